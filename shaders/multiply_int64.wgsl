@@ -1,0 +1,5 @@
+// The low and high words of a product, on adapters with 64-bit integers.
+fn wide_product(a: u32, b: u32) -> vec2u {
+    let product = u64(a) * u64(b);
+    return vec2u(u32(product), u32(product >> 32u));
+}

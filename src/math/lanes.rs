@@ -1,0 +1,90 @@
+//! Vector types, and the instruction set that is chosen for them at run time.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
+
+use fearless_simd::{Level, f32x16, u32x16};
+
+/// Lanes in a vector. Fixed, so that sums are grouped alike on every instruction set.
+pub const LANES: usize = 16;
+/// Values that each stage handles at once. A few dozen tiles fit in L1.
+pub const TILE: usize = 256;
+
+pub type Floats<S> = f32x16<S>;
+pub type Words<S> = u32x16<S>;
+
+/// One stage's buffer, aligned so that no vector straddles a cache line.
+#[derive(Clone)]
+#[repr(align(64))]
+pub struct Tile<T>(pub [T; TILE]);
+
+impl<T: Copy + Default> Default for Tile<T> {
+    fn default() -> Self {
+        Self([T::default(); TILE])
+    }
+}
+
+impl<T> Deref for Tile<T> {
+    type Target = [T; TILE];
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Tile<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// The best instruction set of this CPU, or the narrower one that `WIDETAIL_SIMD` names.
+pub fn level() -> Level {
+    static LEVEL: OnceLock<Level> = OnceLock::new();
+    *LEVEL.get_or_init(|| {
+        let best = Level::new();
+        match std::env::var("WIDETAIL_SIMD").as_deref() {
+            Ok("portable") => Level::baseline(),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+            _ => best,
+        }
+    })
+}
+
+pub fn level_name() -> &'static str {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if level().as_avx512().is_some() {
+        return "AVX-512";
+    } else if level().as_avx2().is_some() {
+        return "AVX2";
+    }
+    #[cfg(target_arch = "aarch64")]
+    if level().as_neon().is_some() {
+        return "NEON";
+    }
+    "portable"
+}
+
+/// Compiles the body for each instruction set and runs it on the chosen one.
+macro_rules! vectorized {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!($crate::math::lanes::level(), $simd => $body)
+    };
+}
+
+/// Sets `$out` to `$body` vector by vector, with each name bound to a vector of its slice.
+/// The slices hold whole vectors.
+macro_rules! map_lanes {
+    ($simd:ident, $out:expr, |$($name:ident in $slice:ident),*| $body:expr) => {{
+        use fearless_simd::prelude::*;
+        use $crate::math::lanes::{Floats, LANES};
+        let out = $out.as_chunks_mut::<LANES>().0;
+        $(let $name = &$slice.as_chunks::<LANES>().0[..out.len()];)*
+        for (index, place) in out.iter_mut().enumerate() {
+            $(let $name = Floats::load_array_ref($simd, &$name[index]);)*
+            $body.store_array(place);
+        }
+    }};
+}
+
+pub(crate) use {map_lanes, vectorized};

@@ -1,0 +1,50 @@
+//! Numerics that know nothing of networks.
+
+pub mod elementary;
+pub mod lanes;
+pub mod linalg;
+pub mod minimize;
+pub mod quadrature;
+pub mod special;
+
+/// `count` values from `first` to `last` in equal steps.
+pub fn linspace(first: f64, last: f64, count: usize) -> impl Iterator<Item = f64> + Clone {
+    let steps = count.saturating_sub(1).max(1) as f64;
+    (0..count).map(move |i| first + (last - first) * (i as f64 / steps))
+}
+
+/// `count` values from `first` to `last` in equal ratios.
+pub fn geomspace(first: f64, last: f64, count: usize) -> impl Iterator<Item = f64> + Clone {
+    linspace(first.ln(), last.ln(), count).map(f64::exp)
+}
+
+/// The values in increasing order, each once.
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+/// The largest value, or minus infinity if there is none.
+pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// The point where `holds` turns false, going from `inside` to `outside`.
+pub fn bisect(mut inside: f64, mut outside: f64, steps: u32, mut holds: impl FnMut(f64) -> bool) -> f64 {
+    for _ in 0..steps {
+        let middle = 0.5 * (inside + outside);
+        if holds(middle) {
+            inside = middle;
+        } else {
+            outside = middle;
+        }
+    }
+    0.5 * (inside + outside)
+}
+
+/// The power of two nearest to `value` in ratio, so that scaling by it rounds nothing.
+pub fn nearest_power_of_two(value: f64) -> f64 {
+    libm::exp2(libm::log2(value).round())
+}

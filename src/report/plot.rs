@@ -1,0 +1,129 @@
+//! Figures as plain data. `output::figure` draws them.
+//!
+//! In any text, `^{…}` is a superscript and `_{…}` a subscript. A point that is not finite, or
+//! not positive on a logarithmic axis, is left out and breaks its line.
+
+#[derive(Clone, Debug, Default)]
+pub struct Figure {
+    /// The file's name without its ending. Never a user's text.
+    pub name: String,
+    /// Laid out in rows, and lettered if there are several.
+    pub panels: Vec<Panel>,
+    /// One line under the panels: the setting, or a caveat.
+    pub footnote: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Panel {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+    /// Drawn under the series, with a colour bar.
+    pub heat_map: Option<HeatMap>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    pub label: String,
+    pub scale: Scale,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Scale {
+    #[default]
+    Linear,
+    Log,
+    /// Values are base-10 logarithms, and ticks read as powers of ten.
+    Exponent,
+    /// Whole numbers. On the y axis they run downwards, as a matrix's rows do.
+    Index,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    /// Its legend entry; none if empty. A series with no points is only a key in the legend.
+    pub label: String,
+    /// A place in the palette, which also picks the marker's shape; `None` is neutral ink.
+    pub colour: Option<usize>,
+    pub stroke: Stroke,
+    pub markers: bool,
+    pub points: Vec<[f64; 2]>,
+    /// The lower and upper y of an interval at each point, or empty.
+    pub band: Vec<[f64; 2]>,
+    /// A guide or bound: it is clipped to the axes, and does not widen them.
+    pub guide: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Stroke {
+    #[default]
+    None,
+    Solid,
+    Dashed,
+    Dotted,
+    DashDot,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HeatMap {
+    /// The colour bar's label.
+    pub label: String,
+    /// The increasing centres of the columns and of the rows.
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    /// Row by row. NaN marks a cell with no value.
+    pub values: Vec<f64>,
+}
+
+impl Axis {
+    pub fn new(label: &str, scale: Scale) -> Self {
+        Self { label: label.into(), scale }
+    }
+}
+
+impl Panel {
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+        Self { title: title.into(), x, y, ..Self::default() }
+    }
+}
+
+impl Series {
+    pub fn line(colour: Option<usize>, stroke: Stroke, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
+        Self { colour, stroke, points: points.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Markers with a band, from `[x, y, low, high]`.
+    pub fn measured(colour: usize, points: impl IntoIterator<Item = [f64; 4]>) -> Self {
+        let (points, band) = points.into_iter().map(|[x, y, low, high]| ([x, y], [low, high])).unzip();
+        Self { colour: Some(colour), markers: true, points, band, ..Self::default() }
+    }
+
+    /// A legend entry that explains a kind of line.
+    pub fn key(label: &str, stroke: Stroke) -> Self {
+        Self::line(None, stroke, []).labelled(label)
+    }
+
+    pub fn labelled(self, label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..self }
+    }
+
+    pub fn joined(self, stroke: Stroke) -> Self {
+        Self { stroke, ..self }
+    }
+
+    pub fn into_guide(self) -> Self {
+        Self { guide: true, ..self }
+    }
+}
+
+/// An activation's name for a figure, with whole powers raised.
+pub fn typeset(name: &str) -> String {
+    let mut parts = name.split('^');
+    let first = parts.next().unwrap_or_default().to_owned();
+    let raised = parts.fold(first, |text, part| match part.split_at(part.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(part.len())) {
+        ("", rest) => format!("{text}^{rest}"),
+        (power, rest) => format!("{text}^{{{power}}}{rest}"),
+    });
+    raised.replace("relu", "ReLU")
+}

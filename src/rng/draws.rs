@@ -1,0 +1,200 @@
+//! From random words to normals and other weight laws: the twin of `shaders/draws.wgsl`.
+
+use std::f32::consts::{FRAC_1_SQRT_2, PI};
+
+use fearless_simd::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::counter::{EXTRA_BITS, Key, Walk};
+use super::philox::{self, philox};
+use crate::math::elementary::{ln, signed_to_float, sin_cos};
+use crate::math::lanes::{Floats, LANES, Tile, Words, map_lanes, vectorized};
+
+/// The law of each first-layer weight, scaled to variance σ².
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WeightLaw {
+    /// Normal.
+    #[default]
+    Gaussian,
+    /// ±σ with equal chances.
+    Rademacher,
+    /// Uniform on ±σ√3.
+    Uniform,
+    /// Two-sided exponential.
+    Laplace,
+}
+
+/// The format that weights are rounded to, with ties to even.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// No further rounding.
+    #[default]
+    F32,
+    /// IEEE half precision, subnormals included.
+    F16,
+    /// bfloat16.
+    Bf16,
+}
+
+/// Words below this are refined with 32 more bits, which takes normals out to 9.4σ.
+pub const REFINE_BELOW: u32 = 1 << 16;
+const WORD_STEP: f32 = 1.0 / 4_294_967_296.0;
+const SIGN: u32 = 1 << 31;
+
+/// A band of the radial variable E = R²/2, drawn as `start − ln(floor + span · u)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Band {
+    pub start: f32,
+    pub floor: f32,
+    pub span: f32,
+}
+
+impl Band {
+    pub const WHOLE: Self = Self { start: 0.0, floor: 0.0, span: 1.0 };
+
+    /// E between `start` and `start + height`, which may be infinite.
+    pub fn new(start: f64, height: f64) -> Self {
+        let floor = libm::exp(-height);
+        Self { start: start as f32, floor: floor as f32, span: (1.0 - floor) as f32 }
+    }
+}
+
+/// How words become values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recipe {
+    pub law: WeightLaw,
+    pub precision: Precision,
+    /// Multiplies unit-variance draws before they are rounded. Unused in f32.
+    pub scale: f32,
+    pub band: Band,
+}
+
+impl Recipe {
+    pub const NORMAL: Self =
+        Self { law: WeightLaw::Gaussian, precision: Precision::F32, scale: 1.0, band: Band::WHOLE };
+}
+
+/// A tile of counters' words, and the four values that each counter gives.
+#[derive(Default)]
+pub struct Draws {
+    pub words: [Tile<u32>; 4],
+    pub values: [Tile<f32>; 4],
+}
+
+impl Draws {
+    /// Draws the first `vectors` vectors of a walk.
+    pub fn fill(&mut self, key: Key, walk: &Walk, vectors: usize, recipe: &Recipe) {
+        philox::fill(key, walk, vectors, &mut self.words);
+        self.convert(vectors, recipe, &|word, at| {
+            let mut counter = walk.at(at / LANES, at % LANES);
+            counter[2] |= EXTRA_BITS;
+            philox(counter, key)[word]
+        });
+    }
+
+    /// Turns `words` into `values`. `extra(word, at)` supplies the bits that refine a tiny word.
+    pub fn convert(&mut self, vectors: usize, recipe: &Recipe, extra: &dyn Fn(usize, usize) -> u32) {
+        let len = vectors * LANES;
+        for (word, (words, values)) in self.words.iter().zip(&mut self.values).enumerate() {
+            // Words 0 and 2 give radii; a Laplace draw keeps its top bit for the sign.
+            let shift = match recipe.law {
+                WeightLaw::Gaussian if word % 2 == 0 => 0,
+                WeightLaw::Laplace => 1,
+                _ => continue,
+            };
+            if vectorized!(simd => uniforms(simd, &words[..len], shift, &mut values[..len])) {
+                for at in (0..len).filter(|&at| words[at] << shift < REFINE_BELOW) {
+                    values[at] = refined_uniform(words[at] << shift, extra(word, at), shift);
+                }
+            }
+        }
+        if recipe.law == WeightLaw::Gaussian {
+            let [first, second, third, fourth] = &mut self.values;
+            for (angles, cosines, sines) in [(&self.words[1], first, second), (&self.words[3], third, fourth)] {
+                vectorized!(simd => box_muller(simd, recipe.band, &angles[..len], &mut cosines[..len], &mut sines[..len]));
+            }
+        } else {
+            for (words, values) in self.words.iter().zip(&mut self.values) {
+                vectorized!(simd => other_law(simd, recipe.law, &words[..len], &mut values[..len]));
+            }
+        }
+        if recipe.precision != Precision::F32 {
+            for values in &mut self.values {
+                round_in_place(&mut values[..len], recipe.scale, recipe.precision);
+            }
+        }
+    }
+}
+
+/// Uniforms in (0, 1] from the words less their top `shift` bits. Says if any needs refining.
+#[inline(always)]
+fn uniforms<S: Simd>(simd: S, words: &[u32], shift: u32, out: &mut [f32]) -> bool {
+    let mut least = Words::splat(simd, u32::MAX);
+    for (words, out) in words.as_chunks::<LANES>().0.iter().zip(out.as_chunks_mut().0) {
+        let word = Words::load_array_ref(simd, words) << shift;
+        least = least.min(word);
+        signed_to_float(word >> 1).mul_add(2.0 * WORD_STEP, WORD_STEP).store_array(out);
+    }
+    least.simd_lt(REFINE_BELOW).any_true()
+}
+
+fn refined_uniform(word: u32, extra: u32, shift: u32) -> f32 {
+    (word as f32 + (extra as f32 + 0.5) * WORD_STEP * (1 << shift) as f32) * WORD_STEP
+}
+
+/// `cosines` holds uniforms on entry. The angle's top bit picks the half plane.
+#[inline(always)]
+fn box_muller<S: Simd>(simd: S, band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
+    // Two short loops keep more vectors in flight than one long chain of dependent steps.
+    for radius in cosines.as_chunks_mut::<LANES>().0 {
+        let uniform = Floats::load_array_ref(simd, radius).mul_add(band.span, band.floor);
+        ln(uniform).mul_add(-2.0, 2.0 * band.start).max(0.0).store_array(radius);
+    }
+    let outputs = cosines.as_chunks_mut::<LANES>().0.iter_mut().zip(sines.as_chunks_mut().0);
+    for (word, (cosine, sine)) in angles.as_chunks::<LANES>().0.iter().zip(outputs) {
+        let word = Words::load_array_ref(simd, word);
+        let radius = with_sign(Floats::load_array_ref(simd, cosine).sqrt(), word);
+        let (sin, cos) = sin_cos(signed_to_float(word << 1) * (PI * WORD_STEP));
+        (radius * cos).store_array(cosine);
+        (radius * sin).store_array(sine);
+    }
+}
+
+#[inline(always)]
+fn with_sign<S: Simd>(size: Floats<S>, word: Words<S>) -> Floats<S> {
+    Floats::from_bits(size.to_bits() ^ (word & SIGN))
+}
+
+#[inline(always)]
+fn other_law<S: Simd>(simd: S, law: WeightLaw, words: &[u32], values: &mut [f32]) {
+    for (word, value) in words.as_chunks::<LANES>().0.iter().zip(values.as_chunks_mut().0) {
+        let word = Words::load_array_ref(simd, word);
+        let size = match law {
+            WeightLaw::Uniform => (signed_to_float(word & !SIGN) + 0.5) * (2.0 * WORD_STEP * 3f32.sqrt()),
+            WeightLaw::Laplace => ln(Floats::load_array_ref(simd, value)) * -FRAC_1_SQRT_2,
+            _ => Floats::splat(simd, 1.0),
+        };
+        with_sign(size, word).store_array(value);
+    }
+}
+
+/// Scales whole vectors of values, then rounds them to 16 bits in integer arithmetic.
+pub fn round_in_place(values: &mut [f32], scale: f32, precision: Precision) {
+    const SMALLEST_NORMAL_F16: f32 = 1.0 / 16_384.0;
+    const STEPS_IN_ONE: f32 = 16_777_216.0;
+    let dropped = if precision == Precision::F16 { 13 } else { 16 };
+    let subnormal_below = if precision == Precision::F16 { SMALLEST_NORMAL_F16 } else { 0.0 };
+    let mut scaled = Tile::<f32>::default();
+    scaled[..values.len()].copy_from_slice(values);
+    vectorized!(simd => map_lanes!(simd, values, |x in scaled| {
+        let x = x * scale;
+        let bits = x.to_bits();
+        let normal = (bits + ((bits >> dropped) & 1) + ((1 << (dropped - 1)) - 1)) & (u32::MAX << dropped);
+        let subnormal = (x * STEPS_IN_ONE).round_ties_even() * STEPS_IN_ONE.recip();
+        x.abs().simd_lt(subnormal_below).select(subnormal, Floats::from_bits(normal))
+    }));
+}

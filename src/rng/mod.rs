@@ -1,0 +1,6 @@
+//! Random numbers that depend on where they are used, and on nothing else.
+
+pub mod counter;
+pub mod draws;
+pub mod host;
+pub mod philox;

@@ -1,0 +1,185 @@
+//! The law of one kernel entry at width N, by convolving the one-neuron law with itself.
+//!
+//! It covers light tails, where all neurons shift, and heavy ones, where one jumps. Each law is
+//! held on three grids, each twice as fine as the last. The error falls as the square of the
+//! step, so two grids give an extrapolated value and the third gives its error.
+
+use std::f64::consts::TAU;
+
+use rayon::prelude::*;
+
+use super::lattice::{Lattice, Tails};
+use crate::math::{bisect, largest, linspace};
+use crate::model::activation::Activation;
+use crate::model::pair::Pair;
+
+const GUIDE_NODES: usize = 400;
+
+/// The laws of sums of 1, 2, 4, … centred summands, in units of one summand's deviation.
+pub struct WidthLaws {
+    doublings: Vec<Sum>,
+    deviation: f64,
+    /// E|V − K|, which N times over bounds the bulk where tails are very heavy.
+    mean_gap: f64,
+    ln_least: f64,
+    cells: usize,
+}
+
+#[derive(Clone)]
+struct Sum {
+    terms: usize,
+    lattices: Vec<Lattice>,
+}
+
+/// The law of |Q_N − K| at one width.
+pub struct WidthLaw {
+    tails: Vec<Tails>,
+    /// Turns a threshold into a sum in the lattice's units.
+    stretch: f64,
+}
+
+impl WidthLaws {
+    /// Ready for widths up to `widest` and probabilities down to exp(`ln_depth`).
+    pub fn new(phi: &Activation, pair: Pair, kernel: f64, variance: f64, widest: usize, ln_depth: f64) -> Self {
+        let deviation = variance.sqrt();
+        let ln_least = ln_depth - (widest as f64).ln() - 40.0;
+        // Polar nodes, with each ray's radii shifted so that together they leave no gaps.
+        let points = |side: usize| {
+            // Heavy summands carry their variance further out than `ln_least` alone would reach.
+            let step = (-2.0 * ln_least).sqrt().max(super::kernel::reach(phi)) / side as f64;
+            (0..side).flat_map(move |ray| {
+                let (sin, cos) = (TAU * (ray as f64 + 0.5) / side as f64).sin_cos();
+                let shift = (0.5 + ray as f64 * 0.618_033_988_749_895).fract();
+                (0..side).map(move |i| {
+                    let r = (i as f64 + shift) * step;
+                    ((pair.summand(phi, r * cos, r * sin) - kernel) / deviation, r * Lattice::weight(-0.5 * r * r))
+                })
+            })
+        };
+        let coarse: Vec<(f64, f64)> = points(256).collect();
+        let mass: f64 = coarse.iter().map(|(_, weight)| weight).sum();
+        let mean_gap = coarse.iter().map(|(value, weight)| value.abs() * (weight / mass)).sum();
+        let cells = if ln_depth < -30.0 { 1024 } else { 256 };
+        let mut laws = Self { doublings: Vec::new(), deviation, mean_gap, ln_least, cells };
+        let ends = [-1.0, 1.0].map(|side| 1.02 * side * largest(coarse.iter().map(|(value, _)| side * value)));
+        let guide = Lattice::from_points(laws.guide_nodes(1, ends), coarse.into_iter());
+        let lattices = laws.on_three_grids(&guide, |_, nodes| {
+            let side = (nodes.len() - 1) / 2;
+            Lattice::from_points(nodes, points(side)).centred()
+        });
+        laws.doublings.push(Sum { terms: 1, lattices });
+        for level in 0..widest.ilog2() as usize {
+            laws.doublings.push(laws.add(&laws.doublings[level], &laws.doublings[level]));
+        }
+        laws
+    }
+
+    pub fn at(&self, width: usize) -> WidthLaw {
+        let mut parts = self.doublings.iter().filter(|part| width & part.terms != 0);
+        let first = parts.next().expect("a width is at least 1").clone();
+        let sum = parts.fold(first, |sum, part| self.add(&sum, part));
+        WidthLaw { tails: sum.lattices.iter().map(Tails::new).collect(), stretch: width as f64 / self.deviation }
+    }
+
+    fn add(&self, a: &Sum, b: &Sum) -> Sum {
+        let (x, y, terms) = (&a.lattices[0], &b.lattices[0], a.terms + b.terms);
+        let ends = [0, self.cells].map(|end| x.nodes[end] + y.nodes[end]);
+        let guide = x.convolve(y, self.guide_nodes(terms, ends), self.ln_least);
+        let lattices = self
+            .on_three_grids(&guide, |grid, nodes| a.lattices[grid].convolve(&b.lattices[grid], nodes, self.ln_least));
+        Sum { terms, lattices }
+    }
+
+    /// Nodes that are even across the bulk and geometric beyond it.
+    fn guide_nodes(&self, terms: usize, ends: [f64; 2]) -> Vec<f64> {
+        let bulk = (terms as f64).sqrt().min(terms as f64 * self.mean_gap);
+        let [low, high] = ends.map(|end| (end / bulk).asinh());
+        linspace(low, high, GUIDE_NODES).map(|u| bulk * u.sinh()).collect()
+    }
+
+    /// Spends half the nodes as the guide does and half evenly in √(−ln P), which gives each
+    /// doubling an equal share of the error.
+    fn on_three_grids(&self, guide: &Lattice, build: impl Fn(usize, Vec<f64>) -> Lattice + Sync) -> Vec<Lattice> {
+        let [below, above] = guide.ln_tails();
+        let first = below.partition_point(|&ln_p| ln_p < self.ln_least).saturating_sub(1);
+        let last = above.partition_point(|&ln_p| ln_p >= self.ln_least).min(GUIDE_NODES - 1);
+        let depth = |i: usize| {
+            // Smoothed by the 1: the root is steep at the median, where nothing needs resolving.
+            let root = |ln_p: f64| (1.0 - ln_p.max(self.ln_least)).sqrt();
+            root(above[i]) - root(below[i])
+        };
+        let place = |i: usize| {
+            (i - first) as f64 / (last - first) as f64 + (depth(i) - depth(first)) / (depth(last) - depth(first))
+        };
+        let places: Vec<f64> = (first..=last).map(place).collect();
+        let node = |wanted: f64| {
+            let cell = places.partition_point(|&place| place <= wanted).clamp(1, places.len() - 1) - 1;
+            let share = (wanted - places[cell]) / (places[cell + 1] - places[cell]);
+            guide.nodes[first + cell] + share * (guide.nodes[first + cell + 1] - guide.nodes[first + cell])
+        };
+        (0..3)
+            .into_par_iter()
+            .map(|grid| build(grid, linspace(0.0, 2.0, (self.cells << grid) + 1).map(node).collect()))
+            .collect()
+    }
+}
+
+impl WidthLaw {
+    /// ln P(|Q_N − K| ≥ t) and an estimate of its error, or `None` beyond the grids.
+    pub fn ln_survival(&self, t: f64) -> Option<(f64, f64)> {
+        let [coarse, middle, fine] = [0, 1, 2].map(|grid| self.tails[grid].ln_survival(t * self.stretch));
+        let (rough, best) = (middle + (middle - coarse) / 3.0, fine + (fine - middle) / 3.0);
+        let error = (best - rough).abs() + 0.1 * (fine - middle).abs() + 1e-3;
+        error.is_finite().then_some((best.min(0.0), error))
+    }
+
+    /// The t at which the survival falls to exp(`ln_p`), or at which the law ends.
+    pub fn quantile(&self, ln_p: f64) -> f64 {
+        let threshold = |ln_sum: f64| ln_sum.exp() / self.stretch;
+        threshold(bisect(-60.0, 600.0, 50, |ln_sum| {
+            self.ln_survival(threshold(ln_sum)).is_some_and(|(value, _)| value > ln_p)
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::LN_10;
+
+    use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+    use super::*;
+    use crate::testing::{assert_close, reference};
+    use crate::theory::kernel::{kernel, summand_variance};
+
+    fn laws(name: &str, rho: f64, widest: usize, log10_depth: f64) -> WidthLaws {
+        let (phi, pair) = (Activation::built_in(name), Pair::unit(rho));
+        let centre = kernel(&phi, pair);
+        WidthLaws::new(&phi, pair, centre, summand_variance(&phi, pair, centre), widest, log10_depth * LN_10)
+    }
+
+    #[test]
+    fn every_reference_row_lies_within_the_stated_error() {
+        for rows in reference("width_survival").chunk_by(|a, b| a.0[0] == b.0[0]) {
+            let laws = laws(&rows[0].0[0], rows[0].number(1), 256, -200.0);
+            for row in rows {
+                let (ln_p, error) = laws.at(row.number(2) as usize).ln_survival(row.number(3)).unwrap();
+                assert_close(ln_p / LN_10, row.number(4), 0.002 + error / LN_10, row);
+                assert!(error < 0.05, "{row:?}: {error}");
+            }
+        }
+    }
+
+    #[test]
+    fn odd_and_huge_widths_follow_the_chi_squared_law() {
+        let laws = laws("x", 1.0, 1_000_000, -300.0);
+        for (width, log10_p) in [(3, -2.0), (77, -290.0), (1_000_000, -5.0), (1_000_000, -290.0)] {
+            let (law, n) = (laws.at(width), width as f64);
+            let t = law.quantile(log10_p * LN_10);
+            let chi = ChiSquared::new(n).unwrap();
+            let exact = chi.sf(n * (1.0 + t)) + chi.cdf(n * (1.0 - t));
+            let (ln_p, error) = law.ln_survival(t).unwrap();
+            assert_close(ln_p, exact.ln(), error.min(0.1), (width, log10_p, error));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! K = E φ(X)φ(Y), and the other moments of one neuron.
+
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI, TAU};
+
+use crate::error::Result;
+use crate::math::quadrature::integrate;
+use crate::math::sorted;
+use crate::math::special::{factorial, ln_normal_density};
+use crate::model::activation::Activation;
+use crate::model::expr::{Expr, Homogeneous};
+use crate::model::function::Function;
+use crate::model::pair::Pair;
+use crate::model::scaling::Scaling;
+
+const TOLERANCE: f64 = 1e-13;
+
+/// How many standard deviations out the low moments of φ still have weight.
+pub fn reach(phi: &Activation) -> f64 {
+    let growth = phi.growth();
+    match growth.tail_class().orlicz_order() {
+        Some(_) if growth.degree <= 1.0 || growth.is_bounded() => 10.0,
+        Some(_) => 11.0 + 2.0 * growth.degree.sqrt(),
+        None => 37.0,
+    }
+}
+
+/// E f(z) for a standard normal z, with panel edges at `marks` too.
+fn expectation(reach: f64, marks: impl Iterator<Item = f64>, f: impl Fn(f64) -> f64) -> f64 {
+    let steps = [2.0, 4.0, 6.5, 10.0, 14.0, 19.0, 25.0, 31.0].into_iter().filter(|&step| step < reach);
+    let edges = steps.chain([0.0, reach]).flat_map(|step| [step, -step]).chain(marks.filter(|z| z.abs() < reach));
+    integrate(&sorted(edges), TOLERANCE, |z| f(z) * ln_normal_density(z).exp())
+}
+
+/// The landmarks of φ(mean + std·z), as values of z.
+pub fn marks(phi: &Activation, mean: f64, std: f64, reach: f64) -> impl Iterator<Item = f64> {
+    phi.landmarks(mean - reach * std.abs(), mean + reach * std.abs()).map(move |x| (x - mean) / std)
+}
+
+/// E φ(std·z)ⁿ.
+pub fn single_moment(phi: &Activation, std: f64, n: i32) -> f64 {
+    let reach = reach(phi);
+    expectation(reach, marks(phi, 0.0, std, reach), |z| phi.eval(std * z).powi(n))
+}
+
+/// E (φ(X)φ(Y))ⁿ, by conditioning on X.
+pub fn summand_moment(phi: &Activation, pair: Pair, n: i32) -> f64 {
+    if let Some(form) = phi.homogeneous() {
+        let raised =
+            Homogeneous { degree: form.degree * f64::from(n), right: form.right.powi(n), left: form.left.powi(n) };
+        return homogeneous_kernel(raised, pair);
+    }
+    let reach = reach(phi);
+    let (slope, spread) = (pair.std[1] * pair.rho, pair.std[1] * pair.residual());
+    let given_x = |u: f64| match spread {
+        0.0 => phi.eval(slope * u).powi(n),
+        _ => expectation(reach, marks(phi, slope * u, spread, reach), |v| phi.eval(slope * u + spread * v).powi(n)),
+    };
+    let outer_marks = marks(phi, 0.0, pair.std[0], reach).chain(marks(phi, 0.0, slope, reach));
+    expectation(reach, outer_marks, |u| phi.eval(pair.std[0] * u).powi(n) * given_x(u))
+}
+
+/// K as a function of the pair, if φ has a closed form.
+pub fn closed_form(phi: &Activation) -> Option<Box<dyn Fn(Pair) -> f64 + Sync>> {
+    if let Some(form) = phi.homogeneous() {
+        return Some(Box::new(move |pair| homogeneous_kernel(form, pair)));
+    }
+    match *phi.expr() {
+        Expr::Constant(value) => Some(Box::new(move |_| value * value)),
+        Expr::Call(Function::Erf, ref inner) if **inner == Expr::X => Some(Box::new(arcsine_kernel)),
+        Expr::Call(Function::Sin, ref inner) if **inner == Expr::X => Some(Box::new(sine_kernel)),
+        _ => None,
+    }
+}
+
+pub fn kernel(phi: &Activation, pair: Pair) -> f64 {
+    closed_form(phi).map_or_else(|| summand_moment(phi, pair, 1), |formula| formula(pair))
+}
+
+/// Var φ(X)φ(Y), given its mean. It is exactly 0 for a summand that is constant to rounding.
+pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
+    let variance = summand_moment(phi, pair, 2) - kernel * kernel;
+    if variance <= 1e-12 * kernel * kernel { 0.0 } else { variance }
+}
+
+/// The scaling of φ at one point, checked out to `reach` standard deviations.
+pub fn checked_scaling(phi: &Activation, std: f64, reach: f64) -> Result<Scaling> {
+    phi.require_second_moment(std * std)?;
+    let scaling = Scaling::new(phi, std, |gain| single_moment(phi, gain, 2).sqrt());
+    scaling.check(phi, std, reach).map(|()| scaling)
+}
+
+fn arcsine_kernel(pair: Pair) -> f64 {
+    let [a, b] = pair.std.map(|std| std * std);
+    // As an arctangent, which stays accurate where the sine is next to 1.
+    let adjacent = (1.0 + 2.0 * (a + b) + 4.0 * a * b * pair.residual().powi(2)).sqrt();
+    FRAC_2_PI * (2.0 * pair.rho * pair.std[0] * pair.std[1]).atan2(adjacent)
+}
+
+fn sine_kernel(pair: Pair) -> f64 {
+    let [x, y] = pair.std;
+    let closeness = (-0.5 * (x - y).powi(2) - x * y * (1.0 - pair.rho.abs())).exp();
+    -0.5 * closeness * (-2.0 * x * y * pair.rho.abs()).exp_m1() * pair.rho.signum()
+}
+
+fn homogeneous_kernel(Homogeneous { degree, right, left }: Homogeneous, pair: Pair) -> f64 {
+    let size = (pair.std[0] * pair.std[1]).powf(degree);
+    if degree.fract() == 0.0 && left == right * (-1f64).powf(degree) {
+        return size * right * right * wick(degree as usize, pair.rho);
+    }
+    let (alike, opposite) = (right * right + left * left, 2.0 * right * left);
+    size * (alike * quadrant_moment(degree, pair.rho) + opposite * quadrant_moment(degree, -pair.rho))
+}
+
+/// E (XY)ᵖ for unit variances.
+fn wick(p: usize, rho: f64) -> f64 {
+    let pairings = |m: usize| (factorial(p) / factorial(m)).powi(2) / factorial(p - 2 * m) / 4f64.powi(m as i32);
+    (0..=p / 2).map(|m| pairings(m) * rho.powi((p - 2 * m) as i32)).sum()
+}
+
+/// E (XY)ᵈ over X, Y > 0 for unit variances: the arc-cosine kernel, when d = 1.
+fn quadrant_moment(degree: f64, rho: f64) -> f64 {
+    let angle = (-rho).acos();
+    if degree == 1.0 {
+        return (Pair::unit(rho).residual() + angle * rho) / TAU;
+    }
+    let integral =
+        integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| (psi.cos() + rho).max(0.0).powf(degree));
+    libm::tgamma(degree + 1.0) * integral / (2.0 * PI)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, reference};
+
+    #[test]
+    fn kernels_match_the_reference_table() {
+        for row in reference("kernels") {
+            let (phi, expected) = (row.activation(), row.number(4));
+            assert_close(kernel(&phi, row.pair()), expected, 1e-10 * expected.abs().max(1.0), &row);
+        }
+    }
+
+    #[test]
+    fn quadrature_agrees_with_each_closed_form() {
+        // Adding 0·tanh hides the form, so the general path runs.
+        for name in ["relu", "erf", "sin", "leaky_relu(0.2)", "x^5", "abs(x)^1.5", "relu(x)^2"] {
+            let (phi, hidden) = (Activation::built_in(name), Activation::built_in(&format!("{name}+0*tanh")));
+            for (a, b, c) in
+                [(1.0, 1.0, 0.5), (2.0, 0.3, -0.7), (25.0, 16.0, 19.9), (4.0, 1.0, -2.0), (1.0, 1.0, 0.999999)]
+            {
+                let pair = Pair::from_covariance(a, b, c);
+                for n in [1, 2] {
+                    let expected = if n == 1 { kernel(&phi, pair) } else { summand_moment(&phi, pair, 2) };
+                    assert_close(
+                        summand_moment(&hidden, pair, n),
+                        expected,
+                        1e-10 * expected.abs().max(1.0),
+                        (name, pair, n),
+                    );
+                }
+            }
+        }
+        let huge = Pair::from_covariance(1e7, 4e6, 6e6);
+        assert_close(summand_moment(&Activation::built_in("erf"), huge, 1), arcsine_kernel(huge), 1e-10, huge);
+    }
+
+    #[test]
+    fn a_kink_away_from_zero_is_found() {
+        // E max(G − 1, 0) = pdf(1) − P(G > 1).
+        let mean = ln_normal_density(1.0).exp() - crate::math::special::normal_tail(1.0);
+        assert_close(kernel(&Activation::built_in("max(x-1,0)"), Pair::unit(0.0)), mean * mean, 1e-14, "shifted ReLU");
+    }
+}

@@ -1,0 +1,12 @@
+//! Exact answers, with no sampling.
+
+pub mod bounds;
+pub mod convolution;
+pub mod hermite;
+pub mod kernel;
+pub mod kernel_matrix;
+mod lattice;
+pub mod law;
+mod level_sets;
+pub mod orlicz;
+pub mod risk;

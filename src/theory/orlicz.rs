@@ -1,0 +1,62 @@
+//! Orlicz norms: the least s with E exp((|V − centre| / s)^α) ≤ 2.
+
+use rayon::prelude::*;
+
+use super::law::Law;
+use crate::math::quadrature::nodes;
+use crate::math::special::ln_sum;
+use crate::math::{bisect, geomspace, linspace, sorted};
+
+/// The ψ_α norm of V − centre, or `None` if it is infinite or hangs on more tail than the law has.
+///
+/// With w = |V − centre|^α and σ = s^α, the mean is 1 + ∫ P(w > v) exp(v/σ) dv / σ.
+pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+    let top = law.quantile(centre, law.depth()).powf(alpha);
+    if top.powf(alpha.recip()) <= 1e-12 * centre.abs() + 1e-290 {
+        return Some(0.0);
+    }
+    // The survival is singular at 0, where V = 0, and at the end of a bounded V.
+    let pile = centre.abs().powf(alpha);
+    let gaps = || geomspace(1e-8, 0.5, 12);
+    let around_pile = gaps().flat_map(|gap| [pile * (1.0 - gap), pile * (1.0 + gap)]).chain([pile]);
+    let edges =
+        geomspace(1e-12 * top, top, 56).chain(linspace(0.0, top, 17)).chain(gaps().map(|gap| top * (1.0 - gap)));
+    let points: Vec<(f64, f64)> = nodes(&sorted(edges.chain(around_pile).filter(|&v| v <= top))).collect();
+    let ln_survival = |v: f64| law.ln_survival(centre, v.powf(alpha.recip()));
+    let ln_masses: Vec<f64> = points.par_iter().map(|&(v, weight)| weight.ln() + ln_survival(v)).collect();
+    let ln_sigma = bisect(top.ln() - 30.0, top.ln() + 2.0, 55, |ln_sigma| {
+        let rate = (-ln_sigma).exp();
+        let terms: Vec<f64> = points.iter().zip(&ln_masses).map(|((v, _), ln_mass)| ln_mass + v * rate).collect();
+        ln_sum(&terms) > ln_sigma
+    });
+    let cut_off = law.depth() + top / ln_sigma.exp();
+    (cut_off < -12.0).then(|| (ln_sigma / alpha).exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::activation::Activation;
+    use crate::model::pair::Pair;
+    use crate::testing::{assert_close, reference};
+    use crate::theory::kernel::kernel;
+
+    #[test]
+    fn summand_norms_match_the_reference_table() {
+        for row in reference("orlicz") {
+            let (phi, pair) = (row.activation(), Pair::unit(row.number(1)));
+            let law = Law::of_summand(&phi, pair).unwrap();
+            let alpha = pair.summand_class(&phi).order().unwrap();
+            for (centre, expected) in [(0.0, row.number(3)), (kernel(&phi, pair), row.number(4))] {
+                assert_close(norm(&law, centre, alpha).unwrap(), expected, 1e-5 * expected, &row);
+            }
+        }
+    }
+
+    #[test]
+    fn a_gaussian_and_a_constant_have_their_known_norms() {
+        let of = |name: &str| norm(&Law::of_activation(&Activation::built_in(name), 3.0).unwrap(), 0.0, 2.0).unwrap();
+        assert_close(of("x"), (8.0f64 * 9.0 / 3.0).sqrt(), 1e-7, "Gaussian");
+        assert_close(of("x^0"), 2f64.ln().sqrt().recip(), 1e-7, "constant");
+    }
+}

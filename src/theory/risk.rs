@@ -1,0 +1,216 @@
+//! Population moments of random features on Gaussian inputs, and the exact test error from them.
+//!
+//! Feature i is σ(sᵢ zᵢ) with correlated standard normals zᵢ. Expanding each feature at its own
+//! scale, Kᵢⱼ = Σₚ aᵢₚ aⱼₚ rᵢⱼᵖ and cᵢ = Σₚ aᵢₚ tₚ ρᵢᵖ. The paper's expansion at unit scale
+//! fails when sᵢ ≠ 1.
+
+use std::f64::consts::PI;
+
+use faer::{Mat, MatRef};
+
+use super::hermite::{Series, rescaled};
+use crate::error::Result;
+use crate::math::lanes::vectorized;
+use crate::math::linalg::{dot, dot_with, eigen, product};
+use crate::math::{bisect, largest};
+use crate::model::activation::Activation;
+
+pub const MOST_ORDERS: usize = 96;
+
+/// The pre-activations' scales and correlations. Any leading features form a smaller model.
+pub struct Population {
+    pub stds: Vec<f64>,
+    /// Row i holds rᵢⱼ for j < i.
+    correlations: Vec<Vec<f64>>,
+    /// The Hermite orders that the largest correlation calls for.
+    pub orders: usize,
+}
+
+/// Every feature's Hermite coefficients, by order, and the variance that they leave over.
+pub struct Spectrum {
+    pub coefficients: Vec<Vec<f64>>,
+    pub leftover: Vec<f64>,
+}
+
+/// A teacher's expansion, and the covariance ηᵢ of its input with each pre-activation.
+pub struct Target<'a> {
+    pub series: &'a Series,
+    pub eta: &'a [f64],
+}
+
+impl Population {
+    /// From the lower half of the pre-activations' covariance.
+    pub fn new(size: usize, covariance: impl Fn(usize, usize) -> f64) -> Self {
+        let stds: Vec<f64> = (0..size).map(|i| covariance(i, i).sqrt()).collect();
+        let row = |i: usize| (0..i).map(|j| (covariance(i, j) / (stds[i] * stds[j])).clamp(-1.0, 1.0)).collect();
+        let correlations: Vec<Vec<f64>> = (0..size).map(row).collect();
+        let closest = correlations.iter().flatten().fold(0.3, |most: f64, r| most.max(r.abs()));
+        // With coefficients that fall off as ReLU's do, this leaves an error near 1e-7.
+        let orders = ((1e-4f64.ln() / closest.min(0.999).ln()) as usize + 1).min(MOST_ORDERS);
+        Self { stds, correlations, orders }
+    }
+
+    /// σ's spectrum. It is smooth in ln s, so a few scales are integrated and the rest interpolated.
+    pub fn spectrum(&self, sigma: &Activation) -> Spectrum {
+        let ln_stds = || self.stds.iter().map(|std| std.ln());
+        let (low, high) = (-largest(ln_stds().map(|x| -x)) - 1e-3, largest(ln_stds()) + 1e-3);
+        let count = 12 + (16.0 * (high - low)) as usize;
+        let angles: Vec<f64> = (0..count).map(|i| PI * (i as f64 + 0.5) / count as f64).collect();
+        let nodes: Vec<f64> = angles.iter().map(|angle| low + 0.5 * (high - low) * (1.0 + angle.cos())).collect();
+        let series: Vec<Series> = nodes.iter().map(|node| Series::new(sigma, node.exp(), self.orders)).collect();
+        let barycentric = |x: f64| {
+            let raw = (0..count).map(|i| (-1f64).powi(i as i32) * angles[i].sin() / (x - nodes[i] + 1e-100));
+            let total: f64 = raw.clone().sum();
+            raw.map(|weight| weight / total).collect::<Vec<f64>>()
+        };
+        let weights: Vec<Vec<f64>> = ln_stds().map(barycentric).collect();
+        let interpolate = |value: &dyn Fn(&Series) -> f64| {
+            let values: Vec<f64> = series.iter().map(value).collect();
+            weights.iter().map(|weights| dot(weights, &values)).collect()
+        };
+        let coefficients = (0..self.orders).map(|p| interpolate(&|series| series.coefficient(p))).collect();
+        Spectrum { coefficients, leftover: interpolate(&|series| series.residual(self.orders)) }
+    }
+
+    /// The spectrum of Σ μⱼ Heⱼ(x) / j! plus independent noise.
+    pub fn polynomial_spectrum(&self, mu: &[f64], noise: f64) -> Spectrum {
+        let coefficient = |p: usize, std: f64| (p..mu.len()).map(|n| mu[n] * rescaled(n, p, std)).sum();
+        let coefficients = (0..mu.len()).map(|p| self.stds.iter().map(|&std| coefficient(p, std)).collect()).collect();
+        Spectrum { coefficients, leftover: vec![noise * noise; self.stds.len()] }
+    }
+
+    /// tₚ ρᵢᵖ for the first `size` features: the label's covariance with hₚ(zᵢ).
+    pub fn label_moments(&self, target: &Target<'_>, order: usize, size: usize) -> impl Iterator<Item = f64> {
+        let coefficient = target.series.coefficient(order);
+        target.eta[..size].iter().zip(&self.stds).map(move |(eta, std)| coefficient * (eta / std).powi(order as i32))
+    }
+
+    /// c = E y σ(Fx) for the first `size` features.
+    pub fn cross_moment(&self, spectrum: &Spectrum, target: &Target<'_>, size: usize) -> Vec<f64> {
+        let mut cross = vec![0.0; size];
+        for (order, coefficients) in spectrum.coefficients.iter().enumerate() {
+            let terms = self.label_moments(target, order, size).zip(coefficients);
+            cross.iter_mut().zip(terms).for_each(|(sum, (moment, a))| *sum += a * moment);
+        }
+        cross
+    }
+
+    /// K = E σ(Fx) σ(Fx)ᵀ for the first `size` features.
+    pub fn second_moment(&self, spectrum: &Spectrum, size: usize) -> Mat<f64> {
+        let mut matrix = Mat::zeros(size, size);
+        for (i, correlations) in self.correlations[..size].iter().enumerate() {
+            let (row, diagonal) = self.moment_row(spectrum, i, correlations);
+            for (j, entry) in row.into_iter().enumerate() {
+                (matrix[(i, j)], matrix[(j, i)]) = (entry, entry);
+            }
+            matrix[(i, i)] = diagonal;
+        }
+        matrix
+    }
+
+    /// Row i of K left of the diagonal, by Horner's rule in the correlations, and Kᵢᵢ.
+    fn moment_row(&self, spectrum: &Spectrum, i: usize, correlations: &[f64]) -> (Vec<f64>, f64) {
+        let (mut row, mut diagonal) = (vec![0.0; i], spectrum.leftover[i]);
+        vectorized!(_ => for coefficients in spectrum.coefficients.iter().rev() {
+            let own = coefficients[i];
+            diagonal += own * own;
+            for ((entry, r), other) in row.iter_mut().zip(correlations).zip(coefficients) {
+                *entry = *entry * r + own * other;
+            }
+        });
+        (row, diagonal)
+    }
+
+    /// E (y − ωᵀσ(Fx))² for each readout ω and its target. K is never stored.
+    pub fn risks(&self, spectrum: &Spectrum, readouts: &[(&[f64], &Target<'_>)]) -> Vec<f64> {
+        let linear_part = |(omega, target): &(&[f64], &Target<'_>)| {
+            target.series.energy - 2.0 * dot(omega, &self.cross_moment(spectrum, target, omega.len()))
+        };
+        let mut risks: Vec<f64> = readouts.iter().map(linear_part).collect();
+        let size = readouts.first().map_or(0, |(omega, _)| omega.len());
+        for (i, correlations) in self.correlations[..size].iter().enumerate() {
+            let (row, diagonal) = self.moment_row(spectrum, i, correlations);
+            vectorized!(simd => for (risk, (omega, _)) in risks.iter_mut().zip(readouts) {
+                *risk += omega[i] * (2.0 * dot_with(simd, &row, omega) + diagonal * omega[i]);
+            });
+        }
+        risks
+    }
+
+    /// r^∘p · v: the covariance of the hₚ(zᵢ), applied to a vector.
+    pub fn apply_power(&self, order: usize, v: &[f64]) -> Vec<f64> {
+        let mut out = v.to_vec();
+        let mut powers = Vec::new();
+        vectorized!(simd => for (i, correlations) in self.correlations[..v.len()].iter().enumerate() {
+            powers.clear();
+            powers.resize(i, 1.0);
+            (0..order).for_each(|_| powers.iter_mut().zip(correlations).for_each(|(power, r)| *power *= r));
+            out[i] += dot_with(simd, &powers, v);
+            out.iter_mut().zip(&powers).for_each(|(sum, power)| *sum += power * v[i]);
+        });
+        out
+    }
+}
+
+/// The deterministic equivalent of ridge regression: an approximation to the mean test error.
+pub struct Equivalent {
+    eigenvalues: Vec<f64>,
+    eigenvectors: Mat<f64>,
+}
+
+impl Equivalent {
+    pub fn new(second_moment: MatRef<'_, f64>) -> Result<Self> {
+        let (values, eigenvectors) = eigen(second_moment)?;
+        Ok(Self { eigenvalues: values.into_iter().map(|value| value.max(0.0)).collect(), eigenvectors })
+    }
+
+    pub fn risk(&self, cross_moment: &[f64], label_energy: f64, samples: usize, lambda: f64) -> f64 {
+        let trace =
+            |f: &dyn Fn(f64) -> f64| self.eigenvalues.iter().map(|&value| f(value)).sum::<f64>() / samples as f64;
+        let mean = trace(&|value| value);
+        let ln_kappa = bisect((1e-13 * mean).ln(), (lambda + mean).ln(), 60, |ln_kappa| {
+            let kappa = ln_kappa.exp();
+            kappa - lambda < kappa * trace(&|value| value / (value + kappa))
+        });
+        let kappa = ln_kappa.exp();
+        let column = MatRef::from_column_major_slice(cross_moment, cross_moment.len(), 1);
+        let rotated = product(self.eigenvectors.transpose(), column);
+        let gained = |(c, value): (&f64, &f64)| c * c * (value + 2.0 * kappa) / (value + kappa).powi(2);
+        let explained: f64 = rotated.col_as_slice(0).iter().zip(&self.eigenvalues).map(gained).sum();
+        (label_energy - explained) / (1.0 - trace(&|value| (value / (value + kappa)).powi(2)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::linalg::gram;
+    use crate::model::pair::Pair;
+    use crate::testing::assert_close;
+    use crate::theory::kernel::kernel;
+
+    #[test]
+    fn the_risk_matches_pairwise_kernels_when_variances_are_not_one() {
+        let features = faer::mat![[2.0, 0.3, 0.1], [0.4, 0.5, -0.2], [-1.0, 0.2, 0.9]];
+        let covariance = gram(features.as_ref());
+        let population = Population::new(3, |i, j| covariance[(i, j)]);
+        let (omega, eta) = ([0.5, -1.0, 0.7], [0, 1, 2].map(|i| features[(i, 1)]));
+        for sigma in ["relu", "tanh", "softplus"].map(Activation::built_in) {
+            let between = |a: f64, b: f64, c: f64| kernel(&sigma, Pair::from_covariance(a, b, c));
+            let mut expected = between(1.0, 1.0, 1.0);
+            for i in 0..3 {
+                expected -= 2.0 * omega[i] * between(covariance[(i, i)], 1.0, eta[i]);
+                expected += (0..3)
+                    .map(|j| omega[i] * omega[j] * between(covariance[(i, i)], covariance[(j, j)], covariance[(i, j)]))
+                    .sum::<f64>();
+            }
+            let target = Target { series: &Series::new(&sigma, 1.0, MOST_ORDERS), eta: &eta };
+            assert_close(
+                population.risks(&population.spectrum(&sigma), &[(&omega, &target)])[0],
+                expected,
+                1e-6,
+                &sigma,
+            );
+        }
+    }
+}
