@@ -1,0 +1,297 @@
+"""Runs widetail's CPU path beside its Python peers, on the same cores, and prints the ratios.
+
+widetail is timed as a whole process, with its exact laws, files and figures. The peers are timed
+without their start-up and compilation. Peers whose packages are missing are skipped.
+"""
+
+import argparse
+import csv
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+PEERS = ROOT / "benches" / "peers"
+IMAGES = str(ROOT / "assets" / "fashion-mnist-64.npy")
+
+THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PEER_UNAVAILABLE = 3  # The exit status of a peer with no package or no device.
+RUN_SECONDS = 3.0
+PEER_AMOUNT = "2s"
+CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
+GPU_TAIL_PEERS = ("torch-cuda", "cupy")
+WIDTH = ("width", "-a", "erf", "--inputs", IMAGES, "--normalize", "--stat", "operator")
+RIDGE_TRIALS = 50
+RIDGE = (
+    "ridge --dim 400 --train 500 --features 1000 --theta 20 --alpha 1 --lambda 1e-3"
+    " -a relu -a tanh --model rfm,noisy-linear,noisy-poly-4"
+)
+RIDGE_PEER = (
+    "--n 400 --m 500 --k 1000 --theta 20 --alpha 1 --lam 1e-3"
+    " --activation relu tanh --model rfm noisy-linear noisy-poly-4"
+)
+
+Record = dict[str, Any]
+
+
+class RunError(Exception):
+    """A process failed."""
+
+
+class SkippedError(Exception):
+    """A peer lacks a package or a device."""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mb: float
+    output: str
+
+
+def run_timed(command: Sequence[str], environment: dict[str, str] | None = None) -> Run:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment)
+        # wait4 gives this one child's peak memory. Linux counts from the parent's size at the
+        # fork, which is why this script imports nothing large.
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode == PEER_UNAVAILABLE:
+            raise SkippedError(errors.read().strip())
+        if process.returncode:
+            raise RunError(f"{' '.join(command)}: status {process.returncode}\n{errors.read()}")
+        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Run(seconds, peak_bytes / 1e6, output.read())
+
+
+def run_widetail(binary: Path, *arguments: object) -> Run:
+    # A folder that held the same experiment would be continued instead of run.
+    with tempfile.TemporaryDirectory() as folder:
+        shared = ["--backend", "cpu", "--quiet", "--json", "--out", folder]
+        return run_timed([str(binary), *map(str, arguments), *shared])
+
+
+def run_peer(script: str, *arguments: object, blas_threads: int = THREADS) -> Run:
+    # These two pin OpenBLAS to kernels that may be slower than the ones it would choose.
+    pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    environment = {name: value for name, value in os.environ.items() if name not in pinned}
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"):
+        environment[name] = str(blas_threads)
+    environment["JAX_PLATFORMS"] = "cpu"
+    return run_timed([sys.executable, str(PEERS / script), *map(str, arguments)], environment)
+
+
+def require(*packages: str) -> None:
+    for package in packages:
+        if find_spec(package) is None:
+            raise SkippedError(f"No module named '{package}'")
+
+
+def calibrated(run: Callable[[int], Run], count: int) -> tuple[int, Run]:
+    """A count that takes about RUN_SECONDS, grown from the one given, and its run."""
+    while (result := run(count)).seconds < 0.8 * RUN_SECONDS:
+        count = round(count * min(RUN_SECONDS / result.seconds, 30))
+    return count, result
+
+
+def show(name: str, text: str) -> None:
+    print(f"  {name:<12}{text}", flush=True)
+
+
+def our_record(run: Run, count: int, unit: str) -> Record:
+    rate = count / run.seconds
+    show("widetail", f"{rate:9.3g} {unit}/s   {run.seconds:.1f} s, peak {run.peak_mb:.0f} MB")
+    return {unit: count, "seconds": run.seconds, "rate": rate, "peak_mb": run.peak_mb}
+
+
+def peer_record(name: str, rate: float, ours: Record, unit: str) -> Record:
+    ratio = ours["rate"] / rate
+    show(name, f"{rate:9.3g} {unit}/s   widetail is {ratio:.3g}x as fast")
+    return {"rate": rate, "ratio": ratio}
+
+
+def skipped_record(name: str, reason: SkippedError) -> Record:
+    show(name, f"skipped: {reason}")
+    return {"skipped": str(reason)}
+
+
+def compare_sampler(binary: Path, sampler: str) -> Record:
+    print(f"tail, {sampler} sampler")
+    samples, run = calibrated(
+        lambda n: run_widetail(binary, "tail", "--sampler", sampler, "--samples", n), 10**6
+    )
+    ours = our_record(run, samples, "samples")
+    peers: Record = {}
+    for name in CPU_TAIL_PEERS + GPU_TAIL_PEERS:
+        # The tuned NumPy peer has a thread on each core already, and BLAS would fight them.
+        blas_threads = 1 if name == "numpy" else THREADS
+        try:
+            require("numpy")
+            peer = run_peer("tail_peers.py", name, sampler, PEER_AMOUNT, blas_threads=blas_threads)
+            peers[name] = peer_record(name, float(peer.output), ours, "samples")
+        except SkippedError as reason:
+            peers[name] = skipped_record(name, reason)
+    ratios = {name: peers[name]["ratio"] for name in CPU_TAIL_PEERS if "ratio" in peers[name]}
+    fastest = min(ratios, key=ratios.__getitem__, default=None)
+    if fastest:
+        print(f"  against the fastest CPU peer, {fastest}: {ratios[fastest]:.3g}x")
+    return {"widetail": ours, "peers": peers, "fastest_cpu_peer": fastest}
+
+
+def compare_tail(binary: Path) -> Record:
+    return {sampler: compare_sampler(binary, sampler) for sampler in ("weights", "projected")}
+
+
+def compare_width(binary: Path) -> Record:
+    print("width, P = 64, N = 1024, erf, operator norm")
+    trials, run = calibrated(
+        lambda n: run_widetail(binary, *WIDTH, "--widths", 1024, "--trials", n), 200
+    )
+    ours = our_record(run, trials, "trials")
+    try:
+        require("numpy", "scipy")
+    except SkippedError as reason:
+        return {"widetail": ours, "peers": {"numpy": skipped_record("numpy", reason)}}
+    answer = json.loads(run_peer("width_peer.py", PEER_AMOUNT).output)
+    peer = peer_record("numpy", answer["trials_per_second"], ours, "trials")
+    # A ratio means something only if both computed the same thing.
+    for record, result in ((ours, json.loads(run.output)["results"][0]), (peer, answer)):
+        record.update(mean=result["mean"], mean_se=result["mean_se"])
+    means = (f"{record['mean']:.4f} +/- {record['mean_se']:.4f}" for record in (ours, peer))
+    show("mean norm", " against ".join(means))
+    return {"widetail": ours, "peers": {"numpy": peer}}
+
+
+def run_ridge_peer(trials: int, processes: int) -> tuple[float, list[Run]]:
+    """Wall seconds and runs, with the trials and the cores split over that many processes."""
+
+    def part(index: int) -> Run:
+        share = len(range(index, trials, processes))
+        arguments = [*RIDGE_PEER.split(), "--trials", share, "--seed", index]
+        return run_peer("rfm_peer.py", *arguments, blas_threads=THREADS // processes)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(processes) as pool:
+        runs = list(pool.map(part, range(processes)))
+    return time.perf_counter() - start, runs
+
+
+def relu_test_error(rows: Sequence[Record]) -> float:
+    plain = (row for row in rows if row["model"] == "rfm" and row["activation"].lower() == "relu")
+    return fmean(float(row["test_mean"]) for row in plain)
+
+
+def compare_ridge(binary: Path) -> Record:
+    print("ridge, k = 1000, six models")
+    run = run_widetail(binary, *RIDGE.split(), "--trials", RIDGE_TRIALS)
+    ours = our_record(run, RIDGE_TRIALS, "trials")
+    try:
+        require("numpy", "scipy")
+    except SkippedError as reason:
+        return {"widetail": ours, "peers": {"numpy": skipped_record("numpy", reason)}}
+    # The peer needs two trials a process for its standard errors.
+    most = min(THREADS, RIDGE_TRIALS // 2)
+    pilot_trials = min(3 * most, RIDGE_TRIALS)
+    processes = min({1, most}, key=lambda count: run_ridge_peer(pilot_trials, count)[0])
+    seconds, runs = run_ridge_peer(RIDGE_TRIALS, processes)
+    start_up = run_peer("rfm_peer.py", "--help").seconds
+    peer = peer_record("numpy", RIDGE_TRIALS / (seconds - start_up), ours, "trials")
+    peer.update(processes=processes, blas_threads=THREADS // processes)
+    show("", f"fastest with processes = {processes}, BLAS threads = {peer['blas_threads']}")
+    peer_rows = [row for part in runs for row in csv.DictReader(part.output.splitlines())]
+    ours["test_mean"] = relu_test_error(json.loads(run.output)["results"])
+    peer["test_mean"] = relu_test_error(peer_rows)
+    show("test error", f"{ours['test_mean']:.4f} against {peer['test_mean']:.4f} (ReLU, rfm)")
+    return {"widetail": ours, "peers": {"numpy": peer}}
+
+
+def contrast(binary: Path, base: Sequence[object], flag: str, *values: int) -> Record:
+    """The time and memory of one command at two values of a flag."""
+    first, second = (run_widetail(binary, *base, flag, value) for value in values)
+    ratio = second.seconds / first.seconds
+    show(
+        flag,
+        f"{values[0]:,} to {values[1]:,}: {ratio:.2f}x the time ({1 / ratio:.2f}x the speed),"
+        f" peak {first.peak_mb:.0f} to {second.peak_mb:.0f} MB",
+    )
+    return {
+        "values": values,
+        "seconds": [first.seconds, second.seconds],
+        "peak_mb": [first.peak_mb, second.peak_mb],
+        "time_ratio": ratio,
+    }
+
+
+def measure_scaling(binary: Path) -> Record:
+    print("scaling")
+    tail = ("tail", "--sampler", "weights")
+    width = (*WIDTH, "--widths", 1024)
+    samples, _ = calibrated(lambda n: run_widetail(binary, *tail, "--samples", n), 10**6)
+    trials, _ = calibrated(lambda n: run_widetail(binary, *width, "--trials", n), 200)
+    # The smaller run of a pair takes a third of RUN_SECONDS, so that start-up does not hide growth.
+    samples, trials = samples // 3, trials // 3
+    scaling = {
+        "samples": contrast(binary, tail, "--samples", samples, 10 * samples),
+        "dim": contrast(binary, (*tail, "--samples", samples), "--dim", 100, 1000),
+        "widths": contrast(binary, (*WIDTH, "--trials", trials), "--widths", 1024, 10240),
+        "trials": contrast(binary, width, "--trials", trials, 10 * trials),
+    }
+    if THREADS >= 2:
+        two_core_samples = 6 * samples // THREADS
+        scaling["threads"] = contrast(
+            binary, (*tail, "--samples", two_core_samples), "--threads", 1, 2
+        )
+    return scaling
+
+
+SECTIONS: dict[str, Callable[[Path], Record]] = {
+    "tail": compare_tail,
+    "width": compare_width,
+    "ridge": compare_ridge,
+    "scaling": measure_scaling,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=ROOT / "target" / "release" / "widetail")
+    parser.add_argument("--only", choices=SECTIONS, action="append", help="may be repeated")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    args = parser.parse_args()
+    if not (args.binary.is_file() and os.access(args.binary, os.X_OK)):
+        parser.error(f"no binary at {args.binary}: build it with `cargo build --release`")
+    if args.json and not args.json.parent.is_dir():
+        parser.error(f"no folder {args.json.parent} to write {args.json.name} in")
+
+    print(f"{THREADS} cores, {platform.platform()}")
+    report: Record = {"cores": THREADS, "platform": platform.platform()}
+    status = 0
+    for name in args.only or SECTIONS:
+        try:
+            report[name] = SECTIONS[name](args.binary.resolve())
+        except RunError as error:
+            print(f"{name} failed: {error}", file=sys.stderr)
+            report[name] = {"error": str(error)}
+            status = 1
+    if args.json:
+        args.json.write_text(json.dumps(report, indent=2) + "\n")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
