@@ -1,0 +1,4 @@
+#!/bin/bash
+#SBATCH --job-name=widetail-merge
+
+exec "${WIDETAIL:-widetail}" merge "$1" --out "$1/merged"
