@@ -1,0 +1,90 @@
+//! Paints a scene into pixels and encodes them as PNG.
+
+use png::{ColorType, Compression, Encoder, EncodingError, Filter, PixelDimensions, Unit};
+use tiny_skia::{FillRule, IntSize, LineJoin, Paint, Pixmap, Stroke, StrokeDash, Transform};
+
+use super::POINTS_PER_INCH;
+use super::scene::{Colour, Mosaic, Scene, Shape};
+
+const METRES_PER_INCH: f64 = 0.0254;
+
+pub fn write(scene: &Scene, dpi: f64) -> Result<Vec<u8>, EncodingError> {
+    let [width, height] = scene.inches().map(|side| (side * dpi).round().max(1.0) as u32);
+    let count = width as usize * height as usize;
+    let mut pixmap = IntSize::from_wh(width, height)
+        .and_then(|size| Pixmap::from_vec(vec![u8::MAX; 4 * count], size))
+        .ok_or(EncodingError::LimitsExceeded)?;
+    let scale = scene.zoom * dpi / POINTS_PER_INCH;
+    for shape in &scene.shapes {
+        paint_shape(&mut pixmap, shape, scale);
+    }
+
+    // The page is opaque, so alpha is dropped; doing so in place saves a second image.
+    let mut pixels = pixmap.take();
+    for pixel in 0..count {
+        pixels.copy_within(4 * pixel..4 * pixel + 4, 3 * pixel);
+    }
+    let mut file = Vec::new();
+    let mut encoder = Encoder::new(&mut file, width, height);
+    let per_metre = (dpi / METRES_PER_INCH).round() as u32;
+    encoder.set_pixel_dims(Some(PixelDimensions { xppu: per_metre, yppu: per_metre, unit: Unit::Meter }));
+    encoder.set_color(ColorType::Rgb);
+    encoder.set_compression(Compression::Fast);
+    encoder.set_filter(Filter::Up);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&pixels[..3 * count])?;
+    writer.finish()?;
+    Ok(file)
+}
+
+fn paint_shape(pixmap: &mut Pixmap, shape: &Shape, scale: f64) {
+    let transform = Transform::from_scale(scale as f32, scale as f32);
+    let paint = |[red, green, blue, alpha]: Colour| {
+        let mut paint = Paint::default();
+        paint.set_color_rgba8(red, green, blue, alpha);
+        paint
+    };
+    match shape {
+        Shape::Fill(path, colour) => pixmap.fill_path(path, &paint(*colour), FillRule::Winding, transform, None),
+        Shape::Stroke(path, pen) => {
+            let dash = StrokeDash::new(pen.dashes.to_vec(), 0.0);
+            let stroke = Stroke { width: pen.width as f32, line_join: LineJoin::Round, dash, ..Stroke::default() };
+            pixmap.stroke_path(path, &paint(pen.colour), &stroke, transform, None);
+        }
+        Shape::Mosaic(mosaic) => paint_mosaic(pixmap, mosaic, scale),
+    }
+}
+
+fn paint_mosaic(pixmap: &mut Pixmap, mosaic: &Mosaic, scale: f64) {
+    let (width, height) = (pixmap.width() as usize, pixmap.height() as usize);
+    let [left, right] = [mosaic.area.left, mosaic.area.right].map(|x| ((x * scale).round() as usize).min(width));
+    let [top, bottom] = [mosaic.area.top, mosaic.area.bottom].map(|y| ((y * scale).round() as usize).min(height));
+    if left >= right || top >= bottom {
+        return;
+    }
+    let places = mosaic.sample(right - left, bottom - top);
+    for (row, places) in pixmap.data_mut().chunks_exact_mut(4 * width).skip(top).zip(places.chunks(right - left)) {
+        for (pixel, &place) in row[4 * left..].chunks_exact_mut(4).zip(places) {
+            pixel[..3].copy_from_slice(&mosaic.palette[usize::from(place)]);
+        }
+    }
+}
+
+/// A mosaic alone, for embedding.
+pub fn write_mosaic(mosaic: &Mosaic) -> Result<Vec<u8>, EncodingError> {
+    // Whole pixels to a cell keep equal cells equal, and many keep edges sharp in a viewer that smooths.
+    let [width, height] = mosaic.borders.each_ref().map(|borders| match borders.len() + 1 {
+        1 => 1,
+        cells => 768_usize.next_multiple_of(cells),
+    });
+    let mut file = Vec::new();
+    let mut encoder = Encoder::new(&mut file, width as u32, height as u32);
+    encoder.set_color(ColorType::Indexed);
+    encoder.set_palette(mosaic.palette.as_flattened());
+    encoder.set_deflate_compression(png::DeflateCompression::Level(2));
+    encoder.set_filter(Filter::Up);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&mosaic.sample(width, height))?;
+    writer.finish()?;
+    Ok(file)
+}
