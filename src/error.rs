@@ -18,7 +18,6 @@ pub enum Error {
     Numerical(String),
     /// A result could not be written. The last saved state is intact.
     #[error("cannot write {}: {source}", path.display())]
-    #[non_exhaustive]
     Write {
         /// The file that was being written.
         path: PathBuf,

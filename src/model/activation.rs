@@ -39,6 +39,11 @@ impl Activation {
         name.parse().expect("the library's own activations parse")
     }
 
+    /// φ², whose kernel is the summand's second moment.
+    pub(crate) fn squared(&self) -> Self {
+        Self { name: format!("({self})^2"), expr: Expr::power(self.expr.clone(), 2), kinks: self.kinks.clone() }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::activation::Activation;
 use super::growth::{Growth, TailClass};
+use crate::math::{largest, linspace};
 
 /// A centred Gaussian pair (X, Y).
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,14 @@ impl Pair {
         let [right, left] = phi.growths();
         let [x, y] = self.std.map(|std| if std == 0.0 { Growth::constant(phi.eval(0.0)) } else { phi.growth() });
         if self.rho == -1.0 { right.times(left) } else { x.times(y) }
+    }
+
+    /// The largest |φ(X)φ(Y) − centre| within `reach` standard deviations, on a grid.
+    pub fn summand_extent(&self, phi: &Activation, centre: f64, reach: f64) -> f64 {
+        let ray = |angle: f64| {
+            linspace(0.0, reach, 65).map(move |r| (self.summand(phi, r * angle.cos(), r * angle.sin()) - centre).abs())
+        };
+        largest(linspace(0.0, std::f64::consts::TAU, 97).flat_map(ray))
     }
 
     pub fn summand_class(&self, phi: &Activation) -> TailClass {

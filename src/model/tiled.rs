@@ -51,7 +51,7 @@ fn evaluate(expr: &Expr, x: &[f32], out: &mut [f32], spare: &mut [Tile<f32>]) {
     let len = out.len();
     match expr {
         Expr::X => out.copy_from_slice(&x[..len]),
-        Expr::Constant(value) => vectorized!(simd => map_lanes!(simd, out, | | Floats::splat(simd, *value as f32))),
+        Expr::Constant(value) => vectorized!(_ => out.fill(*value as f32)),
         Expr::Call(function, argument) => function.apply(operand(argument, x, len, spare).0, out),
         Expr::Power(base, exponent) => power(operand(base, x, len, spare).0, *exponent, out),
         Expr::Binary(operator, a, b) => {

@@ -60,6 +60,11 @@ impl OpenHistogram {
         self.add_to_bin((value.to_bits() >> Self::SHIFT) as u32, 1);
     }
 
+    /// The first edge above a value.
+    pub fn edge_above(value: f64) -> f64 {
+        f64::from_bits(((value.to_bits() >> Self::SHIFT) + 1) << Self::SHIFT)
+    }
+
     fn add_to_bin(&mut self, bin: u32, count: u64) {
         if self.counts.is_empty() {
             self.first = bin;

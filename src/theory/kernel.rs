@@ -55,7 +55,11 @@ pub fn summand_moment(phi: &Activation, pair: Pair, n: i32) -> f64 {
         0.0 => phi.eval(slope * u).powi(n),
         _ => expectation(reach, marks(phi, slope * u, spread, reach), |v| phi.eval(slope * u + spread * v).powi(n)),
     };
-    let outer_marks = marks(phi, 0.0, pair.std[0], reach).chain(marks(phi, 0.0, slope, reach));
+    // Nearly parallel inputs blur each kink over a sliver, which needs panels of its own.
+    let blur = spread / slope.abs();
+    let slivers: &[f64] = if 0.0 < blur && blur < 0.1 { &[0.0, -7.0, 7.0] } else { &[0.0] };
+    let blurred = marks(phi, 0.0, slope, reach).flat_map(|u| slivers.iter().map(move |side| u + side * blur.min(1.0)));
+    let outer_marks = marks(phi, 0.0, pair.std[0], reach).chain(blurred);
     expectation(reach, outer_marks, |u| phi.eval(pair.std[0] * u).powi(n) * given_x(u))
 }
 

@@ -1,0 +1,49 @@
+//! A batch: the blocks that a device does between two looks at the clock.
+
+use std::ops::Range;
+use std::time::Duration;
+
+/// A batch is submitted to a GPU as this many dispatches at most, all in flight together.
+const DISPATCHES: u64 = 16;
+/// How long a batch should take, which puts a dispatch at tens of milliseconds.
+pub const BATCH_TIME: Duration = Duration::from_millis(400);
+
+/// Every `stride`-th block from `first`, cut to the units in `within`.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub block_len: u64,
+    pub first: u64,
+    pub stride: u64,
+    pub blocks: u64,
+    pub within: Range<u64>,
+}
+
+impl Batch {
+    /// All the units of a range.
+    pub fn covering(within: Range<u64>, block_len: u64) -> Self {
+        let first = within.start / block_len;
+        Self { block_len, first, stride: 1, blocks: within.end.div_ceil(block_len) - first, within }
+    }
+
+    /// The run's number for the `nth` block of the batch.
+    pub fn block(&self, nth: u64) -> u64 {
+        self.first + nth * self.stride
+    }
+
+    pub fn units(&self, nth: u64) -> Range<u64> {
+        let start = self.block(nth) * self.block_len;
+        start.max(self.within.start)..(start + self.block_len).min(self.within.end)
+    }
+
+    /// The batch's blocks in dispatches of between `fewest` and `most`.
+    pub fn dispatches(&self, fewest: u64, most: u64) -> Vec<Range<u64>> {
+        let each = self.blocks.div_ceil(DISPATCHES).max(fewest).min(most).max(1);
+        (0..self.blocks).step_by(each as usize).map(|first| first..(first + each).min(self.blocks)).collect()
+    }
+}
+
+/// The size of the next batch, from how long the last took.
+pub fn next_size(blocks: u64, took: Duration, wanted: Duration) -> u64 {
+    let growth = (wanted.as_secs_f64() / took.as_secs_f64().max(1e-9)).min(8.0);
+    ((blocks as f64 * growth) as u64).clamp(1, DISPATCHES * 65_535)
+}

@@ -1,0 +1,110 @@
+//! The host's threads and memory.
+
+use std::fs;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::DeviceInfo;
+use crate::error::{Error, Result, require};
+use crate::math::lanes::level_name;
+use crate::stats::Tally;
+
+const MOST_THREADS: usize = 4096;
+const GIB: f64 = (1u64 << 30) as f64;
+
+pub struct Cpu {
+    pool: ThreadPool,
+}
+
+impl Cpu {
+    pub fn new(threads: Option<usize>) -> Result<Self> {
+        let threads = threads.unwrap_or_else(available_threads);
+        require!((1..=MOST_THREADS).contains(&threads), "--threads must be from 1 to {MOST_THREADS}, not {threads}");
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        Ok(Self { pool: pool.map_err(|error| Error::Device(format!("cannot start {threads} threads: {error}")))? })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// Runs `work` so that its parallel iterators keep to these threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool.install(work)
+    }
+
+    /// Adds items `0..count` to one tally a thread, and merges the tallies. No more threads work
+    /// than memory allows at `bytes_each`.
+    pub fn tally<T: Tally + Default + Send>(
+        &self,
+        count: u64,
+        bytes_each: f64,
+        add: impl Fn(&mut T, u64) -> Result<()> + Sync,
+    ) -> Result<T> {
+        let workers = workers_for(bytes_each);
+        let next = AtomicU64::new(0);
+        let parts = self.pool.broadcast(|thread| {
+            let mut tally = T::default();
+            while thread.index() < workers {
+                let item = next.fetch_add(1, Ordering::Relaxed);
+                if item >= count {
+                    break;
+                }
+                add(&mut tally, item).inspect_err(|_| next.store(count, Ordering::Relaxed))?;
+            }
+            Ok(tally)
+        });
+        parts.into_iter().try_fold(T::default(), |mut all, part: Result<T>| {
+            all.merge(&part?);
+            Ok(all)
+        })
+    }
+}
+
+pub fn available_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn field_of(path: &str, name: &str) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    Some(text.lines().find(|line| line.starts_with(name))?.split_once(':')?.1.trim().to_owned())
+}
+
+pub fn info() -> DeviceInfo {
+    static MODEL: OnceLock<String> = OnceLock::new();
+    let model =
+        MODEL.get_or_init(|| field_of("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.into()));
+    DeviceInfo { kind: "cpu".into(), name: format!("{model} ({})", level_name()), software: false }
+}
+
+/// The bytes that this process may use. Where the system does not say, 16 GiB is assumed.
+fn memory() -> f64 {
+    static BYTES: OnceLock<f64> = OnceLock::new();
+    *BYTES.get_or_init(|| {
+        let installed =
+            field_of("/proc/meminfo", "MemTotal").and_then(|text| text.trim_end_matches(" kB").parse::<f64>().ok());
+        let group = field_of("/proc/self/cgroup", "0:").unwrap_or_default();
+        let group = std::path::Path::new("/sys/fs/cgroup").join(group.trim_start_matches([':', '/']));
+        let limits = group
+            .ancestors()
+            .filter_map(|folder| fs::read_to_string(folder.join("memory.max")).ok()?.trim().parse().ok());
+        limits.fold(installed.map_or(16.0 * GIB, |kib| kib * 1024.0), f64::min)
+    })
+}
+
+/// How many threads memory has room for.
+pub fn workers_for(bytes_each: f64) -> usize {
+    (0.7 * memory() / bytes_each).max(1.0) as usize
+}
+
+/// Refuses a job that would not fit, before any of it is allocated.
+pub fn require_memory(bytes: f64, remedy: &str) -> Result<()> {
+    let (needed, there) = (bytes / GIB, memory() / GIB);
+    require!(
+        needed <= 0.9 * there,
+        "this job needs about {needed:.1} GiB of memory, and there are {there:.1} GiB; {remedy}"
+    );
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Where work runs. Nothing here names an experiment or an activation.
+
+pub mod adapters;
+pub mod batch;
+pub mod cpu;
+pub mod gpu;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// Which kind of device samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// A hardware GPU if there is one, else the CPU.
+    #[default]
+    Auto,
+    /// The SIMD path, on all cores.
+    Cpu,
+    /// A GPU or, failing that, a software adapter.
+    Gpu,
+}
+
+/// A device, as reports and stored runs name it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// `cpu` or `gpu`.
+    pub kind: String,
+    /// The model, with its instruction set or graphics API.
+    pub name: String,
+    /// Whether this is a GPU emulated on the CPU, whose speed says nothing about real ones.
+    pub software: bool,
+}
+
+/// The host's threads, and the GPU that does the sampling if there is one.
+#[derive(Clone, Copy)]
+pub struct Device<'a> {
+    pub cpu: &'a cpu::Cpu,
+    pub gpu: Option<&'a gpu::Gpu>,
+    pub stop: &'a AtomicBool,
+}
+
+impl Device<'_> {
+    pub fn info(&self) -> DeviceInfo {
+        self.gpu.map_or_else(cpu::info, |gpu| gpu.info().clone())
+    }
+
+    /// Lets a long piece of work give up once the caller has asked to stop.
+    pub fn check_stop(&self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,100 @@
+//! The centred summand φ(X)φ(Y) − K as devices compute it, in scaled f32.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::math::lanes::{Tile, map_lanes, vectorized};
+use crate::model::expr::{Expr, wgsl_float};
+use crate::model::scaling::Scaling;
+use crate::model::tiled::Evaluator;
+
+/// A shader scores this many activations at once, one in each part of a vector.
+pub const AT_ONCE: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Centring {
+    pub scalings: [Scaling; 2],
+    /// K in the scaled units.
+    pub centre: f32,
+}
+
+impl Centring {
+    pub fn new(scalings: [Scaling; 2], kernel: f64) -> Self {
+        Self { scalings, centre: (kernel / (scalings[0].unit * scalings[1].unit)) as f32 }
+    }
+
+    /// What 1 on the device stands for.
+    pub fn unit(&self) -> f64 {
+        self.scalings[0].unit * self.scalings[1].unit
+    }
+
+    /// The mean of the summand, from the device's mean of its centred form.
+    pub fn mean(&self, centred_mean: f64) -> f64 {
+        (f64::from(self.centre) + centred_mean) * self.unit()
+    }
+}
+
+#[derive(Clone)]
+pub struct Summand {
+    pub expr: Expr,
+    pub centring: Centring,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    evaluator: Evaluator,
+    features: [Tile<f32>; 2],
+}
+
+impl Summand {
+    /// Sets `out` to the centred summands of standardised pre-activations, in whole vectors.
+    pub fn apply(&self, x: &[f32], y: &[f32], out: &mut [f32], scratch: &mut Scratch) {
+        let Centring { scalings: [first, second], centre } = self.centring;
+        let [fx, fy] = &mut scratch.features;
+        scratch.evaluator.apply(&self.expr, first.gain, x, &mut fx[..out.len()]);
+        scratch.evaluator.apply(&self.expr, second.gain, y, &mut fy[..out.len()]);
+        vectorized!(simd => map_lanes!(simd, out, |fx in fx, fy in fy| (fx * first.scale).mul_sub(fy * second.scale, centre)));
+    }
+}
+
+/// `fn summands(pre: vec2f) -> vec4f` for up to [`AT_ONCE`] activations. Spare parts are 0.
+pub fn wgsl(summands: &[Summand]) -> String {
+    let mut source = String::new();
+    let mut parts = vec!["0.0".to_owned(); AT_ONCE];
+    for (index, Summand { expr, centring }) in summands.iter().enumerate() {
+        source += &expr.wgsl(&format!("phi_{index}"));
+        let feature = |side: usize| {
+            let Scaling { gain, scale, .. } = centring.scalings[side];
+            format!("phi_{index}({} * pre[{side}]) * {}", wgsl_float(gain), wgsl_float(scale))
+        };
+        parts[index] = format!("fma({}, {}, {})", feature(0), feature(1), wgsl_float(-centring.centre));
+    }
+    let _ = writeln!(source, "fn summands(pre: vec2f) -> vec4f {{ return vec4f({}); }}", parts.join(", "));
+    source
+}
+
+/// Turns two independent normals into a standardised pair: y = `rho`·x + `residual`·y.
+#[derive(Clone, Copy)]
+pub struct Mixing {
+    pub rho: f32,
+    pub residual: f32,
+}
+
+impl Mixing {
+    pub fn new(pair: crate::model::pair::Pair) -> Self {
+        Self { rho: pair.rho as f32, residual: pair.residual() as f32 }
+    }
+
+    pub fn apply(self, x: &[f32], free: &[f32], y: &mut [f32]) {
+        vectorized!(simd => map_lanes!(simd, y, |x in x, free in free| x.mul_add(self.rho, free * self.residual)));
+    }
+
+    /// `fn mixed(normals: vec2f) -> vec2f`.
+    pub fn wgsl(self) -> String {
+        let (rho, residual) = (wgsl_float(self.rho), wgsl_float(self.residual));
+        format!(
+            "fn mixed(normals: vec2f) -> vec2f {{ return vec2f(normals.x, fma(normals.x, {rho}, normals.y * {residual})); }}\n"
+        )
+    }
+}

@@ -1,0 +1,85 @@
+//! The fused pass of the tail experiment: draw, activate, sum and count.
+
+mod cpu;
+pub(super) mod gpu;
+
+use serde::{Deserialize, Serialize};
+
+use super::summand::{Mixing, Summand};
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::error::Result;
+use crate::rng::counter::Key;
+use crate::rng::draws::{Band, Recipe};
+use crate::stats::histogram::Bins;
+use crate::stats::moments::Moments;
+use crate::stats::tally_fields;
+
+/// Four histograms of this size, and the partial sums, fit in 16 KiB of workgroup memory.
+pub const MOST_BINS: usize = 760;
+const LONGEST_BLOCK: u64 = 1 << 15;
+/// Above this dimension, lanes and invocations share one sample's weights.
+const SHARED_ABOVE: usize = 4096;
+/// Summands are capped here before squaring. Only strata of negligible weight reach it.
+const SQUARE_CAP: f32 = (1u64 << 50) as f32;
+
+#[derive(Clone)]
+pub enum Source {
+    Projected(Mixing),
+    /// Each input is scaled so that its pre-activation has unit variance.
+    Weights {
+        inputs: [Vec<f32>; 2],
+        recipe: Recipe,
+    },
+}
+
+#[derive(Clone)]
+pub struct TailJob {
+    pub key: Key,
+    pub source: Source,
+    pub summands: Vec<Summand>,
+    pub bins: Vec<Bins>,
+    pub bin_count: usize,
+    /// Block b lies in stratum b mod the number of bands.
+    pub bands: Vec<Band>,
+}
+
+/// One activation in one stratum: the centred summand's sums, and the histogram of its size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub moments: Moments,
+    pub counts: Vec<u64>,
+}
+
+tally_fields!(Cell: moments, counts);
+
+/// By stratum, then by activation.
+pub type TailTally = Vec<Vec<Cell>>;
+
+/// Samples in a block, when each draws `weights` weights: a power of two.
+pub fn block_len(weights: usize) -> u64 {
+    (1 << ((1 << 22) / weights as u64).max(1).ilog2()).min(LONGEST_BLOCK)
+}
+
+impl TailJob {
+    pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<TailTally> {
+        match device.gpu {
+            Some(gpu) => gpu::run(self, gpu, batch),
+            None => device.cpu.tally(batch.blocks, 0.0, |tally, nth| {
+                cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
+                Ok(())
+            }),
+        }
+    }
+
+    fn stratum(&self, batch: &Batch, nth: u64) -> usize {
+        (batch.block(nth) % self.bands.len() as u64) as usize
+    }
+
+    /// A stratum's cells, made on first use.
+    fn cells<'a>(&self, tally: &'a mut TailTally, stratum: usize) -> &'a mut [Cell] {
+        tally.resize(self.bands.len(), Vec::new());
+        tally[stratum].resize_with(self.summands.len(), || Cell { counts: vec![0; self.bin_count], ..Cell::default() });
+        &mut tally[stratum]
+    }
+}
