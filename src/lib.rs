@@ -1,10 +1,71 @@
-#![allow(dead_code)]
+//! Monte Carlo for wide random networks, on a GPU or on all cores of a CPU.
+//!
+//! | Question | Type |
+//! | --- | --- |
+//! | How heavy is one neuron's contribution to the kernel? | [`Tail`] |
+//! | How far is a width-N kernel from its limit, and how wide must it be? | [`Width`] |
+//! | What is the limiting kernel on my data? | [`Kernel`] |
+//! | What are an activation's Hermite coefficients and Orlicz norms? | [`Profile`] |
+//! | Do random features beat a linear model? | [`Ridge`] |
+//!
+//! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
+//! holds the same fields as the command line's `report.json`.
+//!
+//! ```
+//! use widetail::{RunOptions, Tail};
+//!
+//! let mut tail = Tail::default();
+//! tail.activations = vec!["relu".parse()?, "x^3".parse()?];
+//! tail.layer.rho = Some(0.9);
+//! tail.samples = Some(10_000_000);
+//! let report = tail.run(&RunOptions::default())?;
+//! for result in report.results() {
+//!     let [slope, se, exact] = ["slope", "slope_se", "slope_exact"].map(|field| result.number(field).unwrap());
+//!     assert!((slope - exact).abs() < 5.0 * se);
+//! }
+//! println!("{report}");
+//! # Ok::<(), widetail::Error>(())
+//! ```
+//!
+//! The library never prints or exits, and writes files only where [`RunOptions::out`] says.
+
+#![warn(missing_docs)]
+
+mod backend;
+mod compute;
 mod data;
+mod diagnostics;
 mod error;
+mod experiment;
 mod math;
 mod model;
+mod output;
+mod report;
 mod rng;
+mod run;
 mod stats;
 #[cfg(test)]
 mod testing;
 mod theory;
+
+pub use backend::adapters::devices;
+pub use backend::{Backend, DeviceInfo};
+pub use data::ReadOptions;
+pub use data::table::Table;
+pub use diagnostics::bench::Bench;
+pub use diagnostics::selftest::selftest;
+pub use error::{Error, Result};
+pub use experiment::activation::Profile;
+pub use experiment::kernel::Kernel;
+pub use experiment::layer::{Layer, Sampler};
+pub use experiment::ridge::{Model, Ridge};
+pub use experiment::stored::{Refit, merge, report, resume};
+pub use experiment::tail::Tail;
+pub use experiment::width::{Stat, Width};
+pub use model::activation::Activation;
+pub use output::figure::FigureOptions;
+pub use output::files::combine_figures;
+pub use report::{Record, Report};
+pub use rng::draws::{Precision, WeightLaw};
+pub use run::inputs::Input;
+pub use run::options::{Destination, Event, RunOptions, Shard};

@@ -121,9 +121,46 @@ impl Series {
 pub fn typeset(name: &str) -> String {
     let mut parts = name.split('^');
     let first = parts.next().unwrap_or_default().to_owned();
-    let raised = parts.fold(first, |text, part| match part.split_at(part.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(part.len())) {
-        ("", rest) => format!("{text}^{rest}"),
-        (power, rest) => format!("{text}^{{{power}}}{rest}"),
+    let raised = parts.fold(first, |text, part| {
+        match part.split_at(part.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(part.len())) {
+            ("", rest) => format!("{text}^{rest}"),
+            (power, rest) => format!("{text}^{{{power}}}{rest}"),
+        }
     });
     raised.replace("relu", "ReLU")
+}
+
+impl HeatMap {
+    /// Where the values cross `level`, as segments with a NaN point after each.
+    pub fn contour(&self, level: f64) -> Vec<[f64; 2]> {
+        let corner = |(i, j): (usize, usize)| ([self.x[j], self.y[i]], self.values[i * self.x.len() + j] - level);
+        let mut points = Vec::new();
+        for (i, j) in (1..self.y.len()).flat_map(|i| (1..self.x.len()).map(move |j| (i, j))) {
+            let corners = [(i - 1, j - 1), (i - 1, j), (i, j), (i, j - 1), (i - 1, j - 1)].map(corner);
+            let crossed = corners.windows(2).filter(|side| (side[0].1 > 0.0) != (side[1].1 > 0.0));
+            let crossings = crossed.map(|side| {
+                let share = side[0].1 / (side[0].1 - side[1].1);
+                [0, 1].map(|axis| side[0].0[axis] + share * (side[1].0[axis] - side[0].0[axis]))
+            });
+            points.extend(
+                crossings
+                    .collect::<Vec<_>>()
+                    .as_chunks::<2>()
+                    .0
+                    .iter()
+                    .flat_map(|&[from, to]| [from, to, [f64::NAN; 2]]),
+            );
+        }
+        points
+    }
+}
+
+/// A number for a figure, with any exponent raised.
+pub fn typeset_number(value: f64) -> String {
+    let text = super::brief(value).replace('-', "−");
+    match text.split_once('e') {
+        Some(("1", exponent)) => format!("10^{{{exponent}}}"),
+        Some((digits, exponent)) => format!("{digits}×10^{{{exponent}}}"),
+        None => text,
+    }
 }

@@ -1,0 +1,134 @@
+//! All that is printed, and the signals that stop a run.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use widetail::{Error, Event, Report, Result, RunOptions};
+
+const BAR_STEPS: u64 = 1000;
+
+#[derive(Clone)]
+pub struct Console {
+    quiet: bool,
+    pub json: bool,
+    stop: Arc<AtomicBool>,
+    /// Set while there is nothing to save, so that a signal ends the process at once.
+    exit_at_once: Arc<AtomicBool>,
+    progress: Arc<Mutex<Option<Progress>>>,
+}
+
+struct Progress {
+    bar: ProgressBar,
+    started: Instant,
+    done_at_start: f64,
+}
+
+impl Console {
+    pub fn new(quiet: bool, json: bool) -> Self {
+        let (stop, exit_at_once) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(true)));
+        for signal in [SIGINT, SIGTERM] {
+            // Without the handlers a signal still loses no more than the time since the last save.
+            let _ = signal_hook::flag::register_conditional_shutdown(
+                signal,
+                super::INTERRUPTED.into(),
+                exit_at_once.clone(),
+            );
+            let _ = signal_hook::flag::register(signal, stop.clone());
+        }
+        Self { quiet, json, stop, exit_at_once, progress: Arc::default() }
+    }
+
+    /// Options that report to this console and stop on its signals.
+    pub fn run_options(&self) -> RunOptions {
+        let (mut options, console) = (RunOptions::default(), self.clone());
+        options.stop = self.stop.clone();
+        options.observe(move |event| match event {
+            Event::Note(line) => console.note(line),
+            Event::Progress { done, total, counted, .. } => console.advance(done, total, counted),
+            Event::Sampled => console.finish(),
+            _ => {}
+        });
+        options
+    }
+
+    fn advance(&self, done: f64, total: Option<f64>, counted: &str) {
+        self.exit_at_once.store(false, Ordering::Relaxed);
+        let Ok(mut progress) = self.progress.lock() else { return };
+        let progress = progress.get_or_insert_with(|| {
+            let shown = !self.quiet && io::stderr().is_terminal() && io::stdout().is_terminal();
+            let bar = if shown { ProgressBar::new(BAR_STEPS) } else { ProgressBar::hidden() };
+            let template = if total.is_some() { "{bar:30} {percent:>3}%  {msg}" } else { "{elapsed}  {msg}" };
+            ProgressStyle::with_template(template).into_iter().for_each(|style| bar.set_style(style));
+            Progress { bar, started: Instant::now(), done_at_start: done }
+        });
+        let rate = (done - progress.done_at_start) / progress.started.elapsed().as_secs_f64();
+        if rate > 0.0 {
+            let left = total.and_then(|total| Duration::try_from_secs_f64((total - done) / rate).ok());
+            let left = left.map_or(format!("{done:.3e} done"), |left| format!("{} left", HumanDuration(left)));
+            progress.bar.set_message(format!("{rate:.2e} {counted}/s, {left}"));
+            progress.bar.set_position(total.map_or(0, |total| (done / total * BAR_STEPS as f64) as u64));
+        }
+    }
+
+    fn finish(&self) {
+        self.exit_at_once.store(true, Ordering::Relaxed);
+        self.progress
+            .lock()
+            .ok()
+            .and_then(|mut progress| progress.take())
+            .iter()
+            .for_each(|progress| progress.bar.finish_and_clear());
+    }
+
+    /// A line on standard error, whose loss is no reason to fail.
+    fn aside(&self, line: &str) {
+        let write = || drop(writeln!(io::stderr(), "{line}"));
+        match self.progress.lock().as_deref() {
+            Ok(Some(progress)) => progress.bar.suspend(write),
+            _ => write(),
+        }
+    }
+
+    pub fn note(&self, line: &str) {
+        if !self.quiet {
+            self.aside(line);
+        }
+    }
+
+    pub fn warn(&self, warning: &str) {
+        self.aside(&format!("warning: {warning}"));
+    }
+
+    pub fn error(&self, cause: &str) {
+        self.finish();
+        self.aside(&format!("error: {}", cause.replace('\n', "\\n")));
+    }
+
+    /// Writes to standard output. A reader that has gone away is not an error.
+    pub fn print(&self, text: &str) -> Result<()> {
+        let mut out = io::stdout().lock();
+        match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::Write { path: "standard output".into(), source: error })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn report(&self, report: &Report) -> Result<()> {
+        self.print(&if self.json { report.to_json() } else { report.to_string() })?;
+        report.warnings().iter().for_each(|warning| self.warn(warning));
+        if let Some(folder) = report.folder().map(|folder| folder.display()) {
+            self.note(&if report.interrupted() {
+                format!("interrupted; continue with `widetail resume {folder}`")
+            } else {
+                format!("saved in {folder}")
+            });
+        }
+        Ok(())
+    }
+}

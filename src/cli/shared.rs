@@ -1,0 +1,216 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use widetail::{
+    Backend, Destination, Error, Input, Layer, Precision, ReadOptions, Result, RunOptions, Sampler, Shard, WeightLaw,
+};
+
+use super::console::Console;
+use super::slurm;
+use super::values::{choice, count, duration, number, two};
+
+const YES_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
+const LAWS: &[(&str, WeightLaw)] = &[
+    ("gaussian", WeightLaw::Gaussian),
+    ("rademacher", WeightLaw::Rademacher),
+    ("uniform", WeightLaw::Uniform),
+    ("laplace", WeightLaw::Laplace),
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "Your own points")]
+pub struct FileArgs {
+    /// Points, one a row: CSV, TSV, .npy, .npz, IDX or CIFAR-10, gzipped or not
+    #[arg(long, value_name = "FILE")]
+    inputs: Option<PathBuf>,
+    /// Keep the first N rows
+    #[arg(long, value_name = "N", value_parser = count::<usize>, allow_hyphen_values = true)]
+    pub rows: Option<usize>,
+    /// Scale each row to unit length
+    #[arg(long)]
+    pub normalize: bool,
+    /// Which array of an .npz file
+    #[arg(long, value_name = "NAME", requires = "inputs")]
+    array: Option<String>,
+    /// Whether a text file's first row names its columns
+    #[arg(long, value_parser = choice(YES_NO), ignore_case = true, requires = "inputs")]
+    header: Option<bool>,
+    /// Whether a text file's first column only labels its rows
+    #[arg(long, value_parser = choice(YES_NO), ignore_case = true, requires = "inputs")]
+    index_column: Option<bool>,
+    /// A text file's decimal mark
+    #[arg(long, value_parser = choice(&[("point", false), ("comma", true)]), ignore_case = true, requires = "inputs")]
+    decimal: Option<bool>,
+}
+
+impl FileArgs {
+    pub fn input(&self) -> Option<Input> {
+        let mut options = ReadOptions::default();
+        (options.array, options.header) = (self.array.clone(), self.header);
+        (options.index_column, options.decimal_comma) = (self.index_column, self.decimal);
+        self.inputs.as_ref().map(|path| Input::file(path, options))
+    }
+
+    /// Labels share the inputs' decimal mark, and may be another array of the same archive.
+    pub fn labels(&self, path: Option<&PathBuf>, array: Option<&String>, header: Option<bool>) -> Option<Input> {
+        let mut options = ReadOptions::default();
+        (options.array, options.header, options.decimal_comma) = (array.cloned(), header, self.decimal);
+        path.or(array.and(self.inputs.as_ref())).map(|path| Input::file(path, options))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The layer")]
+pub struct LayerArgs {
+    /// The correlation of two built-in unit inputs [default: 0.5]
+    #[arg(long, value_parser = number, allow_hyphen_values = true)]
+    rho: Option<f64>,
+    /// The dimension of the built-in inputs [default: 100]
+    #[arg(long, value_parser = count::<usize>, allow_hyphen_values = true)]
+    dim: Option<usize>,
+    /// The two rows of one kernel entry, from 0 [default: 0,1]
+    #[arg(long, value_name = "I,J", value_parser = |text: &str| two(text, ',', count::<usize>), allow_hyphen_values = true)]
+    pair: Option<[usize; 2]>,
+    /// The weights' standard deviation [default: 1]
+    #[arg(long, value_parser = number, allow_hyphen_values = true)]
+    sigma: Option<f64>,
+    /// Draw the pre-activations directly, or every weight [default: projected, where the weights allow]
+    #[arg(long, value_parser = choice(&[("projected", Sampler::Projected), ("weights", Sampler::Weights)]), ignore_case = true)]
+    sampler: Option<Sampler>,
+    /// The weights' law
+    #[arg(long, value_parser = choice(LAWS), ignore_case = true, default_value = "gaussian")]
+    weights: WeightLaw,
+    /// The format that weights are rounded to
+    #[arg(long, value_parser = choice(&[("f32", Precision::F32), ("f16", Precision::F16), ("bf16", Precision::Bf16)]), ignore_case = true, default_value = "f32")]
+    precision: Precision,
+    #[command(flatten)]
+    file: FileArgs,
+}
+
+impl LayerArgs {
+    pub fn layer(&self) -> Layer {
+        let mut layer = Layer::default();
+        (layer.rho, layer.dim, layer.pair, layer.sigma) = (self.rho, self.dim, self.pair, self.sigma);
+        (layer.sampler, layer.weights, layer.precision) = (self.sampler, self.weights, self.precision);
+        (layer.inputs, layer.rows, layer.normalize) = (self.file.input(), self.file.rows, self.file.normalize);
+        layer
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct DeviceArgs {
+    /// auto takes a hardware GPU, else the CPU; gpu also accepts a software adapter
+    #[arg(long, value_parser = choice(&[("auto", Backend::Auto), ("cpu", Backend::Cpu), ("gpu", Backend::Gpu)]), ignore_case = true, default_value = "auto")]
+    backend: Backend,
+    /// A GPU, by its number in `widetail devices` or part of its name
+    #[arg(long)]
+    device: Option<String>,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_parser = count::<usize>, allow_hyphen_values = true)]
+    threads: Option<usize>,
+}
+
+impl DeviceArgs {
+    /// Leaves alone what is not given, so that `reproduce` can pass its own flags down.
+    pub fn apply(&self, options: &mut RunOptions) {
+        if self.backend != Backend::Auto {
+            options.backend = self.backend;
+        }
+        options.device = self.device.clone().or(options.device.take());
+        options.threads = self.threads.or(options.threads);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct PacingArgs {
+    /// Stop sampling after this long, such as 90s or 1h30m
+    #[arg(long, value_parser = duration, allow_hyphen_values = true)]
+    time: Option<Duration>,
+    /// The time between saves [default: 3s]
+    #[arg(long, value_name = "TIME", value_parser = duration, allow_hyphen_values = true)]
+    checkpoint: Option<Duration>,
+}
+
+impl PacingArgs {
+    pub fn apply(&self, options: &mut RunOptions) {
+        (options.time, options.checkpoint) = (self.time, self.checkpoint.unwrap_or(options.checkpoint));
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct FigureArgs {
+    /// Figures' width and height in inches, such as 5.2x3.8
+    #[arg(long, value_name = "WxH", value_parser = |text: &str| two(text, 'x', number))]
+    figure_size: Option<[f64; 2]>,
+    /// Figures' resolution [default: 300]
+    #[arg(long, value_parser = number, allow_hyphen_values = true)]
+    dpi: Option<f64>,
+}
+
+impl FigureArgs {
+    pub fn apply(&self, options: &mut RunOptions) {
+        if let Some([width, height]) = self.figure_size {
+            (options.figures.width, options.figures.height) = (Some(width), Some(height));
+        }
+        options.figures.dpi = self.dpi.unwrap_or(options.figures.dpi);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// The folder for the files; a new run takes a numbered one under runs/ by default
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    figures: FigureArgs,
+}
+
+impl OutputArgs {
+    pub fn apply(&self, options: &mut RunOptions, default: Destination) {
+        options.out = self.out.clone().map_or(default, Destination::Folder);
+        self.figures.apply(options);
+    }
+}
+
+/// The flags of the experiments that sample.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct RunArgs {
+    /// The generator's key [default: 0]
+    #[arg(long, value_parser = count::<u64>, allow_hyphen_values = true)]
+    pub seed: Option<u64>,
+    /// Do part I of N, from 0, in DIR/shard-I; `slurm` takes both from a job array
+    #[arg(long, value_name = "I/N|slurm")]
+    shard: Option<String>,
+    #[command(flatten)]
+    device: DeviceArgs,
+    #[command(flatten)]
+    pacing: PacingArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl RunArgs {
+    pub fn apply(&self, options: &mut RunOptions, console: &Console) -> Result<()> {
+        self.device.apply(options);
+        self.pacing.apply(options);
+        self.output.apply(options, Destination::NumberedIn("runs".into()));
+        match self.shard.as_deref() {
+            None => {}
+            Some("slurm") => slurm::Task::from_variables(|name| std::env::var(name).ok())?.apply(options, console)?,
+            Some(text) => {
+                let [index, count] = two(text, '/', count::<u64>)
+                    .map_err(|_| Error::Input("--shard takes I/N, such as 0/8, or slurm".into()))?;
+                options.shard = Some(Shard::new(index, count)?);
+            }
+        }
+        Ok(())
+    }
+}

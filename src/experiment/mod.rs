@@ -1,0 +1,38 @@
+//! The experiments. They share `layer` and `curve`, and do not import each other.
+
+pub mod activation;
+mod curve;
+pub mod kernel;
+pub mod layer;
+pub mod ridge;
+pub mod stored;
+pub mod tail;
+pub mod width;
+
+use crate::error::{Result, require};
+use crate::model::activation::Activation;
+
+/// The seed that a run has unless it is given another.
+const DEFAULT_SEED: u64 = 0;
+const MOST_ACTIVATIONS: usize = 32;
+
+fn built_ins(names: &[&str]) -> Vec<Activation> {
+    names.iter().map(|name| Activation::built_in(name)).collect()
+}
+
+fn require_activations(activations: &[Activation]) -> Result<()> {
+    require!(
+        (1..=MOST_ACTIVATIONS).contains(&activations.len()),
+        "give from 1 to {MOST_ACTIVATIONS} activations, not {}",
+        activations.len()
+    );
+    Ok(())
+}
+
+fn require_depth(down_to: f64) -> Result<()> {
+    require!(
+        (1e-300..=0.01).contains(&down_to),
+        "--down-to must be a probability from 1e-300 to 0.01, not {down_to:e}"
+    );
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! From the regression's tallies to errors, paired gaps and verdicts.
+
+use serde_json::{Value, json};
+
+use super::sweep::{Data, Place, Sweep};
+use super::trial::{Cell, RidgeTally, THEORY_FEATURES};
+use super::{Model, Plan, Settings, figures};
+use crate::report::{Column, Findings, Record, brief, extend};
+
+/// A surrogate matches if its test error is within this share of the plain model's.
+pub const MATCH_WITHIN: f64 = 0.05;
+/// Every field that a sweep can vary, with its symbol.
+pub const PARAMETERS: [(&str, &str); 9] = [
+    ("n", "n"),
+    ("m", "m"),
+    ("k", "k"),
+    ("theta", "θ"),
+    ("alpha", "α"),
+    ("lambda", "λ"),
+    ("flip", "flip"),
+    ("input_noise", "noise"),
+    ("teacher", "teacher"),
+];
+
+pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
+    let sweep = Sweep::new(settings);
+    let empty = vec![Cell::default(); sweep.places().count()];
+    let mut results = Vec::new();
+    for scene in 0..sweep.scenes.len() {
+        let cells = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
+        for (row, place) in sweep.places().enumerate() {
+            let mut result = setting(settings, plan, &sweep, scene, place);
+            extend(&mut result, errors(settings, &cells[row - place.model..][..settings.models.len()], place.model));
+            if let Some(tuned) = plan.tuned.get(scene).map(|tuned| &tuned[row]).filter(|tuned| !tuned.is_empty()) {
+                extend(
+                    &mut result,
+                    if tuned.len() == 1 { json!({"lambda_tuned": tuned[0]}) } else { json!({"coefficients": tuned}) },
+                );
+            }
+            results.push(result);
+        }
+    }
+    let swept = swept(settings, &results);
+    let (notes, columns) = (notes(settings, plan, &results, tally), columns(settings, &swept));
+    let keys = &["n", "m", "k", "theta", "alpha", "lambda", "flip", "input_noise", "teacher", "activation", "model"];
+    Findings {
+        figures: figures::figures(settings, &results, &swept),
+        results,
+        keys,
+        columns,
+        notes,
+        ..Findings::default()
+    }
+}
+
+/// The parameters that the user varied.
+fn swept(settings: &Settings, results: &[Value]) -> Vec<(&'static str, &'static str)> {
+    let derived = |field: &str| match &settings.data {
+        Data::Synthetic { theta, .. } => field == "theta" && theta.is_empty(),
+        Data::Real { .. } => ["theta", "alpha"].contains(&field),
+    };
+    PARAMETERS
+        .into_iter()
+        .filter(|(field, _)| !derived(field) && results.iter().any(|result| result[field] != results[0][field]))
+        .collect()
+}
+
+fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place: Place) -> Value {
+    let (labelling, measured, scene) =
+        (&sweep.labellings[place.labelling], plan.spikes.get(scene), &sweep.scenes[scene]);
+    let [theta, alpha] = match (&scene.thetas[..], &labelling.alphas[..]) {
+        (&[theta], &[alpha]) => [Some(theta), Some(alpha)],
+        _ => measured.copied().unwrap_or_default(),
+    };
+    json!({
+        "n": scene.dim,
+        "m": scene.train[place.train],
+        "k": settings.features[place.features],
+        "theta": theta,
+        "alpha": alpha,
+        "lambda": settings.lambda[place.lambda],
+        "teacher": settings.data.teachers().get(labelling.teacher),
+        "flip": measured.map(|_| labelling.flip),
+        "input_noise": measured.map(|_| scene.input_noise),
+        "activation": settings.activations[place.activation],
+        "model": settings.models[place.model],
+    })
+}
+
+/// `rivals` holds every model at one setting and activation.
+fn errors(settings: &Settings, rivals: &[Cell], model: usize) -> Value {
+    let (cell, plain) = (&rivals[model], settings.models.iter().position(|&model| model == Model::Rfm));
+    // A model's gap to the plain one, and its 95% margin, as shares of the plain one's error.
+    let relative = |model: usize| {
+        let (gap, size) = (rivals[model].gaps.get(plain?)?, rivals[plain?].test.mean()?);
+        Some((gap.mean()? / size, gap.margin().unwrap_or(f64::INFINITY) / size))
+    };
+    let surrogates =
+        || settings.models.iter().enumerate().filter_map(|(at, model)| Some((model.orders()?, relative(at)?)));
+    let verdict = surrogates().find(|&(orders, _)| orders == 2).map(|(_, (gap, margin))| match gap.abs() {
+        size if size + margin <= MATCH_WITHIN => "effectively linear",
+        size if size - margin > MATCH_WITHIN => "nonlinear",
+        _ => "undecided",
+    });
+    let gap = plain.filter(|&plain| plain != model).and_then(|plain| cell.gaps.get(plain));
+    let others = settings.models.iter().zip(&cell.gaps).filter(|(other, _)| **other != settings.models[model]);
+    let moment_gap = |at: usize| cell.moment_gaps.get(at).copied().unwrap_or_default();
+    json!({
+        "trials": cell.test.count,
+        "train_mean": cell.train.mean(),
+        "train_se": cell.train.se(),
+        "train_mse_mean": cell.train_mse.mean(),
+        "train_mse_se": cell.train_mse.se(),
+        "test_mean": cell.test.mean(),
+        "test_se": cell.test.se(),
+        "eta_mean": cell.eta.mean(),
+        "eta_se": cell.eta.se(),
+        "correlation": cell.correlation.mean(),
+        "gap": gap.and_then(|gap| gap.mean()),
+        "gap_se": gap.and_then(|gap| gap.se()),
+        "relative_gap": gap.and(relative(model)).map(|(gap, _)| gap),
+        "verdict": verdict,
+        "matching_degree": surrogates().filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN).map(|(orders, _)| orders - 1).min(),
+        "test_theory": cell.theory.mean(),
+        "test_theory_se": cell.theory.se(),
+        "covariance_gap": moment_gap(0).mean(),
+        "covariance_gap_se": moment_gap(0).se(),
+        "cross_gap": moment_gap(1).mean(),
+        "cross_gap_se": moment_gap(1).se(),
+        "trials_in_f64": cell.in_f64,
+        "gaps": others.map(|(other, gap)| json!({"against": other, "gap": gap.mean(), "gap_se": gap.se()})).collect::<Vec<_>>(),
+    })
+}
+
+fn columns(settings: &Settings, swept: &[(&'static str, &'static str)]) -> Vec<Column> {
+    let mut columns: Vec<Column> = swept.iter().map(|&(field, symbol)| Column::new(symbol, field)).collect();
+    columns.extend([
+        Column::new("activation", "activation"),
+        Column::new("model", "model"),
+        Column::with_error("training error", "train_mean", "train_se"),
+        Column::with_error("test error", "test_mean", "test_se"),
+        Column::with_error("gap to rfm", "gap", "gap_se"),
+        Column::new("η", "eta_mean"),
+    ]);
+    columns.extend(settings.theory.then_some(Column::new("theory (approx.)", "test_theory")));
+    let gaps = [
+        Column::with_error("gap (6)", "covariance_gap", "covariance_gap_se"),
+        Column::with_error("gap (7)", "cross_gap", "cross_gap_se"),
+    ];
+    columns.extend(gaps.into_iter().filter(|_| settings.moment_gaps));
+    columns.extend(
+        (!swept.is_empty())
+            .then_some([Column::new("verdict", "verdict"), Column::new("degree", "matching_degree")])
+            .into_iter()
+            .flatten(),
+    );
+    columns
+}
+
+fn notes(settings: &Settings, plan: &Plan, results: &[Value], tally: &RidgeTally) -> Vec<String> {
+    let mut notes = Vec::new();
+    let firsts = results
+        .iter()
+        .step_by(settings.models.len())
+        .map(Record)
+        .filter(|_| results.len() == settings.activations.len() * settings.models.len());
+    for (first, verdict) in firsts.filter_map(|first| Some((first, first.text("verdict")?))) {
+        let degree = first.number("matching_degree").map_or("no surrogate tried matches".into(), |degree| {
+            format!("the lowest degree that matches is {degree}")
+        });
+        notes.push(format!(
+            "{}: {verdict}; {degree} (within {}% of rfm's test error).",
+            first.text("activation").unwrap_or_default(),
+            100.0 * MATCH_WITHIN
+        ));
+    }
+    if let Some([Some(theta), Some(alpha)]) = plan.spikes.first() {
+        notes.push(format!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
+    }
+    let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();
+    notes.extend(
+        (in_f64 > 0).then(|| format!("f32 products were too coarse for λ in {in_f64} fits, which were redone in f64.")),
+    );
+    notes.extend(settings.lambda.contains(&0.0).then(|| "At λ = 0 the fit is the minimum-norm solution.".into()));
+    notes.extend(settings.theory.then(|| {
+        format!("Theory is the deterministic equivalent: an approximation, given for k up to {THEORY_FEATURES}.")
+    }));
+    notes
+}

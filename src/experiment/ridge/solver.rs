@@ -1,0 +1,168 @@
+//! The ridge fit, in primal or dual form, whichever is smaller.
+//!
+//! The device forms the Gram matrix in f32 and the host factors it in f64. One step of iterative
+//! refinement follows, whose size shows whether f32 was fine enough; if not, all is redone in f64.
+
+use std::cell::OnceCell;
+
+use faer::linalg::solvers::{Llt, Solve};
+use faer::{Mat, MatRef, Scale, Side};
+
+use crate::compute::matrix::{Matrix, MatrixOps};
+use crate::error::Result;
+use crate::math::linalg::{eigen, gram, product};
+
+/// A refinement this large, relatively, leaves an error near its square.
+const COARSE_ABOVE: f64 = 3e-3;
+/// Eigenvalues below this share of the largest are taken for the rounding of f32 features.
+const NULL_BELOW: f64 = 1e-12;
+
+/// The device's matrix times the host's columns.
+pub fn times<O: MatrixOps>(ops: &O, matrix: &Matrix<O::Buffer>, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let size = columns.norm_max().max(f64::MIN_POSITIVE);
+    let values: Vec<f32> =
+        columns.col_iter().flat_map(|column| column.iter().map(|value| (value / size) as f32)).collect();
+    let out = ops.download(&ops.product(&ops.upload(&values, columns.nrows())?, &matrix.transposed())?)?;
+    Ok(Mat::from_fn(matrix.rows, columns.ncols(), |row, column| size * f64::from(out[column * matrix.rows + row])))
+}
+
+enum Inverse {
+    Cholesky(Llt<f64>),
+    /// Eigenvectors, and what each is multiplied by.
+    Spectral(Mat<f64>, Vec<f64>),
+}
+
+impl Inverse {
+    fn apply(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+        match self {
+            Self::Cholesky(factor) => factor.solve(columns),
+            Self::Spectral(vectors, factors) => {
+                let rotated = product(vectors.transpose(), columns);
+                product(
+                    vectors.as_ref(),
+                    Mat::from_fn(rotated.nrows(), rotated.ncols(), |i, j| factors[i] * rotated[(i, j)]).as_ref(),
+                )
+            }
+        }
+    }
+}
+
+/// One column for each labelling.
+pub struct Fit {
+    pub readouts: Mat<f64>,
+    pub residuals: Mat<f64>,
+    pub in_f64: bool,
+    inverse: Inverse,
+    /// mλ.
+    penalty: f64,
+}
+
+/// The leading m × k corner of a feature matrix R, with its Gram matrix.
+pub struct Solver<'a, O: MatrixOps> {
+    ops: &'a O,
+    all: &'a Matrix<O::Buffer>,
+    features: Matrix<O::Buffer>,
+    gram: Vec<f32>,
+    /// R and its Gram matrix in f64, once they are needed.
+    wide: OnceCell<(Mat<f64>, Mat<f64>)>,
+}
+
+impl<'a, O: MatrixOps> Solver<'a, O> {
+    pub fn new(ops: &'a O, all: &'a Matrix<O::Buffer>, m: usize, k: usize) -> Result<Self> {
+        let features = all.corner(m, k);
+        let gram = ops.download(&if k <= m { ops.gram(&features.transposed())? } else { ops.gram(&features)? })?;
+        Ok(Self { ops, all, features, gram, wide: OnceCell::new() })
+    }
+
+    /// The mean square of the features.
+    pub fn mean_square(&self) -> f64 {
+        let (m, k) = (self.features.rows, self.features.columns);
+        self.gram.iter().step_by(m.min(k) + 1).map(|&entry| f64::from(entry)).sum::<f64>() / (m * k) as f64
+    }
+
+    fn is_primal(&self) -> bool {
+        self.features.columns <= self.features.rows
+    }
+
+    /// R or Rᵀ times some columns.
+    pub fn apply(&self, transposed: bool, in_f64: bool, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        match self.wide.get().filter(|_| in_f64) {
+            Some((features, _)) => {
+                Ok(product(if transposed { features.transpose() } else { features.as_ref() }, columns))
+            }
+            None if transposed => times(self.ops, &self.features.transposed(), columns),
+            None => times(self.ops, &self.features, columns),
+        }
+    }
+
+    pub fn fit(&self, lambda: f64, labels: MatRef<'_, f64>) -> Result<Fit> {
+        let (m, k) = (self.features.rows, self.features.columns);
+        let (side, penalty) = (m.min(k), m as f64 * lambda);
+        let factor =
+            |entry: &dyn Fn(usize, usize) -> f64| {
+                let shifted = Mat::from_fn(side, side, |i, j| {
+                    if i < j { 0.0 } else { entry(i, j) + if i == j { penalty } else { 0.0 } }
+                });
+                shifted.llt(Side::Lower).ok().map(Inverse::Cholesky)
+            };
+        let nearly_singular = lambda <= 10.0 * NULL_BELOW * k as f64 * self.mean_square();
+        if !nearly_singular && let Some(inverse) = factor(&|i, j| self.gram[i * side + j].into()) {
+            let (fit, correction) = self.refine(inverse, penalty, labels, false)?;
+            if correction <= COARSE_ABOVE {
+                return Ok(fit);
+            }
+        }
+        if self.wide.get().is_none() {
+            let values = self.ops.download(self.all)?;
+            let features = Mat::from_fn(m, k, |i, j| f64::from(values[i * self.all.columns + j]));
+            let gram = gram(if self.is_primal() { features.transpose() } else { features.as_ref() });
+            self.wide.get_or_init(|| (features, gram));
+        }
+        let gram = &self.wide.get().expect("just set").1;
+        let inverse = match (!nearly_singular).then(|| factor(&|i, j| gram[(i, j)])).flatten() {
+            Some(inverse) => inverse,
+            None => {
+                // Dropping the null space gives the minimum-norm solution.
+                let (values, vectors) = eigen(gram.as_ref())?;
+                let null = NULL_BELOW * values[side - 1];
+                Inverse::Spectral(
+                    vectors,
+                    values
+                        .into_iter()
+                        .map(|value| if value > null { (value + penalty).recip() } else { 0.0 })
+                        .collect(),
+                )
+            }
+        };
+        Ok(self.refine(inverse, penalty, labels, true)?.0)
+    }
+
+    /// The refined fit, and the relative size of the refinement.
+    fn refine(&self, inverse: Inverse, penalty: f64, labels: MatRef<'_, f64>, in_f64: bool) -> Result<(Fit, f64)> {
+        let forward = |columns: &Mat<f64>| self.apply(false, in_f64, columns.as_ref());
+        let back = |columns: MatRef<'_, f64>| self.apply(true, in_f64, columns);
+        let readouts_of =
+            |solution: &Mat<f64>| if self.is_primal() { Ok(solution.clone()) } else { back(solution.as_ref()) };
+        let right_side =
+            |residuals: MatRef<'_, f64>| if self.is_primal() { back(residuals) } else { Ok(residuals.to_owned()) };
+        let first = inverse.apply(right_side(labels)?.as_ref());
+        let missed = right_side((labels - forward(&readouts_of(&first)?)?).as_ref())? - Scale(penalty) * &first;
+        let correction = inverse.apply(missed.as_ref());
+        let size = correction.norm_l2() / first.norm_l2().max(f64::MIN_POSITIVE);
+        let solution = first + correction;
+        let readouts = readouts_of(&solution)?;
+        // The dual residual is mλ times the solution, which has no cancellation in it.
+        let residuals =
+            if self.is_primal() || in_f64 { labels - forward(&readouts)? } else { Scale(penalty) * &solution };
+        Ok((Fit { readouts, residuals, in_f64, inverse, penalty }, size))
+    }
+
+    /// (RᵀR + mλ)⁻¹ times some columns.
+    pub fn solve(&self, fit: &Fit, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        if self.is_primal() {
+            return Ok(fit.inverse.apply(columns));
+        }
+        let inner = fit.inverse.apply(self.apply(false, fit.in_f64, columns)?.as_ref());
+        Ok(Scale(fit.penalty.recip()) * (columns - self.apply(true, fit.in_f64, inner.as_ref())?))
+    }
+}

@@ -1,0 +1,167 @@
+//! How heavy is one neuron's contribution to the kernel?
+
+mod figures;
+mod findings;
+mod plan;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::layer::{Layer, Network, Sampler};
+use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::compute::tail::{TailJob, TailTally, block_len};
+use crate::data::table::Table;
+use crate::error::{Result, require};
+use crate::model::activation::Activation;
+use crate::report::{Findings, Report};
+use crate::run::options::RunOptions;
+use crate::run::{Experiment, Pace, driver};
+use plan::Plan;
+
+const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
+const USUAL_FLOOR: f64 = 80.0;
+/// Short, so that a few million samples already visit every stratum.
+const STRATIFIED_BLOCK: u64 = 1 << 13;
+
+/// The survival curve of Z = |φ(X)φ(Y) − K| for one neuron, and the slope of ln(−ln P) on ln t.
+/// The default is section 5 of the concentration paper.
+///
+/// ```
+/// use widetail::{RunOptions, Tail};
+///
+/// let mut tail = Tail::default();
+/// tail.activations = vec!["x^2".parse()?];
+/// tail.samples = Some(20_000_000);
+/// let report = tail.run(&RunOptions::default())?;
+/// let slope = report.results()[0].number("slope").unwrap();
+/// assert!((slope - 0.38).abs() < 0.01);
+/// # Ok::<(), widetail::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tail {
+    /// They share one set of draws. By default x² to x⁵.
+    pub activations: Vec<Activation>,
+    /// The inputs and the weights.
+    pub layer: Layer,
+    /// By default 5e7, or 1e8 with `down_to`, or as many as a time budget allows.
+    pub samples: Option<u64>,
+    /// The percentiles to fit between. By default 95 to 99.9995, or with `down_to` the deepest
+    /// two thirds of the range of ln P.
+    pub window: Option<[f64; 2]>,
+    /// Sample in radial strata, to follow the curve down to this probability.
+    pub down_to: Option<f64>,
+    /// The generator's key.
+    pub seed: u64,
+}
+
+impl Default for Tail {
+    fn default() -> Self {
+        let activations = built_ins(&["x^2", "x^3", "x^4", "x^5"]);
+        Self { activations, layer: Layer::default(), samples: None, window: None, down_to: None, seed: DEFAULT_SEED }
+    }
+}
+
+impl Tail {
+    /// Samples and reports, or continues the same experiment if `options.out` holds it.
+    pub fn run(&self, options: &RunOptions) -> Result<Report> {
+        let (settings, view, loaded) = self.resolve(options)?;
+        driver::start(settings, view, self.samples, loaded, options)
+    }
+
+    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, crate::run::inputs::Loaded)> {
+        require_activations(&self.activations)?;
+        let view = View { window: self.window };
+        let floor = self.window.map_or(USUAL_FLOOR, |[low, _]| low.min(USUAL_FLOOR));
+        view.check(floor)?;
+        let (layer, loaded) = self.layer.resolve(options)?;
+        if let Some(down_to) = self.down_to {
+            require_depth(down_to)?;
+            require!(
+                layer.is_gaussian(),
+                "--down-to stratifies a Gaussian radius, so it covers only Gaussian weights in f32"
+            );
+            require!(
+                layer.sampler == Sampler::Projected,
+                "--down-to needs --sampler projected, which has the same law"
+            );
+        }
+        Ok((
+            Settings { activations: self.activations.clone(), layer, seed: self.seed, down_to: self.down_to, floor },
+            view,
+            loaded,
+        ))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    activations: Vec<Activation>,
+    layer: Network,
+    seed: u64,
+    down_to: Option<f64>,
+    /// The percentile where the histogram starts.
+    floor: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    pub window: Option<[f64; 2]>,
+}
+
+impl View {
+    fn check(&self, floor: f64) -> Result<()> {
+        let Some([low, high]) = self.window else { return Ok(()) };
+        require!(
+            1.0 <= low && low < high && high < 100.0,
+            "--window takes two rising percentiles from 1 to below 100, not {low},{high}"
+        );
+        require!(
+            low >= floor,
+            "--window starts at percentile {low}, below this run's stored floor of {floor}; sample again with that window"
+        );
+        Ok(())
+    }
+}
+
+impl Experiment for Settings {
+    const COMMAND: &'static str = "tail";
+    const COUNTED: &'static str = "samples";
+    type Plan = Plan;
+    type Tally = TailTally;
+    type View = View;
+    type Job = TailJob;
+
+    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, _: &RunOptions) -> Result<Plan> {
+        Plan::new(self, tables, device)
+    }
+
+    fn pace(&self, _: &Plan) -> Pace {
+        let weights = if self.layer.sampler == Sampler::Weights { self.layer.dim } else { 2 };
+        Pace { block_len: if self.down_to.is_some() { STRATIFIED_BLOCK } else { block_len(weights) }, units_each: 1 }
+    }
+
+    fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
+        (!timed).then_some(if self.down_to.is_some() { 100_000_000 } else { 50_000_000 })
+    }
+
+    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+        first.counts_like(second)
+    }
+
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>]) -> Result<TailJob> {
+        plan.job(self, tables)
+    }
+
+    fn sample(job: &TailJob, device: Device<'_>, batch: &Batch) -> Result<TailTally> {
+        job.run(device, batch)
+    }
+
+    fn findings(&self, plan: &Plan, tally: &TailTally, view: &View) -> Result<Findings> {
+        view.check(self.floor)?;
+        Ok(findings::findings(self, plan, tally, view))
+    }
+}

@@ -1,0 +1,173 @@
+//! Survival curves and quantiles of the deviation: counted, and for one entry convolved.
+
+use serde_json::{Value, json};
+
+use super::plan::{Channel, Plan};
+use super::sampling::{Cell, SMALLEST_BINNED};
+use super::{Settings, Stat};
+use crate::experiment::curve::{self, Piles};
+use crate::math::geomspace;
+use crate::model::activation::Activation;
+use crate::stats::histogram::OpenHistogram;
+use crate::stats::interval::{Z_95, binomial};
+use crate::stats::survival::spread_geometrically;
+use crate::theory::convolution::{WidthLaw, WidthLaws};
+use crate::theory::law::Law;
+
+const COUNTED_POINTS: usize = 40;
+const DEEP_POINTS: usize = 60;
+/// Plain sampling ends above this ln P in any feasible run.
+const SHALLOW: f64 = -28.0;
+/// The convolution is given as exact only within this error in ln P, and at all only within the next.
+const EXACT_WITHIN: f64 = 0.01;
+const TRUSTED_WITHIN: f64 = 0.1;
+
+/// The laws of one entry at all widths.
+pub struct EntryLaws<'a> {
+    one_neuron: Option<Law<'a>>,
+    sums: WidthLaws,
+    kernel: f64,
+    ln_depth: f64,
+}
+
+pub enum EntryLaw<'a> {
+    OneNeuron(&'a Law<'a>, f64),
+    Convolved(WidthLaw, f64),
+}
+
+impl<'a> EntryLaws<'a> {
+    pub fn new(
+        settings: &Settings,
+        plan: &Plan,
+        phi: &'a Activation,
+        channel: &Channel,
+        down_to: Option<f64>,
+    ) -> Option<Self> {
+        let Channel { kernel, variance, .. } = *channel;
+        let (widest, ln_depth) = (*plan.widths.last()?, down_to.map_or(SHALLOW, |p| p.ln().min(SHALLOW - 3.0)));
+        (settings.stat == Stat::Entry && variance > 0.0).then(|| {
+            let sums = WidthLaws::new(phi, plan.pair, kernel, variance, widest, ln_depth);
+            Self { one_neuron: Law::of_summand(phi, plan.pair), sums, kernel, ln_depth }
+        })
+    }
+
+    pub fn at(&'a self, width: usize) -> EntryLaw<'a> {
+        match &self.one_neuron {
+            Some(law) if width == 1 => EntryLaw::OneNeuron(law, self.kernel),
+            _ => EntryLaw::Convolved(self.sums.at(width), self.ln_depth - 20.0),
+        }
+    }
+}
+
+impl EntryLaw<'_> {
+    /// ln P and its error, where the error is at most `within`.
+    fn ln_survival(&self, t: f64, within: f64) -> Option<(f64, f64)> {
+        match self {
+            Self::OneNeuron(law, kernel) => {
+                Some((law.ln_survival(*kernel, t), 1e-4)).filter(|(ln_p, _)| *ln_p > law.depth())
+            }
+            Self::Convolved(law, ln_least) => {
+                law.ln_survival(t).filter(|(ln_p, error)| ln_p > ln_least && *error <= within)
+            }
+        }
+    }
+
+    fn quantile(&self, ln_p: f64) -> f64 {
+        match self {
+            Self::OneNeuron(law, kernel) => law.quantile(*kernel, ln_p),
+            Self::Convolved(law, _) => law.quantile(ln_p),
+        }
+    }
+}
+
+pub struct Curves<'a> {
+    at: &'a [f64],
+    cell: &'a Cell,
+    unit: f64,
+    piles: Option<Piles>,
+    /// The histogram's edges, with the count at or above each.
+    survival: Vec<(f64, u64)>,
+}
+
+impl<'a> Curves<'a> {
+    pub fn new(settings: &'a Settings, phi: &Activation, channel: &Channel, cell: &'a Cell) -> Self {
+        let survival =
+            cell.histogram.survival().into_iter().map(|(edge, count)| (edge * channel.unit, count)).collect();
+        let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel));
+        Self { at: &settings.at, cell, unit: channel.unit, piles, survival }
+    }
+
+    pub fn resolves(&self, t: f64) -> bool {
+        t > 1024.0 * SMALLEST_BINNED * self.unit && self.piles.as_ref().is_none_or(|piles| piles.resolves(t))
+    }
+
+    /// The thresholds asked for, or edges from the bulk to the largest sample, with their counts.
+    fn counts(&self) -> Vec<(f64, u64)> {
+        if !self.at.is_empty() {
+            let counts = self.cell.beyond.iter().copied().chain(std::iter::repeat(0));
+            return self.at.iter().copied().zip(counts).filter(|&(t, _)| self.resolves(t)).collect();
+        }
+        let inside = |&(_, &(t, count)): &(usize, &(f64, u64))| {
+            count > 0 && count as f64 <= 0.9 * self.cell.sizes.count as f64 && self.resolves(t)
+        };
+        let edges: Vec<(usize, f64)> =
+            self.survival.iter().enumerate().filter(inside).map(|(bin, &(t, _))| (bin, t)).collect();
+        spread_geometrically(&edges, COUNTED_POINTS).into_iter().map(|(bin, _)| self.survival[bin]).collect()
+    }
+
+    pub fn counted(&self, law: Option<&EntryLaw<'_>>) -> Vec<Value> {
+        let trials = self.cell.sizes.count;
+        let point = |(t, count): (f64, u64)| {
+            let exact = law.and_then(|law| law.ln_survival(t, EXACT_WITHIN)).map(|(ln_p, _)| ln_p);
+            curve::point(t, count, (count as f64 / trials as f64).ln(), binomial(count, trials).map(f64::ln), exact)
+        };
+        self.counts().into_iter().map(point).collect()
+    }
+
+    /// The convolved curve, with its numerical error as the interval and the plain count beside it.
+    /// A point whose error is too large has no value. The flag says whether all have one.
+    pub fn convolved(&self, law: &EntryLaw<'_>, down_to: f64) -> (Vec<Value>, bool) {
+        let edges = geomspace(law.quantile(0.7f64.ln()), law.quantile(down_to.ln()), DEEP_POINTS);
+        let counted = |t: f64| {
+            (t, self.survival.get(self.survival.partition_point(|&(edge, _)| edge < t)).map_or(0, |&(_, count)| count))
+        };
+        let mut thresholds: Vec<(f64, u64)> = match self.at {
+            [] => edges
+                .map(|t| OpenHistogram::edge_above(t / self.unit) * self.unit)
+                .filter(|&t| self.resolves(t))
+                .map(counted)
+                .collect(),
+            _ => self.counts(),
+        };
+        thresholds.dedup();
+        let values: Vec<_> = thresholds.iter().map(|&(t, _)| law.ln_survival(t, TRUSTED_WITHIN)).collect();
+        let kept = thresholds.iter().zip(&values).filter(|(_, value)| value.is_some() || !self.at.is_empty());
+        let points = kept.map(|(&(t, count), value)| {
+            let (ln_p, error) = value.unwrap_or((f64::NAN, f64::NAN));
+            let exact = (error <= EXACT_WITHIN).then_some(ln_p);
+            curve::point(t, count, ln_p, [ln_p - error, (ln_p + error).clamp(f64::MIN, 0.0)], exact)
+        });
+        (points.collect(), values.iter().all(Option::is_some))
+    }
+
+    /// The quantiles that the trials can support. Intervals are of order statistics, widened to bin edges.
+    pub fn quantiles(&self) -> Vec<Value> {
+        let trials = self.cell.sizes.count as f64;
+        let bin_with = |above: f64| {
+            self.survival.partition_point(|&(_, count)| count as f64 >= above).clamp(1, self.survival.len() - 1) - 1
+        };
+        let edge = |bin: usize| {
+            Some(self.survival[bin].0).filter(|&edge| edge > SMALLEST_BINNED * self.unit * 1.01).unwrap_or(0.0)
+        };
+        let quantile = |level: f64| {
+            let (above, margin) = (trials * (1.0 - level), Z_95 * (trials * level * (1.0 - level)).sqrt() + 1.0);
+            let value = 0.5 * (edge(bin_with(above)) + edge(bin_with(above) + 1));
+            json!({"level": level, "value": value, "low": edge(bin_with(above + margin)), "high": edge(bin_with(above - margin) + 1)})
+        };
+        [0.5, 0.9, 0.99, 0.999, 0.9999]
+            .into_iter()
+            .filter(|level| trials * (1.0 - level) >= 9.0)
+            .map(quantile)
+            .collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! The exact values that a width run is measured against, and its scales.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::search::Search;
+use super::{Settings, Stat};
+use crate::data::table::Table;
+use crate::error::Result;
+use crate::math::{largest, nearest_power_of_two};
+use crate::model::activation::Activation;
+use crate::model::pair::Pair;
+use crate::model::scaling::Scaling;
+use crate::theory::kernel::{kernel, summand_variance};
+use crate::theory::kernel_matrix::kernel_matrix;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub widths: Vec<usize>,
+    /// The entry that is measured; for the output, its first point twice; else the longest point twice.
+    pub pair: Pair,
+    pub channels: Vec<Channel>,
+    pub search: Option<Search>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Channel {
+    /// The mean and variance of the summand at the plan's pair.
+    pub kernel: f64,
+    pub variance: f64,
+    /// N times the statistic's mean square, where that is known.
+    pub mean_square: Option<f64>,
+    /// A power of two. Tallies hold the statistic divided by it.
+    pub unit: f64,
+    /// Each point's.
+    pub scalings: Vec<Scaling>,
+    /// For the output, the whole of K.
+    pub limit: Vec<f64>,
+}
+
+impl Plan {
+    pub fn new(settings: &Settings, tables: &[Arc<Table>]) -> Result<Self> {
+        let layer = &settings.layer;
+        let entry = (settings.stat == Stat::Entry).then(|| layer.gaussian_pair(tables)).transpose()?;
+        let points = layer.points(tables, settings.rows())?;
+        let std = if settings.stat == Stat::Output {
+            points.stds[layer.pair[0]]
+        } else {
+            largest(points.stds.iter().copied())
+        };
+        let pair = entry.unwrap_or(Pair::diagonal(std));
+        let channel = |phi: &Activation| {
+            let (scalings, kernel) = (points.scalings(phi, layer.reach())?, kernel(phi, pair));
+            let variance = summand_variance(phi, pair, kernel);
+            let whole = |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref()).0;
+            let mean_square = match settings.stat {
+                Stat::Entry => Some(variance),
+                Stat::Frobenius => Some(
+                    whole(&phi.squared())
+                        .iter()
+                        .zip(whole(phi))
+                        .map(|(second, k)| second - k * k)
+                        .sum::<f64>()
+                        .max(0.0),
+                ),
+                _ => None,
+            };
+            let size = match settings.stat {
+                Stat::Entry => scalings[0].unit * scalings[1].unit,
+                Stat::Output => settings.readout_scale * scalings[layer.pair[0]].unit,
+                _ => largest(scalings.iter().map(|scaling| scaling.unit)).powi(2),
+            };
+            let limit = if settings.stat == Stat::Output { whole(phi) } else { Vec::new() };
+            Ok(Channel { kernel, variance, mean_square, unit: nearest_power_of_two(size), scalings, limit })
+        };
+        let channels = settings.activations.iter().map(channel).collect::<Result<_>>()?;
+        Ok(Self { widths: settings.widths.clone(), pair, channels, search: None })
+    }
+}

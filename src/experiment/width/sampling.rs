@@ -1,0 +1,192 @@
+//! Draws layers and tallies the statistic at every width.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::output::{self, OutputTally};
+use super::plan::{Channel, Plan};
+use super::{Settings, Stat};
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::compute::entry::{self, EntryJob};
+use crate::compute::layer::{self, LayerJob, Sums};
+use crate::compute::summand::{Centring, Mixing, Summand};
+use crate::data::table::Table;
+use crate::error::Result;
+use crate::math::linalg::{dot, operator_norm};
+use crate::model::activation::Activation;
+use crate::rng::counter::key;
+use crate::stats::histogram::OpenHistogram;
+use crate::stats::moments::Moments;
+use crate::stats::tally_fields;
+use crate::theory::kernel_matrix::kernel_matrix;
+
+/// Smaller deviations share the histogram's first bin. They are below f32's rounding anyway.
+pub const SMALLEST_BINNED: f64 = 1.0 / (1u64 << 30) as f64;
+
+/// One activation at one width, in the channel's unit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cell {
+    pub sizes: Moments,
+    pub squares: Moments,
+    /// The sum of the signed deviations of one entry.
+    pub shift: f64,
+    pub histogram: OpenHistogram,
+    /// The trials at or above each of the thresholds asked for.
+    pub beyond: Vec<u64>,
+    /// Whether the tolerance was reached: in the even trials, which search, and the odd, which confirm.
+    pub failures: Vec<Moments>,
+    pub output: OutputTally,
+}
+
+tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output);
+
+/// By activation, then by width.
+pub type WidthTally = Vec<Vec<Cell>>;
+
+enum Kernel {
+    Fused(EntryJob),
+    Matrices(LayerJob),
+}
+
+pub struct Job {
+    settings: Settings,
+    channels: Vec<Channel>,
+    widths: Vec<usize>,
+    kernel: Kernel,
+    /// Each activation's K, for the statistics of the whole matrix.
+    limits: Vec<Vec<f64>>,
+}
+
+/// Trials in a block: a power of two, for some milliseconds of work.
+pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
+    let neurons = widths.last().unwrap_or(&1) + 16 * widths.len();
+    let points = settings.rows().len();
+    let (fewest, cost) =
+        if settings.is_fused() { (16, 1) } else { (1, (points + settings.layer.dim.min(100 * points)) / 8 + 1) };
+    1 << ((1 << 20) / neurons / cost).clamp(fewest, 1 << 12).ilog2()
+}
+
+impl Job {
+    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>]) -> Result<Self> {
+        let (layer, activations) = (&settings.layer, &settings.activations);
+        let points = layer.points(tables, settings.rows())?;
+        let kernel = if settings.is_fused() {
+            let summand = |(phi, channel): (&Activation, &Channel)| Summand {
+                expr: phi.expr().clone(),
+                centring: Centring::new([channel.scalings[0], channel.scalings[1]], channel.kernel),
+            };
+            let summands = activations.iter().zip(&plan.channels).map(summand).collect();
+            Kernel::Fused(EntryJob {
+                key: key(settings.seed),
+                mixing: Mixing::new(plan.pair),
+                summands,
+                cuts: Vec::new(),
+            })
+        } else {
+            let scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
+            Kernel::Matrices(LayerJob {
+                readout: settings.stat == Stat::Output,
+                ..layer.layer_job(&points, activations, &scalings, settings.seed)
+            })
+        };
+        let whole = activations.iter().filter(|_| !matches!(settings.stat, Stat::Entry | Stat::Output));
+        let limits = whole.map(|phi| kernel_matrix(phi, points.covariance().as_ref()).0).collect();
+        let mut job =
+            Self { settings: settings.clone(), channels: plan.channels.clone(), widths: Vec::new(), kernel, limits };
+        job.set_widths(&plan.widths);
+        Ok(job)
+    }
+
+    pub fn set_widths(&mut self, widths: &[usize]) {
+        self.widths = widths.to_vec();
+        match &mut self.kernel {
+            Kernel::Fused(job) => {
+                job.cuts = layer::cuts(widths, entry::SEGMENT).into_iter().map(|cut| cut as u32).collect()
+            }
+            Kernel::Matrices(job) => job.widths = widths.to_vec(),
+        }
+    }
+
+    pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
+        // A GPU takes many blocks at once, from several threads; the threads finish the statistics.
+        let parts = batch.dispatches(1, if device.gpu.is_some() { ((1 << 20) / batch.block_len).max(1) } else { 1 });
+        let bytes = match &self.kernel {
+            Kernel::Fused(_) => 0.0,
+            Kernel::Matrices(job) => layer::bytes_per_thread(job.points(), job.rank, job.maps.len()),
+        };
+        device.cpu.tally(parts.len() as u64, bytes, |tally: &mut WidthTally, part| {
+            let trials: Vec<u64> = parts[part as usize].clone().flat_map(|nth| batch.units(nth)).collect();
+            tally.resize_with(self.channels.len(), || vec![Cell::default(); self.widths.len()]);
+            match &self.kernel {
+                Kernel::Fused(job) => {
+                    trials.chunks(job.most_trials()).try_for_each(|trials| self.add_entries(job, device, trials, tally))
+                }
+                Kernel::Matrices(job) => {
+                    let mut scratch = Vec::new();
+                    job.run(device, &trials, &mut |sums| {
+                        self.add_layer(&sums, &mut scratch, &mut tally[sums.activation][sums.width])
+                    })
+                }
+            }
+        })
+    }
+
+    fn add_entries(&self, job: &EntryJob, device: Device<'_>, trials: &[u64], tally: &mut WidthTally) -> Result<()> {
+        device.check_stop()?;
+        for (at, sums) in job.run(device.gpu, trials)?.iter().enumerate() {
+            let (centring, Channel { kernel, unit, .. }) = (job.summands[at].centring, &self.channels[at]);
+            let mut totals = vec![0.0; trials.len()];
+            for (sums, &end) in sums.chunks_exact(trials.len()).zip(&job.cuts[1..]) {
+                totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total += f64::from(sum));
+                if let Ok(width) = self.widths.binary_search(&(end as usize)) {
+                    for (&trial, total) in trials.iter().zip(&totals) {
+                        self.add(&mut tally[at][width], trial, centring.mean(total / f64::from(end)) - kernel, *unit);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_layer(&self, sums: &Sums<'_>, gaps: &mut Vec<f64>, cell: &mut Cell) {
+        let (channel, width) = (&self.channels[sums.activation], self.widths[sums.width] as f64);
+        let (scalings, size) = (&channel.scalings, channel.scalings.len());
+        let entry = |i: usize, j: usize| sums.values[i * size + j] * scalings[i].unit * (scalings[j].unit / width);
+        let deviation = match self.settings.stat {
+            Stat::Entry => entry(1, 0) - channel.kernel,
+            Stat::Output => output::add(&self.settings, channel, sums, width, &mut cell.output),
+            stat => {
+                gaps.resize(size * size, 0.0);
+                for (i, limits) in self.limits[sums.activation].chunks_exact(size).enumerate() {
+                    for (j, limit) in limits[..=i].iter().enumerate() {
+                        let gap = (entry(i, j) - limit) * channel.unit.recip();
+                        (gaps[i * size + j], gaps[j * size + i]) = (gap, gap);
+                    }
+                }
+                channel.unit
+                    * match stat {
+                        Stat::Max => gaps.iter().fold(0.0, |most, gap| gap.abs().max(most)),
+                        Stat::Frobenius => dot(gaps, gaps).sqrt(),
+                        _ => operator_norm(gaps, size),
+                    }
+            }
+        };
+        self.add(cell, sums.trial, deviation, channel.unit);
+    }
+
+    fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64) {
+        let size = deviation.abs() / unit;
+        cell.sizes.add(size);
+        cell.squares.add(size * size);
+        cell.shift += deviation / unit;
+        cell.histogram.add(size.max(SMALLEST_BINNED));
+        cell.beyond.resize(self.settings.at.len(), 0);
+        cell.beyond.iter_mut().zip(&self.settings.at).for_each(|(count, &t)| *count += u64::from(deviation.abs() >= t));
+        if let Some(goal) = self.settings.goal {
+            cell.failures.resize(2, Moments::default());
+            cell.failures[trial as usize % 2].add(f64::from(deviation.abs() >= goal.tolerance));
+        }
+    }
+}

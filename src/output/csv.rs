@@ -1,0 +1,74 @@
+//! The report as CSV: one table of the results, and one for each kind of list inside them.
+
+use serde_json::{Map, Value};
+
+use crate::report::Report;
+
+/// Kernels up to this size are written as CSV too.
+const LARGEST_MATRIX: usize = 256;
+
+type Row = Map<String, Value>;
+
+/// Each file's name and bytes.
+pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
+    let mut tables: Vec<(String, Vec<Row>)> = vec![(report.command.clone(), Vec::new())];
+    for result in report.findings.results.iter().filter_map(Value::as_object) {
+        let keys = report.findings.keys.iter().filter_map(|&key| Some((key.to_owned(), result.get(key)?.clone())));
+        for (field, list) in result.iter().filter_map(|(field, value)| Some((field, value.as_array()?))) {
+            let name = format!("{}_{field}", report.command);
+            let table = tables.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
+                tables.push((name, Vec::new()));
+                tables.len() - 1
+            });
+            let rows = list.iter().enumerate().map(|(index, item)| {
+                let numbered = || Row::from_iter([("index".to_owned(), index.into()), (field.clone(), item.clone())]);
+                keys.clone().chain(item.as_object().cloned().unwrap_or_else(numbered)).collect()
+            });
+            tables[table].1.extend(rows);
+        }
+        tables[0].1.push(
+            result
+                .iter()
+                .filter(|(_, value)| !value.is_array())
+                .map(|(field, value)| (field.clone(), value.clone()))
+                .collect(),
+        );
+    }
+    if !report.findings.matrices.is_empty() {
+        // The command's own name belongs to its matrix.
+        tables[0].0 += "_summary";
+    }
+    let small = report.findings.matrices.iter().filter(|(_, values)| values.len().isqrt() <= LARGEST_MATRIX);
+    let matrices = small.map(|(name, values)| {
+        (
+            format!("{name}.csv"),
+            encode(
+                values.chunks(values.len().isqrt()).map(|row| row.iter().map(|value| format!("{value:e}")).collect()),
+            ),
+        )
+    });
+    let filled = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
+    filled.map(|(name, rows)| (format!("{name}.csv"), with_header(&rows))).chain(matrices).collect()
+}
+
+fn with_header(rows: &[Row]) -> Vec<u8> {
+    let fields: Row = rows.iter().flat_map(|row| row.keys()).map(|field| (field.clone(), Value::Null)).collect();
+    let body = rows.iter().map(|row| fields.keys().map(|field| cell(row.get(field).unwrap_or(&Value::Null))).collect());
+    encode([fields.keys().cloned().collect()].into_iter().chain(body))
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        // A spreadsheet would run such text as a formula.
+        Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn encode(rows: impl Iterator<Item = Vec<String>>) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    rows.for_each(|row| writer.write_record(row).expect("rows of one length go into memory"));
+    writer.into_inner().expect("memory takes every byte")
+}

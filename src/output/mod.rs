@@ -1,0 +1,6 @@
+//! Text, CSV, JSON and figures, each made from a report alone.
+
+mod csv;
+pub mod figure;
+pub mod files;
+mod text;

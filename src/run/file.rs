@@ -1,0 +1,147 @@
+//! `run.json`: everything needed to continue, merge or report a run. See `docs/files.md`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::coverage::Coverage;
+use super::inputs::Source;
+use super::{Experiment, Pace};
+use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::output::files::write_atomically;
+use crate::rng::counter::STREAM_VERSION;
+
+pub const RUN_FILE: &str = "run.json";
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Run<E: Experiment> {
+    pub command: String,
+    pub stream_version: u32,
+    pub settings: E,
+    pub inputs: Vec<Source>,
+    pub view: E::View,
+    /// The samples or trials wanted over all shards, or `None` if only time limits them.
+    pub target: Option<u64>,
+    pub pace: Pace,
+    pub coverage: Coverage,
+    /// Time spent sampling.
+    pub seconds: f64,
+    pub plan: E::Plan,
+    pub tally: E::Tally,
+}
+
+/// A run file whose checksum holds, before its experiment is known.
+pub struct Sealed {
+    path: PathBuf,
+    body: Box<RawValue>,
+    pub command: String,
+}
+
+fn checksum(body: &str) -> String {
+    format!("{:x}", Sha256::digest(body))
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| bad_input!("{} is truncated or damaged: {error}", path.display()))
+}
+
+impl Sealed {
+    pub fn read(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u64,
+        }
+        #[derive(Deserialize)]
+        struct Envelope {
+            sha256: String,
+            run: Box<RawValue>,
+        }
+        #[derive(Deserialize)]
+        struct Head {
+            command: String,
+        }
+        let path = folder.join(RUN_FILE);
+        let text = fs::read_to_string(&path)
+            .map_err(|error| bad_input!("{} holds no run: cannot read {RUN_FILE}: {error}", folder.display()))?;
+        let format = parse::<Version>(&path, &text)?.format;
+        require!(
+            format == FORMAT,
+            "{} has format version {format}, and this widetail reads version {FORMAT}; upgrade widetail",
+            path.display()
+        );
+        let Envelope { sha256, run: body } = parse(&path, &text)?;
+        require!(
+            sha256 == checksum(body.get()),
+            "{} has been edited or damaged: its checksum does not match",
+            path.display()
+        );
+        Ok(Self { command: parse::<Head>(&path, body.get())?.command, path, body })
+    }
+
+    pub fn open<E: Experiment>(&self) -> Result<Run<E>> {
+        let path = self.path.display();
+        require!(
+            self.command == E::COMMAND,
+            "{path} holds another experiment: its command is {}, not '{}'",
+            quoted(&self.command),
+            E::COMMAND
+        );
+        let run: Run<E> = parse(&self.path, self.body.get())?;
+        require!(
+            run.stream_version == STREAM_VERSION,
+            "{path} was drawn from stream version {}; upgrade widetail",
+            run.stream_version
+        );
+        Ok(run)
+    }
+}
+
+/// All that makes two runs the same experiment.
+pub fn identity<E: Experiment>(settings: &E, inputs: &[Source]) -> Value {
+    let mut identity = json!(settings);
+    identity["input_sha256"] = inputs.iter().map(|source| source.sha256.clone()).collect();
+    identity
+}
+
+/// The first setting on which two identities differ, with both values.
+pub fn difference(there: &Value, here: &Value) -> Option<String> {
+    there.as_object()?.iter().filter(|(name, value)| **value != here[name]).find_map(|(name, value)| {
+        match name.as_str() {
+            "input_sha256" => Some("the input data differ".into()),
+            _ if value.is_object() && here[name].is_object() => difference(value, &here[name]),
+            _ => Some(format!("`{name}` is {value} there and {} here", here[name])),
+        }
+    })
+}
+
+impl<E: Experiment> Run<E> {
+    pub fn identity(&self) -> Value {
+        identity(&self.settings, &self.inputs)
+    }
+
+    /// One past the last unit wanted.
+    pub fn end(&self) -> u64 {
+        self.target.map_or(crate::rng::counter::RESERVED_INDICES / 2, |target| target * self.pace.units_each)
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let body = serde_json::to_string(self)
+            .map_err(|error| Error::Numerical(format!("the run cannot be stored: {error}")))?;
+        // JSON would store an overflowed sum as null, and the file could never be read back.
+        let tally = &body[body.rfind("\"tally\":").unwrap_or(0)..];
+        if tally.contains("null") {
+            return Err(Error::Numerical(
+                "a sum overflowed; use --normalize, a smaller --sigma or a tamer activation".into(),
+            ));
+        }
+        let text = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));
+        write_atomically(&folder.join(RUN_FILE), text.as_bytes())
+    }
+}

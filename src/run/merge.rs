@@ -1,0 +1,110 @@
+//! Joins runs of one experiment that hold different samples.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Experiment;
+use super::coverage::Coverage;
+use super::driver::{deliver, describe};
+use super::engine::on_threads;
+use super::file::{RUN_FILE, Run, Sealed, difference};
+use super::folder::Folder;
+use super::options::{Destination, MOST_SHARDS, RunOptions};
+use crate::error::{Result, bad_input, require};
+use crate::report::Report;
+use crate::stats::Tally;
+
+/// The run folders that `paths` name: each is one, or a folder of them. The destination is left
+/// out, so that a merge into a folder beside its shards can be repeated.
+pub fn run_folders(paths: &[PathBuf], destination: &Destination) -> Result<Vec<PathBuf>> {
+    let out = if let Destination::Folder(out) = destination { out.canonicalize().ok() } else { None };
+    let is_source = |path: &Path| path.join(RUN_FILE).exists() && path.canonicalize().ok() != out;
+    let mut folders = Vec::new();
+    for path in paths {
+        let entries =
+            fs::read_dir(path).map_err(|error| bad_input!("cannot read the folder {}: {error}", path.display()))?;
+        let mut found: Vec<PathBuf> =
+            if is_source(path) { vec![path.clone()] } else { entries.flatten().map(|entry| entry.path()).collect() };
+        found.retain(|path| is_source(path));
+        require!(!found.is_empty(), "{} holds no run to merge, apart from any in --out itself", path.display());
+        found.sort();
+        folders.extend(found);
+    }
+    require!(!folders.is_empty(), "name the folders to merge");
+    Ok(folders)
+}
+
+fn common_multiple(a: u64, b: u64) -> Result<u64> {
+    let multiple = (a..=MOST_SHARDS).step_by(a as usize).find(|multiple| multiple.is_multiple_of(b));
+    multiple.ok_or_else(|| bad_input!("runs cut into {a} and into {b} shards cannot be merged"))
+}
+
+fn require_same<E: Experiment>(first: (&Path, &Run<E>), second: (&Path, &Run<E>)) -> Result<()> {
+    let layouts_agree = first.1.pace == second.1.pace && E::plans_agree(&first.1.plan, &second.1.plan);
+    let cause = difference(&first.1.identity(), &second.1.identity())
+        .or((!layouts_agree).then(|| "their tallies are laid out differently".into()));
+    cause.map_or(Ok(()), |cause| {
+        Err(bad_input!("{} and {} hold different experiments: {cause}", first.0.display(), second.0.display()))
+    })
+}
+
+pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result<Report> {
+    options.require_whole("merge")?;
+    on_threads(options, |_| {
+        let mut merged = Sealed::read(&folders[0])?.open::<E>()?;
+        let mut coverages = vec![merged.coverage.clone()];
+        for folder in &folders[1..] {
+            let run = Sealed::read(folder)?.open::<E>()?;
+            require_same((&folders[0], &merged), (folder, &run))?;
+            merged.tally.merge(&run.tally);
+            merged.seconds += run.seconds;
+            merged.target = merged.target.zip(run.target).map(|(a, b)| a.max(b));
+            coverages.push(run.coverage);
+        }
+        merged.coverage = join(folders, &coverages, merged.pace.block_len)?;
+        let report = describe(&merged)?;
+        let folder = Folder::claim(&options.out, E::COMMAND, None)?;
+        if let Some(folder) = &folder {
+            require_nothing_lost(folder, &merged, &folders[0])?;
+            merged.save(&folder.path)?;
+        }
+        deliver(report, folder.as_ref(), options)
+    })
+}
+
+fn join(folders: &[PathBuf], coverages: &[Coverage], block_len: u64) -> Result<Coverage> {
+    let shards = coverages.iter().try_fold(1, |shards, coverage| common_multiple(shards, coverage.shards))?;
+    let mut joined = Coverage { shards, only: None, finished: BTreeMap::new() };
+    let mut owners: BTreeMap<u64, &Path> = BTreeMap::new();
+    for (folder, coverage) in folders.iter().zip(coverages) {
+        let refined = coverage.refined(shards, block_len);
+        for (&shard, stretches) in &refined.finished {
+            if let Some(owner) = owners.insert(shard, folder) {
+                let (start, end) = (shard * block_len, joined.frontier(shard).min(refined.frontier(shard)));
+                return Err(bad_input!(
+                    "{} and {} overlap: both hold the range {start}..{end} of shard {shard}/{shards}",
+                    owner.display(),
+                    folder.display()
+                ));
+            }
+            joined.finished.insert(shard, stretches.clone());
+        }
+    }
+    Ok(joined)
+}
+
+/// A run already in the destination may be replaced only by one that holds all its samples.
+fn require_nothing_lost<E: Experiment>(folder: &Folder, merged: &Run<E>, source: &Path) -> Result<()> {
+    if !folder.holds_run() {
+        return folder.require_free(E::COMMAND, None);
+    }
+    let (earlier, block_len) = (Sealed::read(&folder.path)?.open::<E>()?, merged.pace.block_len);
+    require_same((&folder.path, &earlier), (source, merged))?;
+    let shards = common_multiple(earlier.coverage.shards, merged.coverage.shards)?;
+    let [old, new] = [&earlier.coverage, &merged.coverage].map(|coverage| coverage.refined(shards, block_len));
+    let held = |coverage: &Coverage, shard: u64| coverage.share(shard, coverage.frontier(shard), block_len);
+    let kept = old.finished.keys().all(|&shard| held(&old, shard) <= held(&new, shard));
+    require!(kept, "{} holds samples that this merge lacks; use another --out", folder.path.display());
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Runs any experiment: blocks, shards, the run file, and the one loop that samples.
+
+mod coverage;
+pub mod driver;
+pub mod engine;
+pub mod file;
+mod folder;
+pub mod inputs;
+pub mod merge;
+pub mod options;
+mod sampling;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::data::table::Table;
+use crate::error::Result;
+use crate::report::Findings;
+use crate::stats::Tally;
+use options::RunOptions;
+
+/// What can go into a run file.
+pub trait Stored: Serialize + DeserializeOwned + Clone + Debug + Send + Sync {}
+impl<T: Serialize + DeserializeOwned + Clone + Debug + Send + Sync> Stored for T {}
+
+/// How a run is cut up. It depends on the settings alone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+pub struct Pace {
+    /// Units in a block.
+    pub block_len: u64,
+    /// Units in one of the samples or trials that the user counts.
+    pub units_each: u64,
+}
+
+/// An experiment turns a batch of blocks into a tally, and a tally into findings. The value
+/// itself is the experiment's identity: every setting that decides what is drawn and counted.
+pub trait Experiment: Stored {
+    const COMMAND: &'static str;
+    /// What the user counts: `samples` or `trials`.
+    const COUNTED: &'static str;
+    /// What is worked out once and stored, so that it never changes under a tally.
+    type Plan: Stored;
+    type Tally: Tally + Stored + Default;
+    /// Choices that change only the report.
+    type View: Stored;
+    /// What sampling needs at hand.
+    type Job: Sync;
+
+    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Self::Plan>;
+    fn pace(&self, plan: &Self::Plan) -> Pace;
+    /// The samples or trials to do when the user names no number, or `None` to fill a time budget.
+    fn default_count(&self, plan: &Self::Plan, timed: bool) -> Option<u64>;
+    /// Whether tallies made under two plans of this experiment may be added.
+    fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool;
+    fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>]) -> Result<Self::Job>;
+    fn sample(job: &Self::Job, device: Device<'_>, batch: &Batch) -> Result<Self::Tally>;
+    fn findings(&self, plan: &Self::Plan, tally: &Self::Tally, view: &Self::View) -> Result<Findings>;
+
+    /// The answer, where the plan shows that there is nothing to sample and so no run to store.
+    fn answer_without_sampling(&self, _plan: &Self::Plan) -> Option<Findings> {
+        None
+    }
+}

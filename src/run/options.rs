@@ -1,0 +1,157 @@
+//! How and where a run is done. None of this is part of an experiment's identity.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use crate::backend::Backend;
+use crate::error::{Result, require};
+use crate::output::figure::FigureOptions;
+
+pub const MOST_SHARDS: u64 = 1 << 20;
+
+/// Where a run's files go.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Destination {
+    /// Nowhere: the report is only returned.
+    #[default]
+    Memory,
+    /// This folder. If it holds the same experiment, that run is continued.
+    Folder(PathBuf),
+    /// A new numbered folder inside this one.
+    NumberedIn(PathBuf),
+}
+
+/// One of several disjoint parts of a run. Block b belongs to shard b mod the count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub(crate) index: u64,
+    pub(crate) count: u64,
+}
+
+impl Shard {
+    /// Part `index` of `count`, from 0.
+    pub fn new(index: u64, count: u64) -> Result<Self> {
+        require!(
+            (1..=MOST_SHARDS).contains(&count),
+            "the number of shards must be from 1 to {MOST_SHARDS}, not {count}"
+        );
+        require!(index < count, "shards count from 0, so {count} shards have no shard {index}");
+        Ok(Self { index, count })
+    }
+}
+
+/// What a run tells its observer as it goes.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A line for the user, such as which device was taken or what a file held.
+    Note(&'a str),
+    /// Sampling has got this far. The first of these comes before any batch.
+    #[non_exhaustive]
+    Progress {
+        /// Samples or trials done, in this run's folder.
+        done: f64,
+        /// How many there will be, unless only time limits them.
+        total: Option<f64>,
+        /// `samples` or `trials`.
+        counted: &'a str,
+    },
+    /// Sampling is over and saved.
+    Sampled,
+}
+
+type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+
+/// How and where a run is done.
+///
+/// ```
+/// use widetail::{Backend, Event, RunOptions};
+///
+/// let mut options = RunOptions::default();
+/// options.backend = Backend::Cpu;
+/// options.observe(|event| {
+///     if let Event::Progress { done, counted, .. } = event {
+///         eprintln!("{done} {counted}");
+///     }
+/// });
+/// ```
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// Which kind of device samples.
+    pub backend: Backend,
+    /// A GPU, by its number in [`devices`](crate::devices) or by part of its name.
+    pub device: Option<String>,
+    /// CPU threads; all cores by default.
+    pub threads: Option<usize>,
+    /// Where the files go.
+    pub out: Destination,
+    /// Stop sampling after this long.
+    pub time: Option<Duration>,
+    /// Do only this part, in the subfolder `shard-I`.
+    pub shard: Option<Shard>,
+    /// The time between saves of `run.json`.
+    pub checkpoint: Duration,
+    /// The size and resolution of figures.
+    pub figures: FigureOptions,
+    /// A remark added under every figure.
+    pub figure_note: Option<String>,
+    /// Set this from any thread to make the run save and stop.
+    pub stop: Arc<AtomicBool>,
+    observer: Option<Observer>,
+    #[cfg(test)]
+    pub(crate) before_batch: Option<Arc<dyn Fn(&crate::backend::gpu::Gpu) + Send + Sync>>,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            backend: Backend::default(),
+            device: None,
+            threads: None,
+            out: Destination::default(),
+            time: None,
+            shard: None,
+            checkpoint: Duration::from_secs(3),
+            figures: FigureOptions::default(),
+            figure_note: None,
+            stop: Arc::default(),
+            observer: None,
+            #[cfg(test)]
+            before_batch: None,
+        }
+    }
+}
+
+impl RunOptions {
+    /// Calls `observer` with each [`Event`]. The library itself never prints.
+    pub fn observe(&mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) {
+        self.observer = Some(Arc::new(observer));
+    }
+
+    pub(crate) fn tell(&self, event: Event<'_>) {
+        if let Some(observer) = &self.observer {
+            observer(event);
+        }
+    }
+
+    pub(crate) fn note(&self, line: &str) {
+        self.tell(Event::Note(line));
+    }
+
+    /// For the commands that have no blocks to share out or to stop between.
+    pub(crate) fn require_whole(&self, what: &str) -> Result<()> {
+        require!(self.shard.is_none() && self.time.is_none(), "{what} takes neither --shard nor --time");
+        Ok(())
+    }
+}
+
+impl fmt::Debug for RunOptions {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("RunOptions").field("backend", &self.backend).field("out", &self.out).finish_non_exhaustive()
+    }
+}
