@@ -77,11 +77,11 @@ macro_rules! shader_struct {
     ($name:ident { $($field:ident: $kind:ty),+ $(,)? }) => {
         #[repr(C)]
         #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-        pub(super) struct $name { $($field: $kind),+ }
+        pub(in crate::compute) struct $name { $($field: $kind),+ }
 
         #[cfg(test)]
         impl $name {
-            pub(super) const OFFSETS: &[(&str, usize)] = &[$((stringify!($field), std::mem::offset_of!($name, $field))),+];
+            pub(in crate::compute) const OFFSETS: &[(&str, usize)] = &[$((stringify!($field), std::mem::offset_of!($name, $field))),+];
         }
     };
 }

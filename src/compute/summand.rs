@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::math::lanes::{Tile, map_lanes, vectorized};
 use crate::model::expr::{Expr, wgsl_float};
 use crate::model::scaling::Scaling;
-use crate::model::tiled::Evaluator;
+use crate::model::tiled::{Evaluator, whole_power};
 
 /// A shader scores this many activations at once, one in each part of a vector.
 pub const AT_ONCE: usize = 4;
@@ -51,6 +51,18 @@ impl Summand {
     /// Sets `out` to the centred summands of standardised pre-activations, in whole vectors.
     pub fn apply(&self, x: &[f32], y: &[f32], out: &mut [f32], scratch: &mut Scratch) {
         let Centring { scalings: [first, second], centre } = self.centring;
+        // Low powers take one pass, as (xy)ᵖ. Higher ones could overflow before they were scaled.
+        if let (Expr::Power(base, exponent @ 2..=5), 1.0, 1.0) = (&self.expr, first.gain, second.gain)
+            && matches!(**base, Expr::X)
+        {
+            let scale = first.scale * second.scale;
+            return vectorized!(simd => match exponent {
+                2 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 2).mul_sub(scale, centre)),
+                3 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 3).mul_sub(scale, centre)),
+                4 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 4).mul_sub(scale, centre)),
+                _ => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 5).mul_sub(scale, centre)),
+            });
+        }
         let [fx, fy] = &mut scratch.features;
         scratch.evaluator.apply(&self.expr, first.gain, x, &mut fx[..out.len()]);
         scratch.evaluator.apply(&self.expr, second.gain, y, &mut fy[..out.len()]);

@@ -1,1 +1,255 @@
+use std::f64::consts::PI;
+use std::sync::atomic::AtomicBool;
 
+use naga::back::{hlsl, msl, spv};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::summand::{Centring, Mixing, Summand};
+use super::tail::{self, MOST_BINS, Source, TailJob, TailTally};
+use super::{draw, entry, features, generator, probe, product};
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::backend::cpu::Cpu;
+use crate::backend::gpu::{Gpu, Shader, Tuning};
+use crate::diagnostics::checks;
+use crate::model::activation::Activation;
+use crate::model::function::Function;
+use crate::model::scaling::Scaling;
+use crate::rng::counter::key;
+use crate::rng::draws::{Band, Precision, Recipe, WeightLaw};
+use crate::rng::philox::philox;
+use crate::stats::Tally;
+use crate::stats::histogram::{Bins, at_or_above};
+use crate::testing::{assert_close, gpu};
+
+const MIXING: Mixing = Mixing { rho: 0.6, residual: 0.8 };
+const SEED: u64 = 0x1234_5678_9abc_def0;
+const LAWS: [WeightLaw; 4] = [WeightLaw::Gaussian, WeightLaw::Rademacher, WeightLaw::Uniform, WeightLaw::Laplace];
+
+fn summand(name: &str) -> Summand {
+    let scalings = [Scaling { gain: 1.0, scale: 1.0, unit: 1.0 }; 2];
+    Summand { expr: Activation::built_in(name).expr().clone(), centring: Centring { scalings, centre: 0.25 } }
+}
+
+fn job(source: Source, name: &str) -> TailJob {
+    let bins = vec![Bins::from_floor(0.3, 100.0, MOST_BINS)];
+    TailJob {
+        key: key(SEED),
+        source,
+        summands: vec![summand(name)],
+        bins,
+        bin_count: MOST_BINS,
+        bands: vec![Band::WHOLE],
+    }
+}
+
+fn weights(dim: usize, recipe: Recipe) -> Source {
+    let input = |phase: f32| (0..dim).map(|at| (at as f32 + phase).sin() * (2.0 / dim as f32).sqrt()).collect();
+    Source::Weights { inputs: [input(0.0), input(1.0)], recipe }
+}
+
+fn run(job: &TailJob, gpu: Option<&Gpu>, threads: usize, batch: &Batch) -> TailTally {
+    job.run(Device { cpu: &Cpu::new(Some(threads)).unwrap(), gpu, stop: &AtomicBool::new(false) }, batch).unwrap()
+}
+
+fn check_shader(shader: Shader, int64: bool, structs: &[(&str, &[(&str, usize)])]) {
+    let module = naga::front::wgsl::parse_str(&shader.source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&shader.source)));
+    let allowed = if int64 { Capabilities::SHADER_INT64 } else { Capabilities::empty() };
+    let info = Validator::new(ValidationFlags::all(), allowed).validate(&module).unwrap();
+    assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
+    let metal = msl::Options { lang_version: (2, 3), ..Default::default() };
+    let (_, translated) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
+    assert!(translated.entry_point_names.iter().all(Result::is_ok));
+    let (mut text, options, pipeline) = (String::new(), hlsl::Options::default(), Default::default());
+    assert!(
+        hlsl::Writer::new(&mut text, &options, &pipeline)
+            .write(&module, &info, None)
+            .unwrap()
+            .entry_point_names
+            .iter()
+            .all(Result::is_ok)
+    );
+
+    let globals = || module.global_variables.iter().map(|(_, global)| global);
+    let shared = globals().filter(|global| global.space == naga::AddressSpace::WorkGroup);
+    assert!(
+        shared.map(|global| module.types[global.ty].inner.size(module.to_ctx()).next_multiple_of(16)).sum::<u32>()
+            <= 16 << 10
+    );
+    assert_eq!(globals().filter(|global| global.binding.is_some()).count() as u32, 1 + shader.inputs + shader.outputs);
+    for (name, offsets) in structs {
+        let declared = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap().1;
+        let naga::TypeInner::Struct { members, .. } = &declared.inner else { panic!("{name} is no struct") };
+        assert_eq!(
+            members.iter().map(|member| (member.name.as_deref().unwrap(), member.offset as usize)).collect::<Vec<_>>(),
+            *offsets
+        );
+    }
+}
+
+#[test]
+fn every_shader_variant_validates_translates_and_matches_its_structs() {
+    let everything = Function::ALL.map(|function| format!("{}(1+x^2)", function.name())).join("+")
+        + "-min(x,1)/max(x^7,2)*abs(x)^1.5";
+    let expr = summand(&everything).expr;
+    for int64 in [false, true] {
+        let tail = |source: Source, workgroup: u64| {
+            let shader =
+                tail::gpu::shader(&job(source, &everything), 0..1, Tuning { workgroup, blocks_per_group: 1, int64 });
+            check_shader(
+                shader,
+                int64,
+                &[("Params", tail::gpu::Params::OFFSETS), ("Block", tail::gpu::Block::OFFSETS)],
+            );
+        };
+        [64, 128, 256].into_iter().for_each(|workgroup| tail(Source::Projected(MIXING), workgroup));
+        for (law, precision) in LAWS
+            .into_iter()
+            .flat_map(|law| [Precision::F32, Precision::F16, Precision::Bf16].map(|precision| (law, precision)))
+        {
+            let recipe = Recipe { law, precision, ..Recipe::NORMAL };
+            [100, 5000].into_iter().for_each(|dim| tail(weights(dim, recipe), 256));
+            check_shader(draw::shader(&recipe, int64), int64, &[("Params", draw::Params::OFFSETS)]);
+            check_shader(
+                probe::shader(&recipe, "", "convert(a, b, WHOLE_BAND)", int64),
+                int64,
+                &[("Params", probe::Params::OFFSETS)],
+            );
+        }
+        let job =
+            entry::EntryJob { key: key(0), mixing: MIXING, summands: vec![summand(&everything)], cuts: Vec::new() };
+        check_shader(job.shader(&job.summands, int64), int64, &[("Params", entry::Params::OFFSETS)]);
+        check_shader(generator::shader(int64), int64, &[("Params", generator::Params::OFFSETS)]);
+    }
+    [None, Some(&expr)]
+        .into_iter()
+        .for_each(|expr| check_shader(features::shader(expr), false, &[("Params", features::Params::OFFSETS)]));
+    check_shader(product::shader(), false, &[("Params", product::Params::OFFSETS)]);
+}
+
+#[test]
+fn every_self_check_passes_on_the_cpu_and_with_both_gpu_multiplies() {
+    let (cpu, stop) = (Cpu::new(None).unwrap(), AtomicBool::new(false));
+    let check_all = |gpu: Option<&Gpu>| {
+        for (name, check) in checks::all() {
+            let outcome = check(Device { cpu: &cpu, gpu, stop: &stop }).unwrap();
+            assert!(outcome.error <= outcome.limit, "{name}: {} on {:?}", outcome.error, gpu.map(|gpu| gpu.tuning));
+        }
+    };
+    check_all(None);
+    let Some(mut gpu) = gpu() else { return };
+    check_all(Some(&gpu));
+    gpu.tuning.int64 = false;
+    check_all(Some(&gpu));
+}
+
+#[test]
+fn extreme_words_give_finite_draws_that_reach_nine_sigma() {
+    let gpu = gpu();
+    let arguments = [[[0; 4]; 2], [[u32::MAX; 4]; 2], [[0, 1 << 31, 0, 1 << 30], [0; 4]]];
+    for gpu in [None, gpu.as_ref()] {
+        let normals = probe::convert(gpu, &Recipe::NORMAL, &arguments).unwrap();
+        assert!(normals[0][0] > 9.4 && normals[2][0] < -9.4 && normals[2][3].abs() > 9.4, "{normals:?}");
+        for law in LAWS {
+            assert!(
+                probe::convert(gpu, &Recipe { law, ..Recipe::NORMAL }, &arguments)
+                    .unwrap()
+                    .concat()
+                    .iter()
+                    .all(|value| value.abs() < 32.0)
+            );
+        }
+    }
+}
+
+/// The stream as `docs/methods.md` defines it, in plain f64.
+fn normals(counter: [u32; 4]) -> [f64; 4] {
+    let (words, extra) =
+        (philox(counter, key(SEED)), philox([counter[0], counter[1], counter[2] | 1 << 31, counter[3]], key(SEED)));
+    std::array::from_fn(|at| {
+        let (radial, angular) = (words[at & 2], words[at | 1]);
+        let fine = if radial < 65_536 {
+            f64::from(radial) + f64::from(extra[at & 2]) / 2f64.powi(32)
+        } else {
+            f64::from(radial | 1)
+        };
+        let angle = PI * (f64::from((angular << 1) as i32) / 2f64.powi(32) + f64::from(angular >> 31));
+        (-2.0 * (fine / 2f64.powi(32)).ln()).sqrt() * if at % 2 == 0 { angle.cos() } else { angle.sin() }
+    })
+}
+
+#[test]
+fn both_backends_count_what_plain_f64_code_counts_across_the_counter_boundary() {
+    let gpu = gpu();
+    let cases = [
+        (Source::Projected(MIXING), 1 << 33, 300_001, 2),
+        (weights(8, Recipe::NORMAL), 1 << 32, 50_001, 8),
+        (weights(5000, Recipe::NORMAL), 1 << 32, 701, 5000),
+    ];
+    for (source, boundary, samples, dim) in cases {
+        let pre = |index: u64| match &source {
+            Source::Projected(_) => {
+                let [x, free] =
+                    normals([(index / 2) as u32, (index >> 33) as u32, 0, 0]).as_chunks().0[index as usize % 2];
+                [x, 0.6 * x + 0.8 * free]
+            }
+            Source::Weights { inputs, .. } => {
+                let drawn: Vec<f64> = (0..dim as u32 / 4)
+                    .flat_map(|quad| normals([index as u32, (index >> 32) as u32, 1 << 26, quad]))
+                    .collect();
+                inputs.each_ref().map(|input| input.iter().zip(&drawn).map(|(&x, w)| f64::from(x) * w).sum())
+            }
+        };
+        let range = boundary - 333..boundary - 333 + samples;
+        let centred: Vec<f64> = range.clone().map(pre).map(|[x, y]| (x * y).powi(2) - 0.25).collect();
+        let job = job(source.clone(), "x^2");
+        for gpu in [None, gpu.as_ref()] {
+            let cell = &run(&job, gpu, 2, &Batch::covering(range.clone(), tail::block_len(dim)))[0][0];
+            assert_eq!(cell.moments.count, samples);
+            assert_close(cell.moments.sum / centred.iter().sum::<f64>(), 1.0, 1e-5, dim);
+            assert_close(cell.moments.squares / centred.iter().map(|value| value * value).sum::<f64>(), 1.0, 1e-5, dim);
+            for (bin, count) in at_or_above(&cell.counts).into_iter().enumerate().step_by(7) {
+                let beyond = |stretch: f64| {
+                    centred.iter().filter(|value| value.abs() >= stretch * job.bins[0].edge(bin)).count() as u64
+                };
+                assert!((beyond(1.0 + 2e-5)..=beyond(1.0 - 2e-5)).contains(&count), "dimension {dim}, bin {bin}");
+            }
+        }
+    }
+}
+
+#[test]
+fn counts_do_not_depend_on_threads_dispatches_or_tuning() {
+    let mut gpu = gpu();
+    // Short blocks, so that there are enough for workgroups to take several each.
+    let (job, all) = (job(weights(4, Recipe::NORMAL), "tanh"), Batch::covering(0..70_000 * 16, 16));
+    let in_pieces = |gpu: Option<&Gpu>| {
+        let mut tally = TailTally::new();
+        [0, 1, 77_777, 500_000, all.within.end]
+            .windows(2)
+            .for_each(|ends| tally.merge(&run(&job, gpu, 3, &Batch::covering(ends[0]..ends[1], 1 << 15))));
+        tally.swap_remove(0).swap_remove(0).counts
+    };
+    assert_eq!(in_pieces(None), run(&job, None, 1, &all)[0][0].counts);
+    let Some(gpu) = &mut gpu else { return };
+    let expected = in_pieces(Some(gpu));
+    gpu.tuning = Tuning { workgroup: 64, blocks_per_group: 32, int64: false };
+    assert_eq!(expected, run(&job, Some(gpu), 1, &all)[0][0].counts);
+}
+
+#[test]
+fn a_count_passes_two_to_the_32_intact() {
+    // Every sample lands in the last bin.
+    let job = TailJob { bins: vec![Bins { floor: 1, shift: 0 }], ..job(Source::Projected(MIXING), "x^0") };
+    let gpu = gpu();
+    for gpu in [None, gpu.as_ref()] {
+        let mut tally = run(&job, gpu, 2, &Batch::covering(0..(1 << 17) + 1, 1 << 15));
+        (0..15).for_each(|_| tally.merge(&tally.clone()));
+        let stored: TailTally = serde_json::from_str(&serde_json::to_string(&tally).unwrap()).unwrap();
+        assert_eq!(
+            (stored[0][0].counts[MOST_BINS - 1], stored[0][0].moments.count),
+            ((1 << 32) + (1 << 15), (1 << 32) + (1 << 15))
+        );
+    }
+}

@@ -64,7 +64,10 @@ pub fn ln<S: Simd>(x: Floats<S>) -> Floats<S> {
     let offset = x.to_bits() - low;
     let exponent: Floats<S> = (offset.bitcast::<i32x16<S>>() >> 23).to_float();
     let f = Floats::from_bits((offset & 0x007f_ffff) + low) - 1.0;
-    exponent.mul_add(LN_2, (f * f).mul_add(horner(f, &LN), f))
+    // Split in halves, which shortens the chain of dependent steps in the generator's hottest loop.
+    let square = f * f;
+    let series = horner(f, &LN[4..]).mul_add(square * square, horner(f, &LN[..4]));
+    exponent.mul_add(LN_2, square.mul_add(series, f))
 }
 
 /// ln(1 + e) for e in [0, 1].

@@ -80,10 +80,18 @@ macro_rules! map_lanes {
         use $crate::math::lanes::{Floats, LANES};
         let out = $out.as_chunks_mut::<LANES>().0;
         $(let $name = &$slice.as_chunks::<LANES>().0[..out.len()];)*
-        for (index, place) in out.iter_mut().enumerate() {
-            $(let $name = Floats::load_array_ref($simd, &$name[index]);)*
-            $body.store_array(place);
+        // The slices are known not to overlap only as a function's arguments, and without that
+        // every constant in the body is loaded again after each store.
+        #[inline(always)]
+        fn each_vector(out: &mut [[f32; LANES]], value: impl Fn(usize) -> [f32; LANES]) {
+            for (index, place) in out.iter_mut().enumerate() {
+                *place = value(index);
+            }
         }
+        each_vector(out, #[inline(always)] |index| {
+            $(let $name = Floats::load_array_ref($simd, &$name[index]);)*
+            $body.to_array()
+        });
     }};
 }
 

@@ -73,7 +73,7 @@ fn power(base: &[f32], exponent: u32, out: &mut [f32]) {
 }
 
 #[inline(always)]
-fn whole_power<S: Simd>(base: Floats<S>, exponent: u32) -> Floats<S> {
+pub fn whole_power<S: Simd>(base: Floats<S>, exponent: u32) -> Floats<S> {
     let mut value = base;
     for bit in (0..exponent.ilog2()).rev() {
         value *= value;

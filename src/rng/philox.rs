@@ -47,6 +47,7 @@ fn fill_with<S: Simd>(simd: S, key: Key, walk: &Walk, vectors: usize, out: &mut 
     for (round, k) in keys.iter_mut().enumerate() {
         *k = round_key(key, round).map(u64::from);
     }
+    let keys = std::hint::black_box(keys.as_chunks().0);
     // Even and odd lanes run apart, each word in the low half of a 64-bit lane. The products
     // then need no shuffles, and what collects in the high halves is never read.
     let zero = u64x8::splat(simd, 0);
@@ -62,14 +63,14 @@ fn fill_with<S: Simd>(simd: S, key: Key, walk: &Walk, vectors: usize, out: &mut 
         for vector in (0..vectors).step_by(2) {
             let first = halves;
             advance(&mut halves, walk);
-            let done = rounds([first[0], first[1], halves[0], halves[1]], &keys);
+            let done = rounds([first[0], first[1], halves[0], halves[1]], keys);
             store(done[0], done[1], vector, out);
             store(done[2], done[3], vector + 1, out);
             advance(&mut halves, walk);
         }
     } else {
         for vector in 0..vectors {
-            store(rounds([halves[0]], &keys)[0], rounds([halves[1]], &keys)[0], vector, out);
+            store(rounds([halves[0]], keys)[0], rounds([halves[1]], keys)[0], vector, out);
             advance(&mut halves, walk);
         }
     }
@@ -87,24 +88,32 @@ fn advance<S: Simd>(halves: &mut [Chain<S>; 2], walk: &Walk) {
 }
 
 #[inline(always)]
-fn rounds<S: Simd, const CHAINS: usize>(
-    mut chains: [Chain<S>; CHAINS],
-    keys: &[[u64; 2]; ROUNDS],
-) -> [Chain<S>; CHAINS] {
-    for k in keys {
-        for c in &mut chains {
-            let p = (c[0] & LOW) * u64::from(MULTIPLIERS[0]);
-            let q = (c[2] & LOW) * u64::from(MULTIPLIERS[1]);
-            *c = [(q >> 32) ^ c[1] ^ k[0], q, (p >> 32) ^ c[3] ^ k[1], p];
-        }
+fn rounds<S: Simd, const CHAINS: usize>(mut chains: [Chain<S>; CHAINS], keys: &[[[u64; 2]; 2]]) -> [Chain<S>; CHAINS] {
+    // Two rounds a turn bring each word back to its own register. The loop must stay a loop:
+    // unrolled, the compiler runs the chains one after another and the multiplier waits.
+    for [first, second] in keys {
+        round(&mut chains, first);
+        round(&mut chains, second);
     }
     chains
 }
 
 #[inline(always)]
+fn round<S: Simd, const CHAINS: usize>(chains: &mut [Chain<S>; CHAINS], key: &[u64; 2]) {
+    for c in chains {
+        let p = (c[0] & LOW) * u64::from(MULTIPLIERS[0]);
+        let q = (c[2] & LOW) * u64::from(MULTIPLIERS[1]);
+        *c = [(q >> 32) ^ c[1] ^ key[0], q, (p >> 32) ^ c[3] ^ key[1], p];
+    }
+}
+
+#[inline(always)]
 fn store<S: Simd>(even: Chain<S>, odd: Chain<S>, vector: usize, out: &mut [Tile<u32>; 4]) {
     for (word, tile) in out.iter_mut().enumerate() {
-        let packed: Words<S> = ((even[word] & LOW) | (odd[word] << 32)).bitcast();
+        // A shuffle, since the compiler would fold a shift into a slow 64-bit multiply.
+        let odd: Words<S> = odd[word].bitcast();
+        let raised: u64x8<S> = odd.slide_within_blocks::<3>(odd).bitcast();
+        let packed: Words<S> = ((even[word] & LOW) | (raised & !LOW)).bitcast();
         packed.store_array(&mut tile.as_chunks_mut().0[vector]);
     }
 }

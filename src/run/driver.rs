@@ -199,7 +199,10 @@ pub(super) fn describe<E: Experiment>(run: &Run<E>) -> Result<Report> {
     let devices = coverage.devices();
     let mut report =
         Report::new(E::COMMAND, config, devices.last().cloned().unwrap_or_else(cpu::info), run.seconds, findings);
-    report.extra.insert("complete".into(), json!(run.target.is_none() || unfinished.is_empty()));
+    report.extra.insert(
+        "complete".into(),
+        json!(if run.target.is_some() { unfinished.is_empty() } else { missing.is_empty() }),
+    );
     report.extra.insert("missing_shards".into(), json!(if merged { missing } else { Vec::new() }));
     report.extra.insert("devices".into(), json!(devices));
     Ok(report)

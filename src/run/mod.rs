@@ -9,6 +9,8 @@ pub mod inputs;
 pub mod merge;
 pub mod options;
 mod sampling;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Debug;
 use std::sync::Arc;

@@ -14,6 +14,10 @@ use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 
 const GUIDE_NODES: usize = 400;
+/// Plain sampling ends above this ln P in any feasible run, and coarse grids reach it.
+pub const SHALLOW: f64 = -28.0;
+/// A value whose error in ln P is larger than this is not to be reported.
+pub const TRUSTED_WITHIN: f64 = 0.1;
 
 /// The laws of sums of 1, 2, 4, … centred summands, in units of one summand's deviation.
 pub struct WidthLaws {
@@ -39,8 +43,34 @@ pub struct WidthLaw {
 }
 
 impl WidthLaws {
-    /// Ready for widths up to `widest` and probabilities down to exp(`ln_depth`).
+    /// Ready for widths up to `widest` and probabilities down to exp(`ln_depth`). In a deep tail
+    /// the grids are refined until the far end is within `TRUSTED_WITHIN`, or they are too large.
     pub fn new(phi: &Activation, pair: Pair, kernel: f64, variance: f64, widest: usize, ln_depth: f64) -> Self {
+        // A bounded summand's law ends, and no grid resolves the very end.
+        let most = if pair.summand_growth(phi).is_bounded() { 2048 } else { 4096 };
+        let (mut cells, most) = if ln_depth < SHALLOW { (1024, most) } else { (256, 256) };
+        loop {
+            let laws = Self::with_cells(phi, pair, [kernel, variance], widest, ln_depth, cells);
+            let trusted = |law: WidthLaw| {
+                let error_at =
+                    |ln_p: f64| law.ln_survival(law.quantile(ln_p)).map_or(f64::INFINITY, |(_, error)| error);
+                linspace(0.7 * ln_depth, ln_depth, 20).all(|ln_p| error_at(ln_p) <= 0.8 * TRUSTED_WITHIN)
+            };
+            if cells == most || trusted(laws.at(widest)) {
+                return laws;
+            }
+            cells *= 2;
+        }
+    }
+
+    fn with_cells(
+        phi: &Activation,
+        pair: Pair,
+        [kernel, variance]: [f64; 2],
+        widest: usize,
+        ln_depth: f64,
+        cells: usize,
+    ) -> Self {
         let deviation = variance.sqrt();
         let ln_least = ln_depth - (widest as f64).ln() - 40.0;
         // Polar nodes, with each ray's radii shifted so that together they leave no gaps.
@@ -59,7 +89,6 @@ impl WidthLaws {
         let coarse: Vec<(f64, f64)> = points(256).collect();
         let mass: f64 = coarse.iter().map(|(_, weight)| weight).sum();
         let mean_gap = coarse.iter().map(|(value, weight)| value.abs() * (weight / mass)).sum();
-        let cells = if ln_depth < -30.0 { 1024 } else { 256 };
         let mut laws = Self { doublings: Vec::new(), deviation, mean_gap, ln_least, cells };
         let ends = [-1.0, 1.0].map(|side| 1.02 * side * largest(coarse.iter().map(|(value, _)| side * value)));
         let guide = Lattice::from_points(laws.guide_nodes(1, ends), coarse.into_iter());

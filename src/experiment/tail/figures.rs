@@ -57,7 +57,7 @@ fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
         );
         panel.series.push(exact.into_guide());
         if let (Some(limit), Some(from), Some(to)) =
-            (result.number("slope_limit"), shown.get(shown.len() / 2), shown.last())
+            (result.number("slope_limit"), shown.get(2 * shown.len() / 3), shown.last())
         {
             let on_guide = |t: f64| [t, GUIDE_LIFT * depth(to, "log10_p") * (t / to.plotted("t")).powf(limit)];
             panel.series.push(Series::line(

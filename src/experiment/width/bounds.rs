@@ -48,12 +48,15 @@ impl Bounds {
         let measured = || {
             let alpha = plan.pair.summand_class(phi).order()?.min(2.0);
             let norm = orlicz::norm(&Law::of_summand(phi, plan.pair)?, 0.0, alpha).filter(|&norm| norm > 0.0)?;
-            // A point with few trials behind it has a wide interval, and would set the constant by chance.
-            let observed =
-                curves.iter().flat_map(|&(width, curve)| curve.iter().map(Record).map(move |point| (width, point)));
-            let firm = observed.filter(|(_, point)| point.plotted("log10_p_high") - point.plotted("log10_p_low") < 0.6);
-            let firm = firm.map(|(width, point)| (width as f64, point.plotted("t"), LN_10 * point.plotted("log10_p")));
-            Bound::measured(Exponent::SubWeibull { alpha, norm }, union, firm)
+            let points =
+                curves.iter().flat_map(|&(width, curve)| curve.iter().map(move |point| (width, Record(point))));
+            let observed = points.filter_map(|(width, point)| {
+                // A point with few trials behind it would set the constant by chance, so only its lower limit counts.
+                let (low, high) = (point.number("log10_p_low")?, point.plotted("log10_p_high"));
+                let log10_p = if high - low < 0.6 { point.plotted("log10_p") } else { low };
+                Some((width as f64, point.plotted("t"), LN_10 * log10_p))
+            });
+            Bound::measured(Exponent::SubWeibull { alpha, norm }, union, observed)
         };
         Self { paper: measured(), hoeffding: None, source }
     }

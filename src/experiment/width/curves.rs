@@ -11,16 +11,13 @@ use crate::model::activation::Activation;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
 use crate::stats::survival::spread_geometrically;
-use crate::theory::convolution::{WidthLaw, WidthLaws};
+use crate::theory::convolution::{SHALLOW, TRUSTED_WITHIN, WidthLaw, WidthLaws};
 use crate::theory::law::Law;
 
 const COUNTED_POINTS: usize = 40;
 const DEEP_POINTS: usize = 60;
-/// Plain sampling ends above this ln P in any feasible run.
-const SHALLOW: f64 = -28.0;
-/// The convolution is given as exact only within this error in ln P, and at all only within the next.
+/// The convolution is given as exact only within this error in ln P.
 const EXACT_WITHIN: f64 = 0.01;
-const TRUSTED_WITHIN: f64 = 0.1;
 
 /// The laws of one entry at all widths.
 pub struct EntryLaws<'a> {

@@ -1,0 +1,13 @@
+//! The product as its users see it: the public API and the command line.
+//!
+//! Statistical tests have fixed seeds, so they pass or fail for good. Each states the chance that
+//! correct code would fail it under a new random stream.
+
+mod command_line;
+mod deep_tail;
+mod kernel;
+mod ridge;
+mod stored_runs;
+mod support;
+mod tail;
+mod width;

@@ -1,0 +1,243 @@
+//! Runs that are killed, extended, sharded, merged and damaged.
+
+use std::fs;
+use std::process::{Child, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const TAIL: &str = "tail -a x^2 --backend cpu";
+
+/// Asserts that two reports have the same whole numbers, and other numbers within `tolerance`.
+#[track_caller]
+fn assert_alike(ours: &Value, theirs: &Value, tolerance: f64) {
+    match (ours, theirs) {
+        (Value::Array(ours), Value::Array(theirs)) => {
+            assert_eq!(ours.len(), theirs.len());
+            ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_alike(ours, theirs, tolerance));
+        }
+        (Value::Object(ours), Value::Object(theirs)) => {
+            theirs.iter().for_each(|(field, theirs)| assert_alike(&ours[field], theirs, tolerance))
+        }
+        (Value::Number(a), Value::Number(b)) if b.is_f64() => assert_close(
+            a.as_f64().unwrap(),
+            b.as_f64().unwrap(),
+            tolerance * (b.as_f64().unwrap().abs() + 1.0),
+            "report",
+        ),
+        _ => assert_eq!(ours, theirs),
+    }
+}
+
+#[track_caller]
+fn assert_same_results(ours: &Value, theirs: &Value) {
+    assert_alike(&ours["results"], &theirs["results"], 1e-6);
+}
+
+fn stored(sandbox: &Sandbox, folder: &str) -> Value {
+    serde_json::from_str::<Value>(&sandbox.read(&format!("{folder}/run.json"))).unwrap()["run"].take()
+}
+
+/// Starts a run, and waits until it has saved some samples.
+fn start(sandbox: &Sandbox, line: &str, folder: &str) -> Child {
+    let child = sandbox
+        .command(&format!("{line} --out {folder} --checkpoint 10ms --json"))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let saved = |_: &u32| {
+        sleep(Duration::from_millis(10));
+        fs::read_to_string(sandbox.path(folder).join("run.json")).is_ok_and(|text| text.contains("\"device\""))
+    };
+    (0..6000).find(saved).expect("the run saves within a minute");
+    child
+}
+
+#[test]
+fn twenty_kills_lose_and_double_nothing() {
+    let (sandbox, line) = (Sandbox::new(), format!("{TAIL} --sampler weights --samples 4e7 --threads 1"));
+    let (mut child, mut progress) = (start(&sandbox, &line, "killed"), Vec::new());
+    for kill in 1..=20u64 {
+        sleep(Duration::from_micros(kill * kill * 2_654_435_761 % 120_000));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        progress.push(stored(&sandbox, "killed")["coverage"]["finished"]["0"][0]["end"].as_u64().unwrap());
+        child = sandbox
+            .command("resume killed --backend cpu --threads 1 --checkpoint 5ms -q")
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+    }
+    assert!(child.wait().unwrap().success());
+    assert!(progress.is_sorted() && progress[0] < progress[19] && progress[5] < 40_000_000, "{progress:?}");
+    sandbox.json(&format!("{} --out whole", line.replace("--threads 1", "--threads 3")));
+    let [killed, whole] = ["killed", "whole"].map(|folder| stored(&sandbox, folder)["tally"][0][0]["counts"].take());
+    assert_eq!(killed, whole);
+}
+
+#[test]
+fn extended_and_merged_runs_equal_an_unbroken_one() {
+    let cases = [
+        ("tail -a x^4 -a tanh", "--samples", 100_001, 1_000_003),
+        ("tail -a x^2 --down-to 1e-20", "--samples", 100_001, 1_000_003),
+        ("width --widths 3,700", "--trials", 1001, 20_003),
+        ("width --stat operator --inputs IMAGES --rows 9 --normalize --widths 30,1100", "--trials", 19, 301),
+        ("width --stat output --widths 900 --output-noise 1", "--trials", 19, 601),
+        ("width --tolerance 0.3 --failure 0.2", "--trials", 1001, 30_001),
+        ("ridge --dim 20 --train 30 --features 10,40 --theta 1,5 --model rfm,noisy-linear,rfm-tuned", "--trials", 2, 9),
+    ];
+    let backends = ["cpu"].into_iter().chain(has_gpu().then_some("gpu"));
+    for (backend, (command, flag, first, all)) in backends.flat_map(|backend| cases.map(|case| (backend, case))) {
+        let (sandbox, line) = (Sandbox::new(), format!("{command} --backend {backend} {flag}"));
+        let whole = sandbox.json(&format!("{line} {all} --out whole"));
+        sandbox.json(&format!("{line} {first} --out grown"));
+        assert_same_results(
+            &sandbox.json(&format!("resume grown --backend {backend} {flag} {all} --threads 1")),
+            &whole,
+        );
+        let shards = if backend == "cpu" { 7 } else { 2 };
+        for shard in 0..shards {
+            // Half the shards stop at the smaller total first, some inside a block.
+            for total in [first, all].into_iter().skip(shard % 2) {
+                sandbox.json(&format!("{line} {total} --shard {shard}/{shards} --out parts"));
+            }
+        }
+        assert_same_results(&sandbox.json("merge parts --out parts/merged"), &whole);
+        let shuffled: Vec<String> = (0..shards).map(|at| format!("parts/shard-{}", (3 * at + 1) % shards)).collect();
+        assert_same_results(&sandbox.json(&format!("merge {} --out parts/merged", shuffled.join(" "))), &whole);
+    }
+}
+
+#[test]
+fn merge_joins_devices_and_cuts_and_names_what_is_wrong() {
+    let (sandbox, line) = (Sandbox::new(), "tail -a x^2 --samples 1e6");
+    sandbox.json(&format!("{line} --backend {} --shard 0/2 --out a", if has_gpu() { "gpu" } else { "cpu" }));
+    for part in ["1/4 --out b", "2/4 --out c", "3/4 --seed 9 --out d"] {
+        sandbox.json(&format!("{line} --backend cpu --shard {part}"));
+    }
+    let partial = sandbox.json("merge a b --out m");
+    assert_eq!((&partial["missing_shards"], &partial["complete"]), (&serde_json::json!([3]), &Value::Bool(false)));
+    assert!(partial["warnings"].to_string().contains("missing shards of 4: 3"));
+    sandbox.refuses("merge a c", 2, "a/shard-0 and c/shard-2 overlap: both hold the range 65536..");
+    sandbox.refuses("merge a d", 2, "`seed` is 0 there and 9 here");
+    sandbox.refuses("merge b --out m", 2, "holds samples that this merge lacks");
+    sandbox.refuses(&format!("{line} --shard 1/5 --out b"), 2, "holds shard 1/4");
+    let finished = sandbox.json("resume m --backend cpu");
+    assert_eq!(
+        (&finished["results"][0]["samples"], finished["devices"].as_array().unwrap().len()),
+        (&Value::from(1_000_000), 1 + usize::from(has_gpu()))
+    );
+}
+
+#[test]
+fn damage_is_refused_and_the_last_good_state_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.write("x.csv", "1,2\n3,4.5\n");
+    let line = format!("{TAIL} --inputs x.csv --samples 1e5 --out run");
+    sandbox.json(&line);
+    let good = sandbox.read("run/run.json");
+    let edits = [
+        (good[..good.len() / 2].to_owned(), "truncated or damaged"),
+        (good.replace("\"count\":100000", "\"count\":100001"), "checksum does not match"),
+        (good.replace("\"format\":1", "\"format\":2"), "format version 2"),
+    ];
+    for (text, cause) in edits {
+        sandbox.write("run/run.json", &text);
+        ["resume run", "report run", "merge run", &line]
+            .into_iter()
+            .for_each(|command| sandbox.refuses(command, 2, cause));
+        assert_eq!(sandbox.read("run/run.json"), text);
+    }
+    sandbox.write("run/run.json", &good);
+    sandbox.refuses(&format!("{line} --sigma 2"), 2, "`sigma` is 1.0 there and 2.0 here");
+    sandbox.refuses("width --out run", 2, "another experiment");
+    sandbox.refuses("kernel --out run", 2, "another experiment");
+    sandbox.refuses("report run --window 50,99", 2, "below this run's stored floor of 80");
+    #[cfg(target_os = "linux")]
+    {
+        std::os::unix::fs::symlink("/dev/full", sandbox.path("run/.run.json.tmp")).unwrap();
+        sandbox.refuses("resume run --samples 2e5 --backend cpu", 1, "No space left");
+    }
+    sandbox.write("x.csv", "1,2\n3,4.6\n");
+    sandbox.refuses("resume run --samples 2e5", 2, "has changed");
+    sandbox.refuses(&line, 2, "the input data differ");
+    assert_eq!(sandbox.read("run/run.json"), good);
+    // The same numbers in another file and form are the same experiment.
+    sandbox.write("y.txt", "1;2\n3;4,5\n");
+    assert_eq!(sandbox.json(&line.replace("x.csv", "y.txt").replace("1e5", "2e5"))["results"][0]["samples"], 200_000);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_saves_and_reports_while_a_second_writer_is_refused() {
+    for signal in ["-INT", "-TERM"] {
+        let (sandbox, line) = (Sandbox::new(), format!("{TAIL} --samples 1e13 --threads 1"));
+        let child = start(&sandbox, &line, "run");
+        let refusal = sandbox.run("resume run");
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill {signal} {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        let output = child.wait_with_output().unwrap();
+        assert!(
+            refusal.status.code() == Some(2)
+                && String::from_utf8_lossy(&refusal.stderr).contains("another process is writing")
+        );
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(output.status.code(), Some(130));
+        assert!(report["warnings"][0].as_str().unwrap().contains("incomplete"));
+        assert_eq!(report["results"][0]["samples"], stored(&sandbox, "run")["tally"][0][0]["moments"]["count"]);
+    }
+}
+
+#[test]
+fn a_time_budget_ends_a_run_and_its_file_does_not_grow() {
+    let sandbox = Sandbox::new();
+    let samples = |report: Value| report["results"][0]["samples"].as_u64().unwrap();
+    let first = samples(sandbox.json(&format!("{TAIL} --time 100ms --out run")));
+    sandbox.refuses("resume run", 2, "give --time or --samples");
+    assert!(0 < first && first < samples(sandbox.json("resume run --backend cpu --time 500ms")));
+    assert!(sandbox.read("run/run.json").len() < 8000);
+}
+
+#[test]
+fn a_refit_equals_a_run_with_that_window() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&format!("{TAIL} --samples 2e6 --out run"));
+    let before = sandbox.read("run/run.json");
+    assert_same_results(
+        &sandbox.json("report run --window 85,99.9"),
+        &sandbox.json(&format!("{TAIL} --samples 2e6 --window 85,99.9")),
+    );
+    assert_eq!(sandbox.read("run/run.json"), before);
+}
+
+/// Each folder holds a run that a release stored, and the results that it reported.
+#[test]
+fn runs_of_every_released_format_open_and_extend() {
+    let folders: Vec<_> = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    assert!(folders.len() >= 6);
+    for folder in folders {
+        let (sandbox, read) = (Sandbox::new(), |name: &str| fs::read_to_string(folder.join(name)).unwrap());
+        sandbox.write("run.json", read("run.json"));
+        assert_alike(&sandbox.json("report .")["results"], &serde_json::from_str(&read("results.json")).unwrap(), 1e-4);
+        // Extended, it must be the run that its command gives today. The tolerance allows for
+        // samples that round across an edge on another CPU.
+        let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
+        let extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
+        let fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
+        for field in ["kernel_estimate", "rms", "test_mean", "clt_width"] {
+            assert_alike(&extended["results"][0][field], &fresh["results"][0][field], 1e-5);
+        }
+    }
+}
