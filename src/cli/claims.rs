@@ -152,31 +152,33 @@ fn width(results: &Results<'_>) -> Vec<Claim> {
 }
 
 fn regimes(results: &Results<'_>) -> Vec<Claim> {
-    // Where each regime is clearest: the narrowest layer's far end, and the widest's start.
-    let slope = |activation: &str, widest: bool| {
-        let all = results.with("activation", activation).0;
-        let curve =
-            if widest { all.last() } else { all.first() }.map(|result| result.records("curve")).unwrap_or_default();
-        let curve: Vec<_> =
-            curve.into_iter().filter(|point| !widest || (-12.0..-3.0).contains(&get(point, "log10_p"))).collect();
-        let [first, .., last] = &curve[if widest { 0 } else { curve.len().saturating_sub(5) }..] else {
-            return f64::NAN;
-        };
-        (get(last, "log10_p") / get(first, "log10_p")).ln() / (get(last, "t") / get(first, "t")).ln()
-    };
+    // Each regime where it is clearest: the narrowest layer's far end, and the widest's start.
     let far = |source, text, activation: &str, order: f64| {
-        let measured = slope(activation, false);
-        claim(source, text, format!("slope {measured:.3}"), (measured / order - 1.0).abs() <= AGREE_WITHIN)
+        let curve =
+            results.with("activation", activation).0.first().map(|result| result.records("curve")).unwrap_or_default();
+        let slope = match &curve[..] {
+            [.., first, _, _, _, last] => {
+                (get(last, "log10_p") / get(first, "log10_p")).ln() / (get(last, "t") / get(first, "t")).ln()
+            }
+            _ => f64::NAN,
+        };
+        claim(source, text, format!("slope {slope:.3}"), (slope / order - 1.0).abs() <= AGREE_WITHIN)
     };
-    let near = slope("relu", true);
+    let off_gaussian = results.with("activation", "relu").0.last().map_or(f64::NAN, |widest| {
+        let gaussian =
+            |point: &Record<'_>| libm::erfc(get(point, "t") / get(widest, "rms_exact") / 2f64.sqrt()).log10();
+        let curve = widest.records("curve").into_iter().filter(|point| get(point, "log10_p") > -2.0);
+        largest(curve.map(|point| (get(&point, "log10_p") / gaussian(&point) - 1.0).abs()))
+    });
+    let measured = format!("ln P is within {} of it down to P = 0.01", percent(off_gaussian));
     vec![
         far("C Theorem 12", "Large ReLU deviations fall as exp(-c N t)", "relu", 1.0),
         far("C Theorem 31", "Large x^2 deviations fall as exp(-c (N t)^0.5)", "x^2", 0.5),
         claim(
             "C Theorem 1",
-            "Small ReLU deviations are in the t^2 regime (slope nearer 2 than 1)",
-            format!("slope {near:.2}"),
-            near > 1.5,
+            "Small ReLU deviations follow the Gaussian, t^2 regime",
+            measured,
+            off_gaussian <= AGREE_WITHIN,
         ),
     ]
 }

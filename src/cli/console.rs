@@ -1,5 +1,6 @@
 //! All that is printed, and the signals that stop a run.
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,8 @@ pub struct Console {
     /// Set while there is nothing to save, so that a signal ends the process at once.
     exit_at_once: Arc<AtomicBool>,
     progress: Arc<Mutex<Option<Progress>>>,
+    /// Each note is printed once, however many runs repeat it.
+    noted: Arc<Mutex<HashSet<String>>>,
 }
 
 struct Progress {
@@ -39,7 +42,7 @@ impl Console {
             );
             let _ = signal_hook::flag::register(signal, stop.clone());
         }
-        Self { quiet, json, stop, exit_at_once, progress: Arc::default() }
+        Self { quiet, json, stop, exit_at_once, progress: Arc::default(), noted: Arc::default() }
     }
 
     /// Options that report to this console and stop on its signals.
@@ -94,7 +97,7 @@ impl Console {
     }
 
     pub fn note(&self, line: &str) {
-        if !self.quiet {
+        if !self.quiet && self.noted.lock().is_ok_and(|mut noted| noted.insert(line.into())) {
             self.aside(line);
         }
     }

@@ -35,3 +35,7 @@ pub struct ReadOptions {
     /// Whether a text table writes one half as `0,5`.
     pub decimal_comma: Option<bool>,
 }
+
+fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::{Parsed, ReadOptions, cifar, container};
+use super::{Parsed, ReadOptions, cifar, container, counted};
 use crate::error::{Result, bad_input};
 
 /// Points read from a file or given in memory, one a row. Every value is finite.
@@ -64,9 +64,7 @@ impl Table {
         } else {
             File::open(path).map_err(container::unreadable).and_then(|mut file| container::read(&mut file, options))
         };
-        table.map_err(|cause| {
-            bad_input!("{}: {cause}", path.display().to_string().escape_debug().to_string().replace("\\\\", "\\"))
-        })
+        table.map_err(|cause| bad_input!("{}: {cause}", path.display()))
     }
 
     /// Reads the same formats from memory.
@@ -124,7 +122,7 @@ impl Table {
 
     /// What was read and what was skipped, in one line.
     pub(crate) fn summary(&self) -> String {
-        format!("{} rows by {} columns ({})", self.rows(), self.columns, self.remarks.join("; "))
+        format!("{} by {} ({})", counted(self.rows(), "row"), counted(self.columns, "column"), self.remarks.join("; "))
     }
 
     /// SHA-256 of the column count and the values as little-endian f64, whatever their format.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::number::{self, is_number, is_text};
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed, ReadOptions};
+use super::{MAX_VALUES, Parsed, ReadOptions, counted};
 use crate::error::quoted;
 
 /// In order of preference. A space stands for any run of blanks.
@@ -87,10 +87,6 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
     let mut table = Table::new(Values::Floats(values), width - first_column, &format)?;
     table.remarks.extend((!skipped.is_empty()).then(|| format!("skipped {}", skipped.join(", "))));
     Ok(table)
-}
-
-fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The lines that are neither blank nor comments, and a word on those that were.

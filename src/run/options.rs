@@ -104,7 +104,7 @@ pub struct RunOptions {
     pub stop: Arc<AtomicBool>,
     observer: Option<Observer>,
     #[cfg(test)]
-    pub(crate) before_batch: Option<Arc<dyn Fn(&crate::backend::gpu::Gpu) + Send + Sync>>,
+    pub(crate) before_batch: Option<super::tests::Sabotage>,
 }
 
 impl Default for RunOptions {

@@ -7,6 +7,8 @@ use crate::backend::gpu::Gpu;
 use crate::testing::has_gpu;
 use crate::{Backend, Destination, Error, Report, Result, RunOptions, Stat, Tail, Width};
 
+pub type Sabotage = Arc<dyn Fn(&Gpu) + Send + Sync>;
+
 const SAMPLES: u64 = 3_000_000;
 
 fn cut_short(gpu: &Gpu) {
@@ -18,8 +20,11 @@ fn cut_short(gpu: &Gpu) {
 fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOptions {
     let (mut options, batch) = (RunOptions::default(), AtomicUsize::new(0));
     (options.backend, options.device) = (backend, Some("0".into()));
-    options.before_batch =
-        Some(Arc::new(move |gpu| when(batch.fetch_add(1, Ordering::Relaxed)).then(|| fault(gpu)).unwrap_or(())));
+    options.before_batch = Some(Arc::new(move |gpu| {
+        if when(batch.fetch_add(1, Ordering::Relaxed)) {
+            fault(gpu);
+        }
+    }));
     options
 }
 

@@ -165,7 +165,8 @@ fn rademacher_weights_match_exact_enumeration() {
 #[test]
 fn each_weight_law_has_its_own_tail_and_fourth_moment() {
     // In one dimension Z = |w² − σ²|, so beyond σ² it is the tail of |w|.
-    let laws: [(WeightLaw, f64, fn(f64) -> f64); 2] = [
+    type SizeTail = fn(f64) -> f64;
+    let laws: [(WeightLaw, f64, SizeTail); 2] = [
         (WeightLaw::Uniform, 1.8, |size| (1.0 - size / 3f64.sqrt()).max(0.0)),
         (WeightLaw::Laplace, 6.0, |size| (-size * 2f64.sqrt()).exp()),
     ];

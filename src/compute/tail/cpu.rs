@@ -4,17 +4,15 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::{Cell, SHARED_ABOVE, SQUARE_CAP, Source, TailJob, TailTally};
-use crate::compute::summand::{Mixing, Scratch};
-use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, vectorized};
+use super::scorer::Scorer;
+use super::{SHARED_ABOVE, Source, TailJob, TailTally};
+use crate::compute::summand::Mixing;
+use crate::math::lanes::{Floats, LANES, TILE, Tile, vectorized};
 use crate::rng::counter::{Field, Purpose, Walk, counter, in_stratum};
 use crate::rng::draws::{Draws, Recipe};
-use crate::stats::histogram::Bins;
 
 pub fn add_block(job: &TailJob, samples: Range<u64>, stratum: usize, tally: &mut TailTally) {
-    let cells = job.cells(tally, stratum);
-    let mut scorer =
-        Scorer { job, cells, scratch: Scratch::default(), centred: Tile::default(), found: [0; TILE + LANES] };
+    let mut scorer = Scorer::new(job, job.cells(tally, stratum));
     match &job.source {
         Source::Projected(mixing) => draw_projected(*mixing, samples, stratum, &mut scorer),
         Source::Weights { inputs, recipe } if inputs[0].len() > SHARED_ABOVE => {
@@ -22,6 +20,7 @@ pub fn add_block(job: &TailJob, samples: Range<u64>, stratum: usize, tally: &mut
         }
         Source::Weights { inputs, recipe } => draw_weights(inputs, recipe, samples, &mut scorer),
     }
+    scorer.finish();
 }
 
 /// The aligned tiles that hold a range of indices.
@@ -108,67 +107,4 @@ fn dot<S: Simd>(simd: S, weights: &[f32], input: &[f32]) -> f32 {
         sum = Floats::load_array_ref(simd, weights).mul_add(Floats::load_array_ref(simd, input), sum);
     }
     sum.reduce_sum() + rest.iter().zip(&weights[vectors.len() * LANES..]).map(|(x, w)| x * w).sum::<f32>()
-}
-
-/// One tile's samples above the floor, with room for a last whole vector.
-type Found = [u32; TILE + LANES];
-const GROUP: usize = 8;
-
-struct Scorer<'a> {
-    job: &'a TailJob,
-    cells: &'a mut [Cell],
-    scratch: Scratch,
-    centred: Tile<f32>,
-    found: Found,
-}
-
-impl Scorer<'_> {
-    fn score(&mut self, x: &Tile<f32>, y: &Tile<f32>, counted: Range<usize>) {
-        let centred = &mut self.centred[..counted.end.next_multiple_of(GROUP * LANES)];
-        for ((summand, bins), cell) in self.job.summands.iter().zip(&self.job.bins).zip(self.cells.iter_mut()) {
-            summand.apply(&x[..], &y[..], centred, &mut self.scratch);
-            if counted.len() < centred.len() {
-                // A zero adds to no sum and lies below every floor.
-                centred[..counted.start].fill(0.0);
-                centred[counted.end..].fill(0.0);
-            }
-            cell.moments.count += counted.len() as u64;
-            vectorized!(simd => reduce(simd, centred, *bins, &mut self.found, cell));
-        }
-    }
-}
-
-/// Stores here go to addresses that depend on the data, and a CPU may hold every later load until
-/// they are known. So each loop loads a group of values before it stores any.
-#[inline(always)]
-fn reduce<S: Simd>(simd: S, centred: &[f32], bins: Bins, found: &mut Found, cell: &mut Cell) {
-    let (mut sums, mut squares, mut len) = (Floats::splat(simd, 0.0), Floats::splat(simd, 0.0), 0);
-    for group in centred.as_chunks::<LANES>().0.as_chunks::<GROUP>().0 {
-        let mut sizes = [Words::splat(simd, 0); GROUP];
-        for (size, centred) in sizes.iter_mut().zip(group) {
-            let centred = Floats::load_array_ref(simd, centred);
-            let capped = centred.abs().min(SQUARE_CAP);
-            sums += centred;
-            squares = capped.mul_add(capped, squares);
-            *size = centred.abs().to_bits();
-        }
-        for size in sizes {
-            let counted = size.simd_ge(bins.floor);
-            size.compress(counted).store_slice(&mut found[len % TILE..][..LANES]);
-            len += counted.to_bitmask().count_ones() as usize;
-        }
-    }
-    cell.moments.sum += f64::from(sums.reduce_sum());
-    cell.moments.squares += f64::from(squares.reduce_sum());
-
-    let counts = &mut cell.counts[..];
-    let last_bin = counts.len() as u32 - 1;
-    for sizes in &mut found.as_chunks_mut::<LANES>().0[..len.div_ceil(LANES)] {
-        ((Words::load_array_ref(simd, sizes) - bins.floor) >> bins.shift).min(last_bin).store_array(sizes);
-    }
-    let (groups, rest) = found[..len].as_chunks::<GROUP>();
-    for &group in groups {
-        group.into_iter().for_each(|bin| counts[bin as usize] += 1);
-    }
-    rest.iter().for_each(|&bin| counts[bin as usize] += 1);
 }

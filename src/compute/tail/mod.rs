@@ -2,6 +2,7 @@
 
 mod cpu;
 pub(super) mod gpu;
+mod scorer;
 
 use serde::{Deserialize, Serialize};
 

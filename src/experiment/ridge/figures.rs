@@ -174,15 +174,21 @@ fn phase_diagram(settings: &Settings, results: &[Record<'_>], title: String) -> 
     let mut panel =
         Panel::new(title, Axis::new("alignment α", Scale::Linear), Axis::new("spike θ", scale_for(&y, 15.0)));
     let thetas = geomspace(BOUNDARY * BOUNDARY * 1.01, y[y.len() - 1].max(10.0) * 2.0, 200);
-    for (side, label) in [(1.0, "θα / √(1 + θα^{2}) = 2.5, by convention"), (-1.0, "")] {
+    let sides = [(1.0, "θα / √(1 + θα^{2}) = 2.5, by convention"), (-1.0, "")];
+    for (side, label) in sides.into_iter().take(1 + usize::from(x[0] < 0.0)) {
         let boundary =
             thetas.clone().map(|theta| [side * BOUNDARY / (theta * (theta - BOUNDARY * BOUNDARY)).sqrt(), theta]);
         panel.series.push(Series::line(Some(1), Stroke::Solid, boundary).labelled(label).into_guide());
     }
-    let label = if compared { "noisy-linear's excess test error, %".into() } else { format!("test error of {model}") };
-    let heat_map = HeatMap { label, x, y, values };
+    let label =
+        if compared { "noisy-linear's gap, % (capped at 100)".into() } else { format!("test error of {model}") };
+    let mut heat_map = HeatMap { label, x, y, values };
     let contour =
         Series::line(None, Stroke::Solid, heat_map.contour(100.0 * MATCH_WITHIN)).labelled("measured 5% contour");
-    panel.series.extend(compared.then(|| contour.into_guide()));
+    if compared {
+        panel.series.push(contour.into_guide());
+        // The gap reaches thousands of percent, which would leave the transition in one colour.
+        heat_map.values.iter_mut().for_each(|gap| *gap = gap.clamp(-100.0, 100.0));
+    }
     Panel { heat_map: Some(heat_map), ..panel }
 }

@@ -36,7 +36,13 @@ fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
         let curve = result.records("curve");
         let fitted: Vec<Record<'_>> =
             curve.iter().copied().filter(|point| point.flag("in_fit") == Some(true)).collect();
-        let shown = if fitted.is_empty() || settings.down_to.is_some() { &curve } else { &fitted };
+        let past_pile: Vec<Record<'_>> =
+            curve.iter().copied().filter(|point| point.plotted("t") > result.plotted("kernel_exact").abs()).collect();
+        let shown = match settings.down_to {
+            None if !fitted.is_empty() => &fitted,
+            _ if !past_pile.is_empty() => &past_pile,
+            _ => &curve,
+        };
         let slope =
             result.number("slope").map_or("no slope".into(), |slope| with_error(slope, result.plotted("slope_se")));
         let exact = result.number("slope_exact").map_or(String::new(), |slope| format!(", exact {slope:.3}"));
@@ -82,9 +88,7 @@ fn local_slopes(results: &[Record<'_>]) -> Panel {
     let y = Axis::new("local slope of ln(−ln P) on ln t", Scale::Linear);
     let mut panel = Panel::new("", Axis::new("depth, −log_{10} P", Scale::Log), y);
     for (colour, &result) in results.iter().enumerate() {
-        // Above the 95th percentile only: nearer the bulk, the pile at K swamps the slope.
-        let curve: Vec<Record<'_>> =
-            result.records("curve").into_iter().filter(|at| at.plotted("log10_p") < -1.3).collect();
+        let curve = result.records("curve");
         let depth = |at: &Record<'_>| -at.plotted("log10_p");
         let measured = curve.iter().map(|at| {
             let (slope, margin) = (at.plotted("local_slope"), Z_95 * at.plotted("local_slope_se"));
@@ -99,7 +103,10 @@ fn local_slopes(results: &[Record<'_>]) -> Panel {
         panel.series.push(Series::line(
             Some(colour),
             Stroke::Dashed,
-            curve.iter().map(|at| [depth(at), result.plotted("slope_limit")]),
+            curve
+                .iter()
+                .filter(|at| at.number("local_slope").is_some())
+                .map(|at| [depth(at), result.plotted("slope_limit")]),
         ));
     }
     panel.series.extend([Series::key("exact law", Stroke::Solid), Series::key("limit", Stroke::Dashed)]);

@@ -142,6 +142,8 @@ impl<'a> Analysis<'a> {
             point["in_fit"] = json!(fitted.contains(threshold));
             if self.plan.strata > 1 {
                 let around = place.checked_sub(LOCAL_REACH).and_then(|first| shown.get(first..=place + LOCAL_REACH));
+                // A slope across the pile at K would measure only the jump there.
+                let around = around.filter(|around| around[0].1 > self.channel.kernel.abs());
                 let (slope, se) = around.and_then(|around| fit_slope(&self.strata, around)).unzip();
                 extend(
                     &mut point,

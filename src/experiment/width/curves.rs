@@ -105,7 +105,7 @@ impl<'a> Curves<'a> {
             return self.at.iter().copied().zip(counts).filter(|&(t, _)| self.resolves(t)).collect();
         }
         let inside = |&(_, &(t, count)): &(usize, &(f64, u64))| {
-            count > 0 && count as f64 <= 0.9 * self.cell.sizes.count as f64 && self.resolves(t)
+            count > 0 && count as f64 <= 0.6 * self.cell.sizes.count as f64 && self.resolves(t)
         };
         let edges: Vec<(usize, f64)> =
             self.survival.iter().enumerate().filter(inside).map(|(bin, &(t, _))| (bin, t)).collect();

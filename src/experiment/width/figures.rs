@@ -79,10 +79,9 @@ fn line(colour: usize, stroke: Stroke, results: &[Record<'_>], x: &str, y: &str)
 /// Explains each kind of line that the panel really has.
 fn add_keys(panel: &mut Panel, keys: &[(&str, Stroke)]) {
     let drawn = |stroke: Stroke| {
-        panel
-            .series
-            .iter()
-            .any(|series| series.stroke == stroke && series.points.iter().any(|point| point[1].is_finite()))
+        panel.series.iter().any(|series| {
+            series.stroke == stroke && series.points.iter().any(|point| (point[0] + point[1]).is_finite())
+        })
     };
     let keys: Vec<Series> =
         keys.iter().filter(|(_, stroke)| drawn(*stroke)).map(|&(label, stroke)| Series::key(label, stroke)).collect();
@@ -126,12 +125,14 @@ fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
             .series
             .push(against_width(colour, results, "kurtosis", "kurtosis_se", Z_95).labelled(name(results[0])));
         kurtosis.series.push(line(colour, Stroke::Solid, results, "width", "kurtosis_exact"));
-        distance
-            .series
-            .push(against_width(colour, results, "ks_distance", "ks_margin", 1.0).labelled(name(results[0])));
+        distance.series.push(
+            against_width(colour, results, "ks_distance", "ks_margin", 1.0)
+                .joined(Stroke::Dotted)
+                .labelled(name(results[0])),
+        );
     }
     let mut panels = vec![covariance, kurtosis, distance];
-    panels.iter_mut().for_each(|panel| panel.series.push(Series::key("exact", Stroke::Solid)));
+    panels.iter_mut().for_each(|panel| add_keys(panel, &[("exact", Stroke::Solid)]));
     panels
 }
 
@@ -146,10 +147,8 @@ fn survival(stat: Stat, results: &[Record<'_>], view: &View) -> Panel {
         panel.series.extend(
             view.down_to.is_none().then(|| line(colour, Stroke::Solid, &curve, "t", "log10_p_exact").into_guide()),
         );
-        for (stroke, field) in [(Stroke::Dashed, "log10_bound"), (Stroke::Dotted, "log10_hoeffding")] {
-            // A bound above 1 says nothing, and is drawn at 1.
-            let bound = curve.iter().map(|point| [point.plotted("t"), point.plotted(field).clamp(f64::MIN, 0.0)]);
-            panel.series.push(Series::line(Some(colour), stroke, bound).into_guide());
+        for (stroke, field) in [(Stroke::Dashed, "t"), (Stroke::Dotted, "t_hoeffding")] {
+            panel.series.push(line(colour, stroke, &result.records("bound_curve"), field, "log10_p"));
         }
     }
     let exact =

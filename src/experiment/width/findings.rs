@@ -10,6 +10,7 @@ use super::curves::{Curves, EntryLaws};
 use super::plan::{Channel, Plan};
 use super::sampling::{Cell, WidthTally};
 use super::{Settings, Stat, View, figures, output};
+use crate::math::linspace;
 use crate::model::activation::Activation;
 use crate::report::{Column, Findings, Record, brief, extend, with_error};
 use crate::stats::slope_weights;
@@ -155,6 +156,22 @@ fn add_bounds(result: &mut Value, bounds: &Bounds, width: f64) {
     extend(result, bounds.fields());
     result["bound_99"] = json!(bounds.paper.map(|bound| bound.threshold_for(width, 0.01)));
     result["hoeffding_99"] = json!(bounds.hoeffding.map(|bound| bound.threshold_for(width, 0.01)));
+    // A loose bound says nothing at the measured thresholds, so it also gets a curve of its own.
+    let deepest = Record(result)
+        .records("curve")
+        .iter()
+        .filter_map(|point| point.number("log10_p"))
+        .fold(-1.0, f64::min)
+        .max(-305.0);
+    let at_level = |log10_p: f64| {
+        let [paper, hoeffding] = [bounds.paper, bounds.hoeffding]
+            .map(|bound| bound.map(|bound| bound.threshold_for(width, 10f64.powf(log10_p))));
+        json!({"log10_p": log10_p, "t": paper, "t_hoeffding": hoeffding})
+    };
+    result["bound_curve"] = linspace(0.0, 1.0, 30)
+        .filter(|_| bounds.paper.is_some())
+        .map(|share| at_level(deepest * share * share))
+        .collect();
     for point in result["curve"].as_array_mut().into_iter().flatten() {
         let t = Record(point).plotted("t");
         let [paper, hoeffding] =
