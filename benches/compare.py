@@ -1,7 +1,8 @@
 """Runs widetail's CPU path beside its Python peers, on the same cores, and prints the ratios.
 
 widetail is timed as a whole process, with its exact laws, files and figures. The peers are timed
-without their start-up and compilation. Peers whose packages are missing are skipped.
+without their start-up and compilation. Each ratio is the median of several rounds, in which the two
+run back to back, because a shared machine's speed drifts. Peers whose packages are missing are skipped.
 """
 
 import argparse
@@ -16,9 +17,10 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,6 +30,7 @@ IMAGES = str(ROOT / "assets" / "fashion-mnist-64.npy")
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 PEER_UNAVAILABLE = 3  # The exit status of a peer with no package or no device.
 RUN_SECONDS = 3.0
+ROUNDS = 5
 PEER_AMOUNT = "2s"
 CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
 GPU_TAIL_PEERS = ("torch-cuda", "cupy")
@@ -113,16 +116,28 @@ def show(name: str, text: str) -> None:
     print(f"  {name:<12}{text}", flush=True)
 
 
+def in_turns(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -> Record:
+    """The median rates of two rivals over ROUNDS, and the median and range of their ratio."""
+    rounds = [(ours(), theirs()) for _ in range(ROUNDS)]
+    ratios = sorted(our_rate / their_rate for our_rate, their_rate in rounds)
+    our_rate, their_rate = (median(rates) for rates in zip(*rounds, strict=True))
+    show(
+        name,
+        f"{our_rate:.3g} against {their_rate:.3g} a second:"
+        f" {median(ratios):.3g}x, from {ratios[0]:.3g} to {ratios[-1]:.3g}",
+    )
+    return {"rate": our_rate, "against": their_rate, "ratio": median(ratios), "ratios": ratios}
+
+
+def rate_of(binary: Path, count: int, *arguments: object) -> Callable[[], float]:
+    """Times a command whose last argument is the count."""
+    return lambda: count / run_widetail(binary, *arguments, count).seconds
+
+
 def our_record(run: Run, count: int, unit: str) -> Record:
     rate = count / run.seconds
     show("widetail", f"{rate:9.3g} {unit}/s   {run.seconds:.1f} s, peak {run.peak_mb:.0f} MB")
     return {unit: count, "seconds": run.seconds, "rate": rate, "peak_mb": run.peak_mb}
-
-
-def peer_record(name: str, rate: float, ours: Record, unit: str) -> Record:
-    ratio = ours["rate"] / rate
-    show(name, f"{rate:9.3g} {unit}/s   widetail is {ratio:.3g}x as fast")
-    return {"rate": rate, "ratio": ratio}
 
 
 def skipped_record(name: str, reason: SkippedError) -> Record:
@@ -132,25 +147,30 @@ def skipped_record(name: str, reason: SkippedError) -> Record:
 
 def compare_sampler(binary: Path, sampler: str) -> Record:
     print(f"tail, {sampler} sampler")
-    samples, run = calibrated(
-        lambda n: run_widetail(binary, "tail", "--sampler", sampler, "--samples", n), 10**6
-    )
+    command = ("tail", "--sampler", sampler, "--samples")
+    samples, run = calibrated(lambda n: run_widetail(binary, *command, n), 10**6)
     ours = our_record(run, samples, "samples")
+
+    def peer_rate(name: str) -> float:
+        require("numpy")
+        # The tuned NumPy peer has a thread on each core already, and BLAS would fight them.
+        threads = 1 if name == "numpy" else THREADS
+        peer = run_peer("tail_peers.py", name, sampler, PEER_AMOUNT, blas_threads=threads)
+        return float(peer.output)
+
     peers: Record = {}
     for name in CPU_TAIL_PEERS + GPU_TAIL_PEERS:
-        # The tuned NumPy peer has a thread on each core already, and BLAS would fight them.
-        blas_threads = 1 if name == "numpy" else THREADS
         try:
-            require("numpy")
-            peer = run_peer("tail_peers.py", name, sampler, PEER_AMOUNT, blas_threads=blas_threads)
-            peers[name] = peer_record(name, float(peer.output), ours, "samples")
+            peers[name] = {"rate": peer_rate(name)}
+            show(name, f"{peers[name]['rate']:9.3g} samples/s")
         except SkippedError as reason:
             peers[name] = skipped_record(name, reason)
-    ratios = {name: peers[name]["ratio"] for name in CPU_TAIL_PEERS if "ratio" in peers[name]}
-    fastest = min(ratios, key=ratios.__getitem__, default=None)
-    if fastest:
-        print(f"  against the fastest CPU peer, {fastest}: {ratios[fastest]:.3g}x")
-    return {"widetail": ours, "peers": peers, "fastest_cpu_peer": fastest}
+    # One run of each cannot rank peers that are close, so the best two both get full rounds.
+    ranked = sorted((peers[name].get("rate", 0), name) for name in CPU_TAIL_PEERS)
+    for name in (name for rate, name in ranked[-2:] if rate):
+        our_rate = rate_of(binary, samples, *command)
+        peers[name]["in_turns"] = in_turns(f"vs {name}", our_rate, partial(peer_rate, name))
+    return {"widetail": ours, "peers": peers}
 
 
 def compare_tail(binary: Path) -> Record:
@@ -159,16 +179,20 @@ def compare_tail(binary: Path) -> Record:
 
 def compare_width(binary: Path) -> Record:
     print("width, P = 64, N = 1024, erf, operator norm")
-    trials, run = calibrated(
-        lambda n: run_widetail(binary, *WIDTH, "--widths", 1024, "--trials", n), 200
-    )
+    command = (*WIDTH, "--widths", 1024, "--trials")
+    trials, run = calibrated(lambda n: run_widetail(binary, *command, n), 200)
     ours = our_record(run, trials, "trials")
     try:
         require("numpy", "scipy")
     except SkippedError as reason:
         return {"widetail": ours, "peers": {"numpy": skipped_record("numpy", reason)}}
-    answer = json.loads(run_peer("width_peer.py", PEER_AMOUNT).output)
-    peer = peer_record("numpy", answer["trials_per_second"], ours, "trials")
+    answer: Record = {}
+
+    def peer_rate() -> float:
+        answer.update(json.loads(run_peer("width_peer.py", PEER_AMOUNT).output))
+        return float(answer["trials_per_second"])
+
+    peer = in_turns("vs numpy", rate_of(binary, trials, *command), peer_rate)
     # A ratio means something only if both computed the same thing.
     for record, result in ((ours, json.loads(run.output)["results"][0]), (peer, answer)):
         record.update(mean=result["mean"], mean_se=result["mean_se"])
@@ -208,9 +232,14 @@ def compare_ridge(binary: Path) -> Record:
     most = min(THREADS, RIDGE_TRIALS // 2)
     pilot_trials = min(3 * most, RIDGE_TRIALS)
     processes = min({1, most}, key=lambda count: run_ridge_peer(pilot_trials, count)[0])
-    seconds, runs = run_ridge_peer(RIDGE_TRIALS, processes)
-    start_up = run_peer("rfm_peer.py", "--help").seconds
-    peer = peer_record("numpy", RIDGE_TRIALS / (seconds - start_up), ours, "trials")
+    runs: list[Run] = []
+
+    def peer_rate() -> float:
+        seconds, runs[:] = run_ridge_peer(RIDGE_TRIALS, processes)
+        return RIDGE_TRIALS / (seconds - run_peer("rfm_peer.py", "--help").seconds)
+
+    our_rate = rate_of(binary, RIDGE_TRIALS, *RIDGE.split(), "--trials")
+    peer = in_turns("vs numpy", our_rate, peer_rate)
     peer.update(processes=processes, blas_threads=THREADS // processes)
     show("", f"fastest with processes = {processes}, BLAS threads = {peer['blas_threads']}")
     peer_rows = [row for part in runs for row in csv.DictReader(part.output.splitlines())]
@@ -226,7 +255,7 @@ def contrast(binary: Path, base: Sequence[object], flag: str, *values: int) -> R
     ratio = second.seconds / first.seconds
     show(
         flag,
-        f"{values[0]:,} to {values[1]:,}: {ratio:.2f}x the time ({1 / ratio:.2f}x the speed),"
+        f"{values[0]:,} to {values[1]:,}: {ratio:.2f}x the time,"
         f" peak {first.peak_mb:.0f} to {second.peak_mb:.0f} MB",
     )
     return {
@@ -252,10 +281,11 @@ def measure_scaling(binary: Path) -> Record:
         "trials": contrast(binary, width, "--trials", trials, 10 * trials),
     }
     if THREADS >= 2:
-        two_core_samples = 6 * samples // THREADS
-        scaling["threads"] = contrast(
-            binary, (*tail, "--samples", two_core_samples), "--threads", 1, 2
+        two, one = (
+            rate_of(binary, 6 * samples // THREADS, *tail, "--threads", threads, "--samples")
+            for threads in (2, 1)
         )
+        scaling["threads"] = in_turns("2 threads", two, one)
     return scaling
 
 

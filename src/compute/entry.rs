@@ -121,7 +121,7 @@ impl EntryJob {
             let end = neurons.end.min(self.cuts[segment + 1] as usize);
             let mut sum = Floats::load_array_ref(simd, &sums[segment]);
             for at in next - neurons.start..end - neurons.start {
-                sum += Floats::load_array_ref(simd, &centred[at % 2].as_chunks().0[at / 2]);
+                sum += centred[at % 2].vector(simd, at / 2);
             }
             sum.store_array(&mut sums[segment]);
             (next, segment) = (end, segment + 1);

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::math::lanes::{Tile, map_lanes, vectorized};
+use crate::math::lanes::{Floats, Tile, map_lanes, vectorized};
 use crate::model::expr::{Expr, wgsl_float};
 use crate::model::scaling::Scaling;
 use crate::model::tiled::{Evaluator, whole_power};
@@ -47,22 +48,59 @@ pub struct Scratch {
     features: [Tile<f32>; 2],
 }
 
+/// Runs the body on the best instruction set, with `$centred` as the summand of two vectors.
+/// Each exponent gets its own copy, in which the power is unrolled.
+macro_rules! with_low_power {
+    ($power:expr, $simd:ident, $centred:ident => $body:expr) => {
+        $crate::compute::summand::with_low_power!($power, $simd, $centred => $body; 2, 3, 4, 5)
+    };
+    ($power:expr, $simd:ident, $centred:ident => $body:expr; $($exponent:literal),+) => {{
+        let $crate::compute::summand::LowPower { exponent, scale, centre } = $power;
+        $(if exponent == $exponent {
+            $crate::math::lanes::vectorized!($simd => {
+                let $centred = $crate::compute::summand::centred_power::<_, $exponent>(scale, centre);
+                $body
+            })
+        })+
+    }};
+}
+
+pub(super) use with_low_power;
+
+/// x² to x⁵ at unit gain, which take one step, as (xy)ᵖ. Higher powers could overflow before they
+/// were scaled.
+pub struct LowPower {
+    pub exponent: u32,
+    pub scale: f32,
+    pub centre: f32,
+}
+
+#[inline(always)]
+pub fn centred_power<S: Simd, const EXPONENT: u32>(
+    scale: f32,
+    centre: f32,
+) -> impl Fn(Floats<S>, Floats<S>) -> Floats<S> {
+    #[inline(always)]
+    move |x, y| whole_power(x * y, EXPONENT).mul_sub(scale, centre)
+}
+
 impl Summand {
+    pub fn low_power(&self) -> Option<LowPower> {
+        let Centring { scalings: [first, second], centre } = self.centring;
+        match (&self.expr, first.gain, second.gain) {
+            (&Expr::Power(ref base, exponent @ 2..=5), 1.0, 1.0) if matches!(**base, Expr::X) => {
+                Some(LowPower { exponent, scale: first.scale * second.scale, centre })
+            }
+            _ => None,
+        }
+    }
+
     /// Sets `out` to the centred summands of standardised pre-activations, in whole vectors.
     pub fn apply(&self, x: &[f32], y: &[f32], out: &mut [f32], scratch: &mut Scratch) {
-        let Centring { scalings: [first, second], centre } = self.centring;
-        // Low powers take one pass, as (xy)ᵖ. Higher ones could overflow before they were scaled.
-        if let (Expr::Power(base, exponent @ 2..=5), 1.0, 1.0) = (&self.expr, first.gain, second.gain)
-            && matches!(**base, Expr::X)
-        {
-            let scale = first.scale * second.scale;
-            return vectorized!(simd => match exponent {
-                2 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 2).mul_sub(scale, centre)),
-                3 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 3).mul_sub(scale, centre)),
-                4 => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 4).mul_sub(scale, centre)),
-                _ => map_lanes!(simd, out, |x in x, y in y| whole_power(x * y, 5).mul_sub(scale, centre)),
-            });
+        if let Some(power) = self.low_power() {
+            return with_low_power!(power, simd, centred => map_lanes!(simd, out, |x in x, y in y| centred(x, y)));
         }
+        let Centring { scalings: [first, second], centre } = self.centring;
         let [fx, fy] = &mut scratch.features;
         scratch.evaluator.apply(&self.expr, first.gain, x, &mut fx[..out.len()]);
         scratch.evaluator.apply(&self.expr, second.gain, y, &mut fy[..out.len()]);

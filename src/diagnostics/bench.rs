@@ -12,7 +12,7 @@ use crate::backend::gpu::Tuning;
 use crate::backend::{Backend, Device, adapters};
 use crate::compute::generator;
 use crate::error::{Error, Result, require};
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, typeset};
 use crate::report::{Column, Findings, Record, Report, extend};
 use crate::rng::{counter::Purpose, host};
 use crate::run::engine::open_checked;
@@ -320,7 +320,7 @@ fn columns(sweep: bool) -> Vec<Column> {
 fn figure(results: &[Value]) -> Figure {
     let results: Vec<Record<'_>> = results.iter().map(Record).collect();
     let mut cases: Vec<String> = Vec::new();
-    let mut panel = Panel::new("", Axis::new("normals a second", Scale::Log), Axis::new("workload", Scale::Index));
+    let mut panel = Panel::new("", Axis::new("normals a second", Scale::Log), Axis::new("", Scale::Index));
     let same_setting = |a: &Record<'_>, b: &Record<'_>| {
         ["device", "threads", "workgroup", "work", "int64"].iter().all(|field| a.0[field] == b.0[field])
     };
@@ -339,6 +339,8 @@ fn figure(results: &[Value]) -> Figure {
             .labelled(format!("{}{tuning}{multiply}", rows[0].text("label").unwrap_or_default()));
         panel.series.push(Series { markers: true, ..series });
     }
-    let key: Vec<String> = cases.iter().enumerate().map(|(place, case)| format!("({place}) {case}")).collect();
-    Figure { name: "bench".into(), panels: vec![panel], footnote: format!("Medians. {}.", key.join("; ")) }
+    panel.y.names = cases.iter().map(|case| typeset(case)).collect();
+    let mut devices: Vec<&str> = results.iter().filter_map(|row| row.text("device")).collect();
+    devices.dedup();
+    Figure { name: "bench".into(), panels: vec![panel], footnote: format!("Medians, on {}.", devices.join("; ")) }
 }

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
+use fearless_simd::prelude::*;
 use fearless_simd::{Level, f32x16, u32x16};
 
 /// Lanes in a vector. Fixed, so that sums are grouped alike on every instruction set.
@@ -21,6 +22,13 @@ pub struct Tile<T>(pub [T; TILE]);
 impl<T: Copy + Default> Default for Tile<T> {
     fn default() -> Self {
         Self([T::default(); TILE])
+    }
+}
+
+impl Tile<f32> {
+    #[inline(always)]
+    pub fn vector<S: Simd>(&self, simd: S, index: usize) -> Floats<S> {
+        Floats::load_array_ref(simd, &self.0.as_chunks().0[index])
     }
 }
 

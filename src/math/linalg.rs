@@ -1,5 +1,8 @@
 //! Dense linear algebra in f64, on one thread: callers spread whole trials over the cores.
 
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::cholesky::llt::solve::solve_in_place;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::traits::ComplexField;
@@ -50,6 +53,30 @@ pub fn eigen(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         .self_adjoint_eigen(Side::Lower)
         .map_err(|_| Error::Numerical("an eigenvalue decomposition did not converge".into()))?;
     Ok((parts.S().column_vector().iter().copied().collect(), parts.U().to_owned()))
+}
+
+/// The factor of a positive definite matrix, made in place, which saves two copies of it.
+pub struct Cholesky(Mat<f64>);
+
+impl Cholesky {
+    /// Of the matrix with this lower half and `shift` added to its diagonal, if that is definite.
+    pub fn new(size: usize, shift: f64, entry: impl Fn(usize, usize) -> f64) -> Option<Self> {
+        let mut lower = Mat::zeros(size, size);
+        for j in 0..size {
+            (j..).zip(&mut lower.col_as_slice_mut(j)[j..]).for_each(|(i, place)| *place = entry(i, j));
+            lower[(j, j)] += shift;
+        }
+        let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+        let stack = MemStack::new(&mut scratch);
+        cholesky_in_place(lower.as_mut(), Default::default(), Par::Seq, stack, Default::default()).ok()?;
+        Some(Self(lower))
+    }
+
+    pub fn solve(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+        let mut solution = columns.to_owned();
+        solve_in_place(self.0.as_ref(), solution.as_mut(), Par::Seq, MemStack::new(&mut []));
+        solution
+    }
 }
 
 /// L with L Lᵀ equal to a positive semi-definite matrix, and as many columns as its rank.

@@ -48,6 +48,16 @@ impl Pair {
         if self.rho == -1.0 { right.times(left) } else { x.times(y) }
     }
 
+    /// Only growth as exp(cx²) can outrun the density, in the quadrants that ρ favours.
+    pub fn summand_has_variance(&self, phi: &Activation) -> bool {
+        let [right, left] = phi.growths().map(|side| if side.reach == 2.0 { 4.0 * side.rate.max(0.0) } else { 0.0 });
+        let quadrants = if self.rho < 0.0 { [[right, left], [left, right]] } else { [[right; 2], [left; 2]] };
+        quadrants.into_iter().all(|rates| {
+            let [a, b] = [0, 1].map(|at| rates[at] * self.std[at].powi(2));
+            (1.0 - a) * (1.0 - b) > self.rho.powi(2) * a * b
+        })
+    }
+
     /// The largest |φ(X)φ(Y) − centre| within `reach` standard deviations, on a grid.
     pub fn summand_extent(&self, phi: &Activation, centre: f64, reach: f64) -> f64 {
         let ray = |angle: f64| {

@@ -27,6 +27,8 @@ pub struct Panel {
 pub struct Axis {
     pub label: String,
     pub scale: Scale,
+    /// On an upright index axis, a name for each place, shown instead of its number.
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -78,7 +80,7 @@ pub struct HeatMap {
 
 impl Axis {
     pub fn new(label: &str, scale: Scale) -> Self {
-        Self { label: label.into(), scale }
+        Self { label: label.into(), scale, names: Vec::new() }
     }
 }
 

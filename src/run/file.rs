@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -50,6 +50,11 @@ fn checksum(body: &str) -> String {
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| bad_input!("{} is truncated or damaged: {error}", path.display()))
+}
+
+/// Reads a field that may be infinite, which JSON stores as null.
+pub fn infinite_if_null<'de, D: Deserializer<'de>>(field: D) -> std::result::Result<f64, D::Error> {
+    Ok(Option::deserialize(field)?.unwrap_or(f64::INFINITY))
 }
 
 impl Sealed {
@@ -134,11 +139,10 @@ impl<E: Experiment> Run<E> {
     pub fn save(&self, folder: &Path) -> Result<()> {
         let body = serde_json::to_string(self)
             .map_err(|error| Error::Numerical(format!("the run cannot be stored: {error}")))?;
-        // JSON would store an overflowed sum as null, and the file could never be read back.
-        let tally = &body[body.rfind("\"tally\":").unwrap_or(0)..];
-        if tally.contains("null") {
+        // JSON stores an overflowed number as null, and such a file must never replace a good one.
+        if serde_json::from_str::<Self>(&body).is_err() {
             return Err(Error::Numerical(
-                "a sum overflowed; use --normalize, a smaller --sigma or a tamer activation".into(),
+                "a number overflowed; use --normalize, a smaller --sigma or a tamer activation".into(),
             ));
         }
         let text = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));

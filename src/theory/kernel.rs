@@ -80,10 +80,17 @@ pub fn kernel(phi: &Activation, pair: Pair) -> f64 {
     closed_form(phi).map_or_else(|| summand_moment(phi, pair, 1), |formula| formula(pair))
 }
 
-/// Var φ(X)φ(Y), given its mean. It is exactly 0 for a summand that is constant to rounding.
+/// Var φ(X)φ(Y), given its mean. It is exactly 0 for a summand that is constant to rounding, and
+/// infinite where the integral diverges or overflows.
 pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
-    let variance = summand_moment(phi, pair, 2) - kernel * kernel;
-    if variance <= 1e-12 * kernel * kernel { 0.0 } else { variance }
+    if !pair.summand_has_variance(phi) {
+        return f64::INFINITY;
+    }
+    match summand_moment(phi, pair, 2) - kernel * kernel {
+        variance if !variance.is_finite() => f64::INFINITY,
+        variance if variance <= 1e-12 * kernel * kernel => 0.0,
+        variance => variance,
+    }
 }
 
 /// The scaling of φ at one point, checked out to `reach` standard deviations.

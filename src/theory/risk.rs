@@ -39,12 +39,21 @@ pub struct Target<'a> {
 }
 
 impl Population {
-    /// From the lower half of the pre-activations' covariance.
-    pub fn new(size: usize, covariance: impl Fn(usize, usize) -> f64) -> Self {
-        let stds: Vec<f64> = (0..size).map(|i| covariance(i, i).sqrt()).collect();
-        let row = |i: usize| (0..i).map(|j| (covariance(i, j) / (stds[i] * stds[j])).clamp(-1.0, 1.0)).collect();
-        let correlations: Vec<Vec<f64>> = (0..size).map(row).collect();
-        let closest = correlations.iter().flatten().fold(0.3, |most: f64, r| most.max(r.abs()));
+    /// From the lower half of the pre-activations' covariance, in row order.
+    pub fn new(covariance: &[f32]) -> Self {
+        let size = covariance.len().isqrt();
+        let stds: Vec<f64> = covariance.iter().step_by(size + 1).map(|&variance| f64::from(variance).sqrt()).collect();
+        let shrink: Vec<f64> = stds.iter().map(|std| std.recip()).collect();
+        let mut correlations: Vec<Vec<f64>> = (0..size).map(|i| vec![0.0; i]).collect();
+        // The bits of floats that are not negative are in the floats' order, and compare in vectors.
+        let mut closest = 0.3f64.to_bits();
+        vectorized!(_ => for ((row, entries), own) in correlations.iter_mut().zip(covariance.chunks(size)).zip(&shrink) {
+            for ((r, &entry), other) in row.iter_mut().zip(entries).zip(&shrink) {
+                *r = (f64::from(entry) * own * other).clamp(-1.0, 1.0);
+                closest = closest.max(r.abs().to_bits());
+            }
+        });
+        let closest = f64::from_bits(closest);
         // With coefficients that fall off as ReLU's do, this leaves an error near 1e-7.
         let orders = ((1e-4f64.ln() / closest.min(0.999).ln()) as usize + 1).min(MOST_ORDERS);
         Self { stds, correlations, orders }
@@ -58,8 +67,9 @@ impl Population {
         let angles: Vec<f64> = (0..count).map(|i| PI * (i as f64 + 0.5) / count as f64).collect();
         let nodes: Vec<f64> = angles.iter().map(|angle| low + 0.5 * (high - low) * (1.0 + angle.cos())).collect();
         let series: Vec<Series> = nodes.iter().map(|node| Series::new(sigma, node.exp(), self.orders)).collect();
+        let pulls: Vec<f64> = angles.iter().zip([1.0, -1.0].iter().cycle()).map(|(at, sign)| sign * at.sin()).collect();
         let barycentric = |x: f64| {
-            let raw = (0..count).map(|i| (-1f64).powi(i as i32) * angles[i].sin() / (x - nodes[i] + 1e-100));
+            let raw = pulls.iter().zip(&nodes).map(|(pull, node)| pull / (x - node + 1e-100));
             let total: f64 = raw.clone().sum();
             raw.map(|weight| weight / total).collect::<Vec<f64>>()
         };
@@ -193,7 +203,7 @@ mod tests {
     fn the_risk_matches_pairwise_kernels_when_variances_are_not_one() {
         let features = faer::mat![[2.0, 0.3, 0.1], [0.4, 0.5, -0.2], [-1.0, 0.2, 0.9]];
         let covariance = gram(features.as_ref());
-        let population = Population::new(3, |i, j| covariance[(i, j)]);
+        let population = Population::new(&std::array::from_fn::<_, 9, _>(|at| covariance[(at / 3, at % 3)] as f32));
         let (omega, eta) = ([0.5, -1.0, 0.7], [0, 1, 2].map(|i| features[(i, 1)]));
         for sigma in ["relu", "tanh", "softplus"].map(Activation::built_in) {
             let between = |a: f64, b: f64, c: f64| kernel(&sigma, Pair::from_covariance(a, b, c));

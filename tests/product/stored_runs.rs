@@ -208,6 +208,17 @@ fn a_time_budget_ends_a_run_and_its_file_does_not_grow() {
 }
 
 #[test]
+fn a_run_whose_summand_has_no_variance_warns_and_opens_again() {
+    let sandbox = Sandbox::new();
+    for (command, unknown) in [("tail --samples", "kernel_se"), ("width --widths 8 --trials", "rms_exact")] {
+        let folder = &command[..4];
+        let first = sandbox.json(&format!("{command} 1e5 -a exp(x^2/5) --backend cpu --out {folder}"));
+        assert!(first["results"][0][unknown].is_null() && first["warnings"] != serde_json::json!([]));
+        assert_same_results(&sandbox.json(&format!("report {folder}")), &first);
+    }
+}
+
+#[test]
 fn a_refit_equals_a_run_with_that_window() {
     let sandbox = Sandbox::new();
     sandbox.json(&format!("{TAIL} --samples 2e6 --out run"));

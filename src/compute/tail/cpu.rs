@@ -69,7 +69,7 @@ fn accumulate<S: Simd>(simd: S, weights: &[Tile<f32>; 4], coordinates: [[f32; 4]
             let sum = &mut sum.as_chunks_mut::<LANES>().0[vector];
             let mut total = Floats::load_array_ref(simd, sum);
             for (weights, coordinate) in weights.iter().zip(coordinates) {
-                total = Floats::load_array_ref(simd, &weights.as_chunks().0[vector]).mul_add(coordinate, total);
+                total = weights.vector(simd, vector).mul_add(coordinate, total);
             }
             total.store_array(sum);
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::{Cell, SQUARE_CAP, TailJob};
-use crate::compute::summand::Scratch;
+use crate::compute::summand::{Scratch, with_low_power};
 use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, vectorized};
 use crate::stats::histogram::Bins;
 
@@ -41,17 +41,25 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn score(&mut self, x: &Tile<f32>, y: &Tile<f32>, counted: Range<usize>) {
-        let centred = &mut self.centred[..counted.end.next_multiple_of(GROUP * LANES)];
+        let len = counted.end.next_multiple_of(GROUP * LANES);
         self.tiles += 1;
         for (at, (pending, cell)) in self.pending.iter_mut().zip(self.cells.iter_mut()).enumerate() {
             let bins = self.job.bins[at];
-            self.job.summands[at].apply(&x[..], &y[..], centred, &mut self.scratch);
-            if counted.len() < centred.len() {
-                // A zero adds to no sum and lies below every floor.
-                centred[..counted.start].fill(0.0);
-                centred[counted.end..].fill(0.0);
+            let summand = &self.job.summands[at];
+            if let Some(power) = summand.low_power().filter(|_| counted.len() == TILE) {
+                with_low_power!(power, simd, centred => pending.gather(simd, TILE, bins.floor, #[inline(always)] |vector| {
+                    centred(x.vector(simd, vector), y.vector(simd, vector))
+                }));
+            } else {
+                summand.apply(&x[..], &y[..], &mut self.centred[..len], &mut self.scratch);
+                if counted.len() < len {
+                    // A zero adds to no sum and lies below every floor.
+                    self.centred[..counted.start].fill(0.0);
+                    self.centred[counted.end..len].fill(0.0);
+                }
+                let centred = &self.centred;
+                vectorized!(simd => pending.gather(simd, len, bins.floor, #[inline(always)] |vector| centred.vector(simd, vector)));
             }
-            vectorized!(simd => pending.gather(simd, centred, bins.floor));
             cell.moments.count += counted.len() as u64;
             if pending.len >= BACKLOG {
                 vectorized!(simd => pending.count(simd, bins, &mut cell.counts));
@@ -74,13 +82,13 @@ impl<'a> Scorer<'a> {
 /// they are known. So each loop loads a group of values before it stores any.
 impl Pending {
     #[inline(always)]
-    fn gather<S: Simd>(&mut self, simd: S, centred: &[f32], floor: u32) {
+    fn gather<S: Simd>(&mut self, simd: S, samples: usize, floor: u32, centred: impl Fn(usize) -> Floats<S>) {
         let (mut sums, mut squares) = (Floats::load_array(simd, self.sums[0]), Floats::load_array(simd, self.sums[1]));
         let mut len = self.len;
-        for group in centred.as_chunks::<LANES>().0.as_chunks::<GROUP>().0 {
+        for group in 0..samples.min(TILE) / (GROUP * LANES) {
             let mut sizes = [Words::splat(simd, 0); GROUP];
-            for (size, centred) in sizes.iter_mut().zip(group) {
-                let centred = Floats::load_array_ref(simd, centred);
+            for (at, size) in sizes.iter_mut().enumerate() {
+                let centred = centred(group * GROUP + at);
                 let capped = centred.abs().min(SQUARE_CAP);
                 sums += centred;
                 squares = capped.mul_add(capped, squares);

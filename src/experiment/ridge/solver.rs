@@ -5,12 +5,11 @@
 
 use std::cell::OnceCell;
 
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{Mat, MatRef, Scale, Side};
+use faer::{Mat, MatRef, Scale};
 
 use crate::compute::matrix::{Matrix, MatrixOps};
 use crate::error::Result;
-use crate::math::linalg::{eigen, gram, product};
+use crate::math::linalg::{Cholesky, eigen, gram, product};
 
 /// A refinement this large, relatively, leaves an error near its square.
 const COARSE_ABOVE: f64 = 3e-3;
@@ -27,7 +26,7 @@ pub fn times<O: MatrixOps>(ops: &O, matrix: &Matrix<O::Buffer>, columns: MatRef<
 }
 
 enum Inverse {
-    Cholesky(Llt<f64>),
+    Cholesky(Cholesky),
     /// Eigenvectors, and what each is multiplied by.
     Spectral(Mat<f64>, Vec<f64>),
 }
@@ -98,16 +97,9 @@ impl<'a, O: MatrixOps> Solver<'a, O> {
     pub fn fit(&self, lambda: f64, labels: MatRef<'_, f64>) -> Result<Fit> {
         let (m, k) = (self.features.rows, self.features.columns);
         let (side, penalty) = (m.min(k), m as f64 * lambda);
-        let factor =
-            |entry: &dyn Fn(usize, usize) -> f64| {
-                let shifted = Mat::from_fn(side, side, |i, j| {
-                    if i < j { 0.0 } else { entry(i, j) + if i == j { penalty } else { 0.0 } }
-                });
-                shifted.llt(Side::Lower).ok().map(Inverse::Cholesky)
-            };
         let nearly_singular = lambda <= 10.0 * NULL_BELOW * k as f64 * self.mean_square();
-        if !nearly_singular && let Some(inverse) = factor(&|i, j| self.gram[i * side + j].into()) {
-            let (fit, correction) = self.refine(inverse, penalty, labels, false)?;
+        if !nearly_singular && let Some(factor) = Cholesky::new(side, penalty, |i, j| self.gram[i * side + j].into()) {
+            let (fit, correction) = self.refine(Inverse::Cholesky(factor), penalty, labels, false)?;
             if correction <= COARSE_ABOVE {
                 return Ok(fit);
             }
@@ -119,8 +111,8 @@ impl<'a, O: MatrixOps> Solver<'a, O> {
             self.wide.get_or_init(|| (features, gram));
         }
         let gram = &self.wide.get().expect("just set").1;
-        let inverse = match (!nearly_singular).then(|| factor(&|i, j| gram[(i, j)])).flatten() {
-            Some(inverse) => inverse,
+        let inverse = match (!nearly_singular).then(|| Cholesky::new(side, penalty, |i, j| gram[(i, j)])).flatten() {
+            Some(factor) => Inverse::Cholesky(factor),
             None => {
                 // Dropping the null space gives the minimum-norm solution.
                 let (values, vectors) = eigen(gram.as_ref())?;

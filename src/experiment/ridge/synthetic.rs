@@ -53,10 +53,7 @@ pub fn draw<O: MatrixOps>(ops: &O, job: &Job, scene: &Scene, trial: u64) -> Resu
             labels: Mat::from_fn(count, indices.len(), label),
         })
     };
-    let population = || -> Result<Population> {
-        let covariance = ops.download(&ops.gram(&weights.transposed())?)?;
-        Ok(Population::new(k, |i, j| covariance[i * k + j].into()))
-    };
+    let population = || ops.download(&ops.gram(&weights.transposed())?).map(|covariance| Population::new(&covariance));
     Ok(Draws {
         train: rows(scene.train[scene.train.len() - 1], Purpose::TrainInputs, Purpose::TrainFeatureNoise)?,
         test: settings

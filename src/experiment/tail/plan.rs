@@ -40,6 +40,7 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Channel {
     pub kernel: f64,
+    #[serde(deserialize_with = "crate::run::file::infinite_if_null")]
     pub variance: f64,
     pub centring: Centring,
     pub bins: Bins,

@@ -42,7 +42,7 @@ impl<'a> EntryLaws<'a> {
     ) -> Option<Self> {
         let Channel { kernel, variance, .. } = *channel;
         let (widest, ln_depth) = (*plan.widths.last()?, down_to.map_or(SHALLOW, |p| p.ln().min(SHALLOW - 3.0)));
-        (settings.stat == Stat::Entry && variance > 0.0).then(|| {
+        (settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite()).then(|| {
             let sums = WidthLaws::new(phi, plan.pair, kernel, variance, widest, ln_depth);
             Self { one_neuron: Law::of_summand(phi, plan.pair), sums, kernel, ln_depth }
         })

@@ -105,6 +105,10 @@ fn result<'a>(
         unresolved.map(|t| format!("{phi}: t = {t} is left out, because f32 cannot count against it")).collect();
     if channel.variance == 0.0 && settings.stat == Stat::Entry {
         warnings.push(format!("{phi}: the summand is constant, so there is no deviation"));
+    } else if settings.layer.is_gaussian() && channel.variance.is_infinite() {
+        warnings.push(format!(
+            "{phi}: the summand's variance is infinite or beyond f64, so there is no exact law, and the RMS and standard errors mean nothing"
+        ));
     } else if settings.layer.is_gaussian() && scaled(rms).zip(rms_exact).is_some_and(|(rms, exact)| rms < 0.7 * exact) {
         warnings.push(format!(
             "{phi}: the sampled RMS and the errors are too small, because rare large deviations have not been drawn"

@@ -28,6 +28,7 @@ pub struct Plan {
 pub struct Channel {
     /// The mean and variance of the summand at the plan's pair.
     pub kernel: f64,
+    #[serde(deserialize_with = "crate::run::file::infinite_if_null")]
     pub variance: f64,
     /// N times the statistic's mean square, where that is known.
     pub mean_square: Option<f64>,
@@ -55,6 +56,7 @@ impl Plan {
             let variance = summand_variance(phi, pair, kernel);
             let whole = |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref()).0;
             let mean_square = match settings.stat {
+                _ if variance.is_infinite() => None,
                 Stat::Entry => Some(variance),
                 Stat::Frobenius => Some(
                     whole(&phi.squared())

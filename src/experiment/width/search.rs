@@ -87,7 +87,9 @@ impl Pilot<'_> {
             let (mean, spread) =
                 (cells[0].sizes.mean().unwrap_or(0.0), cells[0].sizes.se().unwrap_or(0.0) * (trials as f64).sqrt());
             let at_one_neuron = match self.settings.stat {
-                Stat::Entry => normal_quantile(goal.failure / 2.0) * channel.variance.sqrt(),
+                Stat::Entry if channel.variance.is_finite() => {
+                    normal_quantile(goal.failure / 2.0) * channel.variance.sqrt()
+                }
                 _ => (mean + normal_quantile(goal.failure) * spread) * channel.unit * (width as f64).sqrt(),
             };
             (at_one_neuron / goal.tolerance).powi(2).ceil().clamp(1.0, f64::MAX)

@@ -41,7 +41,7 @@ impl<'a> Plot<'a> {
 
     /// Whether there is no point in looking for room for the legend between the axes.
     pub fn is_covered(&self) -> bool {
-        self.heat.is_some() || self.ranges.is_none()
+        self.heat.is_some() || self.ranges.is_none() || !self.panel.y.names.is_empty()
     }
 
     fn letter_width(&self) -> f64 {
@@ -65,6 +65,12 @@ impl<'a> Plot<'a> {
     }
 
     fn y_ticks(&self, height: f64) -> Ticks {
+        if !self.panel.y.names.is_empty() {
+            return Ticks {
+                labelled: (0..).map(f64::from).zip(self.panel.y.names.clone()).collect(),
+                minor: Vec::new(),
+            };
+        }
         self.ranges.map(|[_, y]| Ticks::choose(y, height, Direction::Up)).unwrap_or_default()
     }
 
@@ -106,19 +112,17 @@ impl<'a> Plot<'a> {
     pub fn draw(&self, scene: &mut Scene, cell: Rect, slot: Rect, marks: &[Marks]) {
         let area = self.area_in(slot);
         // The margins were measured for the slot, so the ticks are chosen for it wherever they fit.
-        let upright_ticks = |range: Range| {
-            let crowded = area.height() < 0.6 * slot.height();
-            Ticks::choose(range, if crowded { area.height() } else { slot.height() }, Direction::Up)
-        };
+        let tick_height = if area.height() < 0.6 * slot.height() { area.height() } else { slot.height() };
         let mut y_label_right = area.left - LABEL_GAP;
         if let Some([x, y]) = self.ranges {
             let frame = Frame { area, x, y };
-            let (x_ticks, y_ticks) = (Ticks::choose(x, area.width(), Direction::Across), upright_ticks(y));
+            let (x_ticks, y_ticks) = (Ticks::choose(x, area.width(), Direction::Across), self.y_ticks(tick_height));
             y_label_right -= TICK_ROOM + y_ticks.widest_label();
             match &self.heat {
                 Some(heat) => {
                     heat.draw(scene, &frame);
-                    draw_bar(scene, &frame, heat.range, &upright_ticks(heat.range), &self.bar_label(slot.height()));
+                    let ticks = Ticks::choose(heat.range, tick_height, Direction::Up);
+                    draw_bar(scene, &frame, heat.range, &ticks, &self.bar_label(slot.height()));
                 }
                 None => draw_grid(scene, &frame, &x_ticks, &y_ticks),
             }
