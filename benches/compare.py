@@ -2,7 +2,8 @@
 
 widetail is timed as a whole process, with its exact laws, files and figures. The peers are timed
 without their start-up and compilation. Each ratio is the median of several rounds, in which the two
-run back to back, because a shared machine's speed drifts. Peers whose packages are missing are skipped.
+run back to back, because a shared machine's speed drifts. A peer whose package is missing is
+skipped.
 """
 
 import argparse

@@ -22,6 +22,12 @@ fn fn_gelu(x: f32) -> f32 {
     return x * select(1.0 - tail, tail, x < 0.0);
 }
 
+// WGSL specifies division only for divisors up to 2^126, and own_exp goes beyond that.
+fn quotient(a: f32, b: f32) -> f32 {
+    let shrink = select(1.0, 0.25, abs(b) > 0x1p126f);
+    return (shrink * a) / (shrink * b);
+}
+
 // The power of a base that is not negative, for exponents that are not whole numbers.
 fn real_power(base: f32, exponent: f32) -> f32 {
     return select(0.0, own_exp(exponent * fn_log(base)), base > 0.0);

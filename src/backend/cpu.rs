@@ -35,15 +35,13 @@ impl Cpu {
         self.pool.install(work)
     }
 
-    /// Adds items `0..count` to one tally a thread, and merges the tallies. No more threads work
-    /// than memory allows at `bytes_each`.
+    /// Adds items `0..count` to one tally on each of at most `workers` threads, and merges them.
     pub fn tally<T: Tally + Default + Send>(
         &self,
         count: u64,
-        bytes_each: f64,
+        workers: usize,
         add: impl Fn(&mut T, u64) -> Result<()> + Sync,
     ) -> Result<T> {
-        let workers = workers_for(bytes_each);
         let next = AtomicU64::new(0);
         let parts = self.pool.broadcast(|thread| {
             let mut tally = T::default();

@@ -1,6 +1,8 @@
 //! An open GPU: compiles shaders, dispatches them, and turns every fault into an error.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
@@ -43,8 +45,12 @@ pub struct Gpu {
     compile_time: Mutex<Duration>,
     /// Timestamps of each dispatch, while a benchmark is asking for them.
     stamps: Mutex<Option<Vec<Buffer>>>,
+    /// Set once a wait has failed, after which the device may never become idle.
+    stuck: AtomicBool,
     #[cfg(test)]
-    pub drop_a_group: std::sync::atomic::AtomicBool,
+    pub drop_a_group: AtomicBool,
+    #[cfg(test)]
+    pub lose_in_wait: AtomicBool,
 }
 
 /// A result that is on its way back from the device.
@@ -56,6 +62,15 @@ pub struct Pending {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+impl Drop for Gpu {
+    /// Closing a queue waits for it without limit, so a stuck one is left open.
+    fn drop(&mut self) {
+        if *self.stuck.get_mut() {
+            std::mem::forget((self.device.clone(), self.queue.clone()));
+        }
+    }
 }
 
 impl Gpu {
@@ -82,8 +97,11 @@ impl Gpu {
             pipelines: Mutex::default(),
             compile_time: Mutex::default(),
             stamps: Mutex::default(),
+            stuck: AtomicBool::new(false),
             #[cfg(test)]
             drop_a_group: Default::default(),
+            #[cfg(test)]
+            lose_in_wait: Default::default(),
         })
     }
 
@@ -181,11 +199,7 @@ impl Gpu {
     /// Submits one dispatch, without waiting for it.
     pub fn dispatch(&self, shader: &Shader, params: &impl Pod, buffers: &[&Buffer], groups: [u32; 3]) -> Result<()> {
         #[cfg(test)]
-        let groups = [
-            groups[0] - u32::from(self.drop_a_group.swap(false, std::sync::atomic::Ordering::Relaxed)),
-            groups[1],
-            groups[2],
-        ];
+        let groups = [groups[0] - u32::from(self.drop_a_group.swap(false, Ordering::Relaxed)), groups[1], groups[2]];
         let pipeline = self.pipeline(shader)?;
         let params = self.filled(bytemuck::bytes_of(params), BufferUsages::UNIFORM)?;
         let bound = (0..).zip([&params].into_iter().chain(buffers.iter().copied()));
@@ -233,10 +247,19 @@ impl Gpu {
 
     /// The buffer's values, padded to a multiple of 16 bytes.
     pub fn wait<T: Pod>(&self, pending: Pending) -> Result<Vec<T>> {
-        let polled =
-            self.device.poll(wgpu::PollType::Wait { submission_index: pending.submission, timeout: Some(TIMEOUT) });
         self.healthy()?;
-        polled.map_err(|error| self.failure(&error.to_string()))?;
+        // wgpu panics, and calls neither handler, when a device is lost during the wait.
+        let polled = catch_unwind(AssertUnwindSafe(|| {
+            #[cfg(test)]
+            assert!(!self.lose_in_wait.swap(false, Ordering::Relaxed), "an injected loss");
+            let wait = wgpu::PollType::Wait { submission_index: pending.submission, timeout: Some(TIMEOUT) };
+            self.device.poll(wait).map_err(|error| error.to_string())
+        }));
+        if let Err(cause) = polled.unwrap_or_else(|_| Err("the device was lost".into())) {
+            self.stuck.store(true, Ordering::Relaxed);
+            self.fault.get_or_init(|| cause);
+        }
+        self.healthy()?;
         if pending.mapped.recv_timeout(TIMEOUT) != Ok(true) {
             return Err(self.failure("a result could not be read back"));
         }

@@ -49,6 +49,14 @@ impl Device<'_> {
         self.gpu.map_or_else(cpu::info, |gpu| gpu.info().clone())
     }
 
+    /// How many threads may work at once, if each needs this much memory on the host or the GPU.
+    pub fn workers_for(&self, bytes_each: f64) -> usize {
+        // wgpu does not tell a GPU's memory. The estimates are generous, so this fits a small card.
+        const GPU_BYTES: f64 = 4e9;
+        let on_gpu = self.gpu.map_or(usize::MAX, |_| (GPU_BYTES / bytes_each).max(1.0) as usize);
+        cpu::workers_for(bytes_each).min(on_gpu)
+    }
+
     /// Lets a long piece of work give up once the caller has asked to stop.
     pub fn check_stop(&self) -> Result<()> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }

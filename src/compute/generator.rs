@@ -34,7 +34,7 @@ pub fn run(device: Device<'_>, batch: &Batch) -> Result<()> {
             }
             Ok(())
         };
-        return device.cpu.tally(batch.blocks, 0.0, draw_block).map(drop);
+        return device.cpu.tally(batch.blocks, usize::MAX, draw_block).map(drop);
     };
     let (shader, drawn) = (shader(gpu.tuning.int64), gpu.zeros(1)?);
     for part in batch.dispatches(64, MOST_GROUPS) {

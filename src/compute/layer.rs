@@ -2,7 +2,7 @@
 
 use super::draw::Draw;
 use super::features::FeatureMap;
-use super::matrix::{MatrixOps, with_matrix_ops};
+use super::matrix::{Host, MatrixOps, Shaders, with_matrix_ops};
 use crate::backend::Device;
 use crate::error::Result;
 use crate::model::expr::Expr;
@@ -45,19 +45,42 @@ pub fn cuts(widths: &[usize], segment: usize) -> Vec<usize> {
 }
 
 /// The most neurons in one f32 partial sum.
-pub fn segment(points: usize, rank: usize) -> usize {
-    1 << ((1 << 22) / points.max(rank)).clamp(16, 1024).ilog2()
+fn segment<O: MatrixOps>(points: usize, rank: usize) -> usize {
+    1 << ((1 << 22) / points.max(rank)).clamp(16, O::LONGEST_SUM).ilog2()
 }
 
 /// The memory that one thread needs for layers on this many points.
 pub fn bytes_per_thread(points: usize, rank: usize, activations: usize) -> f64 {
-    let (points, rank, segment) = (points as f64, rank as f64, segment(points, rank) as f64);
+    let (points, rank, segment) = (points as f64, rank as f64, segment::<Host>(points, rank) as f64);
     8.0 * points * points * (activations + 2) as f64 + 4.0 * (segment * (rank + 2.0 * points) + points * rank)
 }
 
 impl LayerJob {
     pub fn points(&self) -> usize {
         self.factor.len() / self.rank
+    }
+
+    pub fn bytes_per_thread(&self, device: Device<'_>) -> f64 {
+        // A GPU holds a batch of weights, of pre-activations, of features and of sums.
+        let batches = device.gpu.map_or(0, |_| 4 * 4 * Shaders::BATCH_FLOATS);
+        bytes_per_thread(self.points(), self.rank, self.maps.len()) + batches as f64
+    }
+
+    pub fn trials_to_fill_a_gpu(&self) -> usize {
+        self.trials_at_once::<Shaders<'_>>()
+    }
+
+    fn cuts<O: MatrixOps>(&self) -> Vec<usize> {
+        cuts(&self.widths, segment::<O>(self.points(), self.rank))
+    }
+
+    fn sums_each(&self) -> usize {
+        if self.readout { self.points() } else { self.points().pow(2) }
+    }
+
+    fn trials_at_once<O: MatrixOps>(&self) -> usize {
+        let longest = self.cuts::<O>().windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1).max(16);
+        (O::BATCH_FLOATS / self.sums_each().max(longest * self.points().max(self.rank))).clamp(1, MOST_TRIALS)
     }
 
     pub fn run(&self, device: Device<'_>, trials: &[u64], visit: &mut dyn FnMut(Sums<'_>)) -> Result<()> {
@@ -71,13 +94,9 @@ impl LayerJob {
         trials: &[u64],
         visit: &mut dyn FnMut(Sums<'_>),
     ) -> Result<()> {
-        let points = self.points();
-        let cuts = cuts(&self.widths, segment(points, self.rank));
-        let longest = cuts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1).max(16);
-        let each = if self.readout { points } else { points * points };
+        let (cuts, each) = (self.cuts::<O>(), self.sums_each());
         let factor = ops.upload(&self.factor, self.rank)?;
-        for trials in trials.chunks((O::BATCH_FLOATS / each.max(longest * points.max(self.rank))).clamp(1, MOST_TRIALS))
-        {
+        for trials in trials.chunks(self.trials_at_once::<O>()) {
             let mut totals = vec![vec![0.0; trials.len() * each]; self.maps.len()];
             for ends in cuts.windows(2) {
                 device.check_stop()?;

@@ -50,6 +50,8 @@ pub trait MatrixOps {
     type Buffer;
     /// How many floats a batch should hold: enough to fill a GPU, or few enough to stay in cache.
     const BATCH_FLOATS: usize;
+    /// The most terms in a sum that stays in f32. A GPU takes more, since the host waits for each.
+    const LONGEST_SUM: usize;
 
     /// A matrix from values in row order.
     fn upload(&self, values: &[f32], columns: usize) -> Result<Matrix<Self::Buffer>>;
@@ -93,6 +95,7 @@ impl HostMatrix {
 impl MatrixOps for Host {
     type Buffer = Vec<f32>;
     const BATCH_FLOATS: usize = 1 << 14;
+    const LONGEST_SUM: usize = 1 << 10;
 
     fn upload(&self, values: &[f32], columns: usize) -> Result<HostMatrix> {
         Ok(HostMatrix::build([1, values.len() / columns, columns], |_, out, stride| {
@@ -150,6 +153,7 @@ impl<'a> Shaders<'a> {
 impl MatrixOps for Shaders<'_> {
     type Buffer = Buffer;
     const BATCH_FLOATS: usize = 1 << 23;
+    const LONGEST_SUM: usize = 1 << 14;
 
     fn upload(&self, values: &[f32], columns: usize) -> Result<Matrix<Buffer>> {
         Ok(Matrix::dense(self.gpu.upload(values)?, [1, values.len() / columns, columns], columns))

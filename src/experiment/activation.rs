@@ -14,7 +14,7 @@ use crate::report::{Column, Findings, Report, brief};
 use crate::run::driver;
 use crate::run::options::RunOptions;
 use crate::theory::hermite::Series as HermiteSeries;
-use crate::theory::kernel::{kernel, single_moment};
+use crate::theory::kernel::{kernel, require_moments, single_moment};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
 
@@ -53,7 +53,7 @@ impl Profile {
         require_activations(&self.activations)?;
         require!(self.rho.abs() <= 1.0, "--rho must be from -1 to 1, not {}", self.rho);
         for phi in &self.activations {
-            phi.require_second_moment(1.0)?;
+            require_moments(phi, 1.0)?;
             require!(single_moment(phi, 1.0, 2).is_finite(), "activation '{phi}' has a second moment beyond f64");
         }
         let config = json!({"activations": self.activations, "rho": self.rho});

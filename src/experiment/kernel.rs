@@ -16,6 +16,7 @@ use crate::rng::counter::MAX_NEURONS;
 use crate::run::driver;
 use crate::run::engine::Engine;
 use crate::run::options::RunOptions;
+use crate::theory::kernel::{require_finite, require_moments};
 use crate::theory::kernel_matrix::kernel_matrix;
 
 /// The P × P kernel K = E φ(Xᵢ)φ(Xⱼ) of an infinitely wide layer.
@@ -68,9 +69,7 @@ impl Kernel {
         let config = json!({"activations": self.activations, "layer": layer, "width": self.width, "seed": self.seed, "input_sha256": hashes});
         driver::once("kernel", config, options, |device| {
             let points = layer.points(&loaded.tables, 0..layer.rows)?;
-            self.activations
-                .iter()
-                .try_for_each(|phi| phi.require_second_moment(largest(points.stds.iter().copied()).powi(2)))?;
+            self.activations.iter().try_for_each(|phi| require_moments(phi, largest(points.stds.iter().copied())))?;
             let (drawn, backend) =
                 self.width.map(|width| self.draw(&layer, &points, width, device, options)).transpose()?.unzip();
             Ok((self.findings(&layer, &points, drawn.unwrap_or_default())?, backend.unwrap_or_else(cpu::info)))
@@ -135,10 +134,7 @@ impl Kernel {
         let (covariance, size, mut drawn) = (points.covariance(), layer.rows, drawn.into_iter());
         for (at, phi) in self.activations.iter().enumerate() {
             let (limit, method) = kernel_matrix(phi, covariance.as_ref());
-            require!(
-                limit.iter().all(|entry| entry.is_finite()),
-                "the kernel of '{phi}' overflows f64; use --normalize or a smaller --sigma"
-            );
+            require_finite(phi, &limit)?;
             let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
             let [min, max] = [-1.0, 1.0].map(|side| side * largest(limit.iter().map(|entry| side * entry)));
             let mut result = json!({"activation": phi, "points": size, "method": method, "min": min, "max": max, "file": format!("{name}.npy")});

@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn tail_classes_follow_the_leading_term() {
-        let cases: [(&str, TailClass); 15] = [
+        let cases: [(&str, TailClass); 19] = [
             ("tanh", Bounded),
             ("sin(x^2)", Bounded),
             ("x*exp(-x^2)", Bounded),
@@ -198,6 +198,10 @@ mod tests {
             ("x*sin(x)", Weibull(2.0)),
             ("x+1e-9*x^4", Weibull(0.5)),
             ("abs(x)^0.5", Weibull(4.0)),
+            ("0.5*x*(1+tanh(0.8*(x+0.045*x^3)))", Weibull(2.0)),
+            ("x*(1+erf(x/sqrt(2)))/2", Weibull(2.0)),
+            ("max(1-x^2*(2+sin(x)),0)", Unknown),
+            ("relu(sin(x))", Bounded),
             ("exp(x)", Heavier),
             ("softplus(x)-x-relu(-x)", Unknown),
         ];

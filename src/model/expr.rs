@@ -154,7 +154,7 @@ impl Expr {
                     Operator::Add => format!("{a} + {b}"),
                     Operator::Subtract => format!("{a} - {b}"),
                     Operator::Multiply => format!("{a} * {b}"),
-                    Operator::Divide => format!("{a} / {b}"),
+                    Operator::Divide => format!("quotient({a}, {b})"),
                     Operator::Min => format!("min({a}, {b})"),
                     Operator::Max => format!("max({a}, {b})"),
                     Operator::RealPower => format!("real_power({a}, {b})"),

@@ -104,7 +104,8 @@ impl Function {
             (Sigmoid | Softplus, Limit::Down) => inner.exp(),
             (Silu, Limit::Down) => inner.times(inner.exp()),
             (Gelu, Limit::Down) => inner.times(inner).times(Growth::constant(-0.5)).exp().negated(),
-            (Softplus | Gelu | Silu, Limit::Up | Limit::Unsettled) => inner,
+            (Softplus | Gelu | Silu, Limit::Up) => inner,
+            (Softplus | Gelu | Silu, Limit::Unsettled) => inner.bound(),
         }
     }
 }

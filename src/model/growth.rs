@@ -7,7 +7,7 @@ use super::expr::{Expr, Operator};
 /// The leading term `factor · exp(rate · x^reach) · x^degree · (ln x)^logs`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Growth {
-    factor: f64,
+    pub factor: f64,
     pub rate: f64,
     pub reach: f64,
     pub degree: f64,
@@ -101,6 +101,10 @@ impl Growth {
         self.at_best(Certainty::Envelope)
     }
 
+    pub fn bound(self) -> Self {
+        self.at_best(Certainty::AtMost)
+    }
+
     pub fn negated(self) -> Self {
         Self { factor: -self.factor, ..self }
     }
@@ -111,7 +115,11 @@ impl Growth {
 
     /// Whichever is larger in size.
     pub fn larger(self, other: Self) -> Self {
-        self.abs().plus(other.abs())
+        let sum = self.abs().plus(other.abs());
+        // A bound on one side adds nothing to the size that the other is known to reach.
+        let reached = |side: Self| side.certainty <= Certainty::Envelope && side.compare_size(sum).is_eq();
+        let settled = sum.certainty == Certainty::AtMost && (reached(self) || reached(other));
+        if settled { Self { certainty: Certainty::Envelope, ..sum } } else { sum }
     }
 
     fn plus(self, other: Self) -> Self {
@@ -124,7 +132,7 @@ impl Growth {
             // A bound says nothing of what remains beneath it.
             big
         } else if sum.abs() <= 1e-12 * big.factor.abs() {
-            big.at_best(Certainty::AtMost)
+            big.bound()
         } else {
             Self { factor: sum, ..big }.at_best(small.certainty)
         }
@@ -159,7 +167,8 @@ impl Growth {
             Certainty::Exact if difference.factor > 0.0 => self,
             Certainty::Exact => other,
             _ if self == other => self,
-            certainty => self.larger(other).at_best(certainty),
+            // An envelope has no sign, so the larger size may belong to the side that never wins.
+            certainty => self.larger(other).at_best(certainty).bound(),
         }
     }
 
@@ -190,7 +199,7 @@ impl Growth {
         } else if self.logs != 0.0 {
             Self::UNKNOWN
         } else if self.factor == 1.0 {
-            self.at_best(Certainty::AtMost)
+            self.bound()
         } else {
             Self::constant(self.factor.ln())
         }

@@ -41,12 +41,17 @@ impl Scaling {
         for sign in [1.0, -1.0] {
             let points = linspace(0.0, reach, TILE * 3 / 4).chain(geomspace(1e-4, 0.5, TILE / 4));
             z.iter_mut().zip(points).for_each(|(z, point)| *z = (sign * point) as f32);
-            evaluator.apply(phi.expr(), self.gain, &z[..], &mut out[..]);
-            for (&z, &value) in z.iter().zip(out.iter()) {
+            // Shaders have no reliable infinity, even in a step. The last node is the whole of φ.
+            let mut finite = [true; TILE];
+            for node in phi.expr().nodes() {
+                evaluator.apply(node, self.gain, &z[..], &mut out[..]);
+                finite.iter_mut().zip(out.iter()).for_each(|(finite, value)| *finite &= value.is_finite());
+            }
+            for ((&z, &value), finite) in z.iter().zip(out.iter()).zip(finite) {
                 let x = std * f64::from(z);
                 let (exact, computed) = (phi.eval(x) / self.unit, f64::from(value * self.scale));
                 require!(
-                    exact.abs() <= LARGEST_FEATURE && (computed - exact).abs() <= 1e-3 * (exact.abs() + 1.0),
+                    finite && exact.abs() <= LARGEST_FEATURE && (computed - exact).abs() <= 1e-3 * (exact.abs() + 1.0),
                     "activation '{phi}' overflows f32 or loses its accuracy at x = {x:.4e}, which this run can reach; {remedy}"
                 );
             }

@@ -32,6 +32,8 @@ pub fn sample<E: Experiment>(
     let (started, mut saved) = (Instant::now(), Instant::now());
     let threads = cpu.threads() as u64;
     let (mut blocks, mut faults, mut fault_count) = (threads, 0, 0);
+    // After a fault, batches grow back only slowly towards the size that failed.
+    let mut ceiling = u64::MAX;
     save(run)?;
     let outcome = loop {
         let counted = |units: u64| units as f64 / run.pace.units_each as f64;
@@ -55,16 +57,21 @@ pub fn sample<E: Experiment>(
                 run.seconds += took.as_secs_f64();
                 let wanted = BATCH_TIME.min(options.checkpoint).min(time_left.saturating_sub(took));
                 // Whole rounds of the threads, so that none idles while slow blocks finish.
-                (blocks, faults) = (next_size(batch.blocks, took, wanted).next_multiple_of(threads), 0);
+                blocks = next_size(batch.blocks, took, wanted).next_multiple_of(threads).min(ceiling);
+                (ceiling, faults) = (ceiling.saturating_add(ceiling / 16 + 1), 0);
             }
             Err(Error::Interrupted) => break Ok(()),
             Err(fault @ Error::Device(_)) if engine.gpu.is_some() => {
                 // Nothing of the batch was kept, so trying it again doubles nothing.
                 (blocks, faults, fault_count) = (batch.blocks.div_ceil(4), faults + 1, fault_count + 1);
+                ceiling = blocks;
+                // Recovery calls into a driver that has just failed, and may not return.
+                save(run)?;
                 if faults < MOST_FAULTS && engine.reopen().is_ok() {
                     options.note(&format!("{fault}; trying a smaller batch"));
                 } else if options.backend == Backend::Auto {
                     engine.fall_back(&fault, options);
+                    ceiling = u64::MAX;
                 } else {
                     let saved =
                         folder.map_or(String::new(), |folder| format!("; progress is saved in {}", folder.display()));

@@ -15,6 +15,10 @@ fn cut_short(gpu: &Gpu) {
     gpu.drop_a_group.store(true, Ordering::Relaxed);
 }
 
+fn lose_in_wait(gpu: &Gpu) {
+    gpu.lose_in_wait.store(true, Ordering::Relaxed);
+}
+
 /// Options that break the GPU before the batches that `when` picks. Naming the device makes
 /// `auto` take a software adapter too.
 fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOptions {
@@ -47,7 +51,7 @@ fn a_lost_device_or_a_short_batch_loses_and_doubles_nothing() {
     };
     for experiment in [tail, entry, matrices] {
         let unbroken = counts(&experiment(&faulty(Backend::Gpu, cut_short, |_| false)).unwrap());
-        for fault in [Gpu::destroy, cut_short] {
+        for fault in [Gpu::destroy, lose_in_wait, cut_short] {
             let report = experiment(&faulty(Backend::Gpu, fault, |batch| batch == 1 || batch == 2)).unwrap();
             assert_eq!(counts(&report), unbroken);
             assert!(report.warnings()[0].ends_with("drawn again: 2"), "{:?}", report.warnings());

@@ -1,11 +1,11 @@
 //! K = E φ(X)φ(Y), and the other moments of one neuron.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI, TAU};
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI, SQRT_2, TAU};
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::math::quadrature::integrate;
-use crate::math::sorted;
 use crate::math::special::{factorial, ln_normal_density};
+use crate::math::{linspace, sorted};
 use crate::model::activation::Activation;
 use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
@@ -72,6 +72,7 @@ pub fn closed_form(phi: &Activation) -> Option<Box<dyn Fn(Pair) -> f64 + Sync>> 
         Expr::Constant(value) => Some(Box::new(move |_| value * value)),
         Expr::Call(Function::Erf, ref inner) if **inner == Expr::X => Some(Box::new(arcsine_kernel)),
         Expr::Call(Function::Sin, ref inner) if **inner == Expr::X => Some(Box::new(sine_kernel)),
+        Expr::Power(ref base, 2) if **base == Expr::call(Function::Sin, Expr::X) => Some(Box::new(squared_sine_kernel)),
         _ => None,
     }
 }
@@ -80,13 +81,45 @@ pub fn kernel(phi: &Activation, pair: Pair) -> f64 {
     closed_form(phi).map_or_else(|| summand_moment(phi, pair, 1), |formula| formula(pair))
 }
 
+/// K, or a refusal where f64 cannot hold it or its integrand.
+pub fn checked_kernel(phi: &Activation, pair: Pair) -> Result<f64> {
+    let value = kernel(phi, pair);
+    require_finite(phi, &[value]).map(|()| value)
+}
+
+pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
+    require!(
+        kernel.iter().all(|entry| entry.is_finite()),
+        "the kernel of '{phi}' overflows f64; use --normalize or a smaller --sigma, or rewrite the activation"
+    );
+    Ok(())
+}
+
+/// Refuses an activation whose moments at this scale do not exist, or cannot be integrated.
+pub fn require_moments(phi: &Activation, std: f64) -> Result<()> {
+    const MOST_HALF_TURNS: f64 = 400.0;
+    phi.require_second_moment(std * std)?;
+    let half_turns = |node: &Expr| {
+        let Expr::Call(Function::Sin, angle) = node else { return 0.0 };
+        let angles: Vec<f64> = linspace(-6.0, 6.0, 97).map(|z| angle.eval(std * z)).collect();
+        angles.windows(2).map(|ends| (ends[1] - ends[0]).abs()).sum::<f64>() / PI
+    };
+    require!(
+        *phi.expr() == Expr::call(Function::Sin, Expr::X)
+            || phi.expr().nodes().into_iter().all(|node| half_turns(node) <= MOST_HALF_TURNS),
+        "activation '{phi}' oscillates too fast to be integrated on pre-activations of size {std:.3e}; use --normalize or a smaller --sigma"
+    );
+    Ok(())
+}
+
 /// Var φ(X)φ(Y), given its mean. It is exactly 0 for a summand that is constant to rounding, and
 /// infinite where the integral diverges or overflows.
 pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
     if !pair.summand_has_variance(phi) {
         return f64::INFINITY;
     }
-    match summand_moment(phi, pair, 2) - kernel * kernel {
+    let second = closed_form(&phi.squared()).map_or_else(|| summand_moment(phi, pair, 2), |formula| formula(pair));
+    match second - kernel * kernel {
         variance if !variance.is_finite() => f64::INFINITY,
         variance if variance <= 1e-12 * kernel * kernel => 0.0,
         variance => variance,
@@ -95,7 +128,7 @@ pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
 
 /// The scaling of φ at one point, checked out to `reach` standard deviations.
 pub fn checked_scaling(phi: &Activation, std: f64, reach: f64) -> Result<Scaling> {
-    phi.require_second_moment(std * std)?;
+    require_moments(phi, std)?;
     let scaling = Scaling::new(phi, std, |gain| single_moment(phi, gain, 2).sqrt());
     scaling.check(phi, std, reach).map(|()| scaling)
 }
@@ -111,6 +144,11 @@ fn sine_kernel(pair: Pair) -> f64 {
     let [x, y] = pair.std;
     let closeness = (-0.5 * (x - y).powi(2) - x * y * (1.0 - pair.rho.abs())).exp();
     -0.5 * closeness * (-2.0 * x * y * pair.rho.abs()).exp_m1() * pair.rho.signum()
+}
+
+fn squared_sine_kernel(pair: Pair) -> f64 {
+    let [x, y] = pair.std.map(|std| (-2.0 * std * std).exp_m1());
+    0.25 * x * y + 0.5 * sine_kernel(Pair { std: pair.std.map(|std| SQRT_2 * std), ..pair }).powi(2)
 }
 
 fn homogeneous_kernel(Homogeneous { degree, right, left }: Homogeneous, pair: Pair) -> f64 {
@@ -155,7 +193,7 @@ mod tests {
     #[test]
     fn quadrature_agrees_with_each_closed_form() {
         // Adding 0·tanh hides the form, so the general path runs.
-        for name in ["relu", "erf", "sin", "leaky_relu(0.2)", "x^5", "abs(x)^1.5", "relu(x)^2"] {
+        for name in ["relu", "erf", "sin", "sin(x)^2", "leaky_relu(0.2)", "x^5", "abs(x)^1.5", "relu(x)^2"] {
             let (phi, hidden) = (Activation::built_in(name), Activation::built_in(&format!("{name}+0*tanh")));
             for (a, b, c) in
                 [(1.0, 1.0, 0.5), (2.0, 0.3, -0.7), (25.0, 16.0, 19.9), (4.0, 1.0, -2.0), (1.0, 1.0, 0.999999)]
@@ -174,6 +212,17 @@ mod tests {
         }
         let huge = Pair::from_covariance(1e7, 4e6, 6e6);
         assert_close(summand_moment(&Activation::built_in("erf"), huge, 1), arcsine_kernel(huge), 1e-10, huge);
+    }
+
+    #[test]
+    fn the_variance_is_infinite_exactly_where_its_integral_diverges() {
+        // E exp(c(X² + Y²)) = ((1 − 2c)² − 4c²ρ²)^−½, where that is real.
+        let phi = Activation::built_in("exp(0.1*x^2)");
+        let moment = |c: f64, rho: f64| ((1.0 - 2.0 * c).powi(2) - 4.0 * (c * rho).powi(2)).powf(-0.5);
+        let variance =
+            |std: f64, rho: f64| summand_variance(&phi, Pair { std: [std; 2], rho }, moment(0.1 * std * std, rho));
+        assert_close(variance(0.5, 0.5), moment(0.05, 0.5) - moment(0.025, 0.5).powi(2), 1e-10, "finite");
+        assert!([0.9, -0.9].into_iter().all(|rho| variance(1.15, rho).is_infinite()));
     }
 
     #[test]

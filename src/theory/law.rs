@@ -6,15 +6,18 @@ use super::kernel::marks;
 use super::level_sets::{LevelSets, REACH};
 use crate::math::quadrature::ln_integrate;
 use crate::math::special::{ln_add, ln_complement, ln_normal_density};
-use crate::math::{bisect, geomspace, linspace, sorted};
+use crate::math::{bisect, geomspace, largest, linspace, sorted};
 use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
+use crate::model::growth::Certainty;
 use crate::model::pair::Pair;
 
 pub struct Law<'a> {
     phi: &'a Activation,
     pair: Pair,
     form: Form<'a>,
+    /// 2 for the summand, and 1 for φ alone.
+    factors: f64,
 }
 
 enum Form<'a> {
@@ -44,13 +47,25 @@ impl<'a> Law<'a> {
                 Form::Plane(sets(y)?, sorted(edges))
             }
         };
-        Some(Self { phi, pair, form })
+        Some(Self { phi, pair, form, factors: 2.0 })
     }
 
     /// The law of φ(std·G) alone.
     pub fn of_activation(phi: &'a Activation, std: f64) -> Option<Self> {
         let sets = LevelSets::new(move |z| phi.eval(std * z), marks(phi, 0.0, std, REACH))?;
-        Some(Self { phi, pair: Pair::diagonal(std), form: Form::Line(sets) })
+        Some(Self { phi, pair: Pair::diagonal(std), form: Form::Line(sets), factors: 1.0 })
+    }
+
+    /// A scale s below which E exp(|V / s|^α) diverges, as φ's leading terms show; else 0.
+    pub fn critical_scale(&self, alpha: f64) -> f64 {
+        let (degree, Pair { std, rho }) = (2.0 / (self.factors * alpha), self.pair);
+        let [right, left] = self.phi.growths().map(|side| {
+            let plain = side.certainty == Certainty::Exact && side.rate == 0.0 && side.logs == 0.0;
+            if plain && (side.degree - degree).abs() < 1e-12 { side.factor.abs() } else { 0.0 }
+        });
+        // In each quadrant, |XY| has an exponential tail.
+        let quadrants = [(right.max(left).powi(2), 1.0 + rho), (right * left, 1.0 - rho)];
+        largest(quadrants.map(|(gain, mean)| gain * (std[0] * std[1] * mean).powf(degree))).powf(self.factors / 2.0)
     }
 
     /// The smallest ln P at which this law is accurate.

@@ -29,6 +29,8 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
         let terms: Vec<f64> = points.iter().zip(&ln_masses).map(|((v, _), ln_mass)| ln_mass + v * rate).collect();
         ln_sum(&terms) > ln_sigma
     });
+    // Centring can leave the mean under 2 right up to the scale where it becomes infinite.
+    let ln_sigma = ln_sigma.max(alpha * law.critical_scale(alpha).ln());
     let cut_off = law.depth() + top / ln_sigma.exp();
     (cut_off < -12.0).then(|| (ln_sigma / alpha).exp())
 }
@@ -50,6 +52,15 @@ mod tests {
             for (centre, expected) in [(0.0, row.number(3)), (kernel(&phi, pair), row.number(4))] {
                 assert_close(norm(&law, centre, alpha).unwrap(), expected, 1e-5 * expected, &row);
             }
+        }
+    }
+
+    #[test]
+    fn a_centred_norm_can_lie_where_the_mean_becomes_infinite() {
+        // E exp((φ − μ)² / 2) is 1.62 for ReLU and 1.37 for |x|, and any smaller scale diverges.
+        for (name, mean) in [("relu", 0.5), ("abs", 1.0)] {
+            let (phi, mean) = (Activation::built_in(name), mean * (2.0 / std::f64::consts::PI).sqrt());
+            assert_close(norm(&Law::of_activation(&phi, 1.0).unwrap(), mean, 2.0).unwrap(), 2f64.sqrt(), 1e-12, name);
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Population {
     correlations: Vec<Vec<f64>>,
     /// The Hermite orders that the largest correlation calls for.
     pub orders: usize,
+    /// Whether they suffice. Nearly parallel features would need thousands.
+    pub converges: bool,
 }
 
 /// Every feature's Hermite coefficients, by order, and the variance that they leave over.
@@ -39,8 +41,8 @@ pub struct Target<'a> {
 }
 
 impl Population {
-    /// From the lower half of the pre-activations' covariance, in row order.
-    pub fn new(covariance: &[f32]) -> Self {
+    /// From the lower half of the pre-activations' covariance, in row order, and each teacher's ηᵢ.
+    pub fn new(covariance: &[f32], etas: &[Vec<f64>]) -> Self {
         let size = covariance.len().isqrt();
         let stds: Vec<f64> = covariance.iter().step_by(size + 1).map(|&variance| f64::from(variance).sqrt()).collect();
         let shrink: Vec<f64> = stds.iter().map(|std| std.recip()).collect();
@@ -53,10 +55,11 @@ impl Population {
                 closest = closest.max(r.abs().to_bits());
             }
         });
-        let closest = f64::from_bits(closest);
+        let to_teacher = etas.iter().flat_map(|etas| etas.iter().zip(&shrink).map(|(eta, own)| (eta * own).powi(2)));
+        let closest = to_teacher.fold(f64::from_bits(closest), f64::max);
         // With coefficients that fall off as ReLU's do, this leaves an error near 1e-7.
         let orders = ((1e-4f64.ln() / closest.min(0.999).ln()) as usize + 1).min(MOST_ORDERS);
-        Self { stds, correlations, orders }
+        Self { stds, correlations, orders, converges: closest.powi(orders as i32) <= 0.02 }
     }
 
     /// σ's spectrum. It is smooth in ln s, so a few scales are integrated and the rest interpolated.
@@ -203,7 +206,8 @@ mod tests {
     fn the_risk_matches_pairwise_kernels_when_variances_are_not_one() {
         let features = faer::mat![[2.0, 0.3, 0.1], [0.4, 0.5, -0.2], [-1.0, 0.2, 0.9]];
         let covariance = gram(features.as_ref());
-        let population = Population::new(&std::array::from_fn::<_, 9, _>(|at| covariance[(at / 3, at % 3)] as f32));
+        let population =
+            Population::new(&std::array::from_fn::<_, 9, _>(|at| covariance[(at / 3, at % 3)] as f32), &[]);
         let (omega, eta) = ([0.5, -1.0, 0.7], [0, 1, 2].map(|i| features[(i, 1)]));
         for sigma in ["relu", "tanh", "softplus"].map(Activation::built_in) {
             let between = |a: f64, b: f64, c: f64| kernel(&sigma, Pair::from_covariance(a, b, c));

@@ -114,6 +114,18 @@ fn the_exact_risk_agrees_with_a_large_test_set() {
 }
 
 #[test]
+fn nearly_parallel_features_still_get_the_right_test_error() {
+    let mut ridge = small(&["rfm"], 20);
+    (ridge.dim, ridge.lambda, ridge.teachers) = (vec![2], vec![1e-6], activations(&["tanh"]));
+    (ridge.theta, ridge.train, ridge.features) = (vec![0.0], vec![200], vec![100]);
+    let usual = on_cpu(&ridge);
+    assert!(usual.to_string().contains("In 20 draws the features were too nearly parallel"));
+    ridge.test_samples = Some(50_000);
+    // The truncated series gives twice the error. Five standard errors of 50,000 rows are 7%.
+    assert_same_errors(usual.results()[0], on_cpu(&ridge).results()[0], 0.07);
+}
+
+#[test]
 fn a_linear_teacher_has_unit_variance_under_several_spikes() {
     let mut ridge = small(&["rfm"], 1);
     (ridge.spikes, ridge.teachers, ridge.lambda) = (vec![[50.0, 0.6], [9.0, 0.7]], activations(&["x"]), vec![1e12]);

@@ -66,7 +66,7 @@ impl TailJob {
     pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<TailTally> {
         match device.gpu {
             Some(gpu) => gpu::run(self, gpu, batch),
-            None => device.cpu.tally(batch.blocks, 0.0, |tally, nth| {
+            None => device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
                 cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
                 Ok(())
             }),

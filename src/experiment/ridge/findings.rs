@@ -181,6 +181,13 @@ fn notes(settings: &Settings, plan: &Plan, results: &[Value], tally: &RidgeTally
     notes.extend(
         (in_f64 > 0).then(|| format!("f32 products were too coarse for λ in {in_f64} fits, which were redone in f64.")),
     );
+    let inexact: u64 = tally.iter().filter_map(|cells| cells.first()).map(|cell| cell.inexact).sum();
+    if inexact > 0 {
+        let rough = if settings.theory || settings.moment_gaps { ", and theory and moment gaps are rough" } else { "" };
+        notes.push(format!(
+            "In {inexact} draws the features were too nearly parallel for the exact moments, so the test error comes from sampled rows{rough}."
+        ));
+    }
     notes.extend(settings.lambda.contains(&0.0).then(|| "At λ = 0 the fit is the minimum-norm solution.".into()));
     notes.extend(settings.theory.then(|| {
         format!("Theory is the deterministic equivalent: an approximation, given for k up to {THEORY_FEATURES}.")

@@ -278,7 +278,7 @@ impl Settings {
     fn bytes_per_trial(&self) -> f64 {
         let (m, k, n) =
             (self.train[self.train.len() - 1] as f64, self.most_features() as f64, self.data.largest_dim() as f64);
-        let rows = m + self.test_samples.unwrap_or(0) as f64;
+        let rows = m + self.test_samples.unwrap_or(USUAL_TEST_ROWS) as f64;
         let population =
             if matches!(self.data, Data::Synthetic { .. }) { 12.0 + 24.0 * f64::from(self.moment_gaps) } else { 0.0 };
         let tuning = if self.is_tuned() { tuning::FLOATS_KEPT } else { 0.0 };
@@ -334,7 +334,8 @@ impl Experiment for Settings {
 
     fn sample(job: &Job, device: Device<'_>, batch: &Batch) -> Result<RidgeTally> {
         let scenes = job.sweep.scenes.len() as u64;
-        device.cpu.tally(batch.blocks, job.settings.bytes_per_trial(), |tally: &mut RidgeTally, nth| {
+        let workers = device.workers_for(job.settings.bytes_per_trial());
+        device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
             let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
             tally.resize(scenes as usize, Vec::new());
             with_matrix_ops!(device, ops => job.add_trial(&ops, device, scene, trial, &mut tally[scene]))

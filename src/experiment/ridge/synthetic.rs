@@ -5,6 +5,7 @@
 
 use faer::Mat;
 
+use super::USUAL_TEST_ROWS;
 use super::sweep::Scene;
 use super::trial::{Draws, Job, Rows};
 use crate::compute::draw::Draw;
@@ -53,17 +54,17 @@ pub fn draw<O: MatrixOps>(ops: &O, job: &Job, scene: &Scene, trial: u64) -> Resu
             labels: Mat::from_fn(count, indices.len(), label),
         })
     };
-    let population = || ops.download(&ops.gram(&weights.transposed())?).map(|covariance| Population::new(&covariance));
+    let etas = along_teachers(&weights_draw)?;
+    let population = (settings.test_samples.is_none() || settings.theory || settings.moment_gaps)
+        .then(|| ops.download(&ops.gram(&weights.transposed())?).map(|covariance| Population::new(&covariance, &etas)))
+        .transpose()?;
+    let inexact = population.as_ref().is_some_and(|population| !population.converges);
+    let test_rows = settings.test_samples.or(inexact.then_some(USUAL_TEST_ROWS));
     Ok(Draws {
         train: rows(scene.train[scene.train.len() - 1], Purpose::TrainInputs, Purpose::TrainFeatureNoise)?,
-        test: settings
-            .test_samples
-            .map(|count| rows(count, Purpose::TestInputs, Purpose::TestFeatureNoise))
-            .transpose()?,
-        population: (settings.test_samples.is_none() || settings.theory || settings.moment_gaps)
-            .then(population)
-            .transpose()?,
-        etas: along_teachers(&weights_draw)?,
+        test: test_rows.map(|count| rows(count, Purpose::TestInputs, Purpose::TestFeatureNoise)).transpose()?,
+        population,
+        etas,
         correlations: Vec::new(),
     })
 }

@@ -41,9 +41,11 @@ pub struct Cell {
     /// Its test error less each model's.
     pub gaps: Vec<Moments>,
     pub in_f64: u64,
+    /// The trials whose features were too nearly parallel for the exact moments.
+    pub inexact: u64,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, in_f64);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, in_f64, inexact);
 
 /// By scene, then by row.
 pub type RidgeTally = Vec<Vec<Cell>>;
@@ -257,6 +259,7 @@ impl Job {
                 eta,
                 draws.correlations.get(place.labelling),
             );
+            cell.inexact += u64::from(draws.population.as_ref().is_some_and(|population| !population.converges));
         }
         Ok(())
     }

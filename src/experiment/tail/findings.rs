@@ -127,7 +127,7 @@ impl<'a> Analysis<'a> {
         let shown = with_surroundings(&usable, &fitted);
         let law = Law::of_summand(self.phi, self.plan.pair);
         if law.is_none() {
-            self.warn("it oscillates too fast at this scale for the exact law to be computed");
+            self.warn("there is no exact law, because at this scale it oscillates too fast or overflows f64");
         }
         let ln_exact = |&(_, t): &Threshold| law.as_ref().map(|law| law.ln_survival(self.channel.kernel, t));
         let exact: Vec<Option<f64>> = shown.par_iter().map(ln_exact).collect();

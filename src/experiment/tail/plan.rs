@@ -20,7 +20,7 @@ use crate::rng::counter::{RESERVED_INDICES, key};
 use crate::rng::draws::Band;
 use crate::run::Experiment;
 use crate::stats::histogram::{Bins, at_or_above};
-use crate::theory::kernel::{checked_scaling, kernel, summand_variance};
+use crate::theory::kernel::{checked_kernel, checked_scaling, summand_variance};
 use crate::theory::law::Law;
 
 /// The height of a stratum in E = R²/2, which makes each e² times rarer than the last.
@@ -58,7 +58,7 @@ impl Plan {
         let reach = settings.layer.reach().max((2.0 * (STRATUM_HEIGHT * (strata - 1) as f64 + 45.0)).sqrt());
         let channel = |phi: &Activation| {
             let scalings = [checked_scaling(phi, pair.std[0], reach)?, checked_scaling(phi, pair.std[1], reach)?];
-            let kernel = kernel(phi, pair);
+            let kernel = checked_kernel(phi, pair)?;
             // Until the real bins are chosen, these span all that a pilot can meet.
             let bins = Bins::from_floor(1e-20, 1e20, MOST_BINS);
             Ok(Channel {

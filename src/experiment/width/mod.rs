@@ -167,6 +167,9 @@ impl Width {
         settings.layer.require_memory(settings.rows().len(), settings.activations.len(), 4)?;
         let view = View { down_to: self.down_to };
         view.check(&settings)?;
+        if view.down_to.is_some() {
+            view.check_plan(&settings, &Plan::new(&settings, &loaded.tables)?)?;
+        }
         Ok((settings, view, loaded))
     }
 
@@ -225,6 +228,16 @@ impl View {
         );
         require_depth(down_to)
     }
+
+    fn check_plan(&self, settings: &Settings, plan: &Plan) -> Result<()> {
+        for (phi, channel) in settings.activations.iter().zip(&plan.channels) {
+            require!(
+                self.down_to.is_none() || channel.variance.is_finite(),
+                "--down-to needs the summand's variance, and that of '{phi}' is infinite or beyond f64"
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Settings {
@@ -275,6 +288,7 @@ impl Experiment for Settings {
 
     fn findings(&self, plan: &Plan, tally: &WidthTally, view: &View) -> Result<Findings> {
         view.check(self)?;
+        view.check_plan(self, plan)?;
         Ok(self.goal.map_or_else(
             || findings::findings(self, plan, tally, view),
             |goal| search::findings(self, goal, plan, tally),

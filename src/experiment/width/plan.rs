@@ -12,7 +12,7 @@ use crate::math::{largest, nearest_power_of_two};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
-use crate::theory::kernel::{kernel, summand_variance};
+use crate::theory::kernel::{checked_kernel, summand_variance};
 use crate::theory::kernel_matrix::kernel_matrix;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Plan {
         };
         let pair = entry.unwrap_or(Pair::diagonal(std));
         let channel = |phi: &Activation| {
-            let (scalings, kernel) = (points.scalings(phi, layer.reach())?, kernel(phi, pair));
+            let (scalings, kernel) = (points.scalings(phi, layer.reach())?, checked_kernel(phi, pair)?);
             let variance = summand_variance(phi, pair, kernel);
             let whole = |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref()).0;
             let mean_square = match settings.stat {

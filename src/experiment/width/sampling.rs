@@ -110,13 +110,14 @@ impl Job {
     }
 
     pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
-        // A GPU takes many blocks at once, from several threads; the threads finish the statistics.
-        let parts = batch.dispatches(1, if device.gpu.is_some() { ((1 << 20) / batch.block_len).max(1) } else { 1 });
-        let bytes = match &self.kernel {
-            Kernel::Fused(_) => 0.0,
-            Kernel::Matrices(job) => layer::bytes_per_thread(job.points(), job.rank, job.maps.len()),
+        let (together, bytes) = match &self.kernel {
+            Kernel::Fused(_) => (1, 0.0),
+            Kernel::Matrices(job) => (job.trials_to_fill_a_gpu(), job.bytes_per_thread(device)),
         };
-        device.cpu.tally(parts.len() as u64, bytes, |tally: &mut WidthTally, part| {
+        // A GPU takes many blocks at once, from several threads; the threads finish the statistics.
+        let most = if device.gpu.is_some() { ((1 << 20) / batch.block_len).max(1) } else { 1 };
+        let parts = batch.dispatches(together as u64 / batch.block_len, most);
+        device.cpu.tally(parts.len() as u64, device.workers_for(bytes), |tally: &mut WidthTally, part| {
             let trials: Vec<u64> = parts[part as usize].clone().flat_map(|nth| batch.units(nth)).collect();
             tally.resize_with(self.channels.len(), || vec![Cell::default(); self.widths.len()]);
             match &self.kernel {
