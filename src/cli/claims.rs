@@ -42,7 +42,8 @@ fn largest(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+    // Adding zero turns a rounded −0 into 0.
+    format!("{:.1}%", (1000.0 * share).round() / 10.0 + 0.0)
 }
 
 pub fn of(figure: &str, report: &Report) -> Vec<Claim> {
@@ -204,9 +205,10 @@ fn phase_diagram(results: &Results<'_>) -> Vec<Claim> {
     let linear = results.with("model", "noisy-linear");
     let proved = linear.such_that(|result| get(result, "theta") < get(result, "n").sqrt());
     vec![
-        proved
-            .such_that(|result| strength(result) < 2.5)
-            .agreement("S Corollary 3", "Below the boundary, for θ < √n, the model is effectively linear"),
+        proved.such_that(|result| strength(result) < 2.5).agreement(
+            "S Corollary 3",
+            "At n = 400 and θ < √n, the model is effectively linear below the drawn boundary",
+        ),
         linear
             .such_that(|result| strength(result) < 2.5)
             .agreement("S Figure 1a", "Below the boundary it is so for every θ"),
@@ -237,11 +239,8 @@ fn oracles(figure: &str, results: &Results<'_>) -> Vec<Claim> {
     let gain = |source, text, keep: &dyn Fn(&Record<'_>) -> bool, expected: bool| {
         let excess = relu.such_that(keep).excess("test", "oracle-linear", "oracle-cubic");
         let most = largest(excess.iter().map(|(gap, _)| *gap));
-        let holds = if expected {
-            largest(excess.iter().map(|(gap, margin)| gap - margin)) > AGREE_WITHIN
-        } else {
-            largest(excess.iter().map(|(gap, margin)| gap - margin)) <= AGREE_WITHIN
-        };
+        let wins = largest(excess.iter().map(|(gap, margin)| gap - margin)) > AGREE_WITHIN;
+        let holds = most.is_finite() && wins == expected;
         claim(source, text, format!("the linear oracle is up to {} worse", percent(most)), holds)
     };
     let beta = |result: &Record<'_>| get(result, "theta").ln() / get(result, "n").ln();

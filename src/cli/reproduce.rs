@@ -29,18 +29,18 @@ const FIGURE_3: &str = "ridge -a relu -a softplus --model rfm,noisy-poly-4,rfm-t
 
 #[rustfmt::skip]
 const RECIPES: [Recipe; 12] = [
-    Recipe { name: "tail", aliases: &[], command: "tail --sampler weights", sizes: ["--samples 5e7", "--samples 1e7"], work: [200.0, 50.0] },
-    Recipe { name: "deep-tail", aliases: &[], command: "tail -a x^2 -a x^3 -a x^4 -a x^5 -a relu --down-to 1e-300", sizes: ["--samples 1e9", "--samples 1e8"], work: [500.0, 80.0] },
-    Recipe { name: "width", aliases: &[], command: "width -a erf -a tanh -a relu -a x^2 --widths 4:4096:6:log", sizes: ["--trials 1e6", "--trials 5e4"], work: [1500.0, 120.0] },
-    Recipe { name: "regimes", aliases: &[], command: "width -a relu -a x^2 --widths 4,16,64,256 --down-to 1e-100", sizes: ["--trials 1e6", "--trials 1e5"], work: [200.0, 150.0] },
-    Recipe { name: "output", aliases: &[], command: "width -a relu -a x^2 --stat output --widths 1:64:4:log --output-noise 0.5", sizes: ["--trials 1e7", "--trials 5e5"], work: [5000.0, 250.0] },
-    Recipe { name: "1a", aliases: &["1"], command: "ridge --model rfm,noisy-linear", sizes: ["--alpha 0:1:30 --theta 0.0025:400:30:log --trials 50", "--alpha 0:1:12 --theta 0.0025:400:12:log --trials 16"], work: [3500.0, 300.0] },
-    Recipe { name: "1b", aliases: &["1", "sm1"], command: "ridge -a relu -a tanh --model rfm,noisy-linear --alpha 0.05 --theory", sizes: ["--features 5:5000:19:log --trials 50", "--features 5:1581:6:log --trials 12"], work: [3500.0, 400.0] },
-    Recipe { name: "2", aliases: &["sm2"], command: "ridge -a relu -a tanh --teacher relu --teacher tanh --model rfm,noisy-linear,noisy-poly-4 --lambda 1e-3", sizes: ["--features 5:5000:19:log --trials 50", "--features 5:5000:7:log --trials 8"], work: [4000.0, 400.0] },
-    Recipe { name: "3a", aliases: &["3"], command: FIGURE_3, sizes: ["--train 25:5000:14:log --trials 50", "--train 25,125,500,1500 --trials 8"], work: [12000.0, 1200.0] },
-    Recipe { name: "3b", aliases: &["3"], command: FIGURE_3, sizes: ["--alpha 0:1:11 --trials 50", "--alpha 0,0.3,0.7,1 --trials 8"], work: [5000.0, 1200.0] },
-    Recipe { name: "3c", aliases: &["3"], command: FIGURE_3, sizes: ["--theta 1:400:11:log --trials 50", "--theta 1:400:6:log --trials 8"], work: [5000.0, 1800.0] },
-    Recipe { name: "4", aliases: &["sm3"], command: "ridge --model rfm,noisy-linear,noisy-poly-5 --lambda 0.1 --input-noise 0,1", sizes: ["--train 4000 --flip 0:0.5:11 --trials 50", "--train 1000 --features 784 --flip 0:0.5:6 --trials 8"], work: [3500.0, 300.0] },
+    Recipe { name: "tail", aliases: &[], command: "tail --sampler weights", sizes: ["--samples 5e7", "--samples 1e7"], work: [190.0, 40.0] },
+    Recipe { name: "deep-tail", aliases: &[], command: "tail -a x^2 -a x^3 -a x^4 -a x^5 -a relu --down-to 1e-300", sizes: ["--samples 1e9", "--samples 1e8"], work: [370.0, 90.0] },
+    Recipe { name: "width", aliases: &[], command: "width -a erf -a tanh -a relu -a x^2 --widths 4:4096:6:log", sizes: ["--trials 1e6", "--trials 5e4"], work: [1000.0, 70.0] },
+    Recipe { name: "regimes", aliases: &[], command: "width -a relu -a x^2 --widths 4,16,64,256 --down-to 1e-100", sizes: ["--trials 1e6", "--trials 1e5"], work: [150.0, 120.0] },
+    Recipe { name: "output", aliases: &[], command: "width -a relu -a x^2 --stat output --widths 1:64:4:log --output-noise 0.5", sizes: ["--trials 1e7", "--trials 5e5"], work: [2900.0, 200.0] },
+    Recipe { name: "1a", aliases: &["1"], command: "ridge --model rfm,noisy-linear", sizes: ["--alpha 0:1:30 --theta 0.0025:400:30:log --trials 50", "--alpha 0:1:12 --theta 0.0025:400:12:log --trials 16"], work: [1400.0, 150.0] },
+    Recipe { name: "1b", aliases: &["1", "sm1"], command: "ridge -a relu -a tanh --model rfm,noisy-linear --alpha 0.05 --theory", sizes: ["--features 5:5000:19:log --trials 50", "--features 5:1581:6:log --trials 12"], work: [3600.0, 700.0] },
+    Recipe { name: "2", aliases: &["sm2"], command: "ridge -a relu -a tanh --teacher relu --teacher tanh --model rfm,noisy-linear,noisy-poly-4 --lambda 1e-3", sizes: ["--features 5:5000:19:log --trials 50", "--features 5:5000:7:log --trials 8"], work: [3700.0, 500.0] },
+    Recipe { name: "3a", aliases: &["3"], command: FIGURE_3, sizes: ["--train 25:5000:14:log --trials 50", "--train 25,125,500,1500 --trials 8"], work: [3600.0, 250.0] },
+    Recipe { name: "3b", aliases: &["3"], command: FIGURE_3, sizes: ["--alpha 0:1:11 --trials 50", "--alpha 0,0.3,0.7,1 --trials 8"], work: [1600.0, 250.0] },
+    Recipe { name: "3c", aliases: &["3"], command: FIGURE_3, sizes: ["--theta 1:400:11:log --trials 50", "--theta 1:400:6:log --trials 8"], work: [2500.0, 500.0] },
+    Recipe { name: "4", aliases: &["sm3"], command: "ridge --model rfm,noisy-linear,noisy-poly-5 --lambda 0.1 --input-noise 0,1", sizes: ["--train 4000 --flip 0:0.5:11 --trials 50", "--train 1000 --features 784 --flip 0:0.5:6 --trials 8"], work: [1750.0, 130.0] },
 ];
 
 #[derive(Args)]

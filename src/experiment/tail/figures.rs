@@ -45,7 +45,7 @@ fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
         };
         let slope =
             result.number("slope").map_or("no slope".into(), |slope| with_error(slope, result.plotted("slope_se")));
-        let exact = result.number("slope_exact").map_or(String::new(), |slope| format!(", exact {slope:.3}"));
+        let exact = result.number("slope_exact").map_or(String::new(), |slope| format!(", exact {slope:.4}"));
         let limit = result.number("slope_limit").map_or_else(
             || result.text("tail_class").unwrap_or_default().into(),
             |limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)),

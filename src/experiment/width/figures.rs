@@ -201,8 +201,10 @@ pub fn search(settings: &Settings, goal: Goal, results: &[Value]) -> Figure {
     let mut panel = Panel::new("", width_axis(), y);
     for (colour, result) in results.iter().map(Record).enumerate() {
         let (ladder, required) = (result.records("ladder"), result.number("required_width"));
+        // The ladder also holds the rungs around the other activations' answers.
         let points = ladder
             .iter()
+            .filter(|rung| required.is_none_or(|width| (rung.plotted("width") / width).ln().abs() < 0.5))
             .map(|rung| ["width", "failure", "failure_low", "failure_high"].map(|field| rung.plotted(field)));
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
         panel.series.push(Series::measured(colour, points).labelled(format!("{}: {answer}", name(result))));
