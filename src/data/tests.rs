@@ -48,6 +48,8 @@ fn ordinary_ways_of_saving_a_table_give_the_same_numbers() {
         "  1.5  -2  1.20025D+03\n  0.004  5  6 # last\n",
         "1,5 -2 1200,25\n0,004 5 6\n",
         ",0,1,2\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
+        ",400.5,410,420\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
+        "1.500;-2;1200.250\n0.004;5;6\n",
         "0,1,2\n1.5,-2,1200.25\n0.004,5,6\n",
         "Unnamed: 0,0,1,2\n7,1.5,-2,1200.25\n3,0.004,5,6\n",
         "\"V1\" \"V2\" \"V3\"\n\"1\" 1.5 -2 1200.25\n\"2\" 0.004 5 6\n",
@@ -75,6 +77,8 @@ fn damaged_text_is_refused_with_its_place() {
         ("NA,NA\n1,2\n", "line 1, column 1"),
         ("#N/A,2\n1,2\n3,4\n", "line 1, column 1"),
         ("1,2x,3\n4,5,6\n", "line 1, column 2 holds '2x'"),
+        ("about 1\t2\t3\n4\t5\t6\n7\t8\t9\n", "line 1, column 1"),
+        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3 is empty"),
         ("1;2.5\n3;4,5\n", "line 2, column 2"),
         ("1,1e999\n", "line 1, column 2"),
         ("a,b\n", "no row of numbers"),
@@ -91,6 +95,7 @@ fn an_ambiguous_table_names_the_flag_that_settles_it() {
         assert_eq!(Table::parse(text.as_bytes(), &options).unwrap().row(0), first_row);
     };
     let open = ReadOptions::default;
+    settle("1.234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1234.0, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1.234, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(false), ..open() }, &[1234.0, 2.0]);
     settle("0,1,2\n7,8,9\n", "--header", ReadOptions { header: Some(true), ..open() }, &[7.0, 8.0, 9.0]);

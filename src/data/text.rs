@@ -48,6 +48,11 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
     }
     let (opening, rows) = lines.split_at(start);
     let header = opening.last().map(|line| cells(line.text, delimiter)).filter(|names| names.len() + 1 >= width);
+    // A delimiter at the end of a row means nothing, unless the header names a column after it.
+    let fields = rows[0].text.split(delimiter).count();
+    if delimiter != ' ' && fields > width && header.as_ref().is_some_and(|names| names.len() == fields) {
+        return Err(format!("line {}, column {} is empty", rows[0].number, width + 1));
+    }
     let index_column = match options.index_column {
         Some(stated) => stated,
         None => width > 1 && has_index_column(header.as_deref(), rows, delimiter, width)?,
@@ -156,12 +161,14 @@ fn first_data_line(lines: &[Line<'_>], delimiter: char, options: &ReadOptions) -
     for (index, line) in lines.iter().take(OPENING_LINES).enumerate() {
         let cells = cells(line.text, delimiter);
         let values = if labelled_rows && cells.len() == last.len() { &cells[1..] } else { &cells[..] };
-        let (words, numbers) = (values.iter().any(|cell| is_text(cell)), values.iter().any(|cell| is_number(cell)));
+        let words = values.iter().any(|cell| is_text(cell));
+        let numbers = values.iter().filter(|cell| is_number(cell)).count();
+        let like_data = numbers > 0 && (cells.len() == last.len() || numbers >= last.len().max(2));
         let names_an_index = cells.first().is_some_and(|first| is_index_name(first) && !first.is_empty());
         if !words {
             return Ok(index);
         }
-        if numbers && cells.len() == last.len() && !names_an_index && options.header != Some(true) {
+        if like_data && !names_an_index && options.header != Some(true) {
             let column = cells.len() - values.len() + values.iter().position(|cell| is_text(cell)).unwrap_or(0);
             let (at, cell) = (line.number, quoted(&cells[column]));
             return Err(format!(
@@ -175,6 +182,10 @@ fn first_data_line(lines: &[Line<'_>], delimiter: char, options: &ReadOptions) -
 
 fn counts_from<'a>(first: usize, cells: impl Iterator<Item = &'a str>) -> bool {
     (first..).zip(cells).all(|(expected, cell)| cell == expected.to_string())
+}
+
+fn first_cells(rows: &[Line<'_>], delimiter: char) -> Vec<String> {
+    rows.iter().take(OPENING_LINES).map(|line| cells(line.text, delimiter).swap_remove(0).into_owned()).collect()
 }
 
 fn has_fractions(rows: &[Line<'_>], delimiter: char) -> bool {
@@ -191,6 +202,13 @@ fn is_numbered_header(lines: &[Line<'_>], delimiter: char, options: &ReadOptions
     let fractions = has_fractions(&lines[1..], delimiter);
     match names.len() {
         _ if options.header == Some(true) && !after_words => Ok(true),
+        // Other numbers can name columns too, such as wavelengths, if an index runs beneath the gap.
+        _ if indexed
+            && lines.len() > 2
+            && counts_from(0, first_cells(&lines[1..], delimiter).iter().map(String::as_str)) =>
+        {
+            Ok(true)
+        }
         _ if !numbered => Ok(false),
         _ if indexed => Ok(true),
         16.. => Ok(true),
@@ -209,8 +227,7 @@ fn is_index_name(name: &str) -> bool {
 }
 
 fn has_index_column(header: Option<&[Cow<'_, str>]>, rows: &[Line<'_>], delimiter: char, width: usize) -> Parsed<bool> {
-    let first_cell = |line: &Line<'_>| cells(line.text, delimiter).swap_remove(0).into_owned();
-    let firsts: Vec<String> = rows.iter().take(OPENING_LINES).map(first_cell).collect();
+    let firsts = first_cells(rows, delimiter);
     let counting = |first: usize| counts_from(first, firsts.iter().map(String::as_str));
     let enough_rows = firsts.len() >= if has_fractions(rows, delimiter) { 3 } else { 8 };
     match header {
@@ -233,7 +250,9 @@ fn has_index_column(header: Option<&[Cow<'_, str>]>, rows: &[Line<'_>], delimite
 /// The first cell that only one decimal mark can read decides for the whole file.
 fn uses_decimal_comma(rows: &[Line<'_>], delimiter: char, first_column: usize) -> Parsed<bool> {
     let mut doubt = None;
-    if !rows.iter().any(|line| line.text.contains(if delimiter == ',' { '"' } else { ',' })) {
+    // Where semicolons are the custom, so are points between thousands.
+    let suspects: &[char] = if delimiter == ';' { &[',', '.'] } else { &[','] };
+    if !rows.iter().any(|line| line.text.contains(if delimiter == ',' { &['"'] } else { suspects })) {
         return Ok(false);
     }
     for line in rows {
@@ -241,12 +260,12 @@ fn uses_decimal_comma(rows: &[Line<'_>], delimiter: char, first_column: usize) -
             match (number::parse(cell, false), number::parse(cell, true)) {
                 (Some(_), None) => return Ok(false),
                 (None, Some(_)) => return Ok(true),
-                (Some(_), Some(_)) if cell.contains(',') => drop(doubt.get_or_insert((line.number, quoted(cell)))),
+                (Some(_), Some(_)) if cell.contains(suspects) => drop(doubt.get_or_insert((line.number, quoted(cell)))),
                 _ => {}
             }
         }
     }
     doubt.map_or(Ok(false), |(line, cell)| {
-        Err(format!("line {line} holds {cell}, where the comma may mark decimals or thousands: pass --decimal comma or --decimal point"))
+        Err(format!("line {line} holds {cell}, whose mark may separate decimals or thousands: pass --decimal comma or --decimal point"))
     })
 }
