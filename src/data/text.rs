@@ -62,9 +62,15 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
         titles => skipped.push(counted(titles, "title line")),
     }
     skipped.extend(header.as_ref().map(|_| "a header".to_owned()));
-    skipped.extend(index_column.then(|| "an index column".to_owned()));
 
-    let first_column = usize::from(index_column);
+    // Each round trip through pandas adds another index, under this name.
+    let older = header.iter().flatten().take(width - 1).skip(1).take_while(|name| name.starts_with("Unnamed: 0"));
+    let first_column = if index_column { 1 + older.count() } else { 0 };
+    match first_column {
+        0 => {}
+        1 => skipped.push("an index column".into()),
+        count => skipped.push(counted(count, "index column")),
+    }
     let decimal_comma = options.decimal_comma.map_or_else(|| uses_decimal_comma(rows, delimiter, first_column), Ok)?;
     let mut values = Vec::new();
     for line in rows {
@@ -171,10 +177,11 @@ fn first_data_line(lines: &[Line<'_>], delimiter: char, options: &ReadOptions) -
         if like_data && !names_an_index && options.header != Some(true) {
             let column = cells.len() - values.len() + values.iter().position(|cell| is_text(cell)).unwrap_or(0);
             let (at, cell) = (line.number, quoted(&cells[column]));
-            return Err(format!(
-                "line {at}, column {} holds {cell}, not a number; if the line is a header, pass --header yes",
-                column + 1
-            ));
+            let remedy = match last.get(column).is_some_and(|below| is_text(below)) {
+                true => "remove that column of text",
+                false => "if the line is a header, pass --header yes",
+            };
+            return Err(format!("line {at}, column {} holds {cell}, not a number; {remedy}", column + 1));
         }
     }
     Err("has no row of numbers in its first lines".into())
@@ -200,6 +207,13 @@ fn is_numbered_header(lines: &[Line<'_>], delimiter: char, options: &ReadOptions
     let indexed = names[0].is_empty();
     let numbered = lines.len() > 1 && counts_from(0, names[usize::from(indexed)..].iter().map(|name| &**name));
     let fractions = has_fractions(&lines[1..], delimiter);
+    let from_one = fractions && !after_words && counts_from(1, names.iter().map(|name| &**name));
+    let doubt = || {
+        Err(format!(
+            "line {} counts its columns, so it may be a header: pass --header yes or --header no",
+            lines[0].number
+        ))
+    };
     match names.len() {
         _ if options.header == Some(true) && !after_words => Ok(true),
         // Other numbers can name columns too, such as wavelengths, if an index runs beneath the gap.
@@ -209,15 +223,13 @@ fn is_numbered_header(lines: &[Line<'_>], delimiter: char, options: &ReadOptions
         {
             Ok(true)
         }
+        6.. if from_one => doubt(),
         _ if !numbered => Ok(false),
         _ if indexed => Ok(true),
         16.. => Ok(true),
         3.. if fractions => Ok(true),
         _ if after_words => Ok(false),
-        width if width > 2 || (width == 2 && fractions) => Err(format!(
-            "line {} counts 0, 1, …, so it may be a header: pass --header yes or --header no",
-            lines[0].number
-        )),
+        width if width > 2 || (width == 2 && fractions) => doubt(),
         _ => Ok(false),
     }
 }

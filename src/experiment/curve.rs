@@ -4,7 +4,9 @@ use std::f64::consts::LN_10;
 
 use serde_json::{Value, json};
 
+use crate::math::special::normal_quantile;
 use crate::model::activation::Activation;
+use crate::model::pair::Pair;
 
 /// Thresholds this close to a pile, relatively, are never reported.
 pub const PILE_MARGIN: f64 = 1e-4;
@@ -25,6 +27,23 @@ impl Piles {
             deviations: levels.iter().flat_map(|a| levels.iter().map(move |b| (a * b - kernel).abs())).collect(),
             kernel,
         }
+    }
+
+    /// The piles of a mean of `width` summands. It lies in one only if every summand does, or nearly.
+    pub fn at_width(mut self, phi: &Activation, pair: Pair, width: usize) -> Self {
+        const SIDE: usize = 32;
+        let margin = (width as f64 * PILE_MARGIN).min(0.5);
+        let nodes: Vec<f64> =
+            (0..SIDE / 2).map(|at| normal_quantile((at as f64 + 0.5) / SIDE as f64)).flat_map(|z| [z, -z]).collect();
+        let sizes =
+            nodes.iter().flat_map(|&u| nodes.iter().map(move |&v| (pair.summand(phi, u, v) - self.kernel).abs()));
+        let near = sizes.filter(|size| self.deviations.iter().any(|pile| (size - pile).abs() <= margin * pile)).count();
+        // A row of the grid is added for what the grid may miss.
+        let share = (near + SIDE) as f64 / (SIDE * SIDE) as f64;
+        if share.powf(width as f64) < 1e-12 {
+            self.deviations.clear();
+        }
+        self
     }
 
     /// Whether f32 can count against this threshold.

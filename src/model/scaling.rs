@@ -35,7 +35,7 @@ impl Scaling {
         let remedy = "use --normalize or a smaller --sigma, or rewrite the activation";
         require!(
             self.unit.powi(4).is_normal() && self.scale.is_normal(),
-            "activation '{phi}' is out of range on pre-activations of size {std:.3e}; {remedy}"
+            "activation '{phi}' overflows f32, or vanishes in it, on pre-activations of size {std:.3e}; {remedy}"
         );
         let (mut evaluator, mut z, mut out) = (Evaluator::default(), Tile::<f32>::default(), Tile::<f32>::default());
         for sign in [1.0, -1.0] {

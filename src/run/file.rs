@@ -73,8 +73,11 @@ impl Sealed {
             command: String,
         }
         let path = folder.join(RUN_FILE);
-        let text = fs::read_to_string(&path)
-            .map_err(|error| bad_input!("{} holds no run: cannot read {RUN_FILE}: {error}", folder.display()))?;
+        let text = fs::read_to_string(&path).map_err(|error| {
+            let sharded = folder.join("shard-0").exists();
+            let hint = if sharded { "; name one of its shards, or join them with `widetail merge`" } else { "" };
+            bad_input!("{} holds no run: cannot read {RUN_FILE}: {error}{hint}", folder.display())
+        })?;
         let format = parse::<Version>(&path, &text)?.format;
         require!(
             format == FORMAT,

@@ -83,7 +83,7 @@ fn join(folders: &[PathBuf], coverages: &[Coverage], block_len: u64) -> Result<C
             if let Some(owner) = owners.insert(shard, folder) {
                 let (start, end) = (shard * block_len, joined.frontier(shard).min(refined.frontier(shard)));
                 return Err(bad_input!(
-                    "{} and {} overlap: both hold the range {start}..{end} of shard {shard}/{shards}",
+                    "{} and {} overlap: both hold the range {start}..{end} of shard {shard}/{shards}; leave one out, or if one is an earlier merge, name it as --out",
                     owner.display(),
                     folder.display()
                 ));

@@ -1,4 +1,6 @@
-//! Confidence limits for a probability, from a count.
+//! Confidence limits for a mean, and for a probability from a count.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::math::bisect;
 use crate::math::special::normal_quantile;
@@ -7,6 +9,12 @@ use crate::math::special::normal_quantile;
 pub const Z_95: f64 = 1.959_963_984_540_054;
 /// Above this count, Wilson's limits are as good as the exact ones and far cheaper.
 const EXACT_UP_TO: u64 = 200;
+
+/// The standard errors on each side of the 95% interval for a mean of this many trials.
+pub fn student_95(trials: f64) -> f64 {
+    let student = StudentsT::new(0.0, 1.0, trials - 1.0).ok().filter(|_| trials < 10_000.0);
+    student.map_or(Z_95, |law| law.inverse_cdf(0.975))
+}
 
 /// The 95% interval for a probability, from `hits` in `trials`.
 pub fn binomial(hits: u64, trials: u64) -> [f64; 2] {
@@ -52,6 +60,7 @@ mod tests {
     #[test]
     fn limits_match_known_values() {
         assert_close(upper_limit(0, 100), 1.0 - 0.05f64.powf(0.01), 1e-10, "no hits");
+        assert_close(student_95(4.0), 3.1824, 1e-4, "three degrees of freedom");
         // The exact Poisson interval for a count of 10 is 4.795 to 18.39, and for 1000, 939 to 1064.
         for (hits, expected) in [(10, [4.795, 18.390]), (1000, [938.97, 1063.95])] {
             for (limit, expected) in binomial(hits, 10u64.pow(13)).into_iter().zip(expected) {

@@ -1,9 +1,8 @@
 //! Means with their standard errors.
 
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::interval::Z_95;
+use super::interval::student_95;
 use super::tally_fields;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +33,6 @@ impl Moments {
 
     /// Half the length of Student's 95% interval for the mean.
     pub fn margin(&self) -> Option<f64> {
-        let student = StudentsT::new(0.0, 1.0, self.count as f64 - 1.0).ok().filter(|_| self.count < 10_000);
-        Some(self.se()? * student.map_or(Z_95, |law| law.inverse_cdf(0.975)))
+        Some(self.se()? * student_95(self.count as f64))
     }
 }

@@ -212,6 +212,16 @@ fn no_penalty_on_duplicate_rows_gives_the_minimum_norm_solution() {
 }
 
 #[test]
+fn uncentred_labels_and_few_test_rows_get_warnings() {
+    let mut ridge = ridge(&["rfm"], 2);
+    let rows: Vec<[f64; 2]> = (0..50).map(|at| [f64::from(at).sin(), f64::from(at).cos()]).collect();
+    (ridge.inputs, ridge.labels) = (points(&rows), points(&rows.iter().map(|row| [9.0 + row[0]]).collect::<Vec<_>>()));
+    ridge.train = vec![47];
+    let warnings = on_cpu(&ridge).warnings().join("\n");
+    assert!(warnings.contains("no intercept") && warnings.contains("only 3"), "{warnings}");
+}
+
+#[test]
 fn cifar_batches_carry_their_labels_and_flips_erase_them() {
     let noise = |at: usize| (at.wrapping_mul(at).wrapping_mul(2_654_435_761) >> 13) as u8 / 2;
     let image = |row: usize| {

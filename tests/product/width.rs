@@ -137,7 +137,14 @@ fn other_weight_laws_report_their_shift() {
         // With signs on one coordinate, every neuron's summand for x² is 1, against a Gaussian K of 3.
         let mut width = width(&["x^2"], Stat::Entry, &[33], 50);
         (width.layer.rho, width.layer.dim, width.layer.weights) = (Some(1.0), Some(1), WeightLaw::Rademacher);
-        assert_close(width.run(&options).unwrap().results()[0].get("shift"), -2.0, 1e-6, "shift");
+        let report = width.run(&options).unwrap();
+        assert_close(report.results()[0].get("shift"), -2.0, 1e-6, "shift");
+        (width.activations, width.widths, width.trials) = (activations(&["erf"]), Vec::new(), None);
+        // erf(1)² is 0.2456 above the Gaussian K, at any width.
+        width.tolerance = Some(0.2);
+        let report = width.run(&options).unwrap();
+        assert!(report.warnings()[0].contains("about 0.2456 from the Gaussian K"), "{:?}", report.warnings());
+        assert_eq!(["required_width", "bound_width"].map(|field| report.results()[0].number(field)), [None; 2]);
     }
 }
 
@@ -168,6 +175,26 @@ fn the_required_width_keeps_its_confidence_and_is_not_wasteful() {
             "{name}: {least} {found:?}"
         );
     }
+}
+
+#[test]
+fn a_threshold_at_the_kernel_is_left_out_only_where_layers_pile_up_on_it() {
+    let mut width = width(&["relu"], Stat::Entry, &[4, 64], 200_000);
+    (width.layer.rho, width.at) = (Some(1.0), vec![0.5]);
+    let report = width.run(&on(Backend::Cpu)).unwrap();
+    assert!(report.results()[0].records("curve").is_empty() && report.warnings()[0].contains("N = 4: t = 0.5"));
+    let beyond =
+        |active: u64| Binomial::new(0.5, 64).unwrap().pmf(active) * ChiSquared::new(active as f64).unwrap().sf(64.0);
+    assert_binomial(report.results()[1].records("curve")[0].get("count"), 2e5, (1..=64).map(beyond).sum(), "N = 64");
+}
+
+#[test]
+fn one_activation_out_of_reach_leaves_the_others_their_answers() {
+    let mut width = Width::default();
+    (width.activations, width.tolerance) = (activations(&["x^5", "relu"]), Some(0.1));
+    let report = width.run(&on(Backend::Cpu)).unwrap();
+    assert!(report.warnings()[0].starts_with("x^5: the answer is out of reach"));
+    assert_close(report.results()[1].get("required_width") / report.results()[1].get("clt_width"), 1.0, 0.15, "relu");
 }
 
 #[test]

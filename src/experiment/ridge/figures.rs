@@ -7,7 +7,7 @@ use super::{Model, Settings};
 use crate::math::{geomspace, sorted};
 use crate::report::Record;
 use crate::report::plot::{Axis, Figure, HeatMap, Panel, Scale, Series, Stroke, typeset, typeset_number};
-use crate::stats::interval::Z_95;
+use crate::stats::interval::student_95;
 
 /// The authors draw θα / √(1 + θα²) at this value; the paper's text gives no constant.
 const BOUNDARY: f64 = 2.5;
@@ -40,7 +40,9 @@ fn group<'a>(results: &[Record<'a>], fields: &[Parameter]) -> Vec<Vec<Record<'a>
 }
 
 fn scale_for(values: &[f64], log_above: f64) -> Scale {
-    if values.first().zip(values.last()).is_some_and(|(&low, &high)| low > 0.0 && high > log_above * low) {
+    // A sweep from zero over many decades is logarithmic too, at the cost of that one point.
+    let from_zero = matches!(values, [0.0, low, .., high] if *high > 1e3 * low);
+    if from_zero || values.first().zip(values.last()).is_some_and(|(&low, &high)| low > 0.0 && high > log_above * low) {
         Scale::Log
     } else {
         Scale::Linear
@@ -91,7 +93,13 @@ pub fn figures(settings: &Settings, results: &[Value], swept: &[Parameter]) -> V
         let panels = groups.iter().map(|results| {
             curves(settings, results, along.map(|(field, _)| *field), error, describe(results[0], &split))
         });
-        figure(name, panels.collect(), " Intervals are 95%.")
+        let panels: Vec<Panel> = panels.collect();
+        let zero_is_lost = |panel: &Panel| {
+            panel.x.scale == Scale::Log
+                && panel.series.iter().flat_map(|series| &series.points).any(|point| point[0] == 0.0)
+        };
+        let lost = if panels.iter().any(zero_is_lost) { " The point at 0 is off the logarithmic axis." } else { "" };
+        figure(name, panels, &format!(" Intervals are 95%.{lost}"))
     });
     errors.into()
 }
@@ -139,7 +147,7 @@ fn curves(settings: &Settings, results: &[Record<'_>], along: Option<&str>, erro
             _ => (activation, STROKES[kind % STROKES.len()], format!("{name}, {model}")),
         };
         let points = results.iter().map(|result| {
-            let (value, margin) = (result.plotted(&mean), Z_95 * result.plotted(&se));
+            let (value, margin) = (result.plotted(&mean), student_95(result.plotted("trials")) * result.plotted(&se));
             [x(result, drawn), value, value - margin, value + margin]
         });
         let markers = activations == 1 || matches!(stroke, Stroke::Solid | Stroke::None);

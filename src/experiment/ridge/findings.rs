@@ -49,6 +49,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
         keys,
         columns,
         notes,
+        warnings: plan.warnings.clone(),
         ..Findings::default()
     }
 }
@@ -99,7 +100,8 @@ fn errors(settings: &Settings, rivals: &[Cell], model: usize) -> Value {
         || settings.models.iter().enumerate().filter_map(|(at, model)| Some((model.orders()?, relative(at)?)));
     let verdict = surrogates().find(|&(orders, _)| orders == 2).map(|(_, (gap, margin))| match gap.abs() {
         size if size + margin <= MATCH_WITHIN => "effectively linear",
-        size if size - margin > MATCH_WITHIN => "nonlinear",
+        size if size - margin > MATCH_WITHIN && gap > 0.0 => "nonlinear",
+        size if size - margin > MATCH_WITHIN => "worse than linear",
         _ => "undecided",
     });
     let gap = plain.filter(|&plain| plain != model).and_then(|plain| cell.gaps.get(plain));

@@ -295,6 +295,8 @@ pub struct Plan {
     tuned: Vec<Vec<Vec<f64>>>,
     /// For each scene of real data, its spike's size and alignment.
     spikes: Vec<[Option<f64>; 2]>,
+    /// What the real data call for, kept since a report does not read them again.
+    warnings: Vec<String>,
 }
 
 impl Experiment for Settings {
@@ -308,10 +310,11 @@ impl Experiment for Settings {
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
         let job = Job::new(self, Vec::new(), tables)?;
         let spikes = job.pool.iter().flat_map(|pool| pool.spikes(&job.sweep.scenes, self.seed)).collect();
+        let warnings = job.pool.iter().flat_map(|pool| pool.warnings(self)).collect();
         if self.is_tuned() {
             options.note("tuning on draws of its own");
         }
-        Ok(Plan { tuned: if self.is_tuned() { tuning::tune(&job, device)? } else { Vec::new() }, spikes })
+        Ok(Plan { tuned: if self.is_tuned() { tuning::tune(&job, device)? } else { Vec::new() }, spikes, warnings })
     }
 
     /// A block is one trial of one scene, so that a wide sweep still saves often.

@@ -5,19 +5,22 @@ use std::sync::Arc;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
 use super::sweep::Scene;
 use super::trial::{Draws, Job, Rows};
+use super::{Settings, USUAL_TEST_ROWS};
 use crate::compute::draw::Draw;
 use crate::compute::matrix::{Host, MatrixOps};
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, require};
 use crate::math::linalg::dot;
+use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
+use crate::stats::moments::Moments;
 
 /// The rows that the data's own spike is measured on.
 const SPIKE_ROWS: usize = 4000;
+const FEWEST_TEST_ROWS: usize = 30;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Selection {
@@ -53,9 +56,11 @@ fn labels_of(tables: &[Arc<Table>]) -> Result<Vec<f64>> {
         file.columns()
     );
     let labels: Vec<f64> = (0..file.rows()).flat_map(|row| file.row(row)).collect();
+    let hint =
+        if labels.len() == tables[0].rows() + 1 { "; if the first is a header, pass --label-header yes" } else { "" };
     require!(
         labels.len() == tables[0].rows(),
-        "there are {} labels for {} rows of inputs",
+        "there are {} labels for {} rows of inputs{hint}",
         labels.len(),
         tables[0].rows()
     );
@@ -91,6 +96,22 @@ impl Pool {
             rows.len()
         );
         Ok(pool)
+    }
+
+    pub fn warnings(&self, settings: &Settings) -> Vec<String> {
+        let mut labels = Moments::default();
+        self.open.iter().for_each(|&row| labels.add(self.labels[row]));
+        let mean = labels.mean().unwrap_or(0.0);
+        let off_centre = self.selection.classes.is_none() && 2.0 * mean * mean > labels.squares / labels.count as f64;
+        let spare = self.open.len() - settings.train[settings.train.len() - 1];
+        let test_rows = if self.held_out.is_empty() { spare } else { self.held_out.len() };
+        let wanted = settings.test_samples.filter(|&rows| rows != USUAL_TEST_ROWS).unwrap_or(FEWEST_TEST_ROWS);
+        let offset = format!(
+            "the labels' mean, {}, is larger than their spread, and the fit has no intercept; centre them first",
+            brief(mean)
+        );
+        let few = format!("the rows left to test on number only {test_rows}; use a smaller --train");
+        [off_centre.then_some(offset), (test_rows < wanted).then_some(few)].into_iter().flatten().collect()
     }
 
     /// The first `train` rows, half from each class if there are classes, and the others.

@@ -35,7 +35,8 @@ impl Bounds {
             _ => ["Theorem 1", "Theorem 1 with a union bound"],
         };
         let source = if settings.stat == Stat::Entry { theorem } else { corollary };
-        if settings.stat == Stat::Output {
+        // The theorems centre Q on its own mean, which for other weights is not K.
+        if settings.stat == Stat::Output || !settings.layer.is_gaussian() {
             return Self::default();
         }
         if phi.growth().is_bounded() {

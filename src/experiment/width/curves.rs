@@ -8,6 +8,7 @@ use super::{Settings, Stat};
 use crate::experiment::curve::{self, Piles};
 use crate::math::geomspace;
 use crate::model::activation::Activation;
+use crate::model::pair::Pair;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
 use crate::stats::survival::spread_geometrically;
@@ -87,10 +88,17 @@ pub struct Curves<'a> {
 }
 
 impl<'a> Curves<'a> {
-    pub fn new(settings: &'a Settings, phi: &Activation, channel: &Channel, cell: &'a Cell) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        phi: &Activation,
+        pair: Pair,
+        channel: &Channel,
+        cell: &'a Cell,
+        width: usize,
+    ) -> Self {
         let survival =
             cell.histogram.survival().into_iter().map(|(edge, count)| (edge * channel.unit, count)).collect();
-        let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel));
+        let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel).at_width(phi, pair, width));
         Self { at: &settings.at, cell, unit: channel.unit, piles, survival }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Goal, Settings, Stat, View};
 use crate::report::Record;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
-use crate::stats::interval::Z_95;
+use crate::stats::interval::student_95;
 
 /// More curves than this cannot be told apart in one panel.
 const MOST_CURVES: usize = 7;
@@ -72,6 +72,15 @@ fn against_width(colour: usize, results: &[Record<'_>], field: &str, error: &str
     Series::measured(colour, results.iter().map(point))
 }
 
+fn reach_95(results: &[Record<'_>]) -> f64 {
+    student_95(results[0].plotted("trials"))
+}
+
+/// What to call the exact values, which hold only for Gaussian weights.
+fn exact_label(result: Record<'_>, label: &'static str) -> &'static str {
+    if result.flag("exact_is_comparison") == Some(true) { "Gaussian weights, to compare" } else { label }
+}
+
 fn line(colour: usize, stroke: Stroke, results: &[Record<'_>], x: &str, y: &str) -> Series {
     Series::line(Some(colour), stroke, results.iter().map(|result| [result.plotted(x), result.plotted(y)]))
 }
@@ -95,14 +104,22 @@ fn deviation(stat: Stat, by_activation: &[&[Record<'_>]]) -> Panel {
             .number("rate")
             .map_or(String::new(), |rate| format!(", as N^{{{}}}", format!("{rate:.3}").replace('-', "−")));
         panel.series.push(
-            against_width(colour, results, "rms", "rms_se", Z_95).labelled(format!("{}: RMS{rate}", name(results[0]))),
+            against_width(colour, results, "rms", "rms_se", reach_95(results))
+                .labelled(format!("{}: RMS{rate}", name(results[0]))),
         );
         let lines = [(Stroke::Solid, "rms_exact"), (Stroke::Dotted, "quantile_99"), (Stroke::Dashed, "bound_99")];
         panel.series.extend(lines.map(|(stroke, field)| line(colour, stroke, results, "width", field)));
     }
     let measured = by_activation.iter().any(|results| results[0].flag("bound_is_measured") == Some(true));
     let bound = if measured { "its bound (constant measured if φ is unbounded)" } else { "the paper's bound on it" };
-    add_keys(&mut panel, &[("exact RMS", Stroke::Solid), ("99th percentile", Stroke::Dotted), (bound, Stroke::Dashed)]);
+    add_keys(
+        &mut panel,
+        &[
+            (exact_label(by_activation[0][0], "exact RMS"), Stroke::Solid),
+            ("99th percentile", Stroke::Dotted),
+            (bound, Stroke::Dashed),
+        ],
+    );
     panel
 }
 
@@ -121,9 +138,9 @@ fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
             Series { markers: true, ..line(colour, Stroke::None, &entries, "y_limit", "y") }.labelled(name(results[0])),
         );
         covariance.series.push(Series { colour: None, ..line(colour, Stroke::Solid, &entries, "y_limit", "y_limit") });
-        kurtosis
-            .series
-            .push(against_width(colour, results, "kurtosis", "kurtosis_se", Z_95).labelled(name(results[0])));
+        kurtosis.series.push(
+            against_width(colour, results, "kurtosis", "kurtosis_se", reach_95(results)).labelled(name(results[0])),
+        );
         kurtosis.series.push(line(colour, Stroke::Solid, results, "width", "kurtosis_exact"));
         distance.series.push(
             against_width(colour, results, "ks_distance", "ks_margin", 1.0)
@@ -132,7 +149,7 @@ fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
         );
     }
     let mut panels = vec![covariance, kurtosis, distance];
-    panels.iter_mut().for_each(|panel| add_keys(panel, &[("exact", Stroke::Solid)]));
+    panels.iter_mut().for_each(|panel| add_keys(panel, &[(exact_label(by_activation[0][0], "exact"), Stroke::Solid)]));
     panels
 }
 
@@ -151,8 +168,7 @@ fn survival(stat: Stat, results: &[Record<'_>], view: &View) -> Panel {
             panel.series.push(line(colour, stroke, &result.records("bound_curve"), field, "log10_p"));
         }
     }
-    let exact =
-        if results[0].flag("exact_is_comparison") == Some(true) { "Gaussian weights, to compare" } else { "exact law" };
+    let exact = exact_label(results[0], "exact law");
     let bound = if results[0].flag("bound_is_measured") == Some(true) {
         "bound, measured constant"
     } else {

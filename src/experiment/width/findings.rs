@@ -23,8 +23,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
     for (at, phi) in settings.activations.iter().enumerate() {
         let (channel, cells) = (&plan.channels[at], tally.get(at).unwrap_or(&empty));
         let laws = EntryLaws::new(settings, plan, phi, channel, view.down_to);
-        let at_width =
-            |(&width, cell): (&usize, &Cell)| result(settings, phi, channel, cell, width, laws.as_ref(), view);
+        let at_width = |(&width, cell): (&usize, &Cell)| result(settings, plan, at, cell, width, laws.as_ref(), view);
         let (mut results, warnings): (Vec<Value>, Vec<Vec<String>>) =
             plan.widths.par_iter().zip(cells).map(at_width).unzip();
         findings.warnings.extend(warnings.concat());
@@ -50,7 +49,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
     );
     findings.notes.extend(
         (!settings.layer.is_gaussian())
-            .then(|| "K and the exact values are those of Gaussian f32 weights, for comparison.".into()),
+            .then(|| "K and the exact values are those of Gaussian f32 weights, for comparison. The paper's bounds do not apply around that K.".into()),
     );
     findings.figures = figures::figures(settings, &findings.results, view);
     findings
@@ -88,21 +87,23 @@ fn columns(settings: &Settings, view: &View) -> Vec<Column> {
 
 fn result<'a>(
     settings: &Settings,
-    phi: &Activation,
-    channel: &Channel,
+    plan: &Plan,
+    activation: usize,
     cell: &Cell,
     width: usize,
     laws: Option<&'a EntryLaws<'a>>,
     view: &View,
 ) -> (Value, Vec<String>) {
-    let (curves, law) = (Curves::new(settings, phi, channel, cell), laws.map(|laws| laws.at(width)));
+    let (phi, channel) = (&settings.activations[activation], &plan.channels[activation]);
+    let (curves, law) = (Curves::new(settings, phi, plan.pair, channel, cell, width), laws.map(|laws| laws.at(width)));
     let (trials, scaled) = (cell.sizes.count, |value: Option<f64>| Some(value? * channel.unit));
     let rms = cell.squares.mean().map(f64::sqrt);
     let rms_exact = channel.mean_square.map(|mean_square| (mean_square / width as f64).sqrt());
     let quantiles = curves.quantiles();
     let unresolved = settings.at.iter().filter(|&&t| !curves.resolves(t));
+    let cause = "it is below f32's rounding, or deviations pile up on it, as they do at |K|; move it by 0.1%";
     let mut warnings: Vec<String> =
-        unresolved.map(|t| format!("{phi}: t = {t} is left out, because f32 cannot count against it")).collect();
+        unresolved.map(|t| format!("{phi}, N = {width}: t = {t} is left out: {cause}")).collect();
     if channel.variance == 0.0 && settings.stat == Stat::Entry {
         warnings.push(format!("{phi}: the summand is constant, so there is no deviation"));
     } else if settings.layer.is_gaussian() && channel.variance.is_infinite() {

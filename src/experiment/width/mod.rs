@@ -296,7 +296,7 @@ impl Experiment for Settings {
     }
 
     fn answer_without_sampling(&self, plan: &Plan) -> Option<Findings> {
-        plan.search.as_ref()?.out_of_reach.as_ref()?;
-        Some(search::findings(self, self.goal?, plan, &WidthTally::new()))
+        let goal = self.goal.filter(|_| plan.widths.is_empty())?;
+        Some(search::findings(self, goal, plan, &WidthTally::new()))
     }
 }

@@ -18,7 +18,6 @@ use crate::backend::Device;
 use crate::backend::batch::{BATCH_TIME, Batch, next_size};
 use crate::data::table::Table;
 use crate::error::Result;
-use crate::math::largest;
 use crate::math::special::{ln_normal_density, normal_quantile};
 use crate::report::{Column, Findings, brief, duration, extend};
 use crate::rng::counter::{MAX_NEURONS, RESERVED_INDICES};
@@ -38,8 +37,8 @@ pub struct Search {
     /// For each activation, the width at which a Gaussian deviation would meet the goal.
     guesses: Vec<f64>,
     pub trials: f64,
-    /// What it would cost, if that is too much.
-    pub out_of_reach: Option<String>,
+    /// For each activation, why it has no answer, if it has none.
+    pub out_of_reach: Vec<Option<String>>,
 }
 
 /// The rungs between two widths of one fixed geometric ladder, so that pilots that differ a
@@ -128,47 +127,66 @@ pub fn bracket(
     let trials_for = |error: f64, fewest: f64| {
         (((1.0 - goal.failure) / (steepness * error).powi(2)).max(fewest) / goal.failure).ceil()
     };
-    let mut search = Search { guesses, trials: 2.0 * trials_for(FINAL_ERROR, 200.0), out_of_reach: None };
+    let trials = 2.0 * trials_for(FINAL_ERROR, 200.0);
     let budget =
         options.time.unwrap_or(USUAL_BUDGET).as_secs_f64() * options.shard.map_or(1.0, |shard| shard.count as f64);
-    let (mut low, mut high) =
-        (-largest(search.guesses.iter().map(|guess| -guess)) / 2.0, 1.6 * largest(search.guesses.iter().copied()));
-    loop {
-        let (width, trials) = (high / 1.6, search.trials);
+    let too_costly = |width: f64| {
         let seconds = trials * (1.3 * width + 64.0) * seconds_per_neuron;
-        if seconds > budget || width > MAX_NEURONS as f64 {
-            let remedy = if width > MAX_NEURONS as f64 {
-                format!("widths end at {MAX_NEURONS}")
-            } else {
-                "allow that with --time".into()
-            };
-            let cost = format!(
-                "about {} trials of width {} or more, or {} on this device",
-                brief(trials),
-                brief(width.round()),
-                duration(seconds)
-            );
-            search.out_of_reach = Some(format!("the answer is out of reach: it would take {cost}; {remedy}"));
+        let remedy = match width > MAX_NEURONS as f64 {
+            true => format!("widths end at {MAX_NEURONS}"),
+            false if seconds > budget => "allow that with --time".into(),
+            false => return None,
+        };
+        let (trials, width, time) = (brief(trials), brief(width.round()), duration(seconds));
+        Some(format!(
+            "it would take about {trials} trials of width {width} or more, or {time} on this device; {remedy}"
+        ))
+    };
+    let mut out_of_reach = vec![None; guesses.len()];
+    // The activations that are still to be bracketed, each with the widths to try.
+    let mut open: Vec<(usize, [f64; 2])> = guesses.iter().map(|guess| [guess / 2.0, 1.6 * guess]).enumerate().collect();
+    loop {
+        open.retain(|&(at, [_, high])| {
+            out_of_reach[at] = too_costly(high / 1.6);
+            out_of_reach[at].is_none()
+        });
+        let Some([low, high]) = open.iter().map(|(_, span)| *span).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+        else {
             break;
-        }
+        };
         let widths = ladder(low, high, PILOT_STEP);
         options.note(&format!("bracketing the answer between widths {} and {}", widths[0], widths[widths.len() - 1]));
         let passes = |cell: &Cell| both_halves(cell).0 as f64 <= goal.failure * cell.sizes.count as f64;
         let tally = pilot.run(&widths, trials_for(PILOT_ERROR, 30.0) as u64)?;
-        match tally.iter().map(|cells| first_passing(cells, passes)).collect::<Option<Vec<usize>>>() {
-            None => high *= 4.0,
-            Some(firsts) if firsts.contains(&0) && widths[0] > 1 => low = 1.0,
-            Some(firsts) => {
-                let around =
-                    |&first: &usize| ladder(0.68 * widths[first] as f64, 1.3 * widths[first] as f64 + 2.0, FINAL_STEP);
-                plan.widths = firsts.iter().flat_map(around).collect();
-                plan.widths.sort_unstable();
-                plan.widths.dedup();
-                break;
+        for (at, _) in std::mem::take(&mut open) {
+            let floor = plan.channels[at].unit * deviation_floor(&widths, &tally[at]);
+            match first_passing(&tally[at], passes) {
+                None if !settings.layer.is_gaussian() && floor >= goal.tolerance => {
+                    out_of_reach[at] = Some(format!(
+                        "with these weights the kernel tends to a limit about {} from the Gaussian K, so no width meets the tolerance",
+                        brief(floor)
+                    ));
+                }
+                None => open.push((at, [low, 4.0 * high])),
+                Some(0) if widths[0] > 1 => open.push((at, [1.0, 1.6 * low])),
+                Some(first) => plan.widths.extend(ladder(
+                    0.68 * widths[first] as f64,
+                    1.3 * widths[first] as f64 + 2.0,
+                    FINAL_STEP,
+                )),
             }
         }
     }
-    Ok(Plan { search: Some(search), ..plan })
+    plan.widths.sort_unstable();
+    plan.widths.dedup();
+    Ok(Plan { search: Some(Search { guesses, trials, out_of_reach }), ..plan })
+}
+
+/// The deviation that no width removes: b, where the mean square goes as b² + v/N.
+fn deviation_floor(widths: &[usize], cells: &[Cell]) -> f64 {
+    let [(narrow, first), (wide, last)] = [0, widths.len() - 1]
+        .map(|at| (widths[at] as f64, widths[at] as f64 * cells[at].squares.mean().unwrap_or(0.0)));
+    ((last - first) / (wide - narrow)).max(0.0).sqrt()
 }
 
 pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally) -> Findings {
@@ -184,7 +202,6 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
     let columns = columns.map(|(heading, field)| Column::new(heading, field)).to_vec();
     let mut findings = Findings { keys: &["activation"], columns, ..Findings::default() };
     let Some(search) = &plan.search else { return findings };
-    findings.warnings.extend(search.out_of_reach.clone());
     let limit = |cell: &Cell, half: usize| upper_limit(counts(cell, half).0, counts(cell, half).1);
     for (at, phi) in settings.activations.iter().enumerate() {
         let cells = tally.get(at).map_or(&[][..], Vec::as_slice);
@@ -192,16 +209,20 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         let confirmed =
             picked.and_then(|picked| (picked..cells.len()).find(|&width| limit(&cells[width], 1) <= goal.failure));
         match confirmed {
-            None if search.out_of_reach.is_none() => findings.warnings.push(format!(
-                "{phi}: no width tried is confirmed yet; `widetail resume` with more --trials may confirm one"
-            )),
+            None => findings.warnings.push(match &search.out_of_reach[at] {
+                Some(cause) => format!("{phi}: the answer is out of reach: {cause}"),
+                None => format!(
+                    "{phi}: no width tried is confirmed yet; `widetail resume` with more --trials may confirm one"
+                ),
+            }),
             Some(0) if plan.widths[0] > 1 => {
                 findings.warnings.push(format!("{phi}: the narrowest width tried passes, so a narrower one may too"))
             }
             _ => {}
         }
-        let curves: Vec<Vec<Value>> =
-            cells.iter().map(|cell| Curves::new(settings, phi, &plan.channels[at], cell).counted(None)).collect();
+        let curves: Vec<Vec<Value>> = (plan.widths.iter().zip(cells))
+            .map(|(&width, cell)| Curves::new(settings, phi, plan.pair, &plan.channels[at], cell, width).counted(None))
+            .collect();
         let bounds = Bounds::new(
             settings,
             plan,
