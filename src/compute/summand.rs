@@ -48,19 +48,17 @@ pub struct Scratch {
     features: [Tile<f32>; 2],
 }
 
-/// Runs the body on the best instruction set, with `$centred` as the summand of two vectors.
-/// Each exponent gets its own copy, in which the power is unrolled.
+/// Runs the body with `$centred` as the summand of two vectors. Each exponent gets its own copy,
+/// in which the power is unrolled.
 macro_rules! with_low_power {
-    ($power:expr, $simd:ident, $centred:ident => $body:expr) => {
-        $crate::compute::summand::with_low_power!($power, $simd, $centred => $body; 2, 3, 4, 5)
+    ($power:expr, $centred:ident => $body:expr) => {
+        $crate::compute::summand::with_low_power!($power, $centred => $body; 2, 3, 4, 5)
     };
-    ($power:expr, $simd:ident, $centred:ident => $body:expr; $($exponent:literal),+) => {{
+    ($power:expr, $centred:ident => $body:expr; $($exponent:literal),+) => {{
         let $crate::compute::summand::LowPower { exponent, scale, centre } = $power;
         $(if exponent == $exponent {
-            $crate::math::lanes::vectorized!($simd => {
-                let $centred = $crate::compute::summand::centred_power::<_, $exponent>(scale, centre);
-                $body
-            })
+            let $centred = $crate::compute::summand::centred_power::<_, $exponent>(scale, centre);
+            $body
         })+
     }};
 }
@@ -69,6 +67,7 @@ pub(super) use with_low_power;
 
 /// x² to x⁵ at unit gain, which take one step, as (xy)ᵖ. Higher powers could overflow before they
 /// were scaled.
+#[derive(Clone, Copy)]
 pub struct LowPower {
     pub exponent: u32,
     pub scale: f32,
@@ -98,7 +97,7 @@ impl Summand {
     /// Sets `out` to the centred summands of standardised pre-activations, in whole vectors.
     pub fn apply(&self, x: &[f32], y: &[f32], out: &mut [f32], scratch: &mut Scratch) {
         if let Some(power) = self.low_power() {
-            return with_low_power!(power, simd, centred => map_lanes!(simd, out, |x in x, y in y| centred(x, y)));
+            return vectorized!(simd => with_low_power!(power, centred => map_lanes!(simd, out, |x in x, y in y| centred(x, y))));
         }
         let Centring { scalings: [first, second], centre } = self.centring;
         let [fx, fy] = &mut scratch.features;

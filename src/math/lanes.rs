@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f32x16, u32x16};
+use fearless_simd::{Level, f32x16, mask32x16, u32x16};
 
 /// Lanes in a vector. Fixed, so that sums are grouped alike on every instruction set.
 pub const LANES: usize = 16;
@@ -43,6 +43,22 @@ impl<T> DerefMut for Tile<T> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
     }
+}
+
+/// Writes the chosen lanes from `out[len]` on, and gives the new length. It may write a whole vector.
+#[inline(always)]
+pub fn append_chosen<S: Simd>(values: Words<S>, chosen: mask32x16<S>, out: &mut [u32], len: usize) -> usize {
+    let out = &mut out[len..len + LANES];
+    if S::f32s::LEN == LANES {
+        values.compress(chosen).store_slice(out);
+        return len + chosen.to_bitmask().count_ones() as usize;
+    }
+    // By halves, since the emulation of a whole vector branches on the data.
+    let ((low, high), (low_chosen, high_chosen)) = (values.split(), values.simd.split_mask32x16(chosen));
+    let middle = low_chosen.to_bitmask().count_ones().min(8) as usize;
+    low.compress(low_chosen).store_slice(&mut out[..8]);
+    high.compress(high_chosen).store_slice(&mut out[middle..middle + 8]);
+    len + middle + high_chosen.to_bitmask().count_ones() as usize
 }
 
 /// The best instruction set of this CPU, or the narrower one that `WIDETAIL_SIMD` names.

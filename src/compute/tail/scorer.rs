@@ -5,8 +5,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::{Cell, SQUARE_CAP, TailJob};
-use crate::compute::summand::{Scratch, with_low_power};
-use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, vectorized};
+use crate::compute::summand::{LowPower, Scratch, Summand, with_low_power};
+use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, append_chosen, vectorized};
 use crate::stats::histogram::Bins;
 
 const GROUP: usize = 8;
@@ -16,12 +16,15 @@ const BACKLOG: usize = 1024;
 const TILES_PER_SUM: usize = 16;
 
 /// What one activation has gathered since it last added to its cell.
-#[derive(Clone)]
 #[repr(C, align(64))]
 struct Pending {
     sums: [[f32; LANES]; 2],
     sizes: [u32; BACKLOG + TILE + LANES],
     len: usize,
+    bins: Bins,
+    /// The size of a summand that is 0.
+    pile: u32,
+    power: Option<LowPower>,
 }
 
 pub struct Scorer<'a> {
@@ -31,49 +34,48 @@ pub struct Scorer<'a> {
     scratch: Scratch,
     centred: Tile<f32>,
     tiles: usize,
+    samples: u64,
 }
 
 impl<'a> Scorer<'a> {
     pub fn new(job: &'a TailJob, cells: &'a mut [Cell]) -> Self {
-        let pending =
-            vec![Pending { sums: [[0.0; LANES]; 2], sizes: [0; BACKLOG + TILE + LANES], len: 0 }; cells.len()];
-        Self { job, cells, pending, scratch: Scratch::default(), centred: Tile::default(), tiles: 0 }
+        let pending = job.summands.iter().zip(&job.bins).map(|(summand, &bins)| Pending::new(summand, bins)).collect();
+        Self { job, cells, pending, scratch: Scratch::default(), centred: Tile::default(), tiles: 0, samples: 0 }
     }
 
     pub fn score(&mut self, x: &Tile<f32>, y: &Tile<f32>, counted: Range<usize>) {
         let len = counted.end.next_multiple_of(GROUP * LANES);
         self.tiles += 1;
-        for (at, (pending, cell)) in self.pending.iter_mut().zip(self.cells.iter_mut()).enumerate() {
-            let bins = self.job.bins[at];
-            let summand = &self.job.summands[at];
-            if let Some(power) = summand.low_power().filter(|_| counted.len() == TILE) {
-                with_low_power!(power, simd, centred => pending.gather(simd, TILE, bins.floor, #[inline(always)] |vector| {
+        self.samples += counted.len() as u64;
+        vectorized!(simd => for (at, pending) in self.pending.iter_mut().enumerate() {
+            if let Some(power) = pending.power.filter(|_| counted.len() == TILE) {
+                with_low_power!(power, centred => pending.gather(simd, TILE, #[inline(always)] |vector| {
                     centred(x.vector(simd, vector), y.vector(simd, vector))
                 }));
             } else {
-                summand.apply(&x[..], &y[..], &mut self.centred[..len], &mut self.scratch);
+                let centred = &mut self.centred;
+                self.job.summands[at].apply(&x[..], &y[..], &mut centred[..len], &mut self.scratch);
                 if counted.len() < len {
                     // A zero adds to no sum and lies below every floor.
-                    self.centred[..counted.start].fill(0.0);
-                    self.centred[counted.end..len].fill(0.0);
+                    centred[..counted.start].fill(0.0);
+                    centred[counted.end..len].fill(0.0);
                 }
-                let centred = &self.centred;
-                vectorized!(simd => pending.gather(simd, len, bins.floor, #[inline(always)] |vector| centred.vector(simd, vector)));
+                pending.gather(simd, len, #[inline(always)] |vector| centred.vector(simd, vector));
             }
-            cell.moments.count += counted.len() as u64;
             if pending.len >= BACKLOG {
-                vectorized!(simd => pending.count(simd, bins, &mut cell.counts));
+                pending.count(&mut self.cells[at].counts);
             }
-            if self.tiles.is_multiple_of(TILES_PER_SUM) {
-                pending.add_sums(cell);
-            }
+        });
+        if self.tiles.is_multiple_of(TILES_PER_SUM) {
+            self.pending.iter_mut().zip(self.cells.iter_mut()).for_each(|(pending, cell)| pending.add_sums(cell));
         }
     }
 
     pub fn finish(mut self) {
-        for ((pending, cell), &bins) in self.pending.iter_mut().zip(self.cells).zip(&self.job.bins) {
-            vectorized!(simd => pending.count(simd, bins, &mut cell.counts));
+        for (pending, cell) in self.pending.iter_mut().zip(self.cells) {
+            pending.count(&mut cell.counts);
             pending.add_sums(cell);
+            cell.moments.count += self.samples;
         }
     }
 }
@@ -81,35 +83,52 @@ impl<'a> Scorer<'a> {
 /// Stores here go to addresses that depend on the data, and a CPU may hold every later load until
 /// they are known. So each loop loads a group of values before it stores any.
 impl Pending {
+    fn new(summand: &Summand, bins: Bins) -> Self {
+        let (pile, power) = (summand.centring.centre.abs().to_bits(), summand.low_power());
+        Self { sums: [[0.0; LANES]; 2], sizes: [0; _], len: 0, bins, pile, power }
+    }
+
     #[inline(always)]
-    fn gather<S: Simd>(&mut self, simd: S, samples: usize, floor: u32, centred: impl Fn(usize) -> Floats<S>) {
-        let (mut sums, mut squares) = (Floats::load_array(simd, self.sums[0]), Floats::load_array(simd, self.sums[1]));
-        let mut len = self.len;
+    fn gather<S: Simd>(&mut self, simd: S, samples: usize, centred: impl Fn(usize) -> Floats<S>) {
+        // Even and odd vectors have sums of their own, which halves the chains of additions.
+        let mut sums = [Floats::load_array(simd, self.sums[0]), Floats::splat(simd, 0.0)];
+        let mut squares = [Floats::load_array(simd, self.sums[1]), Floats::splat(simd, 0.0)];
+        let (mut len, floor) = (self.len, self.bins.floor);
         for group in 0..samples.min(TILE) / (GROUP * LANES) {
             let mut sizes = [Words::splat(simd, 0); GROUP];
             for (at, size) in sizes.iter_mut().enumerate() {
                 let centred = centred(group * GROUP + at);
                 let capped = centred.abs().min(SQUARE_CAP);
-                sums += centred;
-                squares = capped.mul_add(capped, squares);
+                sums[at % 2] += centred;
+                squares[at % 2] = capped.mul_add(capped, squares[at % 2]);
                 *size = centred.abs().to_bits();
             }
             for size in sizes {
-                let counted = size.simd_ge(floor);
-                size.compress(counted).store_slice(&mut self.sizes[len..len + LANES]);
-                len += counted.to_bitmask().count_ones() as usize;
+                len = append_chosen(size, size.simd_ge(floor), &mut self.sizes, len);
             }
         }
-        (self.sums, self.len) = ([sums.to_array(), squares.to_array()], len);
+        (self.sums, self.len) = ([(sums[0] + sums[1]).to_array(), (squares[0] + squares[1]).to_array()], len);
     }
 
-    #[inline(always)]
-    fn count<S: Simd>(&mut self, simd: S, bins: Bins, counts: &mut [u64]) {
-        let (len, last_bin) = (std::mem::take(&mut self.len), counts.len() as u32 - 1);
-        for sizes in &mut self.sizes.as_chunks_mut::<LANES>().0[..len.div_ceil(LANES)] {
-            ((Words::load_array_ref(simd, sizes) - bins.floor) >> bins.shift).min(last_bin).store_array(sizes);
-        }
-        let (groups, rest) = self.sizes[..len].as_chunks::<GROUP>();
+    #[inline(never)]
+    fn count(&mut self, counts: &mut [u64]) {
+        let (len, last_bin, Bins { floor, shift }) =
+            (std::mem::take(&mut self.len), counts.len() as u32 - 1, self.bins);
+        let bin_of = |size: u32| (size.saturating_sub(floor) >> shift).min(last_bin);
+        // Up to half the samples share the pile's bin, where each increment would wait for the
+        // last. So they are sifted out in vectors and counted at once.
+        let (crowded, whole) = (bin_of(self.pile), len - len % LANES);
+        self.sizes[whole..len].iter().for_each(|&size| counts[bin_of(size) as usize] += 1);
+        let kept = vectorized!(simd => {
+            let mut end = 0;
+            for start in (0..whole).step_by(LANES) {
+                let bins = ((Words::from_slice(simd, &self.sizes[start..start + LANES]) - floor) >> shift).min(last_bin);
+                end = append_chosen(bins, !bins.simd_eq(crowded), &mut self.sizes, end);
+            }
+            end
+        });
+        counts[crowded as usize] += (whole - kept) as u64;
+        let (groups, rest) = self.sizes[..kept].as_chunks::<GROUP>();
         for &group in groups {
             group.into_iter().for_each(|bin| counts[bin as usize] += 1);
         }
