@@ -6,7 +6,8 @@ use widetail::{ReadOptions, Table};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let flag = |bits: usize| [None, None, Some(true), Some(false)][bits % 4];
     let mut options = ReadOptions::default();
-    (options.header, options.index_column, options.decimal_comma) = (flag(bytes.len()), flag(bytes.len() / 4), flag(bytes.len() / 16));
+    (options.header, options.index_column, options.decimal_comma) =
+        (flag(bytes.len()), flag(bytes.len() / 4), flag(bytes.len() / 16));
     match Table::parse(bytes, &options) {
         Ok(table) => assert!((0..table.rows()).flat_map(|row| table.row(row)).all(f64::is_finite)),
         Err(error) => assert_eq!(error.to_string().lines().count(), 1),

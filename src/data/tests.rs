@@ -98,6 +98,8 @@ fn an_ambiguous_table_names_the_flag_that_settles_it() {
         assert_eq!(Table::parse(text.as_bytes(), &options).unwrap().row(0), first_row);
     };
     let open = ReadOptions::default;
+    let only_a_header = Table::parse(b"0,1.5", &ReadOptions { header: Some(true), ..open() });
+    assert!(only_a_header.unwrap_err().to_string().contains("no row of numbers"));
     settle("1.234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1234.0, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1.234, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(false), ..open() }, &[1234.0, 2.0]);

@@ -47,6 +47,9 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
         start += 1;
     }
     let (opening, rows) = lines.split_at(start);
+    if rows.is_empty() {
+        return Err("has no row of numbers under its header".into());
+    }
     let header = opening.last().map(|line| cells(line.text, delimiter)).filter(|names| names.len() + 1 >= width);
     // A delimiter at the end of a row means nothing, unless the header names a column after it.
     let fields = rows[0].text.split(delimiter).count();
