@@ -43,7 +43,7 @@ fn bad_input_gets_one_line_and_status_2_and_leaves_nothing() {
         ("tail --shard slurm", "needs a job array"),
         ("tail --threads 0", "--threads must be"),
         ("tail --dpi 1e6", "--dpi"),
-        ("tail --sample 5", "did you mean '--samples'"),
+        ("tail --smaples 5", "did you mean '--samples'"),
         ("tail --backend gpi", "did you mean 'gpu'"),
         ("tial", "did you mean 'tail'"),
         ("width --widths 0", "--widths must be"),
