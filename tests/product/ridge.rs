@@ -212,6 +212,17 @@ fn no_penalty_on_duplicate_rows_gives_the_minimum_norm_solution() {
 }
 
 #[test]
+fn the_phase_diagram_keeps_its_row_at_zero() {
+    let sandbox = Sandbox::new();
+    let figure = |sweep: &str, folder: &str| {
+        let line = "ridge --dim 20 --train 30 --features 10 --trials 2 --model rfm --backend cpu";
+        sandbox.json(&format!("{line} {sweep} --out {folder}"));
+        sandbox.read(&format!("{folder}/ridge.svg"))
+    };
+    assert_ne!(figure("--alpha 0,1 --theta 0,0.001,10", "with"), figure("--alpha 0,1 --theta 0.001,10", "without"));
+}
+
+#[test]
 fn uncentred_labels_and_few_test_rows_get_warnings() {
     let mut ridge = ridge(&["rfm"], 2);
     let rows: Vec<[f64; 2]> = (0..50).map(|at| [f64::from(at).sin(), f64::from(at).cos()]).collect();

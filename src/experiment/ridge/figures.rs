@@ -40,9 +40,7 @@ fn group<'a>(results: &[Record<'a>], fields: &[Parameter]) -> Vec<Vec<Record<'a>
 }
 
 fn scale_for(values: &[f64], log_above: f64) -> Scale {
-    // A sweep from zero over many decades is logarithmic too, at the cost of that one point.
-    let from_zero = matches!(values, [0.0, low, .., high] if *high > 1e3 * low);
-    if from_zero || values.first().zip(values.last()).is_some_and(|(&low, &high)| low > 0.0 && high > log_above * low) {
+    if values.first().zip(values.last()).is_some_and(|(&low, &high)| low > 0.0 && high > log_above * low) {
         Scale::Log
     } else {
         Scale::Linear
@@ -120,9 +118,13 @@ fn curves(settings: &Settings, results: &[Record<'_>], along: Option<&str>, erro
         if along.is_some() { result.plotted(field) / result.number(per).unwrap_or(1.0) } else { (place + 1) as f64 }
     };
     let (mean, se) = (format!("{error}_mean"), format!("{error}_se"));
-    let x_scale = along.map_or(Scale::Index, |_| {
-        if field == "correlation" { Scale::Linear } else { scale_for(&values_of(results, field), 15.0) }
-    });
+    let x_scale = match values_of(results, field)[..] {
+        _ if along.is_none() => Scale::Index,
+        _ if field == "correlation" => Scale::Linear,
+        // A sweep from zero over many decades is logarithmic too. The footnote owns up to the lost point.
+        [0.0, low, .., high] if high > 1e3 * low => Scale::Log,
+        ref values => scale_for(values, 15.0),
+    };
     let y = Axis::new(
         if error == "test" { "test error" } else { "training error" },
         scale_for(&values_of(results, &mean), 12.0),
