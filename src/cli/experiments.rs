@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use widetail::{Activation, Kernel, Model, Ridge, Stat, Tail, Width};
 
-use super::shared::{DeviceArgs, FileArgs, LayerArgs, OutputArgs, RunArgs};
+use super::shared::{DeviceArgs, FileArgs, LayerArgs, OutputArgs, RunArgs, YES_NO};
 use super::values::{List, choice, count, counts, flatten, number, numbers, two};
 
 const STATS: &[(&str, Stat)] = &[
@@ -191,7 +191,7 @@ pub struct RidgeArgs {
     #[arg(long, value_name = "NAME")]
     label_array: Option<String>,
     /// Whether the labels' first row is a header
-    #[arg(long, value_parser = choice(&[("yes", true), ("no", false)]), ignore_case = true)]
+    #[arg(long, value_parser = choice(YES_NO), ignore_case = true)]
     label_header: Option<bool>,
     /// Keep two labels, as -1 and +1
     #[arg(long, value_name = "A,B", value_parser = |text: &str| two(text, ',', number), allow_hyphen_values = true)]

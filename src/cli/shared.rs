@@ -12,7 +12,7 @@ use super::console::Console;
 use super::slurm;
 use super::values::{choice, count, duration, number, two};
 
-const YES_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
+pub const YES_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
 const LAWS: &[(&str, WeightLaw)] = &[
     ("gaussian", WeightLaw::Gaussian),
     ("rademacher", WeightLaw::Rademacher),

@@ -132,6 +132,10 @@ pub fn typeset(name: &str) -> String {
     raised.replace("relu", "ReLU")
 }
 
+pub fn activation_label(result: super::Record<'_>) -> String {
+    typeset(result.text("activation").unwrap_or_default())
+}
+
 impl HeatMap {
     /// Where the values cross `level`, as segments with a NaN point after each.
     pub fn contour(&self, level: f64) -> Vec<[f64; 2]> {

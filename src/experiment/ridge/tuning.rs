@@ -32,6 +32,14 @@ struct Sample<'a> {
     basis: Vec<Mapped<'a, Host>>,
 }
 
+impl<'a> Sample<'a> {
+    fn new(job: &'a Job, draws: &'a Draws<Vec<f32>>, functions: usize) -> Result<Self> {
+        let unit = |at: usize| Form::oracle(&[0, 1, 2, 3, 4].map(|other| f64::from(other == at)));
+        let basis = (0..functions).map(|at| Mapped::new(&Host, job, draws, &unit(at))).collect::<Result<_>>()?;
+        Ok(Self { draws, basis })
+    }
+}
+
 struct Problem<'a> {
     job: &'a Job,
     m: usize,
@@ -56,14 +64,7 @@ pub fn tune(job: &Job, device: Device<'_>) -> Result<Vec<Vec<Vec<f64>>>> {
     let tune_scene = |scene: &super::sweep::Scene| {
         let draws = (0..DRAWS).map(|nth| job.draw(&Host, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
         let functions = if settings.models.iter().any(|model| model.is_oracle()) { 5 } else { 0 };
-        let unit = |at: usize| Form::oracle(&[0, 1, 2, 3, 4].map(|other| f64::from(other == at)));
-        let sample = |draws| {
-            Ok(Sample {
-                draws,
-                basis: (0..functions).map(|at| Mapped::new(&Host, job, draws, &unit(at))).collect::<Result<_>>()?,
-            })
-        };
-        let samples = draws.iter().map(sample).collect::<Result<Vec<_>>>()?;
+        let samples = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect::<Result<Vec<_>>>()?;
         let solve = |&place: &Place| {
             let problem =
                 Problem { job, m: scene.train[place.train], k: settings.features[place.features], place, device };
@@ -245,11 +246,7 @@ mod tests {
             };
             let job = Job::new(&ridge.resolve(&options).unwrap().0, Vec::new(), &[]).unwrap();
             let draws = job.draw(&Host, &job.sweep.scenes[0], 0).unwrap();
-            let unit = |at: usize| Form::oracle(&[0, 1, 2, 3, 4].map(|other| f64::from(other == at)));
-            let sample = Sample {
-                draws: &draws,
-                basis: (0..5).map(|at| Mapped::new(&Host, &job, &draws, &unit(at)).unwrap()).collect(),
-            };
+            let sample = Sample::new(&job, &draws, 5).unwrap();
             let place = job.sweep.places().next().unwrap();
             let problem =
                 Problem { job: &job, m, k, place, device: Device { cpu: &cpu, gpu: None, stop: &options.stop } };

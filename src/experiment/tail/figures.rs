@@ -5,7 +5,7 @@ use std::f64::consts::LN_10;
 use serde_json::Value;
 
 use super::Settings;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, activation_label, typeset_number};
 use crate::report::{Record, brief, with_error};
 use crate::stats::interval::Z_95;
 
@@ -22,10 +22,6 @@ pub fn figures(settings: &Settings, results: &[Value]) -> Vec<Figure> {
     let mut figures = vec![figure("tail", survival(settings, &results))];
     figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(&results))));
     figures
-}
-
-fn name(result: Record<'_>) -> String {
-    typeset(result.text("activation").unwrap_or_default())
 }
 
 fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
@@ -54,7 +50,8 @@ fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
             .iter()
             .map(|at| [at.plotted("t"), depth(at, "log10_p"), depth(at, "log10_p_high"), depth(at, "log10_p_low")]);
         panel.series.push(
-            Series::measured(colour, points).labelled(format!("{}: slope {slope}{exact}, {limit}", name(result))),
+            Series::measured(colour, points)
+                .labelled(format!("{}: slope {slope}{exact}, {limit}", activation_label(result))),
         );
         let exact = Series::line(
             Some(colour),
@@ -94,7 +91,7 @@ fn local_slopes(results: &[Record<'_>]) -> Panel {
             let (slope, margin) = (at.plotted("local_slope"), Z_95 * at.plotted("local_slope_se"));
             [depth(at), slope, slope - margin, slope + margin]
         });
-        panel.series.push(Series::measured(colour, measured).labelled(name(result)));
+        panel.series.push(Series::measured(colour, measured).labelled(activation_label(result)));
         panel.series.push(Series::line(
             Some(colour),
             Stroke::Solid,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Goal, Settings, Stat, View};
 use crate::report::Record;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, activation_label, typeset_number};
 use crate::stats::interval::student_95;
 
 /// More curves than this cannot be told apart in one panel.
@@ -20,10 +20,6 @@ fn symbol(stat: Stat) -> &'static str {
         Stat::Operator => "‖Q − K‖_{op}",
         Stat::Output => "|f_{i}|",
     }
-}
-
-fn name(result: Record<'_>) -> String {
-    typeset(result.text("activation").unwrap_or_default())
 }
 
 fn width_axis() -> Axis {
@@ -105,7 +101,7 @@ fn deviation(stat: Stat, by_activation: &[&[Record<'_>]]) -> Panel {
             .map_or(String::new(), |rate| format!(", as N^{{{}}}", format!("{rate:.3}").replace('-', "−")));
         panel.series.push(
             against_width(colour, results, "rms", "rms_se", reach_95(results))
-                .labelled(format!("{}: RMS{rate}", name(results[0]))),
+                .labelled(format!("{}: RMS{rate}", activation_label(results[0]))),
         );
         let lines = [(Stroke::Solid, "rms_exact"), (Stroke::Dotted, "quantile_99"), (Stroke::Dashed, "bound_99")];
         panel.series.extend(lines.map(|(stroke, field)| line(colour, stroke, results, "width", field)));
@@ -135,17 +131,19 @@ fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
     for (colour, results) in by_activation.iter().enumerate() {
         let entries = results[results.len() - 1].records("covariance");
         covariance.series.push(
-            Series { markers: true, ..line(colour, Stroke::None, &entries, "y_limit", "y") }.labelled(name(results[0])),
+            Series { markers: true, ..line(colour, Stroke::None, &entries, "y_limit", "y") }
+                .labelled(activation_label(results[0])),
         );
         covariance.series.push(Series { colour: None, ..line(colour, Stroke::Solid, &entries, "y_limit", "y_limit") });
         kurtosis.series.push(
-            against_width(colour, results, "kurtosis", "kurtosis_se", reach_95(results)).labelled(name(results[0])),
+            against_width(colour, results, "kurtosis", "kurtosis_se", reach_95(results))
+                .labelled(activation_label(results[0])),
         );
         kurtosis.series.push(line(colour, Stroke::Solid, results, "width", "kurtosis_exact"));
         distance.series.push(
             against_width(colour, results, "ks_distance", "ks_margin", 1.0)
                 .joined(Stroke::Dotted)
-                .labelled(name(results[0])),
+                .labelled(activation_label(results[0])),
         );
     }
     let mut panels = vec![covariance, kurtosis, distance];
@@ -155,7 +153,7 @@ fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
 
 fn survival(stat: Stat, results: &[Record<'_>], view: &View) -> Panel {
     let y = Axis::new(&format!("P({} ≥ t)", symbol(stat)), Scale::Exponent);
-    let mut panel = Panel::new(name(results[0]), Axis::new("threshold t", Scale::Log), y);
+    let mut panel = Panel::new(activation_label(results[0]), Axis::new("threshold t", Scale::Log), y);
     for (colour, result) in results.iter().enumerate() {
         let curve = result.records("curve");
         let points =
@@ -180,7 +178,7 @@ fn survival(stat: Stat, results: &[Record<'_>], view: &View) -> Panel {
 
 fn regimes(results: &[Record<'_>]) -> Panel {
     let mut panel = Panel::new(
-        name(results[0]),
+        activation_label(results[0]),
         Axis::new("threshold t", Scale::Log),
         Axis::new("−ln P(|Q_{ij} − K_{ij}| ≥ t)", Scale::Log),
     );
@@ -223,7 +221,7 @@ pub fn search(settings: &Settings, goal: Goal, results: &[Value]) -> Figure {
             .filter(|rung| required.is_none_or(|width| (rung.plotted("width") / width).ln().abs() < 0.5))
             .map(|rung| ["width", "failure", "failure_low", "failure_high"].map(|field| rung.plotted(field)));
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
-        panel.series.push(Series::measured(colour, points).labelled(format!("{}: {answer}", name(result))));
+        panel.series.push(Series::measured(colour, points).labelled(format!("{}: {answer}", activation_label(result))));
         panel.series.extend(required.map(|width| {
             Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()
         }));
