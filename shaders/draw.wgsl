@@ -1,37 +1,43 @@
-// Fills a batch of random matrices: the twin of src/compute/draw.rs. An invocation makes four
-// rows of one column.
+// Fills a stack of random matrices: the twin of src/compute/draw.rs. An invocation makes four
+// rows of four columns.
 
 struct Params {
+    out: View,
+    trials: Trials,
     key_low: u32,
     key_high: u32,
     // The counter's third word for the first column.
     first_neuron: u32,
-    batch: u32,
     rows: u32,
     columns: u32,
     last_scale: u32,
+    transposed: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> trials: array<vec2u>;
+@group(0) @binding(1) var<storage, read> blocks: array<vec2u>;
 @group(0) @binding(2) var<storage, read> scales: array<f32>;
-@group(0) @binding(3) var<storage, read_write> values: array<f32>;
-@group(0) @binding(4) var<storage, read_write> ledger: atomic<u32>;
+@group(0) @binding(3) var<storage, read_write> out: array<vec4f>;
 
-@compute @workgroup_size(ITEM_GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u) {
-    let quads = (params.rows + 3u) / 4u;
-    let column = item(id) % params.columns;
-    let quad = item(id) / params.columns % quads;
-    let nth = item(id) / params.columns / quads;
-    if nth >= params.batch {
-        return;
+fn draw_block(nth: u32, row_quad: u32, quad: u32) {
+    let key = vec2u(params.key_low, params.key_high);
+    let counter = vec4u(trial_index(nth), params.first_neuron + 4u * quad, row_quad);
+    let rows = min(4u * row_quad + LANES, vec4u(params.last_scale));
+    let scale = vec4f(scales[rows.x], scales[rows.y], scales[rows.z], scales[rows.w]);
+    let columns = mat4x4f(
+        scale * draw(counter, key, WHOLE_BAND),
+        scale * draw(counter + vec4u(0u, 0u, 1u, 0u), key, WHOLE_BAND),
+        scale * draw(counter + vec4u(0u, 0u, 2u, 0u), key, WHOLE_BAND),
+        scale * draw(counter + vec4u(0u, 0u, 3u, 0u), key, WHOLE_BAND),
+    );
+    store_block(nth, row_quad, quad, transpose(columns));
+}
+
+@compute @workgroup_size(WORKGROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let at = split(item(group, local), quads(params.rows), quads(params.columns));
+    if at.x < params.trials.count {
+        draw_block(at.x, at.y, at.z);
     }
-    let drawn = draw(vec4u(trials[nth], params.first_neuron + column, quad), vec2u(params.key_low, params.key_high), WHOLE_BAND);
-    for (var row = 4u * quad; row < min(4u * quad + 4u, params.rows); row++) {
-        values[(nth * params.rows + row) * params.columns + column] = drawn[row % 4u] * scales[min(row, params.last_scale)];
-    }
-    if item(id) % ITEM_GROUP == 0u {
-        atomicAdd(&ledger, 1u);
-    }
+    sign_off(local);
 }

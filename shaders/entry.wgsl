@@ -2,27 +2,30 @@
 // segment of one trial's neurons, for up to four activations.
 
 struct Params {
+    trials: Trials,
     key_low: u32,
     key_high: u32,
     purpose: u32,
-    trials: u32,
     segments: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> trials: array<vec2u>;
+@group(0) @binding(1) var<storage, read> blocks: array<vec2u>;
 // Segment s holds the neurons from cuts[s] up to cuts[s + 1].
 @group(0) @binding(2) var<storage, read> cuts: array<u32>;
 @group(0) @binding(3) var<storage, read_write> sums: array<vec4f>;
-@group(0) @binding(4) var<storage, read_write> drawn: atomic<u32>;
 
 var<workgroup> group_drawn: atomic<u32>;
 
-@compute @workgroup_size(ITEM_GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) local: u32) {
-    let segment = item(id) / params.trials;
+@compute @workgroup_size(WORKGROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    if local == 0u {
+        atomicStore(&group_drawn, 0u);
+    }
+    workgroupBarrier();
+    let segment = item(group, local) / params.trials.count;
     if segment < params.segments {
-        let trial = trials[item(id) % params.trials];
+        let trial = trial_index(item(group, local) % params.trials.count);
         let first = cuts[segment];
         let last = cuts[segment + 1u];
         var sum = vec4f(0.0);
@@ -39,11 +42,12 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
                 neurons += 1u;
             }
         }
-        sums[item(id)] = sum;
+        sums[item(group, local)] = sum;
         atomicAdd(&group_drawn, neurons);
     }
     workgroupBarrier();
     if local == 0u {
-        atomicAdd(&drawn, atomicLoad(&group_drawn));
+        atomicAdd(&ledger, atomicLoad(&group_drawn));
     }
+    sign_off(local);
 }

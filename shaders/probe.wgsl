@@ -8,9 +8,11 @@ struct Params {
 @group(0) @binding(1) var<storage, read> arguments: array<vec4u>;
 @group(0) @binding(2) var<storage, read_write> results: array<vec4u>;
 
-@compute @workgroup_size(ITEM_GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u) {
-    if item(id) < params.items {
-        results[item(id)] = probe(arguments[2u * item(id)], arguments[2u * item(id) + 1u]);
+@compute @workgroup_size(WORKGROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let at = item(group, local);
+    if at < params.items {
+        results[at] = probe(arguments[2u * at], arguments[2u * at + 1u]);
     }
+    sign_off(local);
 }

@@ -7,6 +7,7 @@ struct Params {
     purpose: u32,
     blocks: u32,
     blocks_per_group: u32,
+    block_len: u32,
 }
 
 // The samples `first..last` of a block count; its index is aligned, so adding to it never carries.
@@ -30,48 +31,68 @@ struct Block {
 // For each block, the sums and then the sums of squares.
 @group(0) @binding(4) var<storage, read_write> block_sums: array<vec4f>;
 
-var<workgroup> histogram: array<atomic<u32>, 4u * BINS>;
-var<workgroup> group_drawn: atomic<u32>;
-var<workgroup> partial: array<vec4f, WORKGROUP>;
+// After the four histograms comes a spare word for each lane, where unwanted atomics go.
+const SPARE = 4u * BINS;
+const SPARE_WORDS = 32u;
+
+var<workgroup> histogram: array<atomic<u32>, SPARE + SPARE_WORDS>;
 
 var<private> sums: vec4f;
 var<private> squares: vec4f;
 var<private> drawn: u32;
+var<private> own_spare: u32;
+
+fn count(activation: u32, bin: u32, counted: bool) {
+    if activation >= ACTIVATIONS {
+        return;
+    }
+    if SPARE_ATOMICS == 1u {
+        atomicAdd(&histogram[select(own_spare, activation * BINS + bin, counted)], 1u);
+    } else if counted {
+        atomicAdd(&histogram[activation * BINS + bin], 1u);
+    }
+}
 
 fn score(pre: vec2f) {
     let centred = summands(pre);
     let size = abs(centred);
-    let capped = min(size, vec4f(SQUARE_CAP));
     sums += centred;
-    squares = fma(capped, capped, squares);
+    if SQUARES == 1u {
+        let capped = min(size, vec4f(SQUARE_CAP));
+        squares = fma(capped, capped, squares);
+    }
     let bits = bitcast<vec4u>(size);
     let counted = bits >= FLOORS;
     let bin = min((bits - FLOORS) >> SHIFTS, vec4u(BINS - 1u));
-    if counted.x { atomicAdd(&histogram[bin.x], 1u); }
-    if counted.y { atomicAdd(&histogram[BINS + bin.y], 1u); }
-    if counted.z { atomicAdd(&histogram[2u * BINS + bin.z], 1u); }
-    if counted.w { atomicAdd(&histogram[3u * BINS + bin.w], 1u); }
-}
-
-fn group_sum(local: u32, value: vec4f) -> vec4f {
-    workgroupBarrier();
-    partial[local] = value;
-    for (var half = WORKGROUP / 2u; half > 0u; half /= 2u) {
-        workgroupBarrier();
-        if local < half {
-            partial[local] += partial[local + half];
-        }
-    }
-    workgroupBarrier();
-    return partial[0];
+    count(0u, bin.x, counted.x);
+    count(1u, bin.y, counted.y);
+    count(2u, bin.z, counted.z);
+    count(3u, bin.w, counted.w);
 }
 
 // One counter serves two samples.
-fn draw_projected(block: Block, local: u32, key: vec2u) {
-    let band = vec3f(block.band_start, block.band_floor, block.band_span);
+fn draw_pair(block: Block, call: u32, key: vec2u) -> vec4f {
+    if STRATIFIED == 0u {
+        return draw(vec4u(block.index_low + call, block.index_high, params.purpose, 0u), key, WHOLE_BAND);
+    }
+    let counter = vec4u(block.index_low + call, block.index_high, params.purpose, block.stratum << STRATUM_SHIFT);
+    return draw(counter, key, vec3f(block.band_start, block.band_floor, block.band_span));
+}
+
+// Nearly every block is whole, and needs no test or count for each sample.
+fn draw_whole(block: Block, local: u32, key: vec2u) {
+    var call = local;
+    for (; call < params.block_len / 2u; call += WORKGROUP) {
+        let normals = draw_pair(block, call, key);
+        score(mixed(normals.xy));
+        score(mixed(normals.zw));
+    }
+    drawn += 2u * (call / WORKGROUP);
+}
+
+fn draw_part(block: Block, local: u32, key: vec2u) {
     for (var call = block.first / 2u + local; 2u * call < block.last; call += WORKGROUP) {
-        let counter = vec4u(block.index_low + call, block.index_high, params.purpose, block.stratum << STRATUM_SHIFT);
-        let normals = draw(counter, key, band);
+        let normals = draw_pair(block, call, key);
         if 2u * call >= block.first {
             score(mixed(normals.xy));
             drawn += 1u;
@@ -115,39 +136,54 @@ fn draw_together(block: Block, local: u32, key: vec2u) {
     }
 }
 
+fn add_block(nth: u32, local: u32) {
+    let block = blocks[nth];
+    // A constant key is faster where a sample takes many counters, and slower where it does not.
+    let key = select(KEY, vec2u(params.key_low, params.key_high), QUADS == 0u);
+    sums = vec4f(0.0);
+    squares = vec4f(0.0);
+    if TOGETHER == 1u {
+        draw_together(block, local, key);
+    } else if QUADS > 0u {
+        draw_weights(block, local, key);
+    } else if block.last - block.first == params.block_len {
+        draw_whole(block, local, key);
+    } else {
+        draw_part(block, local, key);
+    }
+    sums = group_sum(local, sums);
+    if SQUARES == 1u {
+        squares = group_sum(local, squares);
+    }
+    if local == 0u {
+        block_sums[2u * nth] = sums;
+        block_sums[2u * nth + 1u] = squares;
+    }
+}
+
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let key = vec2u(params.key_low, params.key_high);
-    let first = group.x * params.blocks_per_group;
+    for (var bin = local; bin < SPARE + SPARE_WORDS; bin += WORKGROUP) {
+        atomicStore(&histogram[bin], 0u);
+    }
+    own_spare = SPARE + local % SPARE_WORDS;
+    workgroupBarrier();
+    let first = group_number(group) * params.blocks_per_group;
     for (var nth = first; nth < min(first + params.blocks_per_group, params.blocks); nth++) {
-        sums = vec4f(0.0);
-        squares = vec4f(0.0);
-        if QUADS == 0u {
-            draw_projected(blocks[nth], local, key);
-        } else if TOGETHER == 1u {
-            draw_together(blocks[nth], local, key);
-        } else {
-            draw_weights(blocks[nth], local, key);
-        }
-        let block_sum = group_sum(local, sums);
-        let block_squares = group_sum(local, squares);
-        if local == 0u {
-            block_sums[2u * nth] = block_sum;
-            block_sums[2u * nth + 1u] = block_squares;
-        }
+        add_block(nth, local);
     }
     // A workgroup's blocks are all of one stratum.
     let base = 1u + blocks[first].stratum * 4u * BINS;
-    var bin = local;
-    for (; bin < 4u * BINS; bin += WORKGROUP) {
-        let count = atomicLoad(&histogram[bin]);
-        if count != 0u {
-            atomicAdd(&counts[base + bin], count);
+    for (var bin = local; bin < ACTIVATIONS * BINS; bin += WORKGROUP) {
+        let hits = atomicLoad(&histogram[bin]);
+        if hits != 0u {
+            atomicAdd(&counts[base + bin], hits);
         }
     }
-    atomicAdd(&group_drawn, select(0u, drawn, bin >= 4u * BINS));
-    workgroupBarrier();
+    // These counts are far below 2^24, so f32 adds them exactly.
+    let group_drawn = group_sum(local, vec4f(f32(drawn))).x;
     if local == 0u {
-        atomicAdd(&counts[0], atomicLoad(&group_drawn));
+        atomicAdd(&counts[0], u32(group_drawn));
     }
+    sign_off(local);
 }

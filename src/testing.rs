@@ -2,13 +2,23 @@
 
 use std::fmt::Debug;
 use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
 
-use crate::backend::adapters;
-use crate::backend::gpu::Gpu;
+use crate::backend::cpu::Cpu;
+use crate::backend::gpu::{Gpu, Readings, Recorder, Usage};
+use crate::backend::{Device, adapters};
+use crate::data::table::Table;
+use crate::diagnostics::checks;
+use crate::error::Result;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
+use crate::rng::counter::Purpose;
+use crate::rng::host;
+use crate::run::Experiment;
 use crate::run::engine::open_checked;
 
 /// A row of a table in `tests/reference`.
@@ -56,6 +66,38 @@ pub fn has_gpu() -> bool {
         let _ = writeln!(std::io::stderr(), "skipped a GPU test: there is no adapter");
     }
     found
+}
+
+/// Records some work and waits for it.
+pub fn on_gpu<T>(gpu: &Gpu, work: impl FnMut(&mut Recorder<'_>) -> Result<T>) -> (T, Readings) {
+    static NEVER: AtomicBool = AtomicBool::new(false);
+    let (value, submitted) = gpu.record(&NEVER, work).unwrap();
+    (value, submitted.wait().unwrap())
+}
+
+/// A fixed number from −½ to ½ for each place in a stack of matrices.
+pub fn scattered(nth: usize, row: usize, column: usize) -> f32 {
+    host::uniform(nth as u64, Purpose::Weights, row as u64, column) as f32 - 0.5
+}
+
+/// An experiment's results for some trials, and what they cost a GPU.
+pub fn sampled<E: Experiment>(
+    settings: &E,
+    view: &E::View,
+    tables: &[Arc<Table>],
+    gpu: Option<&Gpu>,
+    trials: u64,
+) -> (Vec<Value>, Option<Usage>) {
+    let (cpu, stop, mut results) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false), Vec::new());
+    let mut sample = || {
+        checks::results(settings, view, tables, Device { cpu: &cpu, gpu, stop: &stop }, trials)
+            .map(|found| results = found)
+    };
+    let usage = match gpu {
+        Some(gpu) => Some(gpu.metered(&cpu, sample).unwrap()),
+        None => sample().map(|()| None).unwrap(),
+    };
+    (results, usage)
 }
 
 pub fn gpu() -> Option<Gpu> {

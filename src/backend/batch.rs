@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-/// A batch is submitted to a GPU as this many dispatches at most, all in flight together.
-const DISPATCHES: u64 = 16;
-/// How long a batch should take, which puts a dispatch at tens of milliseconds.
+/// This bounds what the host keeps for a batch, at some tens of bytes a block.
+const MOST_BLOCKS: u64 = 1_000_000;
+/// How long a batch should take.
 pub const BATCH_TIME: Duration = Duration::from_millis(400);
 
 /// Every `stride`-th block from `first`, cut to the units in `within`.
@@ -34,16 +34,10 @@ impl Batch {
         let start = self.block(nth) * self.block_len;
         start.max(self.within.start)..(start + self.block_len).min(self.within.end)
     }
-
-    /// The batch's blocks in dispatches of between `fewest` and `most`.
-    pub fn dispatches(&self, fewest: u64, most: u64) -> Vec<Range<u64>> {
-        let each = self.blocks.div_ceil(DISPATCHES).max(fewest).min(most).max(1);
-        (0..self.blocks).step_by(each as usize).map(|first| first..(first + each).min(self.blocks)).collect()
-    }
 }
 
 /// The size of the next batch, from how long the last took.
 pub fn next_size(blocks: u64, took: Duration, wanted: Duration) -> u64 {
     let growth = (wanted.as_secs_f64() / took.as_secs_f64().max(1e-9)).min(8.0);
-    ((blocks as f64 * growth) as u64).clamp(1, DISPATCHES * 65_535)
+    ((blocks as f64 * growth) as u64).clamp(1, MOST_BLOCKS)
 }

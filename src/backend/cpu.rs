@@ -35,6 +35,11 @@ impl Cpu {
         self.pool.install(work)
     }
 
+    /// The processor time that these threads have used, where the system tells it finely.
+    pub fn seconds_used(&self) -> Option<f64> {
+        self.pool.broadcast(|_| thread_seconds()).into_iter().sum()
+    }
+
     /// Adds items `0..count` to one tally on each of at most `workers` threads, and merges them.
     pub fn tally<T: Tally + Default + Send>(
         &self,
@@ -61,6 +66,17 @@ impl Cpu {
     }
 }
 
+/// The processor time that this thread has used. Windows counts it only in steps of 16 ms.
+pub fn thread_seconds() -> Option<f64> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+        Some(time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64)
+    }
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    None
+}
+
 pub fn available_threads() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
@@ -78,7 +94,7 @@ pub fn info() -> DeviceInfo {
 }
 
 /// The bytes that this process may use. Where the system does not say, 16 GiB is assumed.
-fn memory() -> f64 {
+pub(super) fn memory() -> f64 {
     static BYTES: OnceLock<f64> = OnceLock::new();
     *BYTES.get_or_init(|| {
         let installed =

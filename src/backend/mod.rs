@@ -36,6 +36,9 @@ pub struct DeviceInfo {
     pub software: bool,
 }
 
+/// Work that has been started. Calling it finishes the work, waiting for a GPU if need be.
+pub type Pending<'a, T> = Box<dyn FnOnce() -> Result<T> + 'a>;
+
 /// The host's threads, and the GPU that does the sampling if there is one.
 #[derive(Clone, Copy)]
 pub struct Device<'a> {
@@ -47,14 +50,6 @@ pub struct Device<'a> {
 impl Device<'_> {
     pub fn info(&self) -> DeviceInfo {
         self.gpu.map_or_else(cpu::info, |gpu| gpu.info().clone())
-    }
-
-    /// How many threads may work at once, if each needs this much memory on the host or the GPU.
-    pub fn workers_for(&self, bytes_each: f64) -> usize {
-        // wgpu does not tell a GPU's memory. The estimates are generous, so this fits a small card.
-        const GPU_BYTES: f64 = 4e9;
-        let on_gpu = self.gpu.map_or(usize::MAX, |_| (GPU_BYTES / bytes_each).max(1.0) as usize);
-        cpu::workers_for(bytes_each).min(on_gpu)
     }
 
     /// Lets a long piece of work give up once the caller has asked to stop.

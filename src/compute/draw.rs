@@ -1,21 +1,28 @@
 //! Fills a batch of random matrices: the twin of `shaders/draw.wgsl`.
 
-use super::matrix::{HostMatrix, Matrix, Shaders};
-use super::source::{self, shader_struct};
-use crate::backend::gpu::{Buffer, Shader};
+use super::matrix::Matrix;
+use super::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
+use super::stack::{Stack, View};
+use super::trials::{Numbered, Numbering};
+use crate::backend::gpu::{Recorder, Shader};
 use crate::error::Result;
 use crate::math::lanes::{LANES, TILE, map_lanes, vectorized};
 use crate::rng::counter::{Field, Key, Purpose, Walk, counter};
 use crate::rng::draws::{Draws, Recipe};
 
+/// Drawing a normal takes about as long as this many multiply-adds.
+pub const NORMAL_WORK: f64 = 40.0;
+
 shader_struct!(Params {
+    out: View,
+    trials: Numbering,
     key_low: u32,
     key_high: u32,
     first_neuron: u32,
-    batch: u32,
     rows: u32,
     columns: u32,
-    last_scale: u32
+    last_scale: u32,
+    transposed: u32,
 });
 
 /// One matrix a trial, with a neuron in each column. An entry does not depend on the matrix's size.
@@ -23,7 +30,6 @@ shader_struct!(Params {
 pub struct Draw<'a> {
     pub key: Key,
     pub purpose: Purpose,
-    pub trials: &'a [u64],
     pub rows: usize,
     pub neurons: std::ops::Range<usize>,
     pub recipe: Recipe,
@@ -31,51 +37,65 @@ pub struct Draw<'a> {
     pub scales: &'a [f32],
 }
 
-impl<'a> Draw<'a> {
+impl Draw<'_> {
     /// Standard normals.
-    pub fn normal(key: Key, purpose: Purpose, trials: &'a [u64], rows: usize, columns: usize) -> Self {
-        Self { key, purpose, trials, rows, neurons: 0..columns, recipe: Recipe::NORMAL, scales: &[1.0] }
+    pub fn normal(key: Key, purpose: Purpose, rows: usize, columns: usize) -> Self {
+        Self { key, purpose, rows, neurons: 0..columns, recipe: Recipe::NORMAL, scales: &[1.0] }
     }
 
-    fn shape(&self) -> [usize; 3] {
-        [self.trials.len(), self.rows, self.neurons.len()]
-    }
-}
-
-pub(super) fn on_cpu(draw: &Draw<'_>) -> HostMatrix {
-    let mut draws = Draws::default();
-    HostMatrix::build(draw.shape(), |item, values, stride| {
-        for (quad, rows) in values.chunks_mut(4 * stride).enumerate() {
-            for first in (0..stride).step_by(TILE) {
-                let len = TILE.min(stride - first);
-                let start = counter(draw.purpose, draw.trials[item], (draw.neurons.start + first) as u32, quad as u32);
-                draws.fill(draw.key, &Walk::along(start, Field::Neuron), len / LANES, &draw.recipe);
-                for (offset, (row, drawn)) in rows.chunks_exact_mut(stride).zip(&draws.values).enumerate() {
-                    let scale = draw.scales[(4 * quad + offset).min(draw.scales.len() - 1)];
-                    vectorized!(simd => map_lanes!(simd, row[first..first + len], |value in drawn| value * scale));
+    pub fn on_cpu(&self, trials: &[u64]) -> Matrix {
+        let mut draws = Draws::default();
+        Matrix::build([trials.len(), self.rows, self.neurons.len()], |item, values, stride| {
+            for (quad, rows) in values.chunks_mut(4 * stride).enumerate() {
+                for first in (0..stride).step_by(TILE) {
+                    let len = TILE.min(stride - first);
+                    let start = counter(self.purpose, trials[item], (self.neurons.start + first) as u32, quad as u32);
+                    draws.fill(self.key, &Walk::along(start, Field::Neuron), len / LANES, &self.recipe);
+                    for (offset, (row, drawn)) in rows.chunks_exact_mut(stride).zip(&draws.values).enumerate() {
+                        let scale = self.scales[(4 * quad + offset).min(self.scales.len() - 1)];
+                        vectorized!(simd => map_lanes!(simd, row[first..first + len], |value in drawn| value * scale));
+                    }
                 }
             }
-        }
-    })
-}
+        })
+    }
 
-pub(super) fn shader(recipe: &Recipe, int64: bool) -> Shader {
-    Shader {
-        source: source::draws(recipe, int64) + &source::item_numbering() + include_str!("../../shaders/draw.wgsl"),
-        inputs: 2,
-        outputs: 2,
+    /// `shader` must be the one for this recipe.
+    pub fn record(&self, recorder: &mut Recorder<'_>, shader: &Shader, trials: &Numbered) -> Result<Stack> {
+        let out = Stack::blank(recorder, [trials.count, self.rows, self.neurons.len()])?;
+        self.record_into(recorder, shader, trials, &out, false).map(|()| out)
+    }
+
+    /// With `transposed`, a neuron has a row of `out`.
+    pub fn record_into(
+        &self,
+        recorder: &mut Recorder<'_>,
+        shader: &Shader,
+        trials: &Numbered,
+        out: &Stack,
+        transposed: bool,
+    ) -> Result<()> {
+        let (count, rows, columns) = (trials.count, self.rows, self.neurons.len());
+        let shape = if transposed { [count, columns, rows] } else { [count, rows, columns] };
+        assert_eq!(out.shape(), shape, "the shader trusts this shape");
+        let params = Params {
+            out: out.view(),
+            trials: trials.numbering,
+            key_low: self.key[0],
+            key_high: self.key[1],
+            first_neuron: counter(self.purpose, 0, self.neurons.start as u32, 0)[2],
+            rows: rows as u32,
+            columns: columns as u32,
+            last_scale: self.scales.len() as u32 - 1,
+            transposed: transposed.into(),
+        };
+        let scales = recorder.upload(self.scales)?;
+        let work = source::items(count * rows.div_ceil(4) * columns.div_ceil(4), 16.0 * NORMAL_WORK);
+        recorder.dispatch(shader, &params, &[&trials.blocks, &scales, &out.buffer], work)
     }
 }
 
-pub(super) fn on_gpu(ops: &Shaders<'_>, draw: &Draw<'_>) -> Result<Matrix<Buffer>> {
-    let (gpu, out) = (ops.gpu, ops.blank(draw.shape())?);
-    let [batch, rows, columns] = draw.shape().map(|size| size as u32);
-    let first_neuron = counter(draw.purpose, 0, draw.neurons.start as u32, 0)[2];
-    let last_scale = draw.scales.len() as u32 - 1;
-    let params = Params { key_low: draw.key[0], key_high: draw.key[1], first_neuron, batch, rows, columns, last_scale };
-    let items = (batch * rows.div_ceil(4) * columns) as usize;
-    let buffers = [&gpu.upload(draw.trials)?, &gpu.upload(draw.scales)?, &*out.buffer, &ops.ledger];
-    gpu.dispatch(&shader(&draw.recipe, gpu.tuning.int64), &params, &buffers, source::item_grid(items))?;
-    ops.expect_work(items.div_ceil(source::ITEM_GROUP));
-    Ok(out)
+pub fn shader(recipe: &Recipe, int64: bool) -> Shader {
+    let shared = source::draws(recipe, int64, Functions::Own) + &source::stacks(ITEM_GROUP);
+    Shader::new(&[&shared, shader!("trials"), shader!("block"), shader!("draw")], 2, 1)
 }

@@ -2,9 +2,13 @@
 
 use fearless_simd::prelude::*;
 
-use super::source::{self, shader_struct};
+use super::draw::NORMAL_WORK;
+use super::running::{self, Segments};
+use super::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
 use super::summand::{self, AT_ONCE, Mixing, Scratch, Summand};
-use crate::backend::gpu::{Gpu, Shader};
+use super::tally::Values;
+use super::trials::{Numbered, Numbering};
+use crate::backend::gpu::{Demand, Recorder, Shader};
 use crate::error::Result;
 use crate::math::lanes::{Floats, LANES, TILE, Tile, vectorized};
 use crate::rng::counter::{Field, Key, Purpose, Walk, counter};
@@ -13,7 +17,11 @@ use crate::rng::draws::{Draws, Recipe};
 /// The most neurons in one f32 partial sum.
 pub const SEGMENT: usize = 512;
 
-shader_struct!(Params { key_low: u32, key_high: u32, purpose: u32, trials: u32, segments: u32 });
+/// The segments that a GPU holds at once.
+const ROUND: usize = 256;
+const NEURON_WORK: f64 = 2.0 * NORMAL_WORK + 100.0;
+
+shader_struct!(Params { trials: Numbering, key_low: u32, key_high: u32, purpose: u32, segments: u32 });
 
 pub struct EntryJob {
     pub key: Key,
@@ -29,51 +37,65 @@ impl EntryJob {
         ((1 << 20) / self.cuts.len()).max(LANES)
     }
 
-    /// For each activation, the centred sums of every trial for the first segment, then the next.
-    pub fn run(&self, gpu: Option<&Gpu>, trials: &[u64]) -> Result<Vec<Vec<f32>>> {
-        gpu.map_or_else(|| Ok(self.run_on_cpu(trials)), |gpu| self.run_on_gpu(gpu, trials))
+    /// A shader for each [`AT_ONCE`] activations.
+    pub fn shaders(&self, int64: bool) -> Vec<Shader> {
+        let shared = source::draws(&Recipe::NORMAL, int64, Functions::Own)
+            + &source::workgroup(ITEM_GROUP)
+            + &self.mixing.wgsl();
+        let of =
+            |summands| Shader::new(&[&shared, &summand::wgsl(summands), shader!("trials"), shader!("entry")], 2, 1);
+        self.summands.chunks(AT_ONCE).map(of).collect()
     }
 
-    pub(super) fn shader(&self, summands: &[Summand], int64: bool) -> Shader {
-        let shared = [
-            source::draws(&Recipe::NORMAL, int64),
-            source::item_numbering(),
-            self.mixing.wgsl(),
-            summand::wgsl(summands),
-        ];
-        Shader { source: shared.concat() + include_str!("../../shaders/entry.wgsl"), inputs: 2, outputs: 2 }
+    /// What one trial needs of a GPU.
+    pub fn demand(&self) -> Demand {
+        let (segments, neurons) = (self.cuts.len() - 1, f64::from(self.cuts[self.cuts.len() - 1]));
+        let round = (4 * AT_ONCE * segments.min(ROUND)) as f64;
+        Demand { bytes: 2.0 * round, largest: round, work: NEURON_WORK * neurons }
     }
 
-    fn run_on_gpu(&self, gpu: &Gpu, trials: &[u64]) -> Result<Vec<Vec<f32>>> {
-        let segments = self.cuts.len() - 1;
-        let (items, purpose) = (segments * trials.len(), counter(Purpose::Pairs, 0, 0, 0)[2]);
-        let params = Params {
-            key_low: self.key[0],
-            key_high: self.key[1],
-            purpose,
-            trials: trials.len() as u32,
-            segments: segments as u32,
-        };
-        let (indices, cuts) = (gpu.upload(trials)?, gpu.upload(&self.cuts)?);
-        let mut all = Vec::new();
-        for summands in self.summands.chunks(AT_ONCE) {
-            let (sums, drawn) = (gpu.zeros(AT_ONCE * items)?, gpu.zeros(1)?);
-            gpu.dispatch(
-                &self.shader(summands, gpu.tuning.int64),
-                &params,
-                &[&indices, &cuts, &sums, &drawn],
-                source::item_grid(items),
-            )?;
-            let (sums, drawn) = (gpu.fetch(&sums)?, gpu.fetch(&drawn)?);
-            gpu.check_count(gpu.wait::<u32>(drawn)?[0].into(), u64::from(self.cuts[segments]) * trials.len() as u64)?;
-            let sums: Vec<[f32; AT_ONCE]> = gpu.wait(sums)?;
-            all.extend((0..summands.len()).map(|at| sums.iter().map(|sums| sums[at]).collect()));
+    /// Calls `visit` with an activation's number, some cuts, and the trials' centred sums over all
+    /// the neurons below each cut, as a row of values for each.
+    pub fn record(
+        &self,
+        recorder: &mut Recorder<'_>,
+        shaders: &[Shader],
+        trials: &Numbered,
+        mut visit: impl FnMut(&mut Recorder<'_>, usize, &[u32], &Values<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (segments, row_stride) = (self.cuts.len() - 1, AT_ONCE * trials.count);
+        for (first_activation, shader) in (0..).step_by(AT_ONCE).zip(shaders) {
+            let mut earlier = Segments { buffer: trials.blocks.clone(), count: 0 };
+            for first in (0..segments).step_by(ROUND) {
+                let cuts = &self.cuts[first..=segments.min(first + ROUND)];
+                let (count, neurons) = (cuts.len() - 1, cuts[cuts.len() - 1] - cuts[0]);
+                let (sums, uploaded) =
+                    (Segments { buffer: recorder.scratch(count * row_stride)?, count }, recorder.upload(cuts)?);
+                let params = Params {
+                    trials: trials.numbering,
+                    key_low: self.key[0],
+                    key_high: self.key[1],
+                    purpose: counter(Purpose::Pairs, 0, 0, 0)[2],
+                    segments: count as u32,
+                };
+                let work = source::items(count * trials.count, NEURON_WORK * f64::from(neurons) / count as f64);
+                recorder.dispatch(shader, &params, &[&trials.blocks, &uploaded, &sums.buffer], work)?;
+                recorder.expect(u64::from(neurons) * trials.count as u64);
+                running::record(recorder, trials.count, &earlier, &sums)?;
+                for activation in first_activation..self.summands.len().min(first_activation + AT_ONCE) {
+                    let (buffer, first) = (&sums.buffer, activation % AT_ONCE);
+                    let totals = Values { buffer, first, rows: count, row_stride, trial_stride: AT_ONCE };
+                    visit(recorder, activation, &cuts[1..], &totals)?;
+                }
+                earlier = sums;
+            }
         }
-        Ok(all)
+        Ok(())
     }
 
+    /// For each activation, the centred sums of every trial for the first segment, then the next.
     /// A trial in each lane, and a counter's pair of neurons in each vector.
-    fn run_on_cpu(&self, trials: &[u64]) -> Vec<Vec<f32>> {
+    pub fn run_on_cpu(&self, trials: &[u64]) -> Vec<Vec<f32>> {
         const VECTORS: usize = TILE / LANES;
         let segments = self.cuts.len() - 1;
         let mut all = vec![vec![0.0; segments * trials.len()]; self.summands.len()];

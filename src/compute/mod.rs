@@ -1,16 +1,32 @@
-//! The sampling kernels. A file here and the shader of the same name are twins.
+//! The sampling kernels. A file here is the host's side of the shader of the same name, and holds
+//! its SIMD twin if the CPU works in the same way.
 
+pub mod built_ins;
+pub mod cholesky;
+pub mod combine;
+pub mod covariance;
+pub mod dots;
 pub mod draw;
 pub mod entry;
+mod exact_sum;
 pub mod features;
 pub mod generator;
 pub mod layer;
 pub mod matrix;
+pub mod norm;
+pub mod outputs;
 pub mod probe;
 pub mod product;
+pub mod risk;
+mod running;
+pub mod sizes;
+mod solve;
 mod source;
+pub mod stack;
 pub mod summand;
 pub mod tail;
+pub mod tally;
+pub mod trials;
 
 #[cfg(test)]
 mod tests;

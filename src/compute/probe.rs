@@ -1,6 +1,8 @@
 //! Runs one shared function on given values, to check a device: the twin of `shaders/probe.wgsl`.
 
-use super::source::{self, shader_struct};
+use std::sync::atomic::AtomicBool;
+
+use super::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
 use crate::backend::gpu::{Gpu, Shader};
 use crate::error::{Error, Result};
 use crate::math::lanes::{LANES, TILE, Tile};
@@ -12,17 +14,15 @@ use crate::rng::philox::{self, KNOWN_ANSWERS};
 
 type Arguments = [[u32; 4]; 2];
 
+pub(super) const CONVERT: &str = "convert(a, refined_uniforms(a, b), WHOLE_BAND)";
+
 shader_struct!(Params { items: u32 });
 
 /// `call` is WGSL in the two arguments `a` and `b`, and may use the `definitions`.
 pub(super) fn shader(recipe: &Recipe, definitions: &str, call: &str, int64: bool) -> Shader {
     let probe = format!("fn probe(a: vec4u, b: vec4u) -> vec4u {{ return bitcast<vec4u>({call}); }}\n");
-    let source = source::draws(recipe, int64)
-        + &source::item_numbering()
-        + definitions
-        + &probe
-        + include_str!("../../shaders/probe.wgsl");
-    Shader { source, inputs: 1, outputs: 1 }
+    let shared = source::draws(recipe, int64, Functions::Own) + &source::workgroup(ITEM_GROUP);
+    Shader::new(&[&shared, definitions, &probe, shader!("probe")], 1, 1)
 }
 
 fn run<T: bytemuck::Pod>(
@@ -32,11 +32,14 @@ fn run<T: bytemuck::Pod>(
     call: &str,
     arguments: &[Arguments],
 ) -> Result<Vec<[T; 4]>> {
-    let (shader, results) = (shader(recipe, definitions, call, gpu.tuning.int64), gpu.zeros(4 * arguments.len())?);
-    let params = Params { items: arguments.len() as u32 };
-    gpu.dispatch(&shader, &params, &[&gpu.upload(arguments)?, &results], source::item_grid(arguments.len()))?;
-    let words: Vec<u32> = gpu.wait(gpu.fetch(&results)?)?;
-    Ok(words.chunks_exact(4).map(|four| std::array::from_fn(|at| bytemuck::cast(four[at]))).collect())
+    let (shader, never) = (shader(recipe, definitions, call, gpu.tuning.int64), AtomicBool::new(false));
+    let (results, submitted) = gpu.record(&never, |recorder| {
+        let (items, uploaded) = (arguments.len(), recorder.upload(arguments)?);
+        let (params, results) = (Params { items: items as u32 }, recorder.scratch(4 * items)?);
+        recorder.dispatch(&shader, &params, &[&uploaded, &results], source::items(items, 500.0))?;
+        recorder.fetch(&results, 4 * items)
+    })?;
+    Ok(submitted.wait()?.get(&results).to_vec())
 }
 
 /// Fails unless the device's generator gives the known answers.
@@ -61,7 +64,7 @@ pub fn check_generator(gpu: Option<&Gpu>) -> Result<()> {
 /// The values that a recipe makes of given words and extra bits.
 pub fn convert(gpu: Option<&Gpu>, recipe: &Recipe, arguments: &[Arguments]) -> Result<Vec<[f32; 4]>> {
     if let Some(gpu) = gpu {
-        return run(gpu, recipe, "", "convert(a, b, WHOLE_BAND)", arguments);
+        return run(gpu, recipe, "", CONVERT, arguments);
     }
     let (mut draws, mut values) = (Draws::default(), Vec::new());
     for tile in arguments.chunks(TILE) {

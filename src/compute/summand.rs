@@ -111,7 +111,13 @@ impl Summand {
 pub fn wgsl(summands: &[Summand]) -> String {
     let mut source = String::new();
     let mut parts = vec!["0.0".to_owned(); AT_ONCE];
-    for (index, Summand { expr, centring }) in summands.iter().enumerate() {
+    for (index, summand @ Summand { expr, centring }) in summands.iter().enumerate() {
+        if let Some(LowPower { exponent, scale, centre }) = summand.low_power() {
+            // Compilers share these between activations.
+            let power = ["square", "square * xy", "square * square", "square * square * xy"][exponent as usize - 2];
+            parts[index] = format!("fma({power}, {}, {})", wgsl_float(scale), wgsl_float(-centre));
+            continue;
+        }
         source += &expr.wgsl(&format!("phi_{index}"));
         let feature = |side: usize| {
             let Scaling { gain, scale, .. } = centring.scalings[side];
@@ -119,7 +125,8 @@ pub fn wgsl(summands: &[Summand]) -> String {
         };
         parts[index] = format!("fma({}, {}, {})", feature(0), feature(1), wgsl_float(-centring.centre));
     }
-    let _ = writeln!(source, "fn summands(pre: vec2f) -> vec4f {{ return vec4f({}); }}", parts.join(", "));
+    let shared = "let xy = pre.x * pre.y; let square = xy * xy;";
+    let _ = writeln!(source, "fn summands(pre: vec2f) -> vec4f {{ {shared} return vec4f({}); }}", parts.join(", "));
     source
 }
 

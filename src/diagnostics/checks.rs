@@ -2,10 +2,9 @@
 
 use std::f64::consts::{LN_10, PI};
 
+use super::matrix_checks;
 use crate::backend::Device;
 use crate::backend::batch::Batch;
-use crate::compute::draw::Draw;
-use crate::compute::matrix::{Host, MatrixOps, with_matrix_ops};
 use crate::compute::probe;
 use crate::error::Result;
 use crate::experiment::tail::Settings as TailSettings;
@@ -14,10 +13,12 @@ use crate::model::activation::Activation;
 use crate::report::Record;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
+use crate::rng::host;
 use crate::rng::philox::philox;
 use crate::run::Experiment;
+use crate::stats::Tally;
 use crate::stats::histogram::at_or_above;
-use crate::{Layer, RunOptions, Sampler, Stat, Tail, Width};
+use crate::{Layer, RunOptions, Sampler, Stat, Table, Tail, Width};
 
 /// Standard errors. With a few thousand points in all, a sound device fails about once in 1e4 runs.
 const Z_LIMIT: f64 = 5.5;
@@ -30,12 +31,11 @@ pub struct Outcome {
 
 pub type Check = Box<dyn Fn(Device<'_>) -> Result<Outcome> + Sync>;
 
-pub fn all() -> Vec<(String, Check)> {
+pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
     let mut checks: Vec<(String, Check)> = vec![
         ("generator's known answers".into(), Box::new(known_answers)),
         ("normals from given words".into(), Box::new(normals)),
         ("rounding to f16 and bf16".into(), Box::new(rounding)),
-        ("matrix products".into(), Box::new(products)),
     ];
     let functions =
         ["relu", "leaky_relu", "abs", "erf", "tanh", "sigmoid", "softplus", "gelu", "silu", "sin", "x^3", "x^12"];
@@ -63,11 +63,13 @@ pub fn all() -> Vec<(String, Check)> {
     for (name, stat) in [("one entry", Stat::Entry), ("whole matrices", Stat::Frobenius)] {
         checks.push((format!("width against its exact RMS, {name}"), Box::new(move |device| width(device, stat))));
     }
+    checks.push(("counts of a run cut into pieces".into(), Box::new(pieces)));
+    checks.extend(matrix_checks::all(on_gpu));
     checks
 }
 
 /// The largest error, where NaN counts as infinite.
-fn worst(errors: impl IntoIterator<Item = f64>, limit: f64, measure: &'static str) -> Result<Outcome> {
+pub fn worst(errors: impl IntoIterator<Item = f64>, limit: f64, measure: &'static str) -> Result<Outcome> {
     Ok(Outcome {
         error: largest(errors.into_iter().map(|error| if error.is_nan() { f64::INFINITY } else { error.abs() }))
             .max(0.0),
@@ -144,28 +146,22 @@ fn function(device: Device<'_>, name: &str) -> Result<Outcome> {
     worst(errors, 2e-5, "relative error")
 }
 
-/// Draws and a Gram matrix with ragged edges, against the CPU's draws multiplied in f64.
-fn products(device: Device<'_>) -> Result<Outcome> {
-    let (rows, columns, trials) = (70, 601, [0, (1 << 32) + 5]);
-    let draw = Draw::normal(key(3), Purpose::Weights, &trials, rows, columns);
-    let gram = with_matrix_ops!(device, ops => ops.download(&ops.gram(&ops.draw(&draw)?)?))?;
-    let values = Host.download(&Host.draw(&draw)?)?;
-    let row = |at: usize| values[at * columns..][..columns].iter().map(|&value| f64::from(value));
-    let places = (0..2 * rows).flat_map(|i| (0..=i % rows).map(move |j| (i, j)));
-    let errors = places.map(|(i, j)| {
-        f64::from(gram[i * rows + j]) - row(i).zip(row(i - i % rows + j)).map(|(a, b)| a * b).sum::<f64>()
-    });
-    worst(errors.map(|error| error / columns as f64), 1e-5, "relative error")
-}
-
 /// An experiment's plan and job, with no inputs and no folder.
 pub fn prepare<E: Experiment>(
     settings: &E,
-    tables: &[std::sync::Arc<crate::Table>],
+    tables: &[std::sync::Arc<Table>],
     device: Device<'_>,
 ) -> Result<(E::Plan, E::Job)> {
     let plan = settings.plan(tables, device, &RunOptions::default())?;
     settings.job(&plan, tables).map(|job| (plan, job))
+}
+
+/// Points that are all somewhat alike, as images are.
+pub fn scattered_points(rows: usize, columns: usize) -> Result<Table> {
+    Table::from_values(
+        (0..rows * columns).map(|at| host::uniform(0, Purpose::TrainInputs, 0, at) - 0.2).collect(),
+        columns,
+    )
 }
 
 fn tail(sampler: Sampler, dim: usize) -> Tail {
@@ -191,21 +187,37 @@ fn twins(device: Device<'_>, sampler: Sampler, dim: usize, samples: u64) -> Resu
     worst(errors, 2.0 + 1e-5 * samples as f64, "samples across an edge")
 }
 
-fn results<E: Experiment>(
+/// Whole blocks and parts of them take different loops, which must round alike.
+fn pieces(device: Device<'_>) -> Result<Outcome> {
+    let settings = tail(Sampler::Projected, 100).resolve(&RunOptions::default())?.0;
+    let (plan, job) = prepare(&settings, &[], device)?;
+    let block_len = settings.pace(&plan).block_len;
+    let sample = |range| TailSettings::sample(&job, device, &Batch::covering(range, block_len));
+    let (whole, mut cut) = (sample(0..32 * block_len)?, Vec::new());
+    for start in (0..32 * block_len).step_by(block_len as usize / 2) {
+        cut.merge(&sample(start..start + block_len / 2)?);
+    }
+    let bins = whole[0].iter().zip(&cut[0]).flat_map(|(whole, cut)| whole.counts.iter().zip(&cut.counts));
+    worst(bins.map(|(whole, cut)| whole.abs_diff(*cut) as f64), 0.0, "samples in another bin")
+}
+
+pub fn results<E: Experiment>(
     settings: &E,
     view: &E::View,
+    tables: &[std::sync::Arc<Table>],
     device: Device<'_>,
     count: u64,
 ) -> Result<Vec<serde_json::Value>> {
-    let (plan, job) = prepare(settings, &[], device)?;
-    let tally = E::sample(&job, device, &Batch::covering(0..count, settings.pace(&plan).block_len))?;
+    let (plan, job) = prepare(settings, tables, device)?;
+    let pace = settings.pace(&plan);
+    let tally = E::sample(&job, device, &Batch::covering(0..count * pace.units_each, pace.block_len))?;
     Ok(settings.findings(&plan, &tally, view)?.results)
 }
 
 fn curves(device: Device<'_>, sampler: Sampler, samples: u64) -> Result<Outcome> {
     let (settings, view, _) = tail(sampler, 30).resolve(&RunOptions::default())?;
     let mut scores = Vec::new();
-    for result in results(&settings, &view, device, samples)?.iter().map(Record) {
+    for result in results(&settings, &view, &[], device, samples)?.iter().map(Record) {
         scores.push((result.plotted("kernel_estimate") - result.plotted("kernel_exact")) / result.plotted("kernel_se"));
         for point in result.records("curve") {
             let expected = samples as f64 * (LN_10 * point.plotted("log10_p_exact")).exp();
@@ -220,7 +232,7 @@ fn curves(device: Device<'_>, sampler: Sampler, samples: u64) -> Result<Outcome>
 fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
     let (settings, view, _) =
         Width { stat, widths: vec![5, 600], ..Width::default() }.resolve(&RunOptions::default())?;
-    let results = results(&settings, &view, device, if stat == Stat::Entry { 20_000 } else { 1000 })?;
+    let results = results(&settings, &view, &[], device, if stat == Stat::Entry { 20_000 } else { 1000 })?;
     let scores = results
         .iter()
         .map(Record)

@@ -2,4 +2,5 @@
 
 pub mod bench;
 pub mod checks;
+mod matrix_checks;
 pub mod selftest;

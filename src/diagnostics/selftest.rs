@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::checks;
+use crate::compute::built_ins;
 use crate::error::{Error, Result};
 use crate::report::{Column, Findings, Report};
 use crate::run::driver;
@@ -22,7 +23,7 @@ pub fn selftest(options: &RunOptions) -> Result<Report> {
     let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": engine.gpu.as_ref().map(|gpu| gpu.info())});
     driver::once("selftest", config, options, |host| {
         let (device, mut results) = (engine.device(host.cpu, host.stop), Vec::new());
-        for (name, check) in checks::all() {
+        for (name, check) in checks::all(device.gpu.is_some()) {
             device.check_stop()?;
             results.push(match check(device) {
                 Ok(checks::Outcome { error, limit, measure }) => {
@@ -42,12 +43,17 @@ pub fn selftest(options: &RunOptions) -> Result<Report> {
             ),
             None => String::new(),
         };
-        let notes = vec![format!(
+        let mut notes = vec![format!(
             "{passed} of {} checks passed: widetail {} on {system}, {}{kind}.",
             results.len(),
             env!("CARGO_PKG_VERSION"),
             info.name
         )];
+        notes.extend(device.gpu.and_then(|gpu| {
+            let [ln, sin_cos] = built_ins::errors(gpu).ok()?;
+            let verdict = if built_ins::are_accurate(gpu).ok()? { "uses them in plain runs" } else { "does not use them" };
+            Some(format!("The device's own logarithm is off by up to {ln:.1e}, and its sine and cosine by {sin_cos:.1e}. `tail` {verdict}."))
+        }));
         let columns = ["check", "verdict", "error", "limit", "measure"].map(|field| Column::new(field, field)).into();
         Ok((Findings { results, columns, notes, warnings: engine.warnings.clone(), ..Findings::default() }, info))
     })

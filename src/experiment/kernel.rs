@@ -19,6 +19,9 @@ use crate::run::options::RunOptions;
 use crate::theory::kernel::{require_finite, require_moments};
 use crate::theory::kernel_matrix::kernel_matrix;
 
+/// K in row order, and the method that gave it.
+type Limit = (Vec<f64>, &'static str);
+
 /// The P × P kernel K = E φ(Xᵢ)φ(Xⱼ) of an infinitely wide layer.
 ///
 /// ```
@@ -70,9 +73,13 @@ impl Kernel {
         driver::once("kernel", config, options, |device| {
             let points = layer.points(&loaded.tables, 0..layer.rows)?;
             self.activations.iter().try_for_each(|phi| require_moments(phi, largest(points.stds.iter().copied())))?;
-            let (drawn, backend) =
-                self.width.map(|width| self.draw(&layer, &points, width, device, options)).transpose()?.unzip();
-            Ok((self.findings(&layer, &points, drawn.unwrap_or_default())?, backend.unwrap_or_else(cpu::info)))
+            let covariance = points.covariance();
+            let limits: Vec<Limit> =
+                self.activations.iter().map(|phi| kernel_matrix(phi, covariance.as_ref())).collect();
+            self.activations.iter().zip(&limits).try_for_each(|(phi, (limit, _))| require_finite(phi, limit))?;
+            let draw = |width| self.draw(&layer, &points, &limits, width, device, options);
+            let (drawn, backend) = self.width.map(draw).transpose()?.unzip();
+            Ok((self.findings(&layer, limits, drawn.unwrap_or_default()), backend.unwrap_or_else(cpu::info)))
         })
     }
 
@@ -81,6 +88,7 @@ impl Kernel {
         &self,
         layer: &Network,
         points: &Points,
+        limits: &[Limit],
         width: usize,
         host: Device<'_>,
         options: &RunOptions,
@@ -90,12 +98,13 @@ impl Kernel {
         let mut job = layer.layer_job(points, &self.activations, &scalings, self.seed);
         job.widths = vec![width];
         let (mut engine, size) = (Engine::start(options)?, layer.rows);
+        let unit = |at: usize, i: usize, j: usize| scalings[at][i].unit * scalings[at][j].unit;
+        let centre = |at: usize, i: usize, j: usize| limits[at].0[i * size + j] / unit(at, i, j);
         loop {
             let (device, mut kernels) = (engine.device(host.cpu, host.stop), Vec::new());
-            let outcome = job.run(device, &[0], &mut |sums| {
-                let units = &scalings[sums.activation];
+            let outcome = job.run_one(device, &centre, &mut |sums| {
                 let entry = |i: usize, j: usize| {
-                    sums.values[i.max(j) * size + i.min(j)] * (units[i].unit * units[j].unit) / width as f64
+                    sums.values[i.max(j) * size + i.min(j)] * unit(sums.activation, i, j) / width as f64
                 };
                 kernels.push((0..size * size).map(|at| entry(at / size, at % size)).collect());
             });
@@ -108,7 +117,7 @@ impl Kernel {
         }
     }
 
-    fn findings(&self, layer: &Network, points: &Points, drawn: Vec<Vec<f64>>) -> Result<Findings> {
+    fn findings(&self, layer: &Network, limits: Vec<Limit>, drawn: Vec<Vec<f64>>) -> Findings {
         let columns = [
             ("activation", "activation"),
             ("points", "points"),
@@ -131,10 +140,8 @@ impl Kernel {
         findings
             .notes
             .extend((!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into()));
-        let (covariance, size, mut drawn) = (points.covariance(), layer.rows, drawn.into_iter());
-        for (at, phi) in self.activations.iter().enumerate() {
-            let (limit, method) = kernel_matrix(phi, covariance.as_ref());
-            require_finite(phi, &limit)?;
+        let (size, mut drawn) = (layer.rows, drawn.into_iter());
+        for (at, (phi, (limit, method))) in self.activations.iter().zip(limits).enumerate() {
             let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
             let [min, max] = [-1.0, 1.0].map(|side| side * largest(limit.iter().map(|entry| side * entry)));
             let mut result = json!({"activation": phi, "points": size, "method": method, "min": min, "max": max, "file": format!("{name}.npy")});
@@ -160,7 +167,7 @@ impl Kernel {
             });
             findings.matrices.push((name, limit));
         }
-        Ok(findings)
+        findings
     }
 }
 

@@ -83,7 +83,7 @@ impl Cholesky {
 /// Pivoting makes this Cholesky factorisation safe on singular matrices.
 pub fn semidefinite_factor(matrix: MatRef<'_, f64>) -> Vec<Vec<f64>> {
     let size = matrix.nrows();
-    let mut rows = vec![Vec::new(); size];
+    let (mut rows, mut taken) = (vec![Vec::new(); size], vec![false; size]);
     let mut left: Vec<f64> = (0..size).map(|i| matrix[(i, i)]).collect();
     let negligible = 1e-13 * super::largest(left.iter().copied());
     while let Some(pivot) = (0..size).rev().filter(|&i| left[i] > negligible).max_by(|&i, &j| {
@@ -92,11 +92,12 @@ pub fn semidefinite_factor(matrix: MatRef<'_, f64>) -> Vec<Vec<f64>> {
     }) {
         let (root, pivot_row) = (left[pivot].sqrt(), rows[pivot].clone());
         for (i, row) in rows.iter_mut().enumerate() {
-            let entry = (matrix[(i, pivot)] - dot(row, &pivot_row)) / root;
+            // Exact zeros for the rows that were pivots make the factor triangular in their order.
+            let entry = if taken[i] { 0.0 } else { (matrix[(i, pivot)] - dot(row, &pivot_row)) / root };
             row.push(entry);
             left[i] -= entry * entry;
         }
-        left[pivot] = 0.0;
+        (left[pivot], taken[pivot]) = (0.0, true);
     }
     rows
 }

@@ -8,6 +8,7 @@ mod folder;
 pub mod inputs;
 pub mod merge;
 pub mod options;
+mod race;
 mod sampling;
 #[cfg(test)]
 mod tests;
@@ -18,8 +19,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::backend::Device;
 use crate::backend::batch::Batch;
+use crate::backend::{Device, Pending};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::report::Findings;
@@ -60,8 +61,13 @@ pub trait Experiment: Stored {
     /// Whether tallies made under two plans of this experiment may be added.
     fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool;
     fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>]) -> Result<Self::Job>;
-    fn sample(job: &Self::Job, device: Device<'_>, batch: &Batch) -> Result<Self::Tally>;
+    /// Starts a batch. A GPU works on it while the caller goes on.
+    fn submit<'a>(job: &'a Self::Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
     fn findings(&self, plan: &Self::Plan, tally: &Self::Tally, view: &Self::View) -> Result<Findings>;
+
+    fn sample(job: &Self::Job, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
+        Self::submit(job, device, batch)?()
+    }
 
     /// The answer, where the plan shows that there is nothing to sample and so no run to store.
     fn answer_without_sampling(&self, _plan: &Self::Plan) -> Option<Findings> {

@@ -102,7 +102,7 @@ pub struct RunOptions {
     pub figure_note: Option<String>,
     /// Set this from any thread to make the run save and stop.
     pub stop: Arc<AtomicBool>,
-    observer: Option<Observer>,
+    pub(super) observer: Option<Observer>,
     #[cfg(test)]
     pub(crate) before_batch: Option<super::tests::Sabotage>,
 }

@@ -1,16 +1,17 @@
-//! The one loop that samples: it sizes batches, saves progress, and survives GPU faults.
+//! The one loop that samples: batches sized by the clock, checkpoints, and recovery from GPU faults.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::Experiment;
 use super::engine::Engine;
 use super::file::Run;
 use super::options::{Event, RunOptions};
-use crate::backend::Backend;
-use crate::backend::batch::{BATCH_TIME, next_size};
+use super::{Experiment, race};
+use crate::backend::batch::{BATCH_TIME, Batch, next_size};
 use crate::backend::cpu::Cpu;
+use crate::backend::{Backend, Device, Pending};
 use crate::error::{Error, Result};
 use crate::stats::Tally;
 
@@ -27,68 +28,177 @@ pub fn sample<E: Experiment>(
     folder: Option<&Path>,
     options: &RunOptions,
 ) -> Result<()> {
-    let save = |run: &Run<E>| folder.map_or(Ok(()), |folder| run.save(folder));
-    let (block_len, end) = (run.pace.block_len, run.end());
-    let (started, mut saved) = (Instant::now(), Instant::now());
-    let threads = cpu.threads() as u64;
-    let (mut blocks, mut faults, mut fault_count) = (threads, 0, 0);
-    // After a fault, batches grow back only slowly towards the size that failed.
-    let mut ceiling = u64::MAX;
-    save(run)?;
+    let (now, sizer) = (Instant::now(), Sizer::new(cpu.threads() as u64));
+    let mut sampler = Sampler { run, job, folder, options, started: now, saved: now, sizer, faults: 0, raced: false };
+    let mut fault_count = 0;
+    sampler.save()?;
     let outcome = loop {
-        let counted = |units: u64| units as f64 / run.pace.units_each as f64;
-        let total = run.target.map(|_| counted(run.coverage.due(end, block_len)));
-        options.tell(Event::Progress { done: counted(run.coverage.done(block_len)), total, counted: E::COUNTED });
-        let time_left = options.time.map_or(BATCH_TIME, |budget| budget.saturating_sub(started.elapsed()));
-        let next = run.coverage.next_batch(end, block_len, blocks);
-        let Some((shard, batch)) = next.filter(|_| !time_left.is_zero() && !options.stop.load(Ordering::Relaxed))
-        else {
-            break Ok(());
-        };
-        #[cfg(test)]
-        options.before_batch.iter().zip(&engine.gpu).for_each(|(hook, gpu)| hook(gpu));
-
-        let (device, batch_started) = (engine.device(cpu, &options.stop), Instant::now());
-        match E::sample(job, device, &batch) {
-            Ok(tally) => {
-                run.tally.merge(&tally);
-                run.coverage.record(shard, &batch, device.info());
-                let took = batch_started.elapsed();
-                run.seconds += took.as_secs_f64();
-                let wanted = BATCH_TIME.min(options.checkpoint).min(time_left.saturating_sub(took));
-                // Whole rounds of the threads, so that none idles while slow blocks finish.
-                blocks = next_size(batch.blocks, took, wanted).next_multiple_of(threads).min(ceiling);
-                (ceiling, faults) = (ceiling.saturating_add(ceiling / 16 + 1), 0);
-            }
+        match sampler.sample_on(engine.device(cpu, &options.stop)) {
             Err(Error::Interrupted) => break Ok(()),
+            // Nothing of an unfinished batch was kept, so trying it again doubles nothing.
             Err(fault @ Error::Device(_)) if engine.gpu.is_some() => {
-                // Nothing of the batch was kept, so trying it again doubles nothing.
-                (blocks, faults, fault_count) = (batch.blocks.div_ceil(4), faults + 1, fault_count + 1);
-                ceiling = blocks;
+                (sampler.faults, fault_count) = (sampler.faults + 1, fault_count + 1);
+                sampler.sizer.back_off();
                 // Recovery calls into a driver that has just failed, and may not return.
-                save(run)?;
-                if faults < MOST_FAULTS && engine.reopen().is_ok() {
+                sampler.save()?;
+                if sampler.faults < MOST_FAULTS && engine.reopen().is_ok() {
                     options.note(&format!("{fault}; trying a smaller batch"));
                 } else if options.backend == Backend::Auto {
                     engine.fall_back(&fault, options);
-                    ceiling = u64::MAX;
+                    sampler.sizer = Sizer::new(cpu.threads() as u64);
                 } else {
                     let saved =
                         folder.map_or(String::new(), |folder| format!("; progress is saved in {}", folder.display()));
                     break Err(Error::Device(format!("{fault}{saved}")));
                 }
             }
-            Err(error) => break Err(error),
-        }
-        if saved.elapsed() >= options.checkpoint {
-            save(run)?;
-            saved = Instant::now();
+            outcome => break outcome,
         }
     };
     engine
         .warnings
         .extend((fault_count > 0).then(|| format!("GPU batches that failed and were drawn again: {fault_count}")));
-    save(run)?;
+    sampler.save()?;
     options.tell(Event::Sampled);
     outcome
+}
+
+/// Chooses each batch's size from how long the last ones took.
+struct Sizer {
+    threads: u64,
+    blocks: u64,
+    /// After a fault, batches grow back only slowly towards the size that failed.
+    ceiling: u64,
+    /// The size of the last batch that was started.
+    latest: u64,
+    /// Batches in a row that have taken about as long as was wanted.
+    settled: u32,
+    /// Recent batches' blocks and time.
+    recent: (f64, Duration),
+}
+
+impl Sizer {
+    fn new(threads: u64) -> Self {
+        Self { threads, blocks: threads, ceiling: u64::MAX, latest: threads, settled: 0, recent: Default::default() }
+    }
+
+    fn is_steady(&self) -> bool {
+        self.settled >= 2
+    }
+
+    fn observe(&mut self, blocks: u64, took: Duration, wanted: Duration) {
+        // The time of overlapping batches blurs into their neighbours', so it is averaged.
+        let kept = if self.is_steady() { 0.75 } else { 0.0 };
+        self.recent = (kept * self.recent.0 + blocks as f64, self.recent.1.mul_f64(kept) + took);
+        let size = next_size(blocks, self.recent.1.mul_f64(blocks as f64 / self.recent.0), wanted);
+        self.settled = if self.is_steady() || size <= 4 * blocks { self.settled.saturating_add(1) } else { 0 };
+        // Whole rounds of the threads, so that none idles while slow blocks finish.
+        self.blocks = size.next_multiple_of(self.threads).min(self.ceiling);
+        self.ceiling = self.ceiling.saturating_add(self.ceiling / 16 + 1);
+    }
+
+    fn back_off(&mut self) {
+        let blocks = self.latest.div_ceil(4);
+        *self = Self { blocks, ceiling: blocks, latest: blocks, ..Self::new(self.threads) };
+    }
+
+    fn blocks_a_second(&self) -> f64 {
+        self.recent.0 / self.recent.1.as_secs_f64()
+    }
+}
+
+struct InFlight<'a, T> {
+    shard: u64,
+    batch: Batch,
+    started: Instant,
+    tally: Pending<'a, T>,
+}
+
+struct Sampler<'a, E: Experiment> {
+    run: &'a mut Run<E>,
+    job: &'a E::Job,
+    folder: Option<&'a Path>,
+    options: &'a RunOptions,
+    started: Instant,
+    saved: Instant,
+    sizer: Sizer,
+    /// In a row.
+    faults: u32,
+    /// Whether the GPU has been compared with the CPU.
+    raced: bool,
+}
+
+impl<E: Experiment> Sampler<'_, E> {
+    fn save(&mut self) -> Result<()> {
+        self.folder.map_or(Ok(()), |folder| self.run.save(folder))?;
+        self.saved = Instant::now();
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.options.time.map_or(Duration::MAX, |budget| budget.saturating_sub(self.started.elapsed()))
+    }
+
+    fn tell_progress(&self) {
+        let Run { coverage, pace, target, .. } = &*self.run;
+        let counted = |units: u64| units as f64 / pace.units_each as f64;
+        let total = target.map(|_| counted(coverage.due(self.run.end(), pace.block_len)));
+        self.options.tell(Event::Progress { done: counted(coverage.done(pace.block_len)), total, counted: E::COUNTED });
+    }
+
+    /// Samples until there is nothing more to do, or something fails.
+    fn sample_on(&mut self, device: Device<'_>) -> Result<()> {
+        let (block_len, end, job) = (self.run.pace.block_len, self.run.end(), self.job);
+        // What will be done once the batches in flight are.
+        let mut planned = self.run.coverage.clone();
+        let (mut in_flight, mut last_finished) = (VecDeque::new(), Instant::now());
+        loop {
+            self.tell_progress();
+            let steady_gpu = device.gpu.is_some() && self.sizer.is_steady();
+            let race_is_due = steady_gpu && !self.raced && self.started.elapsed() >= race::WARM_UP;
+            if race_is_due && in_flight.is_empty() {
+                self.race(device);
+            }
+            // A GPU gets its next batch before the host waits for this one, and so never idles.
+            let overlap = steady_gpu && !race_is_due && self.time_left() > 3 * BATCH_TIME;
+            while in_flight.len() <= usize::from(overlap)
+                && !self.time_left().is_zero()
+                && !device.stop.load(Ordering::Relaxed)
+                && let Some((shard, batch)) = planned.next_batch(end, block_len, self.sizer.blocks)
+            {
+                #[cfg(test)]
+                self.options.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
+                planned.record(shard, &batch, device.info());
+                self.sizer.latest = batch.blocks;
+                let started = Instant::now();
+                in_flight.push_back(InFlight { tally: E::submit(job, device, &batch)?, shard, batch, started });
+            }
+            let Some(InFlight { shard, batch, started, tally }) = in_flight.pop_front() else { return Ok(()) };
+            self.run.tally.merge(&tally()?);
+            self.run.coverage.record(shard, &batch, device.info());
+            let took = started.max(last_finished).elapsed();
+            (last_finished, self.faults) = (Instant::now(), 0);
+            self.run.seconds += took.as_secs_f64();
+            self.sizer.observe(batch.blocks, took, BATCH_TIME.min(self.options.checkpoint).min(self.time_left()));
+            if self.saved.elapsed() >= self.options.checkpoint {
+                self.save()?;
+            }
+        }
+    }
+
+    /// Says so if a long run would be faster on the CPU.
+    fn race(&mut self, device: Device<'_>) {
+        self.raced = true;
+        let (Run { coverage, pace, .. }, end) = (&*self.run, self.run.end());
+        let (gpu_rate, block_len) = (self.sizer.blocks_a_second(), pace.block_len);
+        let blocks_left = (coverage.due(end, block_len) - coverage.done(block_len)) as f64 / block_len as f64;
+        let seconds_left = (blocks_left / gpu_rate).min(self.time_left().as_secs_f64());
+        let next = |blocks: u64| coverage.next_batch(end, block_len, blocks).map(|(_, batch)| batch);
+        if let Some(ratio) = race::cpu_lead::<E>(self.job, device, next, gpu_rate, seconds_left) {
+            let name = device.info().name;
+            self.options.note(&format!(
+                "the CPU would do this run about {ratio:.1} times as fast as {name}; see --backend cpu"
+            ));
+        }
+    }
 }

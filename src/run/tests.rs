@@ -1,11 +1,12 @@
 //! GPU faults, injected into whole runs.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::backend::gpu::Gpu;
 use crate::testing::has_gpu;
-use crate::{Backend, Destination, Error, Report, Result, RunOptions, Stat, Tail, Width};
+use crate::{Backend, Destination, Error, Event, Report, Result, RunOptions, Stat, Tail, Width};
 
 pub type Sabotage = Arc<dyn Fn(&Gpu) + Send + Sync>;
 
@@ -85,4 +86,48 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
         counts(&crate::resume(&folder, None, &faulty(Backend::Gpu, cut_short, |_| false)).unwrap()),
         counts(&unbroken)
     );
+}
+
+/// Options that stop the run at the first event that `until` accepts, and the notes up to then.
+fn watched(mut options: RunOptions, until: fn(&Event<'_>) -> bool) -> (RunOptions, Arc<Mutex<Vec<String>>>) {
+    let (notes, stop) = (Arc::<Mutex<Vec<String>>>::default(), options.stop.clone());
+    let kept = notes.clone();
+    options.observe(move |event| {
+        stop.fetch_or(until(&event), Ordering::Relaxed);
+        if let Event::Note(line) = event {
+            kept.lock().unwrap().push(line.into());
+        }
+    });
+    (options, notes)
+}
+
+#[test]
+fn faults_while_batches_overlap_lose_and_double_nothing() {
+    if !has_gpu() {
+        return;
+    }
+    let run = |fault: fn(&Gpu), when: fn(usize) -> bool| {
+        // Frequent checkpoints make batches short, so that they soon settle and overlap.
+        let options = RunOptions { checkpoint: Duration::from_millis(5), ..faulty(Backend::Gpu, fault, when) };
+        Width { widths: vec![1024], trials: Some(60_000), ..Width::default() }.run(&options).unwrap()
+    };
+    let unbroken = run(cut_short, |_| false);
+    for fault in [Gpu::destroy, cut_short] {
+        let report = run(fault, |batch| batch % 9 == 8);
+        assert_eq!((counts(&report), report.results()[0].number("trials")), (counts(&unbroken), Some(60_000.0)));
+    }
+}
+
+#[test]
+fn a_long_run_on_a_slow_gpu_says_that_the_cpu_is_faster() {
+    // Only a software adapter is sure to be slow, by a factor of ten and more.
+    if !has_gpu() || !crate::devices()[0].software {
+        return;
+    }
+    let is_advice = |event: &Event<'_>| matches!(event, Event::Note(line) if line.contains("--backend cpu"));
+    let options = RunOptions { time: Some(Duration::from_secs(120)), ..faulty(Backend::Gpu, cut_short, |_| false) };
+    let (options, notes) = watched(options, is_advice);
+    let report = Tail::default().run(&options).unwrap();
+    assert!(notes.lock().unwrap()[1].starts_with("the CPU would do this run about"), "{notes:?}");
+    assert_eq!(report.extra["devices"].as_array().unwrap().len(), 1);
 }

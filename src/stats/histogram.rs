@@ -57,7 +57,11 @@ impl OpenHistogram {
     const SHIFT: u32 = 52 - 7;
 
     pub fn add(&mut self, value: f64) {
-        self.add_to_bin((value.to_bits() >> Self::SHIFT) as u32, 1);
+        self.add_many(value, 1);
+    }
+
+    pub fn add_many(&mut self, value: f64, count: u64) {
+        self.add_to_bin((value.to_bits() >> Self::SHIFT) as u32, count);
     }
 
     /// The first edge above a value.

@@ -10,3 +10,4 @@ pub mod law;
 mod level_sets;
 pub mod orlicz;
 pub mod risk;
+pub mod scaled_series;

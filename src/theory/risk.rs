@@ -4,18 +4,26 @@
 //! scale, Kᵢⱼ = Σₚ aᵢₚ aⱼₚ rᵢⱼᵖ and cᵢ = Σₚ aᵢₚ tₚ ρᵢᵖ. The paper's expansion at unit scale
 //! fails when sᵢ ≠ 1.
 
-use std::f64::consts::PI;
-
 use faer::{Mat, MatRef};
 
 use super::hermite::{Series, rescaled};
+use super::scaled_series::{MOST_ORDERS, ScaledSeries};
 use crate::error::Result;
+use crate::math::bisect;
 use crate::math::lanes::vectorized;
 use crate::math::linalg::{dot, dot_with, eigen, product};
-use crate::math::{bisect, largest};
-use crate::model::activation::Activation;
 
-pub const MOST_ORDERS: usize = 96;
+/// Features count as at least this correlated, which keeps eight orders.
+pub const LEAST_CLOSEST: f64 = 0.3;
+/// Orders are kept until the largest correlation's power falls to this. With coefficients that fall
+/// off as ReLU's do, that leaves an error near 1e-7.
+pub const LAST_POWER: f64 = 1e-4;
+
+/// The Hermite orders that the largest correlation calls for, and whether they suffice.
+pub fn orders_for(closest: f64) -> (usize, bool) {
+    let orders = ((LAST_POWER.ln() / closest.clamp(LEAST_CLOSEST, 0.999).ln()) as usize + 1).min(MOST_ORDERS);
+    (orders, closest.powi(orders as i32) <= 0.02)
+}
 
 /// The pre-activations' scales and correlations. Any leading features form a smaller model.
 pub struct Population {
@@ -48,7 +56,7 @@ impl Population {
         let shrink: Vec<f64> = stds.iter().map(|std| std.recip()).collect();
         let mut correlations: Vec<Vec<f64>> = (0..size).map(|i| vec![0.0; i]).collect();
         // The bits of floats that are not negative are in the floats' order, and compare in vectors.
-        let mut closest = 0.3f64.to_bits();
+        let mut closest = 0;
         vectorized!(_ => for ((row, entries), own) in correlations.iter_mut().zip(covariance.chunks(size)).zip(&shrink) {
             for ((r, &entry), other) in row.iter_mut().zip(entries).zip(&shrink) {
                 *r = (f64::from(entry) * own * other).clamp(-1.0, 1.0);
@@ -56,33 +64,16 @@ impl Population {
             }
         });
         let to_teacher = etas.iter().flat_map(|etas| etas.iter().zip(&shrink).map(|(eta, own)| (eta * own).powi(2)));
-        let closest = to_teacher.fold(f64::from_bits(closest), f64::max);
-        // With coefficients that fall off as ReLU's do, this leaves an error near 1e-7.
-        let orders = ((1e-4f64.ln() / closest.min(0.999).ln()) as usize + 1).min(MOST_ORDERS);
-        Self { stds, correlations, orders, converges: closest.powi(orders as i32) <= 0.02 }
+        let (orders, converges) = orders_for(to_teacher.fold(f64::from_bits(closest), f64::max));
+        Self { stds, correlations, orders, converges }
     }
 
-    /// σ's spectrum. It is smooth in ln s, so a few scales are integrated and the rest interpolated.
-    pub fn spectrum(&self, sigma: &Activation) -> Spectrum {
-        let ln_stds = || self.stds.iter().map(|std| std.ln());
-        let (low, high) = (-largest(ln_stds().map(|x| -x)) - 1e-3, largest(ln_stds()) + 1e-3);
-        let count = 12 + (16.0 * (high - low)) as usize;
-        let angles: Vec<f64> = (0..count).map(|i| PI * (i as f64 + 0.5) / count as f64).collect();
-        let nodes: Vec<f64> = angles.iter().map(|angle| low + 0.5 * (high - low) * (1.0 + angle.cos())).collect();
-        let series: Vec<Series> = nodes.iter().map(|node| Series::new(sigma, node.exp(), self.orders)).collect();
-        let pulls: Vec<f64> = angles.iter().zip([1.0, -1.0].iter().cycle()).map(|(at, sign)| sign * at.sin()).collect();
-        let barycentric = |x: f64| {
-            let raw = pulls.iter().zip(&nodes).map(|(pull, node)| pull / (x - node + 1e-100));
-            let total: f64 = raw.clone().sum();
-            raw.map(|weight| weight / total).collect::<Vec<f64>>()
-        };
-        let weights: Vec<Vec<f64>> = ln_stds().map(barycentric).collect();
-        let interpolate = |value: &dyn Fn(&Series) -> f64| {
-            let values: Vec<f64> = series.iter().map(value).collect();
-            weights.iter().map(|weights| dot(weights, &values)).collect()
-        };
-        let coefficients = (0..self.orders).map(|p| interpolate(&|series| series.coefficient(p))).collect();
-        Spectrum { coefficients, leftover: interpolate(&|series| series.residual(self.orders)) }
+    pub fn spectrum(&self, sigma: &ScaledSeries) -> Spectrum {
+        let (coefficients, mut leftover) = sigma.at(&self.stds, self.orders);
+        for all in &coefficients {
+            leftover.iter_mut().zip(all).for_each(|(left, coefficient)| *left -= coefficient * coefficient);
+        }
+        Spectrum { coefficients, leftover: leftover.into_iter().map(|left| left.max(0.0)).collect() }
     }
 
     /// The spectrum of Σ μⱼ Heⱼ(x) / j! plus independent noise.
@@ -198,6 +189,7 @@ impl Equivalent {
 mod tests {
     use super::*;
     use crate::math::linalg::gram;
+    use crate::model::activation::Activation;
     use crate::model::pair::Pair;
     use crate::testing::assert_close;
     use crate::theory::kernel::kernel;
@@ -220,7 +212,7 @@ mod tests {
             }
             let target = Target { series: &Series::new(&sigma, 1.0, MOST_ORDERS), eta: &eta };
             assert_close(
-                population.risks(&population.spectrum(&sigma), &[(&omega, &target)])[0],
+                population.risks(&population.spectrum(&ScaledSeries::new(&sigma)), &[(&omega, &target)])[0],
                 expected,
                 1e-6,
                 &sigma,

@@ -7,8 +7,9 @@ mod scorer;
 use serde::{Deserialize, Serialize};
 
 use super::summand::{Mixing, Summand};
-use crate::backend::Device;
 use crate::backend::batch::Batch;
+use crate::backend::gpu::Resident;
+use crate::backend::{Device, Pending};
 use crate::error::Result;
 use crate::rng::counter::Key;
 use crate::rng::draws::{Band, Recipe};
@@ -34,7 +35,6 @@ pub enum Source {
     },
 }
 
-#[derive(Clone)]
 pub struct TailJob {
     pub key: Key,
     pub source: Source,
@@ -43,6 +43,9 @@ pub struct TailJob {
     pub bin_count: usize,
     /// Block b lies in stratum b mod the number of bands.
     pub bands: Vec<Band>,
+    /// Whether to sum squares. A run whose variance is known exactly does not.
+    pub squares: bool,
+    pub resident: Resident<gpu::OnDevice>,
 }
 
 /// One activation in one stratum: the centred summand's sums, and the histogram of its size.
@@ -50,9 +53,12 @@ pub struct TailJob {
 pub struct Cell {
     pub moments: Moments,
     pub counts: Vec<u64>,
+    /// The samples that were drawn with a GPU's own logarithm, sine and cosine.
+    #[serde(default)]
+    pub built_in: u64,
 }
 
-tally_fields!(Cell: moments, counts);
+tally_fields!(Cell: moments, counts, built_in);
 
 /// By stratum, then by activation.
 pub type TailTally = Vec<Vec<Cell>>;
@@ -63,14 +69,15 @@ pub fn block_len(weights: usize) -> u64 {
 }
 
 impl TailJob {
-    pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<TailTally> {
-        match device.gpu {
-            Some(gpu) => gpu::run(self, gpu, batch),
-            None => device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
-                cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
-                Ok(())
-            }),
+    pub fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
+        if let Some(gpu) = device.gpu {
+            return gpu::submit(self, gpu, device.stop, batch);
         }
+        let tally = device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
+            cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
+            Ok(())
+        })?;
+        Ok(Box::new(|| Ok(tally)))
     }
 
     fn stratum(&self, batch: &Batch, nth: u64) -> usize {

@@ -67,14 +67,17 @@ impl<'a> Scorer<'a> {
             }
         });
         if self.tiles.is_multiple_of(TILES_PER_SUM) {
-            self.pending.iter_mut().zip(self.cells.iter_mut()).for_each(|(pending, cell)| pending.add_sums(cell));
+            self.pending
+                .iter_mut()
+                .zip(self.cells.iter_mut())
+                .for_each(|(pending, cell)| pending.add_sums(cell, self.job.squares));
         }
     }
 
     pub fn finish(mut self) {
         for (pending, cell) in self.pending.iter_mut().zip(self.cells) {
             pending.count(&mut cell.counts);
-            pending.add_sums(cell);
+            pending.add_sums(cell, self.job.squares);
             cell.moments.count += self.samples;
         }
     }
@@ -135,9 +138,9 @@ impl Pending {
         rest.iter().for_each(|&bin| counts[bin as usize] += 1);
     }
 
-    fn add_sums(&mut self, cell: &mut Cell) {
+    fn add_sums(&mut self, cell: &mut Cell, with_squares: bool) {
         let [sums, squares] = std::mem::take(&mut self.sums).map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
         cell.moments.sum += sums;
-        cell.moments.squares += squares;
+        cell.moments.squares += if with_squares { squares } else { 0.0 };
     }
 }

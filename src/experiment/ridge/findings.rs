@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::moments::THEORY_FEATURES;
 use super::sweep::{Data, Place, Sweep};
-use super::trial::{Cell, RidgeTally, THEORY_FEATURES};
+use super::tally::{Cell, RidgeTally};
 use super::{Model, Plan, Settings, figures};
 use crate::report::{Column, Findings, Record, brief, extend};
 
@@ -24,7 +25,7 @@ pub const PARAMETERS: [(&str, &str); 9] = [
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
-    let empty = vec![Cell::default(); sweep.places().count()];
+    let empty = vec![Cell::default(); sweep.rows()];
     let mut results = Vec::new();
     for scene in 0..sweep.scenes.len() {
         let cells = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
@@ -180,9 +181,7 @@ fn notes(settings: &Settings, plan: &Plan, results: &[Value], tally: &RidgeTally
         notes.push(format!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
     let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();
-    notes.extend(
-        (in_f64 > 0).then(|| format!("f32 products were too coarse for λ in {in_f64} fits, which were redone in f64.")),
-    );
+    notes.extend((in_f64 > 0).then(|| format!("f32 was too coarse for {in_f64} fits, which were redone in f64.")));
     let inexact: u64 = tally.iter().filter_map(|cells| cells.first()).map(|cell| cell.inexact).sum();
     if inexact > 0 {
         let rough = if settings.theory || settings.moment_gaps { ", and theory and moment gaps are rough" } else { "" };

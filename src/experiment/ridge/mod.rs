@@ -2,11 +2,16 @@
 
 mod figures;
 mod findings;
+mod gpu;
+mod job;
 mod model;
+mod moments;
 mod real;
+mod schedule;
 mod solver;
 mod sweep;
 mod synthetic;
+mod tally;
 mod trial;
 mod tuning;
 
@@ -15,22 +20,24 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{DEFAULT_SEED, built_ins, require_activations};
-use crate::backend::Device;
 use crate::backend::batch::Batch;
-use crate::backend::cpu::require_memory;
-use crate::compute::matrix::with_matrix_ops;
+use crate::backend::cpu::{require_memory, workers_for};
+use crate::backend::{Device, Pending};
+use crate::compute::draw::Draw;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
+use crate::rng::counter::{Purpose, key};
 use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
 use crate::theory::kernel::checked_scaling;
+use job::Job;
 pub use model::Model;
 use sweep::{Data, Spike, Sweep};
-use trial::{Job, RidgeTally};
+use tally::RidgeTally;
 
 const LARGEST_SIDE: usize = 1 << 20;
 const MOST_ROWS: f64 = 200_000.0;
@@ -271,6 +278,16 @@ impl Settings {
         self.features[self.features.len() - 1]
     }
 
+    /// F before it is scaled.
+    fn weights(&self, dim: usize) -> Draw<'static> {
+        Draw::normal(key(self.seed), Purpose::Weights, dim, self.most_features())
+    }
+
+    /// Whether a trial needs the covariance of its pre-activations.
+    fn needs_population(&self) -> bool {
+        self.test_samples.is_none() || self.theory || self.moment_gaps
+    }
+
     fn is_tuned(&self) -> bool {
         self.models.iter().any(|model| model.is_tuned())
     }
@@ -286,7 +303,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View {}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -335,14 +352,17 @@ impl Experiment for Settings {
         Job::new(self, plan.tuned.clone(), tables)
     }
 
-    fn sample(job: &Job, device: Device<'_>, batch: &Batch) -> Result<RidgeTally> {
-        let scenes = job.sweep.scenes.len() as u64;
-        let workers = device.workers_for(job.settings.bytes_per_trial());
-        device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
+    fn submit<'a>(job: &'a Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
+        if let Some(gpu) = device.gpu {
+            return gpu::submit(job, device, gpu, batch);
+        }
+        let (scenes, workers) = (job.sweep.scenes.len() as u64, workers_for(job.settings.bytes_per_trial()));
+        let tally = device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
             let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
             tally.resize(scenes as usize, Vec::new());
-            with_matrix_ops!(device, ops => job.add_trial(&ops, device, scene, trial, &mut tally[scene]))
-        })
+            job.add_trial_on_host(device, scene, trial, &mut tally[scene])
+        })?;
+        Ok(Box::new(|| Ok(tally)))
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View) -> Result<Findings> {

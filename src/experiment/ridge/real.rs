@@ -5,11 +5,13 @@ use std::sync::Arc;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+use super::job::Job;
 use super::sweep::Scene;
-use super::trial::{Draws, Job, Rows};
+use super::tally::Alignment;
+use super::trial::{Draws, Rows, Side};
 use super::{Settings, USUAL_TEST_ROWS};
 use crate::compute::draw::Draw;
-use crate::compute::matrix::{Host, MatrixOps};
+use crate::compute::matrix::Matrix;
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, require};
 use crate::math::linalg::dot;
@@ -38,6 +40,42 @@ pub struct Pool {
     open: Vec<usize>,
     /// With a tuned model, the quarter that only reported trials test on.
     held_out: Vec<usize>,
+}
+
+/// One trial's standardised rows, for training and then for testing.
+pub struct Split {
+    pub parts: [Part; 2],
+    /// The standard deviation of F.
+    pub scale: f32,
+    /// For each labelling, E[xy] on the training rows. The label, at unit size, stands in for the
+    /// teacher's input in η.
+    pub directions: Vec<f32>,
+    /// For each labelling, ‖mean(xy)‖.
+    pub correlations: Vec<f64>,
+}
+
+pub struct Part {
+    /// In row order.
+    pub inputs: Vec<f32>,
+    pub labels: Mat<f64>,
+}
+
+impl Split {
+    /// On the host.
+    pub fn draw(self, job: &Job, scene: &Scene, trial: u64) -> Draws {
+        let (scales, [train, test]) = ([self.scale], self.parts);
+        let weights = Draw { scales: &scales, ..job.settings.weights(scene.dim) }.on_cpu(&[trial]);
+        let rows = |side: Side, Part { inputs, labels }: Part| Rows {
+            pre: Matrix::from_rows(&inputs, scene.dim).times(&weights),
+            noise: side.noise(job, labels.nrows()).on_cpu(&[trial]),
+            labels,
+        };
+        let etas = Matrix::from_rows(&self.directions, scene.dim).times(&weights).values();
+        let etas =
+            etas.chunks_exact(weights.columns).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
+        let alignment = Alignment { etas, correlations: self.correlations };
+        Draws { train: rows(Side::Train, train), test: Some(rows(Side::Test, test)), population: None, alignment }
+    }
 }
 
 /// Each column's mean, and the reciprocal of its deviation.
@@ -160,8 +198,12 @@ impl Pool {
         self.row(row).into_iter().zip(standard).map(|(value, (mean, scale))| (value - mean) * scale)
     }
 
-    pub fn draw<O: MatrixOps>(&self, ops: &O, job: &Job, scene: &Scene, trial: u64) -> Result<Draws<O::Buffer>> {
-        let (seed, k, n, trials) = (job.settings.seed, job.settings.most_features(), scene.dim, [trial]);
+    pub fn largest_label(&self) -> f64 {
+        self.open.iter().chain(&self.held_out).map(|&row| self.labels[row].abs()).fold(0.0, f64::max)
+    }
+
+    pub fn split_for(&self, job: &Job, scene: &Scene, trial: u64) -> Result<Split> {
+        let (seed, n, labellings) = (job.settings.seed, scene.dim, &job.sweep.labellings);
         let (train, spare) = self.split(&host::shuffled(seed, trial, &self.open), scene.train[0]);
         let mut test = if self.held_out.is_empty() || trial >= RESERVED_INDICES {
             spare
@@ -170,49 +212,39 @@ impl Pool {
         };
         test.truncate(job.settings.test_samples.unwrap_or(usize::MAX));
         let standard = self.standard(&train);
-        let inputs = |rows: &[usize], purpose: Purpose| -> Result<Vec<f32>> {
-            let mut values = Vec::with_capacity(rows.len() * n);
-            rows.iter().for_each(|&row| values.extend(self.standardised(row, &standard).map(|value| value as f32)));
+        let part = |side: Side, rows: &[usize]| {
+            let mut inputs = Vec::with_capacity(rows.len() * n);
+            rows.iter().for_each(|&row| inputs.extend(self.standardised(row, &standard).map(|value| value as f32)));
             if scene.input_noise > 0.0 {
-                let noise = Host.download(&Host.draw(&Draw::normal(key(seed), purpose, &trials, rows.len(), n))?)?;
-                values.iter_mut().zip(noise).for_each(|(value, noise)| *value += scene.input_noise as f32 * noise);
+                let noise = Draw::normal(key(seed), side.inputs(), rows.len(), n).on_cpu(&[trial]).values();
+                inputs.iter_mut().zip(noise).for_each(|(value, noise)| *value += scene.input_noise as f32 * noise);
             }
-            Ok(values)
-        };
-        let train_inputs = inputs(&train, Purpose::TrainInputs)?;
-        let trace = train_inputs.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / train.len() as f64;
-        require!((1e-60..=1e60).contains(&trace), "the training rows are all alike, or too large or small for f32");
-        let scales = [trace.sqrt().recip() as f32];
-        let weights =
-            ops.draw(&Draw { scales: &scales, ..Draw::normal(key(seed), Purpose::Weights, &trials, n, k) })?;
-        let flips: Vec<f64> = job.sweep.labellings.iter().map(|labelling| labelling.flip).collect();
-        let rows = |rows: &[usize], inputs: &[f32], noise: Purpose| -> Result<Rows<O::Buffer>> {
             let chances: Vec<f64> =
                 rows.iter().map(|&row| host::uniform(seed, Purpose::LabelFlips, trial, row)).collect();
-            let labels = Mat::from_fn(rows.len(), flips.len(), |at, flip| {
-                self.labels[rows[at]] * if chances[at] < flips[flip] { -1.0 } else { 1.0 }
+            let labels = Mat::from_fn(rows.len(), labellings.len(), |at, labelling| {
+                self.labels[rows[at]] * if chances[at] < labellings[labelling].flip { -1.0 } else { 1.0 }
             });
-            let pre = ops.product(&ops.upload(inputs, n)?, &weights)?;
-            Ok(Rows { pre, noise: ops.draw(&Draw::normal(key(seed), noise, &trials, rows.len(), k))?, labels })
+            Part { inputs, labels }
         };
-        let train = rows(&train, &train_inputs, Purpose::TrainFeatureNoise)?;
-
-        // E[xy] on the training rows. The label, at unit size, stands in for the teacher's input in η.
+        let (count, train) = (train.len() as f64, part(Side::Train, &train));
+        let trace = train.inputs.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / count;
+        require!((1e-60..=1e60).contains(&trace), "the training rows are all alike, or too large or small for f32");
         let (mut correlations, mut directions) = (Vec::new(), Vec::new());
-        for labels in (0..flips.len()).map(|flip| train.labels.col_as_slice(flip)) {
-            let (mut mean, count) = (vec![0.0; n], labels.len() as f64);
-            for (row, label) in train_inputs.chunks_exact(n).zip(labels) {
+        for labels in (0..labellings.len()).map(|labelling| train.labels.col_as_slice(labelling)) {
+            let mut mean = vec![0.0; n];
+            for (row, label) in train.inputs.chunks_exact(n).zip(labels) {
                 mean.iter_mut().zip(row).for_each(|(mean, &value)| *mean += f64::from(value) * (label / count));
             }
             correlations.push(dot(&mean, &mean).sqrt());
             let size = (dot(labels, labels) / count).sqrt().max(f64::MIN_POSITIVE);
             directions.extend(mean.iter().map(|mean| (mean / size) as f32));
         }
-        drop(train_inputs);
-        let etas = ops.download(&ops.product(&ops.upload(&directions, n)?, &weights)?)?;
-        let etas = etas.chunks_exact(k).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
-        let test = rows(&test, &inputs(&test, Purpose::TestInputs)?, Purpose::TestFeatureNoise)?;
-        Ok(Draws { train, test: Some(test), population: None, etas, correlations })
+        Ok(Split {
+            parts: [train, part(Side::Test, &test)],
+            scale: trace.sqrt().recip() as f32,
+            directions,
+            correlations,
+        })
     }
 
     /// For each scene, θ and α of the spiked model that fits the inputs: θ from the top eigenvalue

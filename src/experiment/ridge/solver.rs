@@ -1,13 +1,13 @@
-//! The ridge fit, in primal or dual form, whichever is smaller.
+//! The ridge fit on the host, in primal or dual form, whichever is smaller.
 //!
-//! The device forms the Gram matrix in f32 and the host factors it in f64. One step of iterative
+//! The Gram matrix is formed in f32 and factored in f64. One step of iterative
 //! refinement follows, whose size shows whether f32 was fine enough; if not, all is redone in f64.
 
 use std::cell::OnceCell;
 
 use faer::{Mat, MatRef, Scale};
 
-use crate::compute::matrix::{Matrix, MatrixOps};
+use crate::compute::matrix::Matrix;
 use crate::error::Result;
 use crate::math::linalg::{Cholesky, eigen, gram, product};
 
@@ -16,13 +16,18 @@ const COARSE_ABOVE: f64 = 3e-3;
 /// Eigenvalues below this share of the largest are taken for the rounding of f32 features.
 const NULL_BELOW: f64 = 1e-12;
 
-/// The device's matrix times the host's columns.
-pub fn times<O: MatrixOps>(ops: &O, matrix: &Matrix<O::Buffer>, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+/// Whether λ is too small to lift the null space of k features with this mean square.
+pub fn is_nearly_singular(lambda: f64, k: usize, mean_square: f64) -> bool {
+    lambda <= 10.0 * NULL_BELOW * k as f64 * mean_square
+}
+
+/// A matrix times some columns, in f32.
+pub fn times(matrix: &Matrix, columns: MatRef<'_, f64>) -> Mat<f64> {
     let size = columns.norm_max().max(f64::MIN_POSITIVE);
     let values: Vec<f32> =
         columns.col_iter().flat_map(|column| column.iter().map(|value| (value / size) as f32)).collect();
-    let out = ops.download(&ops.product(&ops.upload(&values, columns.nrows())?, &matrix.transposed())?)?;
-    Ok(Mat::from_fn(matrix.rows, columns.ncols(), |row, column| size * f64::from(out[column * matrix.rows + row])))
+    let out = Matrix::from_rows(&values, columns.nrows()).times(&matrix.transposed()).values();
+    Mat::from_fn(matrix.rows, columns.ncols(), |row, column| size * f64::from(out[column * matrix.rows + row]))
 }
 
 enum Inverse {
@@ -57,20 +62,18 @@ pub struct Fit {
 }
 
 /// The leading m × k corner of a feature matrix R, with its Gram matrix.
-pub struct Solver<'a, O: MatrixOps> {
-    ops: &'a O,
-    all: &'a Matrix<O::Buffer>,
-    features: Matrix<O::Buffer>,
+pub struct Solver {
+    features: Matrix,
     gram: Vec<f32>,
     /// R and its Gram matrix in f64, once they are needed.
     wide: OnceCell<(Mat<f64>, Mat<f64>)>,
 }
 
-impl<'a, O: MatrixOps> Solver<'a, O> {
-    pub fn new(ops: &'a O, all: &'a Matrix<O::Buffer>, m: usize, k: usize) -> Result<Self> {
+impl Solver {
+    pub fn new(all: &Matrix, m: usize, k: usize) -> Self {
         let features = all.corner(m, k);
-        let gram = ops.download(&if k <= m { ops.gram(&features.transposed())? } else { ops.gram(&features)? })?;
-        Ok(Self { ops, all, features, gram, wide: OnceCell::new() })
+        let gram = if k <= m { features.transposed().gram() } else { features.gram() };
+        Self { features, gram: gram.values(), wide: OnceCell::new() }
     }
 
     /// The mean square of the features.
@@ -84,34 +87,41 @@ impl<'a, O: MatrixOps> Solver<'a, O> {
     }
 
     /// R or Rᵀ times some columns.
-    pub fn apply(&self, transposed: bool, in_f64: bool, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    pub fn apply(&self, transposed: bool, in_f64: bool, columns: MatRef<'_, f64>) -> Mat<f64> {
         match self.wide.get().filter(|_| in_f64) {
-            Some((features, _)) => {
-                Ok(product(if transposed { features.transpose() } else { features.as_ref() }, columns))
-            }
-            None if transposed => times(self.ops, &self.features.transposed(), columns),
-            None => times(self.ops, &self.features, columns),
+            Some((features, _)) => product(if transposed { features.transpose() } else { features.as_ref() }, columns),
+            None if transposed => times(&self.features.transposed(), columns),
+            None => times(&self.features, columns),
         }
     }
 
-    pub fn fit(&self, lambda: f64, labels: MatRef<'_, f64>) -> Result<Fit> {
+    /// The factor of a Gram matrix plus mλ, unless that is nearly singular.
+    fn factor(&self, lambda: f64, gram: impl Fn(usize, usize) -> f64) -> Option<Cholesky> {
         let (m, k) = (self.features.rows, self.features.columns);
-        let (side, penalty) = (m.min(k), m as f64 * lambda);
-        let nearly_singular = lambda <= 10.0 * NULL_BELOW * k as f64 * self.mean_square();
-        if !nearly_singular && let Some(factor) = Cholesky::new(side, penalty, |i, j| self.gram[i * side + j].into()) {
-            let (fit, correction) = self.refine(Inverse::Cholesky(factor), penalty, labels, false)?;
+        let regular = !is_nearly_singular(lambda, k, self.mean_square());
+        regular.then(|| Cholesky::new(m.min(k), m as f64 * lambda, gram)).flatten()
+    }
+
+    pub fn fit(&self, lambda: f64, labels: MatRef<'_, f64>) -> Result<Fit> {
+        let (side, penalty) = (self.gram.len().isqrt(), self.features.rows as f64 * lambda);
+        if let Some(factor) = self.factor(lambda, |i, j| self.gram[i * side + j].into()) {
+            let (fit, correction) = self.refine(Inverse::Cholesky(factor), penalty, labels, false);
             if correction <= COARSE_ABOVE {
                 return Ok(fit);
             }
         }
-        if self.wide.get().is_none() {
-            let values = self.ops.download(self.all)?;
-            let features = Mat::from_fn(m, k, |i, j| f64::from(values[i * self.all.columns + j]));
+        self.fit_in_f64(lambda, labels)
+    }
+
+    pub fn fit_in_f64(&self, lambda: f64, labels: MatRef<'_, f64>) -> Result<Fit> {
+        let (_, gram) = self.wide.get_or_init(|| {
+            let narrow = self.features.item(0);
+            let features = Mat::from_fn(narrow.nrows(), narrow.ncols(), |i, j| f64::from(narrow[(i, j)]));
             let gram = gram(if self.is_primal() { features.transpose() } else { features.as_ref() });
-            self.wide.get_or_init(|| (features, gram));
-        }
-        let gram = &self.wide.get().expect("just set").1;
-        let inverse = match (!nearly_singular).then(|| Cholesky::new(side, penalty, |i, j| gram[(i, j)])).flatten() {
+            (features, gram)
+        });
+        let (side, penalty) = (gram.nrows(), self.features.rows as f64 * lambda);
+        let inverse = match self.factor(lambda, |i, j| gram[(i, j)]) {
             Some(factor) => Inverse::Cholesky(factor),
             None => {
                 // Dropping the null space gives the minimum-norm solution.
@@ -126,35 +136,35 @@ impl<'a, O: MatrixOps> Solver<'a, O> {
                 )
             }
         };
-        Ok(self.refine(inverse, penalty, labels, true)?.0)
+        Ok(self.refine(inverse, penalty, labels, true).0)
     }
 
     /// The refined fit, and the relative size of the refinement.
-    fn refine(&self, inverse: Inverse, penalty: f64, labels: MatRef<'_, f64>, in_f64: bool) -> Result<(Fit, f64)> {
+    fn refine(&self, inverse: Inverse, penalty: f64, labels: MatRef<'_, f64>, in_f64: bool) -> (Fit, f64) {
         let forward = |columns: &Mat<f64>| self.apply(false, in_f64, columns.as_ref());
         let back = |columns: MatRef<'_, f64>| self.apply(true, in_f64, columns);
         let readouts_of =
-            |solution: &Mat<f64>| if self.is_primal() { Ok(solution.clone()) } else { back(solution.as_ref()) };
+            |solution: &Mat<f64>| if self.is_primal() { solution.clone() } else { back(solution.as_ref()) };
         let right_side =
-            |residuals: MatRef<'_, f64>| if self.is_primal() { back(residuals) } else { Ok(residuals.to_owned()) };
-        let first = inverse.apply(right_side(labels)?.as_ref());
-        let missed = right_side((labels - forward(&readouts_of(&first)?)?).as_ref())? - Scale(penalty) * &first;
+            |residuals: MatRef<'_, f64>| if self.is_primal() { back(residuals) } else { residuals.to_owned() };
+        let first = inverse.apply(right_side(labels).as_ref());
+        let missed = right_side((labels - forward(&readouts_of(&first))).as_ref()) - Scale(penalty) * &first;
         let correction = inverse.apply(missed.as_ref());
         let size = correction.norm_l2() / first.norm_l2().max(f64::MIN_POSITIVE);
         let solution = first + correction;
-        let readouts = readouts_of(&solution)?;
+        let readouts = readouts_of(&solution);
         // The dual residual is mλ times the solution, which has no cancellation in it.
         let residuals =
-            if self.is_primal() || in_f64 { labels - forward(&readouts)? } else { Scale(penalty) * &solution };
-        Ok((Fit { readouts, residuals, in_f64, inverse, penalty }, size))
+            if self.is_primal() || in_f64 { labels - forward(&readouts) } else { Scale(penalty) * &solution };
+        (Fit { readouts, residuals, in_f64, inverse, penalty }, size)
     }
 
     /// (RᵀR + mλ)⁻¹ times some columns.
-    pub fn solve(&self, fit: &Fit, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    pub fn solve(&self, fit: &Fit, columns: MatRef<'_, f64>) -> Mat<f64> {
         if self.is_primal() {
-            return Ok(fit.inverse.apply(columns));
+            return fit.inverse.apply(columns);
         }
-        let inner = fit.inverse.apply(self.apply(false, fit.in_f64, columns)?.as_ref());
-        Ok(Scale(fit.penalty.recip()) * (columns - self.apply(true, fit.in_f64, inner.as_ref())?))
+        let inner = fit.inverse.apply(self.apply(false, fit.in_f64, columns).as_ref());
+        Scale(fit.penalty.recip()) * (columns - self.apply(true, fit.in_f64, inner.as_ref()))
     }
 }

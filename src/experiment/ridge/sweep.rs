@@ -58,6 +58,12 @@ pub struct Scene {
     pub input_noise: f64,
 }
 
+impl Scene {
+    pub fn most_rows(&self) -> usize {
+        self.train[self.train.len() - 1]
+    }
+}
+
 /// One way to label a scene's rows.
 #[derive(Default)]
 pub struct Labelling {
@@ -144,9 +150,14 @@ impl Sweep {
         Self { scenes, labellings, sides }
     }
 
+    /// How many results one scene has.
+    pub fn rows(&self) -> usize {
+        self.sides.iter().product()
+    }
+
     /// The rows of one scene. The model varies fastest.
     pub fn places(&self) -> impl Iterator<Item = Place> {
-        (0..self.sides.iter().product()).map(|row: usize| {
+        (0..self.rows()).map(|row: usize| {
             let digit = |at: usize| row / self.sides[at + 1..].iter().product::<usize>() % self.sides[at];
             let [train, features, labelling, lambda, activation, model] = std::array::from_fn(digit);
             Place { train, features, labelling, lambda, activation, model }

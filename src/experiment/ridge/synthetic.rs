@@ -3,15 +3,18 @@
 //! The spikes lie along the first axes, and the teacher's direction in their span and the next
 //! axis. The inputs are drawn white, and their covariance's root is folded into F.
 
+use std::ops::RangeInclusive;
+
 use faer::Mat;
 
 use super::USUAL_TEST_ROWS;
+use super::job::Job;
 use super::sweep::Scene;
-use super::trial::{Draws, Job, Rows};
+use super::tally::Alignment;
+use super::trial::{Draws, Rows, Side};
 use crate::compute::draw::Draw;
-use crate::compute::matrix::{Host, MatrixOps};
-use crate::error::Result;
-use crate::rng::counter::{Purpose, key};
+use crate::compute::matrix::Matrix;
+use crate::rng::counter::key;
 use crate::theory::risk::Population;
 
 /// The teacher's direction in white coordinates: a unit vector, so its input has unit variance.
@@ -23,48 +26,84 @@ fn teacher_direction(thetas: &[f64], alphas: &[f64]) -> Vec<f64> {
     stretched.into_iter().map(|part| part / length).collect()
 }
 
-pub fn draw<O: MatrixOps>(ops: &O, job: &Job, scene: &Scene, trial: u64) -> Result<Draws<O::Buffer>> {
-    let (settings, trials) = (&job.settings, [trial]);
-    let (key, k) = (key(settings.seed), settings.most_features());
-    let variance = (scene.dim as f64 + scene.thetas.iter().sum::<f64>()).recip();
-    let scales: Vec<f32> =
-        scene.thetas.iter().chain(&[0.0]).map(|theta| ((1.0 + theta) * variance).sqrt() as f32).collect();
-    let directions: Vec<Vec<f64>> =
-        job.sweep.labellings.iter().map(|labelling| teacher_direction(&scene.thetas, &labelling.alphas)).collect();
-    // Only the leading coordinates reach the teacher, so the host draws those again itself.
-    let along_teachers = |draw: &Draw<'_>| -> Result<Vec<Vec<f64>>> {
+pub struct Spiked<'a> {
+    job: &'a Job,
+    scene: &'a Scene,
+    /// Of F's row for each spike, and then of all its other rows.
+    scales: Vec<f32>,
+    /// Each labelling's teacher's.
+    directions: Vec<Vec<f64>>,
+}
+
+impl<'a> Spiked<'a> {
+    pub fn new(job: &'a Job, scene: &'a Scene) -> Self {
+        let variance = (scene.dim as f64 + scene.thetas.iter().sum::<f64>()).recip();
+        let scales = scene.thetas.iter().chain(&[0.0]).map(|theta| ((1.0 + theta) * variance).sqrt() as f32).collect();
+        let directions =
+            job.sweep.labellings.iter().map(|labelling| teacher_direction(&scene.thetas, &labelling.alphas));
+        Self { job, scene, scales, directions: directions.collect() }
+    }
+
+    pub fn weights(&self) -> Draw<'_> {
+        Draw { scales: &self.scales, ..self.job.settings.weights(self.scene.dim) }
+    }
+
+    /// With a column for each row.
+    pub fn inputs(&self, side: Side, count: usize) -> Draw<'static> {
+        Draw::normal(key(self.job.settings.seed), side.inputs(), self.scene.dim, count)
+    }
+
+    /// The scales that all but about one feature in 1e8 lie between. A variance is Σ vᵢ gᵢ², which
+    /// passes Σ vᵢ + 2√(x Σ vᵢ²) + 2x max vᵢ with probability e⁻ˣ at most (Laurent and Massart).
+    pub fn likely_scales(&self) -> RangeInclusive<f64> {
+        const X: f64 = 19.0;
+        let variances: Vec<f64> = self.scales.iter().map(|&scale| f64::from(scale).powi(2)).collect();
+        let (n, least) = (self.scene.dim as f64, variances[variances.len() - 1]);
+        let squares = variances.iter().map(|v| v * v).sum::<f64>() + n * least * least;
+        let high = 1.0 + 2.0 * (X * squares).sqrt() + 2.0 * X * variances.iter().copied().fold(0.0, f64::max);
+        // Chernoff's bound on χ² takes over where theirs reaches zero.
+        let low = least * (n - 2.0 * (n * X).sqrt()).max(n * (-1.0 - 2.0 * X / n).exp());
+        low.sqrt().max(1e-3)..=high.sqrt()
+    }
+
+    /// For each labelling, each column's part along the teacher. Only the leading rows reach it.
+    fn along_teachers(&self, draw: &Draw<'_>, trial: u64) -> Vec<Vec<f64>> {
         let (leading, columns) =
-            (Host.download(&Host.draw(&Draw { rows: scales.len(), ..draw.clone() })?)?, draw.neurons.len());
+            (Draw { rows: self.scales.len(), ..draw.clone() }.on_cpu(&[trial]).values(), draw.neurons.len());
         let part = |direction: &[f64], at: usize| {
             direction.iter().zip(leading[at..].iter().step_by(columns)).map(|(a, &b)| a * f64::from(b)).sum()
         };
-        Ok(directions.iter().map(|direction| (0..columns).map(|at| part(direction, at)).collect()).collect())
-    };
-    let weights_draw = Draw { scales: &scales, ..Draw::normal(key, Purpose::Weights, &trials, scene.dim, k) };
-    let weights = ops.draw(&weights_draw)?;
-    let rows = |count: usize, inputs: Purpose, noise: Purpose| -> Result<Rows<O::Buffer>> {
-        let inputs = Draw::normal(key, inputs, &trials, scene.dim, count);
-        let indices = along_teachers(&inputs)?;
-        let label =
-            |row: usize, at: usize| settings.data.teachers()[job.sweep.labellings[at].teacher].eval(indices[at][row]);
-        let pre = ops.product(&ops.draw(&inputs)?.transposed(), &weights)?;
-        Ok(Rows {
-            pre,
-            noise: ops.draw(&Draw::normal(key, noise, &trials, count, k))?,
-            labels: Mat::from_fn(count, indices.len(), label),
+        self.directions.iter().map(|direction| (0..columns).map(|at| part(direction, at)).collect()).collect()
+    }
+
+    pub fn labels(&self, trial: u64, side: Side, count: usize) -> Mat<f64> {
+        let (indices, teachers) =
+            (self.along_teachers(&self.inputs(side, count), trial), self.job.settings.data.teachers());
+        Mat::from_fn(count, indices.len(), |row, at| {
+            teachers[self.job.sweep.labellings[at].teacher].eval(indices[at][row])
         })
-    };
-    let etas = along_teachers(&weights_draw)?;
-    let population = (settings.test_samples.is_none() || settings.theory || settings.moment_gaps)
-        .then(|| ops.download(&ops.gram(&weights.transposed())?).map(|covariance| Population::new(&covariance, &etas)))
-        .transpose()?;
-    let inexact = population.as_ref().is_some_and(|population| !population.converges);
-    let test_rows = settings.test_samples.or(inexact.then_some(USUAL_TEST_ROWS));
-    Ok(Draws {
-        train: rows(scene.train[scene.train.len() - 1], Purpose::TrainInputs, Purpose::TrainFeatureNoise)?,
-        test: test_rows.map(|count| rows(count, Purpose::TestInputs, Purpose::TestFeatureNoise)).transpose()?,
-        population,
-        etas,
-        correlations: Vec::new(),
-    })
+    }
+
+    pub fn alignment(&self, trial: u64) -> Alignment {
+        Alignment { etas: self.along_teachers(&self.weights(), trial), correlations: Vec::new() }
+    }
+
+    pub fn population(weights: &Matrix, etas: &[Vec<f64>]) -> Population {
+        Population::new(&weights.transposed().gram().values(), etas)
+    }
+
+    /// On the host.
+    pub fn draw(&self, trial: u64) -> Draws {
+        let (settings, weights, alignment) =
+            (&self.job.settings, self.weights().on_cpu(&[trial]), self.alignment(trial));
+        let rows = |side: Side, count: usize| Rows {
+            pre: self.inputs(side, count).on_cpu(&[trial]).transposed().times(&weights),
+            noise: side.noise(self.job, count).on_cpu(&[trial]),
+            labels: self.labels(trial, side, count),
+        };
+        let population = settings.needs_population().then(|| Self::population(&weights, &alignment.etas));
+        let inexact = population.as_ref().is_some_and(|population| !population.converges);
+        let test = settings.test_samples.or(inexact.then_some(USUAL_TEST_ROWS)).map(|count| rows(Side::Test, count));
+        Draws { train: rows(Side::Train, self.scene.most_rows()), test, population, alignment }
+    }
 }

@@ -5,12 +5,13 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::Model;
+use super::job::{Form, Job};
 use super::solver::{Fit, Solver, times};
 use super::sweep::Place;
-use super::trial::{Draws, Form, Job, Mapped};
+use super::trial::{Draws, Mapped};
 use crate::backend::Device;
 use crate::backend::cpu::workers_for;
-use crate::compute::matrix::{Host, HostMatrix};
+use crate::compute::matrix::Matrix;
 use crate::error::{Error, Result};
 use crate::math::linalg::dot;
 use crate::math::linspace;
@@ -28,15 +29,15 @@ const LINEAR_STARTS: [[f64; 2]; 2] = [[0.4, 0.3], [0.1, 0.05]];
 
 /// One tuning draw, with the five basis functions of (17) applied to it.
 struct Sample<'a> {
-    draws: &'a Draws<Vec<f32>>,
-    basis: Vec<Mapped<'a, Host>>,
+    draws: &'a Draws,
+    basis: Vec<Mapped<'a>>,
 }
 
 impl<'a> Sample<'a> {
-    fn new(job: &'a Job, draws: &'a Draws<Vec<f32>>, functions: usize) -> Result<Self> {
+    fn new(job: &'a Job, draws: &'a Draws, functions: usize) -> Self {
         let unit = |at: usize| Form::oracle(&[0, 1, 2, 3, 4].map(|other| f64::from(other == at)));
-        let basis = (0..functions).map(|at| Mapped::new(&Host, job, draws, &unit(at))).collect::<Result<_>>()?;
-        Ok(Self { draws, basis })
+        let basis = (0..functions).map(|at| Mapped::new(job, draws, &unit(at))).collect();
+        Self { draws, basis }
     }
 }
 
@@ -62,9 +63,9 @@ pub fn tune(job: &Job, device: Device<'_>) -> Result<Vec<Vec<Vec<f64>>>> {
     };
     let places: Vec<Place> = sweep.places().collect();
     let tune_scene = |scene: &super::sweep::Scene| {
-        let draws = (0..DRAWS).map(|nth| job.draw(&Host, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
+        let draws = (0..DRAWS).map(|nth| job.draw(scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
         let functions = if settings.models.iter().any(|model| model.is_oracle()) { 5 } else { 0 };
-        let samples = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect::<Result<Vec<_>>>()?;
+        let samples: Vec<_> = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect();
         let solve = |&place: &Place| {
             let problem =
                 Problem { job, m: scene.train[place.train], k: settings.features[place.features], place, device };
@@ -92,25 +93,18 @@ impl Problem<'_> {
         self.place.labelling..self.place.labelling + 1
     }
 
-    fn fit(&self, solver: &Solver<'_, Host>, sample: &Sample<'_>, lambda: f64) -> Result<Fit> {
+    fn fit(&self, solver: &Solver, sample: &Sample<'_>, lambda: f64) -> Result<Fit> {
         self.device.check_stop()?;
         solver.fit(lambda, sample.draws.train.labels.submatrix(0, self.place.labelling, self.m, 1))
     }
 
     fn best_lambda(&self, samples: &[Sample<'_>]) -> Result<Vec<f64>> {
         let form = self.job.form(self.place.activation, Model::Rfm);
-        let mapped = samples
-            .iter()
-            .map(|sample| Mapped::new(&Host, self.job, sample.draws, &form))
-            .collect::<Result<Vec<_>>>()?;
-        let solvers = mapped
-            .iter()
-            .map(|mapped| Solver::new(&Host, &mapped.train, self.m, self.k))
-            .collect::<Result<Vec<_>>>()?;
+        let mapped = samples.iter().map(|sample| Mapped::new(self.job, sample.draws, &form)).collect::<Vec<_>>();
+        let solvers = mapped.iter().map(|mapped| Solver::new(&mapped.train, self.m, self.k)).collect::<Vec<_>>();
         let risk = |draws: usize, ln_lambda: f64| {
             let each = |at: usize| {
-                Ok(mapped[at].test_errors(&self.fit(&solvers[at], &samples[at], ln_lambda.exp())?, self.labelling())?
-                    [0])
+                Ok(mapped[at].test_errors(&self.fit(&solvers[at], &samples[at], ln_lambda.exp())?, self.labelling())[0])
             };
             (0..draws).map(each).sum::<Result<f64>>().unwrap_or(f64::INFINITY)
         };
@@ -151,20 +145,20 @@ impl Problem<'_> {
 
     /// With v = A⁻¹∇G, the gradient is its explicit part plus (Φₚv)·(y − Rω) − (Rv)·(Φₚω).
     fn risk_and_gradient(&self, sample: &Sample<'_>, b: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let mapped = Mapped::new(&Host, self.job, sample.draws, &Form::oracle(b))?;
-        let solver = Solver::new(&Host, &mapped.train, self.m, self.k)?;
+        let mapped = Mapped::new(self.job, sample.draws, &Form::oracle(b));
+        let solver = Solver::new(&mapped.train, self.m, self.k);
         let fit = self.fit(&solver, sample, self.job.settings.lambda[self.place.lambda])?;
         let basis = &sample.basis[..b.len()];
-        let (risk, by_readout, mut gradient) = match (mapped.test_residuals(&fit, self.labelling())?, &mapped.test) {
-            (Some(residuals), Some(test)) => self.sampled_parts(test, basis, &residuals, &fit)?,
+        let (risk, by_readout, mut gradient) = match (mapped.test_residuals(&fit, self.labelling()), &mapped.test) {
+            (Some(residuals), Some(test)) => self.sampled_parts(test, basis, &residuals, &fit),
             _ => self.exact_parts(&mapped, basis, b, fit.readouts.col_as_slice(0)),
         };
-        let v = solver.solve(&fit, by_readout.as_ref())?;
-        let moved = solver.apply(false, fit.in_f64, v.as_ref())?;
+        let v = solver.solve(&fit, by_readout.as_ref());
+        let moved = solver.apply(false, fit.in_f64, v.as_ref());
         let both =
             Mat::from_fn(self.k, 2, |row, column| if column == 0 { v[(row, 0)] } else { fit.readouts[(row, 0)] });
         for (part, function) in gradient.iter_mut().zip(basis) {
-            let applied = times(&Host, &function.train.corner(self.m, self.k), both.as_ref())?;
+            let applied = times(&function.train.corner(self.m, self.k), both.as_ref());
             *part += dot(applied.col_as_slice(0), fit.residuals.col_as_slice(0))
                 - dot(moved.col_as_slice(0), applied.col_as_slice(1));
         }
@@ -174,26 +168,25 @@ impl Problem<'_> {
     /// The risk on test rows, its gradient in ω, and its explicit gradient in b.
     fn sampled_parts(
         &self,
-        test: &HostMatrix,
-        basis: &[Mapped<'_, Host>],
+        test: &Matrix,
+        basis: &[Mapped<'_>],
         residuals: &Mat<f64>,
         fit: &Fit,
-    ) -> Result<(f64, Mat<f64>, Vec<f64>)> {
+    ) -> (f64, Mat<f64>, Vec<f64>) {
         let pulled = faer::Scale(-2.0 / test.rows as f64) * residuals;
-        let back =
-            |features: &HostMatrix| times(&Host, &features.corner(test.rows, self.k).transposed(), pulled.as_ref());
+        let back = |features: &Matrix| times(&features.corner(test.rows, self.k).transposed(), pulled.as_ref());
         let explicit = basis
             .iter()
             .flat_map(|function| &function.test)
-            .map(|test| Ok(dot(back(test)?.col_as_slice(0), fit.readouts.col_as_slice(0))));
-        Ok((residuals.squared_norm_l2() / test.rows as f64, back(test)?, explicit.collect::<Result<_>>()?))
+            .map(|test| dot(back(test).col_as_slice(0), fit.readouts.col_as_slice(0)));
+        (residuals.squared_norm_l2() / test.rows as f64, back(test), explicit.collect())
     }
 
     /// The same three for the exact risk.
     fn exact_parts(
         &self,
-        mapped: &Mapped<'_, Host>,
-        basis: &[Mapped<'_, Host>],
+        mapped: &Mapped<'_>,
+        basis: &[Mapped<'_>],
         b: &[f64],
         omega: &[f64],
     ) -> (f64, Mat<f64>, Vec<f64>) {
@@ -245,8 +238,8 @@ mod tests {
                 ..Ridge::default()
             };
             let job = Job::new(&ridge.resolve(&options).unwrap().0, Vec::new(), &[]).unwrap();
-            let draws = job.draw(&Host, &job.sweep.scenes[0], 0).unwrap();
-            let sample = Sample::new(&job, &draws, 5).unwrap();
+            let draws = job.draw(&job.sweep.scenes[0], 0).unwrap();
+            let sample = Sample::new(&job, &draws, 5);
             let place = job.sweep.places().next().unwrap();
             let problem =
                 Problem { job: &job, m, k, place, device: Device { cpu: &cpu, gpu: None, stop: &options.stop } };

@@ -57,6 +57,10 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View
         let why = "Slopes fall short of the limit because it is approached slowly: the exact law does so too on these thresholds";
         notes.push(format!("{why}{}", if plan.strata == 1 { " (see --down-to 1e-300)." } else { "." }));
     }
+    notes.extend(tally.iter().flatten().any(|cell| cell.built_in > 0).then(|| {
+        "Normals were drawn with the GPU's own logarithm, sine and cosine, which passed a check of their accuracy."
+            .into()
+    }));
     let figures = figures::figures(settings, &results);
     Findings {
         results,
@@ -167,6 +171,7 @@ impl<'a> Analysis<'a> {
             "tail_class": class.name(),
             "exact_is_comparison": !self.settings.layer.is_gaussian(),
             "method": if self.plan.strata > 1 { "radial strata" } else { "plain sampling" },
+            "functions": self.functions(),
             "curve": shown.iter().enumerate().map(point).collect::<Vec<_>>(),
         });
         (result, self.warnings)
@@ -192,9 +197,9 @@ impl<'a> Analysis<'a> {
         let sampled: Option<f64> = weighted().map(|(weight, cell)| Some((weight * cell.moments.se()?).powi(2))).sum();
         let sampled = sampled.map(|variance| variance.sqrt() * centring.unit());
         let exact = (variance / self.strata[0].samples as f64).sqrt();
-        let plain_gaussian = self.plan.strata == 1 && self.settings.layer.is_gaussian();
-        let se = if plain_gaussian { Some(exact) } else { sampled };
-        let unseen = self.plan.strata == 1 && sampled.is_some_and(|sampled| sampled < 0.5 * exact);
+        let se = if self.plan.has_exact_error(self.settings) { Some(exact) } else { sampled };
+        let seen = if self.plan.has_exact_error(self.settings) { self.binned_se() } else { sampled };
+        let unseen = self.plan.strata == 1 && seen.is_some_and(|seen| seen < 0.5 * exact);
         let estimate = centring.mean(mean);
         let rough =
             kernel.abs() > 1e-9 * variance.sqrt() && se.is_some_and(|se| se > 0.2 * estimate.abs().max(kernel.abs()));
@@ -204,6 +209,28 @@ impl<'a> Analysis<'a> {
             );
         }
         Some((estimate, se))
+    }
+
+    /// The most that a plain run's own standard error could be, from its histogram.
+    fn binned_se(&self) -> Option<f64> {
+        let (Channel { centring, bins, .. }, cell) = (self.channel, self.cells.first()?);
+        let below = cell.moments.count - cell.counts.iter().sum::<u64>();
+        let counts = [below].into_iter().chain(cell.counts.iter().copied()).enumerate().filter(|&(_, count)| count > 0);
+        let squares: f64 = counts.map(|(edge, count)| count as f64 * bins.edge(edge).powi(2)).sum();
+        (cell.moments.count > 1).then(|| squares.sqrt() / cell.moments.count as f64 * centring.unit())
+    }
+
+    /// Whose logarithm, sine and cosine made the normals.
+    fn functions(&self) -> &'static str {
+        let [built_in, all] = self
+            .cells
+            .iter()
+            .fold([0; 2], |[built_in, all], cell| [built_in + cell.built_in, all + cell.moments.count]);
+        match built_in {
+            0 => "own",
+            _ if built_in == all => "built-in",
+            _ => "both",
+        }
     }
 
     /// The edges that can be reported, up to the first at or beyond `down_to`.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::layer::{Layer, Network, Sampler};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
-use crate::backend::Device;
 use crate::backend::batch::Batch;
+use crate::backend::{Device, Pending};
 use crate::compute::tail::{TailJob, TailTally, block_len};
 use crate::data::table::Table;
 use crate::error::{Result, require};
@@ -156,8 +156,8 @@ impl Experiment for Settings {
         plan.job(self, tables)
     }
 
-    fn sample(job: &TailJob, device: Device<'_>, batch: &Batch) -> Result<TailTally> {
-        job.run(device, batch)
+    fn submit<'a>(job: &'a TailJob, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
+        job.submit(device, batch)
     }
 
     fn findings(&self, plan: &Plan, tally: &TailTally, view: &View) -> Result<Findings> {

@@ -121,7 +121,7 @@ impl Plan {
         let samples = ((1 << 27) / settings.layer.dim as u64).clamp(256, 1 << 15);
         let batch = Batch::covering(RESERVED_INDICES..RESERVED_INDICES + samples, settings.pace(self).block_len);
         let needed = samples as f64 * share + 4.0 * (samples as f64 * share * (1.0 - share)).sqrt();
-        let cells = job.run(Device { gpu: None, ..device }, &batch)?.swap_remove(0);
+        let cells = job.submit(Device { gpu: None, ..device }, &batch)?()?.swap_remove(0);
         let floors = cells.iter().zip(&self.channels).map(|(cell, channel)| {
             let bin = at_or_above(&cell.counts).iter().rposition(|&count| count as f64 >= needed);
             bin.map_or(0.0, |bin| channel.bins.edge(bin) * channel.centring.unit())
@@ -171,7 +171,14 @@ impl Plan {
             bands: (0..self.strata)
                 .map(|stratum| Band::new(stratum as f64 * self.stratum_height, height(stratum)))
                 .collect(),
+            squares: !self.has_exact_error(settings),
+            resident: Default::default(),
         })
+    }
+
+    /// Whether the mean's standard error comes from the exact variance, and not from the samples.
+    pub fn has_exact_error(&self, settings: &Settings) -> bool {
+        self.strata == 1 && settings.layer.is_gaussian()
     }
 }
 

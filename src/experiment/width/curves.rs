@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::plan::{Channel, Plan};
-use super::sampling::{Cell, SMALLEST_BINNED};
+use super::sampling::Cell;
 use super::{Settings, Stat};
+use crate::compute::tally::SMALLEST_BINNED;
 use crate::experiment::curve::{self, Piles};
 use crate::math::geomspace;
 use crate::model::activation::Activation;

@@ -4,10 +4,14 @@ mod bounds;
 mod curves;
 mod figures;
 mod findings;
+mod gpu;
+mod gpu_output;
 mod output;
 mod plan;
 mod sampling;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -15,8 +19,8 @@ use serde::{Deserialize, Serialize};
 
 use super::layer::{Layer, Network, Sampler};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
-use crate::backend::Device;
 use crate::backend::batch::Batch;
+use crate::backend::{Device, Pending};
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::sorted;
@@ -282,8 +286,8 @@ impl Experiment for Settings {
         Job::new(self, plan, tables)
     }
 
-    fn sample(job: &Job, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
-        job.run(device, batch)
+    fn submit<'a>(job: &'a Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
+        job.submit(device, batch)
     }
 
     fn findings(&self, plan: &Plan, tally: &WidthTally, view: &View) -> Result<Findings> {

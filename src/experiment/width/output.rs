@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::Settings;
 use super::plan::Channel;
-use super::sampling::SMALLEST_BINNED;
 use crate::compute::layer::Sums;
+use crate::compute::tally::SMALLEST_BINNED;
 use crate::math::lanes::LANES;
 use crate::math::largest;
 use crate::math::special::normal_tail;
@@ -21,10 +21,10 @@ use crate::stats::tally_fields;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Vector {
     /// The products of each pair of points: a lower triangle in row order, in the channel's unit.
-    products: Vec<Moments>,
+    pub products: Vec<Moments>,
     /// The sums of the powers 2, 4, 6 and 8 at the first point of the pair, in its own deviations.
-    powers: Vec<f64>,
-    sizes: OpenHistogram,
+    pub powers: Vec<f64>,
+    pub sizes: OpenHistogram,
 }
 
 tally_fields!(Vector: products, powers, sizes);
@@ -33,7 +33,7 @@ tally_fields!(Vector: products, powers, sizes);
 pub type OutputTally = Vec<Vector>;
 
 /// The limiting variances of f and y at the first point of the pair.
-fn variances(settings: &Settings, channel: &Channel) -> [f64; 2] {
+pub fn variances(settings: &Settings, channel: &Channel) -> [f64; 2] {
     let signal = settings.readout_scale.powi(2) * channel.kernel;
     [signal, signal + settings.output_noise.powi(2)]
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::search::Search;
 use super::{Settings, Stat};
+use crate::compute::summand::Centring;
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::math::{largest, nearest_power_of_two};
@@ -38,6 +39,13 @@ pub struct Channel {
     pub scalings: Vec<Scaling>,
     /// For the output, the whole of K.
     pub limit: Vec<f64>,
+}
+
+impl Channel {
+    /// For one entry.
+    pub fn centring(&self) -> Centring {
+        Centring::new([self.scalings[0], self.scalings[1]], self.kernel)
+    }
 }
 
 impl Plan {

@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::gpu::OnDevice;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
 use super::{Settings, Stat};
-use crate::backend::Device;
 use crate::backend::batch::Batch;
+use crate::backend::cpu::workers_for;
+use crate::backend::gpu::Resident;
+use crate::backend::{Device, Pending};
 use crate::compute::entry::{self, EntryJob};
 use crate::compute::layer::{self, LayerJob, Sums};
-use crate::compute::summand::{Centring, Mixing, Summand};
+use crate::compute::norm;
+use crate::compute::summand::{Mixing, Summand};
+use crate::compute::tally::{SMALLEST_BINNED, Totals};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::math::linalg::{dot, operator_norm};
@@ -19,11 +24,8 @@ use crate::model::activation::Activation;
 use crate::rng::counter::key;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::moments::Moments;
-use crate::stats::tally_fields;
+use crate::stats::{Tally, tally_fields};
 use crate::theory::kernel_matrix::kernel_matrix;
-
-/// Smaller deviations share the histogram's first bin. They are below f32's rounding anyway.
-pub const SMALLEST_BINNED: f64 = 1.0 / (1u64 << 30) as f64;
 
 /// One activation at one width, in the channel's unit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,18 +47,27 @@ tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output);
 /// By activation, then by width.
 pub type WidthTally = Vec<Vec<Cell>>;
 
-enum Kernel {
+impl From<Totals> for Cell {
+    fn from(Totals { signed_sum, sizes, squares, histogram, beyond, failures, .. }: Totals) -> Self {
+        Self { sizes, squares, shift: signed_sum, histogram, beyond, failures, output: Vec::new() }
+    }
+}
+
+pub(super) enum Kernel {
     Fused(EntryJob),
     Matrices(LayerJob),
 }
 
 pub struct Job {
-    settings: Settings,
-    channels: Vec<Channel>,
-    widths: Vec<usize>,
-    kernel: Kernel,
+    pub(super) settings: Settings,
+    pub(super) channels: Vec<Channel>,
+    pub(super) widths: Vec<usize>,
+    pub(super) kernel: Kernel,
     /// Each activation's K, for the statistics of the whole matrix.
-    limits: Vec<Vec<f64>>,
+    pub(super) limits: Vec<Vec<f64>>,
+    /// After this many, a GPU leaves an operator norm to the host.
+    pub(super) lanczos_steps: usize,
+    pub(super) resident: Resident<OnDevice>,
 }
 
 /// Trials in a block: a power of two, for some milliseconds of work.
@@ -75,7 +86,7 @@ impl Job {
         let kernel = if settings.is_fused() {
             let summand = |(phi, channel): (&Activation, &Channel)| Summand {
                 expr: phi.expr().clone(),
-                centring: Centring::new([channel.scalings[0], channel.scalings[1]], channel.kernel),
+                centring: channel.centring(),
             };
             let summands = activations.iter().zip(&plan.channels).map(summand).collect();
             Kernel::Fused(EntryJob {
@@ -93,8 +104,15 @@ impl Job {
         };
         let whole = activations.iter().filter(|_| !matches!(settings.stat, Stat::Entry | Stat::Output));
         let limits = whole.map(|phi| kernel_matrix(phi, points.covariance().as_ref()).0).collect();
-        let mut job =
-            Self { settings: settings.clone(), channels: plan.channels.clone(), widths: Vec::new(), kernel, limits };
+        let mut job = Self {
+            settings: settings.clone(),
+            channels: plan.channels.clone(),
+            widths: Vec::new(),
+            kernel,
+            limits,
+            lanczos_steps: norm::MOST_STEPS,
+            resident: Resident::default(),
+        };
         job.set_widths(&plan.widths);
         Ok(job)
     }
@@ -109,34 +127,84 @@ impl Job {
         }
     }
 
-    pub fn run(&self, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
-        let (together, bytes) = match &self.kernel {
-            Kernel::Fused(_) => (1, 0.0),
-            Kernel::Matrices(job) => (job.trials_to_fill_a_gpu(), job.bytes_per_thread(device)),
-        };
-        // A GPU takes many blocks at once, from several threads; the threads finish the statistics.
-        let most = if device.gpu.is_some() { ((1 << 20) / batch.block_len).max(1) } else { 1 };
-        let parts = batch.dispatches(together as u64 / batch.block_len, most);
-        device.cpu.tally(parts.len() as u64, device.workers_for(bytes), |tally: &mut WidthTally, part| {
-            let trials: Vec<u64> = parts[part as usize].clone().flat_map(|nth| batch.units(nth)).collect();
-            tally.resize_with(self.channels.len(), || vec![Cell::default(); self.widths.len()]);
-            match &self.kernel {
-                Kernel::Fused(job) => {
-                    trials.chunks(job.most_trials()).try_for_each(|trials| self.add_entries(job, device, trials, tally))
-                }
-                Kernel::Matrices(job) => {
-                    let mut scratch = Vec::new();
-                    job.run(device, &trials, &mut |sums| {
-                        self.add_layer(&sums, &mut scratch, &mut tally[sums.activation][sums.width])
-                    })
-                }
+    pub(super) fn empty_tally(&self) -> WidthTally {
+        vec![vec![Cell::default(); self.widths.len()]; self.channels.len()]
+    }
+
+    pub fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
+        if let Some(gpu) = device.gpu {
+            return self.submit_to(device, gpu, batch);
+        }
+        let trials = |nth: u64| batch.units(nth).collect::<Vec<u64>>();
+        let tally = match &self.kernel {
+            Kernel::Fused(job) => device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
+                trials(nth)
+                    .chunks(job.most_trials())
+                    .try_for_each(|trials| self.add_entries(job, device, trials, tally))
+            }),
+            Kernel::Matrices(job) => {
+                device.cpu.tally(batch.blocks, workers_for(job.bytes_per_thread()), |tally, nth| {
+                    self.add_layers(job, device, &trials(nth), |_| true, tally)
+                })
+            }
+        }?;
+        Ok(Box::new(|| Ok(tally)))
+    }
+
+    /// Adds what a GPU could not settle, each a trial with an activation's and a width's number.
+    pub(super) fn redo_on_host(
+        &self,
+        device: Device<'_>,
+        job: &LayerJob,
+        mut unsettled: Vec<(u64, usize, usize)>,
+        mut tally: WidthTally,
+    ) -> Result<WidthTally> {
+        unsettled.sort_unstable();
+        let by_trial: Vec<_> = unsettled.chunk_by(|a, b| a.0 == b.0).collect();
+        if !by_trial.is_empty() {
+            tally.merge(&device.cpu.tally(
+                by_trial.len() as u64,
+                workers_for(job.bytes_per_thread()),
+                |tally, nth| {
+                    let cells = by_trial[nth as usize];
+                    self.add_layers(
+                        job,
+                        device,
+                        &[cells[0].0],
+                        |sums| cells.contains(&(sums.trial, sums.activation, sums.width)),
+                        tally,
+                    )
+                },
+            )?);
+        }
+        Ok(tally)
+    }
+
+    fn add_layers(
+        &self,
+        job: &LayerJob,
+        device: Device<'_>,
+        trials: &[u64],
+        wanted: impl Fn(&Sums<'_>) -> bool,
+        tally: &mut WidthTally,
+    ) -> Result<()> {
+        if tally.is_empty() {
+            *tally = self.empty_tally();
+        }
+        let mut scratch = Vec::new();
+        job.run_on_cpu(device, trials, &mut |sums| {
+            if wanted(&sums) {
+                self.add_layer(&sums, &mut scratch, &mut tally[sums.activation][sums.width]);
             }
         })
     }
 
     fn add_entries(&self, job: &EntryJob, device: Device<'_>, trials: &[u64], tally: &mut WidthTally) -> Result<()> {
         device.check_stop()?;
-        for (at, sums) in job.run(device.gpu, trials)?.iter().enumerate() {
+        if tally.is_empty() {
+            *tally = self.empty_tally();
+        }
+        for (at, sums) in job.run_on_cpu(trials).iter().enumerate() {
             let (centring, Channel { kernel, unit, .. }) = (job.summands[at].centring, &self.channels[at]);
             let mut totals = vec![0.0; trials.len()];
             for (sums, &end) in sums.chunks_exact(trials.len()).zip(&job.cuts[1..]) {
@@ -177,7 +245,7 @@ impl Job {
         self.add(cell, sums.trial, deviation, channel.unit);
     }
 
-    fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64) {
+    pub(super) fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64) {
         let size = deviation.abs() / unit;
         cell.sizes.add(size);
         cell.squares.add(size * size);

@@ -65,7 +65,7 @@ impl Pilot<'_> {
         while next < end {
             let (batch, started) =
                 (Batch::covering(next..end.min(next + blocks * block_len), block_len), Instant::now());
-            tally.merge(&self.job.run(self.device, &batch)?);
+            tally.merge(&self.job.submit(self.device, &batch)?()?);
             (next, blocks) = (
                 batch.within.end,
                 next_size(blocks, started.elapsed(), BATCH_TIME).next_multiple_of(self.device.cpu.threads() as u64),

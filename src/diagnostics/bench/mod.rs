@@ -1,26 +1,22 @@
 //! Measures each workload's steady rate on each device.
 
-use std::sync::Arc;
+mod timing;
+mod workloads;
+
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::checks::prepare;
-use crate::backend::batch::{Batch, next_size};
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::gpu::Tuning;
 use crate::backend::{Backend, Device, adapters};
-use crate::compute::generator;
 use crate::error::{Error, Result, require};
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, typeset};
 use crate::report::{Column, Findings, Record, Report, extend};
-use crate::rng::{counter::Purpose, host};
+use crate::run::driver;
 use crate::run::engine::open_checked;
 use crate::run::options::RunOptions;
-use crate::run::{Experiment, driver};
-use crate::{Activation, Layer, Model, Ridge, Sampler, Stat, Table, Tail, Width};
-
-const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
+use workloads::{MAIN_WORKLOADS, WORKLOADS, Workload};
 
 /// Rates of every workload, on every GPU and on the CPU, or on the backend that the options name.
 ///
@@ -32,7 +28,7 @@ const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Bench {
-    /// Timed runs of each workload, after a warm-up; 5 by default.
+    /// Timed runs of each workload, after a warm-up; 5 by default. One that takes seconds is timed once.
     pub repeats: usize,
     /// About how long each takes; 0.15 s by default.
     pub duration: Duration,
@@ -45,34 +41,6 @@ impl Default for Bench {
         Self { repeats: 5, duration: Duration::from_millis(150), sweep: false }
     }
 }
-
-#[derive(Clone, Copy)]
-enum Workload {
-    Generator,
-    Tail(Sampler, &'static [&'static str], usize),
-    Entry,
-    Operator,
-    Ridge,
-}
-
-const WORKLOADS: [Workload; 14] = [
-    Workload::Generator,
-    Workload::Tail(Sampler::Projected, POWERS, 100),
-    Workload::Tail(Sampler::Weights, POWERS, 100),
-    Workload::Tail(Sampler::Weights, POWERS, 10),
-    Workload::Tail(Sampler::Weights, POWERS, 1000),
-    Workload::Tail(Sampler::Weights, POWERS, 100_000),
-    Workload::Tail(Sampler::Projected, &["relu"], 100),
-    Workload::Tail(Sampler::Projected, &["max(x,0)"], 100),
-    Workload::Tail(Sampler::Projected, &["tanh"], 100),
-    Workload::Tail(Sampler::Projected, &["silu"], 100),
-    Workload::Tail(Sampler::Projected, &["x/(1+exp(-x))"], 100),
-    Workload::Entry,
-    Workload::Operator,
-    Workload::Ridge,
-];
-/// The first workloads are the ones that threads and tuning are varied on.
-const MAIN_WORKLOADS: usize = 3;
 
 impl Bench {
     /// Measures and reports.
@@ -92,7 +60,7 @@ impl Bench {
                 _ if only_gpus => vec![adapters::choose(options.device.as_deref())?],
                 _ => adapters::all(),
             };
-            let mut findings = Findings { columns: columns(self.sweep), ..Findings::default() };
+            let mut findings = Findings { columns: columns(self.sweep, !gpus.is_empty()), ..Findings::default() };
             let most = host.cpu.threads();
             let counts = (0..)
                 .map(|doublings| 1 << doublings)
@@ -163,7 +131,7 @@ impl Bench {
             Some(_) => info.name.clone(),
         };
         options.note(&format!("measuring {label}"));
-        for &workload in workloads {
+        for workload in workloads.iter().filter(|workload| !(info.software && workload.needs_hardware())) {
             let mut row = json!({
                 "device": info.name,
                 "software": info.software,
@@ -174,8 +142,9 @@ impl Bench {
                 "int64": tuning.map(|tuning| tuning.int64),
                 "startup_seconds": startup,
             });
-            match self.measure_workload(workload, device) {
-                Err(error @ Error::Device(_)) => findings.warnings.push(error.to_string()),
+            match workload.measure(self, device) {
+                // The largest case can be more than a small machine's memory holds.
+                Err(error @ (Error::Device(_) | Error::Input(_))) => findings.warnings.push(error.to_string()),
                 fields => {
                     extend(&mut row, fields?);
                     findings.results.push(row);
@@ -184,127 +153,9 @@ impl Bench {
         }
         Ok(())
     }
-
-    fn measure_workload(&self, workload: Workload, device: Device<'_>) -> Result<Value> {
-        let (quiet, erf) = (RunOptions::default(), vec![Activation::built_in("erf")]);
-        let named = |workload: &str, case: &str, mut rates: Value| {
-            extend(&mut rates, json!({"workload": workload, "case": case}));
-            rates
-        };
-        Ok(match workload {
-            Workload::Generator => named(
-                "generator",
-                "normals only",
-                self.measure(device, generator::BLOCK_LEN, 1.0, |batch| generator::run(device, batch))?,
-            ),
-            Workload::Tail(sampler, names, dim) => {
-                let activations = names.iter().map(|name| Activation::built_in(name)).collect();
-                let tail = Tail {
-                    activations,
-                    layer: Layer { sampler: Some(sampler), dim: Some(dim), ..Layer::default() },
-                    ..Tail::default()
-                };
-                let (normals, how) = if sampler == Sampler::Weights {
-                    (dim, format!("weights, D = {dim}"))
-                } else {
-                    (2, "projected".into())
-                };
-                let mut rates = self.measure_experiment(&tail.resolve(&quiet)?.0, &[], device, normals)?;
-                let activation = if names == POWERS { "x^2 to x^5" } else { names[0] };
-                extend(&mut rates, json!({"sampler": sampler, "activation": activation, "dim": dim}));
-                named("tail", &format!("{how}, {activation}"), rates)
-            }
-            Workload::Entry => {
-                let settings = Width { activations: erf, widths: vec![1024], ..Width::default() }.resolve(&quiet)?.0;
-                named("width", "entry, N = 1024, erf", self.measure_experiment(&settings, &[], device, 2 * 1024)?)
-            }
-            Workload::Operator => {
-                let points = Table::from_values(
-                    (0..64 * 128).map(|at| host::uniform(0, Purpose::TrainInputs, 0, at) - 0.2).collect(),
-                    128,
-                )?;
-                let layer = Layer { inputs: Some(points.into()), normalize: true, ..Layer::default() };
-                let (settings, _, loaded) =
-                    Width { activations: erf, widths: vec![1024], stat: Stat::Operator, layer, ..Width::default() }
-                        .resolve(&quiet)?;
-                named(
-                    "width",
-                    "operator, P = 64, N = 1024, erf",
-                    self.measure_experiment(&settings, &loaded.tables, device, 64 * 1024)?,
-                )
-            }
-            Workload::Ridge => {
-                let settings =
-                    Ridge { models: vec![Model::Rfm, Model::NoisyLinear], ..Ridge::default() }.resolve(&quiet)?.0;
-                named(
-                    "ridge",
-                    "m = k = 500, two models",
-                    self.measure_experiment(&settings, &[], device, 400 * 1000 + 500 * 500)?,
-                )
-            }
-        })
-    }
-
-    fn measure_experiment<E: Experiment>(
-        &self,
-        settings: &E,
-        tables: &[Arc<Table>],
-        device: Device<'_>,
-        normals_each: usize,
-    ) -> Result<Value> {
-        let (plan, job) = prepare(settings, tables, device)?;
-        self.measure(device, settings.pace(&plan).block_len, normals_each as f64, |batch| {
-            E::sample(&job, device, batch).map(drop)
-        })
-    }
-
-    fn measure(
-        &self,
-        device: Device<'_>,
-        block_len: u64,
-        normals_each: f64,
-        run: impl Fn(&Batch) -> Result<()>,
-    ) -> Result<Value> {
-        let batch = |blocks: u64| Batch::covering(0..blocks * block_len, block_len);
-        let time = |blocks: u64| {
-            let started = Instant::now();
-            device.check_stop().and_then(|()| run(&batch(blocks))).map(|()| started.elapsed())
-        };
-        let compiled_before = device.gpu.map(|gpu| gpu.compile_time());
-        let threads = device.cpu.threads() as u64;
-        // Some drivers finish compiling only at the first dispatch.
-        let (first, second) = (time(1)?, time(1)?);
-        let compile = device
-            .gpu
-            .zip(compiled_before)
-            .map(|(gpu, before)| (gpu.compile_time() - before).max(first.saturating_sub(second)).as_secs_f64());
-        let mut blocks = threads;
-        for _ in 0..10 {
-            let took = time(blocks)?;
-            blocks = next_size(blocks, took, self.duration).next_multiple_of(threads);
-            if took > self.duration / 3 {
-                break;
-            }
-        }
-        let units = (blocks * block_len) as f64;
-        let mut rates =
-            (0..self.repeats).map(|_| Ok(units / time(blocks)?.as_secs_f64())).collect::<Result<Vec<f64>>>()?;
-        rates.sort_by(f64::total_cmp);
-        let median = 0.5 * (rates[(rates.len() - 1) / 2] + rates[rates.len() / 2]);
-        let on_device = device.gpu.map(|gpu| gpu.timed(|| run(&batch(blocks)))).transpose()?.flatten();
-        Ok(json!({
-            "samples_per_second": median,
-            "samples_per_second_low": rates[0],
-            "samples_per_second_high": rates[rates.len() - 1],
-            "spread_percent": (500.0 * (rates[rates.len() - 1] - rates[0]) / median).round() / 10.0,
-            "normals_per_second": median * normals_each,
-            "device_samples_per_second": on_device.map(|seconds| units / seconds),
-            "compile_seconds": compile,
-        }))
-    }
 }
 
-fn columns(sweep: bool) -> Vec<Column> {
+fn columns(sweep: bool, with_gpu: bool) -> Vec<Column> {
     let tuning = [("workgroup", "workgroup"), ("work", "work"), ("int64", "int64")].into_iter().filter(|_| sweep);
     let rates = [
         ("samples/s", "samples_per_second"),
@@ -313,8 +164,17 @@ fn columns(sweep: bool) -> Vec<Column> {
         ("by device clock", "device_samples_per_second"),
         ("compile s", "compile_seconds"),
     ];
+    let host =
+        [("bytes read", "bytes_read_per_sample"), ("host s", "host_seconds_per_sample"), ("waits", "waits_per_batch")];
+    let host = host.into_iter().filter(|_| with_gpu && !sweep);
     let names = [("device", "label"), ("workload", "workload"), ("case", "case")];
-    names.into_iter().chain(tuning).chain(rates).map(|(heading, field)| Column::new(heading, field)).collect()
+    names
+        .into_iter()
+        .chain(tuning)
+        .chain(rates)
+        .chain(host)
+        .map(|(heading, field)| Column::new(heading, field))
+        .collect()
 }
 
 fn figure(results: &[Value]) -> Figure {

@@ -1,19 +1,19 @@
+mod matrices;
+mod shaders;
+mod tallies;
+
 use std::f64::consts::PI;
 use std::sync::atomic::AtomicBool;
 
-use naga::back::{hlsl, msl, spv};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
-
+use super::probe;
 use super::summand::{Centring, Mixing, Summand};
 use super::tail::{self, MOST_BINS, Source, TailJob, TailTally};
-use super::{draw, entry, features, generator, probe, product};
 use crate::backend::Device;
 use crate::backend::batch::Batch;
 use crate::backend::cpu::Cpu;
-use crate::backend::gpu::{Gpu, Shader, Tuning};
+use crate::backend::gpu::{Gpu, Tuning};
 use crate::diagnostics::checks;
 use crate::model::activation::Activation;
-use crate::model::function::Function;
 use crate::model::scaling::Scaling;
 use crate::rng::counter::key;
 use crate::rng::draws::{Band, Precision, Recipe, WeightLaw};
@@ -40,6 +40,8 @@ fn job(source: Source, name: &str) -> TailJob {
         bins,
         bin_count: MOST_BINS,
         bands: vec![Band::WHOLE],
+        squares: true,
+        resident: Default::default(),
     }
 }
 
@@ -49,99 +51,44 @@ fn weights(dim: usize, recipe: Recipe) -> Source {
 }
 
 fn run(job: &TailJob, gpu: Option<&Gpu>, threads: usize, batch: &Batch) -> TailTally {
-    job.run(Device { cpu: &Cpu::new(Some(threads)).unwrap(), gpu, stop: &AtomicBool::new(false) }, batch).unwrap()
-}
-
-fn check_shader(shader: Shader, int64: bool, structs: &[(&str, &[(&str, usize)])]) {
-    let module = naga::front::wgsl::parse_str(&shader.source)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&shader.source)));
-    let allowed = if int64 { Capabilities::SHADER_INT64 } else { Capabilities::empty() };
-    let info = Validator::new(ValidationFlags::all(), allowed).validate(&module).unwrap();
-    assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
-    let metal = msl::Options { lang_version: (2, 3), ..Default::default() };
-    let (_, translated) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
-    assert!(translated.entry_point_names.iter().all(Result::is_ok));
-    let (mut text, options, pipeline) = (String::new(), hlsl::Options::default(), Default::default());
-    assert!(
-        hlsl::Writer::new(&mut text, &options, &pipeline)
-            .write(&module, &info, None)
-            .unwrap()
-            .entry_point_names
-            .iter()
-            .all(Result::is_ok)
-    );
-
-    let globals = || module.global_variables.iter().map(|(_, global)| global);
-    let shared = globals().filter(|global| global.space == naga::AddressSpace::WorkGroup);
-    assert!(
-        shared.map(|global| module.types[global.ty].inner.size(module.to_ctx()).next_multiple_of(16)).sum::<u32>()
-            <= 16 << 10
-    );
-    assert_eq!(globals().filter(|global| global.binding.is_some()).count() as u32, 1 + shader.inputs + shader.outputs);
-    for (name, offsets) in structs {
-        let declared = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap().1;
-        let naga::TypeInner::Struct { members, .. } = &declared.inner else { panic!("{name} is no struct") };
-        assert_eq!(
-            members.iter().map(|member| (member.name.as_deref().unwrap(), member.offset as usize)).collect::<Vec<_>>(),
-            *offsets
-        );
-    }
+    let (cpu, stop) = (Cpu::new(Some(threads)).unwrap(), AtomicBool::new(false));
+    job.submit(Device { cpu: &cpu, gpu, stop: &stop }, batch).unwrap()().unwrap()
 }
 
 #[test]
-fn every_shader_variant_validates_translates_and_matches_its_structs() {
-    let everything = Function::ALL.map(|function| format!("{}(1+x^2)", function.name())).join("+")
-        + "-min(x,1)/max(x^7,2)*abs(x)^1.5";
-    let expr = summand(&everything).expr;
-    for int64 in [false, true] {
-        let tail = |source: Source, workgroup: u64| {
-            let shader =
-                tail::gpu::shader(&job(source, &everything), 0..1, Tuning { workgroup, blocks_per_group: 1, int64 });
-            check_shader(
-                shader,
-                int64,
-                &[("Params", tail::gpu::Params::OFFSETS), ("Block", tail::gpu::Block::OFFSETS)],
-            );
-        };
-        [64, 128, 256].into_iter().for_each(|workgroup| tail(Source::Projected(MIXING), workgroup));
-        for (law, precision) in LAWS
-            .into_iter()
-            .flat_map(|law| [Precision::F32, Precision::F16, Precision::Bf16].map(|precision| (law, precision)))
-        {
-            let recipe = Recipe { law, precision, ..Recipe::NORMAL };
-            [100, 5000].into_iter().for_each(|dim| tail(weights(dim, recipe), 256));
-            check_shader(draw::shader(&recipe, int64), int64, &[("Params", draw::Params::OFFSETS)]);
-            check_shader(
-                probe::shader(&recipe, "", "convert(a, b, WHOLE_BAND)", int64),
-                int64,
-                &[("Params", probe::Params::OFFSETS)],
-            );
-        }
-        let job =
-            entry::EntryJob { key: key(0), mixing: MIXING, summands: vec![summand(&everything)], cuts: Vec::new() };
-        check_shader(job.shader(&job.summands, int64), int64, &[("Params", entry::Params::OFFSETS)]);
-        check_shader(generator::shader(int64), int64, &[("Params", generator::Params::OFFSETS)]);
-    }
-    [None, Some(&expr)]
-        .into_iter()
-        .for_each(|expr| check_shader(features::shader(expr), false, &[("Params", features::Params::OFFSETS)]));
-    check_shader(product::shader(), false, &[("Params", product::Params::OFFSETS)]);
-}
-
-#[test]
-fn every_self_check_passes_on_the_cpu_and_with_both_gpu_multiplies() {
+fn every_self_check_passes_on_the_cpu_and_on_both_of_each_gpu_fast_path() {
     let (cpu, stop) = (Cpu::new(None).unwrap(), AtomicBool::new(false));
     let check_all = |gpu: Option<&Gpu>| {
-        for (name, check) in checks::all() {
+        for (name, check) in checks::all(gpu.is_some()) {
             let outcome = check(Device { cpu: &cpu, gpu, stop: &stop }).unwrap();
             assert!(outcome.error <= outcome.limit, "{name}: {} on {:?}", outcome.error, gpu.map(|gpu| gpu.tuning));
         }
     };
     check_all(None);
     let Some(mut gpu) = gpu() else { return };
+    (gpu.tuning.spare_atomics, gpu.built_ins) = (true, true.into());
     check_all(Some(&gpu));
-    gpu.tuning.int64 = false;
+    (gpu.tuning.int64, gpu.tuning.spare_atomics, gpu.built_ins) = (false, false, false.into());
     check_all(Some(&gpu));
+}
+
+#[test]
+fn built_in_functions_serve_only_plain_runs_on_a_device_that_passed() {
+    let Some(mut gpu) = gpu() else { return };
+    let plain = || job(Source::Projected(MIXING), "x^2");
+    for passed in [false, true] {
+        gpu.built_ins = passed.into();
+        let jobs = [
+            (plain(), passed),
+            (job(weights(8, Recipe::NORMAL), "x^2"), passed),
+            (TailJob { bands: vec![Band::new(0.0, 2.0), Band::new(2.0, f64::INFINITY)], ..plain() }, false),
+            (job(weights(8, Recipe { precision: Precision::F16, ..Recipe::NORMAL }), "x^2"), false),
+        ];
+        for (job, expected) in jobs {
+            let tally = run(&job, Some(&gpu), 1, &Batch::covering(0..100, 128));
+            assert_eq!(tally[0][0].built_in, if expected { 100 } else { 0 });
+        }
+    }
 }
 
 #[test]
@@ -234,7 +181,7 @@ fn counts_do_not_depend_on_threads_dispatches_or_tuning() {
     assert_eq!(in_pieces(None), run(&job, None, 1, &all)[0][0].counts);
     let Some(gpu) = &mut gpu else { return };
     let expected = in_pieces(Some(gpu));
-    gpu.tuning = Tuning { workgroup: 64, blocks_per_group: 32, int64: false };
+    gpu.tuning = Tuning { workgroup: 64, blocks_per_group: 32, int64: false, spare_atomics: !gpu.tuning.spare_atomics };
     assert_eq!(expected, run(&job, Some(gpu), 1, &all)[0][0].counts);
 }
 

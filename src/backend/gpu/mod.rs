@@ -1,0 +1,186 @@
+//! An open GPU. Work is recorded, submitted without waiting, and read back once; every fault
+//! becomes an error.
+
+mod memory;
+mod meter;
+mod pace;
+mod recorder;
+mod resident;
+mod shader;
+mod submission;
+#[cfg(test)]
+mod tests;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+pub use memory::Buffer;
+#[cfg(test)]
+pub use meter::Usage;
+pub use recorder::{Demand, Recorder, Work};
+pub use resident::Resident;
+pub use shader::Shader;
+pub use submission::{Readings, Submitted, Ticket};
+pub use wgpu::Adapter;
+use wgpu::Features;
+
+use super::{DeviceInfo, adapters};
+use crate::error::{Error, Result};
+
+/// Far beyond any healthy submission. A software adapter, whose are long, gets five times this.
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// Once told to stop, a wait goes on for up to this long, in which most batches finish.
+const GRACE: Duration = Duration::from_millis(450);
+/// The loop iterations that one invocation may plan on. Mesa's software driver silently ends its
+/// loops after 65,535 in all.
+pub const LOOP_BUDGET: usize = 40_000;
+
+/// Choices that change speed and never counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    /// Invocations in a workgroup: 64, 128 or 256.
+    pub workgroup: u64,
+    /// The most blocks that a workgroup does before it flushes its counts.
+    pub blocks_per_group: u64,
+    /// Whether to multiply in 64 bits.
+    pub int64: bool,
+    /// Whether an atomic that is not wanted goes to a spare word, in place of a branch around it.
+    pub spare_atomics: bool,
+}
+
+pub struct Gpu {
+    /// Unique in the process, so that what was made for a lost device is never used on its successor.
+    id: u64,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    info: DeviceInfo,
+    pub tuning: Tuning,
+    /// Whether the device's own logarithm, sine and cosine may be used, once that has been checked.
+    pub built_ins: OnceLock<bool>,
+    fault: Arc<OnceLock<String>>,
+    pipelines: Mutex<shader::Pipelines>,
+    pool: Mutex<memory::Pool>,
+    pace: Mutex<pace::Pace>,
+    meter: Mutex<meter::Meter>,
+    /// Set once a wait has failed or been given up, after which the device may not become idle for long.
+    stuck: AtomicBool,
+    #[cfg(test)]
+    pub drop_a_group: AtomicBool,
+    #[cfg(test)]
+    pub lose_in_wait: AtomicBool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+impl Drop for Gpu {
+    /// Closing a queue waits for it without limit, so a stuck one is left open.
+    fn drop(&mut self) {
+        if *self.stuck.get_mut() {
+            std::mem::forget((self.device.clone(), self.queue.clone()));
+        }
+    }
+}
+
+impl Gpu {
+    pub fn open(adapter: &Adapter) -> Result<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let info = adapters::describe(adapter);
+        let required_features = adapter.features() & (Features::SHADER_INT64 | Features::TIMESTAMP_QUERY);
+        let request =
+            wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
+        let (device, queue) = pollster::block_on(adapter.request_device(&request))
+            .map_err(|error| Error::Device(format!("{} cannot be opened: {error}", info.name)))?;
+        let fault = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        // Without these two handlers wgpu panics on an error, and says nothing of a lost device.
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| drop(on_error.set(error.to_string()))));
+        device.set_device_lost_callback(move |_, message| drop(on_loss.set(format!("the device was lost {message}"))));
+        let int64 =
+            required_features.contains(Features::SHADER_INT64) && std::env::var_os("WIDETAIL_NO_INT64").is_none();
+        Ok(Self {
+            id: OPENED.fetch_add(1, Ordering::Relaxed),
+            tuning: Tuning { workgroup: 256, blocks_per_group: 8, int64, spare_atomics: !info.software },
+            built_ins: std::env::var_os("WIDETAIL_NO_BUILT_INS").map_or_else(OnceLock::new, |_| false.into()),
+            fault,
+            pipelines: Mutex::new(shader::Pipelines::new(&device)),
+            pool: Mutex::new(memory::Pool::new(adapter.get_info().device_type)),
+            pace: Mutex::new(pace::Pace::new(info.software)),
+            meter: Mutex::default(),
+            stuck: AtomicBool::new(false),
+            #[cfg(test)]
+            drop_a_group: Default::default(),
+            #[cfg(test)]
+            lose_in_wait: Default::default(),
+            device,
+            queue,
+            info,
+        })
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    pub fn failure(&self, cause: &str) -> Error {
+        Error::Device(format!("{} failed: {}", self.info.name, cause.split_whitespace().collect::<Vec<_>>().join(" ")))
+    }
+
+    fn healthy(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |cause| Err(self.failure(cause)))
+    }
+
+    /// Fails unless the device did all the work that it was given.
+    pub fn check_count(&self, done: u64, expected: u64) -> Result<()> {
+        if done == expected {
+            Ok(())
+        } else {
+            Err(self.failure(&format!("it did {done} of {expected} pieces of work")))
+        }
+    }
+
+    /// Blocks until a submission is done, or with none until all are.
+    fn wait_for(&self, submission: Option<wgpu::SubmissionIndex>, stop: &AtomicBool) -> Result<()> {
+        let (started, timeout) = (Instant::now(), TIMEOUT * if self.info.software { 5 } else { 1 });
+        loop {
+            self.healthy()?;
+            let stopping = stop.load(Ordering::Relaxed);
+            let cause = match self.unmetered(|| self.poll(submission.clone())) {
+                Some(Ok(())) => return self.healthy(),
+                Some(Err(wgpu::PollError::Timeout)) if stopping => None,
+                Some(Err(wgpu::PollError::Timeout)) if started.elapsed() < timeout => continue,
+                Some(Err(error)) => Some(error.to_string()),
+                None => Some("the device was lost".into()),
+            };
+            self.stuck.store(true, Ordering::Relaxed);
+            return Err(cause.map_or(Error::Interrupted, |cause| self.failure(self.fault.get_or_init(|| cause))));
+        }
+    }
+
+    /// `None` if the device is lost meanwhile: wgpu then panics, and calls neither handler.
+    fn poll(
+        &self,
+        submission_index: Option<wgpu::SubmissionIndex>,
+    ) -> Option<std::result::Result<(), wgpu::PollError>> {
+        let poll = || {
+            #[cfg(test)]
+            assert!(!self.lose_in_wait.swap(false, Ordering::Relaxed), "an injected loss");
+            self.device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(GRACE) }).map(drop)
+        };
+        catch_unwind(AssertUnwindSafe(poll)).ok()
+    }
+
+    #[cfg(test)]
+    pub fn destroy(&self) {
+        self.device.destroy();
+    }
+
+    /// Acts as a card with this much memory, which does this much work in a submission.
+    #[cfg(test)]
+    pub fn pretend(&self, bytes: u64, work_at_once: f64) {
+        (lock(&self.pool).capacity, *lock(&self.pace)) = (bytes, pace::Pace::fixed(work_at_once, 16));
+    }
+}

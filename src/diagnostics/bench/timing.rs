@@ -1,0 +1,105 @@
+//! Times one workload on one device.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::Bench;
+use crate::backend::Device;
+use crate::backend::batch::{Batch, next_size};
+use crate::backend::gpu::Gpu;
+use crate::error::Result;
+use crate::report::extend;
+
+/// A workload whose smallest batch is this many times too long is timed only once.
+const TOO_SLOW_TO_REPEAT: u32 = 16;
+/// The host's share is found from a batch this many times as long as a timed one.
+const HOST_STRETCH: u32 = 4;
+
+pub struct Timer<'a> {
+    pub bench: &'a Bench,
+    pub device: Device<'a>,
+    /// The samples that it takes for the host's share of each to stand out from the clock's noise.
+    pub resolving: u64,
+}
+
+impl Timer<'_> {
+    pub fn rates(&self, block_len: u64, normals_each: f64, run: impl Fn(&Batch) -> Result<()>) -> Result<Value> {
+        let (Bench { duration, repeats, .. }, device) = (self.bench.clone(), self.device);
+        let run =
+            |blocks: u64| device.check_stop().and_then(|()| run(&Batch::covering(0..blocks * block_len, block_len)));
+        let time = |blocks: u64| {
+            let started = Instant::now();
+            run(blocks).map(|()| started.elapsed())
+        };
+        let compile = |gpu: &Gpu| {
+            // Some drivers finish compiling only at the first dispatch.
+            let (before, first, second) = (gpu.compile_time(), time(1)?, time(1)?);
+            Ok((gpu.compile_time() - before).max(first.saturating_sub(second)).as_secs_f64())
+        };
+        let compile: Option<f64> = device.gpu.map(compile).transpose()?;
+        let round = if device.gpu.is_some() { 1 } else { device.cpu.threads() as u64 };
+        let (mut blocks, mut took) = (round, time(round)?);
+        for _ in 0..10 {
+            let next = next_size(blocks, took, duration).next_multiple_of(round);
+            if next == blocks || (took > duration * 3 / 4 && took < 2 * duration) {
+                break;
+            }
+            (blocks, took) = (next, time(next)?);
+        }
+        let times = match took > (TOO_SLOW_TO_REPEAT * duration).max(Duration::from_secs(1)) {
+            true => vec![took],
+            false => (0..repeats).map(|_| time(blocks)).collect::<Result<_>>()?,
+        };
+        let units = (blocks * block_len) as f64;
+        let mut rates: Vec<f64> = times.iter().map(|took| units / took.as_secs_f64()).collect();
+        rates.sort_by(f64::total_cmp);
+        let median = 0.5 * (rates[(rates.len() - 1) / 2] + rates[rates.len() / 2]);
+        let on_device = device.gpu.map(|gpu| gpu.timed(|| run(blocks))).transpose()?.flatten();
+        let mut fields = json!({
+            "samples_per_second": median,
+            "samples_per_second_low": rates[0],
+            "samples_per_second_high": rates[rates.len() - 1],
+            "spread_percent": (500.0 * (rates[rates.len() - 1] - rates[0]) / median).round() / 10.0,
+            "repeats": rates.len(),
+            "normals_per_second": median * normals_each,
+            "device_samples_per_second": on_device.map(|seconds| units / seconds),
+            "compile_seconds": compile,
+            "bytes_read_per_sample": null,
+            "host_seconds_per_sample": null,
+            "waits_per_batch": null,
+        });
+        if let Some(gpu) = device.gpu {
+            let haste = duration.div_duration_f64(Bench::default().duration).min(1.0);
+            let further = (haste * self.resolving as f64 / block_len as f64).ceil().max(1.0) as u64;
+            let long = next_size(blocks, took, HOST_STRETCH * duration).max(1 + further);
+            extend(&mut fields, self.host_costs(gpu, [blocks, long], block_len, &run)?);
+        }
+        Ok(fields)
+    }
+
+    /// What a GPU's work costs the host. Its time for each further sample is the difference between
+    /// a long batch and one of a single block, each at its best of a few.
+    fn host_costs(
+        &self,
+        gpu: &Gpu,
+        [usual, long]: [u64; 2],
+        block_len: u64,
+        run: &dyn Fn(u64) -> Result<()>,
+    ) -> Result<Value> {
+        let metered = |blocks: u64| gpu.metered(self.device.cpu, || run(blocks));
+        let least = |blocks: u64| {
+            let tries = (0..self.bench.repeats.min(2))
+                .map(|_| Ok(metered(blocks)?.host_seconds))
+                .collect::<Result<Vec<_>>>()?;
+            Ok(tries.into_iter().flatten().reduce(f64::min))
+        };
+        let (usage, further) = (metered(usual)?, ((long - 1) * block_len) as f64);
+        let seconds: Option<(f64, f64)> = if self.bench.sweep { None } else { least(long)?.zip(least(1)?) };
+        Ok(json!({
+            "bytes_read_per_sample": usage.bytes_read as f64 / (usual * block_len) as f64,
+            "host_seconds_per_sample": seconds.map(|(long, short)| (long - short).max(0.0) / further),
+            "waits_per_batch": usage.waits,
+        }))
+    }
+}

@@ -1,0 +1,156 @@
+//! The jobs that are timed.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Bench;
+use super::timing::Timer;
+use crate::backend::Device;
+use crate::compute::generator;
+use crate::diagnostics::checks::{prepare, scattered_points};
+use crate::error::Result;
+use crate::report::extend;
+use crate::run::Experiment;
+use crate::{Activation, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
+
+const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
+
+#[derive(Clone, Copy)]
+pub enum Workload {
+    Generator,
+    Tail(Sampler, &'static [&'static str], usize),
+    /// On the built-in pair, at this width.
+    Pair(Stat, usize),
+    /// On this many points, at this width.
+    Points(Stat, usize, usize),
+    SmallRidge,
+    /// Three activations and their linear surrogates, at n, m and k.
+    SixModels([usize; 3]),
+}
+
+pub const WORKLOADS: [Workload; 19] = [
+    Workload::Generator,
+    Workload::Tail(Sampler::Projected, POWERS, 100),
+    Workload::Tail(Sampler::Weights, POWERS, 100),
+    Workload::Tail(Sampler::Weights, POWERS, 10),
+    Workload::Tail(Sampler::Weights, POWERS, 1000),
+    Workload::Tail(Sampler::Weights, POWERS, 100_000),
+    Workload::Tail(Sampler::Projected, &["relu"], 100),
+    Workload::Tail(Sampler::Projected, &["max(x,0)"], 100),
+    Workload::Tail(Sampler::Projected, &["tanh"], 100),
+    Workload::Tail(Sampler::Projected, &["silu"], 100),
+    Workload::Tail(Sampler::Projected, &["x/(1+exp(-x))"], 100),
+    Workload::Pair(Stat::Entry, 1024),
+    Workload::Pair(Stat::Output, 64),
+    Workload::Points(Stat::Frobenius, 64, 1024),
+    Workload::Points(Stat::Operator, 64, 1024),
+    Workload::Points(Stat::Operator, 512, 4096),
+    Workload::SmallRidge,
+    Workload::SixModels([400, 500, 1000]),
+    Workload::SixModels([3072, 4000, 3072]),
+];
+/// The first workloads are the ones that threads and tuning are varied on.
+pub const MAIN_WORKLOADS: usize = 3;
+
+impl Workload {
+    /// Whether one trial would take a software adapter minutes.
+    pub fn needs_hardware(self) -> bool {
+        matches!(self, Self::SixModels([n, ..]) if n > 1000)
+    }
+
+    /// Enough trials to resolve the host's share of each, even where they take a slow device long.
+    fn resolving(self) -> u64 {
+        match self {
+            Self::Points(Stat::Operator, 64, _) => 960,
+            Self::SixModels([400, ..]) => 4,
+            _ => 1,
+        }
+    }
+
+    /// The workload's name and its rates.
+    pub fn measure(self, bench: &Bench, device: Device<'_>) -> Result<Value> {
+        let (quiet, timer) = (RunOptions::default(), Timer { bench, device, resolving: self.resolving() });
+        let named = |workload: &str, case: &str, mut rates: Value| {
+            extend(&mut rates, json!({"workload": workload, "case": case}));
+            Ok(rates)
+        };
+        let width = |stat: Stat, neurons: usize, layer: Layer, normals_each: usize| {
+            let activations = vec![Activation::built_in("erf")];
+            let (settings, _, loaded) =
+                Width { activations, widths: vec![neurons], stat, layer, ..Width::default() }.resolve(&quiet)?;
+            timer.experiment(&settings, &loaded.tables, normals_each * neurons)
+        };
+        let (models, name_of) = (vec![Model::Rfm, Model::NoisyLinear], |stat: Stat| format!("{stat:?}").to_lowercase());
+        match self {
+            Self::Generator => {
+                let shader = generator::shader(device.gpu.is_some_and(|gpu| gpu.tuning.int64));
+                named(
+                    "generator",
+                    "normals only",
+                    timer.rates(generator::BLOCK_LEN, 1.0, |batch| generator::run(device, &shader, batch))?,
+                )
+            }
+            Self::Tail(sampler, names, dim) => {
+                let activations = names.iter().map(|name| Activation::built_in(name)).collect();
+                let layer = Layer { sampler: Some(sampler), dim: Some(dim), ..Layer::default() };
+                let (normals, how) = if sampler == Sampler::Weights {
+                    (dim, format!("weights, D = {dim}"))
+                } else {
+                    (2, "projected".into())
+                };
+                let mut rates = timer.experiment(
+                    &Tail { activations, layer, ..Tail::default() }.resolve(&quiet)?.0,
+                    &[],
+                    normals,
+                )?;
+                let activation = if names == POWERS { "x^2 to x^5" } else { names[0] };
+                extend(&mut rates, json!({"sampler": sampler, "activation": activation, "dim": dim}));
+                named("tail", &format!("{how}, {activation}"), rates)
+            }
+            Self::Pair(stat, neurons) => {
+                let rates = width(stat, neurons, Layer::default(), 2 + usize::from(stat == Stat::Output))?;
+                named("width", &format!("{}, N = {neurons}, erf", name_of(stat)), rates)
+            }
+            Self::Points(stat, points, neurons) => {
+                let layer = Layer {
+                    inputs: Some(scattered_points(points, 2 * points)?.into()),
+                    normalize: true,
+                    ..Layer::default()
+                };
+                named(
+                    "width",
+                    &format!("{}, P = {points}, N = {neurons}, erf", name_of(stat)),
+                    width(stat, neurons, layer, points)?,
+                )
+            }
+            Self::SmallRidge => {
+                let settings = Ridge { models, ..Ridge::default() }.resolve(&quiet)?.0;
+                named("ridge", "m = k = 500, two models", timer.experiment(&settings, &[], 400 * 1000 + 500 * 500)?)
+            }
+            Self::SixModels([n, m, k]) => {
+                let ridge = Ridge {
+                    activations: ["relu", "tanh", "softplus"].map(Activation::built_in).into(),
+                    models,
+                    dim: vec![n],
+                    train: vec![m],
+                    features: vec![k],
+                    theta: vec![20.0],
+                    lambda: vec![1e-3],
+                    ..Ridge::default()
+                };
+                let rates = timer.experiment(&ridge.resolve(&quiet)?.0, &[], n * (m + k) + m * k)?;
+                named("ridge", &format!("n = {n}, m = {m}, k = {k}, six models"), rates)
+            }
+        }
+    }
+}
+
+impl Timer<'_> {
+    fn experiment<E: Experiment>(&self, settings: &E, tables: &[Arc<Table>], normals_each: usize) -> Result<Value> {
+        let (plan, job) = prepare(settings, tables, self.device)?;
+        self.rates(settings.pace(&plan).block_len, normals_each as f64, |batch| {
+            E::sample(&job, self.device, batch).map(drop)
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! The checks of a device's linear algebra, and of what a GPU tallies and fits by itself.
+
+use faer::Mat;
+
+use super::checks::{Check, Outcome, results, scattered_points, worst};
+use crate::backend::Device;
+use crate::compute::draw::{self, Draw};
+use crate::compute::features::transpose;
+use crate::compute::norm::{MOST_STEPS, Norms};
+use crate::compute::product::Product;
+use crate::compute::stack::Stack;
+use crate::compute::trials::Trials;
+use crate::error::Result;
+use crate::math::linalg::{eigen, operator_norm};
+use crate::report::Record;
+use crate::rng::counter::{Purpose, key};
+use crate::rng::draws::Recipe;
+use crate::rng::host;
+use crate::run::Experiment;
+use crate::{Activation, Layer, Model, Ridge, RunOptions, Stat, Table, Width};
+
+/// The CPU is what a GPU's whole experiments are compared with, so it has none of those checks.
+pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
+    let mut checks: Vec<(String, Check)> =
+        vec![("matrix products".into(), Box::new(products)), ("operator norms".into(), Box::new(norms))];
+    if on_gpu {
+        for stat in [Stat::Entry, Stat::Max, Stat::Frobenius, Stat::Operator, Stat::Output] {
+            let name = format!("width against the CPU, {}", format!("{stat:?}").to_lowercase());
+            checks.push((name, Box::new(move |device| width(device, stat))));
+        }
+        for (name, test_samples) in [("exact risk", None), ("sampled rows", Some(101))] {
+            checks
+                .push((format!("ridge against the CPU, {name}"), Box::new(move |device| ridge(device, test_samples))));
+        }
+    }
+    checks
+}
+
+/// Draws and a Gram matrix with ragged edges, against the CPU's draws multiplied in f64.
+fn products(device: Device<'_>) -> Result<Outcome> {
+    let (rows, columns, trials) = (70, 1101, [0, (1 << 32) + 5]);
+    let draw = Draw::normal(key(3), Purpose::Weights, rows, columns);
+    let places = || (0..2).flat_map(|nth| (0..rows).flat_map(move |i| (0..=i).map(move |j| (nth, i, j))));
+    let drawn = draw.on_cpu(&trials);
+    let found: Vec<f64> = if let Some(gpu) = device.gpu {
+        let shader = draw::shader(&Recipe::NORMAL, gpu.tuning.int64);
+        let (gram, submitted) = gpu.record(device.stop, |recorder| {
+            let trials = Trials::listed(&trials).upload(recorder)?;
+            let drawn = draw.record(recorder, &shader, &trials)?;
+            Product::gram(&transpose(recorder, &drawn)?).record(recorder)?.fetch(recorder)
+        })?;
+        let readings = submitted.wait()?;
+        places().map(|(nth, i, j)| gram.entry(&readings, nth, i, j)).collect()
+    } else {
+        let gram = drawn.gram();
+        places().map(|(nth, i, j)| gram.item(nth)[(i, j)].into()).collect()
+    };
+    let row = |nth: usize, at: usize| drawn.item(nth).row(at).iter().map(|&value| f64::from(value));
+    let exact = places().map(|(nth, i, j)| row(nth, i).zip(row(nth, j)).map(|(a, b)| a * b).sum::<f64>());
+    worst(found.into_iter().zip(exact).map(|(found, exact)| (found - exact) / columns as f64), 1e-5, "relative error")
+}
+
+/// Random symmetric matrices, whose spectra have no gap at either end, against a dense solver.
+fn norms(device: Device<'_>) -> Result<Outcome> {
+    let mut errors = Vec::new();
+    for size in [61, 267] {
+        let entry = |i: usize, j: usize| host::uniform(0, Purpose::Weights, i.max(j) as u64, i.min(j)) as f32 - 0.5;
+        let found = if let Some(gpu) = device.gpu {
+            let (norms, submitted) = gpu.record(device.stop, |recorder| {
+                let matrix = Stack::upload(recorder, [1, size, size], |_, i, j| entry(i, j))?;
+                Norms::record(recorder, &matrix, MOST_STEPS)
+            })?;
+            norms.get(&submitted.wait()?, 0).unwrap_or(f64::NAN)
+        } else {
+            operator_norm(&(0..size * size).map(|at| entry(at / size, at % size).into()).collect::<Vec<_>>(), size)
+        };
+        let (values, _) = eigen(Mat::from_fn(size, size, |i, j| entry(i, j).into()).as_ref())?;
+        errors.push(found / values[size - 1].max(-values[0]) - 1.0);
+    }
+    worst(errors, 1e-5, "relative error")
+}
+
+/// The relative differences in some fields between this device's results and the CPU's.
+fn against_cpu<E: Experiment>(
+    (settings, view, tables): (&E, &E::View, &[std::sync::Arc<Table>]),
+    device: Device<'_>,
+    trials: u64,
+    fields: &[&str],
+) -> Result<Outcome> {
+    let ours = results(settings, view, tables, device, trials)?;
+    let theirs = results(settings, view, tables, Device { gpu: None, ..device }, trials)?;
+    let differences = ours.iter().zip(&theirs).flat_map(|(ours, theirs)| {
+        // A fit that fell to the host would hide a broken shader.
+        let redone = Record(ours).number("trials_in_f64").unwrap_or(0.0);
+        fields
+            .iter()
+            .map(move |field| Record(ours).plotted(field) / Record(theirs).plotted(field) - 1.0)
+            .chain([redone])
+    });
+    worst(differences, 1e-4, "relative error")
+}
+
+fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
+    let layer = Layer { inputs: Some(scattered_points(21, 30)?.into()), normalize: true, ..Layer::default() };
+    let (activations, output_noise) = (vec![Activation::built_in("erf")], (stat == Stat::Output).then_some(0.5));
+    let width = Width { activations, layer, stat, widths: vec![7, 1100], output_noise, ..Width::default() };
+    let (settings, view, loaded) = width.resolve(&RunOptions::default())?;
+    let fields: &[&str] = if stat == Stat::Output { &["mean", "rms_se", "y_kurtosis_se"] } else { &["mean", "rms_se"] };
+    against_cpu((&settings, &view, &loaded.tables), device, 37, fields)
+}
+
+/// In primal and in dual form.
+fn ridge(device: Device<'_>, test_samples: Option<usize>) -> Result<Outcome> {
+    let models = vec![Model::Rfm, Model::NoisyPoly(4)];
+    let ridge =
+        Ridge { models, dim: vec![90], train: vec![101], features: vec![67, 170], test_samples, ..Ridge::default() };
+    let settings = ridge.resolve(&RunOptions::default())?.0;
+    against_cpu((&settings, &Default::default(), &[]), device, 2, &["train_mean", "train_mse_mean", "test_mean"])
+}

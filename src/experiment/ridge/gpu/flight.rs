@@ -1,0 +1,278 @@
+//! Records a batch's schedules in flights: as many trials of a scene as memory has room for. In a
+//! flight, tasks with the same outline are stacked and fitted together, with the trial varying fastest.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::draws::{Drawer, Draws, Rows};
+use super::fit::{Claim, Evidence, Solver, Test};
+use super::{Attempt, OnDevice, Order};
+use crate::backend::Device;
+use crate::backend::cpu::workers_for;
+use crate::backend::gpu::{Demand, Gpu, Readings, Recorder, Submitted};
+use crate::compute::features::DeviceMap;
+use crate::compute::risk::{self, Expansion, Population, SPECTRUM_ROWS};
+use crate::compute::stack::{Fetched, Stack, bytes};
+use crate::error::Result;
+use crate::experiment::ridge::job::{Form, Job};
+use crate::experiment::ridge::schedule::Task;
+use crate::experiment::ridge::tally::{Alignment, Outcome};
+use crate::theory::hermite::to_monomials;
+use crate::theory::risk::orders_for;
+
+/// More would leave room for fewer trials, and gain nothing.
+const MOST_STACKED: usize = 16;
+
+/// One factorisation of each of some stacked tasks.
+struct Round {
+    tasks: Vec<usize>,
+    size: usize,
+    penalty: usize,
+    /// The labellings that were fitted: those wanted, from the start of their quad.
+    labellings: Range<usize>,
+    evidence: Evidence,
+}
+
+struct Flight {
+    order: usize,
+    trials: Vec<u64>,
+    alignments: Vec<Alignment>,
+    etas: Option<Fetched>,
+    findings: Option<risk::Findings>,
+    rounds: Vec<Round>,
+}
+
+/// Flights that the device has been given.
+pub struct Recording<'a> {
+    flights: Vec<Flight>,
+    submitted: Submitted<'a>,
+}
+
+/// What one trial needs for its draws, and for each task that is stacked.
+fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
+    let (scene, k) = (&job.sweep.scenes[order.scene], job.settings.most_features());
+    let (n, m, test) = (scene.dim, scene.most_rows(), test_rows.unwrap_or(0));
+    let population = if job.settings.needs_population() { bytes(k, k) } else { 0.0 };
+    let vectors = bytes(m.max(k).max(test), job.sweep.labellings.len());
+    let (train, sampled, gram) =
+        (bytes(m, k).max(bytes(k, m)), bytes(test, k).max(bytes(k, test)), bytes(m.min(k), m.min(k)));
+    let inputs = bytes(n, m.max(test)).max(bytes(m.max(test), n));
+    let demand = |buffers: &[(f64, f64)], work: f64| Demand {
+        bytes: buffers.iter().map(|(copies, bytes)| copies * bytes).sum(),
+        largest: buffers.iter().map(|&(_, bytes)| bytes).fold(0.0, f64::max),
+        work,
+    };
+    let sizes = order.tasks.iter().flat_map(|task| &task.sizes);
+    let fits = sizes.map(|size| {
+        let [long, short] = [size.m.max(size.k), size.m.min(size.k)].map(|side| side as f64);
+        short * short * long / 2.0 + size.penalties.len() as f64 * short * (short * short / 3.0 + 200.0 * long)
+    });
+    let work = fits.sum::<f64>() + (n * k) as f64 * (m + test + k / 2) as f64;
+    [
+        demand(
+            &[(3.0, inputs), (1.0, bytes(n, k)), (2.0, train), (2.0, sampled), (1.0, population), (3.0, vectors)],
+            work,
+        ),
+        demand(
+            &[
+                (2.0, train),
+                (1.0, sampled),
+                (2.0, gram),
+                (1.0, population),
+                (1.0, bytes(SPECTRUM_ROWS, k)),
+                (10.0, vectors),
+            ],
+            0.0,
+        ),
+    ]
+}
+
+/// The tasks' numbers, in stacks of at most `most`.
+fn stacks(tasks: &[Task], most: usize) -> Vec<Vec<usize>> {
+    let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    tasks.iter().enumerate().for_each(|(at, task)| alike.entry(task.outline()).or_default().push(at));
+    alike.values().flat_map(|tasks| tasks.chunks(most)).map(<[usize]>::to_vec).collect()
+}
+
+impl<'a> Recording<'a> {
+    pub fn submit(
+        job: &Job,
+        resident: &OnDevice,
+        device: Device<'a>,
+        gpu: &'a Gpu,
+        orders: &[Order],
+        test_rows: Option<usize>,
+    ) -> Result<Self> {
+        let (flights, submitted) = gpu.record(device.stop, |recorder| {
+            let mut flights = Vec::new();
+            for (at, order) in orders.iter().enumerate() {
+                let [draws, task] = demands(job, order, test_rows);
+                let stacks = stacks(
+                    &order.tasks,
+                    recorder.room_for(Demand { bytes: draws.bytes + task.bytes, ..task }).min(MOST_STACKED),
+                );
+                let stacked = stacks.iter().map(Vec::len).max().unwrap_or(1) as f64;
+                let largest = draws.largest.max(stacked * task.largest);
+                let each = Demand { bytes: draws.bytes + stacked * task.bytes, largest, ..draws };
+                // Real rows pass through the host's memory too.
+                let on_host = job.pool.as_ref().map_or(usize::MAX, |_| workers_for(4.0 * draws.bytes));
+                for trials in order.trials.chunks(recorder.at_once(order.trials.len(), each).min(on_host)) {
+                    device.check_stop()?;
+                    let draws =
+                        Drawer::record(recorder, job, resident, &job.sweep.scenes[order.scene], trials, test_rows)?;
+                    let mut rounds = Vec::new();
+                    for stack in &stacks {
+                        rounds.extend(record_stack(recorder, resident, &draws, &order.tasks, stack)?);
+                    }
+                    let findings = draws.population.map(|(population, _)| population.fetch(recorder)).transpose()?;
+                    let Draws { alignments, etas, .. } = draws;
+                    flights.push(Flight { order: at, trials: trials.to_vec(), alignments, etas, findings, rounds });
+                    recorder.submit_if_worthwhile()?;
+                }
+            }
+            Ok(flights)
+        })?;
+        Ok(Self { flights, submitted })
+    }
+
+    /// Waits for the device.
+    pub fn read(self, job: &Job, resident: &OnDevice, orders: &[Order]) -> Result<Vec<Attempt>> {
+        let (readings, mut attempts) = (self.submitted.wait()?, Vec::new());
+        for mut flight in self.flights {
+            for (nth, mut alignment) in std::mem::take(&mut flight.alignments).into_iter().enumerate() {
+                if let Some(etas) = &flight.etas {
+                    let of = |at| {
+                        (0..job.settings.most_features())
+                            .map(|feature| etas.entry(&readings, nth, at, feature))
+                            .collect()
+                    };
+                    alignment.etas = (0..job.sweep.labellings.len()).map(of).collect();
+                }
+                let findings = flight.findings.as_ref();
+                let inexact = findings.is_some_and(|findings| !orders_for(findings.closest(&readings, nth)).1);
+                let mut outcomes = vec![Outcome::default(); job.sweep.rows()];
+                if findings.is_none_or(|findings| findings.is_covered(&readings, nth)) {
+                    flight.accept(job, resident, &orders[flight.order].tasks, &readings, nth, &mut outcomes);
+                }
+                attempts.push(Attempt { order: flight.order, trial: flight.trials[nth], outcomes, alignment, inexact });
+            }
+        }
+        Ok(attempts)
+    }
+}
+
+impl Flight {
+    /// Fills in the errors of the `nth` trial's fits, where the evidence supports them.
+    fn accept(
+        &self,
+        job: &Job,
+        resident: &OnDevice,
+        tasks: &[Task],
+        readings: &Readings,
+        nth: usize,
+        outcomes: &mut [Outcome],
+    ) {
+        for round in &self.rounds {
+            for (layer, &task) in round.tasks.iter().enumerate() {
+                let penalty = &tasks[task].sizes[round.size].penalties[round.penalty];
+                for (labelling, &row) in penalty.labellings.clone().zip(&penalty.rows) {
+                    let claim = Claim {
+                        matrix: layer * self.trials.len() + nth,
+                        column: labelling - round.labellings.start,
+                        lambda: penalty.lambda,
+                        unit: resident.label_units[labelling],
+                        label_energy: if job.pool.is_none() { job.teacher(labelling).energy } else { 0.0 },
+                    };
+                    outcomes[row].errors = round.evidence.errors(readings, &claim);
+                }
+            }
+        }
+    }
+}
+
+/// Each form's features on the leading rows and columns, or their transposes.
+fn features(
+    recorder: &mut Recorder<'_>,
+    resident: &OnDevice,
+    forms: &[&Form],
+    rows: &Rows,
+    [m, k]: [usize; 2],
+    transposed: bool,
+) -> Result<Stack> {
+    let (pre, noise, trials) = (rows.pre.corner(m, k), rows.noise.corner(m, k), rows.pre.count);
+    let all =
+        Stack::blank(recorder, if transposed { [forms.len() * trials, k, m] } else { [forms.len() * trials, m, k] })?;
+    for (at, form) in forms.iter().enumerate() {
+        let map = match form {
+            Form::Plain(activation) => {
+                DeviceMap::Activation { shader: &resident.features[*activation], scalings: None }
+            }
+            Form::Polynomial(mu, level) => {
+                DeviceMap::Polynomial { monomials: to_monomials(mu), noise: Some((*level, &noise)) }
+            }
+        };
+        map.record_into(recorder, &pre, &all.matrices(at * trials..(at + 1) * trials), transposed)?;
+    }
+    Ok(all)
+}
+
+/// Each form's test, for the first `k` features and every labelling.
+fn record_test(
+    recorder: &mut Recorder<'_>,
+    resident: &OnDevice,
+    forms: &[&Form],
+    draws: &Draws,
+    k: usize,
+) -> Result<Test> {
+    if let Some(rows) = &draws.test {
+        let features = features(recorder, resident, forms, rows, [rows.pre.rows, k], true)?;
+        return Ok(Test::Sampled { features, labels: rows.labels.clone() });
+    }
+    let exact = draws.population.as_ref().zip(resident.exact.as_ref());
+    let ((population, etas), (tables, teachers)) = exact.expect("a trial has test rows or a population");
+    let expansions = forms.iter().map(|form| match form {
+        Form::Plain(activation) => Expansion::Table(&tables[*activation]),
+        Form::Polynomial(mu, level) => Expansion::Polynomial(mu, *level),
+    });
+    let spectra = population.spectra(recorder, &expansions.collect::<Vec<_>>(), k)?;
+    let cross = Population::cross_moments(recorder, &spectra, &etas.corner(k, etas.columns), teachers)?;
+    Ok(Test::Exact { second: population.second_moments(recorder, &spectra)?, cross })
+}
+
+fn record_stack(
+    recorder: &mut Recorder<'_>,
+    resident: &OnDevice,
+    draws: &Draws,
+    tasks: &[Task],
+    stack: &[usize],
+) -> Result<Vec<Round>> {
+    let (outline, trials, mut rounds) = (&tasks[stack[0]].sizes, draws.train.pre.count, Vec::new());
+    let lambdas =
+        |size: usize, penalty: usize| stack.iter().map(move |&task| tasks[task].sizes[size].penalties[penalty].lambda);
+    // The minimum-norm solution is always the host's.
+    let penalised = |size: usize| {
+        (0..outline[size].penalties.len()).filter(move |&at| lambdas(size, at).any(|lambda| lambda > 0.0))
+    };
+    if (0..outline.len()).flat_map(penalised).next().is_none() {
+        return Ok(rounds);
+    }
+    let forms: Vec<&Form> = stack.iter().map(|&task| &tasks[task].form).collect();
+    let largest = outline.iter().fold([0; 2], |[m, k], size| [m.max(size.m), k.max(size.k)]);
+    let straight = features(recorder, resident, &forms, &draws.train, largest, false)?;
+    let transposed = features(recorder, resident, &forms, &draws.train, largest, true)?;
+    let test = record_test(recorder, resident, &forms, draws, largest[1])?;
+    for (size, shape) in outline.iter().enumerate() {
+        let (m, k) = (shape.m, shape.k);
+        let solver = Solver::record(recorder, straight.corner(m, k), transposed.corner(k, m))?;
+        for penalty in penalised(size) {
+            let wanted = &shape.penalties[penalty].labellings;
+            let labellings = wanted.start - wanted.start % 4..wanted.end;
+            let each: Vec<f64> =
+                lambdas(size, penalty).flat_map(|lambda| std::iter::repeat_n(lambda, trials)).collect();
+            let labels = draws.train.labels.part(0..m, labellings.clone());
+            let evidence = solver.fit(recorder, &each, &labels, &test.part(k, labellings.clone()))?;
+            rounds.push(Round { tasks: stack.to_vec(), size, penalty, labellings, evidence });
+        }
+    }
+    Ok(rounds)
+}

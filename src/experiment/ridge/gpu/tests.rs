@@ -1,0 +1,139 @@
+//! Fits on a GPU against the same fits done wholly in f64.
+
+use std::sync::atomic::AtomicBool;
+
+use crate::backend::Device;
+use crate::backend::batch::Batch;
+use crate::backend::cpu::Cpu;
+use crate::backend::gpu::{Gpu, Usage};
+use crate::diagnostics::checks::{prepare, scattered_points};
+use crate::experiment::built_ins;
+use crate::experiment::ridge::Settings;
+use crate::experiment::ridge::tally::{Cell, Outcome};
+use crate::report::Record;
+use crate::run::Experiment;
+use crate::testing::{assert_close, gpu, sampled};
+use crate::{Model, Ridge, RunOptions, Table};
+
+fn small(names: &[&str], models: &[Model]) -> Ridge {
+    let (dim, train, features) = (vec![30], vec![45], vec![21, 45, 71]);
+    Ridge { activations: built_ins(names), models: models.into(), dim, train, features, ..Ridge::default() }
+}
+
+/// Checks each row of each scene, and gives the GPU's cells and what they cost.
+#[track_caller]
+fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage) {
+    let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
+    let device = Device { cpu: &cpu, gpu: Some(gpu), stop: &stop };
+    let (settings, loaded) = ridge.resolve(&RunOptions::default()).unwrap();
+    let (job, mut tally) = (prepare(&settings, &loaded.tables, device).unwrap().1, Vec::new());
+    let batch = Batch::covering(0..trials * job.sweep.scenes.len() as u64, 1);
+    let usage = gpu.metered(&cpu, || Settings::sample(&job, device, &batch).map(|found| tally = found)).unwrap();
+    for (scene, cells) in tally.iter().enumerate() {
+        let mut expected = Vec::new();
+        for trial in 0..trials {
+            let (draws, mut outcomes) =
+                (job.draw(&job.sweep.scenes[scene], trial).unwrap(), vec![Outcome::default(); cells.len()]);
+            job.fit_the_rest(device, &job.schedule(scene), &draws, true, &mut outcomes).unwrap();
+            let inexact = draws.population.is_some_and(|population| !population.converges);
+            job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact).unwrap();
+        }
+        for ((ours, theirs), place) in cells.iter().zip(&expected).zip(job.sweep.places()) {
+            assert_eq!((ours.test.count, ours.inexact), (trials, theirs.inexact));
+            let sums = |cell: &Cell| {
+                [cell.train, cell.train_mse, cell.test, cell.eta, cell.correlation].map(|moments| moments.sum)
+            };
+            for (ours, theirs) in sums(ours).into_iter().zip(sums(theirs)) {
+                assert_close(ours, theirs, 1e-4 * theirs.abs(), (scene, place));
+            }
+        }
+    }
+    (tally.concat(), usage)
+}
+
+fn redone(cells: &[Cell]) -> u64 {
+    cells.iter().map(|cell| cell.in_f64).sum()
+}
+
+#[test]
+fn six_models_at_a_thousand_features_stay_on_the_device() {
+    let Some(gpu) = gpu() else { return };
+    let ridge = small(&["relu", "tanh", "softplus"], &[Model::Rfm, Model::NoisyLinear]);
+    let ridge = Ridge { dim: vec![400], train: vec![500], features: vec![1000], lambda: vec![1e-3], ..ridge };
+    let (cells, usage) = check_against_f64(&ridge, &gpu, 1);
+    assert!(usage.bytes_read <= 64_000 && usage.waits == 1 && redone(&cells) == 0, "{usage:?}");
+}
+
+#[test]
+fn every_penalty_down_to_zero_is_right_or_redone() {
+    let Some(gpu) = gpu() else { return };
+    let lambda = vec![0.0, 1e-300, 1e-12, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.1, 1e12];
+    // With x, the features have rank 30, and the risk of a linear teacher is all cancellation.
+    let ridge = Ridge { lambda, teachers: built_ins(&["relu", "x"]), ..small(&["softplus", "x"], &[Model::Rfm]) };
+    let (cells, _) = check_against_f64(&ridge, &gpu, 2);
+    let at_lambda = |at: usize| cells.chunks(2).skip(at).step_by(ridge.lambda.len()).map(redone).sum::<u64>();
+    assert_eq!([0, 1, 2, 9, 10].map(at_lambda), [24, 24, 24, 0, 0]);
+}
+
+#[test]
+fn a_sweep_of_every_kind_agrees_with_room_to_spare_and_without() {
+    let (Some(roomy), Some(cramped)) = (gpu(), gpu()) else { return };
+    let models = [Model::Rfm, Model::NoisyPoly(5), Model::RfmTuned, Model::OracleLinear, Model::OracleCubic];
+    let (train, features, theta, alpha) = (vec![18, 33], vec![27], vec![0.0, 9.0], vec![0.0, 0.3, 0.5, 0.7, 1.0]);
+    let ridge = Ridge { train, features, theta, alpha, lambda: vec![0.01, 1.0], ..small(&["relu", "gelu"], &models) };
+    assert_eq!(redone(&check_against_f64(&ridge, &roomy, 2).0), 0);
+
+    cramped.pretend(24 << 20, 1e7);
+    let ridge = Ridge { features: vec![300], ..small(&["relu", "tanh"], &[Model::Rfm, Model::NoisyLinear]) };
+    let [whole, cut] = [&roomy, &cramped].map(|gpu| check_against_f64(&ridge, gpu, 16).0);
+    whole.iter().zip(cut).for_each(|(whole, cut)| assert_close(cut.test.sum / whole.test.sum, 1.0, 1e-14, "cut up"));
+}
+
+#[test]
+fn nearly_parallel_features_get_test_rows_in_a_second_pass() {
+    let Some(gpu) = gpu() else { return };
+    let ridge = Ridge { dim: vec![7], features: vec![21], ..small(&["relu"], &[Model::Rfm, Model::NoisyLinear]) };
+    let (cells, usage) = check_against_f64(&ridge, &gpu, 12);
+    assert!(
+        (1..12).contains(&cells[0].inexact) && usage.waits == 2 && redone(&cells) == 0,
+        "{usage:?} {}",
+        cells[0].inexact
+    );
+}
+
+#[test]
+fn real_data_and_extreme_scales_agree() {
+    let Some(gpu) = gpu() else { return };
+    let real = |label: fn(usize) -> f64, names: &[&str]| Ridge {
+        inputs: Some(scattered_points(150, 11).unwrap().into()),
+        labels: Some(Table::from_values((0..150).map(label).collect(), 1).unwrap().into()),
+        dim: Vec::new(),
+        input_noise: vec![0.0, 0.5],
+        ..small(names, &[Model::Rfm, Model::NoisyPoly(3)])
+    };
+    let flipped = Ridge { flip: vec![0.0, 0.2], classes: Some([0.0, 1.0]), ..real(|row| (row % 2) as f64, &["relu"]) };
+    for ridge in [flipped, real(|row| 1e40 * (row as f64).sin(), &["tanh"]), real(|_| 0.0, &["tanh"])] {
+        assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
+    }
+    check_against_f64(&small(&["1e-12*tanh(x)", "1e15*tanh(x)", "exp(x)"], &[Model::Rfm]), &gpu, 2);
+}
+
+#[test]
+fn theory_and_moment_gaps_are_the_cpus() {
+    let Some(gpu) = gpu() else { return };
+    for test_samples in [None, Some(50)] {
+        let ridge = Ridge {
+            theory: true,
+            moment_gaps: true,
+            test_samples,
+            ..small(&["relu"], &[Model::Rfm, Model::NoisyLinear])
+        };
+        let settings = ridge.resolve(&RunOptions::default()).unwrap().0;
+        let [ours, theirs] = [Some(&gpu), None].map(|gpu| sampled(&settings, &Default::default(), &[], gpu, 4).0);
+        for (ours, theirs) in ours.iter().map(Record).zip(theirs.iter().map(Record)).skip(1).step_by(2) {
+            for field in ["test_theory", "covariance_gap", "cross_gap"] {
+                assert_close(ours.plotted(field) / theirs.plotted(field), 1.0, 1e-12, field);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What every trial of a run shares.
+
+use std::sync::Arc;
+
+use super::real::Pool;
+use super::sweep::{Data, Sweep};
+use super::{Model, Settings, gpu};
+use crate::backend::gpu::Resident;
+use crate::data::table::Table;
+use crate::error::Result;
+use crate::theory::hermite::Series;
+use crate::theory::risk::{Population, Spectrum, Target};
+use crate::theory::scaled_series::{MOST_ORDERS, ScaledSeries};
+
+/// A feature map.
+pub enum Form {
+    /// The activation with this number.
+    Plain(usize),
+    /// Σ μⱼ Heⱼ(x) / j! plus noise of this level.
+    Polynomial(Vec<f64>, f64),
+}
+
+impl Form {
+    /// From the coefficients of (16), or of (17), whose fifth is the noise.
+    pub fn oracle(coefficients: &[f64]) -> Self {
+        Self::Polynomial(
+            coefficients[..coefficients.len().min(4)].to_vec(),
+            coefficients.get(4).copied().unwrap_or(0.0),
+        )
+    }
+}
+
+pub struct Job {
+    pub settings: Settings,
+    pub sweep: Sweep,
+    pub pool: Option<Pool>,
+    teachers: Vec<Series>,
+    /// Each activation's expansion at unit scale, and at any.
+    expansions: Vec<Series>,
+    pub scaled: Vec<ScaledSeries>,
+    /// For each scene and row, what tuning chose.
+    pub tuned: Vec<Vec<Vec<f64>>>,
+    pub resident: Resident<gpu::OnDevice>,
+}
+
+impl Job {
+    pub fn new(settings: &Settings, tuned: Vec<Vec<Vec<f64>>>, tables: &[Arc<Table>]) -> Result<Self> {
+        let pool = match &settings.data {
+            Data::Real { selection, flip, .. } => Some(Pool::new(settings, *selection, flip, tables)?),
+            Data::Synthetic { .. } => None,
+        };
+        let expand = |sigma| Series::new(sigma, 1.0, MOST_ORDERS);
+        Ok(Self {
+            settings: settings.clone(),
+            sweep: Sweep::new(settings),
+            pool,
+            teachers: settings.data.teachers().iter().map(expand).collect(),
+            expansions: settings.activations.iter().map(expand).collect(),
+            scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
+            tuned,
+            resident: Resident::default(),
+        })
+    }
+
+    /// The feature map of any model but an oracle.
+    pub fn form(&self, activation: usize, model: Model) -> Form {
+        let series = &self.expansions[activation];
+        let surrogate = |orders: usize| {
+            Form::Polynomial((0..orders).map(|order| series.mu(order)).collect(), series.residual(orders).sqrt())
+        };
+        model.orders().map_or(Form::Plain(activation), surrogate)
+    }
+
+    pub fn spectrum(&self, form: &Form, population: &Population) -> Spectrum {
+        match form {
+            Form::Plain(activation) => population.spectrum(&self.scaled[*activation]),
+            Form::Polynomial(mu, level) => population.polynomial_spectrum(mu, *level),
+        }
+    }
+
+    pub fn teacher(&self, labelling: usize) -> &Series {
+        &self.teachers[self.sweep.labellings[labelling].teacher]
+    }
+
+    /// `etas` holds each labelling's.
+    pub fn target<'a>(&'a self, labelling: usize, etas: &'a [Vec<f64>]) -> Target<'a> {
+        Target { series: self.teacher(labelling), eta: &etas[labelling] }
+    }
+}

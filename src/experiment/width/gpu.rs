@@ -1,0 +1,238 @@
+//! Layers on a GPU. One entry and the output are tallied there; a statistic of the whole matrix
+//! comes back as a number or two for each trial.
+
+use super::Stat;
+use super::gpu_output::OutputOnDevice;
+use super::sampling::{Cell, Job, Kernel, WidthTally};
+use crate::backend::batch::Batch;
+use crate::backend::gpu::{Demand, Gpu, Recorder, Shader, Submitted};
+use crate::backend::{Device, Pending};
+use crate::compute::entry::EntryJob;
+use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
+use crate::compute::norm::{self, Norms};
+use crate::compute::sizes::{FetchedSizes, Sizes};
+use crate::compute::tally::{Feed, FetchedTallies, Tallies, Values, Wanted};
+use crate::compute::trials::{Numbered, Trials};
+use crate::error::Result;
+use crate::math::largest;
+
+/// What a job keeps on a device.
+pub enum OnDevice {
+    Fused(Vec<Shader>),
+    /// With what 1 in each activation's sums stands for.
+    Layer(DeviceLayer, Vec<f64>),
+    Output(OutputOnDevice),
+}
+
+impl Job {
+    fn prepare(&self, gpu: &Gpu) -> Result<OnDevice> {
+        let job = match &self.kernel {
+            Kernel::Fused(job) => return Ok(OnDevice::Fused(job.shaders(gpu.tuning.int64))),
+            Kernel::Matrices(job) if job.readout => return OutputOnDevice::new(self, job, gpu).map(OnDevice::Output),
+            Kernel::Matrices(job) => job,
+        };
+        let (frames, units): (Vec<Frame<'_>>, Vec<f64>) = (0..self.channels.len()).map(|at| self.frame(at)).unzip();
+        // The order of the points makes no difference to any of these statistics.
+        Ok(OnDevice::Layer(DeviceLayer::new(gpu, job, &job.pivot_order(), &frames)?, units))
+    }
+
+    /// How an activation's sums are kept, and what 1 in them stands for.
+    fn frame(&self, activation: usize) -> (Frame<'_>, f64) {
+        let (scalings, points) = (&self.channels[activation].scalings, self.channels[activation].scalings.len());
+        let Some(limit) = self.limits.get(activation) else {
+            let centring = self.channels[activation].centring();
+            return (
+                Frame { weights: vec![1.0; 2], centre: Box::new(move |_, _| centring.centre.into()) },
+                centring.unit(),
+            );
+        };
+        // A point whose features are all zero has no size of its own, and must not set the scale.
+        let unit_of = |point: usize| if limit[point * points + point] > 0.0 { scalings[point].unit } else { 0.0 };
+        let unit = Some(largest((0..points).map(unit_of))).filter(|&unit| unit > 0.0).unwrap_or(1.0);
+        let centre = move |i: usize, j: usize| limit[i * points + j] / (scalings[i].unit * scalings[j].unit);
+        (
+            Frame { weights: (0..points).map(|point| unit_of(point) / unit).collect(), centre: Box::new(centre) },
+            unit * unit,
+        )
+    }
+
+    pub(super) fn submit_to<'a>(
+        &'a self,
+        device: Device<'a>,
+        gpu: &'a Gpu,
+        batch: &Batch,
+    ) -> Result<Pending<'a, WidthTally>> {
+        let (resident, launch) =
+            (self.resident.on(gpu, || self.prepare(gpu))?, Launch { device, gpu, trials: Trials::of(batch) });
+        match (&*resident, &self.kernel) {
+            (OnDevice::Fused(shaders), Kernel::Fused(job)) => self.submit_fused(launch, job, shaders),
+            (OnDevice::Output(output), Kernel::Matrices(job)) => output.submit(self, job, launch),
+            (OnDevice::Layer(layer, _), Kernel::Matrices(job)) if self.settings.stat == Stat::Entry => {
+                self.submit_entry(launch, job, layer)
+            }
+            (OnDevice::Layer(layer, units), Kernel::Matrices(job)) => {
+                self.submit_whole(launch, job, layer, units.clone())
+            }
+            _ => unreachable!("what a device keeps is made from the kernel"),
+        }
+    }
+
+    /// A tally for each activation, with `slots_each` slots for each width.
+    pub(super) fn tallies(&self, recorder: &mut Recorder<'_>, slots_each: usize) -> Result<Vec<Tallies>> {
+        let wanted = |unit: f64| Wanted {
+            thresholds: self.settings.at.iter().map(|t| t / unit).collect(),
+            goal: self.settings.goal.map(|goal| goal.tolerance / unit),
+            high_powers: self.settings.stat == Stat::Output,
+        };
+        self.channels
+            .iter()
+            .map(|channel| Tallies::new(recorder, slots_each * self.widths.len(), wanted(channel.unit)))
+            .collect()
+    }
+
+    /// Turns the centred sum in a row into the entry's deviation at a width.
+    fn entry_feed(&self, activation: usize, width: usize, row: usize) -> Feed {
+        let (channel, centring) = (&self.channels[activation], self.channels[activation].centring());
+        let factor = centring.unit() / channel.unit / self.widths[width] as f64;
+        Feed { row, factor, offset: (centring.mean(0.0) - channel.kernel) / channel.unit, slot: width }
+    }
+
+    fn submit_fused<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        job: &EntryJob,
+        shaders: &[Shader],
+    ) -> Result<Pending<'a, WidthTally>> {
+        self.submit_tallied(launch, job.demand(), |recorder, trials, tallies| {
+            job.record(recorder, shaders, trials, |recorder, activation, cuts, totals| {
+                let widths = cuts
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(row, &cut)| Some((self.widths.binary_search(&(cut as usize)).ok()?, row)));
+                let feeds: Vec<Feed> = widths.map(|(width, row)| self.entry_feed(activation, width, row)).collect();
+                tallies[activation].add(recorder, trials, totals, &feeds)
+            })
+        })
+    }
+
+    fn submit_entry<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        job: &LayerJob,
+        layer: &DeviceLayer,
+    ) -> Result<Pending<'a, WidthTally>> {
+        self.submit_tallied(launch, job.demand(), |recorder, trials, tallies| {
+            layer.record(recorder, job, trials, |recorder, activation, width, sums| {
+                tallies[activation].add(
+                    recorder,
+                    trials,
+                    &Values::along_row(sums, 1),
+                    &[self.entry_feed(activation, width, 0)],
+                )
+            })
+        })
+    }
+
+    fn submit_tallied<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        each: Demand,
+        record: impl Fn(&mut Recorder<'_>, &Numbered, &[Tallies]) -> Result<()>,
+    ) -> Result<Pending<'a, WidthTally>> {
+        let (tallies, submitted) = launch.record(|recorder| {
+            let tallies = self.tallies(recorder, 1)?;
+            launch.in_flights(recorder, each, |recorder, trials| record(recorder, trials, &tallies))?;
+            tallies.into_iter().map(|tallies| tallies.fetch(recorder)).collect::<Result<Vec<FetchedTallies>>>()
+        })?;
+        Ok(Box::new(move || {
+            let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
+            let cells = |tallies: &FetchedTallies| {
+                (0..self.widths.len())
+                    .map(|slot| tallies.totals(launch.gpu, &readings, slot, count).map(Cell::from))
+                    .collect()
+            };
+            tallies.iter().map(cells).collect()
+        }))
+    }
+
+    fn submit_whole<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        job: &'a LayerJob,
+        layer: &DeviceLayer,
+        units: Vec<f64>,
+    ) -> Result<Pending<'a, WidthTally>> {
+        enum Measured {
+            Sizes(FetchedSizes),
+            Norms(Norms),
+        }
+        let (stat, each) = (self.settings.stat, job.demand());
+        let each = Demand {
+            bytes: each.bytes + norm::bytes_each(job.points()),
+            largest: each.largest.max(norm::bytes_each(job.points())),
+            ..each
+        };
+        let (results, submitted) = launch.record(|recorder| {
+            let (mut results, mut first) = (Vec::new(), 0);
+            launch.in_flights(recorder, each, |recorder, trials| {
+                let places = first..first + trials.count;
+                first = places.end;
+                layer.record(recorder, job, trials, |recorder, activation, width, gaps| {
+                    let measured = match stat {
+                        Stat::Operator => Measured::Norms(Norms::record(recorder, gaps, self.lanczos_steps)?),
+                        _ => Measured::Sizes(Sizes::record(recorder, gaps)?.fetch(recorder)?),
+                    };
+                    results.push((activation, width, places.clone(), measured));
+                    Ok(())
+                })
+            })?;
+            Ok(results)
+        })?;
+        Ok(Box::new(move || {
+            let (readings, mut tally, mut unsettled) = (submitted.wait()?, self.empty_tally(), Vec::new());
+            for (activation, width, places, measured) in results {
+                let (cell, unit) = (&mut tally[activation][width], units[activation] / self.widths[width] as f64);
+                for (nth, trial) in places.map(|place| launch.trials.index(place)).enumerate() {
+                    let size = match &measured {
+                        Measured::Norms(norms) => norms.get(&readings, nth),
+                        Measured::Sizes(sizes) if stat == Stat::Max => sizes.largest(&readings, nth),
+                        Measured::Sizes(sizes) => sizes.frobenius(&readings, nth),
+                    };
+                    match size {
+                        Some(size) => self.add(cell, trial, size * unit, self.channels[activation].unit),
+                        None => unsettled.push((trial, activation, width)),
+                    }
+                }
+            }
+            self.redo_on_host(launch.device, job, unsettled, tally)
+        }))
+    }
+}
+
+/// A batch on its way to a GPU.
+pub struct Launch<'a> {
+    device: Device<'a>,
+    pub gpu: &'a Gpu,
+    pub trials: Trials,
+}
+
+impl<'a> Launch<'a> {
+    pub fn record<T>(&self, work: impl FnMut(&mut Recorder<'a>) -> Result<T>) -> Result<(T, Submitted<'a>)> {
+        self.gpu.record(self.device.stop, work)
+    }
+
+    /// Records the trials in flights of as many as memory has room for.
+    pub fn in_flights(
+        &self,
+        recorder: &mut Recorder<'_>,
+        each: Demand,
+        mut record: impl FnMut(&mut Recorder<'_>, &Numbered) -> Result<()>,
+    ) -> Result<()> {
+        for flight in self.trials.parts(recorder.at_once(self.trials.count, each)) {
+            let numbered = flight.upload(recorder)?;
+            record(recorder, &numbered)?;
+            recorder.submit_if_worthwhile()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! The network's outputs on a GPU, where all of their tallies stay for a whole batch.
+
+use super::gpu::Launch;
+use super::output::{Vector, variances};
+use super::sampling::{Cell, Job, WidthTally};
+use crate::backend::Pending;
+use crate::backend::gpu::{Demand, Gpu, Readings};
+use crate::compute::covariance::{Covariance, FetchedCovariance};
+use crate::compute::draw::Draw;
+use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
+use crate::compute::outputs;
+use crate::compute::stack::{Stack, bytes};
+use crate::compute::tally::{Feed, Totals, Values};
+use crate::error::Result;
+use crate::rng::counter::Purpose;
+use crate::stats::moments::Moments;
+
+/// A width's slots are for f in the channel's unit, and for f and y in their own deviations.
+const SLOTS: usize = 3;
+
+pub struct OutputOnDevice {
+    layer: DeviceLayer,
+    /// For each activation, each point's parts of f and of the noise in y.
+    mixes: Vec<Stack>,
+}
+
+/// What 1 in f and in y stands for on the device, at a point.
+fn units(job: &Job, activation: usize, point: usize) -> [f64; 2] {
+    let signal = job.settings.readout_scale * job.channels[activation].scalings[point].unit;
+    [signal, signal.hypot(job.settings.output_noise)]
+}
+
+fn feeds(job: &Job, activation: usize, width: usize) -> [Feed; SLOTS] {
+    let (channel, units) = (&job.channels[activation], units(job, activation, job.settings.layer.pair[0]));
+    let standardising = |row: usize| match variances(&job.settings, channel)[row] {
+        0.0 => 0.0,
+        variance => units[row] / variance.sqrt(),
+    };
+    let feed = |slot: usize, row: usize, factor: f64| Feed { row, factor, offset: 0.0, slot: SLOTS * width + slot };
+    [feed(0, 0, units[0] / channel.unit), feed(1, 0, standardising(0)), feed(2, 1, standardising(1))]
+}
+
+/// The tally of f (`output` 0) or y (1).
+fn vector(
+    job: &Job,
+    activation: usize,
+    output: usize,
+    totals: Totals,
+    covariance: &FetchedCovariance,
+    readings: &Readings,
+) -> Vector {
+    let channel = &job.channels[activation];
+    let units: Vec<f64> =
+        (0..channel.scalings.len()).map(|point| units(job, activation, point)[output] / channel.unit).collect();
+    let pair_units = (0..units.len()).flat_map(|i| (0..=i).map(move |j| (i, j))).map(|(i, j)| units[i] * units[j]);
+    let products = covariance.sums(readings, output).zip(pair_units).map(|([sum, squares], unit)| Moments {
+        count: totals.sizes.count,
+        sum: sum * unit,
+        squares: squares * unit * unit,
+    });
+    let [sixth, eighth] = totals.high_powers;
+    Vector {
+        products: products.collect(),
+        powers: vec![totals.squares.sum, totals.squares.squares, sixth, eighth],
+        sizes: totals.histogram,
+    }
+}
+
+impl OutputOnDevice {
+    pub fn new(job: &Job, layer: &LayerJob, gpu: &Gpu) -> Result<Self> {
+        let (points, activations) = (layer.points(), 0..job.channels.len());
+        let frames: Vec<_> =
+            activations.clone().map(|_| Frame { weights: vec![1.0; points], centre: Box::new(|_, _| 0.0) }).collect();
+        let mixes = |activation: usize| {
+            Stack::constant(gpu, points, 2, |point, part| {
+                let [signal, whole] = units(job, activation, point);
+                ([signal, job.settings.output_noise][part] / whole) as f32
+            })
+        };
+        let layer = DeviceLayer::new(gpu, layer, &(0..points).collect::<Vec<_>>(), &frames)?;
+        Ok(Self { layer, mixes: activations.map(mixes).collect::<Result<_>>()? })
+    }
+
+    pub fn submit<'a>(&self, job: &'a Job, layer: &LayerJob, launch: Launch<'a>) -> Result<Pending<'a, WidthTally>> {
+        let (points, widths, each) = (layer.points(), job.widths.len(), layer.demand());
+        let each = Demand { bytes: each.bytes + 2.0 * bytes(points, 2), ..each };
+        let ((tallies, covariances), submitted) = launch.record(|recorder| {
+            let tallies = job.tallies(recorder, SLOTS)?;
+            let covariances =
+                (0..tallies.len() * widths).map(|_| Covariance::new(recorder, points)).collect::<Result<Vec<_>>>()?;
+            launch.in_flights(recorder, each, |recorder, trials| {
+                let noise = Stack::blank(recorder, [trials.count, points, 1])?;
+                Draw::normal(layer.key, Purpose::OutputNoise, 1, points).record_into(
+                    recorder,
+                    &self.layer.draw_normals,
+                    trials,
+                    &noise,
+                    true,
+                )?;
+                self.layer.record(recorder, layer, trials, |recorder, activation, width, sums| {
+                    let outputs = outputs::record(recorder, sums, job.widths[width], &noise, &self.mixes[activation])?;
+                    let at_point = Values::along_row(&outputs, job.settings.layer.pair[0]);
+                    tallies[activation].add(recorder, trials, &at_point, &feeds(job, activation, width))?;
+                    covariances[activation * widths + width].add(recorder, trials, &outputs)
+                })
+            })?;
+            let tallies = tallies.into_iter().map(|tallies| tallies.fetch(recorder)).collect::<Result<Vec<_>>>()?;
+            Ok((tallies, covariances.iter().map(|sums| sums.fetch(recorder)).collect::<Result<Vec<_>>>()?))
+        })?;
+        Ok(Box::new(move || {
+            let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
+            let cell = |activation: usize, width: usize| {
+                let totals =
+                    |slot: usize| tallies[activation].totals(launch.gpu, &readings, SLOTS * width + slot, count);
+                let covariance = &covariances[activation * widths + width];
+                let vectors = (0..2)
+                    .map(|output| Ok(vector(job, activation, output, totals(1 + output)?, covariance, &readings)));
+                Ok(Cell { output: vectors.collect::<Result<_>>()?, ..totals(0)?.into() })
+            };
+            (0..tallies.len()).map(|activation| (0..widths).map(|width| cell(activation, width)).collect()).collect()
+        }))
+    }
+}
