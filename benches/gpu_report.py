@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 TAIL_PEERS = HERE / "peers" / "tail_peers.py"
-PEER_PACKAGES = {"torch-cuda": "torch", "cupy": "cupy"}
+MATRIX_PEER = "torch-matrices"
+PEER_PACKAGES = {"torch-cuda": "torch", "cupy": "cupy", MATRIX_PEER: "torch"}
 PEER_UNAVAILABLE = 3  # The exit status of a peer with no package or no device.
 SAMPLERS = ("weights", "projected")
 DEADLINE_SECONDS = 290
@@ -43,10 +44,13 @@ def widetail_steps(binary: Path, scratch: Path) -> Iterator[Step]:
         ("sweep", ["bench", "--sweep", "--backend", "gpu"]),
     ):
         command = [str(binary), *arguments, "--json", "--out", str(scratch / name)]
-        yield Step(name, command, 10 if name == "bench" else 7)
+        yield Step(name, command, 20 if name == "bench" else 7)
 
 
 def peer_steps(peer: str) -> Iterator[Step]:
+    if peer == MATRIX_PEER:
+        yield Step(peer, [sys.executable, str(HERE / "peers" / "matrix_torch.py"), "2s"], 5)
+        return
     for sampler in SAMPLERS:
         yield Step(f"{peer} {sampler}", [sys.executable, str(TAIL_PEERS), peer, sampler, "2s"], 2)
 
@@ -99,11 +103,25 @@ def run_steps(steps: Sequence[Step], seconds: float, records: dict[str, Record])
         print(records[step.name]["status"])
 
 
-def hardware_gpu_rows(sweep: Record) -> list[Record]:
-    """The sweep's rows from real GPUs. `bench` is left out, as its rows include the CPU path."""
-    output = sweep.get("output")
+def hardware_gpu_rows(step: Record) -> list[Record]:
+    """A benchmark's rows from real GPUs."""
+    output = step.get("output")
     rows = output.get("results") if isinstance(output, dict) else None
-    return [row for row in rows or [] if row.get("software") is False]
+    return [row for row in rows or [] if row.get("software") is False and row.get("workgroup")]
+
+
+def matrix_ratios(records: dict[str, Record]) -> list[Record]:
+    """For each GPU and each case that PyTorch ran too, widetail's rate over PyTorch's."""
+    peer = records[MATRIX_PEER].get("output") or {}
+    return [
+        {
+            "device": row["device"],
+            "case": f"{row['workload']}, {row['case']}",
+            "ratio": row["samples_per_second"] / peer[row["case"]]["trials_per_second"],
+        }
+        for row in hardware_gpu_rows(records["bench"])
+        if row["case"] in peer
+    ]
 
 
 def fastest_settings(rows: Sequence[Record]) -> list[Record]:
@@ -128,8 +146,10 @@ def print_summary(fastest: Sequence[Record], records: dict[str, Record]) -> None
                 f" at workgroup {row.get('workgroup')}, work {row.get('work')}"
             )
     for name, record in records.items():
-        if name.startswith(tuple(PEER_PACKAGES)) and record["status"] == "ok":
+        if name.endswith(SAMPLERS) and record["status"] == "ok":
             print(f"{name}: {record['output']:.3g} samples/s")
+    for row in matrix_ratios(records):
+        print(f"{row['device']}, {row['case']}: {row['ratio']:.3g} times PyTorch")
 
 
 def measure(binary: Path, seconds: float) -> dict[str, Record]:
@@ -179,6 +199,7 @@ def main() -> int:
             "platform": platform.platform(),
             "python": platform.python_version(),
             "fastest_on_hardware_gpu": fastest,
+            "against_pytorch": matrix_ratios(records),
             "steps": records,
         }
         file.write(json.dumps(report, indent=2) + "\n")

@@ -1,4 +1,4 @@
-// The features' second moments K_ij = sum over p of a_ip a_jp r_ij^p, by Horner's rule in the
+// The features' covariances, the sum over p > 0 of a_ip a_jp r_ij^p, by Horner's rule in the
 // correlations r: the twin of src/compute/risk/moments.rs. An invocation makes 4 x 4 entries.
 
 struct Params {
@@ -32,23 +32,23 @@ fn make_block(nth: u32, row_quad: u32, quad: u32) {
         correlations(nth, 4u * row_quad + 3u, quad, down.w * across),
     );
     var block = mat4x4f();
-    for (var left = min(u32(spectra[start + ORDERS_ROW * stride].x), MOST_ORDERS); left > 0u; left--) {
+    for (var left = min(u32(spectra[start + ORDERS_ROW * stride].x), MOST_ORDERS); left > 1u; left--) {
         let own = spectra[start + (FIRST_ORDER_ROW + left - 1u) * stride + row_quad];
         let other = spectra[start + (FIRST_ORDER_ROW + left - 1u) * stride + quad];
         block = mat4x4f(
-            fma(block[0], r[0], own.x * other),
-            fma(block[1], r[1], own.y * other),
-            fma(block[2], r[2], own.z * other),
-            fma(block[3], r[3], own.w * other),
+            fma(own.xxxx, other, block[0]) * r[0],
+            fma(own.yyyy, other, block[1]) * r[1],
+            fma(own.zzzz, other, block[2]) * r[2],
+            fma(own.wwww, other, block[3]) * r[3],
         );
     }
-    // The series converges too slowly on the diagonal, where it is the feature's energy.
+    // The series converges too slowly on the diagonal, where it is the feature's variance.
     if row_quad == quad {
-        let energy = spectra[start + ENERGY_ROW * stride + quad];
-        block[0].x = energy.x;
-        block[1].y = energy.y;
-        block[2].z = energy.z;
-        block[3].w = energy.w;
+        let variance = spectra[start + VARIANCE_ROW * stride + quad];
+        block[0].x = variance.x;
+        block[1].y = variance.y;
+        block[2].z = variance.z;
+        block[3].w = variance.w;
     }
     store_block(nth, row_quad, quad, block);
 }

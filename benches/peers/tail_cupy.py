@@ -1,4 +1,4 @@
-"""The strongest GPU peer: the fused kernel of tail_fused.cu, through CuPy. Never run."""
+"""The strongest GPU peer: the fused kernel of tail_fused.cu, through CuPy."""
 
 from pathlib import Path
 

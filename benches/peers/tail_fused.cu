@@ -1,5 +1,5 @@
 // The tail experiment in one pass: Philox4x32-10, Box-Muller, and a histogram in shared memory.
-// Never run on a GPU. The host defines BINS, and DIM, the normals a sample (2 for `projected`).
+// The host defines BINS, and DIM, the normals a sample (2 for `projected`).
 
 constexpr int POWERS = 4;  // x^2 to x^5
 

@@ -1,4 +1,4 @@
-"""The tail peers in PyTorch. The CUDA one has never been run."""
+"""The tail peers in PyTorch."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -41,7 +41,7 @@ def make_torch_cpu() -> Peer:
 
 
 def make_torch_cuda() -> Peer:
-    """Batches large enough to hide kernel launches, and under 1 GB. Never run."""
+    """Batches large enough to hide kernel launches, and under 1 GB."""
     import torch
 
     if not torch.cuda.is_available():

@@ -11,7 +11,7 @@ use crate::backend::gpu::{Buffer, Readings, Recorder, Shader, Ticket};
 use crate::error::Result;
 
 /// The most trials in one f32 partial sum.
-const LONGEST_PIECE: usize = 64;
+pub const LONGEST_PIECE: usize = 64;
 const PAIR_WORDS: usize = 4 * LIMBS;
 
 shader_struct!(Params { outputs: View, trials: u32, skip: u32, points: u32, piece_len: u32 });

@@ -21,6 +21,8 @@ type Chebyshev = [f64; NODES];
 
 pub struct Panel {
     pub energy: Chebyshev,
+    /// The energy less that of order 0.
+    pub variance: Chebyshev,
     pub orders: Vec<Chebyshev>,
 }
 
@@ -47,10 +49,11 @@ impl Panel {
         let fit =
             |value: &dyn Fn(&Series) -> f64| weights.map(|weights| inner(&weights, &series.each_ref().map(value)));
         let energy = fit(&|series| series.energy);
+        let variance = fit(&|series| series.residual(1));
         let orders: Vec<Chebyshev> = (0..MOST_ORDERS).map(|order| fit(&|series| series.coefficient(order))).collect();
         let settled = |fit: &Chebyshev, size: f64| fit[NODES - 2..].iter().all(|last| last.abs() <= TOLERANCE * size);
         let sound = energy[0].is_finite() && settled(&energy, energy[0]);
-        (sound && orders.iter().all(|fit| settled(fit, energy[0].sqrt()))).then_some(Self { energy, orders })
+        (sound && orders.iter().all(|fit| settled(fit, energy[0].sqrt()))).then_some(Self { energy, variance, orders })
     }
 }
 

@@ -167,6 +167,10 @@ fn bench_measures_every_workload_and_labels_software() {
     for workload in ["generator", "tail", "width", "ridge"] {
         assert!(rows.iter().any(|row| row["workload"] == workload && row["normals_per_second"].as_f64() > Some(0.0)));
     }
+    for row in rows.iter().filter(|row| row["workgroup"].is_number()) {
+        assert!(row["bytes_read_per_sample"].as_f64() > Some(0.0) && row["waits_per_batch"] == 1, "{row}");
+        assert_eq!(row["host_seconds_per_sample"].is_number(), cfg!(any(target_os = "linux", target_os = "macos")));
+    }
     assert!(rows.iter().all(|row| (row["software"] == true) == (row["label"] == "software adapter")));
     assert_eq!(
         (rows.iter().any(|row| row["compile_seconds"].is_number()), &report["warnings"]),

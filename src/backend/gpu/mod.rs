@@ -17,7 +17,6 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use memory::Buffer;
-#[cfg(test)]
 pub use meter::Usage;
 pub use recorder::{Demand, Recorder, Work};
 pub use resident::Resident;
@@ -145,19 +144,21 @@ impl Gpu {
     /// Blocks until a submission is done, or with none until all are.
     fn wait_for(&self, submission: Option<wgpu::SubmissionIndex>, stop: &AtomicBool) -> Result<()> {
         let (started, timeout) = (Instant::now(), TIMEOUT * if self.info.software { 5 } else { 1 });
-        loop {
-            self.healthy()?;
-            let stopping = stop.load(Ordering::Relaxed);
-            let cause = match self.unmetered(|| self.poll(submission.clone())) {
-                Some(Ok(())) => return self.healthy(),
-                Some(Err(wgpu::PollError::Timeout)) if stopping => None,
-                Some(Err(wgpu::PollError::Timeout)) if started.elapsed() < timeout => continue,
-                Some(Err(error)) => Some(error.to_string()),
-                None => Some("the device was lost".into()),
-            };
-            self.stuck.store(true, Ordering::Relaxed);
-            return Err(cause.map_or(Error::Interrupted, |cause| self.failure(self.fault.get_or_init(|| cause))));
-        }
+        self.unmetered(|| {
+            loop {
+                self.healthy()?;
+                let stopping = stop.load(Ordering::Relaxed);
+                let cause = match self.poll(submission.clone()) {
+                    Some(Ok(())) => return self.healthy(),
+                    Some(Err(wgpu::PollError::Timeout)) if stopping => None,
+                    Some(Err(wgpu::PollError::Timeout)) if started.elapsed() < timeout => continue,
+                    Some(Err(error)) => Some(error.to_string()),
+                    None => Some("the device was lost".into()),
+                };
+                self.stuck.store(true, Ordering::Relaxed);
+                return Err(cause.map_or(Error::Interrupted, |cause| self.failure(self.fault.get_or_init(|| cause))));
+            }
+        })
     }
 
     /// `None` if the device is lost meanwhile: wgpu then panics, and calls neither handler.
@@ -181,6 +182,6 @@ impl Gpu {
     /// Acts as a card with this much memory, which does this much work in a submission.
     #[cfg(test)]
     pub fn pretend(&self, bytes: u64, work_at_once: f64) {
-        (lock(&self.pool).capacity, *lock(&self.pace)) = (bytes, pace::Pace::fixed(work_at_once, 16));
+        (lock(&self.pool).capacity, *lock(&self.pace)) = (bytes, pace::Pace::fixed(work_at_once));
     }
 }

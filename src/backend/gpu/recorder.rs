@@ -76,10 +76,9 @@ impl<'a> Recorder<'a> {
         (self.pool.budget as f64 / each.bytes).min(self.gpu.largest_buffer() as f64 / each.largest).max(1.0) as usize
     }
 
-    /// How many of `count` such trials to record together, in equal parts. More than fill a
-    /// submission would gain nothing, so only a fast card is asked for gigabytes.
+    /// How many of `count` such trials to record together, as one flight of several equal ones.
     pub fn at_once(&self, count: usize, each: Demand) -> usize {
-        let enough = if self.gpu.info.software { f64::MAX } else { lock(&self.gpu.pace).work_at_once() / each.work };
+        let enough = lock(&self.gpu.pace).work_of_a_flight() / each.work;
         let most = self.room_for(each).min(enough.ceil() as usize).max(1);
         count.div_ceil(count.div_ceil(most).max(1)).max(1)
     }

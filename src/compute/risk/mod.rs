@@ -1,10 +1,12 @@
 //! The exact moments of random features on a GPU: the twin of `theory::risk`, which has the formulas.
+//! Order 0, the features' mean, is kept apart, or in f32 a large mean would drown the other orders.
 
 pub(super) mod closest;
 pub(super) mod moments;
 pub(super) mod spectrum;
 
 pub use closest::{Findings, Population};
+pub use moments::Moments;
 pub use spectrum::{Expansion, Table};
 
 use super::source::{self, ITEM_GROUP};
@@ -13,7 +15,7 @@ use crate::theory::risk::{LAST_POWER, LEAST_CLOSEST};
 use crate::theory::scaled_series::{MOST_ORDERS, PANEL_WIDTH};
 
 /// A spectrum has a column for each feature, and these rows before its coefficients.
-const LEADING_ROWS: [&str; 3] = ["SHRINK_ROW", "ENERGY_ROW", "ORDERS_ROW"];
+const LEADING_ROWS: [&str; 3] = ["SHRINK_ROW", "VARIANCE_ROW", "ORDERS_ROW"];
 pub const SPECTRUM_ROWS: usize = LEADING_ROWS.len() + MOST_ORDERS;
 
 fn shared_wgsl() -> String {

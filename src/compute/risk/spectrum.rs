@@ -39,7 +39,7 @@ impl Table {
         let narrowed = |number: i32| -> Vec<[f32; NODES]> {
             let fits_f32 = |energy: f64| (1e-30..1e30).contains(&energy);
             match series.panel(number).filter(|panel| fits_f32(panel.energy[0])) {
-                Some(panel) => [panel.energy].iter().chain(&panel.orders).map(|row| row.map(|c| c as f32)).collect(),
+                Some(panel) => [panel.variance].iter().chain(&panel.orders).map(|row| row.map(|c| c as f32)).collect(),
                 None => vec![[-1.0; NODES]; 1 + MOST_ORDERS],
             }
         };

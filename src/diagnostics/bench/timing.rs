@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Bench;
 use crate::backend::Device;
 use crate::backend::batch::{Batch, next_size};
-use crate::backend::gpu::Gpu;
+use crate::backend::gpu::{Gpu, Usage};
 use crate::error::Result;
 use crate::report::extend;
 
@@ -32,14 +32,12 @@ impl Timer<'_> {
             let started = Instant::now();
             run(blocks).map(|()| started.elapsed())
         };
-        let compile = |gpu: &Gpu| {
-            // Some drivers finish compiling only at the first dispatch.
-            let (before, first, second) = (gpu.compile_time(), time(1)?, time(1)?);
-            Ok((gpu.compile_time() - before).max(first.saturating_sub(second)).as_secs_f64())
-        };
-        let compile: Option<f64> = device.gpu.map(compile).transpose()?;
         let round = if device.gpu.is_some() { 1 } else { device.cpu.threads() as u64 };
+        // Some drivers finish compiling only at the first dispatch.
+        let cold = device.gpu.map(|gpu| Ok((gpu, gpu.compile_time(), time(round)?))).transpose()?;
         let (mut blocks, mut took) = (round, time(round)?);
+        let compile = cold
+            .map(|(gpu, before, first)| (gpu.compile_time() - before).max(first.saturating_sub(took)).as_secs_f64());
         for _ in 0..10 {
             let next = next_size(blocks, took, duration).next_multiple_of(round);
             if next == blocks || (took > duration * 3 / 4 && took < 2 * duration) {
@@ -73,33 +71,27 @@ impl Timer<'_> {
             let haste = duration.div_duration_f64(Bench::default().duration).min(1.0);
             let further = (haste * self.resolving as f64 / block_len as f64).ceil().max(1.0) as u64;
             let long = next_size(blocks, took, HOST_STRETCH * duration).max(1 + further);
-            extend(&mut fields, self.host_costs(gpu, [blocks, long], block_len, &run)?);
+            extend(&mut fields, self.host_costs(gpu, if self.bench.sweep { blocks } else { long }, block_len, &run)?);
         }
         Ok(fields)
     }
 
     /// What a GPU's work costs the host. Its time for each further sample is the difference between
     /// a long batch and one of a single block, each at its best of a few.
-    fn host_costs(
-        &self,
-        gpu: &Gpu,
-        [usual, long]: [u64; 2],
-        block_len: u64,
-        run: &dyn Fn(u64) -> Result<()>,
-    ) -> Result<Value> {
-        let metered = |blocks: u64| gpu.metered(self.device.cpu, || run(blocks));
-        let least = |blocks: u64| {
-            let tries = (0..self.bench.repeats.min(2))
-                .map(|_| Ok(metered(blocks)?.host_seconds))
-                .collect::<Result<Vec<_>>>()?;
-            Ok(tries.into_iter().flatten().reduce(f64::min))
+    fn host_costs(&self, gpu: &Gpu, long: u64, block_len: u64, run: &dyn Fn(u64) -> Result<()>) -> Result<Value> {
+        let best = |blocks: u64| {
+            let metered = || gpu.metered(self.device.cpu, || run(blocks));
+            let seconds = |usage: &Usage| usage.host_seconds.unwrap_or(0.0);
+            (1..self.bench.repeats.min(2)).try_fold(metered()?, |best, _| {
+                Ok(std::cmp::min_by(best, metered()?, |a, b| seconds(a).total_cmp(&seconds(b))))
+            })
         };
-        let (usage, further) = (metered(usual)?, ((long - 1) * block_len) as f64);
-        let seconds: Option<(f64, f64)> = if self.bench.sweep { None } else { least(long)?.zip(least(1)?) };
+        let (long_usage, short_usage): (Usage, Usage) = (best(long)?, best(1)?);
+        let further = long_usage.host_seconds.zip(short_usage.host_seconds).filter(|_| long > 1);
         Ok(json!({
-            "bytes_read_per_sample": usage.bytes_read as f64 / (usual * block_len) as f64,
-            "host_seconds_per_sample": seconds.map(|(long, short)| (long - short).max(0.0) / further),
-            "waits_per_batch": usage.waits,
+            "bytes_read_per_sample": long_usage.bytes_read as f64 / (long * block_len) as f64,
+            "host_seconds_per_sample": further.map(|(all, one)| (all - one).max(0.0) / ((long - 1) * block_len) as f64),
+            "waits_per_batch": long_usage.waits,
         }))
     }
 }

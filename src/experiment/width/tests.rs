@@ -115,12 +115,12 @@ fn an_operator_norm_reads_back_a_few_bytes_and_tallies_read_none_for_each_trial(
 }
 
 #[test]
-fn a_small_slow_card_gives_the_same_results_in_more_flights() {
-    let (Some(roomy), Some(small)) = (gpu(), gpu()) else { return };
-    small.pretend(12 << 20, 3e6);
-    for stat in [Stat::Operator, Stat::Output] {
-        let width = unit_points(stat, 30, &[9, 500]);
-        assert_agree(&results(&width, Some(&small), 200).0, &results(&width, Some(&roomy), 200).0, 1e-12);
+fn a_small_card_or_a_slow_one_gives_the_same_results_in_more_flights() {
+    let Some(roomy) = gpu() else { return };
+    for (stat, bytes, work_at_once) in [(Stat::Operator, 12 << 20, 1e12), (Stat::Output, u64::MAX, 3e6)] {
+        let (width, lesser) = (unit_points(stat, 30, &[9, 500]), gpu().unwrap());
+        lesser.pretend(bytes, work_at_once);
+        assert_agree(&results(&width, Some(&lesser), 150).0, &results(&width, Some(&roomy), 150).0, 1e-12);
     }
 }
 

@@ -8,10 +8,12 @@ use crate::compute::cholesky::Cholesky;
 use crate::compute::combine::combine;
 use crate::compute::dots::dots;
 use crate::compute::product::{Finish, Product};
+use crate::compute::risk::Moments;
 use crate::compute::stack::{Fetched, Stack};
 use crate::error::Result;
 use crate::experiment::ridge::solver::is_nearly_singular;
 use crate::experiment::ridge::tally::Errors;
+use crate::theory::hermite::Series;
 
 const REFINEMENTS: usize = 3;
 /// The last step may be this large, relatively, if it is a third of the one before or less.
@@ -19,8 +21,8 @@ const CONVERGING_BELOW: f64 = 1e-4;
 /// Steps this small are the rounding of the residuals, and need not shrink.
 const CONVERGED_BELOW: f64 = 1e-5;
 /// The exact risk is a difference of terms that f32 gives to a few parts in 1e7. Below this share
-/// of them, it has fewer than four digits.
-const RISK_RESOLVED_ABOVE: f64 = 2e-3;
+/// of them, it may be off by 1e-4 of itself.
+const RISK_RESOLVED_ABOVE: f64 = 5e-3;
 /// The mean squares of features, and the penalties, that f32 has room for.
 const MODERATE: std::ops::RangeInclusive<f64> = 1e-16..=1e20;
 
@@ -34,8 +36,11 @@ enum Row {
     LastStep,
     StepBefore,
     ReadoutStep,
-    /// The test rows' squared residual, or ω·(Kω − 2c).
+    /// The test rows' squared residual, or ω·(Kω − 2c) for centred features.
     Test,
+    /// For the exact risk, ω times the features' means, and the sum of their variances.
+    MeanPrediction,
+    Variances,
     /// The Gram matrix's trace, and its weak pivots.
     Health,
 }
@@ -43,9 +48,11 @@ enum Row {
 /// How the test error is found.
 pub enum Test {
     /// The test rows' features, transposed, and their labels.
-    Sampled { features: Stack, labels: Stack },
-    /// K and c.
-    Exact { second: Stack, cross: Stack },
+    Sampled {
+        features: Stack,
+        labels: Stack,
+    },
+    Exact(Moments),
 }
 
 impl Test {
@@ -56,9 +63,7 @@ impl Test {
                 features: features.corner(k, features.columns),
                 labels: labels.part(0..labels.rows, labellings),
             },
-            Self::Exact { second, cross } => {
-                Self::Exact { second: second.corner(k, k), cross: cross.part(0..k, labellings) }
-            }
+            Self::Exact(moments) => Self::Exact(moments.part(k, labellings)),
         }
     }
 }
@@ -118,15 +123,20 @@ impl Solver {
             let step = combine(recorder, count, [(1.0, &right_side), (-1.0, &solution)], Some(&penalties))?;
             factor.solve(recorder, &step)?;
             solution = combine(recorder, count, [(1.0, &solution), (1.0, &step)], None)?;
-            let before = std::mem::replace(&mut readouts, self.readouts(recorder, &solution)?);
             if steps_left == 1 {
                 square(recorder, &step, Row::StepBefore)?;
             } else if steps_left == 0 {
                 square(recorder, &step, Row::LastStep)?;
                 // A dual solution can be large and right while Rᵀ times it is mostly rounding.
-                let moved = combine(recorder, count, [(1.0, &readouts), (-1.0, &before)], None)?;
+                let afresh = self.readouts(recorder, &solution)?;
+                let moved = combine(recorder, count, [(1.0, &afresh), (-1.0, &readouts)], None)?;
                 square(recorder, &moved, Row::ReadoutStep)?;
             }
+            // A dual readout takes each step itself, so that the next residual corrects its rounding too.
+            readouts = match self.is_primal() {
+                true => solution.clone(),
+                false => Product::new(&self.features, &step).finish(Finish::Add(1.0, &readouts)).record(recorder)?,
+            };
         }
         // The dual residual is mλ times the solution, which has no cancellation in it.
         let residuals = match self.is_primal() {
@@ -143,9 +153,11 @@ impl Solver {
                 square(recorder, &missed, Row::Test)?;
                 Some(labels.rows)
             }
-            Test::Exact { second, cross } => {
-                let pull = Product::new(second, &readouts).finish(Finish::Add(-2.0, cross)).record(recorder)?;
+            Test::Exact(Moments { covariance, cross, means, deviations }) => {
+                let pull = Product::new(covariance, &readouts).finish(Finish::Add(-2.0, cross)).record(recorder)?;
                 dots(recorder, &readouts, &pull, &out, Row::Test as usize)?;
+                dots(recorder, &readouts, means, &out, Row::MeanPrediction as usize)?;
+                square(recorder, deviations, Row::Variances)?;
                 None
             }
         };
@@ -162,19 +174,19 @@ pub struct Evidence {
 }
 
 /// One fit among the [`Evidence`].
-pub struct Claim {
+pub struct Claim<'a> {
     pub matrix: usize,
     pub column: usize,
     pub lambda: f64,
     /// What the labels were divided by.
     pub unit: f64,
-    /// E y², for the exact risk.
-    pub label_energy: f64,
+    /// For synthetic data.
+    pub teacher: Option<&'a Series>,
 }
 
 impl Evidence {
     /// `None` if f32 was not fine enough. No comparison with NaN holds, so overflow gives that too.
-    pub fn errors(&self, readings: &Readings, claim: &Claim) -> Option<Errors> {
+    pub fn errors(&self, readings: &Readings, claim: &Claim<'_>) -> Option<Errors> {
         let entry = |row: Row, column: usize| self.numbers.entry(readings, claim.matrix, row as usize, column);
         let (get, m) = (|row: Row| entry(row, claim.column), self.m as f64);
         let (mean_square, weak_pivots) = (entry(Row::Health, 0) / (m * self.k as f64), entry(Row::Health, 1));
@@ -192,8 +204,11 @@ impl Evidence {
         let (test, resolved) = match self.test_rows {
             Some(rows) => (square * get(Row::Test) / rows as f64, true),
             None => {
-                let risk = claim.label_energy + square * get(Row::Test);
-                (risk, risk >= RISK_RESOLVED_ABOVE * (claim.label_energy + readout * mean_square))
+                let teacher = claim.teacher?;
+                let bias = teacher.coefficient(0) - claim.unit * get(Row::MeanPrediction);
+                let risk = bias * bias + teacher.residual(1) + square * get(Row::Test);
+                let spread = teacher.residual(1) + readout * get(Row::Variances) / self.k as f64;
+                (risk, risk >= RISK_RESOLVED_ABOVE * (spread + bias.abs() * (readout * mean_square).sqrt()))
             }
         };
         let train = train_mse + claim.lambda * readout;

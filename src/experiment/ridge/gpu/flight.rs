@@ -11,7 +11,7 @@ use crate::backend::Device;
 use crate::backend::cpu::workers_for;
 use crate::backend::gpu::{Demand, Gpu, Readings, Recorder, Submitted};
 use crate::compute::features::DeviceMap;
-use crate::compute::risk::{self, Expansion, Population, SPECTRUM_ROWS};
+use crate::compute::risk::{self, Expansion, SPECTRUM_ROWS};
 use crate::compute::stack::{Fetched, Stack, bytes};
 use crate::error::Result;
 use crate::experiment::ridge::job::{Form, Job};
@@ -53,7 +53,7 @@ fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
     let (scene, k) = (&job.sweep.scenes[order.scene], job.settings.most_features());
     let (n, m, test) = (scene.dim, scene.most_rows(), test_rows.unwrap_or(0));
     let population = if job.settings.needs_population() { bytes(k, k) } else { 0.0 };
-    let vectors = bytes(m.max(k).max(test), job.sweep.labellings.len());
+    let vectors = bytes(m.max(3 * k).max(test), job.sweep.labellings.len());
     let (train, sampled, gram) =
         (bytes(m, k).max(bytes(k, m)), bytes(test, k).max(bytes(k, test)), bytes(m.min(k), m.min(k)));
     let inputs = bytes(n, m.max(test)).max(bytes(m.max(test), n));
@@ -80,7 +80,7 @@ fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
                 (2.0, gram),
                 (1.0, population),
                 (1.0, bytes(SPECTRUM_ROWS, k)),
-                (10.0, vectors),
+                (13.0, vectors),
             ],
             0.0,
         ),
@@ -181,7 +181,7 @@ impl Flight {
                         column: labelling - round.labellings.start,
                         lambda: penalty.lambda,
                         unit: resident.label_units[labelling],
-                        label_energy: if job.pool.is_none() { job.teacher(labelling).energy } else { 0.0 },
+                        teacher: job.pool.is_none().then(|| job.teacher(labelling)),
                     };
                     outcomes[row].errors = round.evidence.errors(readings, &claim);
                 }
@@ -235,8 +235,7 @@ fn record_test(
         Form::Polynomial(mu, level) => Expansion::Polynomial(mu, *level),
     });
     let spectra = population.spectra(recorder, &expansions.collect::<Vec<_>>(), k)?;
-    let cross = Population::cross_moments(recorder, &spectra, &etas.corner(k, etas.columns), teachers)?;
-    Ok(Test::Exact { second: population.second_moments(recorder, &spectra)?, cross })
+    population.moments(recorder, &spectra, &etas.corner(k, etas.columns), teachers).map(Test::Exact)
 }
 
 fn record_stack(

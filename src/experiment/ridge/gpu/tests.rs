@@ -71,8 +71,10 @@ fn every_penalty_down_to_zero_is_right_or_redone() {
     // With x, the features have rank 30, and the risk of a linear teacher is all cancellation.
     let ridge = Ridge { lambda, teachers: built_ins(&["relu", "x"]), ..small(&["softplus", "x"], &[Model::Rfm]) };
     let (cells, _) = check_against_f64(&ridge, &gpu, 2);
-    let at_lambda = |at: usize| cells.chunks(2).skip(at).step_by(ridge.lambda.len()).map(redone).sum::<u64>();
-    assert_eq!([0, 1, 2, 9, 10].map(at_lambda), [24, 24, 24, 0, 0]);
+    // Two activations and two trials, at each of three sizes.
+    let count = ridge.lambda.len();
+    let with_relu_teacher = |lambda: usize| cells.chunks(2).skip(lambda).step_by(2 * count).map(redone).sum::<u64>();
+    assert_eq!([0, 1, 2, 9, 10].map(with_relu_teacher), [12, 12, 12, 0, 0]);
 }
 
 #[test]
@@ -83,7 +85,7 @@ fn a_sweep_of_every_kind_agrees_with_room_to_spare_and_without() {
     let ridge = Ridge { train, features, theta, alpha, lambda: vec![0.01, 1.0], ..small(&["relu", "gelu"], &models) };
     assert_eq!(redone(&check_against_f64(&ridge, &roomy, 2).0), 0);
 
-    cramped.pretend(24 << 20, 1e7);
+    cramped.pretend(24 << 20, 1e12);
     let ridge = Ridge { features: vec![300], ..small(&["relu", "tanh"], &[Model::Rfm, Model::NoisyLinear]) };
     let [whole, cut] = [&roomy, &cramped].map(|gpu| check_against_f64(&ridge, gpu, 16).0);
     whole.iter().zip(cut).for_each(|(whole, cut)| assert_close(cut.test.sum / whole.test.sum, 1.0, 1e-14, "cut up"));
@@ -116,6 +118,17 @@ fn real_data_and_extreme_scales_agree() {
         assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
     }
     check_against_f64(&small(&["1e-12*tanh(x)", "1e15*tanh(x)", "exp(x)"], &[Model::Rfm]), &gpu, 2);
+}
+
+#[test]
+fn features_with_a_large_mean_keep_their_exact_risk_on_the_device() {
+    let Some(gpu) = gpu() else { return };
+    let ridge = Ridge {
+        lambda: vec![1e-3],
+        teachers: built_ins(&["relu", "tanh(x)+9"]),
+        ..small(&["sigmoid", "relu(x)+5"], &[Model::Rfm])
+    };
+    assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
 }
 
 #[test]
