@@ -10,7 +10,9 @@ struct Params {
     first_neuron: u32,
     rows: u32,
     columns: u32,
-    last_scale: u32,
+    // The leading rows that have a factor in `scales`, and the factor of all the others.
+    scaled_rows: u32,
+    last_scale: f32,
     transposed: u32,
 }
 
@@ -22,8 +24,12 @@ struct Params {
 fn draw_block(nth: u32, row_quad: u32, quad: u32) {
     let key = vec2u(params.key_low, params.key_high);
     let counter = vec4u(trial_index(nth), params.first_neuron + 4u * quad, row_quad);
-    let rows = min(4u * row_quad + LANES, vec4u(params.last_scale));
-    let scale = vec4f(scales[rows.x], scales[rows.y], scales[rows.z], scales[rows.w]);
+    var scale = vec4f(params.last_scale);
+    if 4u * row_quad < params.scaled_rows {
+        let rows = min(4u * row_quad + LANES, vec4u(params.scaled_rows - 1u));
+        let leading = vec4f(scales[rows.x], scales[rows.y], scales[rows.z], scales[rows.w]);
+        scale = select(scale, leading, 4u * row_quad + LANES < vec4u(params.scaled_rows));
+    }
     let columns = mat4x4f(
         scale * draw(counter, key, WHOLE_BAND),
         scale * draw(counter + vec4u(0u, 0u, 1u, 0u), key, WHOLE_BAND),

@@ -10,8 +10,8 @@ use super::trials::Numbered;
 use crate::backend::gpu::{Buffer, Readings, Recorder, Shader, Ticket};
 use crate::error::Result;
 
-/// The most trials in one f32 partial sum.
-pub const LONGEST_PIECE: usize = 64;
+/// The most trials in one f32 partial sum. A flight is shorter only for want of memory.
+const LONGEST_PIECE: usize = 64;
 const PAIR_WORDS: usize = 4 * LIMBS;
 
 shader_struct!(Params { outputs: View, trials: u32, skip: u32, points: u32, piece_len: u32 });

@@ -21,7 +21,8 @@ shader_struct!(Params {
     first_neuron: u32,
     rows: u32,
     columns: u32,
-    last_scale: u32,
+    scaled_rows: u32,
+    last_scale: f32,
     transposed: u32,
 });
 
@@ -78,6 +79,7 @@ impl Draw<'_> {
         let (count, rows, columns) = (trials.count, self.rows, self.neurons.len());
         let shape = if transposed { [count, columns, rows] } else { [count, rows, columns] };
         assert_eq!(out.shape(), shape, "the shader trusts this shape");
+        let (&last_scale, leading) = self.scales.split_last().expect("a draw has a scale");
         let params = Params {
             out: out.view(),
             trials: trials.numbering,
@@ -86,10 +88,11 @@ impl Draw<'_> {
             first_neuron: counter(self.purpose, 0, self.neurons.start as u32, 0)[2],
             rows: rows as u32,
             columns: columns as u32,
-            last_scale: self.scales.len() as u32 - 1,
+            scaled_rows: leading.len() as u32,
+            last_scale,
             transposed: transposed.into(),
         };
-        let scales = recorder.upload(self.scales)?;
+        let scales = if leading.is_empty() { trials.blocks.clone() } else { recorder.upload(leading)? };
         let work = source::items(count * rows.div_ceil(4) * columns.div_ceil(4), 16.0 * NORMAL_WORK);
         recorder.dispatch(shader, &params, &[&trials.blocks, &scales, &out.buffer], work)
     }

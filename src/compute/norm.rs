@@ -24,7 +24,7 @@ pub(super) static SHADERS: LazyLock<[Shader; 2]> = LazyLock::new(|| {
 
 /// The device memory that one matrix needs besides itself.
 pub fn bytes_each(size: usize) -> f64 {
-    8.0 * (size + MOST_STEPS + 4) as f64
+    8.0 * (size + MOST_STEPS + 16) as f64
 }
 
 /// Norms on their way back to the host.

@@ -4,16 +4,20 @@ use std::sync::LazyLock;
 
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
-use crate::backend::gpu::{Buffer, Readings, Recorder, Shader, Ticket, Work};
+use crate::backend::gpu::{Buffer, LOOP_BUDGET, Readings, Recorder, Shader, Ticket, Work};
 use crate::error::Result;
 
-/// The most quads for one workgroup: a whole matrix, up to 1,024 points.
-const BAND_QUADS: usize = 1 << 18;
+const WORKGROUP: usize = 128;
+/// The quads for one workgroup: a whole matrix, up to 256 points.
+const BAND_QUADS: usize = 1 << 14;
+
+/// Each band is read back, so there are only this many, unless their loops would be too long.
+const MOST_BANDS: usize = 8;
 
 shader_struct!(Params { matrices: View, size: u32, band_rows: u32, bands: u32 });
 
 pub(super) static SHADER: LazyLock<Shader> =
-    LazyLock::new(|| Shader::new(&[&source::stacks(128), shader!("reduce"), shader!("sizes")], 1, 1));
+    LazyLock::new(|| Shader::new(&[&source::stacks(WORKGROUP), shader!("reduce"), shader!("sizes")], 1, 1));
 
 /// Both sizes of each band of rows of each matrix, on the device.
 pub struct Sizes {
@@ -31,7 +35,8 @@ impl Sizes {
     pub fn record(recorder: &mut Recorder<'_>, matrices: &Stack) -> Result<Self> {
         let [count, size, columns] = matrices.shape();
         assert_eq!(size, columns, "the shader trusts that the matrices are square");
-        let band_rows = (BAND_QUADS / size.div_ceil(4)).clamp(1, size);
+        let band_rows = (BAND_QUADS / size.div_ceil(4)).max(size.div_ceil(MOST_BANDS));
+        let band_rows = band_rows.min(LOOP_BUDGET / 2 * WORKGROUP / size.div_ceil(4)).clamp(1, size);
         let bands = size.div_ceil(band_rows);
         let buffer = recorder.scratch(2 * count * bands)?;
         let params =

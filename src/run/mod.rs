@@ -10,6 +10,7 @@ pub mod merge;
 pub mod options;
 mod race;
 mod sampling;
+mod sizer;
 #[cfg(test)]
 mod tests;
 

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use super::engine::Engine;
 use super::file::Run;
 use super::options::{Event, RunOptions};
+use super::sizer::Sizer;
 use super::{Experiment, race};
-use crate::backend::batch::{BATCH_TIME, Batch, next_size};
+use crate::backend::batch::Batch;
 use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Device, Pending};
 use crate::error::{Error, Result};
@@ -28,8 +29,9 @@ pub fn sample<E: Experiment>(
     folder: Option<&Path>,
     options: &RunOptions,
 ) -> Result<()> {
-    let (now, sizer) = (Instant::now(), Sizer::new(cpu.threads() as u64));
-    let mut sampler = Sampler { run, job, folder, options, started: now, saved: now, sizer, faults: 0, raced: false };
+    let (now, sizer) = (Instant::now(), Sizer::new(engine.device(cpu, &options.stop), run.pace));
+    let mut sampler =
+        Sampler { run, job, folder, options, started: now, saved: now, sizer, latest: 1, faults: 0, raced: false };
     let mut fault_count = 0;
     sampler.save()?;
     let outcome = loop {
@@ -38,14 +40,14 @@ pub fn sample<E: Experiment>(
             // Nothing of an unfinished batch was kept, so trying it again doubles nothing.
             Err(fault @ Error::Device(_)) if engine.gpu.is_some() => {
                 (sampler.faults, fault_count) = (sampler.faults + 1, fault_count + 1);
-                sampler.sizer.back_off();
+                sampler.sizer.back_off(sampler.latest);
                 // Recovery calls into a driver that has just failed, and may not return.
                 sampler.save()?;
                 if sampler.faults < MOST_FAULTS && engine.reopen().is_ok() {
                     options.note(&format!("{fault}; trying a smaller batch"));
                 } else if options.backend == Backend::Auto {
                     engine.fall_back(&fault, options);
-                    sampler.sizer = Sizer::new(cpu.threads() as u64);
+                    sampler.sizer = Sizer::new(engine.device(cpu, &options.stop), sampler.run.pace);
                 } else {
                     let saved =
                         folder.map_or(String::new(), |folder| format!("; progress is saved in {}", folder.display()));
@@ -63,50 +65,6 @@ pub fn sample<E: Experiment>(
     outcome
 }
 
-/// Chooses each batch's size from how long the last ones took.
-struct Sizer {
-    threads: u64,
-    blocks: u64,
-    /// After a fault, batches grow back only slowly towards the size that failed.
-    ceiling: u64,
-    /// The size of the last batch that was started.
-    latest: u64,
-    /// Batches in a row that have taken about as long as was wanted.
-    settled: u32,
-    /// Recent batches' blocks and time.
-    recent: (f64, Duration),
-}
-
-impl Sizer {
-    fn new(threads: u64) -> Self {
-        Self { threads, blocks: threads, ceiling: u64::MAX, latest: threads, settled: 0, recent: Default::default() }
-    }
-
-    fn is_steady(&self) -> bool {
-        self.settled >= 2
-    }
-
-    fn observe(&mut self, blocks: u64, took: Duration, wanted: Duration) {
-        // The time of overlapping batches blurs into their neighbours', so it is averaged.
-        let kept = if self.is_steady() { 0.75 } else { 0.0 };
-        self.recent = (kept * self.recent.0 + blocks as f64, self.recent.1.mul_f64(kept) + took);
-        let size = next_size(blocks, self.recent.1.mul_f64(blocks as f64 / self.recent.0), wanted);
-        self.settled = if self.is_steady() || size <= 4 * blocks { self.settled.saturating_add(1) } else { 0 };
-        // Whole rounds of the threads, so that none idles while slow blocks finish.
-        self.blocks = size.next_multiple_of(self.threads).min(self.ceiling);
-        self.ceiling = self.ceiling.saturating_add(self.ceiling / 16 + 1);
-    }
-
-    fn back_off(&mut self) {
-        let blocks = self.latest.div_ceil(4);
-        *self = Self { blocks, ceiling: blocks, latest: blocks, ..Self::new(self.threads) };
-    }
-
-    fn blocks_a_second(&self) -> f64 {
-        self.recent.0 / self.recent.1.as_secs_f64()
-    }
-}
-
 struct InFlight<'a, T> {
     shard: u64,
     batch: Batch,
@@ -122,6 +80,8 @@ struct Sampler<'a, E: Experiment> {
     started: Instant,
     saved: Instant,
     sizer: Sizer,
+    /// The blocks of the last batch that was started.
+    latest: u64,
     /// In a row.
     faults: u32,
     /// Whether the GPU has been compared with the CPU.
@@ -160,7 +120,7 @@ impl<E: Experiment> Sampler<'_, E> {
                 self.race(device);
             }
             // A GPU gets its next batch before the host waits for this one, and so never idles.
-            let overlap = steady_gpu && !race_is_due && self.time_left() > 3 * BATCH_TIME;
+            let overlap = steady_gpu && !race_is_due && self.sizer.may_overlap(self.time_left());
             while in_flight.len() <= usize::from(overlap)
                 && !self.time_left().is_zero()
                 && !device.stop.load(Ordering::Relaxed)
@@ -169,7 +129,7 @@ impl<E: Experiment> Sampler<'_, E> {
                 #[cfg(test)]
                 self.options.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
                 planned.record(shard, &batch, device.info());
-                self.sizer.latest = batch.blocks;
+                self.latest = batch.blocks;
                 let started = Instant::now();
                 in_flight.push_back(InFlight { tally: E::submit(job, device, &batch)?, shard, batch, started });
             }
@@ -179,7 +139,7 @@ impl<E: Experiment> Sampler<'_, E> {
             let took = started.max(last_finished).elapsed();
             (last_finished, self.faults) = (Instant::now(), 0);
             self.run.seconds += took.as_secs_f64();
-            self.sizer.observe(batch.blocks, took, BATCH_TIME.min(self.options.checkpoint).min(self.time_left()));
+            self.sizer.observe(batch.blocks, took, self.options.checkpoint.min(self.time_left()));
             if self.saved.elapsed() >= self.options.checkpoint {
                 self.save()?;
             }
@@ -190,7 +150,7 @@ impl<E: Experiment> Sampler<'_, E> {
     fn race(&mut self, device: Device<'_>) {
         self.raced = true;
         let (Run { coverage, pace, .. }, end) = (&*self.run, self.run.end());
-        let (gpu_rate, block_len) = (self.sizer.blocks_a_second(), pace.block_len);
+        let (gpu_rate, block_len) = (1e6 / self.sizer.time_for(1_000_000).as_secs_f64(), pace.block_len);
         let blocks_left = (coverage.due(end, block_len) - coverage.done(block_len)) as f64 / block_len as f64;
         let seconds_left = (blocks_left / gpu_rate).min(self.time_left().as_secs_f64());
         let next = |blocks: u64| coverage.next_batch(end, block_len, blocks).map(|(_, batch)| batch);

@@ -28,7 +28,7 @@ use wgpu::Features;
 use super::{DeviceInfo, adapters};
 use crate::error::{Error, Result};
 
-/// Far beyond any healthy submission. A software adapter, whose are long, gets five times this.
+/// Far beyond any healthy submission. A software adapter, whose are long, gets ten times this.
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// Once told to stop, a wait goes on for up to this long, in which most batches finish.
 const GRACE: Duration = Duration::from_millis(450);
@@ -63,8 +63,10 @@ pub struct Gpu {
     pool: Mutex<memory::Pool>,
     pace: Mutex<pace::Pace>,
     meter: Mutex<meter::Meter>,
-    /// Set once a wait has failed or been given up, after which the device may not become idle for long.
+    /// Set once a wait has failed, after which the device may never become idle.
     stuck: AtomicBool,
+    /// Set once a stop has left work unfinished.
+    abandoned: AtomicBool,
     #[cfg(test)]
     pub drop_a_group: AtomicBool,
     #[cfg(test)]
@@ -76,10 +78,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Drop for Gpu {
-    /// Closing a queue waits for it without limit, so a stuck one is left open.
+    /// Closing a queue waits for it without limit. So a stuck one is left open, and a busy one is
+    /// closed by a thread of its own.
     fn drop(&mut self) {
+        let handles = (self.device.clone(), self.queue.clone());
         if *self.stuck.get_mut() {
-            std::mem::forget((self.device.clone(), self.queue.clone()));
+            std::mem::forget(handles);
+        } else if *self.abandoned.get_mut() {
+            let close = move || drop(handles.0.poll(wgpu::PollType::wait_indefinitely()).map(|_| handles));
+            drop(std::thread::Builder::new().spawn(close));
         }
     }
 }
@@ -110,6 +117,7 @@ impl Gpu {
             pace: Mutex::new(pace::Pace::new(info.software)),
             meter: Mutex::default(),
             stuck: AtomicBool::new(false),
+            abandoned: AtomicBool::new(false),
             #[cfg(test)]
             drop_a_group: Default::default(),
             #[cfg(test)]
@@ -143,20 +151,23 @@ impl Gpu {
 
     /// Blocks until a submission is done, or with none until all are.
     fn wait_for(&self, submission: Option<wgpu::SubmissionIndex>, stop: &AtomicBool) -> Result<()> {
-        let (started, timeout) = (Instant::now(), TIMEOUT * if self.info.software { 5 } else { 1 });
+        let (started, timeout) = (Instant::now(), TIMEOUT * if self.info.software { 10 } else { 1 });
         self.unmetered(|| {
             loop {
                 self.healthy()?;
                 let stopping = stop.load(Ordering::Relaxed);
                 let cause = match self.poll(submission.clone()) {
                     Some(Ok(())) => return self.healthy(),
-                    Some(Err(wgpu::PollError::Timeout)) if stopping => None,
+                    Some(Err(wgpu::PollError::Timeout)) if stopping => {
+                        self.abandoned.store(true, Ordering::Relaxed);
+                        return Err(Error::Interrupted);
+                    }
                     Some(Err(wgpu::PollError::Timeout)) if started.elapsed() < timeout => continue,
-                    Some(Err(error)) => Some(error.to_string()),
-                    None => Some("the device was lost".into()),
+                    Some(Err(error)) => error.to_string(),
+                    None => "the device was lost".into(),
                 };
                 self.stuck.store(true, Ordering::Relaxed);
-                return Err(cause.map_or(Error::Interrupted, |cause| self.failure(self.fault.get_or_init(|| cause))));
+                return Err(self.failure(self.fault.get_or_init(|| cause)));
             }
         })
     }

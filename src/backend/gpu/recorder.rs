@@ -14,6 +14,9 @@ use crate::error::Result;
 /// What a workgroup adds to the ledger when it ends with its loops intact: see `shaders/work.wgsl`.
 const LAPS: u32 = 2;
 
+/// Norms and solves give a matrix one workgroup, and take as long for one trial as for this many.
+const FULL_FLIGHT: usize = 128;
+
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
 pub struct Work {
@@ -77,9 +80,10 @@ impl<'a> Recorder<'a> {
     }
 
     /// How many of `count` such trials to record together, as one flight of several equal ones.
+    /// More than fill a submission would gain nothing, so only a fast card is asked for gigabytes.
     pub fn at_once(&self, count: usize, each: Demand) -> usize {
-        let enough = lock(&self.gpu.pace).work_of_a_flight() / each.work;
-        let most = self.room_for(each).min(enough.ceil() as usize).max(1);
+        let enough = (lock(&self.gpu.pace).work_at_once() / each.work) as usize;
+        let most = self.room_for(each).min(enough.max(FULL_FLIGHT));
         count.div_ceil(count.div_ceil(most).max(1)).max(1)
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 
@@ -205,12 +205,19 @@ impl<'a> Submitted<'a> {
 
     fn wait_for_oldest(&mut self) -> Result<()> {
         let Some((submission, work)) = self.queued.pop_front() else { return Ok(()) };
+        let asked = Instant::now();
         self.gpu.wait_for(submission, self.stop)?;
-        self.work_done += work;
-        lock(&self.gpu.pace).observe(self.work_done, self.started.elapsed());
+        // A wait that returns at once does not show when the work ended.
+        let seen_to_finish = self.queued.is_empty() && asked.elapsed() > Duration::from_micros(500);
+        let mut pace = lock(&self.gpu.pace);
+        (self.started, self.work_done) = (self.started.max(pace.last_finished), self.work_done + work);
+        pace.observe(self.work_done, self.started, seen_to_finish);
+        if seen_to_finish {
+            pace.last_finished = Instant::now();
+        }
         // A batch of the usual length is worth finishing. One long trial is not.
-        if self.stop.load(Ordering::Relaxed) && !self.queued.is_empty() && self.started.elapsed() > 2 * GRACE {
-            self.gpu.stuck.store(true, Ordering::Relaxed);
+        if self.stop.load(Ordering::Relaxed) && !self.queued.is_empty() && self.started.elapsed() > GRACE {
+            self.gpu.abandoned.store(true, Ordering::Relaxed);
             return Err(Error::Interrupted);
         }
         Ok(())

@@ -7,7 +7,6 @@ use super::sampling::{Cell, Job, Kernel, WidthTally};
 use crate::backend::batch::Batch;
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader, Submitted};
 use crate::backend::{Device, Pending};
-use crate::compute::covariance::LONGEST_PIECE;
 use crate::compute::entry::EntryJob;
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
 use crate::compute::norm::{self, Norms};
@@ -63,10 +62,8 @@ impl Job {
         gpu: &'a Gpu,
         batch: &Batch,
     ) -> Result<Pending<'a, WidthTally>> {
-        let (resident, launch) = (
-            self.resident.on(gpu, || self.prepare(gpu))?,
-            Launch { device, gpu, trials: Trials::of(batch), sums_pieces: self.settings.stat == Stat::Output },
-        );
+        let (resident, launch) =
+            (self.resident.on(gpu, || self.prepare(gpu))?, Launch { device, gpu, trials: Trials::of(batch) });
         match (&*resident, &self.kernel) {
             (OnDevice::Fused(shaders), Kernel::Fused(job)) => self.submit_fused(launch, job, shaders),
             (OnDevice::Output(output), Kernel::Matrices(job)) => output.submit(self, job, launch),
@@ -217,8 +214,6 @@ pub struct Launch<'a> {
     device: Device<'a>,
     pub gpu: &'a Gpu,
     pub trials: Trials,
-    /// Whether f32 sums run over pieces of blocks, which a flight then cuts only for want of memory.
-    sums_pieces: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -233,8 +228,7 @@ impl<'a> Launch<'a> {
         each: Demand,
         mut record: impl FnMut(&mut Recorder<'_>, &Numbered) -> Result<()>,
     ) -> Result<()> {
-        let fewest = if self.sums_pieces { recorder.room_for(each).min(LONGEST_PIECE) } else { 1 };
-        for flight in self.trials.parts(recorder.at_once(self.trials.count, each).max(fewest)) {
+        for flight in self.trials.parts(recorder.at_once(self.trials.count, each)) {
             let numbered = flight.upload(recorder)?;
             record(recorder, &numbered)?;
             recorder.submit_if_worthwhile()?;
