@@ -18,6 +18,8 @@ struct Series {
     row: u32,
     factor: f32,
     offset: f32,
+    // Added to the size where it is counted.
+    slack: f32,
     slot: u32,
 }
 
@@ -139,7 +141,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
         let raw = values[params.first + series.row * params.row_stride + nth * params.trial_stride];
         let value = fma(raw, series.factor, series.offset);
         add_powers(value);
-        add_counts(start, abs(value), trial_index(nth).x);
+        add_counts(start, abs(value) + series.slack, trial_index(nth).x);
     }
     workgroupBarrier();
     flush(start, local);

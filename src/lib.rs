@@ -47,6 +47,7 @@ mod stats;
 #[cfg(test)]
 mod testing;
 mod theory;
+mod watch;
 
 pub use backend::adapters::devices;
 pub use backend::{Backend, DeviceInfo};

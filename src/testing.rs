@@ -16,8 +16,9 @@ use crate::diagnostics::checks;
 use crate::error::Result;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
-use crate::rng::counter::Purpose;
+use crate::rng::counter::{Purpose, key};
 use crate::rng::host;
+use crate::rng::philox::philox;
 use crate::run::Experiment;
 use crate::run::engine::open_checked;
 
@@ -66,6 +67,23 @@ pub fn has_gpu() -> bool {
         let _ = writeln!(std::io::stderr(), "skipped a GPU test: there is no adapter");
     }
     found
+}
+
+/// The stream as `docs/methods.md` defines it, in plain f64.
+pub fn stream_normals(seed: u64, counter: [u32; 4]) -> [f64; 4] {
+    let words = philox(counter, key(seed));
+    let extra = || philox([counter[0], counter[1], counter[2] | 1 << 31, counter[3]], key(seed));
+    std::array::from_fn(|at| {
+        let (radial, angular) = (words[at & 2], words[at | 1]);
+        let fine = if radial < 65_536 {
+            f64::from(radial) + f64::from(extra()[at & 2]) / 2f64.powi(32)
+        } else {
+            f64::from(radial | 1)
+        };
+        let angle =
+            std::f64::consts::PI * (f64::from((angular << 1) as i32) / 2f64.powi(32) + f64::from(angular >> 31));
+        (-2.0 * (fine / 2f64.powi(32)).ln()).sqrt() * if at % 2 == 0 { angle.cos() } else { angle.sin() }
+    })
 }
 
 /// Records some work and waits for it.

@@ -20,6 +20,8 @@ pub struct Console {
     /// Set while there is nothing to save, so that a signal ends the process at once.
     exit_at_once: Arc<AtomicBool>,
     progress: Arc<Mutex<Option<Progress>>>,
+    /// The line for work other than sampling.
+    phase: Arc<Mutex<Option<ProgressBar>>>,
     /// Each note is printed once, however many runs repeat it.
     noted: Arc<Mutex<HashSet<String>>>,
 }
@@ -42,7 +44,9 @@ impl Console {
             );
             let _ = signal_hook::flag::register(signal, stop.clone());
         }
-        Self { quiet, json, stop, exit_at_once, progress: Arc::default(), noted: Arc::default() }
+        // Handlers run in order, so this arms the first for a second Ctrl-C.
+        let _ = signal_hook::flag::register(SIGINT, exit_at_once.clone());
+        Self { quiet, json, stop, exit_at_once, progress: Arc::default(), phase: Arc::default(), noted: Arc::default() }
     }
 
     /// Options that report to this console and stop on its signals.
@@ -53,19 +57,44 @@ impl Console {
             Event::Note(line) => console.note(line),
             Event::Progress { done, total, counted, .. } => console.advance(done, total, counted),
             Event::Sampled => console.finish(),
+            Event::Working { phase, share_done, .. } => console.show_phase(phase, share_done),
+            Event::Worked => console.end_phase(),
             _ => {}
         });
         options
     }
 
+    /// It keeps ticking through a long trial, and is hidden unless a person is watching.
+    fn bar(&self, template: &str) -> ProgressBar {
+        if self.quiet || !io::stderr().is_terminal() || !io::stdout().is_terminal() {
+            return ProgressBar::hidden();
+        }
+        let bar = ProgressBar::new(BAR_STEPS);
+        ProgressStyle::with_template(template).into_iter().for_each(|style| bar.set_style(style));
+        bar.enable_steady_tick(Duration::from_millis(250));
+        bar
+    }
+
+    fn show_phase(&self, what: &str, share_done: Option<f64>) {
+        let Ok(mut phase) = self.phase.lock() else { return };
+        let done = share_done.map_or(String::new(), |share| format!(": {:.0}%", 100.0 * share));
+        phase.get_or_insert_with(|| self.bar("{spinner} {elapsed}  {msg}")).set_message(format!("{what}{done}"));
+    }
+
+    fn end_phase(&self) {
+        self.phase.lock().ok().and_then(|mut phase| phase.take()).iter().for_each(ProgressBar::finish_and_clear);
+    }
+
     fn advance(&self, done: f64, total: Option<f64>, counted: &str) {
-        self.exit_at_once.store(false, Ordering::Relaxed);
+        self.end_phase();
+        if !self.stop.load(Ordering::Relaxed) {
+            self.exit_at_once.store(false, Ordering::Relaxed);
+        }
         let Ok(mut progress) = self.progress.lock() else { return };
         let progress = progress.get_or_insert_with(|| {
-            let shown = !self.quiet && io::stderr().is_terminal() && io::stdout().is_terminal();
-            let bar = if shown { ProgressBar::new(BAR_STEPS) } else { ProgressBar::hidden() };
-            let template = if total.is_some() { "{bar:30} {percent:>3}%  {msg}" } else { "{elapsed}  {msg}" };
-            ProgressStyle::with_template(template).into_iter().for_each(|style| bar.set_style(style));
+            let template =
+                if total.is_some() { "{bar:30} {percent:>3}%  {elapsed}  {msg}" } else { "{elapsed}  {msg}" };
+            let bar = self.bar(template);
             Progress { bar, started: Instant::now(), done_at_start: done }
         });
         let rate = (done - progress.done_at_start) / progress.started.elapsed().as_secs_f64();
@@ -89,6 +118,7 @@ impl Console {
 
     /// A line on standard error, whose loss is no reason to fail.
     fn aside(&self, line: &str) {
+        self.end_phase();
         let write = || drop(writeln!(io::stderr(), "{line}"));
         match self.progress.lock().as_deref() {
             Ok(Some(progress)) => progress.bar.suspend(write),

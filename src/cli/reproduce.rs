@@ -28,11 +28,13 @@ struct Recipe {
 const FIGURE_3: &str = "ridge -a relu -a softplus --model rfm,noisy-poly-4,rfm-tuned,oracle-linear,oracle-cubic";
 
 #[rustfmt::skip]
-const RECIPES: [Recipe; 12] = [
+const RECIPES: [Recipe; 14] = [
     Recipe { name: "tail", aliases: &[], command: "tail --sampler weights", sizes: ["--samples 5e7", "--samples 1e7"], work: [190.0, 40.0] },
     Recipe { name: "deep-tail", aliases: &[], command: "tail -a x^2 -a x^3 -a x^4 -a x^5 -a relu --down-to 1e-300", sizes: ["--samples 1e9", "--samples 1e8"], work: [370.0, 90.0] },
     Recipe { name: "width", aliases: &[], command: "width -a erf -a tanh -a relu -a x^2 --widths 4:4096:6:log", sizes: ["--trials 1e6", "--trials 5e4"], work: [1000.0, 70.0] },
+    Recipe { name: "bounds", aliases: &["width"], command: "width -a erf -a tanh --widths 256,1024,4096 --down-to 1e-100", sizes: ["--trials 1e5", "--trials 1e4"], work: [200.0, 130.0] },
     Recipe { name: "regimes", aliases: &[], command: "width -a relu -a x^2 --widths 4,16,64,256 --down-to 1e-100", sizes: ["--trials 1e6", "--trials 1e5"], work: [150.0, 120.0] },
+    Recipe { name: "large-deviations", aliases: &["regimes"], command: "width -a relu -a x^2 --widths 2,4,8 --down-to 1e-250", sizes: ["--trials 1e6", "--trials 1e5"], work: [150.0, 140.0] },
     Recipe { name: "output", aliases: &[], command: "width -a relu -a x^2 --stat output --widths 1:64:4:log --output-noise 0.5", sizes: ["--trials 1e7", "--trials 5e5"], work: [2900.0, 200.0] },
     Recipe { name: "1a", aliases: &["1"], command: "ridge --model rfm,noisy-linear", sizes: ["--alpha 0:1:30 --theta 0.0025:400:30:log --trials 50", "--alpha 0:1:12 --theta 0.0025:400:12:log --trials 16"], work: [1400.0, 150.0] },
     Recipe { name: "1b", aliases: &["1", "sm1"], command: "ridge -a relu -a tanh --model rfm,noisy-linear --alpha 0.05 --theory", sizes: ["--features 5:5000:19:log --trials 50", "--features 5:1581:6:log --trials 12"], work: [3600.0, 700.0] },
@@ -45,7 +47,7 @@ const RECIPES: [Recipe; 12] = [
 
 #[derive(Args)]
 pub struct ReproduceArgs {
-    /// tail, deep-tail, width, regimes, output; of the second paper 1 (1a, 1b), 2, 3 (3a, 3b, 3c), 4, sm1, sm2, sm3 [default: all]
+    /// tail, deep-tail, width (with bounds), regimes (with large-deviations), output; of the second paper 1 (1a, 1b), 2, 3 (3a, 3b, 3c), 4, sm1, sm2, sm3 [default: all]
     #[arg(value_name = "FIGURE")]
     names: Vec<String>,
     /// Reduced sizes, marked as such

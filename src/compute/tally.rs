@@ -37,7 +37,7 @@ shader_struct!(Params {
     goal: f32,
     high_powers: u32,
 });
-shader_struct!(Series { row: u32, factor: f32, offset: f32, slot: u32 });
+shader_struct!(Series { row: u32, factor: f32, offset: f32, slack: f32, slot: u32 });
 
 pub(super) static SHADER: LazyLock<Shader> = LazyLock::new(|| {
     let sizes = [SPAN, SUMS, RANKS, FIRST_BIN_WORD, LOWEST_BIN as usize, BINS].map(|size| size as u64);
@@ -71,6 +71,8 @@ pub struct Feed {
     pub row: usize,
     pub factor: f64,
     pub offset: f64,
+    /// Added to the size where it is counted, and not where it is summed.
+    pub slack: f64,
     pub slot: usize,
 }
 
@@ -123,6 +125,7 @@ impl Tallies {
             row: feed.row as u32,
             factor: feed.factor as f32,
             offset: feed.offset as f32,
+            slack: feed.slack as f32,
             slot: feed.slot as u32,
         };
         let series = recorder.upload(&feeds.iter().map(series).collect::<Vec<_>>())?;

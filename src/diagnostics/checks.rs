@@ -153,7 +153,7 @@ pub fn prepare<E: Experiment>(
     device: Device<'_>,
 ) -> Result<(E::Plan, E::Job)> {
     let plan = settings.plan(tables, device, &RunOptions::default())?;
-    settings.job(&plan, tables).map(|job| (plan, job))
+    settings.job(&plan, tables, &Default::default()).map(|job| (plan, job))
 }
 
 /// Points that are all somewhat alike, as images are.

@@ -21,7 +21,7 @@ use crate::run::options::RunOptions;
 pub fn selftest(options: &RunOptions) -> Result<Report> {
     let engine = Engine::start(options)?;
     let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": engine.gpu.as_ref().map(|gpu| gpu.info())});
-    driver::once("selftest", config, options, |host| {
+    driver::once("selftest", config, options, |host, _| {
         let (device, mut results) = (engine.device(host.cpu, host.stop), Vec::new());
         for (name, check) in checks::all(device.gpu.is_some()) {
             device.check_stop()?;

@@ -54,10 +54,16 @@ impl Profile {
         require!(self.rho.abs() <= 1.0, "--rho must be from -1 to 1, not {}", self.rho);
         for phi in &self.activations {
             require_moments(phi, 1.0)?;
-            require!(single_moment(phi, 1.0, 2).is_finite(), "activation '{phi}' has a second moment beyond f64");
+            require!(
+                single_moment(phi, 1.0, 2).is_finite(),
+                "activation '{phi}' has a second moment that is beyond f64, or cannot be integrated"
+            );
         }
         let config = json!({"activations": self.activations, "rho": self.rho});
-        driver::once("activation", config, options, |_| Ok((self.findings(), cpu::info())))
+        driver::once("activation", config, options, |_, options| {
+            let _phase = options.watch.begin("integrating the Orlicz norms", 0);
+            Ok((self.findings(), cpu::info()))
+        })
     }
 
     fn findings(&self) -> Findings {
@@ -80,10 +86,12 @@ impl Profile {
             let result = self.result(phi, series, &mut findings.warnings);
             let mu: Vec<String> = (0..ORDERS_PRINTED).map(|order| brief(series.mu(order))).collect();
             let noise = brief(series.residual(2).sqrt());
-            findings.notes.push(format!(
-                "{phi}: Hermite coefficients μ_0 onward {}, …; noise beyond the linear part {noise}",
-                mu.join(", ")
-            ));
+            findings.notes.extend(series.is_sound().then(|| {
+                format!(
+                    "{phi}: Hermite coefficients μ_0 onward {}, …; noise beyond the linear part {noise}",
+                    mu.join(", ")
+                )
+            }));
             findings.results.push(result);
         }
         let footnote = "G is standard normal, and μ_{j} = E He_{j}(G) φ(G).".into();
@@ -108,11 +116,15 @@ impl Profile {
         };
         let own = norms("activation", Law::of_activation(phi, 1.0), class, series.mu(0));
         let summand = norms("summand", Law::of_summand(phi, pair), summand_class, centre);
+        let checked = |value: f64| series.is_sound().then_some(value);
+        warnings
+            .extend((!series.is_sound()).then(|| format!("{phi}: the quadrature of its Hermite coefficients failed")));
+        warnings.extend(centre.is_nan().then(|| format!("{phi}: the quadrature of its kernel failed")));
         json!({
             "activation": phi,
-            "hermite": (0..ORDERS).map(|order| series.mu(order)).collect::<Vec<_>>(),
-            "noise_levels": (0..=ORDERS).map(|orders| series.residual(orders).sqrt()).collect::<Vec<_>>(),
-            "noise_level": series.residual(2).sqrt(),
+            "hermite": (0..ORDERS).map(|order| checked(series.mu(order))).collect::<Vec<_>>(),
+            "noise_levels": (0..=ORDERS).map(|orders| checked(series.residual(orders).sqrt())).collect::<Vec<_>>(),
+            "noise_level": checked(series.residual(2).sqrt()),
             "growth_degree": if class == TailClass::Bounded { Some(0.0) } else { class.order().map(|_| growth.degree) },
             "tail_class": class.name(),
             "tail_order": class.order(),

@@ -4,9 +4,10 @@ use std::f64::consts::LN_10;
 
 use serde_json::{Value, json};
 
-use crate::math::special::normal_quantile;
+use crate::math::special::{ln_complement, normal_quantile};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
+use crate::stats::interval::Z_95;
 
 /// Thresholds this close to a pile, relatively, are never reported.
 pub const PILE_MARGIN: f64 = 1e-4;
@@ -54,14 +55,53 @@ impl Piles {
     }
 }
 
-/// One point of a `curve`, from natural logarithms.
-pub fn point(t: f64, count: u64, ln_p: f64, [low, high]: [f64; 2], ln_exact: Option<f64>) -> Value {
-    json!({
-        "t": t,
-        "count": count,
-        "log10_p": ln_p / LN_10,
-        "log10_p_low": low / LN_10,
-        "log10_p_high": high / LN_10,
-        "log10_p_exact": ln_exact.map(|ln_p| ln_p / LN_10),
-    })
+/// One point of a `curve`, in natural logarithms.
+pub struct Point {
+    pub t: f64,
+    pub count: u64,
+    /// If the count is binomial, out of this many.
+    pub samples: Option<u64>,
+    pub ln_p: f64,
+    /// For sampling alone.
+    pub interval: [f64; 2],
+    /// What f32 may add on either side.
+    pub rounding: f64,
+    /// With its numerical error.
+    pub exact: Option<(f64, f64)>,
+}
+
+impl Point {
+    pub fn json(&self) -> Value {
+        json!({
+            "t": self.t,
+            "count": self.count,
+            "log10_p": self.ln_p / LN_10,
+            "log10_p_low": (self.interval[0] - self.rounding) / LN_10,
+            "log10_p_high": (self.interval[1] + self.rounding).clamp(f64::NEG_INFINITY, 0.0) / LN_10,
+            "log10_p_exact": self.exact.map(|(ln_p, _)| ln_p / LN_10),
+            "log10_p_rounding": self.rounding / LN_10,
+        })
+    }
+
+    /// The standard errors between the estimate and the exact value, beyond what their other errors explain.
+    pub fn disagreement(&self) -> f64 {
+        let Some((exact, error)) = self.exact else { return 0.0 };
+        let nearest = self.ln_p.max(exact - error - self.rounding).min(exact + error + self.rounding).min(0.0);
+        let Some(samples) = self.samples else {
+            return (self.ln_p - nearest).abs() * Z_95 / (self.ln_p - self.interval[0]);
+        };
+        // The likelihood ratio, which holds for a few hits too.
+        let term = |count: u64, ln_p: f64| {
+            if count == 0 { 0.0 } else { count as f64 * ((count as f64 / samples as f64).ln() - ln_p) }
+        };
+        (2.0 * (term(self.count, nearest) + term(samples - self.count, ln_complement(nearest))).max(0.0)).sqrt()
+    }
+}
+
+/// The error in ln P from an error `blur` in the threshold, by the slope of a curve across `t` ± `step`.
+pub fn rounding_of(ln_survival: impl Fn(f64) -> f64, t: f64, blur: f64, step: f64) -> f64 {
+    let step = step.max(blur);
+    let [before, at, after] = [t - step, t, t + step].map(ln_survival);
+    let falls = [before - at, at - after].into_iter().filter(|fall| fall.is_finite());
+    falls.fold(0.0, f64::max) * blur / step
 }

@@ -16,7 +16,7 @@ use crate::rng::counter::MAX_NEURONS;
 use crate::run::driver;
 use crate::run::engine::Engine;
 use crate::run::options::RunOptions;
-use crate::theory::kernel::{require_finite, require_moments};
+use crate::theory::kernel::{require_finite, require_moments, require_no_overflow};
 use crate::theory::kernel_matrix::kernel_matrix;
 
 /// K in row order, and the method that gave it.
@@ -70,13 +70,15 @@ impl Kernel {
         }
         let hashes: Vec<&str> = loaded.sources.iter().map(|source| &*source.sha256).collect();
         let config = json!({"activations": self.activations, "layer": layer, "width": self.width, "seed": self.seed, "input_sha256": hashes});
-        driver::once("kernel", config, options, |device| {
+        driver::once("kernel", config, options, |device, options| {
             let points = layer.points(&loaded.tables, 0..layer.rows)?;
             self.activations.iter().try_for_each(|phi| require_moments(phi, largest(points.stds.iter().copied())))?;
             let covariance = points.covariance();
-            let limits: Vec<Limit> =
-                self.activations.iter().map(|phi| kernel_matrix(phi, covariance.as_ref())).collect();
-            self.activations.iter().zip(&limits).try_for_each(|(phi, (limit, _))| require_finite(phi, limit))?;
+            let limit = |phi| kernel_matrix(phi, covariance.as_ref(), &options.watch);
+            let limits: Vec<Limit> = self.activations.iter().map(limit).collect::<Result<_>>()?;
+            // A drawn layer is measured from every entry.
+            let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
+            self.activations.iter().zip(&limits).try_for_each(|(phi, (limit, _))| require_entries(phi, limit))?;
             let draw = |width| self.draw(&layer, &points, &limits, width, device, options);
             let (drawn, backend) = self.width.map(draw).transpose()?.unzip();
             Ok((self.findings(&layer, limits, drawn.unwrap_or_default()), backend.unwrap_or_else(cpu::info)))
@@ -93,6 +95,7 @@ impl Kernel {
         host: Device<'_>,
         options: &RunOptions,
     ) -> Result<(Vec<Vec<f64>>, DeviceInfo)> {
+        let _phase = options.watch.begin("drawing the layer", 0);
         let scalings =
             self.activations.iter().map(|phi| points.scalings(phi, layer.reach())).collect::<Result<Vec<_>>>()?;
         let mut job = layer.layer_job(points, &self.activations, &scalings, self.seed);
@@ -142,6 +145,7 @@ impl Kernel {
             .extend((!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into()));
         let (size, mut drawn) = (layer.rows, drawn.into_iter());
         for (at, (phi, (limit, method))) in self.activations.iter().zip(limits).enumerate() {
+            findings.warnings.extend(failed_entries(phi, &limit));
             let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
             let [min, max] = [-1.0, 1.0].map(|side| side * largest(limit.iter().map(|entry| side * entry)));
             let mut result = json!({"activation": phi, "points": size, "method": method, "min": min, "max": max, "file": format!("{name}.npy")});
@@ -169,6 +173,17 @@ impl Kernel {
         }
         findings
     }
+}
+
+/// Names the entries whose quadrature failed.
+fn failed_entries(phi: &Activation, limit: &[f64]) -> Option<String> {
+    const LISTED: usize = 5;
+    let size = limit.len().isqrt();
+    let failed = || (0..limit.len()).filter(|&at| limit[at].is_nan() && at % size <= at / size);
+    let listed: Vec<String> = failed().take(LISTED).map(|at| format!("({}, {})", at / size, at % size)).collect();
+    let more = failed().count().checked_sub(LISTED + 1).map_or(String::new(), |more| format!(" and {} more", more + 1));
+    (!listed.is_empty())
+        .then(|| format!("{phi}: entries {}{more} could not be integrated to 1e-8, and are NaN", listed.join(", ")))
 }
 
 fn heat_map(title: String, label: &str, values: &[f64]) -> Panel {

@@ -1,10 +1,12 @@
 //! The experiments. They share `layer` and `curve`, and do not import each other.
 
 pub mod activation;
+mod audit;
 mod curve;
 pub mod kernel;
 pub mod layer;
 pub mod ridge;
+mod rounding;
 pub mod stored;
 pub mod tail;
 pub mod width;

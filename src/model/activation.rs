@@ -67,13 +67,16 @@ impl Activation {
         right.larger(left)
     }
 
-    /// Where a quadrature over `low..high` should put panel edges: at the kinks, and at widening
-    /// steps from zero, which resolve a bend of unit size inside a much wider Gaussian.
-    pub(crate) fn landmarks(&self, low: f64, high: f64) -> impl Iterator<Item = f64> {
-        let steps: &[f64] =
-            if high - low > 40.0 && self.homogeneous().is_none() { &[1.0, 2.5, 6.0, 15.0, 40.0] } else { &[] };
-        let around_zero = steps.iter().flat_map(|&step| [step, -step]).chain([0.0]);
-        self.kinks.iter().copied().chain(around_zero).filter(move |&x| low < x && x < high)
+    /// Where a quadrature over `low..high` should put panel edges: at the kinks and, for a `wide`
+    /// Gaussian, at widening steps from zero, which resolve a bend of unit size inside it.
+    pub(crate) fn landmarks(&self, low: f64, high: f64, wide: bool) -> impl Iterator<Item = f64> {
+        const STEPS: [f64; 11] = [0.0, 1.0, -1.0, 2.5, -2.5, 6.0, -6.0, 15.0, -15.0, 40.0, -40.0];
+        let steps = &STEPS[..if wide && self.homogeneous().is_none() { STEPS.len() } else { 0 }];
+        self.kinks.iter().chain(steps).copied().filter(move |&x| low < x && x < high)
+    }
+
+    pub(crate) fn kinks(&self) -> &[f64] {
+        &self.kinks
     }
 
     /// Refuses an activation whose square has no mean under a Gaussian of this variance.

@@ -70,11 +70,14 @@ pub fn fault(expr: &Expr) -> Option<String> {
     })
 }
 
-/// Where `abs`, `relu`, `min` or `max` switch branches, nearest to zero first.
+/// Where `abs`, `relu`, `min` or `max` switch branches, or a root's argument touches zero, nearest to zero first.
 pub fn kinks(expr: &Expr) -> Vec<f64> {
     let mut kinks = sorted(expr.nodes().into_iter().flat_map(|node| match node {
         Expr::Call(Function::Abs | Function::Relu, inner) => sign_changes(&|x| inner.eval(x)),
         Expr::Binary(Operator::Min | Operator::Max, a, b) => sign_changes(&|x| a.eval(x) - b.eval(x)),
+        Expr::Call(Function::Sqrt, inner) | Expr::Binary(Operator::RealPower, inner, _) => {
+            Vec::from_iter(zero_of(inner))
+        }
         _ => Vec::new(),
     }));
     kinks.sort_by(|a, b| a.abs().total_cmp(&b.abs()));

@@ -1,17 +1,18 @@
 //! Starts, continues and reports runs.
 
 use std::path::Path;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use super::coverage::{Coverage, list_numbers};
-use super::engine::{Engine, on_threads};
+use super::engine::Engine;
 use super::file::{Run, Sealed, difference, identity};
 use super::folder::Folder;
 use super::inputs::Loaded;
 use super::options::{Destination, RunOptions};
+use super::supervisor::on_threads;
 use super::{Experiment, sampling};
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::{Device, DeviceInfo};
@@ -29,7 +30,8 @@ pub fn start<E: Experiment>(
     options: &RunOptions,
 ) -> Result<Report> {
     require!(count != Some(0), "--{} must be at least 1", E::COUNTED);
-    on_threads(options, |cpu| {
+    let asked_to_stop = &options.stop;
+    on_threads(options, |cpu, options| {
         let started = Instant::now();
         let folder = Folder::claim(&options.out, E::COMMAND, options.shard)?;
         let identity = identity(&settings, &loaded.sources);
@@ -38,7 +40,9 @@ pub fn start<E: Experiment>(
         let mut run = match stored {
             Some(run) => Run { view, inputs: loaded.sources.clone(), ..run },
             None => {
+                let phase = options.watch.begin("planning the run", 0);
                 let plan = settings.plan(&loaded.tables, engine.device(cpu, &options.stop), options)?;
+                drop(phase);
                 if let Some(findings) = settings.answer_without_sampling(&plan) {
                     let backend = engine.device(cpu, &options.stop).info();
                     let report = Report::new(E::COMMAND, identity, backend, started.elapsed().as_secs_f64(), findings);
@@ -64,7 +68,7 @@ pub fn start<E: Experiment>(
         };
         let count = count.or(run.target).or_else(|| run.settings.default_count(&run.plan, options.time.is_some()));
         retarget(&mut run, count, &mut engine.warnings)?;
-        carry_on(run, &loaded, cpu, engine, folder, options)
+        carry_on(run, &loaded, cpu, engine, folder, options, asked_to_stop)
     })
 }
 
@@ -93,7 +97,8 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, options: &RunOptio
         options.shard.is_none() && options.out == Destination::Memory,
         "a run resumes in its own folder, as the shard that it is"
     );
-    on_threads(options, |cpu| {
+    let asked_to_stop = &options.stop;
+    on_threads(options, |cpu, options| {
         let folder = Folder::lock(path)?;
         let mut run = Sealed::read(path)?.open::<E>()?;
         let finished = run.coverage.unfinished(run.end(), run.pace.block_len).next().is_none();
@@ -107,7 +112,7 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, options: &RunOptio
         let loaded = Loaded::reread(&run.inputs, options)?;
         let mut engine = Engine::start(options)?;
         retarget(&mut run, count, &mut engine.warnings)?;
-        carry_on(run, &loaded, cpu, engine, Some(folder), options)
+        carry_on(run, &loaded, cpu, engine, Some(folder), options, asked_to_stop)
     })
 }
 
@@ -132,12 +137,13 @@ fn carry_on<E: Experiment>(
     mut engine: Engine,
     folder: Option<Folder>,
     options: &RunOptions,
+    asked_to_stop: &AtomicBool,
 ) -> Result<Report> {
-    let job = run.settings.job(&run.plan, &loaded.tables)?;
+    let job = run.settings.job(&run.plan, &loaded.tables, &options.watch)?;
     sampling::sample(&mut run, &job, cpu, &mut engine, folder.as_ref().map(|folder| &*folder.path), options)?;
     drop(job);
-    let mut report = describe(&run)?;
-    report.interrupted = options.stop.load(Ordering::Relaxed) && report.extra["complete"] == false;
+    let mut report = describe(&run, options)?;
+    report.interrupted = asked_to_stop.load(Ordering::Relaxed) && report.extra["complete"] == false;
     report.findings.warnings.splice(..0, engine.warnings);
     deliver(report, folder.as_ref(), options)
 }
@@ -149,13 +155,13 @@ pub fn report<E: Experiment>(
     options: &RunOptions,
 ) -> Result<Report> {
     options.require_whole("report")?;
-    on_threads(options, |_| {
+    on_threads(options, |_, options| {
         let elsewhere = Folder::claim(&options.out, E::COMMAND, None)?;
         let same_place = |folder: &Folder| folder.path.canonicalize().ok() == path.canonicalize().ok();
         let folder = elsewhere.map_or_else(|| Folder::lock(path), Ok)?;
         let mut run = Sealed::read(path)?.open::<E>()?;
         change(&mut run.view);
-        let report = describe(&run)?;
+        let report = describe(&run, options)?;
         if !same_place(&folder) {
             folder.require_free(E::COMMAND, Some(&report.config))?;
         }
@@ -163,7 +169,8 @@ pub fn report<E: Experiment>(
     })
 }
 
-pub(super) fn describe<E: Experiment>(run: &Run<E>) -> Result<Report> {
+pub(super) fn describe<E: Experiment>(run: &Run<E>, options: &RunOptions) -> Result<Report> {
+    let _phase = options.watch.begin("finding the exact values for the report", 0);
     let mut findings = run.settings.findings(&run.plan, &run.tally, &run.view)?;
     let (coverage, block_len, counted) = (&run.coverage, run.pace.block_len, E::COUNTED);
     let done = coverage.done(block_len) / run.pace.units_each;
@@ -172,7 +179,10 @@ pub(super) fn describe<E: Experiment>(run: &Run<E>) -> Result<Report> {
         unfinished.iter().partition(|shard| !coverage.finished.contains_key(shard));
     let merged = coverage.only.is_none() && coverage.shards > 1;
     let mut caveats = Vec::new();
-    if run.target.is_some() && !unfinished.is_empty() {
+    if run.target.is_none() && done == 0 {
+        caveats
+            .push(format!("the time ran out before any {counted} were done; allow more with `widetail resume --time`"));
+    } else if run.target.is_some() && !unfinished.is_empty() {
         let due = coverage.due(run.end(), block_len) / run.pace.units_each;
         caveats.push(format!(
             "the run is incomplete: this report rests on {done} of {due} {counted}; `widetail resume` finishes it"
@@ -224,14 +234,14 @@ pub fn once(
     command: &str,
     config: Value,
     options: &RunOptions,
-    work: impl FnOnce(Device<'_>) -> Result<(Findings, DeviceInfo)> + Send,
+    work: impl FnOnce(Device<'_>, &RunOptions) -> Result<(Findings, DeviceInfo)> + Send,
 ) -> Result<Report> {
     options.require_whole(command)?;
-    on_threads(options, |cpu| {
+    on_threads(options, |cpu, options| {
         let started = Instant::now();
         let folder = Folder::claim(&options.out, command, None)?;
         folder.iter().try_for_each(|folder| folder.require_free(command, Some(&config)))?;
-        let (findings, backend) = work(Device { cpu, gpu: None, stop: &options.stop })?;
+        let (findings, backend) = work(Device { cpu, gpu: None, stop: &options.stop }, options)?;
         deliver(
             Report::new(command, config, backend, started.elapsed().as_secs_f64(), findings),
             folder.as_ref(),

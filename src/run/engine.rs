@@ -23,13 +23,6 @@ pub fn open_checked(adapter: &Adapter) -> Result<Gpu> {
     check_generator(Some(&gpu)).map(|()| gpu)
 }
 
-/// Runs `work` on the threads that the options ask for.
-pub fn on_threads<T: Send>(options: &RunOptions, work: impl FnOnce(&Cpu) -> Result<T> + Send) -> Result<T> {
-    options.figures.validate()?;
-    let cpu = Cpu::new(options.threads)?;
-    cpu.install(|| work(&cpu))
-}
-
 impl Engine {
     pub fn start(options: &RunOptions) -> Result<Self> {
         let wanted = options.device.as_deref();
@@ -54,6 +47,8 @@ impl Engine {
             Some(info) => options.note(&format!("sampling on {}", info.name)),
             None => check_generator(None)?,
         }
+        // Opening a device is no part of the time that a user allows.
+        options.watch.restart();
         Ok(engine)
     }
 

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::Experiment;
 use super::coverage::Coverage;
 use super::driver::{deliver, describe};
-use super::engine::on_threads;
 use super::file::{RUN_FILE, Run, Sealed, difference};
 use super::folder::Folder;
 use super::options::{Destination, MOST_SHARDS, RunOptions};
+use super::supervisor::on_threads;
 use crate::error::{Result, bad_input, require};
 use crate::report::Report;
 use crate::stats::Tally;
@@ -51,7 +51,7 @@ fn require_same<E: Experiment>(first: (&Path, &Run<E>), second: (&Path, &Run<E>)
 
 pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result<Report> {
     options.require_whole("merge")?;
-    on_threads(options, |_| {
+    on_threads(options, |_, options| {
         let mut merged = Sealed::read(&folders[0])?.open::<E>()?;
         let mut coverages = vec![merged.coverage.clone()];
         for folder in &folders[1..] {
@@ -63,7 +63,7 @@ pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result
             coverages.push(run.coverage);
         }
         merged.coverage = join(folders, &coverages, merged.pace.block_len)?;
-        let report = describe(&merged)?;
+        let report = describe(&merged, options)?;
         let folder = Folder::claim(&options.out, E::COMMAND, None)?;
         if let Some(folder) = &folder {
             require_nothing_lost(folder, &merged, &folders[0])?;

@@ -11,6 +11,7 @@ pub mod options;
 mod race;
 mod sampling;
 mod sizer;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,7 @@ use crate::data::table::Table;
 use crate::error::Result;
 use crate::report::Findings;
 use crate::stats::Tally;
+use crate::watch::Watch;
 use options::RunOptions;
 
 /// What can go into a run file.
@@ -61,7 +63,7 @@ pub trait Experiment: Stored {
     fn default_count(&self, plan: &Self::Plan, timed: bool) -> Option<u64>;
     /// Whether tallies made under two plans of this experiment may be added.
     fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool;
-    fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>]) -> Result<Self::Job>;
+    fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job>;
     /// Starts a batch. A GPU works on it while the caller goes on.
     fn submit<'a>(job: &'a Self::Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
     fn findings(&self, plan: &Self::Plan, tally: &Self::Tally, view: &Self::View) -> Result<Findings>;

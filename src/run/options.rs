@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::backend::Backend;
 use crate::error::{Result, require};
 use crate::output::figure::FigureOptions;
+use crate::watch::Watch;
 
 pub const MOST_SHARDS: u64 = 1 << 20;
 
@@ -62,6 +63,16 @@ pub enum Event<'a> {
     },
     /// Sampling is over and saved.
     Sampled,
+    /// Work other than sampling is taking a while. It comes a few times a second, from a thread of its own.
+    #[non_exhaustive]
+    Working {
+        /// What is being done, such as `tuning the models`.
+        phase: &'a str,
+        /// From 0 to 1, if it is known.
+        share_done: Option<f64>,
+    },
+    /// That work is over.
+    Worked,
 }
 
 type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
@@ -90,7 +101,7 @@ pub struct RunOptions {
     pub threads: Option<usize>,
     /// Where the files go.
     pub out: Destination,
-    /// Stop sampling after this long.
+    /// Stop sampling once this long has passed, counting any theory, tuning and pilots before it.
     pub time: Option<Duration>,
     /// Do only this part, in the subfolder `shard-I`.
     pub shard: Option<Shard>,
@@ -102,6 +113,7 @@ pub struct RunOptions {
     pub figure_note: Option<String>,
     /// Set this from any thread to make the run save and stop.
     pub stop: Arc<AtomicBool>,
+    pub(crate) watch: Arc<Watch>,
     pub(super) observer: Option<Observer>,
     #[cfg(test)]
     pub(crate) before_batch: Option<super::tests::Sabotage>,
@@ -120,6 +132,7 @@ impl Default for RunOptions {
             figures: FigureOptions::default(),
             figure_note: None,
             stop: Arc::default(),
+            watch: Arc::default(),
             observer: None,
             #[cfg(test)]
             before_batch: None,

@@ -31,7 +31,7 @@ pub fn sample<E: Experiment>(
 ) -> Result<()> {
     let (now, sizer) = (Instant::now(), Sizer::new(engine.device(cpu, &options.stop), run.pace));
     let mut sampler =
-        Sampler { run, job, folder, options, started: now, saved: now, sizer, latest: 1, faults: 0, raced: false };
+        Sampler { run, job, folder, options, started: now, saved: now, sizer, latest: 0, faults: 0, raced: false };
     let mut fault_count = 0;
     sampler.save()?;
     let outcome = loop {
@@ -80,7 +80,7 @@ struct Sampler<'a, E: Experiment> {
     started: Instant,
     saved: Instant,
     sizer: Sizer,
-    /// The blocks of the last batch that was started.
+    /// The blocks of the last batch that was started. However short the time, there is one.
     latest: u64,
     /// In a row.
     faults: u32,
@@ -96,7 +96,7 @@ impl<E: Experiment> Sampler<'_, E> {
     }
 
     fn time_left(&self) -> Duration {
-        self.options.time.map_or(Duration::MAX, |budget| budget.saturating_sub(self.started.elapsed()))
+        self.options.time.map_or(Duration::MAX, |budget| budget.saturating_sub(self.options.watch.elapsed()))
     }
 
     fn tell_progress(&self) {
@@ -122,7 +122,7 @@ impl<E: Experiment> Sampler<'_, E> {
             // A GPU gets its next batch before the host waits for this one, and so never idles.
             let overlap = steady_gpu && !race_is_due && self.sizer.may_overlap(self.time_left());
             while in_flight.len() <= usize::from(overlap)
-                && !self.time_left().is_zero()
+                && (self.latest == 0 || !self.time_left().is_zero())
                 && !device.stop.load(Ordering::Relaxed)
                 && let Some((shard, batch)) = planned.next_batch(end, block_len, self.sizer.blocks)
             {

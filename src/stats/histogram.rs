@@ -31,6 +31,11 @@ impl Bins {
         Self { floor: high.to_bits().saturating_sub(span).max(1), shift }
     }
 
+    /// The least size that a bin counts: rounding to nearest lifts it onto the edge.
+    pub fn threshold(&self, bin: usize) -> f64 {
+        0.5 * (self.edge(bin) + f64::from((self.edge(bin) as f32).next_down()))
+    }
+
     /// The lower edge of a bin; infinite beyond f32.
     pub fn edge(&self, bin: usize) -> f64 {
         let bits = u64::from(self.floor) + ((bin as u64) << self.shift);

@@ -78,6 +78,12 @@ pub fn fit_slope(strata: &[Stratum], thresholds: &[(usize, f64)]) -> Option<(f64
     Some((weibull_slope(&points)?, relative_variance(strata, &terms).sqrt()))
 }
 
+/// The most that these errors in ln P can move the slope over `(t, ln P, error)`.
+pub fn slope_error(points: &[(f64, f64, f64)]) -> f64 {
+    let weights = slope_weights(points.iter().map(|(t, ..)| t.ln())).unwrap_or_default();
+    weights.iter().zip(points).map(|(weight, (_, ln_p, error))| (weight * error / ln_p).abs()).sum()
+}
+
 /// For `count` geometric steps from the first to the last of `thresholds`, the nearest of each.
 pub fn spread_geometrically(thresholds: &[(usize, f64)], count: usize) -> Vec<(usize, f64)> {
     let (Some(first), Some(last)) = (thresholds.first(), thresholds.last()) else { return Vec::new() };

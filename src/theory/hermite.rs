@@ -1,6 +1,7 @@
 //! Hermite expansions of an activation at a given scale.
 
-use super::kernel::{marks, reach, single_moment};
+use super::gaussian::{marks, support};
+use super::kernel::single_moment;
 use crate::math::lanes::vectorized;
 use crate::math::linalg::{dot, dot_with};
 use crate::math::quadrature::nodes;
@@ -16,14 +17,16 @@ pub struct Series {
     pub energy: f64,
     /// Whether the orders left out are zero to rounding.
     pub complete: bool,
+    /// The share of the energy that the coefficients' own nodes got wrong, which stands for their error.
+    pub mismatch: f64,
 }
 
 impl Series {
     pub fn new(phi: &Activation, std: f64, orders: usize) -> Self {
         let energy = single_moment(phi, std, 2);
-        let (z, mut current) = weighted_values(phi, std, orders, energy);
+        let ((z, mut current), mismatch) = weighted_values(phi, std, orders, energy);
         let (mut previous, ones) = (vec![0.0; z.len()], vec![1.0; z.len()]);
-        let mut series = Self { coefficients: Vec::new(), energy, complete: false };
+        let mut series = Self { coefficients: Vec::new(), energy, complete: false, mismatch };
         let mut vanished = 0;
         vectorized!(simd => for p in 0..orders {
             let coefficient = dot_with(simd, &current, &ones);
@@ -40,6 +43,11 @@ impl Series {
             std::mem::swap(&mut previous, &mut current);
         });
         series
+    }
+
+    /// Whether the quadrature passed its own check.
+    pub fn is_sound(&self) -> bool {
+        self.mismatch <= 1e-9
     }
 
     pub fn coefficient(&self, order: usize) -> f64 {
@@ -59,12 +67,18 @@ impl Series {
     }
 }
 
-/// Nodes, and φ times weight and density at each. Panels shrink until they reproduce `energy`.
-fn weighted_values(phi: &Activation, std: f64, orders: usize, energy: f64) -> (Vec<f64>, Vec<f64>) {
-    let reach = reach(phi) + 2.0;
-    let mut panels = (2.0 * reach * ((orders as f64).sqrt() / 8.0).max(2.0)) as usize;
+/// Nodes, and φ times weight and density at each. Panels shrink until they reproduce `energy`, and
+/// the share by which they still miss it comes last.
+fn weighted_values(phi: &Activation, std: f64, orders: usize, energy: f64) -> ((Vec<f64>, Vec<f64>), f64) {
+    const FARTHEST: f64 = 38.0;
+    // A Hermite function is below 1, so a coefficient's integrand is below the root of this.
+    let weighted_square = |z: f64| phi.eval(std * z).powi(2) * ln_normal_density(z).exp();
+    let span = support(marks(phi, 0.0, std, FARTHEST), 1e-28, weighted_square);
+    let (low, high) = span.map_or((-12.0, 12.0), |edges| (edges[0], edges[edges.len() - 1]));
+    let mut panels = ((high - low) * ((orders as f64).sqrt() / 8.0).max(2.0)) as usize + 1;
     loop {
-        let edges = sorted(linspace(-reach, reach, panels + 1).chain(marks(phi, 0.0, std, reach)));
+        let inside = marks(phi, 0.0, std, FARTHEST).filter(|z| (low..high).contains(z));
+        let edges = sorted(linspace(low, high, panels + 1).chain(inside));
         let mut found = 0.0;
         let values = nodes(&edges).map(|(z, weight)| {
             let value = phi.eval(std * z);
@@ -73,8 +87,9 @@ fn weighted_values(phi: &Activation, std: f64, orders: usize, energy: f64) -> (V
             (z, weighted)
         });
         let values = values.unzip();
-        if (found - energy).abs() <= 1e-12 * energy || panels > 2000 {
-            return values;
+        let mismatch = (found - energy).abs() / energy.max(f64::MIN_POSITIVE);
+        if mismatch <= 1e-12 || mismatch.is_nan() || panels > 2000 {
+            return (values, mismatch);
         }
         panels *= 3;
     }

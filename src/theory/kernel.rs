@@ -2,10 +2,11 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI, SQRT_2, TAU};
 
+use super::gaussian::{AIM, pair_mean, single_mean};
 use crate::error::{Result, require};
 use crate::math::quadrature::integrate;
-use crate::math::special::{factorial, ln_normal_density};
-use crate::math::{linspace, sorted};
+use crate::math::special::factorial;
+use crate::math::{largest, linspace};
 use crate::model::activation::Activation;
 use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
@@ -24,43 +25,19 @@ pub fn reach(phi: &Activation) -> f64 {
     }
 }
 
-/// E f(z) for a standard normal z, with panel edges at `marks` too.
-fn expectation(reach: f64, marks: impl Iterator<Item = f64>, f: impl Fn(f64) -> f64) -> f64 {
-    let steps = [2.0, 4.0, 6.5, 10.0, 14.0, 19.0, 25.0, 31.0].into_iter().filter(|&step| step < reach);
-    let edges = steps.chain([0.0, reach]).flat_map(|step| [step, -step]).chain(marks.filter(|z| z.abs() < reach));
-    integrate(&sorted(edges), TOLERANCE, |z| f(z) * ln_normal_density(z).exp())
-}
-
-/// The landmarks of φ(mean + std·z), as values of z.
-pub fn marks(phi: &Activation, mean: f64, std: f64, reach: f64) -> impl Iterator<Item = f64> {
-    phi.landmarks(mean - reach * std.abs(), mean + reach * std.abs()).map(move |x| (x - mean) / std)
-}
-
 /// E φ(std·z)ⁿ.
 pub fn single_moment(phi: &Activation, std: f64, n: i32) -> f64 {
-    let reach = reach(phi);
-    expectation(reach, marks(phi, 0.0, std, reach), |z| phi.eval(std * z).powi(n))
+    single_mean(phi, std, |value| value.powi(n))
 }
 
-/// E (φ(X)φ(Y))ⁿ, by conditioning on X.
+/// E (φ(X)φ(Y))ⁿ.
 pub fn summand_moment(phi: &Activation, pair: Pair, n: i32) -> f64 {
     if let Some(form) = phi.homogeneous() {
         let raised =
             Homogeneous { degree: form.degree * f64::from(n), right: form.right.powi(n), left: form.left.powi(n) };
         return homogeneous_kernel(raised, pair);
     }
-    let reach = reach(phi);
-    let (slope, spread) = (pair.std[1] * pair.rho, pair.std[1] * pair.residual());
-    let given_x = |u: f64| match spread {
-        0.0 => phi.eval(slope * u).powi(n),
-        _ => expectation(reach, marks(phi, slope * u, spread, reach), |v| phi.eval(slope * u + spread * v).powi(n)),
-    };
-    // Nearly parallel inputs blur each kink over a sliver, which needs panels of its own.
-    let blur = spread / slope.abs();
-    let slivers: &[f64] = if 0.0 < blur && blur < 0.1 { &[0.0, -7.0, 7.0] } else { &[0.0] };
-    let blurred = marks(phi, 0.0, slope, reach).flat_map(|u| slivers.iter().map(move |side| u + side * blur.min(1.0)));
-    let outer_marks = marks(phi, 0.0, pair.std[0], reach).chain(blurred);
-    expectation(reach, outer_marks, |u| phi.eval(pair.std[0] * u).powi(n) * given_x(u))
+    pair_mean(phi, pair, AIM, |summand| summand.powi(n))
 }
 
 /// K as a function of the pair, if φ has a closed form.
@@ -87,9 +64,19 @@ pub fn checked_kernel(phi: &Activation, pair: Pair) -> Result<f64> {
     require_finite(phi, &[value]).map(|()| value)
 }
 
+/// Refuses entries that overflowed, and those whose quadrature failed.
 pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
+    require_no_overflow(phi, kernel)?;
     require!(
-        kernel.iter().all(|entry| entry.is_finite()),
+        !kernel.iter().any(|entry| entry.is_nan()),
+        "the kernel of '{phi}' cannot be integrated to 1e-8 at this scale, where it oscillates, loses its digits or overflows f64; change --sigma, or rewrite the activation"
+    );
+    Ok(())
+}
+
+pub fn require_no_overflow(phi: &Activation, kernel: &[f64]) -> Result<()> {
+    require!(
+        !kernel.iter().any(|entry| entry.is_infinite()),
         "the kernel of '{phi}' overflows f64; use --normalize or a smaller --sigma, or rewrite the activation"
     );
     Ok(())
@@ -113,7 +100,7 @@ pub fn require_moments(phi: &Activation, std: f64) -> Result<()> {
 }
 
 /// Var φ(X)φ(Y), given its mean. It is exactly 0 for a summand that is constant to rounding, and
-/// infinite where the integral diverges or overflows.
+/// infinite where the integral diverges, overflows or fails.
 pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
     if !pair.summand_has_variance(phi) {
         return f64::INFINITY;
@@ -121,9 +108,22 @@ pub fn summand_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
     let second = closed_form(&phi.squared()).map_or_else(|| summand_moment(phi, pair, 2), |formula| formula(pair));
     match second - kernel * kernel {
         variance if !variance.is_finite() => f64::INFINITY,
-        variance if variance <= 1e-12 * kernel * kernel => 0.0,
+        variance if variance <= 1e-4 * kernel * kernel => small_variance(phi, pair, kernel),
         variance => variance,
     }
+}
+
+/// A variance far below K², which the difference of two moments would lose.
+fn small_variance(phi: &Activation, pair: Pair, kernel: f64) -> f64 {
+    let extent = |reach: f64| pair.summand_extent(phi, kernel, reach);
+    // The centre's own error is no part of the spread.
+    let offset = pair.summand(phi, 0.0, 0.0) - kernel;
+    if pair.summand_extent(phi, kernel + offset, 9.5) <= 1e-13 * kernel.abs() {
+        return 0.0;
+    }
+    let aim = largest([AIM, 1e-14 * kernel.abs() / extent(2.0)]).min(1e-3);
+    let [mean, square] = [1, 2].map(|n| pair_mean(phi, pair, aim, |summand| (summand - kernel).powi(n)));
+    Some(square - mean * mean).filter(|variance| !variance.is_nan()).map_or(f64::INFINITY, |variance| variance.max(0.0))
 }
 
 /// The scaling of φ at one point, checked out to `reach` standard deviations.
@@ -169,17 +169,20 @@ fn wick(p: usize, rho: f64) -> f64 {
 /// E (XY)ᵈ over X, Y > 0 for unit variances: the arc-cosine kernel, when d = 1.
 fn quadrant_moment(degree: f64, rho: f64) -> f64 {
     let angle = (-rho).acos();
-    if degree == 1.0 {
+    // Its two terms cancel at a small angle.
+    if degree == 1.0 && angle > 0.1 {
         return (Pair::unit(rho).residual() + angle * rho) / TAU;
     }
-    let integral =
-        integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| (psi.cos() + rho).max(0.0).powf(degree));
-    libm::tgamma(degree + 1.0) * integral / (2.0 * PI)
+    // cos ψ + ρ, as a product that keeps its digits where ρ is next to −1.
+    let gain = |psi: f64| 2.0 * (0.5 * (angle + psi)).sin() * (0.5 * (angle - psi)).sin();
+    let integral = integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| gain(psi).max(0.0).powf(degree));
+    libm::tgamma(degree + 1.0) * integral.within(1e-9) / (2.0 * PI)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::math::special::ln_normal_density;
     use crate::testing::{assert_close, reference};
 
     #[test]
@@ -223,6 +226,27 @@ mod tests {
             |std: f64, rho: f64| summand_variance(&phi, Pair { std: [std; 2], rho }, moment(0.1 * std * std, rho));
         assert_close(variance(0.5, 0.5), moment(0.05, 0.5) - moment(0.025, 0.5).powi(2), 1e-10, "finite");
         assert!([0.9, -0.9].into_iter().all(|rho| variance(1.15, rho).is_infinite()));
+    }
+
+    #[test]
+    fn tiny_kernels_and_variances_keep_their_relative_accuracy() {
+        let of = |name: &str, std: f64, rho: f64| (Activation::built_in(name), Pair { std: [std; 2], rho });
+        for (std, rho) in [(6.0, -0.5), (6.0, 0.5), (9.0, -0.999999), (0.001, 0.3)] {
+            let (phi, pair) = of("exp(x)", std, rho);
+            assert_close(kernel(&phi, pair).ln(), std * std * (1.0 + rho), 1e-9, pair);
+        }
+        // Next to −1, the arc-cosine kernel is the cube of the angle over 6π.
+        let (relu, pair) = of("relu", 1.0, -1.0 + 1e-9);
+        for phi in [relu, Activation::built_in("relu+0*tanh")] {
+            assert_close(kernel(&phi, pair) * 6.0 * PI / pair.residual().powi(3), 1.0, 1e-8, &phi);
+        }
+        // cos X cos Y − 1 is −(X² + Y²) / 2 to first order.
+        for (std, tolerance) in [(1e-3, 1e-5), (1e-5, 1e-4)] {
+            let (phi, pair) = of("cos(x)", std, 0.5);
+            assert_close(summand_variance(&phi, pair, kernel(&phi, pair)) / std.powi(4), 1.25, tolerance, std);
+        }
+        let (phi, pair) = of("sin(x)^2+cos(x)^2", 1.0, 0.5);
+        assert_eq!(summand_variance(&phi, pair, kernel(&phi, pair)), 0.0);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub mod bounds;
 pub mod convolution;
+pub mod gaussian;
 pub mod hermite;
 pub mod kernel;
 pub mod kernel_matrix;
@@ -9,5 +10,6 @@ mod lattice;
 pub mod law;
 mod level_sets;
 pub mod orlicz;
+mod plane;
 pub mod risk;
 pub mod scaled_series;

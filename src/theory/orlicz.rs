@@ -1,5 +1,7 @@
 //! Orlicz norms: the least s with E exp((|V − centre| / s)^α) ≤ 2.
 
+use std::f64::consts::LN_2;
+
 use rayon::prelude::*;
 
 use super::law::Law;
@@ -11,6 +13,9 @@ use crate::math::{bisect, geomspace, linspace, sorted};
 ///
 /// With w = |V − centre|^α and σ = s^α, the mean is 1 + ∫ P(w > v) exp(v/σ) dv / σ.
 pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+    if law.is_bounded() {
+        return bounded_norm(law, centre, alpha);
+    }
     let top = law.quantile(centre, law.depth()).powf(alpha);
     if top.powf(alpha.recip()) <= 1e-12 * centre.abs() + 1e-290 {
         return Some(0.0);
@@ -22,8 +27,11 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
     let edges =
         geomspace(1e-12 * top, top, 56).chain(linspace(0.0, top, 17)).chain(gaps().map(|gap| top * (1.0 - gap)));
     let points: Vec<(f64, f64)> = nodes(&sorted(edges.chain(around_pile).filter(|&v| v <= top))).collect();
-    let ln_survival = |v: f64| law.ln_survival(centre, v.powf(alpha.recip()));
+    let ln_survival = |v: f64| law.ln_survival_within(centre, v.powf(alpha.recip()), 1e-5);
     let ln_masses: Vec<f64> = points.par_iter().map(|&(v, weight)| weight.ln() + ln_survival(v)).collect();
+    if ln_masses.iter().any(|ln_mass| ln_mass.is_nan()) {
+        return None;
+    }
     let ln_sigma = bisect(top.ln() - 30.0, top.ln() + 2.0, 55, |ln_sigma| {
         let rate = (-ln_sigma).exp();
         let terms: Vec<f64> = points.iter().zip(&ln_masses).map(|((v, _), ln_mass)| ln_mass + v * rate).collect();
@@ -33,6 +41,31 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
     let ln_sigma = ln_sigma.max(alpha * law.critical_scale(alpha).ln());
     let cut_off = law.depth() + top / ln_sigma.exp();
     (cut_off < -12.0).then(|| (ln_sigma / alpha).exp())
+}
+
+/// Straight from the definition, since a bounded V has no tail to follow.
+fn bounded_norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+    const AIM: f64 = 1e-9;
+    let power = |value: f64| (value - centre).abs().powf(alpha);
+    let typical = law.mean(AIM, power);
+    if typical.powf(alpha.recip()) <= 1e-12 * centre.abs() + 1e-290 {
+        return Some(0.0);
+    }
+    // ln E exp(r·w) is convex in the rate r, and Jensen's inequality puts its root below this.
+    let excess = |rate: f64| (0.5 * law.mean(AIM, |value| (rate * power(value)).exp())).ln();
+    let (mut low, mut high) = ((0.0, -LN_2), (LN_2 / typical, excess(LN_2 / typical)));
+    for _ in 0..80 {
+        let is_near = high.1 < 1.0;
+        let rate = if is_near { high.0 - high.1 * (high.0 - low.0) / (high.1 - low.1) } else { 0.5 * (low.0 + high.0) };
+        let found = (rate, excess(rate));
+        if found.1.abs() < 100.0 * AIM {
+            return Some(rate.powf(-alpha.recip()));
+        }
+        // The Illinois step: false position on a convex function would never move the upper end.
+        (low, high) =
+            if found.1 < 0.0 { (found, (high.0, if is_near { 0.5 * high.1 } else { high.1 })) } else { (low, found) };
+    }
+    None
 }
 
 #[cfg(test)]
@@ -62,6 +95,16 @@ mod tests {
             let (phi, mean) = (Activation::built_in(name), mean * (2.0 / std::f64::consts::PI).sqrt());
             assert_close(norm(&Law::of_activation(&phi, 1.0).unwrap(), mean, 2.0).unwrap(), 2f64.sqrt(), 1e-12, name);
         }
+    }
+
+    #[test]
+    fn a_bounded_summand_has_the_norm_that_a_plain_sum_gives() {
+        let (phi, pair) = (Activation::built_in("sin"), Pair::unit(0.5));
+        let scale = norm(&Law::of_summand(&phi, pair).unwrap(), 0.2, 2.0).unwrap();
+        let grid = || linspace(-9.0, 9.0, 181);
+        let term = |u: f64, v: f64| (((pair.summand(&phi, u, v) - 0.2) / scale).powi(2) - 0.5 * (u * u + v * v)).exp();
+        let sum: f64 = grid().flat_map(|u| grid().map(move |v| term(u, v))).sum();
+        assert_close(0.01 * sum / std::f64::consts::TAU, 2.0, 1e-6, "E exp");
     }
 
     #[test]

@@ -52,7 +52,7 @@ impl Panel {
         let variance = fit(&|series| series.residual(1));
         let orders: Vec<Chebyshev> = (0..MOST_ORDERS).map(|order| fit(&|series| series.coefficient(order))).collect();
         let settled = |fit: &Chebyshev, size: f64| fit[NODES - 2..].iter().all(|last| last.abs() <= TOLERANCE * size);
-        let sound = energy[0].is_finite() && settled(&energy, energy[0]);
+        let sound = series.iter().all(Series::is_sound) && energy[0].is_finite() && settled(&energy, energy[0]);
         (sound && orders.iter().all(|fit| settled(fit, energy[0].sqrt()))).then_some(Self { energy, variance, orders })
     }
 }

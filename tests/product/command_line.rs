@@ -118,8 +118,9 @@ fn a_run_leaves_its_files_in_a_new_numbered_folder() {
     assert!(sandbox.read("runs/0002-tail/tail.svg").contains("<svg"));
     let curve = sandbox.read("runs/0002-tail/tail_curve.csv");
     assert!(
-        curve.starts_with("activation,t,count,log10_p,log10_p_low,log10_p_high,log10_p_exact,in_fit\n'-x^2,")
-            && curve.contains("\n\"max(x,0)\",")
+        curve.starts_with(
+            "activation,t,count,log10_p,log10_p_low,log10_p_high,log10_p_exact,log10_p_rounding,in_fit\n'-x^2,"
+        ) && curve.contains("\n\"max(x,0)\",")
     );
     let report: serde_json::Value = serde_json::from_str(&sandbox.read("runs/0002-tail/report.json")).unwrap();
     for field in ["format", "command", "config", "backend", "seconds", "warnings", "results"] {
@@ -183,6 +184,7 @@ fn reproduce_runs_ordinary_commands_and_computes_its_verdicts() {
     let sandbox = Sandbox::new();
     let report = sandbox.json("reproduce --quick tail deep-tail 4 --backend cpu");
     assert_eq!([0, 1].map(|claim| report["results"][claim]["holds"].as_bool()), [Some(false), Some(true)]);
+    assert_eq!([0, 1].map(|claim| report["results"][claim]["verdict"].as_str()), [Some("fails"), Some("holds")]);
     assert!(report["warnings"][0].as_str().unwrap().contains("Figure 4 is skipped"));
     let printed = report["config"]["runs"][0]["command"].as_str().unwrap().strip_prefix("widetail ").unwrap();
     let stored: serde_json::Value =

@@ -3,9 +3,11 @@
 //! Statistical tests have fixed seeds, so they pass or fail for good. Each states the chance that
 //! correct code would fail it under a new random stream.
 
+mod accuracy;
 mod command_line;
 mod deep_tail;
 mod kernel;
+mod patience;
 mod ridge;
 mod stored_runs;
 mod support;

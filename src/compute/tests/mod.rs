@@ -2,7 +2,6 @@ mod matrices;
 mod shaders;
 mod tallies;
 
-use std::f64::consts::PI;
 use std::sync::atomic::AtomicBool;
 
 use super::probe;
@@ -17,10 +16,9 @@ use crate::model::activation::Activation;
 use crate::model::scaling::Scaling;
 use crate::rng::counter::key;
 use crate::rng::draws::{Band, Precision, Recipe, WeightLaw};
-use crate::rng::philox::philox;
 use crate::stats::Tally;
 use crate::stats::histogram::{Bins, at_or_above};
-use crate::testing::{assert_close, gpu};
+use crate::testing::{assert_close, gpu, stream_normals};
 
 const MIXING: Mixing = Mixing { rho: 0.6, residual: 0.8 };
 const SEED: u64 = 0x1234_5678_9abc_def0;
@@ -110,22 +108,6 @@ fn extreme_words_give_finite_draws_that_reach_nine_sigma() {
     }
 }
 
-/// The stream as `docs/methods.md` defines it, in plain f64.
-fn normals(counter: [u32; 4]) -> [f64; 4] {
-    let (words, extra) =
-        (philox(counter, key(SEED)), philox([counter[0], counter[1], counter[2] | 1 << 31, counter[3]], key(SEED)));
-    std::array::from_fn(|at| {
-        let (radial, angular) = (words[at & 2], words[at | 1]);
-        let fine = if radial < 65_536 {
-            f64::from(radial) + f64::from(extra[at & 2]) / 2f64.powi(32)
-        } else {
-            f64::from(radial | 1)
-        };
-        let angle = PI * (f64::from((angular << 1) as i32) / 2f64.powi(32) + f64::from(angular >> 31));
-        (-2.0 * (fine / 2f64.powi(32)).ln()).sqrt() * if at % 2 == 0 { angle.cos() } else { angle.sin() }
-    })
-}
-
 #[test]
 fn both_backends_count_what_plain_f64_code_counts_across_the_counter_boundary() {
     let gpu = gpu();
@@ -137,13 +119,13 @@ fn both_backends_count_what_plain_f64_code_counts_across_the_counter_boundary() 
     for (source, boundary, samples, dim) in cases {
         let pre = |index: u64| match &source {
             Source::Projected(_) => {
-                let [x, free] =
-                    normals([(index / 2) as u32, (index >> 33) as u32, 0, 0]).as_chunks().0[index as usize % 2];
+                let [x, free] = stream_normals(SEED, [(index / 2) as u32, (index >> 33) as u32, 0, 0]).as_chunks().0
+                    [index as usize % 2];
                 [x, 0.6 * x + 0.8 * free]
             }
             Source::Weights { inputs, .. } => {
                 let drawn: Vec<f64> = (0..dim as u32 / 4)
-                    .flat_map(|quad| normals([index as u32, (index >> 32) as u32, 1 << 26, quad]))
+                    .flat_map(|quad| stream_normals(SEED, [index as u32, (index >> 32) as u32, 1 << 26, quad]))
                     .collect();
                 inputs.each_ref().map(|input| input.iter().zip(&drawn).map(|(&x, w)| f64::from(x) * w).sum())
             }

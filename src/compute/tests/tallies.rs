@@ -25,8 +25,10 @@ fn sums_are_exact_and_counts_are_those_of_f64_at_any_size() {
         for flight in Trials::of(&Batch::covering(first..first + count, 64)).parts(5000) {
             let values =
                 Stack::upload(recorder, [flight.count, 1, 4], |nth, _, row| series[row](flight.index(nth) as usize))?;
-            let (feeds, trials) =
-                ([0, 1, 2, 3].map(|row| Feed { row, factor: 1.0, offset: 0.0, slot: row }), flight.upload(recorder)?);
+            let (feeds, trials) = (
+                [0, 1, 2, 3].map(|row| Feed { row, factor: 1.0, offset: 0.0, slack: 0.0, slot: row }),
+                flight.upload(recorder)?,
+            );
             tallies.add(recorder, &trials, &Values::along_row(&values, 0), &feeds)?;
         }
         tallies.fetch(recorder)

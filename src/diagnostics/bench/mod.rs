@@ -54,7 +54,7 @@ impl Bench {
         // The start time keeps one measurement from replacing another.
         let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         let config = json!({"repeats": self.repeats, "duration": self.duration.as_secs_f64(), "sweep": self.sweep, "started": started});
-        driver::once("bench", config, options, |host| {
+        driver::once("bench", config, options, |host, options| {
             let gpus = match options.backend {
                 Backend::Cpu => Vec::new(),
                 _ if only_gpus => vec![adapters::choose(options.device.as_deref())?],

@@ -6,10 +6,17 @@ use super::moments::THEORY_FEATURES;
 use super::sweep::{Data, Place, Sweep};
 use super::tally::{Cell, RidgeTally};
 use super::{Model, Plan, Settings, figures};
+use crate::experiment::audit::Audit;
 use crate::report::{Column, Findings, Record, brief, extend};
+use crate::stats::moments::Moments;
+use crate::theory::kernel::single_moment;
 
 /// A surrogate matches if its test error is within this share of the plain model's.
 pub const MATCH_WITHIN: f64 = 0.05;
+/// f32 features and fits leave an error of about this share in a mean error.
+const ROUNDING: f64 = 3e-6;
+/// An exact risk is a difference of terms as large as E y², which are good to this share.
+const RISK_ROUNDING: f64 = 1e-7;
 /// Every field that a sweep can vary, with its symbol.
 pub const PARAMETERS: [(&str, &str); 9] = [
     ("n", "n"),
@@ -26,12 +33,17 @@ pub const PARAMETERS: [(&str, &str); 9] = [
 pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
     let empty = vec![Cell::default(); sweep.rows()];
-    let mut results = Vec::new();
+    let (mut results, mut audit) = (Vec::new(), Audit::default());
+    let exact = settings.data.teachers().iter().filter(|_| settings.test_samples.is_none());
+    let risk_roundings: Vec<f64> = exact.map(|teacher| RISK_ROUNDING * single_moment(teacher, 1.0, 2)).collect();
     for scene in 0..sweep.scenes.len() {
         let cells = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
         for (row, place) in sweep.places().enumerate() {
             let mut result = setting(settings, plan, &sweep, scene, place);
-            extend(&mut result, errors(settings, &cells[row - place.model..][..settings.models.len()], place.model));
+            let (rivals, teacher) =
+                (&cells[row - place.model..][..settings.models.len()], sweep.labellings[place.labelling].teacher);
+            let floor = risk_roundings.get(teacher).copied().unwrap_or(0.0);
+            extend(&mut result, errors(settings, rivals, place.model, floor, &mut audit));
             if let Some(tuned) = plan.tuned.get(scene).map(|tuned| &tuned[row]).filter(|tuned| !tuned.is_empty()) {
                 extend(
                     &mut result,
@@ -50,7 +62,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
         keys,
         columns,
         notes,
-        warnings: plan.warnings.clone(),
+        warnings: plan.warnings.iter().cloned().chain(audit.warnings()).collect(),
         ..Findings::default()
     }
 }
@@ -89,13 +101,17 @@ fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place:
     })
 }
 
-/// `rivals` holds every model at one setting and activation.
-fn errors(settings: &Settings, rivals: &[Cell], model: usize) -> Value {
+/// `rivals` holds every model at one setting and activation. Rounding leaves at least `floor` in a test error.
+fn errors(settings: &Settings, rivals: &[Cell], model: usize, floor: f64, audit: &mut Audit) -> Value {
     let (cell, plain) = (&rivals[model], settings.models.iter().position(|&model| model == Model::Rfm));
+    let rounding = |errors: &Moments| ROUNDING * errors.mean().unwrap_or(0.0).abs();
+    let (train_rounding, test_rounding) = (rounding(&cell.train), rounding(&cell.test) + floor);
+    let widened = |errors: &Moments, rounding: f64| errors.se().map(|se| se.hypot(rounding));
+    let train_gap = plain.filter(|&plain| plain != model).and_then(|plain| cell.train_gaps.get(plain));
     // A model's gap to the plain one, and its 95% margin, as shares of the plain one's error.
     let relative = |model: usize| {
         let (gap, size) = (rivals[model].gaps.get(plain?)?, rivals[plain?].test.mean()?);
-        Some((gap.mean()? / size, gap.margin().unwrap_or(f64::INFINITY) / size))
+        Some((gap.mean()? / size, (gap.margin().unwrap_or(f64::INFINITY) + test_rounding) / size))
     };
     let surrogates =
         || settings.models.iter().enumerate().filter_map(|(at, model)| Some((model.orders()?, relative(at)?)));
@@ -111,16 +127,18 @@ fn errors(settings: &Settings, rivals: &[Cell], model: usize) -> Value {
     json!({
         "trials": cell.test.count,
         "train_mean": cell.train.mean(),
-        "train_se": cell.train.se(),
+        "train_se": widened(&cell.train, train_rounding),
         "train_mse_mean": cell.train_mse.mean(),
-        "train_mse_se": cell.train_mse.se(),
+        "train_mse_se": widened(&cell.train_mse, train_rounding),
         "test_mean": cell.test.mean(),
-        "test_se": cell.test.se(),
+        "test_se": audit.error("some test errors", cell.test.se(), test_rounding),
         "eta_mean": cell.eta.mean(),
         "eta_se": cell.eta.se(),
         "correlation": cell.correlation.mean(),
         "gap": gap.and_then(|gap| gap.mean()),
-        "gap_se": gap.and_then(|gap| gap.se()),
+        "gap_se": gap.and_then(|gap| widened(gap, test_rounding)),
+        "train_gap": train_gap.and_then(|gap| gap.mean()),
+        "train_gap_se": train_gap.and_then(|gap| widened(gap, train_rounding)),
         "relative_gap": gap.and(relative(model)).map(|(gap, _)| gap),
         "verdict": verdict,
         "matching_degree": surrogates().filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN).map(|(orders, _)| orders - 1).min(),
@@ -131,7 +149,7 @@ fn errors(settings: &Settings, rivals: &[Cell], model: usize) -> Value {
         "cross_gap": moment_gap(1).mean(),
         "cross_gap_se": moment_gap(1).se(),
         "trials_in_f64": cell.in_f64,
-        "gaps": others.map(|(other, gap)| json!({"against": other, "gap": gap.mean(), "gap_se": gap.se()})).collect::<Vec<_>>(),
+        "gaps": others.map(|(other, gap)| json!({"against": other, "gap": gap.mean(), "gap_se": widened(gap, test_rounding)})).collect::<Vec<_>>(),
     })
 }
 

@@ -7,7 +7,7 @@ use super::sweep::{Data, Sweep};
 use super::{Model, Settings, gpu};
 use crate::backend::gpu::Resident;
 use crate::data::table::Table;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::theory::hermite::Series;
 use crate::theory::risk::{Population, Spectrum, Target};
 use crate::theory::scaled_series::{MOST_ORDERS, ScaledSeries};
@@ -50,6 +50,12 @@ impl Job {
             Data::Synthetic { .. } => None,
         };
         let expand = |sigma| Series::new(sigma, 1.0, MOST_ORDERS);
+        for sigma in settings.activations.iter().chain(settings.data.teachers()) {
+            require!(
+                expand(sigma).is_sound(),
+                "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it"
+            );
+        }
         Ok(Self {
             settings: settings.clone(),
             sweep: Sweep::new(settings),

@@ -34,6 +34,7 @@ use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
 use crate::theory::kernel::checked_scaling;
+use crate::watch::Watch;
 use job::Job;
 pub use model::Model;
 use sweep::{Data, Spike, Sweep};
@@ -331,7 +332,11 @@ impl Experiment for Settings {
         if self.is_tuned() {
             options.note("tuning on draws of its own");
         }
-        Ok(Plan { tuned: if self.is_tuned() { tuning::tune(&job, device)? } else { Vec::new() }, spikes, warnings })
+        Ok(Plan {
+            tuned: if self.is_tuned() { tuning::tune(&job, device, &options.watch)? } else { Vec::new() },
+            spikes,
+            warnings,
+        })
     }
 
     /// A block is one trial of one scene, so that a wide sweep still saves often.
@@ -348,7 +353,7 @@ impl Experiment for Settings {
         true
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>]) -> Result<Job> {
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<Job> {
         Job::new(self, plan.tuned.clone(), tables)
     }
 

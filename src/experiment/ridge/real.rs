@@ -10,6 +10,7 @@ use super::sweep::Scene;
 use super::tally::Alignment;
 use super::trial::{Draws, Rows, Side};
 use super::{Settings, USUAL_TEST_ROWS};
+use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
 use crate::data::table::Table;
@@ -62,19 +63,21 @@ pub struct Part {
 
 impl Split {
     /// On the host.
-    pub fn draw(self, job: &Job, scene: &Scene, trial: u64) -> Draws {
+    pub fn draw(self, device: Device<'_>, job: &Job, scene: &Scene, trial: u64) -> Result<Draws> {
         let (scales, [train, test]) = ([self.scale], self.parts);
         let weights = Draw { scales: &scales, ..job.settings.weights(scene.dim) }.on_cpu(&[trial]);
-        let rows = |side: Side, Part { inputs, labels }: Part| Rows {
-            pre: Matrix::from_rows(&inputs, scene.dim).times(&weights),
-            noise: side.noise(job, labels.nrows()).on_cpu(&[trial]),
-            labels,
+        let rows = |side: Side, Part { inputs, labels }: Part| {
+            device.check_stop().map(|()| Rows {
+                pre: Matrix::from_rows(&inputs, scene.dim).times(&weights),
+                noise: side.noise(job, labels.nrows()).on_cpu(&[trial]),
+                labels,
+            })
         };
         let etas = Matrix::from_rows(&self.directions, scene.dim).times(&weights).values();
         let etas =
             etas.chunks_exact(weights.columns).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
         let alignment = Alignment { etas, correlations: self.correlations };
-        Draws { train: rows(Side::Train, train), test: Some(rows(Side::Test, test)), population: None, alignment }
+        Ok(Draws { train: rows(Side::Train, train)?, test: Some(rows(Side::Test, test)?), population: None, alignment })
     }
 }
 

@@ -12,8 +12,10 @@ use super::job::Job;
 use super::sweep::Scene;
 use super::tally::Alignment;
 use super::trial::{Draws, Rows, Side};
+use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
+use crate::error::Result;
 use crate::rng::counter::key;
 use crate::theory::risk::Population;
 
@@ -93,17 +95,23 @@ impl<'a> Spiked<'a> {
     }
 
     /// On the host.
-    pub fn draw(&self, trial: u64) -> Draws {
+    pub fn draw(&self, device: Device<'_>, trial: u64) -> Result<Draws> {
         let (settings, weights, alignment) =
             (&self.job.settings, self.weights().on_cpu(&[trial]), self.alignment(trial));
-        let rows = |side: Side, count: usize| Rows {
-            pre: self.inputs(side, count).on_cpu(&[trial]).transposed().times(&weights),
-            noise: side.noise(self.job, count).on_cpu(&[trial]),
-            labels: self.labels(trial, side, count),
+        let rows = |side: Side, count: usize| {
+            device.check_stop().map(|()| Rows {
+                pre: self.inputs(side, count).on_cpu(&[trial]).transposed().times(&weights),
+                noise: side.noise(self.job, count).on_cpu(&[trial]),
+                labels: self.labels(trial, side, count),
+            })
         };
         let population = settings.needs_population().then(|| Self::population(&weights, &alignment.etas));
         let inexact = population.as_ref().is_some_and(|population| !population.converges);
-        let test = settings.test_samples.or(inexact.then_some(USUAL_TEST_ROWS)).map(|count| rows(Side::Test, count));
-        Draws { train: rows(Side::Train, self.scene.most_rows()), test, population, alignment }
+        let test = settings
+            .test_samples
+            .or(inexact.then_some(USUAL_TEST_ROWS))
+            .map(|count| rows(Side::Test, count))
+            .transpose()?;
+        Ok(Draws { train: rows(Side::Train, self.scene.most_rows())?, test, population, alignment })
     }
 }

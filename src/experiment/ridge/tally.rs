@@ -22,12 +22,15 @@ pub struct Cell {
     pub moment_gaps: Vec<Moments>,
     /// Its test error less each model's.
     pub gaps: Vec<Moments>,
+    /// The same for its training error.
+    #[serde(default)]
+    pub train_gaps: Vec<Moments>,
     pub in_f64: u64,
     /// The trials whose features were too nearly parallel for the exact moments.
     pub inexact: u64,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, in_f64, inexact);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact);
 
 /// By scene, then by row.
 pub type RidgeTally = Vec<Vec<Cell>>;
@@ -102,6 +105,8 @@ impl Cell {
         self.in_f64 += u64::from(errors.in_f64);
         self.gaps.resize(rivals.len(), Moments::default());
         self.gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.test - rival.test));
+        self.train_gaps.resize(rivals.len(), Moments::default());
+        self.train_gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.train - rival.train));
     }
 
     fn add_moments(&mut self, outcome: Outcome) {

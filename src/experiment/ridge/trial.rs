@@ -112,15 +112,15 @@ impl<'a> Mapped<'a> {
 }
 
 impl Job {
-    pub fn draw(&self, scene: &Scene, trial: u64) -> Result<Draws> {
+    pub fn draw(&self, device: Device<'_>, scene: &Scene, trial: u64) -> Result<Draws> {
         match &self.pool {
-            Some(pool) => Ok(pool.split_for(self, scene, trial)?.draw(self, scene, trial)),
-            None => Ok(Spiked::new(self, scene).draw(trial)),
+            Some(pool) => pool.split_for(self, scene, trial)?.draw(device, self, scene, trial),
+            None => Spiked::new(self, scene).draw(device, trial),
         }
     }
 
     pub fn add_trial_on_host(&self, device: Device<'_>, scene: usize, trial: u64, cells: &mut Vec<Cell>) -> Result<()> {
-        let (tasks, draws) = (self.schedule(scene), self.draw(&self.sweep.scenes[scene], trial)?);
+        let (tasks, draws) = (self.schedule(scene), self.draw(device, &self.sweep.scenes[scene], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
         if let Some(population) = &draws.population {
@@ -153,6 +153,7 @@ impl Job {
                 }
                 device.check_stop()?;
                 let mapped = &*mapped.get_or_insert_with(|| Mapped::new(self, draws, &task.form));
+                device.check_stop()?;
                 let solver = Solver::new(&mapped.train, size.m, size.k);
                 for Penalty { lambda, labellings, rows } in open {
                     device.check_stop()?;

@@ -18,6 +18,7 @@ use crate::math::linspace;
 use crate::math::minimize::{bfgs, golden_section};
 use crate::rng::counter::RESERVED_INDICES;
 use crate::theory::risk::Spectrum;
+use crate::watch::Watch;
 
 const DRAWS: u64 = 4;
 /// Floats kept for each entry of the feature matrix: each draw's pre-activations, noise and basis.
@@ -50,7 +51,7 @@ struct Problem<'a> {
 }
 
 /// For each scene and row, the tuned values; empty for a model that has none.
-pub fn tune(job: &Job, device: Device<'_>) -> Result<Vec<Vec<Vec<f64>>>> {
+pub fn tune(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<f64>>>> {
     let (settings, sweep) = (&job.settings, &job.sweep);
     let workers = workers_for(settings.bytes_per_trial()).min(device.cpu.threads());
     // Oracles do not depend on the activation, nor the best λ on the one given.
@@ -62,8 +63,10 @@ pub fn tune(job: &Job, device: Device<'_>) -> Result<Vec<Vec<Vec<f64>>>> {
         }
     };
     let places: Vec<Place> = sweep.places().collect();
+    let phase = watch.begin("tuning the models", sweep.scenes.len() * places.len());
     let tune_scene = |scene: &super::sweep::Scene| {
-        let draws = (0..DRAWS).map(|nth| job.draw(scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
+        let draws =
+            (0..DRAWS).map(|nth| job.draw(device, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
         let functions = if settings.models.iter().any(|model| model.is_oracle()) { 5 } else { 0 };
         let samples: Vec<_> = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect();
         let solve = |&place: &Place| {
@@ -78,7 +81,12 @@ pub fn tune(job: &Job, device: Device<'_>) -> Result<Vec<Vec<Vec<f64>>>> {
             }
         };
         let share = if workers < device.cpu.threads() { places.len() } else { 1 };
-        let tuned = places.par_iter().with_min_len(share).with_max_len(share).map(solve).collect::<Result<Vec<_>>>()?;
+        let tuned = places
+            .par_iter()
+            .with_min_len(share)
+            .with_max_len(share)
+            .map(|place| solve(place).and_then(|tuned| phase.advance(1).map(|()| tuned)))
+            .collect::<Result<Vec<_>>>()?;
         Ok(places.iter().map(|&place| tuned[sweep.row(original(place))].clone()).collect())
     };
     let mut all = Vec::new();
@@ -238,11 +246,11 @@ mod tests {
                 ..Ridge::default()
             };
             let job = Job::new(&ridge.resolve(&options).unwrap().0, Vec::new(), &[]).unwrap();
-            let draws = job.draw(&job.sweep.scenes[0], 0).unwrap();
+            let device = Device { cpu: &cpu, gpu: None, stop: &options.stop };
+            let draws = job.draw(device, &job.sweep.scenes[0], 0).unwrap();
             let sample = Sample::new(&job, &draws, 5);
             let place = job.sweep.places().next().unwrap();
-            let problem =
-                Problem { job: &job, m, k, place, device: Device { cpu: &cpu, gpu: None, stop: &options.stop } };
+            let problem = Problem { job: &job, m, k, place, device };
             let b = [0.4, 0.5, 0.3, -0.2, 0.3];
             for (at, slope) in problem.risk_and_gradient(&sample, &b).unwrap().1.into_iter().enumerate() {
                 let risk = |step: f64| {

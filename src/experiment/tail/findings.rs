@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::plan::{Channel, Plan};
 use super::{PAPER_WINDOW, Settings, View, figures};
 use crate::compute::tail::{Cell, TailTally};
-use crate::experiment::curve::{self, Piles};
+use crate::experiment::audit::Audit;
+use crate::experiment::curve::{Piles, Point, rounding_of};
+use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
 use crate::model::activation::Activation;
 use crate::model::growth::TailClass;
@@ -16,9 +18,9 @@ use crate::report::{Column, Findings, Record, brief, extend};
 use crate::rng::draws::WeightLaw;
 use crate::stats::histogram::at_or_above;
 use crate::stats::survival::{
-    Estimate, Stratum, estimate, fit_slope, ln_interval, spread_geometrically, weibull_slope,
+    Estimate, Stratum, estimate, fit_slope, ln_interval, slope_error, spread_geometrically, weibull_slope,
 };
-use crate::theory::law::Law;
+use crate::theory::law::{ACCURACY, Law};
 
 const FIT_POINTS: usize = 50;
 const FEWEST_FIT_POINTS: usize = 5;
@@ -29,7 +31,7 @@ const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
 /// A local slope is fitted over this many points on each side.
 const LOCAL_REACH: usize = 3;
 
-/// A bin's number and its edge.
+/// A bin's number, and the least size that it counts.
 type Threshold = (usize, f64);
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View) -> Findings {
@@ -84,6 +86,8 @@ struct Analysis<'a> {
     /// ln of the probability of the strata that have none.
     ln_unsampled: f64,
     estimates: Vec<Estimate>,
+    rounding: Rounding,
+    audit: Audit,
     warnings: Vec<String>,
 }
 
@@ -102,7 +106,10 @@ impl<'a> Analysis<'a> {
         }
         let estimates = (0..plan.bin_count).map(|bin| estimate(&strata, bin)).collect();
         let (phi, channel) = (&settings.activations[at], &plan.channels[at]);
+        let (reach, built_ins) = (Plan::reach(settings, plan.strata), cells.iter().any(|cell| cell.built_in > 0));
         Self {
+            rounding: Rounding::new(phi, plan.pair, channel.kernel, reach, built_ins),
+            audit: Audit::default(),
             settings,
             plan,
             phi,
@@ -127,28 +134,43 @@ impl<'a> Analysis<'a> {
         let (kernel_estimate, kernel_se) = self.kernel_estimate().unzip();
         let usable = self.usable_thresholds();
         let fitted = self.fitted_thresholds(&usable, view);
-        let fit = fit_slope(&self.strata, &fitted);
         let shown = with_surroundings(&usable, &fitted);
         let law = Law::of_summand(self.phi, self.plan.pair);
+        let points: Vec<Point> = shown.par_iter().map(|&threshold| self.point(threshold, law.as_ref())).collect();
+        let failed = points.iter().filter(|point| point.exact.is_none()).count();
         if law.is_none() {
             self.warn("there is no exact law, because at this scale it oscillates too fast or overflows f64");
+        } else if failed > 0 {
+            self.warn(&format!("the exact law's quadrature failed at {failed} thresholds, which have no exact value"));
         }
-        let ln_exact = |&(_, t): &Threshold| law.as_ref().map(|law| law.ln_survival(self.channel.kernel, t));
-        let exact: Vec<Option<f64>> = shown.par_iter().map(ln_exact).collect();
-        let exact_slope = |wanted: &[Threshold]| {
-            let points = shown.iter().zip(&exact).filter(|(threshold, _)| wanted.contains(threshold));
-            weibull_slope(&points.map(|(threshold, ln_p)| Some((threshold.1, (*ln_p)?))).collect::<Option<Vec<_>>>()?)
+        self.audit.curve(&points, self.settings.layer.is_gaussian());
+        let among = |wanted: &[Threshold]| -> Vec<&Point> {
+            shown
+                .iter()
+                .zip(&points)
+                .filter(|(threshold, _)| wanted.contains(threshold))
+                .map(|(_, point)| point)
+                .collect()
         };
+        let exact_slope = |wanted: &[Threshold]| {
+            weibull_slope(
+                &among(wanted).iter().map(|point| Some((point.t, point.exact?.0))).collect::<Option<Vec<_>>>()?,
+            )
+        };
+        let slope_rounding = |wanted: &[Threshold]| {
+            slope_error(&among(wanted).iter().map(|point| (point.t, point.ln_p, point.rounding)).collect::<Vec<_>>())
+        };
+        let (slope, slope_se) = fit_slope(&self.strata, &fitted).unzip();
+        let slope_se = self.audit.error("the slope", slope_se, slope_rounding(&fitted));
         let point = |(place, threshold): (usize, &Threshold)| {
-            let (Estimate { hits, ln_p, .. }, interval) =
-                (self.estimates[threshold.0], ln_interval(&self.strata, threshold.0));
-            let mut point = curve::point(threshold.1, hits, ln_p, interval, exact[place]);
+            let mut point = points[place].json();
             point["in_fit"] = json!(fitted.contains(threshold));
             if self.plan.strata > 1 {
                 let around = place.checked_sub(LOCAL_REACH).and_then(|first| shown.get(first..=place + LOCAL_REACH));
                 // A slope across the pile at K would measure only the jump there.
                 let around = around.filter(|around| around[0].1 > self.channel.kernel.abs());
                 let (slope, se) = around.and_then(|around| fit_slope(&self.strata, around)).unzip();
+                let se = se.zip(around).map(|(se, around)| se.hypot(slope_rounding(around)));
                 extend(
                     &mut point,
                     json!({"local_slope": slope, "local_slope_se": se, "local_slope_exact": around.and_then(exact_slope)}),
@@ -163,9 +185,10 @@ impl<'a> Analysis<'a> {
             "kernel_exact": self.channel.kernel,
             "kernel_estimate": kernel_estimate,
             "kernel_se": kernel_se.flatten(),
+            "kernel_rounding": self.rounding.of_mean,
             "kernel_shift": kernel_estimate.map(|estimate| estimate - self.channel.kernel),
-            "slope": fit.map(|(slope, _)| slope),
-            "slope_se": fit.map(|(_, se)| se),
+            "slope": slope,
+            "slope_se": slope_se,
             "slope_exact": exact_slope(&fitted),
             "slope_limit": class.order(),
             "tail_class": class.name(),
@@ -174,7 +197,29 @@ impl<'a> Analysis<'a> {
             "functions": self.functions(),
             "curve": shown.iter().enumerate().map(point).collect::<Vec<_>>(),
         });
+        self.warnings.extend(self.audit.warnings().map(|warning| format!("{}: {warning}", self.phi)));
         (result, self.warnings)
+    }
+
+    fn point(&self, (bin, t): Threshold, law: Option<&Law<'_>>) -> Point {
+        let (Channel { kernel, centring, bins, .. }, blur) = (self.channel.clone(), self.rounding.of_threshold(t));
+        let exact = law.map(|law| law.ln_survival(kernel, t)).filter(|ln_p| !ln_p.is_nan());
+        // The law's slope is the better one, as beside a pile the curve bends within a bin.
+        let rounding = match law.zip(exact).filter(|(_, exact)| self.settings.layer.is_gaussian() && exact.is_finite())
+        {
+            Some((law, exact)) => {
+                rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, blur, 1e-5 * t)
+            }
+            None => {
+                let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
+                let counted = |at: f64| self.estimates.get(beside(at)).map_or(f64::NAN, |estimate| estimate.ln_p);
+                let step = bins.threshold(bin + 1) * centring.unit() - t;
+                rounding_of(counted, t, blur, step) * (blur / step).max(1.0)
+            }
+        };
+        let (Estimate { hits, ln_p, .. }, interval) = (self.estimates[bin], ln_interval(&self.strata, bin));
+        let samples = (self.plan.strata == 1).then(|| self.strata[0].samples);
+        Point { t, count: hits, samples, ln_p, interval, rounding, exact: exact.map(|exact| (exact, ACCURACY)) }
     }
 
     /// The class under the weights' own law, which for a finite dimension decides the limit.
@@ -207,6 +252,12 @@ impl<'a> Analysis<'a> {
             self.warn(
                 "the kernel estimate means little: a few large samples dominate the mean, and too few have been drawn",
             );
+        }
+        // A constant summand's error is all rounding, and it has a warning of its own.
+        let rounding = self.rounding.of_mean;
+        let se = if variance > 0.0 { self.audit.error("K", se, rounding) } else { se.map(|se| se.hypot(rounding)) };
+        if self.plan.has_exact_error(self.settings) {
+            self.audit.compare((estimate - kernel) / se.unwrap_or(f64::NAN), || "the estimate of K".into());
         }
         Some((estimate, se))
     }
@@ -243,7 +294,7 @@ impl<'a> Analysis<'a> {
             piles.resolves(t) && effective_hits >= fewest && ln_p > self.ln_unsampled + 7.0
         };
         let mut usable: Vec<Threshold> =
-            (0..self.plan.bin_count).map(|bin| (bin, bins.edge(bin) * centring.unit())).filter(trusted).collect();
+            (0..self.plan.bin_count).map(|bin| (bin, bins.threshold(bin) * centring.unit())).filter(trusted).collect();
         let Some(down_to) = self.settings.down_to.filter(|_| variance > 0.0) else { return usable };
         match usable.iter().position(|threshold| self.ln_p(threshold) <= down_to.ln()) {
             Some(last) => usable.truncate(last + 1),

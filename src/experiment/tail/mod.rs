@@ -19,6 +19,7 @@ use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
+use crate::watch::Watch;
 use plan::Plan;
 
 const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
@@ -152,7 +153,7 @@ impl Experiment for Settings {
         first.counts_like(second)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>]) -> Result<TailJob> {
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<TailJob> {
         plan.job(self, tables)
     }
 

@@ -55,7 +55,7 @@ impl Plan {
             .down_to
             .and_then(|p| (((6.0 - p.ln()) / STRATUM_HEIGHT) as usize + 2..).find(is_prime))
             .unwrap_or(1);
-        let reach = settings.layer.reach().max((2.0 * (STRATUM_HEIGHT * (strata - 1) as f64 + 45.0)).sqrt());
+        let reach = Self::reach(settings, strata);
         let channel = |phi: &Activation| {
             let scalings = [checked_scaling(phi, pair.std[0], reach)?, checked_scaling(phi, pair.std[1], reach)?];
             let kernel = checked_kernel(phi, pair)?;
@@ -174,6 +174,11 @@ impl Plan {
             squares: !self.has_exact_error(settings),
             resident: Default::default(),
         })
+    }
+
+    /// How many standard deviations a run in this many strata can reach.
+    pub fn reach(settings: &Settings, strata: usize) -> f64 {
+        settings.layer.reach().max((2.0 * (STRATUM_HEIGHT * (strata - 1) as f64 + 45.0)).sqrt())
     }
 
     /// Whether the mean's standard error comes from the exact variance, and not from the samples.

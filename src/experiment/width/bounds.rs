@@ -22,6 +22,16 @@ pub struct Bounds {
     source: &'static str,
 }
 
+/// The heading for a column of these results' bounds.
+pub fn heading(results: &[Value]) -> &'static str {
+    let any = |fitted: bool| results.iter().any(|result| Record(result).flag("bound_is_measured") == Some(fitted));
+    match (any(true), any(false)) {
+        (false, _) => "paper's bound",
+        (true, false) => "fitted bound",
+        (true, true) => "bound (fitted if unbounded)",
+    }
+}
+
 impl Bounds {
     /// `curves` holds each width with its points.
     pub fn new(settings: &Settings, plan: &Plan, phi: &Activation, curves: &[(usize, &[Value])]) -> Self {

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
+use super::blur::Blur;
 use super::plan::{Channel, Plan};
 use super::sampling::Cell;
 use super::{Settings, Stat};
 use crate::compute::tally::SMALLEST_BINNED;
-use crate::experiment::curve::{self, Piles};
+use crate::experiment::curve::{Piles, Point, rounding_of};
 use crate::math::geomspace;
 use crate::model::activation::Activation;
-use crate::model::pair::Pair;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
 use crate::stats::survival::spread_geometrically;
 use crate::theory::convolution::{SHALLOW, TRUSTED_WITHIN, WidthLaw, WidthLaws};
-use crate::theory::law::Law;
+use crate::theory::law::{ACCURACY, Law};
 
 const COUNTED_POINTS: usize = 40;
 const DEEP_POINTS: usize = 60;
@@ -63,7 +63,7 @@ impl EntryLaw<'_> {
     fn ln_survival(&self, t: f64, within: f64) -> Option<(f64, f64)> {
         match self {
             Self::OneNeuron(law, kernel) => {
-                Some((law.ln_survival(*kernel, t), 1e-4)).filter(|(ln_p, _)| *ln_p > law.depth())
+                Some((law.ln_survival(*kernel, t), ACCURACY)).filter(|(ln_p, _)| *ln_p > law.depth())
             }
             Self::Convolved(law, ln_least) => {
                 law.ln_survival(t).filter(|(ln_p, error)| ln_p > ln_least && *error <= within)
@@ -83,6 +83,8 @@ pub struct Curves<'a> {
     at: &'a [f64],
     cell: &'a Cell,
     unit: f64,
+    blur: Blur,
+    width: usize,
     piles: Option<Piles>,
     /// The histogram's edges, with the count at or above each.
     survival: Vec<(f64, u64)>,
@@ -91,20 +93,22 @@ pub struct Curves<'a> {
 impl<'a> Curves<'a> {
     pub fn new(
         settings: &'a Settings,
-        phi: &Activation,
-        pair: Pair,
-        channel: &Channel,
+        plan: &Plan,
+        activation: usize,
+        blur: Blur,
         cell: &'a Cell,
         width: usize,
     ) -> Self {
+        let (phi, pair, channel) = (&settings.activations[activation], plan.pair, &plan.channels[activation]);
         let survival =
             cell.histogram.survival().into_iter().map(|(edge, count)| (edge * channel.unit, count)).collect();
         let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel).at_width(phi, pair, width));
-        Self { at: &settings.at, cell, unit: channel.unit, piles, survival }
+        Self { at: &settings.at, cell, unit: channel.unit, blur, width, piles, survival }
     }
 
     pub fn resolves(&self, t: f64) -> bool {
-        t > 1024.0 * SMALLEST_BINNED * self.unit && self.piles.as_ref().is_none_or(|piles| piles.resolves(t))
+        t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.blur.slack(self.width))
+            && self.piles.as_ref().is_none_or(|piles| piles.resolves(t))
     }
 
     /// The thresholds asked for, or edges from the bulk to the largest sample, with their counts.
@@ -121,11 +125,32 @@ impl<'a> Curves<'a> {
         spread_geometrically(&edges, COUNTED_POINTS).into_iter().map(|(bin, _)| self.survival[bin]).collect()
     }
 
-    pub fn counted(&self, law: Option<&EntryLaw<'_>>) -> Vec<Value> {
+    /// The trials at or above the first edge from `t` on.
+    fn count_at(&self, t: f64) -> u64 {
+        self.survival.get(self.survival.partition_point(|&(edge, _)| edge < t)).map_or(0, |&(_, count)| count)
+    }
+
+    /// Whether the bins around a threshold hold far more trials than those beyond them.
+    pub fn has_atom_at(&self, t: f64) -> bool {
+        let between = |low: f64, high: f64| self.count_at(t * low) - self.count_at(t * high);
+        self.blur.slack(self.width) > 0.0 && between(0.99, 1.01) > 20 + 3 * between(0.97, 0.99).max(between(1.01, 1.03))
+    }
+
+    pub fn counted(&self, law: Option<&EntryLaw<'_>>) -> Vec<Point> {
         let trials = self.cell.sizes.count;
-        let point = |(t, count): (f64, u64)| {
-            let exact = law.and_then(|law| law.ln_survival(t, EXACT_WITHIN)).map(|(ln_p, _)| ln_p);
-            curve::point(t, count, (count as f64 / trials as f64).ln(), binomial(count, trials).map(f64::ln), exact)
+        let point = |(t, count): (f64, u64)| Point {
+            t,
+            count,
+            samples: Some(trials),
+            ln_p: (count as f64 / trials as f64).ln(),
+            interval: binomial(count, trials).map(f64::ln),
+            rounding: rounding_of(
+                |t| (self.count_at(t) as f64).ln(),
+                t,
+                self.blur.of_threshold(self.width, t),
+                0.03 * t,
+            ),
+            exact: law.and_then(|law| law.ln_survival(t, EXACT_WITHIN)),
         };
         self.counts().into_iter().map(point).collect()
     }
@@ -134,9 +159,7 @@ impl<'a> Curves<'a> {
     /// A point whose error is too large has no value. The flag says whether all have one.
     pub fn convolved(&self, law: &EntryLaw<'_>, down_to: f64) -> (Vec<Value>, bool) {
         let edges = geomspace(law.quantile(0.7f64.ln()), law.quantile(down_to.ln()), DEEP_POINTS);
-        let counted = |t: f64| {
-            (t, self.survival.get(self.survival.partition_point(|&(edge, _)| edge < t)).map_or(0, |&(_, count)| count))
-        };
+        let counted = |t: f64| (t, self.count_at(t));
         let mut thresholds: Vec<(f64, u64)> = match self.at {
             [] => edges
                 .map(|t| OpenHistogram::edge_above(t / self.unit) * self.unit)
@@ -150,8 +173,8 @@ impl<'a> Curves<'a> {
         let kept = thresholds.iter().zip(&values).filter(|(_, value)| value.is_some() || !self.at.is_empty());
         let points = kept.map(|(&(t, count), value)| {
             let (ln_p, error) = value.unwrap_or((f64::NAN, f64::NAN));
-            let exact = (error <= EXACT_WITHIN).then_some(ln_p);
-            curve::point(t, count, ln_p, [ln_p - error, (ln_p + error).clamp(f64::MIN, 0.0)], exact)
+            let exact = (error <= EXACT_WITHIN).then_some((ln_p, error));
+            Point { t, count, samples: None, ln_p, interval: [ln_p - error, ln_p + error], rounding: 0.0, exact }.json()
         });
         (points.collect(), values.iter().all(Option::is_some))
     }
@@ -168,7 +191,10 @@ impl<'a> Curves<'a> {
         let quantile = |level: f64| {
             let (above, margin) = (trials * (1.0 - level), Z_95 * (trials * level * (1.0 - level)).sqrt() + 1.0);
             let value = 0.5 * (edge(bin_with(above)) + edge(bin_with(above) + 1));
-            json!({"level": level, "value": value, "low": edge(bin_with(above + margin)), "high": edge(bin_with(above - margin) + 1)})
+            let blur = self.blur.of_threshold(self.width, value);
+            let (low, high) =
+                ((edge(bin_with(above + margin)) - blur).max(0.0), edge(bin_with(above - margin) + 1) + blur);
+            json!({"level": level, "value": value, "low": low, "high": high})
         };
         [0.5, 0.9, 0.99, 0.999, 0.9999]
             .into_iter()

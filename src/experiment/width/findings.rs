@@ -5,11 +5,14 @@ use std::f64::consts::LN_10;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::bounds::Bounds;
+use super::blur::Blur;
+use super::bounds::{Bounds, heading};
 use super::curves::{Curves, EntryLaws};
 use super::plan::{Channel, Plan};
 use super::sampling::{Cell, WidthTally};
 use super::{Settings, Stat, View, figures, output};
+use crate::experiment::audit::Audit;
+use crate::experiment::curve::Point;
 use crate::math::linspace;
 use crate::model::activation::Activation;
 use crate::report::{Column, Findings, Record, brief, extend, with_error};
@@ -17,13 +20,14 @@ use crate::stats::slope_weights;
 use crate::theory::law::Law;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &View) -> Findings {
-    let mut findings =
-        Findings { keys: &["activation", "width"], columns: columns(settings, view), ..Findings::default() };
+    let mut findings = Findings { keys: &["activation", "width"], ..Findings::default() };
     let empty = vec![Cell::default(); plan.widths.len()];
     for (at, phi) in settings.activations.iter().enumerate() {
         let (channel, cells) = (&plan.channels[at], tally.get(at).unwrap_or(&empty));
         let laws = EntryLaws::new(settings, plan, phi, channel, view.down_to);
-        let at_width = |(&width, cell): (&usize, &Cell)| result(settings, plan, at, cell, width, laws.as_ref(), view);
+        let blur = Blur::new(settings, plan, at);
+        let at_width =
+            |(&width, cell): (&usize, &Cell)| result(settings, plan, (at, blur), cell, width, laws.as_ref(), view);
         let (mut results, warnings): (Vec<Value>, Vec<Vec<String>>) =
             plan.widths.par_iter().zip(cells).map(at_width).unzip();
         findings.warnings.extend(warnings.concat());
@@ -41,6 +45,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         findings.notes.extend(bounds.note(phi));
         findings.results.extend(results);
     }
+    findings.columns = columns(settings, view, &findings.results);
     findings.warnings.dedup();
     findings.notes.extend(
         view.down_to.map(|_| {
@@ -55,7 +60,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
     findings
 }
 
-fn columns(settings: &Settings, view: &View) -> Vec<Column> {
+fn columns(settings: &Settings, view: &View, results: &[Value]) -> Vec<Column> {
     let mut columns =
         vec![Column::new("activation", "activation"), Column::new("width", "width"), Column::new("trials", "trials")];
     if settings.stat == Stat::Output {
@@ -74,7 +79,7 @@ fn columns(settings: &Settings, view: &View) -> Vec<Column> {
     columns.extend(
         matches!(settings.stat, Stat::Entry | Stat::Frobenius).then_some(Column::new("exact RMS", "rms_exact")),
     );
-    columns.extend([Column::new("99th percentile", "quantile_99"), Column::new("its bound", "bound_99")]);
+    columns.extend([Column::new("99th percentile", "quantile_99"), Column::new(heading(results), "bound_99")]);
     columns.extend(
         (settings.stat == Stat::Entry && !settings.layer.is_gaussian())
             .then_some(Column::with_error("shift", "shift", "shift_se")),
@@ -88,14 +93,14 @@ fn columns(settings: &Settings, view: &View) -> Vec<Column> {
 fn result<'a>(
     settings: &Settings,
     plan: &Plan,
-    activation: usize,
+    (activation, blur): (usize, Blur),
     cell: &Cell,
     width: usize,
     laws: Option<&'a EntryLaws<'a>>,
     view: &View,
 ) -> (Value, Vec<String>) {
     let (phi, channel) = (&settings.activations[activation], &plan.channels[activation]);
-    let (curves, law) = (Curves::new(settings, phi, plan.pair, channel, cell, width), laws.map(|laws| laws.at(width)));
+    let (curves, law) = (Curves::new(settings, plan, activation, blur, cell, width), laws.map(|laws| laws.at(width)));
     let (trials, scaled) = (cell.sizes.count, |value: Option<f64>| Some(value? * channel.unit));
     let rms = cell.squares.mean().map(f64::sqrt);
     let rms_exact = channel.mean_square.map(|mean_square| (mean_square / width as f64).sqrt());
@@ -115,30 +120,50 @@ fn result<'a>(
             "{phi}: the sampled RMS and the errors are too small, because rare large deviations have not been drawn"
         ));
     }
+    warnings.extend(settings.at.iter().filter(|&&t| curves.resolves(t) && curves.has_atom_at(t)).map(|t| {
+        format!("{phi}, N = {width}: many layers have one deviation at or next to t = {t}; those within {} below t count as reaching it", brief(blur.slack(width)))
+    }));
+    let (mut audit, points) = (Audit::default(), curves.counted(law.as_ref()));
+    let rounding = blur.of_size(width, scaled(rms).unwrap_or(0.0));
+    let rms_se = scaled(cell.squares.se().zip(rms).map(|(se, rms)| if se == 0.0 { 0.0 } else { se / (2.0 * rms) }));
+    let (mean_se, rms_se) =
+        (audit.error("the mean", scaled(cell.sizes.se()), rounding), audit.error("the RMS", rms_se, rounding));
+    audit.curve(&points, settings.layer.is_gaussian());
+    // An RMS that is too small has its warning above, and few trials do not show their own error.
+    if let (Some(rms), Some(exact), Some(se)) = (scaled(rms), rms_exact, rms_se)
+        && settings.layer.is_gaussian()
+        && trials >= 100
+        && rms >= 0.7 * exact
+    {
+        audit.compare((rms - exact) / se, || "the RMS".into());
+    }
+    let constant = channel.variance == 0.0 && settings.stat == Stat::Entry;
+    warnings.extend(audit.warnings().filter(|_| !constant).map(|warning| format!("{phi}, N = {width}: {warning}")));
     let mut result = json!({
         "activation": phi,
         "width": width,
         "trials": trials,
         "stat": settings.stat,
         "mean": scaled(cell.sizes.mean()),
-        "mean_se": scaled(cell.sizes.se()),
+        "mean_se": mean_se,
         "rms": scaled(rms),
-        "rms_se": scaled(cell.squares.se().zip(rms).map(|(se, rms)| if se == 0.0 { 0.0 } else { se / (2.0 * rms) })),
+        "rms_se": rms_se,
+        "rounding": rounding,
         "rms_exact": rms_exact,
         "quantile_99": quantiles.get(2).map(|quantile| &quantile["value"]),
         "exact_is_comparison": !settings.layer.is_gaussian(),
         "method": "plain sampling",
         "quantiles": quantiles,
-        "curve": curves.counted(law.as_ref()),
+        "curve": points.iter().map(Point::json).collect::<Vec<_>>(),
     });
     if settings.stat == Stat::Entry {
         let signed = crate::stats::moments::Moments { sum: cell.shift, ..cell.sizes };
         extend(
             &mut result,
-            json!({"kernel_exact": channel.kernel, "shift": scaled(signed.mean()), "shift_se": scaled(signed.se())}),
+            json!({"kernel_exact": channel.kernel, "shift": scaled(signed.mean()), "shift_se": scaled(signed.se()).map(|se| se.hypot(rounding))}),
         );
     }
-    extend(&mut result, output::fields(settings, channel, &cell.output, width as f64));
+    extend(&mut result, output::fields(settings, channel, &cell.output, width as f64, blur.relative()));
     if let (Some(law), Some(down_to)) = (&law, view.down_to) {
         let ((curve, whole), sampled) = (curves.convolved(law, down_to), result["curve"].take());
         let deepest = curve.iter().map(Record).filter_map(|point| point.number("log10_p")).fold(0.0, f64::min);

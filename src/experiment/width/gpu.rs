@@ -94,7 +94,13 @@ impl Job {
     fn entry_feed(&self, activation: usize, width: usize, row: usize) -> Feed {
         let (channel, centring) = (&self.channels[activation], self.channels[activation].centring());
         let factor = centring.unit() / channel.unit / self.widths[width] as f64;
-        Feed { row, factor, offset: (centring.mean(0.0) - channel.kernel) / channel.unit, slot: width }
+        Feed {
+            row,
+            factor,
+            offset: (centring.mean(0.0) - channel.kernel) / channel.unit,
+            slot: width,
+            slack: self.slack(activation, width),
+        }
     }
 
     fn submit_fused<'a>(
@@ -192,6 +198,7 @@ impl Job {
             let (readings, mut tally, mut unsettled) = (submitted.wait()?, self.empty_tally(), Vec::new());
             for (activation, width, places, measured) in results {
                 let (cell, unit) = (&mut tally[activation][width], units[activation] / self.widths[width] as f64);
+                let slack = self.slack(activation, width);
                 for (nth, trial) in places.map(|place| launch.trials.index(place)).enumerate() {
                     let size = match &measured {
                         Measured::Norms(norms) => norms.get(&readings, nth),
@@ -199,7 +206,7 @@ impl Job {
                         Measured::Sizes(sizes) => sizes.frobenius(&readings, nth),
                     };
                     match size {
-                        Some(size) => self.add(cell, trial, size * unit, self.channels[activation].unit),
+                        Some(size) => self.add(cell, trial, size * unit, self.channels[activation].unit, slack),
                         None => unsettled.push((trial, activation, width)),
                     }
                 }

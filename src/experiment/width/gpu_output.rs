@@ -36,7 +36,13 @@ fn feeds(job: &Job, activation: usize, width: usize) -> [Feed; SLOTS] {
         0.0 => 0.0,
         variance => units[row] / variance.sqrt(),
     };
-    let feed = |slot: usize, row: usize, factor: f64| Feed { row, factor, offset: 0.0, slot: SLOTS * width + slot };
+    let feed = |slot: usize, row: usize, factor: f64| Feed {
+        row,
+        factor,
+        offset: 0.0,
+        slack: 0.0,
+        slot: SLOTS * width + slot,
+    };
     [feed(0, 0, units[0] / channel.unit), feed(1, 0, standardising(0)), feed(2, 1, standardising(1))]
 }
 

@@ -1,5 +1,6 @@
 //! How far is a width-N kernel from its limit, and how wide must the layer be?
 
+mod blur;
 mod bounds;
 mod curves;
 mod figures;
@@ -30,6 +31,7 @@ use crate::rng::counter::MAX_NEURONS;
 use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
+use crate::watch::Watch;
 use plan::Plan;
 use sampling::{Job, WidthTally};
 
@@ -172,7 +174,7 @@ impl Width {
         let view = View { down_to: self.down_to };
         view.check(&settings)?;
         if view.down_to.is_some() {
-            view.check_plan(&settings, &Plan::new(&settings, &loaded.tables)?)?;
+            view.check_plan(&settings, &Plan::new(&settings, &loaded.tables, &options.watch)?)?;
         }
         Ok((settings, view, loaded))
     }
@@ -265,7 +267,7 @@ impl Experiment for Settings {
     type Job = Job;
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let plan = Plan::new(self, tables)?;
+        let plan = Plan::new(self, tables, &options.watch)?;
         self.goal.map_or(Ok(plan.clone()), |goal| search::bracket(self, goal, plan, tables, device, options))
     }
 
@@ -282,8 +284,8 @@ impl Experiment for Settings {
         first.widths == second.widths && first.channels.iter().zip(&second.channels).all(|(a, b)| a.unit == b.unit)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>]) -> Result<Job> {
-        Job::new(self, plan, tables)
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Job> {
+        Job::new(self, plan, tables, watch)
     }
 
     fn submit<'a>(job: &'a Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {

@@ -68,8 +68,8 @@ pub fn add(settings: &Settings, channel: &Channel, sums: &Sums<'_>, width: f64, 
     f[point]
 }
 
-/// The fields that the output adds to a result.
-pub fn fields(settings: &Settings, channel: &Channel, tally: &OutputTally, width: f64) -> Value {
+/// The fields that the output adds to a result. f32 may have rescaled it by the share `rounding`.
+pub fn fields(settings: &Settings, channel: &Channel, tally: &OutputTally, width: f64, rounding: f64) -> Value {
     let [f, y] = tally.as_slice() else { return json!({}) };
     let (trials, [signal, total]) = (f.products[0].count as f64, variances(settings, channel));
     let kurtosis = 3.0 * channel.variance / (width * channel.kernel.powi(2));
@@ -83,7 +83,7 @@ pub fn fields(settings: &Settings, channel: &Channel, tally: &OutputTally, width
         let distance = largest(survival.map(|(edge, count)| (0.5 * count as f64 / trials - normal_tail(edge)).abs()));
         let values = [
             ("kurtosis", m4 / (m2 * m2) - 3.0),
-            ("kurtosis_se", (spread / trials).sqrt() / (m2 * m2)),
+            ("kurtosis_se", (spread / trials).sqrt().hypot(4.0 * rounding * m4) / (m2 * m2)),
             ("kurtosis_exact", kurtosis * (signal / variance).powi(2)),
             ("ks_distance", if variance > 0.0 { distance } else { f64::NAN }),
         ];
@@ -97,10 +97,11 @@ pub fn fields(settings: &Settings, channel: &Channel, tally: &OutputTally, width
     let covariance = pairs.zip(f.products.iter().zip(&y.products)).map(|((i, j), (f, y))| {
         let (limit, scaled) = (settings.readout_scale.powi(2) * channel.limit[i * size + j], |value: Option<f64>| Some(value? * channel.unit.powi(2)));
         let noise = if i == j { settings.output_noise.powi(2) } else { 0.0 };
-        json!({"i": i, "j": j, "f": scaled(f.mean()), "f_se": scaled(f.se()), "f_limit": limit, "y": scaled(y.mean()), "y_se": scaled(y.se()), "y_limit": limit + noise})
+        let se = |products: &Moments| scaled(Some(products.se()?.hypot(2.0 * rounding * (products.squares / trials).sqrt())));
+        json!({"i": i, "j": j, "f": scaled(f.mean()), "f_se": se(f), "f_limit": limit, "y": scaled(y.mean()), "y_se": se(y), "y_limit": limit + noise})
     });
     // The Dvoretzky–Kiefer–Wolfowitz margin at 95%, halved like the distance.
-    let margin = 0.5 * (40f64.ln() / (2.0 * trials)).sqrt();
+    let margin = 0.5 * (40f64.ln() / (2.0 * trials)).sqrt() + rounding;
     extend(&mut fields, json!({"ks_margin": margin, "covariance": covariance.collect::<Vec<_>>()}));
     fields
 }

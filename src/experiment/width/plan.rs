@@ -13,8 +13,9 @@ use crate::math::{largest, nearest_power_of_two};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
-use crate::theory::kernel::{checked_kernel, summand_variance};
+use crate::theory::kernel::{checked_kernel, require_finite, summand_variance};
 use crate::theory::kernel_matrix::kernel_matrix;
+use crate::watch::Watch;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -49,7 +50,7 @@ impl Channel {
 }
 
 impl Plan {
-    pub fn new(settings: &Settings, tables: &[Arc<Table>]) -> Result<Self> {
+    pub fn new(settings: &Settings, tables: &[Arc<Table>], watch: &Watch) -> Result<Self> {
         let layer = &settings.layer;
         let entry = (settings.stat == Stat::Entry).then(|| layer.gaussian_pair(tables)).transpose()?;
         let points = layer.points(tables, settings.rows())?;
@@ -62,18 +63,19 @@ impl Plan {
         let channel = |phi: &Activation| {
             let (scalings, kernel) = (points.scalings(phi, layer.reach())?, checked_kernel(phi, pair)?);
             let variance = summand_variance(phi, pair, kernel);
-            let whole = |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref()).0;
+            let whole =
+                |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref(), watch).map(|(matrix, _)| matrix);
             let mean_square = match settings.stat {
                 _ if variance.is_infinite() => None,
                 Stat::Entry => Some(variance),
-                Stat::Frobenius => Some(
-                    whole(&phi.squared())
-                        .iter()
-                        .zip(whole(phi))
-                        .map(|(second, k)| second - k * k)
-                        .sum::<f64>()
-                        .max(0.0),
-                ),
+                Stat::Frobenius => {
+                    let (seconds, firsts) = (whole(&phi.squared())?, whole(phi)?);
+                    let sum: f64 = seconds.iter().zip(firsts).map(|(second, k)| second - k * k).sum();
+                    // The entries are good to 1e-8, and a far smaller variance is lost among them.
+                    Some(sum)
+                        .filter(|sum| *sum > 1e-6 * seconds.iter().sum::<f64>() || variance == 0.0)
+                        .map(|sum| sum.max(0.0))
+                }
                 _ => None,
             };
             let size = match settings.stat {
@@ -81,7 +83,8 @@ impl Plan {
                 Stat::Output => settings.readout_scale * scalings[layer.pair[0]].unit,
                 _ => largest(scalings.iter().map(|scaling| scaling.unit)).powi(2),
             };
-            let limit = if settings.stat == Stat::Output { whole(phi) } else { Vec::new() };
+            let limit = if settings.stat == Stat::Output { whole(phi)? } else { Vec::new() };
+            require_finite(phi, &limit)?;
             Ok(Channel { kernel, variance, mean_square, unit: nearest_power_of_two(size), scalings, limit })
         };
         let channels = settings.activations.iter().map(channel).collect::<Result<_>>()?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::blur::Blur;
 use super::gpu::OnDevice;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
@@ -25,7 +26,9 @@ use crate::rng::counter::key;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::moments::Moments;
 use crate::stats::{Tally, tally_fields};
+use crate::theory::kernel::require_finite;
 use crate::theory::kernel_matrix::kernel_matrix;
+use crate::watch::Watch;
 
 /// One activation at one width, in the channel's unit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,6 +68,7 @@ pub struct Job {
     pub(super) kernel: Kernel,
     /// Each activation's K, for the statistics of the whole matrix.
     pub(super) limits: Vec<Vec<f64>>,
+    pub(super) blurs: Vec<Blur>,
     /// After this many, a GPU leaves an operator norm to the host.
     pub(super) lanczos_steps: usize,
     pub(super) resident: Resident<OnDevice>,
@@ -80,7 +84,7 @@ pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
 }
 
 impl Job {
-    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>]) -> Result<Self> {
+    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self> {
         let (layer, activations) = (&settings.layer, &settings.activations);
         let points = layer.points(tables, settings.rows())?;
         let kernel = if settings.is_fused() {
@@ -103,13 +107,18 @@ impl Job {
             })
         };
         let whole = activations.iter().filter(|_| !matches!(settings.stat, Stat::Entry | Stat::Output));
-        let limits = whole.map(|phi| kernel_matrix(phi, points.covariance().as_ref()).0).collect();
+        let limit = |phi: &Activation| {
+            let (limit, _) = kernel_matrix(phi, points.covariance().as_ref(), watch)?;
+            require_finite(phi, &limit).map(|()| limit)
+        };
+        let limits = whole.map(limit).collect::<Result<_>>()?;
         let mut job = Self {
             settings: settings.clone(),
             channels: plan.channels.clone(),
             widths: Vec::new(),
             kernel,
             limits,
+            blurs: (0..activations.len()).map(|at| Blur::new(settings, plan, at)).collect(),
             lanczos_steps: norm::MOST_STEPS,
             resident: Resident::default(),
         };
@@ -211,7 +220,13 @@ impl Job {
                 totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total += f64::from(sum));
                 if let Ok(width) = self.widths.binary_search(&(end as usize)) {
                     for (&trial, total) in trials.iter().zip(&totals) {
-                        self.add(&mut tally[at][width], trial, centring.mean(total / f64::from(end)) - kernel, *unit);
+                        self.add(
+                            &mut tally[at][width],
+                            trial,
+                            centring.mean(total / f64::from(end)) - kernel,
+                            *unit,
+                            0.0,
+                        );
                     }
                 }
             }
@@ -242,20 +257,27 @@ impl Job {
                     }
             }
         };
-        self.add(cell, sums.trial, deviation, channel.unit);
+        self.add(cell, sums.trial, deviation, channel.unit, self.slack(sums.activation, sums.width));
     }
 
-    pub(super) fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64) {
+    /// What a size may fall short of a threshold by, and still count, in the channel's unit.
+    pub(super) fn slack(&self, activation: usize, width: usize) -> f64 {
+        self.blurs[activation].slack(self.widths[width]) / self.channels[activation].unit
+    }
+
+    /// `unit` is the channel's.
+    pub(super) fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64, slack: f64) {
         let size = deviation.abs() / unit;
         cell.sizes.add(size);
         cell.squares.add(size * size);
         cell.shift += deviation / unit;
-        cell.histogram.add(size.max(SMALLEST_BINNED));
+        cell.histogram.add((size + slack).max(SMALLEST_BINNED));
+        let counted = (size + slack) * unit;
         cell.beyond.resize(self.settings.at.len(), 0);
-        cell.beyond.iter_mut().zip(&self.settings.at).for_each(|(count, &t)| *count += u64::from(deviation.abs() >= t));
+        cell.beyond.iter_mut().zip(&self.settings.at).for_each(|(count, &t)| *count += u64::from(counted >= t));
         if let Some(goal) = self.settings.goal {
             cell.failures.resize(2, Moments::default());
-            cell.failures[trial as usize % 2].add(f64::from(deviation.abs() >= goal.tolerance));
+            cell.failures[trial as usize % 2].add(f64::from(counted >= goal.tolerance));
         }
     }
 }

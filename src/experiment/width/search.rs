@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::bounds::Bounds;
+use super::blur::Blur;
+use super::bounds::{Bounds, heading};
 use super::curves::Curves;
 use super::plan::Plan;
 use super::sampling::{Cell, Job, WidthTally, block_len};
@@ -18,12 +19,14 @@ use crate::backend::Device;
 use crate::backend::batch::{BATCH_TIME, Batch, next_size};
 use crate::data::table::Table;
 use crate::error::Result;
+use crate::experiment::curve::Point;
 use crate::math::special::{ln_normal_density, normal_quantile};
 use crate::report::{Column, Findings, brief, duration, extend};
 use crate::rng::counter::{MAX_NEURONS, RESERVED_INDICES};
 use crate::run::options::RunOptions;
 use crate::stats::Tally;
 use crate::stats::interval::{binomial, upper_limit};
+use crate::watch::Watch;
 
 const USUAL_BUDGET: Duration = Duration::from_secs(3600);
 const PILOT_STEP: f64 = 1.1;
@@ -55,6 +58,7 @@ struct Pilot<'a> {
     settings: &'a Settings,
     job: Job,
     device: Device<'a>,
+    watch: &'a Watch,
 }
 
 impl Pilot<'_> {
@@ -62,10 +66,12 @@ impl Pilot<'_> {
         self.job.set_widths(widths);
         let (block_len, end) = (block_len(self.settings, widths), RESERVED_INDICES + trials);
         let (mut tally, mut next, mut blocks) = (WidthTally::new(), RESERVED_INDICES, self.device.cpu.threads() as u64);
+        let phase = self.watch.begin("drawing pilot layers", trials as usize);
         while next < end {
             let (batch, started) =
                 (Batch::covering(next..end.min(next + blocks * block_len), block_len), Instant::now());
             tally.merge(&self.job.submit(self.device, &batch)?()?);
+            phase.advance((batch.within.end - next) as usize)?;
             (next, blocks) = (
                 batch.within.end,
                 next_size(blocks, started.elapsed(), BATCH_TIME).next_multiple_of(self.device.cpu.threads() as u64),
@@ -119,7 +125,8 @@ pub fn bracket(
     device: Device<'_>,
     options: &RunOptions,
 ) -> Result<Plan> {
-    let mut pilot = Pilot { settings, job: Job::new(settings, &plan, tables)?, device };
+    let mut pilot =
+        Pilot { settings, job: Job::new(settings, &plan, tables, &options.watch)?, device, watch: &options.watch };
     let (guesses, seconds_per_neuron) = pilot.probe(goal, &plan)?;
     // How fast ln P falls with ln N for a Gaussian deviation, which sets the failures to count.
     let z = normal_quantile(goal.failure / 2.0);
@@ -220,9 +227,20 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
             }
             _ => {}
         }
-        let curves: Vec<Vec<Value>> = (plan.widths.iter().zip(cells))
-            .map(|(&width, cell)| Curves::new(settings, phi, plan.pair, &plan.channels[at], cell, width).counted(None))
-            .collect();
+        let blur = Blur::new(settings, plan, at);
+        let curve = |(&width, cell)| {
+            Curves::new(settings, plan, at, blur, cell, width).counted(None).iter().map(Point::json).collect()
+        };
+        let curves: Vec<Vec<Value>> = plan.widths.iter().zip(cells).map(curve).collect();
+        // The width goes as the tolerance to the power −2.
+        let rounding =
+            2.0 * blur.of_threshold(plan.widths.last().map_or(1, |&widest| widest), goal.tolerance) / goal.tolerance;
+        findings.warnings.extend((rounding > FINAL_ERROR).then(|| {
+            format!(
+                "{phi}: the tolerance is so near f32's rounding that the width may be off by {}%",
+                brief(100.0 * rounding)
+            )
+        }));
         let bounds = Bounds::new(
             settings,
             plan,
@@ -253,6 +271,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         findings.notes.extend(bounds.note(phi));
         findings.results.push(result);
     }
+    findings.columns[4].heading = heading(&findings.results);
     findings.figures.push(figures::search(settings, goal, &findings.results));
     findings
 }

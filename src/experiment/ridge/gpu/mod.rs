@@ -126,7 +126,7 @@ fn finish_on_host(job: &Job, device: Device<'_>, order: &Order, attempt: &Attemp
     let (scene, trial, mut outcomes) = (&job.sweep.scenes[order.scene], attempt.trial, attempt.outcomes.clone());
     let penalties = order.tasks.iter().flat_map(|task| &task.sizes).flat_map(|size| &size.penalties);
     if penalties.flat_map(|penalty| &penalty.rows).any(|&row| outcomes[row].errors.is_none()) {
-        job.fit_the_rest(device, &order.tasks, &job.draw(scene, trial)?, true, &mut outcomes)?;
+        job.fit_the_rest(device, &order.tasks, &job.draw(device, scene, trial)?, true, &mut outcomes)?;
     }
     if job.has_moments(trial) {
         let (spiked, etas) = (Spiked::new(job, scene), &attempt.alignment.etas);
