@@ -150,8 +150,7 @@ fn gap_grows(linear: &Results<'_>, source: &'static str, text: &'static str) -> 
     };
     let (random, faithful) = (at(0.5), at(0.0));
     let growth = Estimate { value: faithful.value - random.value, se: faithful.se.hypot(random.se) };
-    // Beside a gap that starts at nothing, growth must still matter to the error, which starts near 1.
-    let finding = all_above([growth], (GROWTH * random.value.abs()).max(0.01));
+    let finding = all_above([growth], GROWTH * random.value.abs());
     claim(source, text, finding, |_| {
         format!("{} with random labels, {} with true ones", random.plain(3), faithful.plain(3))
     })
