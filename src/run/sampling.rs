@@ -140,7 +140,8 @@ impl<E: Experiment> Sampler<'_, E> {
             (last_finished, self.faults) = (Instant::now(), 0);
             self.run.seconds += took.as_secs_f64();
             self.sizer.observe(batch.blocks, took, self.options.checkpoint.min(self.time_left()));
-            if self.saved.elapsed() >= self.options.checkpoint {
+            // The next long batch may be ended from outside, and nothing finished should go with it.
+            if self.saved.elapsed() >= self.options.checkpoint || took >= Duration::from_secs(1) {
                 self.save()?;
             }
         }

@@ -64,24 +64,25 @@ fn the_time_allowed_covers_tuning_and_one_long_trial() {
 
 #[cfg(unix)]
 #[test]
-fn a_second_ctrl_c_ends_the_process_with_its_last_save_intact() {
+fn ctrl_c_ends_a_trial_that_cannot_be_cut_short_and_a_second_does_so_at_once() {
     use std::process::{Command, Stdio};
-    // One fit at λ = 0 is an eigendecomposition of some seconds, which no stop can cut short.
-    let sandbox = Sandbox::new();
-    let line =
-        "ridge --dim 20 --train 2500 --features 2500 --lambda 0 --model rfm --test-samples 9 --threads 1 --trials 1e6";
-    let child = sandbox
-        .command(&format!("{line} --backend cpu --out run --json"))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let pause = |milliseconds: u64| std::thread::sleep(Duration::from_millis(milliseconds));
-    (0..6000).find(|_| (pause(10), sandbox.path("run/run.json").exists()).1).expect("the run saves within a minute");
-    pause(500);
-    let script = format!("kill -INT {0}; sleep 0.05; kill -INT {0}", child.id());
-    Command::new("sh").args(["-c", &script]).status().unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stdout.len()), (Some(130), 0));
-    assert_eq!(sandbox.json("report run")["complete"], false);
+    // One fit at λ = 0 is an eigendecomposition of many seconds, which begins within about two.
+    let line = "ridge --dim 20 --train 3500 --features 3500 --lambda 0 --model rfm --test-samples 9 --trials 1e6";
+    for (script, told) in [("kill -INT $0", true), ("kill -INT $0; sleep 0.05; kill -INT $0", false)] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&format!("{line} --backend cpu --threads 1 --out run --json"));
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let pause = |milliseconds: u64| std::thread::sleep(Duration::from_millis(milliseconds));
+        (0..6000)
+            .find(|_| (pause(10), sandbox.path("run/run.json").exists()).1)
+            .expect("the run saves within a minute");
+        pause(2500);
+        Command::new("sh").args(["-c", script, &child.id().to_string()]).status().unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(
+            (output.status.code(), String::from_utf8_lossy(&output.stderr).contains("interrupted")),
+            (Some(130), told)
+        );
+        assert_eq!(sandbox.json("report run")["complete"], false);
+    }
 }
