@@ -6,6 +6,12 @@ use std::sync::LazyLock;
 
 const ORDER: usize = 12;
 
+/// The Legendre polynomials of one degree less, and of this degree.
+fn legendre(degree: usize, x: f64) -> (f64, f64) {
+    let degrees = (2..=degree).map(|k| k as f64);
+    degrees.fold((1.0, x), |(previous, value), k| (value, ((2.0 * k - 1.0) * x * value - (k - 1.0) * previous) / k))
+}
+
 /// Nodes on [−1, 1] with their weights, by Newton's method on the Legendre polynomial.
 static RULE: LazyLock<[(f64, f64); ORDER]> = LazyLock::new(|| {
     std::array::from_fn(|i| {
@@ -13,10 +19,7 @@ static RULE: LazyLock<[(f64, f64); ORDER]> = LazyLock::new(|| {
         let mut x = -(PI * (i as f64 + 0.75) / (n + 0.5)).cos();
         let mut slope = 0.0;
         for _ in 0..8 {
-            let (mut previous, mut value) = (1.0, x);
-            for k in (2..=ORDER).map(|k| k as f64) {
-                (previous, value) = (value, ((2.0 * k - 1.0) * x * value - (k - 1.0) * previous) / k);
-            }
+            let (previous, value) = legendre(ORDER, x);
             slope = n * (x * value - previous) / (x * x - 1.0);
             x -= value / slope;
         }
@@ -32,6 +35,19 @@ fn panel(low: f64, high: f64) -> impl Iterator<Item = (f64, f64)> {
 /// Nodes and weights on every panel between increasing `edges`.
 pub fn nodes(edges: &[f64]) -> impl Iterator<Item = (f64, f64)> {
     edges.windows(2).flat_map(|ends| panel(ends[0], ends[1]))
+}
+
+/// For the weighted values at [`nodes`], the size of each panel's two highest Legendre terms,
+/// summed. The rule's own error comes from terms of twice their degree, and is far smaller.
+pub fn roughness(weighted: &[f64]) -> f64 {
+    let of_panel = |values: &[f64]| {
+        let moments = values.iter().zip(*RULE).fold([0.0; 2], |[lower, higher], (value, (x, _))| {
+            let (previous, last) = legendre(ORDER - 1, x);
+            [lower + value * previous, higher + value * last]
+        });
+        (2 * ORDER) as f64 * (moments[0].abs() + moments[1].abs())
+    };
+    weighted.chunks(ORDER).map(of_panel).sum()
 }
 
 /// An integral, with an estimate of its error as a share of the integral of the integrand's size.
@@ -160,6 +176,13 @@ mod tests {
     fn an_unannounced_kink_is_resolved() {
         let integral = integrate(&[-1.0, 2.0], 1e-13, |x: f64| (x - 0.3).abs()).within(1e-13);
         assert!((integral - (1.3f64.powi(2) + 1.7f64.powi(2)) / 2.0).abs() < 1e-11);
+    }
+
+    #[test]
+    fn a_fixed_rule_is_rough_only_across_a_step() {
+        let of =
+            |f: fn(f64) -> f64| roughness(&nodes(&[0.0, 1.0]).map(|(x, weight)| weight * f(x)).collect::<Vec<_>>());
+        assert!(of(f64::exp) < 1e-10 && of(|x| f64::from(x > 0.3)) > 0.05);
     }
 
     #[test]

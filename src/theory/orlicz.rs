@@ -5,11 +5,12 @@ use std::f64::consts::LN_2;
 use rayon::prelude::*;
 
 use super::law::Law;
-use crate::math::quadrature::nodes;
+use crate::math::quadrature::{nodes, roughness};
 use crate::math::special::ln_sum;
 use crate::math::{bisect, geomspace, linspace, sorted};
 
-/// The ψ_α norm of V − centre, or `None` if it is infinite or hangs on more tail than the law has.
+/// The ψ_α norm of V − centre, or `None` if it is infinite, hangs on more tail than the law has, or
+/// fails its quadrature.
 ///
 /// With w = |V − centre|^α and σ = s^α, the mean is 1 + ∫ P(w > v) exp(v/σ) dv / σ.
 pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
@@ -26,21 +27,62 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
     let around_pile = gaps().flat_map(|gap| [pile * (1.0 - gap), pile * (1.0 + gap)]).chain([pile]);
     let edges =
         geomspace(1e-12 * top, top, 56).chain(linspace(0.0, top, 17)).chain(gaps().map(|gap| top * (1.0 - gap)));
-    let points: Vec<(f64, f64)> = nodes(&sorted(edges.chain(around_pile).filter(|&v| v <= top))).collect();
+    let edges = sorted(edges.chain(around_pile).filter(|&v| v <= top));
     let ln_survival = |v: f64| law.ln_survival_within(centre, v.powf(alpha.recip()), 1e-5);
-    let ln_masses: Vec<f64> = points.par_iter().map(|&(v, weight)| weight.ln() + ln_survival(v)).collect();
-    if ln_masses.iter().any(|ln_mass| ln_mass.is_nan()) {
-        return None;
+    let mut unmeasured: Vec<[f64; 2]> = edges.windows(2).map(|ends| [ends[0], ends[1]]).collect();
+    let mut panels: Vec<Panel> = Vec::new();
+    // Each turning point of φ puts a corner in the survival, so the panels that hold one are halved.
+    for _ in 0..MOST_HALVINGS {
+        panels.par_extend(unmeasured.par_iter().map(|&ends| Panel::new(ends, ln_survival)));
+        if panels.iter().flat_map(|panel| panel.ln_terms(0.0)).any(f64::is_nan) {
+            return None;
+        }
+        let ln_sigma = bisect(top.ln() - 30.0, top.ln() + 2.0, 55, |ln_sigma| {
+            ln_sum(&panels.iter().flat_map(|panel| panel.ln_terms(ln_sigma)).collect::<Vec<f64>>()) > 0.0
+        });
+        // Centring can leave the mean under 2 right up to the scale where it becomes infinite.
+        let ln_sigma = ln_sigma.max(alpha * law.critical_scale(alpha).ln());
+        if panels.iter().map(|panel| panel.roughness(ln_sigma)).sum::<f64>() < MOST_ROUGHNESS {
+            let cut_off = law.depth() + top / ln_sigma.exp();
+            return (cut_off < -12.0).then(|| (ln_sigma / alpha).exp());
+        }
+        let share = MOST_ROUGHNESS / panels.len() as f64;
+        let rough = panels.extract_if(.., |panel| panel.roughness(ln_sigma) >= share);
+        unmeasured = rough.flat_map(|panel| panel.halves()).collect();
     }
-    let ln_sigma = bisect(top.ln() - 30.0, top.ln() + 2.0, 55, |ln_sigma| {
+    None
+}
+
+const MOST_HALVINGS: usize = 5;
+/// As a share of the integral, which is 1 at the norm.
+const MOST_ROUGHNESS: f64 = 0.02;
+
+/// A stretch of the integral over v.
+struct Panel {
+    ends: [f64; 2],
+    /// Each node, with the logarithm of its weight times P(w > v).
+    ln_masses: Vec<(f64, f64)>,
+}
+
+impl Panel {
+    fn new(ends: [f64; 2], ln_survival: impl Fn(f64) -> f64) -> Self {
+        Self { ends, ln_masses: nodes(&ends).map(|(v, weight)| (v, weight.ln() + ln_survival(v))).collect() }
+    }
+
+    fn ln_terms(&self, ln_sigma: f64) -> impl Iterator<Item = f64> {
         let rate = (-ln_sigma).exp();
-        let terms: Vec<f64> = points.iter().zip(&ln_masses).map(|((v, _), ln_mass)| ln_mass + v * rate).collect();
-        ln_sum(&terms) > ln_sigma
-    });
-    // Centring can leave the mean under 2 right up to the scale where it becomes infinite.
-    let ln_sigma = ln_sigma.max(alpha * law.critical_scale(alpha).ln());
-    let cut_off = law.depth() + top / ln_sigma.exp();
-    (cut_off < -12.0).then(|| (ln_sigma / alpha).exp())
+        self.ln_masses.iter().map(move |(v, ln_mass)| ln_mass + v * rate - ln_sigma)
+    }
+
+    fn roughness(&self, ln_sigma: f64) -> f64 {
+        roughness(&self.ln_terms(ln_sigma).map(f64::exp).collect::<Vec<f64>>())
+    }
+
+    fn halves(&self) -> [[f64; 2]; 2] {
+        let [low, high] = self.ends;
+        let middle = 0.5 * (low + high);
+        [[low, middle], [middle, high]]
+    }
 }
 
 /// Straight from the definition, since a bounded V has no tail to follow.
@@ -105,6 +147,15 @@ mod tests {
         let term = |u: f64, v: f64| (((pair.summand(&phi, u, v) - 0.2) / scale).powi(2) - 0.5 * (u * u + v * v)).exp();
         let sum: f64 = grid().flat_map(|u| grid().map(move |v| term(u, v))).sum();
         assert_close(0.01 * sum / std::f64::consts::TAU, 2.0, 1e-6, "E exp");
+    }
+
+    #[test]
+    fn an_activation_with_many_turning_points_has_the_norm_that_a_plain_sum_gives() {
+        let phi = Activation::built_in("x*sin(x)");
+        let scale = norm(&Law::of_activation(&phi, 1.0).unwrap(), 0.0, 2.0).unwrap();
+        let term = |x: f64| ((x * x.sin() / scale).powi(2) - 0.5 * x * x).exp();
+        let mean = 1e-3 * linspace(-60.0, 60.0, 120_001).map(term).sum::<f64>() / std::f64::consts::TAU.sqrt();
+        assert_close(mean, 2.0, 2e-3, "E exp");
     }
 
     #[test]

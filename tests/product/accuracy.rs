@@ -156,6 +156,13 @@ fn the_whole_sweep_finds_every_estimate_within_its_stated_error() {
 }
 
 #[test]
+fn a_saturated_activation_puts_layers_on_a_lattice_and_still_no_number_is_wrong() {
+    let (mut sweep, tanh) = (Sweep::default(), &activations(&["tanh"])[0]);
+    [(1e3, 0.0), (30.0, 1.0 - 1e-9)].into_iter().for_each(|(sigma, rho)| sweep.check(tanh, sigma, rho, Backend::Cpu));
+    assert!(sweep.failures.is_empty() && sweep.compared > 50, "{} {:?}", sweep.compared, sweep.failures);
+}
+
+#[test]
 fn a_small_signal_has_rounding_in_its_errors_and_says_so() {
     for options in backends() {
         let (mut tail, mut width) = (Tail::default(), Width::default());

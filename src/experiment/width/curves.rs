@@ -7,7 +7,7 @@ use super::plan::{Channel, Plan};
 use super::sampling::Cell;
 use super::{Settings, Stat};
 use crate::compute::tally::SMALLEST_BINNED;
-use crate::experiment::curve::{Piles, Point, rounding_of};
+use crate::experiment::curve::{Piles, Point, is_lumpy, rounding_of};
 use crate::math::geomspace;
 use crate::model::activation::Activation;
 use crate::stats::histogram::OpenHistogram;
@@ -86,6 +86,8 @@ pub struct Curves<'a> {
     blur: Blur,
     width: usize,
     piles: Option<Piles>,
+    /// Whether saturation puts the deviations on a lattice.
+    is_lumpy: bool,
     /// The histogram's edges, with the count at or above each.
     survival: Vec<(f64, u64)>,
 }
@@ -103,7 +105,7 @@ impl<'a> Curves<'a> {
         let survival =
             cell.histogram.survival().into_iter().map(|(edge, count)| (edge * channel.unit, count)).collect();
         let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel).at_width(phi, pair, width));
-        Self { at: &settings.at, cell, unit: channel.unit, blur, width, piles, survival }
+        Self { at: &settings.at, cell, unit: channel.unit, blur, width, piles, is_lumpy: is_lumpy(phi, pair), survival }
     }
 
     pub fn resolves(&self, t: f64) -> bool {
@@ -133,7 +135,29 @@ impl<'a> Curves<'a> {
     /// Whether the bins around a threshold hold far more trials than those beyond them.
     pub fn has_atom_at(&self, t: f64) -> bool {
         let between = |low: f64, high: f64| self.count_at(t * low) - self.count_at(t * high);
-        self.blur.slack(self.width) > 0.0 && between(0.99, 1.01) > 20 + 3 * between(0.97, 0.99).max(between(1.01, 1.03))
+        between(0.99, 1.01) > 20 + 3 * between(0.97, 0.99).max(between(1.01, 1.03))
+    }
+
+    fn rounding_at(&self, t: f64) -> f64 {
+        let ln_count = |t: f64| (self.count_at(t) as f64).ln();
+        // f32 rounds what is nearly saturated onto the lattice, from either side of a threshold there.
+        let atom = self.is_lumpy && self.has_atom_at(t);
+        let in_doubt = if atom { ln_count(0.99 * t) - ln_count(1.01 * t).max(0.0) } else { 0.0 };
+        in_doubt + rounding_of(ln_count, t, self.blur.of_threshold(self.width, t), 0.03 * t)
+    }
+
+    /// ln P and its error. On a lattice the grids can agree by chance, or on the middle of a jump,
+    /// so there they must agree nearby too, and fall no faster across `t` than on either side of it.
+    fn exact_at(&self, law: &EntryLaw<'_>, t: f64, within: f64) -> Option<(f64, f64)> {
+        let (ln_p, mut error) = law.ln_survival(t, within)?;
+        for gap in [0.002, 0.02].into_iter().filter(|_| self.is_lumpy && self.width > 1) {
+            let [a, b, c, d] = [-3.0, -1.0, 1.0, 3.0].map(|step| law.ln_survival(t * (1.0 + step * gap), within));
+            let nearby = [a?, b?, c?, d?];
+            let [before, across, after] = [0, 1, 2].map(|at| nearby[at].0 - nearby[at + 1].0);
+            let jump = (across - 0.5 * (before + after)).abs();
+            error = nearby.iter().fold(error.max(jump), |worst, near| worst.max(near.1));
+        }
+        (error <= within).then_some((ln_p, error))
     }
 
     pub fn counted(&self, law: Option<&EntryLaw<'_>>) -> Vec<Point> {
@@ -144,13 +168,8 @@ impl<'a> Curves<'a> {
             samples: Some(trials),
             ln_p: (count as f64 / trials as f64).ln(),
             interval: binomial(count, trials).map(f64::ln),
-            rounding: rounding_of(
-                |t| (self.count_at(t) as f64).ln(),
-                t,
-                self.blur.of_threshold(self.width, t),
-                0.03 * t,
-            ),
-            exact: law.and_then(|law| law.ln_survival(t, EXACT_WITHIN)),
+            rounding: self.rounding_at(t),
+            exact: law.and_then(|law| self.exact_at(law, t, EXACT_WITHIN)),
         };
         self.counts().into_iter().map(point).collect()
     }
@@ -169,7 +188,7 @@ impl<'a> Curves<'a> {
             _ => self.counts(),
         };
         thresholds.dedup();
-        let values: Vec<_> = thresholds.iter().map(|&(t, _)| law.ln_survival(t, TRUSTED_WITHIN)).collect();
+        let values: Vec<_> = thresholds.iter().map(|&(t, _)| self.exact_at(law, t, TRUSTED_WITHIN)).collect();
         let kept = thresholds.iter().zip(&values).filter(|(_, value)| value.is_some() || !self.at.is_empty());
         let points = kept.map(|(&(t, count), value)| {
             let (ln_p, error) = value.unwrap_or((f64::NAN, f64::NAN));

@@ -120,7 +120,7 @@ fn result<'a>(
             "{phi}: the sampled RMS and the errors are too small, because rare large deviations have not been drawn"
         ));
     }
-    warnings.extend(settings.at.iter().filter(|&&t| curves.resolves(t) && curves.has_atom_at(t)).map(|t| {
+    warnings.extend(settings.at.iter().filter(|&&t| blur.slack(width) > 0.0 && curves.resolves(t) && curves.has_atom_at(t)).map(|t| {
         format!("{phi}, N = {width}: many layers have one deviation at or next to t = {t}; those within {} below t count as reaching it", brief(blur.slack(width)))
     }));
     let (mut audit, points) = (Audit::default(), curves.counted(law.as_ref()));
@@ -128,6 +128,12 @@ fn result<'a>(
     let rms_se = scaled(cell.squares.se().zip(rms).map(|(se, rms)| if se == 0.0 { 0.0 } else { se / (2.0 * rms) }));
     let (mean_se, rms_se) =
         (audit.error("the mean", scaled(cell.sizes.se()), rounding), audit.error("the RMS", rms_se, rounding));
+    let unknown = points.iter().filter(|point| point.exact.is_none() && point.count >= 10).count();
+    warnings.extend((law.is_some() && unknown > 0 && view.down_to.is_none()).then(|| {
+        format!(
+            "{phi}, N = {width}: the convolution is not good to 1% at {unknown} thresholds, which have no exact value"
+        )
+    }));
     audit.curve(&points, settings.layer.is_gaussian());
     // An RMS that is too small has its warning above, and few trials do not show their own error.
     if let (Some(rms), Some(exact), Some(se)) = (scaled(rms), rms_exact, rms_se)
