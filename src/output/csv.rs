@@ -7,6 +7,10 @@ use crate::report::Report;
 /// Kernels up to this size are written as CSV too.
 const LARGEST_MATRIX: usize = 256;
 
+/// The columns added since the first release, oldest first. They come last, since scripts count columns.
+const LATER_COLUMNS: [&str; 6] =
+    ["functions", "kernel_rounding", "rounding", "log10_p_rounding", "train_gap", "train_gap_se"];
+
 type Row = Map<String, Value>;
 
 /// Each file's name and bytes.
@@ -53,8 +57,10 @@ pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
 
 fn with_header(rows: &[Row]) -> Vec<u8> {
     let fields: Row = rows.iter().flat_map(|row| row.keys()).map(|field| (field.clone(), Value::Null)).collect();
-    let body = rows.iter().map(|row| fields.keys().map(|field| cell(row.get(field).unwrap_or(&Value::Null))).collect());
-    encode([fields.keys().cloned().collect()].into_iter().chain(body))
+    let mut header: Vec<String> = fields.keys().cloned().collect();
+    header.sort_by_key(|field| LATER_COLUMNS.iter().position(|later| later == field));
+    let body = rows.iter().map(|row| header.iter().map(|field| cell(row.get(field).unwrap_or(&Value::Null))).collect());
+    encode([header.clone()].into_iter().chain(body))
 }
 
 fn cell(value: &Value) -> String {

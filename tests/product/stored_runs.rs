@@ -241,7 +241,12 @@ fn runs_of_every_released_format_open_and_extend() {
     for folder in folders {
         let (sandbox, read) = (Sandbox::new(), |name: &str| fs::read_to_string(folder.join(name)).unwrap());
         sandbox.write("run.json", read("run.json"));
-        assert_alike(&sandbox.json("report .")["results"], &serde_json::from_str(&read("results.json")).unwrap(), 1e-4);
+        let (report, released) = (sandbox.json("report ."), serde_json::from_str(&read("results.json")).unwrap());
+        assert_alike(&report["results"], &released, 1e-4);
+        let columns = released[0].as_object().unwrap().iter().filter(|(_, value)| !value.is_array());
+        let header = columns.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(",");
+        let table = sandbox.read(&format!("{}.csv", report["command"].as_str().unwrap()));
+        assert!(table.starts_with(&header), "a released column has moved: {header}\n{table}");
         // Extended, it must be the run that its command gives today. The tolerance allows for
         // samples that round across an edge on another CPU.
         let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
