@@ -1,10 +1,13 @@
 //! Means under one or two standard normals, by quadrature that finds where the integrand has its
 //! weight and checks its own error. A mean that fails the check is NaN, and one that overflows is infinite.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use faer::Mat;
 
+use super::polyline::Polyline;
 use crate::math::linalg::eigen;
 use crate::math::quadrature::{Terms, integrate_terms};
 use crate::math::special::ln_normal_density;
@@ -101,23 +104,58 @@ pub fn single_mean(phi: &Activation, std: f64, f: impl Fn(f64) -> f64) -> f64 {
     mean(marks(phi, 0.0, std, FARTHEST), 0.01 * AIM, |z| f(phi.eval(std * z)).into()).value
 }
 
+/// Where E(φ(Y) | X = u) bends sharply, for Y = slope·u + spread·z.
+fn inner_marks(phi: &Activation, slope: f64, spread: f64, with_steps: bool) -> impl Iterator<Item = f64> {
+    // Nearly parallel inputs blur each kink over a sliver, which needs panels of its own.
+    let blur = spread / slope.abs();
+    let slivers: &[f64] = if 0.0 < blur && blur < 0.1 { &[-7.0, 0.0, 7.0] } else { &[0.0] };
+    let kinks = phi.kinks().iter().flat_map(move |x| slivers.iter().map(move |side| x / slope + side * blur.min(1.0)));
+    marks(phi, 0.0, slope, FARTHEST).filter(move |_| with_steps).chain(kinks)
+}
+
 /// E f(φ(X)φ(Y)), by conditioning on X.
 pub fn pair_mean(phi: &Activation, pair: Pair, aim: f64, f: impl Fn(f64) -> f64) -> f64 {
     // The inner Gaussian is the cheaper for being the narrower.
     let [inner, outer] = [pair.std[0].min(pair.std[1]), pair.std[0].max(pair.std[1])];
     let (slope, spread) = (inner * pair.rho, inner * pair.residual());
-    // Nearly parallel inputs blur each kink over a sliver, which needs panels of its own.
-    let blur = spread / slope.abs();
-    let slivers: &[f64] = if 0.0 < blur && blur < 0.1 { &[-7.0, 0.0, 7.0] } else { &[0.0] };
-    let kinks = phi.kinks().iter().flat_map(|x| slivers.iter().map(move |side| x / slope + side * blur.min(1.0)));
     // At a like scale, the outer factor's steps serve the inner one too.
-    let steps = marks(phi, 0.0, slope, FARTHEST).filter(|_| 2.0 * inner < outer);
-    let all_marks = marks(phi, 0.0, outer, FARTHEST).chain(steps).chain(kinks);
+    let all_marks = marks(phi, 0.0, outer, FARTHEST).chain(inner_marks(phi, slope, spread, 2.0 * inner < outer));
     mean(all_marks, aim, |u| match phi.eval(outer * u) {
         0.0 => f(0.0).into(),
         first => smoothed(phi, slope * u, spread, 0.1 * aim, |second| f(first * second)),
     })
     .value
+}
+
+/// E φ(X)φ(Y) for one Y of deviation `inner`, and an X of each of some like deviations, all with one correlation.
+///
+/// The inner integral E(φ(Y) | X) is most of the cost and is the same for all. So they share their
+/// panels, and each of its values is found once.
+pub fn kernels_beside(phi: &Activation, inner: f64, outers: &[f64], rho: f64, aim: f64) -> Vec<f64> {
+    let (slope, spread, middle) = (inner * rho, inner * Pair::unit(rho).residual(), outers[outers.len() / 2]);
+    let straight = Polyline::new(phi.expr());
+    // Straight pieces have no bends for steps to resolve.
+    let steps = marks(phi, 0.0, middle, FARTHEST).filter(|_| straight.is_none());
+    let with_inner_steps = straight.is_none() && 2.0 * inner < middle;
+    let shared: Vec<f64> = steps.chain(inner_marks(phi, slope, spread, with_inner_steps)).collect();
+    let find = |u: f64| match &straight {
+        Some(line) if line.resolves(spread) => line.mean(slope * u, spread),
+        _ => smoothed(phi, slope * u, spread, 0.1 * aim, |value| value),
+    };
+    let known = RefCell::new(HashMap::new());
+    let given = |u: f64| *known.borrow_mut().entry(u.to_bits()).or_insert_with(|| find(u));
+    let kernel = |&outer: &f64| {
+        let own_kinks = phi.kinks().iter().map(|x| x / outer);
+        let integrand = |u: f64| match phi.eval(outer * u) {
+            0.0 => 0.0.into(),
+            first => {
+                let Terms { value, size } = given(u);
+                Terms { value: first * value, size: first.abs() * size }
+            }
+        };
+        mean(shared.iter().copied().chain(own_kinks), aim, integrand).value
+    };
+    outers.iter().map(kernel).collect()
 }
 
 #[cfg(test)]

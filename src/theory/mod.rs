@@ -11,5 +11,6 @@ pub mod law;
 mod level_sets;
 pub mod orlicz;
 mod plane;
+mod polyline;
 pub mod risk;
 pub mod scaled_series;

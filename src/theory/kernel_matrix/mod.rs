@@ -128,6 +128,28 @@ mod tests {
     }
 
     #[test]
+    fn points_along_a_line_match_pairwise_quadrature() {
+        // Their lengths run from 2 to 47, and they are nearly parallel or nearly opposed.
+        let along = |row: usize| (2.0 + 0.15 * row as f64) * if row % 2 == 0 { 1.0 } else { -1.0 };
+        let covariance = gram(faer::Mat::from_fn(300, 2, |row, axis| [along(row), 0.05][axis]).as_ref());
+        for phi in ["softplus", "max(min(x,1),-1)"].map(Activation::built_in) {
+            let (matrix, _) = kernel_matrix(&phi, covariance.as_ref());
+            for (i, j) in (0..300).map(|i| (i, (i * i * 7 + 11) % 300)) {
+                let pair = Pair::from_covariance(covariance[(i, i)], covariance[(j, j)], covariance[(i, j)]);
+                let expected = crate::theory::kernel::kernel(&phi, pair);
+                assert_close(matrix[300 * i + j], expected, 2.0 * TOLERANCE * expected.abs(), (&phi, pair));
+            }
+        }
+    }
+
+    #[test]
+    fn a_series_that_looks_exhausted_is_not_trusted_beside_a_long_one() {
+        let (phi, pair) = (Activation::built_in("softplus"), Pair { std: [5.15, 30.35], rho: -0.9999355 });
+        let [short, long] = pair.std.map(|std| Expansion::new(&phi, std, 500));
+        assert!(short.series.residual(500) == 0.0 && short.entry(&long, pair.rho).is_none());
+    }
+
+    #[test]
     fn entries_match_the_reference_table() {
         for row in reference("kernels") {
             let [a, b, c, expected] = [1, 2, 3, 4].map(|column| row.number(column));

@@ -4,27 +4,31 @@
 
 use std::f64::consts::PI;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::TOLERANCE;
 use crate::error::Result;
+use crate::math::lanes::vectorized;
 use crate::math::largest;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
-use crate::theory::gaussian::pair_mean;
+use crate::theory::gaussian::kernels_beside;
 use crate::watch::Phase;
 
+/// The quadratures' own tolerance.
+const AIM: f64 = 0.3 * TOLERANCE;
 const MOST_NODES: usize = 16;
-
-fn integrated(phi: &Activation, pair: Pair) -> f64 {
-    pair_mean(phi, pair, 0.3 * TOLERANCE, |summand| summand)
-}
+/// At a large scale the angle matters at a small one, so it may need this many however narrow it is.
+const ANGLE_NODES: usize = 12;
 
 /// An entry that is wanted.
 pub struct Wanted {
     /// In the matrix.
     pub place: usize,
-    /// The logarithms of the lesser and the greater standard deviation, and the angle.
+    /// The logarithms of the lesser standard deviation and of the greater over it, and the angle. Where φ has
+    /// a kink, K has a crease along equal scales, which these coordinates keep on the edge of a box.
     position: [f64; 3],
     pair: Pair,
     pub value: f64,
@@ -33,7 +37,7 @@ pub struct Wanted {
 impl Wanted {
     pub fn new(place: usize, pair: Pair) -> Self {
         let [a, b] = pair.std.map(|std| std.max(f64::MIN_POSITIVE).ln());
-        Self { place, position: [a.min(b), a.max(b), pair.rho.acos()], pair, value: f64::NAN }
+        Self { place, position: [a.min(b), (a - b).abs(), pair.rho.acos()], pair, value: f64::NAN }
     }
 }
 
@@ -63,8 +67,10 @@ impl Axis {
     }
 
     /// The Chebyshev polynomials at a value.
+    #[inline(always)]
     fn basis(self, value: f64) -> [f64; MOST_NODES] {
-        let (x, mut basis) = ((value - self.centre) / self.radius.max(f64::MIN_POSITIVE), [1.0; MOST_NODES]);
+        let (x, mut basis) =
+            (((value - self.centre) / self.radius.max(f64::MIN_POSITIVE)).clamp(-1.0, 1.0), [1.0; MOST_NODES]);
         basis[1] = x;
         (2..MOST_NODES).for_each(|degree| basis[degree] = 2.0 * x * basis[degree - 1] - basis[degree - 2]);
         basis
@@ -91,11 +97,15 @@ fn digits(at: usize, counts: [usize; 3]) -> [usize; 3] {
 
 impl Patch {
     fn new(phi: &Activation, axes: [Axis; 3], counts: [usize; 3], phase: &Phase<'_>) -> Result<Self> {
-        let at_node = |at: usize| {
-            let [a, b, angle] = [0, 1, 2].map(|axis| axes[axis].node(digits(at, counts)[axis], counts[axis]));
-            phase.advance(0).map(|()| integrated(phi, Pair { std: [a.exp(), b.exp()], rho: angle.cos() }))
+        let node = |axis: usize, at: usize| axes[axis].node(at, counts[axis]);
+        let along_ratios = |at: usize| {
+            let (scale, angle) = (node(0, at / counts[2]), node(2, at % counts[2]));
+            let greater: Vec<f64> = (0..counts[1]).map(|ratio| (scale + node(1, ratio)).exp()).collect();
+            phase.advance(0).map(|()| kernels_beside(phi, scale.exp(), &greater, angle.cos(), AIM))
         };
-        let mut values = (0..counts.iter().product()).into_par_iter().map(at_node).collect::<Result<Vec<f64>>>()?;
+        let lines = (0..counts[0] * counts[2]).into_par_iter().map(along_ratios).collect::<Result<Vec<Vec<f64>>>>()?;
+        let at_node = |[scale, ratio, angle]: [usize; 3]| lines[scale * counts[2] + angle][ratio];
+        let mut values: Vec<f64> = (0..counts.iter().product()).map(|at| at_node(digits(at, counts))).collect();
         let (most, first) = (largest(values.iter().map(|value| value.abs())), values[0]);
         let least = -largest(values.iter().map(|value| -value.abs()));
         let keeps_sign = values.iter().all(|value| value * first.signum() > 0.0);
@@ -126,48 +136,81 @@ impl Patch {
     /// The size of the last two degrees along an axis, which stands for all those beyond.
     fn error_along(&self, axis: usize) -> f64 {
         let is_last = |at: usize| self.counts[axis] > 1 && digits(at, self.counts)[axis] + 2 >= self.counts[axis];
-        let sizes = self.coefficients.iter().enumerate().filter(|&(at, _)| is_last(at)).map(|(_, value)| value * value);
+        let sizes = self.coefficients.iter().enumerate().filter(|&(at, _)| is_last(at)).map(|(_, value)| value.abs());
         // A node that failed spoils every coefficient.
-        sizes.sum::<f64>().sqrt() + 0.0 * self.coefficients[0]
+        sizes.sum::<f64>() + 0.0 * self.coefficients[0]
     }
 
-    fn at(&self, position: [f64; 3]) -> f64 {
-        let [first, second, third] = [0, 1, 2].map(|axis| self.axes[axis].basis(position[axis]));
-        let mut sums = [0.0; MOST_NODES];
-        for (slab, first) in self.coefficients.chunks_exact(self.counts[1] * self.counts[2]).zip(first) {
-            for (row, second) in slab.chunks_exact(self.counts[2]).zip(second) {
-                sums.iter_mut().zip(row).for_each(|(sum, coefficient)| *sum += first * second * coefficient);
-            }
-        }
-        let sum: f64 = sums.iter().zip(third).take(self.counts[2]).map(|(sum, third)| sum * third).sum();
-        self.sign.map_or(sum, |sign| sign * sum.exp())
+    fn has_converged(&self) -> bool {
+        (0..3).map(|axis| self.error_along(axis)).sum::<f64>() <= self.allowed || self.counts == [1; 3]
     }
+
+    /// Gives each entry its value.
+    fn interpolate(&self, entries: &mut [Wanted]) {
+        // The ratios run along a row, padded to one length so that its sums are whole vectors.
+        let mut rows = vec![[0.0; MOST_NODES]; self.counts[0] * self.counts[2]];
+        for (at, &coefficient) in self.coefficients.iter().enumerate() {
+            let [scale, ratio, angle] = digits(at, self.counts);
+            rows[scale * self.counts[2] + angle][ratio] = coefficient;
+        }
+        vectorized!(simd => for entry in entries {
+            let [scales, ratios, angles] = [0, 1, 2].map(|axis| self.axes[axis].basis(entry.position[axis]));
+            let mut sums = [f64x8::splat(simd, 0.0); MOST_NODES / 8];
+            for (rows, scale) in rows.chunks_exact(self.counts[2]).zip(scales) {
+                for (row, angle) in rows.iter().zip(angles) {
+                    for (sum, part) in sums.iter_mut().zip(row.as_chunks::<8>().0) {
+                        *sum = f64x8::load_array_ref(simd, part).mul_add(scale * angle, *sum);
+                    }
+                }
+            }
+            let parts = sums.into_iter().zip(ratios.as_chunks::<8>().0);
+            let sum: f64 = parts.map(|(sum, ratios)| (sum * f64x8::load_array_ref(simd, ratios)).reduce_sum()).sum();
+            entry.value = self.sign.map_or(sum, |sign| sign * sum.exp());
+        });
+    }
+}
+
+/// The nodes that the angle needs, as the lines along it at the box's least and greatest scales show.
+fn angle_nodes(phi: &Activation, axes: [Axis; 3], phase: &Phase<'_>) -> Result<usize> {
+    let mut needed = 1;
+    for side in [-1.0, 1.0] {
+        let [a, b] = [axes[0], axes[1]].map(|axis| Axis { centre: axis.centre + side * axis.radius, radius: 0.0 });
+        let line = Patch::new(phi, [a, b, axes[2]], [1, 1, ANGLE_NODES], phase)?;
+        let negligible = line.coefficients.iter().rev().take_while(|value| value.abs() <= 0.05 * line.allowed);
+        needed = needed.max(ANGLE_NODES - negligible.count());
+    }
+    // The last two degrees show the error.
+    Ok((needed + 2).min(ANGLE_NODES))
 }
 
 /// Gives each its value, which is NaN if its quadrature failed. It takes a step of `phase` for each.
 pub fn fill(phi: &Activation, wanted: &mut [Wanted], phase: &Phase<'_>) -> Result<()> {
     let axes = [0, 1, 2].map(|axis| Axis::around(wanted.iter().map(|entry| entry.position[axis])));
-    // At a large scale the angle matters at a small one, so it gets all the nodes.
-    let counts = [axes[0].usual_nodes(), axes[1].usual_nodes(), if axes[2].radius < 1e-13 { 1 } else { 12 }];
-    if wanted.len() < 4 * counts.iter().product::<usize>() {
+    let mut counts =
+        [axes[0].usual_nodes(), axes[1].usual_nodes(), if axes[2].radius < 1e-13 { 1 } else { ANGLE_NODES }];
+    // A line of nodes along the ratio costs about as much as a few pairs.
+    if wanted.len() < 4 * counts[0] * counts[1].min(4) * counts[2] {
         return wanted.par_iter_mut().try_for_each(|entry| {
-            entry.value = integrated(phi, entry.pair);
+            let Pair { std: [a, b], rho } = entry.pair;
+            entry.value = kernels_beside(phi, a.min(b), &[a.max(b)], rho, AIM)[0];
             phase.advance(1)
         });
     }
     let widest = (0..3).max_by(|&a, &b| axes[a].radius.total_cmp(&axes[b].radius)).unwrap_or(0);
     let mut cut = widest;
     if axes[widest].radius <= 0.6 {
+        if counts[2] > 1 && counts[0] * counts[1] > 4 {
+            counts[2] = angle_nodes(phi, axes, phase)?;
+        }
         let patch = Patch::new(phi, axes, counts, phase)?;
-        let errors = [0, 1, 2].map(|axis| patch.error_along(axis));
-        if errors.iter().sum::<f64>() <= patch.allowed || counts == [1; 3] {
+        if patch.has_converged() {
             return wanted.par_chunks_mut(4096).try_for_each(|entries| {
-                entries.iter_mut().for_each(|entry| entry.value = patch.at(entry.position));
+                patch.interpolate(entries);
                 phase.advance(entries.len())
             });
         }
         let cuttable = (0..3).filter(|&axis| counts[axis] > 1);
-        cut = cuttable.max_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(widest);
+        cut = cuttable.max_by(|&a, &b| patch.error_along(a).total_cmp(&patch.error_along(b))).unwrap_or(widest);
     }
     let mut below = 0;
     for at in 0..wanted.len() {

@@ -11,6 +11,7 @@ use crate::theory::hermite::Series;
 
 /// Rounding in the coefficients leaves an error below this share of the two energies' geometric mean.
 const ROUNDING: f64 = 1e-13;
+const RESIDUAL_ROUNDING: f64 = 1e-14;
 
 pub struct Expansion {
     pub series: Series,
@@ -27,7 +28,8 @@ pub fn orders_needed(rho: f64) -> usize {
 impl Expansion {
     pub fn new(phi: &Activation, std: f64, orders: usize) -> Self {
         let series = Series::new(phi, std, orders);
-        let left = series.residual(orders) / series.energy + series.mismatch;
+        // The residual is a difference, so it cannot show less than its own rounding.
+        let left = series.residual(orders) / series.energy + series.mismatch + RESIDUAL_ROUNDING;
         // Only its size matters, so a kink that no mark announces is no trouble.
         let positive = single_mean(phi, std, |value| value.max(0.0));
         let cancelling = positive.min(positive - series.coefficient(0)).max(0.0);
