@@ -3,13 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::setting::{Setting, SettingError};
+
 /// Why a call failed. Each message is one line that names the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A setting, an input file or a stored run cannot be used. Nothing was changed.
+    /// The message names settings by their command-line flags.
     #[error("{0}")]
     Input(String),
+    /// The same with the settings kept apart from the text. It takes the place of an [`Error::Input`] that names
+    /// any, if [`RunOptions::setting_errors`](crate::RunOptions::setting_errors) asks for that.
+    #[error("{0}")]
+    Setting(SettingError),
     /// A GPU is missing or has failed.
     #[error("{0}")]
     Device(String),
@@ -30,6 +37,27 @@ pub enum Error {
 }
 
 impl Error {
+    /// From a message in which settings may stand.
+    pub(crate) fn refusal(message: String) -> Self {
+        SettingError::parse(&message).map_or(Self::Input(message), Self::Setting)
+    }
+
+    /// The message with its settings still open, to go inside another.
+    pub(crate) fn marked(&self) -> String {
+        match self {
+            Self::Setting(error) => error.spelled(|name| Setting { name }.to_string()),
+            other => other.to_string(),
+        }
+    }
+
+    /// For a caller who has not asked for [`Error::Setting`], and may know only [`Error::Input`].
+    pub(crate) fn with_flags(self) -> Self {
+        match self {
+            Self::Setting(error) => Self::Input(error.spelled(|name| format!("--{}", name.replace('_', "-")))),
+            other => other,
+        }
+    }
+
     pub(crate) fn write(path: &Path) -> impl FnOnce(io::Error) -> Self {
         let path = path.to_owned();
         move |source| Self::Write { path, source }
@@ -39,12 +67,12 @@ impl Error {
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// An [`Error::Input`] from a format string.
+/// A refusal, from a format string that may name settings.
 macro_rules! bad_input {
-    ($($message:tt)*) => { $crate::error::Error::Input(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::error::Error::refusal(format!($($message)*)) };
 }
 
-/// Returns an [`Error::Input`] unless the condition holds. A comparison with NaN does not hold.
+/// Returns a refusal unless the condition holds. A comparison with NaN does not hold.
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {
         let holds: bool = $condition;

@@ -9,7 +9,7 @@
 //! | Do random features beat a linear model? | [`Ridge`] |
 //!
 //! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
-//! holds the same fields as the command line's `report.json`.
+//! holds the same fields as the command line's `report.json`, as the structs in [`results`].
 //!
 //! ```
 //! use widetail::{RunOptions, Tail};
@@ -19,8 +19,8 @@
 //! tail.layer.rho = Some(0.9);
 //! tail.samples = Some(10_000_000);
 //! let report = tail.run(&RunOptions::default())?;
-//! for result in report.results() {
-//!     let [slope, se, exact] = ["slope", "slope_se", "slope_exact"].map(|field| result.number(field).unwrap());
+//! for result in report.tail_results().unwrap() {
+//!     let [slope, se, exact] = [result.slope, result.slope_se, result.slope_exact].map(Option::unwrap);
 //!     assert!((slope - exact).abs() < 5.0 * se);
 //! }
 //! println!("{report}");
@@ -32,17 +32,22 @@
 #![warn(missing_docs)]
 
 mod backend;
+mod command;
 mod compute;
 mod data;
 mod diagnostics;
+mod disk;
 mod error;
 mod experiment;
 mod math;
 mod model;
 mod output;
 mod report;
+mod reproduce;
+pub mod results;
 mod rng;
 mod run;
+mod setting;
 mod stats;
 #[cfg(test)]
 mod testing;
@@ -63,10 +68,14 @@ pub use experiment::ridge::{Model, Ridge};
 pub use experiment::stored::{Refit, merge, report, resume};
 pub use experiment::tail::Tail;
 pub use experiment::width::{Stat, Width};
+pub use math::spacing::spaced;
 pub use model::activation::Activation;
-pub use output::figure::FigureOptions;
 pub use output::files::combine_figures;
+pub use report::figure_options::FigureOptions;
 pub use report::{Record, Report};
+pub use reproduce::{Claim, Reproduce, Reproduction, Verdict};
 pub use rng::draws::{Precision, WeightLaw};
+pub use run::engine::Engine;
 pub use run::inputs::Input;
 pub use run::options::{Destination, Event, RunOptions, Shard};
+pub use setting::SettingError;

@@ -2,25 +2,23 @@
 
 use std::fmt::Debug;
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
 
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Readings, Recorder, Usage};
 use crate::backend::{Device, adapters};
-use crate::data::table::Table;
-use crate::diagnostics::checks;
+use crate::diagnostics::bare;
 use crate::error::Result;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
-use crate::rng::counter::{Purpose, key};
+use crate::rng::counter::Purpose;
 use crate::rng::host;
-use crate::rng::philox::philox;
+pub use crate::rng::plain::stream_normals;
 use crate::run::Experiment;
-use crate::run::engine::open_checked;
+use crate::run::devices::open_checked;
+use crate::run::inputs::Loaded;
 
 /// A row of a table in `tests/reference`.
 #[derive(Debug)]
@@ -69,23 +67,6 @@ pub fn has_gpu() -> bool {
     found
 }
 
-/// The stream as `docs/methods.md` defines it, in plain f64.
-pub fn stream_normals(seed: u64, counter: [u32; 4]) -> [f64; 4] {
-    let words = philox(counter, key(seed));
-    let extra = || philox([counter[0], counter[1], counter[2] | 1 << 31, counter[3]], key(seed));
-    std::array::from_fn(|at| {
-        let (radial, angular) = (words[at & 2], words[at | 1]);
-        let fine = if radial < 65_536 {
-            f64::from(radial) + f64::from(extra()[at & 2]) / 2f64.powi(32)
-        } else {
-            f64::from(radial | 1)
-        };
-        let angle =
-            std::f64::consts::PI * (f64::from((angular << 1) as i32) / 2f64.powi(32) + f64::from(angular >> 31));
-        (-2.0 * (fine / 2f64.powi(32)).ln()).sqrt() * if at % 2 == 0 { angle.cos() } else { angle.sin() }
-    })
-}
-
 /// Records some work and waits for it.
 pub fn on_gpu<T>(gpu: &Gpu, work: impl FnMut(&mut Recorder<'_>) -> Result<T>) -> (T, Readings) {
     static NEVER: AtomicBool = AtomicBool::new(false);
@@ -99,18 +80,14 @@ pub fn scattered(nth: usize, row: usize, column: usize) -> f32 {
 }
 
 /// An experiment's results for some trials, and what they cost a GPU.
-pub fn sampled<E: Experiment>(
-    settings: &E,
-    view: &E::View,
-    tables: &[Arc<Table>],
+pub fn sampled<E: Experiment, T: Clone + 'static>(
+    resolved: &(E, E::View, Loaded),
     gpu: Option<&Gpu>,
     trials: u64,
-) -> (Vec<Value>, Option<Usage>) {
+) -> (Vec<T>, Option<Usage>) {
     let (cpu, stop, mut results) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false), Vec::new());
-    let mut sample = || {
-        checks::results(settings, view, tables, Device { cpu: &cpu, gpu, stop: &stop }, trials)
-            .map(|found| results = found)
-    };
+    let mut sample =
+        || bare::results(resolved, Device { cpu: &cpu, gpu, stop: &stop }, trials).map(|found| results = found);
     let usage = match gpu {
         Some(gpu) => Some(gpu.metered(&cpu, sample).unwrap()),
         None => sample().map(|()| None).unwrap(),

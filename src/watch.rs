@@ -1,15 +1,20 @@
 //! Lets long work that is not sampling say how far it has got, and give up when told to.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
+/// A phase whose results can be left out goes on for this long, even after a stop.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
 pub struct Watch {
     pub stop: Arc<AtomicBool>,
-    /// What `--time` counts from.
-    started: Mutex<Instant>,
+    /// What the time allowed counts from. Reading inputs and opening devices come before it.
+    started: Mutex<Option<Instant>>,
     /// Innermost last.
     phases: Mutex<Vec<Arc<Progress>>>,
 }
@@ -26,32 +31,37 @@ pub struct Progress {
 pub struct Phase<'a> {
     watch: &'a Watch,
     progress: Arc<Progress>,
+    cut_short: AtomicBool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Default for Watch {
-    fn default() -> Self {
-        Self { stop: Arc::default(), started: Mutex::new(Instant::now()), phases: Mutex::default() }
-    }
 }
 
 impl Watch {
     pub fn elapsed(&self) -> Duration {
-        lock(&self.started).elapsed()
+        lock(&self.started).map_or(Duration::ZERO, |started| started.elapsed())
     }
 
-    pub fn restart(&self) {
-        *lock(&self.started) = Instant::now();
+    pub fn start_clock(&self) {
+        *lock(&self.started) = Some(Instant::now());
     }
 
     /// `what` completes "while …". Give 0 for `steps` if their number is not known.
     pub fn begin(&self, what: &'static str, steps: usize) -> Phase<'_> {
         let progress = Arc::new(Progress { what, started: Instant::now(), steps: steps as u64, done: 0.into() });
         lock(&self.phases).push(progress.clone());
-        Phase { watch: self, progress }
+        Phase { watch: self, progress, cut_short: false.into() }
+    }
+
+    /// A phase of one step that cannot look at the stop flag. See [`abandonable`].
+    pub fn in_one_step<T: Send + 'static>(
+        &self,
+        what: &'static str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let _phase = self.begin(what, 0);
+        abandonable(&self.stop, |_| Ok(work()))
     }
 
     pub fn current(&self) -> Option<Arc<Progress>> {
@@ -71,10 +81,68 @@ impl Phase<'_> {
         self.progress.done.fetch_add(steps as u64, Ordering::Relaxed);
         if self.watch.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
+
+    /// For work that can be left out: `None` once a stop and the grace after it have come.
+    pub fn if_time<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        if self.watch.stop.load(Ordering::Relaxed) && self.progress.started.elapsed() > GRACE {
+            self.cut_short.store(true, Ordering::Relaxed);
+        }
+        (!self.was_cut_short()).then(work)
+    }
+
+    /// Whether [`Self::if_time`] has left anything out.
+    pub fn was_cut_short(&self) -> bool {
+        self.cut_short.load(Ordering::Relaxed)
+    }
 }
 
 impl Drop for Phase<'_> {
     fn drop(&mut self) {
         lock(&self.watch.phases).retain(|other| !Arc::ptr_eq(other, &self.progress));
+    }
+}
+
+/// Does work with long steps that cannot be cut short, such as factorisations, on a thread of its own.
+/// After a stop the caller waits no longer. The thread ends at its next look at the flag that it is given.
+pub fn abandonable<T: Send + 'static>(
+    stop: &AtomicBool,
+    work: impl FnOnce(&AtomicBool) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (abandoned, (sender, outcome)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
+    let flag = abandoned.clone();
+    let worker = std::thread::Builder::new()
+        .spawn(move || drop(sender.send(work(&flag))))
+        .map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
+    while !stop.load(Ordering::Relaxed) {
+        match outcome.recv_timeout(Duration::from_millis(20)) {
+            Ok(outcome) => return outcome,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                std::panic::resume_unwind(worker.join().expect_err("only a panic sends nothing"))
+            }
+        }
+    }
+    abandoned.store(true, Ordering::Relaxed);
+    Err(Error::Interrupted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_ends_the_wait_for_a_step_that_does_not_end_and_tells_its_thread() {
+        let (stop, (release, released), (tell, told)) =
+            (Arc::new(AtomicBool::new(false)), mpsc::channel(), mpsc::channel());
+        let from_inside = stop.clone();
+        let outcome = abandonable(&stop, move |abandoned| {
+            from_inside.store(true, Ordering::Relaxed);
+            released.recv().unwrap();
+            tell.send(abandoned.load(Ordering::Relaxed)).unwrap();
+            Ok(())
+        });
+        assert!(matches!(outcome, Err(Error::Interrupted)));
+        release.send(()).unwrap();
+        assert!(told.recv().unwrap());
     }
 }

@@ -4,9 +4,10 @@ use wgpu::{Adapter, Backends, DeviceType, Instance, InstanceDescriptor, Instance
 
 use super::DeviceInfo;
 use crate::error::{Error, Result, bad_input, quoted};
+use crate::setting::DEVICE;
 
 const WHAT_TO_INSTALL: &str = "install your GPU's Vulkan, Metal or DirectX 12 driver (on Debian or Ubuntu, libvulkan1 \
-    with nvidia-vulkan-icd or mesa-vulkan-drivers), or use --backend cpu";
+    with nvidia-vulkan-icd or mesa-vulkan-drivers), or choose the cpu backend";
 
 /// Every adapter that can compute: hardware first, then in the order of the PCI bus, which is
 /// how schedulers number them.
@@ -54,7 +55,7 @@ pub fn choose(wanted: Option<&str>) -> Result<Adapter> {
     let place = place.or_else(|| adapters.iter().position(named).filter(|_| wanted.len() > 2));
     place
         .map(|place| adapters.swap_remove(place))
-        .ok_or_else(|| bad_input!("no GPU matches --device {}; see `widetail devices`", quoted(wanted)))
+        .ok_or_else(|| bad_input!("no GPU matches {DEVICE} {}; see `widetail devices`", quoted(wanted)))
 }
 
 /// The GPUs that can be used, in the order that `--device` numbers them, and then the CPU.

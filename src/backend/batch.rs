@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::{Device, Pending};
+use crate::error::Result;
+
 /// This bounds what the host keeps for a batch, at some tens of bytes a block.
 const MOST_BLOCKS: u64 = 1_000_000;
 /// How long a batch should take.
@@ -16,6 +19,18 @@ pub struct Batch {
     pub stride: u64,
     pub blocks: u64,
     pub within: Range<u64>,
+}
+
+/// Anything that turns a batch into a tally.
+pub trait BatchJob: Sync {
+    type Tally;
+
+    /// Starts a batch. A GPU works on it while the caller goes on.
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
+
+    fn sample(&self, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
+        self.submit(device, batch)?()
+    }
 }
 
 impl Batch {

@@ -1,28 +1,31 @@
 //! The host's threads and memory.
 
 use std::fs;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sysinfo::{MemoryRefreshKind, System};
 
 use super::DeviceInfo;
 use crate::error::{Error, Result, require};
 use crate::math::lanes::level_name;
+use crate::setting::THREADS;
 use crate::stats::Tally;
 
 const MOST_THREADS: usize = 4096;
 const GIB: f64 = (1u64 << 30) as f64;
 
+#[derive(Clone)]
 pub struct Cpu {
-    pool: ThreadPool,
+    pool: Arc<ThreadPool>,
 }
 
 impl Cpu {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         let threads = threads.unwrap_or_else(available_threads);
-        require!((1..=MOST_THREADS).contains(&threads), "--threads must be from 1 to {MOST_THREADS}, not {threads}");
-        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        require!((1..=MOST_THREADS).contains(&threads), "{THREADS} must be from 1 to {MOST_THREADS}, not {threads}");
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new);
         Ok(Self { pool: pool.map_err(|error| Error::Device(format!("cannot start {threads} threads: {error}")))? })
     }
 
@@ -97,14 +100,17 @@ pub fn info() -> DeviceInfo {
 pub(super) fn memory() -> f64 {
     static BYTES: OnceLock<f64> = OnceLock::new();
     *BYTES.get_or_init(|| {
-        let installed =
-            field_of("/proc/meminfo", "MemTotal").and_then(|text| text.trim_end_matches(" kB").parse::<f64>().ok());
+        let mut system = System::new();
+        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        let Some(installed) = Some(system.total_memory()).filter(|&bytes| bytes > 0) else { return 16.0 * GIB };
+        let allowed = system.cgroup_limits().map_or(installed, |limits| limits.total_memory);
+        // sysinfo sees only the outermost control group, and a scheduler such as Slurm limits an inner one.
         let group = field_of("/proc/self/cgroup", "0:").unwrap_or_default();
         let group = std::path::Path::new("/sys/fs/cgroup").join(group.trim_start_matches([':', '/']));
         let limits = group
             .ancestors()
             .filter_map(|folder| fs::read_to_string(folder.join("memory.max")).ok()?.trim().parse().ok());
-        limits.fold(installed.map_or(16.0 * GIB, |kib| kib * 1024.0), f64::min)
+        limits.fold(allowed as f64, f64::min)
     })
 }
 

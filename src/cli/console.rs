@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
@@ -12,8 +11,6 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use widetail::{Error, Event, Report, Result, RunOptions};
 
 const BAR_STEPS: u64 = 1000;
-/// Several times the usual length of a batch.
-const LONG_BATCH: Duration = Duration::from_millis(1800);
 
 #[derive(Clone)]
 pub struct Console {
@@ -33,8 +30,6 @@ struct Progress {
     bar: ProgressBar,
     started: Instant,
     done_at_start: f64,
-    /// When the current batch began.
-    advanced: Instant,
 }
 
 impl Console {
@@ -51,50 +46,22 @@ impl Console {
         }
         // Handlers run in order, so this arms the first for a second Ctrl-C.
         let _ = signal_hook::flag::register(SIGINT, exit_at_once.clone());
-        let console = Self {
-            quiet,
-            json,
-            stop,
-            exit_at_once,
-            progress: Arc::default(),
-            phase: Arc::default(),
-            noted: Arc::default(),
-        };
-        let watcher = console.clone();
-        drop(thread::Builder::new().spawn(move || watcher.end_a_deaf_trial()));
-        console
-    }
-
-    /// A large factorisation cannot be cut short. So when a stop goes unheeded in the middle of a
-    /// long batch, the process ends: all that came before that batch has been saved.
-    fn end_a_deaf_trial(&self) {
-        let in_a_long_batch = || {
-            self.progress.lock().is_ok_and(|progress| {
-                progress.as_ref().is_some_and(|progress| progress.advanced.elapsed() > LONG_BATCH)
-            })
-        };
-        while !self.stop.load(Ordering::Relaxed) {
-            thread::sleep(Duration::from_millis(50));
-        }
-        thread::sleep(Duration::from_millis(800));
-        while !in_a_long_batch() {
-            thread::sleep(Duration::from_millis(50));
-        }
-        self.finish();
-        self.note("interrupted inside a long trial; the last save is intact, and `widetail resume` continues from it");
-        std::process::exit(super::INTERRUPTED.into());
+        Self { quiet, json, stop, exit_at_once, progress: Arc::default(), phase: Arc::default(), noted: Arc::default() }
     }
 
     /// Options that report to this console and stop on its signals.
     pub fn run_options(&self) -> RunOptions {
         let (mut options, console) = (RunOptions::default(), self.clone());
-        options.stop = self.stop.clone();
+        (options.stop, options.setting_errors) = (self.stop.clone(), true);
         options.observe(move |event| match event {
             Event::Note(line) => console.note(line),
             Event::Progress { done, total, counted, .. } => console.advance(done, total, counted),
             Event::Sampled => console.finish(),
             Event::Working { phase, share_done, .. } => console.show_phase(phase, share_done),
             Event::Worked => console.end_phase(),
+            Event::Figure { name, command, .. } if !console.json => {
+                drop(console.print(&format!("{name}: {command}\n")))
+            }
             _ => {}
         });
         options
@@ -131,9 +98,8 @@ impl Console {
             let template =
                 if total.is_some() { "{bar:30} {percent:>3}%  {elapsed}  {msg}" } else { "{elapsed}  {msg}" };
             let bar = self.bar(template);
-            Progress { bar, started: Instant::now(), done_at_start: done, advanced: Instant::now() }
+            Progress { bar, started: Instant::now(), done_at_start: done }
         });
-        progress.advanced = Instant::now();
         let rate = (done - progress.done_at_start) / progress.started.elapsed().as_secs_f64();
         if rate > 0.0 {
             let left = total.and_then(|total| Duration::try_from_secs_f64((total - done) / rate).ok());

@@ -1,7 +1,6 @@
 //! Arguments, progress and exit status, over the library's public API.
 
 mod args;
-mod claims;
 mod console;
 mod experiments;
 mod reproduce;
@@ -30,9 +29,12 @@ pub fn main() -> ExitCode {
     };
     let console = Console::new(cli.quiet, cli.json);
     ExitCode::from(execute(cli.command, &console).unwrap_or_else(|error| {
-        console.error(&error.to_string());
+        console.error(&match &error {
+            Error::Setting(refusal) => refusal.spelled(|name| format!("--{}", name.replace('_', "-"))),
+            other => other.to_string(),
+        });
         match error {
-            Error::Input(_) => BAD_INPUT,
+            Error::Input(_) | Error::Setting(_) => BAD_INPUT,
             Error::Interrupted => INTERRUPTED,
             _ => FAILED,
         }
@@ -67,7 +69,7 @@ fn usage_error(error: &clap::Error) -> ExitCode {
 
 fn execute(command: Command, console: &Console) -> Result<u8> {
     match command {
-        Command::Reproduce(args) => reproduce::reproduce(&args, console),
+        Command::Reproduce(args) => reproduce::reproduce(args, console),
         Command::Devices => devices(console),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -77,7 +79,7 @@ fn execute(command: Command, console: &Console) -> Result<u8> {
         command => {
             let report = run(command, console, console.run_options())?;
             console.report(&report)?;
-            let failed = report.results().iter().any(|result| result.text("verdict") == Some("FAIL"));
+            let failed = report.selftest_results().is_some_and(|checks| checks.iter().any(|check| !check.passed));
             Ok(if report.interrupted() { INTERRUPTED } else { FAILED * u8::from(failed) })
         }
     }

@@ -115,20 +115,15 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
-    /// Leaves alone what is not given, so that `reproduce` can pass its own flags down.
     pub fn apply(&self, options: &mut RunOptions) {
-        if self.backend != Backend::Auto {
-            options.backend = self.backend;
-        }
-        options.device = self.device.clone().or(options.device.take());
-        options.threads = self.threads.or(options.threads);
+        (options.backend, options.device, options.threads) = (self.backend, self.device.clone(), self.threads);
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct PacingArgs {
-    /// Stop sampling after this long, such as 90s or 1h30m
+    /// Finish in this long, such as 90s or 1h30m
     #[arg(long, value_parser = duration, allow_hyphen_values = true)]
     time: Option<Duration>,
     /// The time between saves [default: 3s]
@@ -151,6 +146,12 @@ pub struct FigureArgs {
     /// Figures' resolution [default: 300]
     #[arg(long, value_parser = number, allow_hyphen_values = true)]
     dpi: Option<f64>,
+    /// Leave the caption off the figures; NAME.txt holds its text
+    #[arg(long)]
+    no_caption: bool,
+    /// Keep the SVG's text as text, which needs the font DejaVu Sans to view
+    #[arg(long)]
+    svg_text: bool,
 }
 
 impl FigureArgs {
@@ -159,6 +160,7 @@ impl FigureArgs {
             (options.figures.width, options.figures.height) = (Some(width), Some(height));
         }
         options.figures.dpi = self.dpi.unwrap_or(options.figures.dpi);
+        (options.figures.caption, options.figures.svg_text) = (!self.no_caption, self.svg_text);
     }
 }
 

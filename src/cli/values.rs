@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fundu::TimeUnit::{Day, Hour, MilliSecond, Minute, Second};
+use fundu::{CustomDurationParser, CustomTimeUnit};
 
 type Parsed<T> = Result<T, String>;
 
@@ -36,17 +38,13 @@ pub fn count<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
 
 /// `90`, `90s`, `10m` or `1h30m`.
 pub fn duration(text: &str) -> Parsed<Duration> {
-    let parts = text.replace("min", "m").replace("ms", "µ");
-    let seconds = parts.split_inclusive(['d', 'h', 'm', 's', 'µ']).map(|part| {
-        let units = [('d', 86_400.0), ('h', 3600.0), ('m', 60.0), ('s', 1.0), ('µ', 1e-3)];
-        let (amount, unit) = units
-            .into_iter()
-            .find_map(|(letter, unit)| Some((part.strip_suffix(letter)?, unit)))
-            .unwrap_or((part, 1.0));
-        number(amount).ok().filter(|&amount| amount >= 0.0).map(|amount| amount * unit)
-    });
-    let total = seconds.sum::<Option<f64>>().filter(|total| (1e-3..1e10).contains(total));
-    total.map(Duration::from_secs_f64).ok_or_else(|| "not a time such as 90s, 10m or 1h30m".into())
+    let units = [(Day, &["d"][..]), (Hour, &["h"]), (Minute, &["m", "min"]), (Second, &["s"]), (MilliSecond, &["ms"])];
+    let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
+    let parser =
+        CustomDurationParser::builder().time_units(&units).allow_time_unit_delimiter().parse_multiple(None).build();
+    let time = parser.parse(text.trim().replace('_', "").as_str()).ok().and_then(|time| Duration::try_from(time).ok());
+    time.filter(|time| (1e-3..1e10).contains(&time.as_secs_f64()))
+        .ok_or_else(|| "not a time such as 90s, 10m or 1h30m".into())
 }
 
 pub fn two<T>(text: &str, separator: char, each: fn(&str) -> Parsed<T>) -> Parsed<[T; 2]> {
@@ -80,12 +78,7 @@ fn list<T>(text: &str, each: fn(&str) -> Parsed<T>, rounded: fn(f64) -> T, widen
         if steps < 2 || steps > LONGEST_LIST.saturating_sub(values.len()) || (log && first.min(last) <= 0.0) {
             return Err(format!("a range takes 2 to {LONGEST_LIST} values, and a log range positive ends"));
         }
-        values.extend((0..steps).map(|step| {
-            let share = step as f64 / (steps - 1) as f64;
-            let value = if log { first * (last / first).powf(share) } else { first + (last - first) * share };
-            // Twelve digits, so that 0.3 is 0.3 and every machine agrees.
-            rounded(format!("{value:.11e}").parse().unwrap_or(value))
-        }));
+        values.extend(widetail::spaced(first, last, steps, log).into_iter().map(rounded));
     }
     Ok(List(values))
 }
@@ -121,10 +114,11 @@ mod tests {
         assert_eq!(count::<u64>("18446744073709551615"), Ok(u64::MAX));
         assert!(["1.5", "-1", "nan", "1e30", "5m", ""].iter().all(|text| count::<u64>(text).is_err()));
         assert_eq!(
-            ["90", "1h30m", "250ms", "2min"].map(|text| duration(text).unwrap().as_millis()),
-            [90_000, 5_400_000, 250, 120_000]
+            ["90", "1h30m", "250ms", "2min", "1.5h", "1e2", ".5", "1_000s", "1m30", "1 d", "1h 1 min", "+2s"]
+                .map(|text| duration(text).unwrap().as_millis()),
+            [90_000, 5_400_000, 250, 120_000, 5_400_000, 100_000, 500, 1_000_000, 90_000, 86_400_000, 3_660_000, 2000]
         );
-        assert!(["0", "-1s", "soon", "1e99"].iter().all(|text| duration(text).is_err()));
+        assert!(["0", "-1s", "soon", "1e99", "inf", "1h-30m", ""].iter().all(|text| duration(text).is_err()));
         assert_eq!(numbers("-1,0.1:0.4:4").unwrap().0, [-1.0, 0.1, 0.2, 0.3, 0.4]);
         assert_eq!(counts("4:256:4:log,1k").unwrap().0, [4, 16, 64, 256, 1000]);
     }

@@ -180,7 +180,7 @@ impl FetchedTallies {
         gpu.check_count(bins.iter().copied().map(u64::from).sum(), count)?;
         if bins[BINS - 1] > 0 {
             return Err(Error::Numerical(
-                "a layer's sum overflowed f32; use a smaller --sigma or a tamer activation".into(),
+                "a layer's sum overflowed f32; use a smaller sigma or a tamer activation".into(),
             ));
         }
         let mut histogram = OpenHistogram::default();

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::container::take;
+use super::bytes::take;
 use super::table::{Channels, Table, Values};
 use super::{MAX_VALUES, Parsed};
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use super::container::{take_all, unreadable};
+use super::bytes::{take_all, unreadable};
 use super::table::{Channels, Table, Values};
 use super::{MAX_VALUES, Parsed};
 

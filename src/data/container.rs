@@ -1,41 +1,40 @@
 //! Unwraps gzip and zip, and hands what is inside to the reader that its first bytes call for.
 
-use std::io::{self, Cursor, Read};
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
+use super::bytes::{take, take_all, unreadable};
 use super::table::Table;
-use super::{MAX_BYTES, Parsed, ReadOptions, cifar, idx, npy, text};
-use crate::error::quoted;
+use super::{Parsed, ReadOptions, cifar, idx, npy, text};
+use crate::error::{Error, Result, bad_input, quoted};
+use crate::setting::{ARRAY, LABEL_ARRAY};
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
 const MOST_LAYERS: usize = 2;
 
-pub fn unreadable(error: io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => "is truncated".into(),
-        _ => format!("cannot be read: {error}"),
+impl Table {
+    /// Reads CSV, TSV, `.npy`, `.npz`, IDX or CIFAR-10 batches, gzipped or not.
+    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        read_path(path.as_ref(), options).map_err(Error::with_flags)
+    }
+
+    /// Reads the same formats from memory.
+    pub fn parse(mut bytes: &[u8], options: &ReadOptions) -> Result<Self> {
+        read_layer(&mut bytes, options, 0).map_err(|cause| bad_input!("input: {cause}").with_flags())
     }
 }
 
-/// Up to `most` bytes. Memory grows with what is really there, not with what a header claims.
-pub fn take(source: &mut dyn Read, most: u64) -> Parsed<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(most).read_to_end(&mut bytes).map_err(unreadable)?;
-    Ok(bytes)
-}
-
-pub fn take_all(source: &mut dyn Read) -> Parsed<Vec<u8>> {
-    let bytes = take(source, MAX_BYTES + 1)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("is over the limit of {} GiB", MAX_BYTES >> 30));
-    }
-    Ok(bytes)
-}
-
-pub fn read(source: &mut dyn Read, options: &ReadOptions) -> Parsed<Table> {
-    read_layer(source, options, 0)
+pub fn read_path(path: &Path, options: &ReadOptions) -> Result<Table> {
+    let table = if path.is_dir() {
+        cifar::read_folder(path)
+    } else {
+        File::open(path).map_err(unreadable).and_then(|mut file| read_layer(&mut file, options, 0))
+    };
+    table.map_err(|cause| bad_input!("{}: {cause}", path.display()))
 }
 
 fn read_layer(source: &mut dyn Read, options: &ReadOptions, layer: usize) -> Parsed<Table> {
@@ -72,7 +71,7 @@ fn read_archive(bytes: Vec<u8>, options: &ReadOptions, layer: usize) -> Parsed<T
         (_, []) => return Err("is a zip archive with no .npy array in it; save a spreadsheet as CSV".into()),
         (None, [only]) => only,
         (None, _) => {
-            return Err(format!("holds the arrays {}: pick one with --array (--label-array for labels)", listed()));
+            return Err(format!("holds the arrays {}: pick one with {ARRAY} ({LABEL_ARRAY} for labels)", listed()));
         }
         (Some(wanted), _) => arrays
             .iter()

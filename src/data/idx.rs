@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::Parsed;
 use super::array::{Kind, Layout};
-use super::container::take;
+use super::bytes::take;
 use super::table::Table;
 
 pub fn recognises(head: &[u8]) -> bool {

@@ -1,8 +1,9 @@
 //! Reads users' files. The format is chosen by content, never by name.
 
 mod array;
+mod bytes;
 mod cifar;
-mod container;
+pub mod container;
 mod idx;
 pub mod npy;
 mod number;

@@ -7,7 +7,7 @@ use std::io::Read;
 
 use super::Parsed;
 use super::array::{Kind, Layout};
-use super::container::take;
+use super::bytes::take;
 use super::table::Table;
 use crate::error::quoted;
 

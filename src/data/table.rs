@@ -1,11 +1,8 @@
 //! A table of finite numbers, one point a row.
 
-use std::fs::File;
-use std::path::Path;
-
 use sha2::{Digest, Sha256};
 
-use super::{Parsed, ReadOptions, cifar, container, counted};
+use super::{Parsed, counted};
 use crate::error::{Result, bad_input};
 
 /// Points read from a file or given in memory, one a row. Every value is finite.
@@ -54,22 +51,6 @@ impl Table {
     /// A table from values in row order.
     pub fn from_values(values: Vec<f64>, columns: usize) -> Result<Self> {
         Self::new(Values::Floats(values), columns, "in memory").map_err(|cause| bad_input!("the table {cause}"))
-    }
-
-    /// Reads CSV, TSV, `.npy`, `.npz`, IDX or CIFAR-10 batches, gzipped or not.
-    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        let path = path.as_ref();
-        let table = if path.is_dir() {
-            cifar::read_folder(path)
-        } else {
-            File::open(path).map_err(container::unreadable).and_then(|mut file| container::read(&mut file, options))
-        };
-        table.map_err(|cause| bad_input!("{}: {cause}", path.display()))
-    }
-
-    /// Reads the same formats from memory.
-    pub fn parse(mut bytes: &[u8], options: &ReadOptions) -> Result<Self> {
-        container::read(&mut bytes, options).map_err(|cause| bad_input!("input: {cause}"))
     }
 
     pub(super) fn new(values: Values, columns: usize, format: &str) -> Parsed<Self> {

@@ -6,6 +6,7 @@ use super::number::{self, is_number, is_text};
 use super::table::{Table, Values};
 use super::{MAX_VALUES, Parsed, ReadOptions, counted};
 use crate::error::quoted;
+use crate::setting::{DECIMAL, HEADER, INDEX_COLUMN};
 
 /// In order of preference. A space stands for any run of blanks.
 const DELIMITERS: [(char, &str); 5] =
@@ -181,8 +182,8 @@ fn first_data_line(lines: &[Line<'_>], delimiter: char, options: &ReadOptions) -
             let column = cells.len() - values.len() + values.iter().position(|cell| is_text(cell)).unwrap_or(0);
             let (at, cell) = (line.number, quoted(&cells[column]));
             let remedy = match last.get(column).is_some_and(|below| is_text(below)) {
-                true => "remove that column of text",
-                false => "if the line is a header, pass --header yes",
+                true => "remove that column of text".into(),
+                false => format!("if the line is a header, pass {HEADER} yes"),
             };
             return Err(format!("line {at}, column {} holds {cell}, not a number; {remedy}", column + 1));
         }
@@ -213,7 +214,7 @@ fn is_numbered_header(lines: &[Line<'_>], delimiter: char, options: &ReadOptions
     let from_one = fractions && !after_words && counts_from(1, names.iter().map(|name| &**name));
     let doubt = || {
         Err(format!(
-            "line {} counts its columns, so it may be a header: pass --header yes or --header no",
+            "line {} counts its columns, so it may be a header: pass {HEADER} yes or {HEADER} no",
             lines[0].number
         ))
     };
@@ -256,7 +257,7 @@ fn has_index_column(header: Option<&[Cow<'_, str>]>, rows: &[Line<'_>], delimite
             Ok(true)
         }
         _ if enough_rows && (counting(0) || counting(1)) => {
-            Err("has a first column that counts the rows: pass --index-column yes or --index-column no".into())
+            Err(format!("has a first column that counts the rows: pass {INDEX_COLUMN} yes or {INDEX_COLUMN} no"))
         }
         _ => Ok(false),
     }
@@ -281,6 +282,6 @@ fn uses_decimal_comma(rows: &[Line<'_>], delimiter: char, first_column: usize) -
         }
     }
     doubt.map_or(Ok(false), |(line, cell)| {
-        Err(format!("line {line} holds {cell}, whose mark may separate decimals or thousands: pass --decimal comma or --decimal point"))
+        Err(format!("line {line} holds {cell}, whose mark may separate decimals or thousands: pass {DECIMAL} comma or {DECIMAL} point"))
     })
 }

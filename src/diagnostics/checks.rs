@@ -2,34 +2,24 @@
 
 use std::f64::consts::{LN_10, PI};
 
+use super::bare::results;
+use super::counts::{pieces, tail, twins};
 use super::matrix_checks;
+use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;
-use crate::backend::batch::Batch;
 use crate::compute::probe;
 use crate::error::Result;
-use crate::experiment::tail::Settings as TailSettings;
-use crate::math::{geomspace, largest, linspace};
+use crate::math::{geomspace, linspace};
 use crate::model::activation::Activation;
-use crate::report::Record;
-use crate::rng::counter::{Purpose, key};
+use crate::report::or_nan;
+use crate::results::{TailResult, WidthResult};
+use crate::rng::counter::key;
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
-use crate::rng::host;
 use crate::rng::philox::philox;
-use crate::run::Experiment;
-use crate::stats::Tally;
-use crate::stats::histogram::at_or_above;
-use crate::{Layer, RunOptions, Sampler, Stat, Table, Tail, Width};
+use crate::{RunOptions, Sampler, Stat, Width};
 
 /// Standard errors. With a few thousand points in all, a sound device fails about once in 1e4 runs.
 const Z_LIMIT: f64 = 5.5;
-
-pub struct Outcome {
-    pub error: f64,
-    pub limit: f64,
-    pub measure: &'static str,
-}
-
-pub type Check = Box<dyn Fn(Device<'_>) -> Result<Outcome> + Sync>;
 
 pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
     let mut checks: Vec<(String, Check)> = vec![
@@ -66,16 +56,6 @@ pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
     checks.push(("counts of a run cut into pieces".into(), Box::new(pieces)));
     checks.extend(matrix_checks::all(on_gpu));
     checks
-}
-
-/// The largest error, where NaN counts as infinite.
-pub fn worst(errors: impl IntoIterator<Item = f64>, limit: f64, measure: &'static str) -> Result<Outcome> {
-    Ok(Outcome {
-        error: largest(errors.into_iter().map(|error| if error.is_nan() { f64::INFINITY } else { error.abs() }))
-            .max(0.0),
-        limit,
-        measure,
-    })
 }
 
 fn known_answers(device: Device<'_>) -> Result<Outcome> {
@@ -146,83 +126,14 @@ fn function(device: Device<'_>, name: &str) -> Result<Outcome> {
     worst(errors, 2e-5, "relative error")
 }
 
-/// An experiment's plan and job, with no inputs and no folder.
-pub fn prepare<E: Experiment>(
-    settings: &E,
-    tables: &[std::sync::Arc<Table>],
-    device: Device<'_>,
-) -> Result<(E::Plan, E::Job)> {
-    let plan = settings.plan(tables, device, &RunOptions::default())?;
-    settings.job(&plan, tables, &Default::default()).map(|job| (plan, job))
-}
-
-/// Points that are all somewhat alike, as images are.
-pub fn scattered_points(rows: usize, columns: usize) -> Result<Table> {
-    Table::from_values(
-        (0..rows * columns).map(|at| host::uniform(0, Purpose::TrainInputs, 0, at) - 0.2).collect(),
-        columns,
-    )
-}
-
-fn tail(sampler: Sampler, dim: usize) -> Tail {
-    let activations = ["x^2", "x^5", "relu", "erf", "tanh"].map(Activation::built_in).into();
-    Tail { activations, layer: Layer { sampler: Some(sampler), dim: Some(dim), ..Layer::default() }, ..Tail::default() }
-}
-
-/// The device against the CPU, on a range that starts inside a block and crosses 2³³.
-fn twins(device: Device<'_>, sampler: Sampler, dim: usize, samples: u64) -> Result<Outcome> {
-    let settings = tail(sampler, dim).resolve(&RunOptions::default())?.0;
-    let (plan, job) = prepare(&settings, &[], device)?;
-    let first = (1 << 33) - samples / 2 - 1;
-    let batch = Batch::covering(first..first + samples, settings.pace(&plan).block_len);
-    let (ours, theirs) = (
-        TailSettings::sample(&job, device, &batch)?,
-        TailSettings::sample(&job, Device { gpu: None, ..device }, &batch)?,
-    );
-    let errors = ours[0].iter().zip(&theirs[0]).flat_map(|(ours, theirs)| {
-        let moved =
-            at_or_above(&ours.counts).into_iter().zip(at_or_above(&theirs.counts)).map(|(a, b)| a.abs_diff(b) as f64);
-        moved.chain([if ours.moments.count == samples { 0.0 } else { f64::INFINITY }])
-    });
-    worst(errors, 2.0 + 1e-5 * samples as f64, "samples across an edge")
-}
-
-/// Whole blocks and parts of them take different loops, which must round alike.
-fn pieces(device: Device<'_>) -> Result<Outcome> {
-    let settings = tail(Sampler::Projected, 100).resolve(&RunOptions::default())?.0;
-    let (plan, job) = prepare(&settings, &[], device)?;
-    let block_len = settings.pace(&plan).block_len;
-    let sample = |range| TailSettings::sample(&job, device, &Batch::covering(range, block_len));
-    let (whole, mut cut) = (sample(0..32 * block_len)?, Vec::new());
-    for start in (0..32 * block_len).step_by(block_len as usize / 2) {
-        cut.merge(&sample(start..start + block_len / 2)?);
-    }
-    let bins = whole[0].iter().zip(&cut[0]).flat_map(|(whole, cut)| whole.counts.iter().zip(&cut.counts));
-    worst(bins.map(|(whole, cut)| whole.abs_diff(*cut) as f64), 0.0, "samples in another bin")
-}
-
-pub fn results<E: Experiment>(
-    settings: &E,
-    view: &E::View,
-    tables: &[std::sync::Arc<Table>],
-    device: Device<'_>,
-    count: u64,
-) -> Result<Vec<serde_json::Value>> {
-    let (plan, job) = prepare(settings, tables, device)?;
-    let pace = settings.pace(&plan);
-    let tally = E::sample(&job, device, &Batch::covering(0..count * pace.units_each, pace.block_len))?;
-    Ok(settings.findings(&plan, &tally, view)?.results)
-}
-
 fn curves(device: Device<'_>, sampler: Sampler, samples: u64) -> Result<Outcome> {
-    let (settings, view, _) = tail(sampler, 30).resolve(&RunOptions::default())?;
     let mut scores = Vec::new();
-    for result in results(&settings, &view, &[], device, samples)?.iter().map(Record) {
-        scores.push((result.plotted("kernel_estimate") - result.plotted("kernel_exact")) / result.plotted("kernel_se"));
-        for point in result.records("curve") {
-            let expected = samples as f64 * (LN_10 * point.plotted("log10_p_exact")).exp();
+    for result in results::<_, TailResult>(&tail(sampler, 30).resolve(&RunOptions::default())?, device, samples)? {
+        scores.push(or_nan(result.kernel_shift) / or_nan(result.kernel_se));
+        for point in result.curve {
+            let expected = samples as f64 * (LN_10 * or_nan(point.log10_p_exact)).exp();
             scores.extend(
-                (expected > 200.0 || expected.is_nan()).then(|| (point.plotted("count") - expected) / expected.sqrt()),
+                (expected > 200.0 || expected.is_nan()).then(|| (point.count as f64 - expected) / expected.sqrt()),
             );
         }
     }
@@ -230,12 +141,8 @@ fn curves(device: Device<'_>, sampler: Sampler, samples: u64) -> Result<Outcome>
 }
 
 fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
-    let (settings, view, _) =
-        Width { stat, widths: vec![5, 600], ..Width::default() }.resolve(&RunOptions::default())?;
-    let results = results(&settings, &view, &[], device, if stat == Stat::Entry { 20_000 } else { 1000 })?;
-    let scores = results
-        .iter()
-        .map(Record)
-        .map(|result| (result.plotted("rms") - result.plotted("rms_exact")) / result.plotted("rms_se"));
+    let width = Width { stat, widths: vec![5, 600], ..Width::default() }.resolve(&RunOptions::default())?;
+    let results: Vec<WidthResult> = results(&width, device, if stat == Stat::Entry { 20_000 } else { 1000 })?;
+    let scores = results.iter().map(|result| (or_nan(result.rms) - or_nan(result.rms_exact)) / or_nan(result.rms_se));
     worst(scores, Z_LIMIT, "standard errors")
 }

@@ -2,7 +2,8 @@
 
 use faer::Mat;
 
-use super::checks::{Check, Outcome, results, scattered_points, worst};
+use super::bare::{results, scattered_points};
+use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::transpose;
@@ -12,12 +13,12 @@ use crate::compute::stack::Stack;
 use crate::compute::trials::Trials;
 use crate::error::Result;
 use crate::math::linalg::{eigen, operator_norm};
-use crate::report::Record;
+use crate::report::or_nan;
+use crate::results::{RidgeResult, WidthResult};
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::Recipe;
 use crate::rng::host;
-use crate::run::Experiment;
-use crate::{Activation, Layer, Model, Ridge, RunOptions, Stat, Table, Width};
+use crate::{Activation, Layer, Model, Ridge, RunOptions, Stat, Width};
 
 /// The CPU is what a GPU's whole experiments are compared with, so it has none of those checks.
 pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
@@ -72,7 +73,11 @@ fn norms(device: Device<'_>) -> Result<Outcome> {
             })?;
             norms.get(&submitted.wait()?, 0).unwrap_or(f64::NAN)
         } else {
-            operator_norm(&(0..size * size).map(|at| entry(at / size, at % size).into()).collect::<Vec<_>>(), size)
+            operator_norm(
+                &(0..size * size).map(|at| entry(at / size, at % size).into()).collect::<Vec<_>>(),
+                size,
+                || device.check_stop(),
+            )?
         };
         let (values, _) = eigen(Mat::from_fn(size, size, |i, j| entry(i, j).into()).as_ref())?;
         errors.push(found / values[size - 1].max(-values[0]) - 1.0);
@@ -80,33 +85,23 @@ fn norms(device: Device<'_>) -> Result<Outcome> {
     worst(errors, 1e-5, "relative error")
 }
 
-/// The relative differences in some fields between this device's results and the CPU's.
-fn against_cpu<E: Experiment>(
-    (settings, view, tables): (&E, &E::View, &[std::sync::Arc<Table>]),
-    device: Device<'_>,
-    trials: u64,
-    fields: &[&str],
-) -> Result<Outcome> {
-    let ours = results(settings, view, tables, device, trials)?;
-    let theirs = results(settings, view, tables, Device { gpu: None, ..device }, trials)?;
-    let differences = ours.iter().zip(&theirs).flat_map(|(ours, theirs)| {
-        // A fit that fell to the host would hide a broken shader.
-        let redone = Record(ours).number("trials_in_f64").unwrap_or(0.0);
-        fields
-            .iter()
-            .map(move |field| Record(ours).plotted(field) / Record(theirs).plotted(field) - 1.0)
-            .chain([redone])
-    });
-    worst(differences, 1e-4, "relative error")
+/// The relative differences in some numbers between this device's results and the CPU's.
+fn differences<T, const N: usize>(ours: &[T], theirs: &[T], numbers: impl Fn(&T) -> [Option<f64>; N]) -> Vec<f64> {
+    let pairs = ours.iter().flat_map(&numbers).zip(theirs.iter().flat_map(&numbers));
+    pairs.map(|(ours, theirs)| or_nan(ours) / or_nan(theirs) - 1.0).collect()
 }
 
 fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
     let layer = Layer { inputs: Some(scattered_points(21, 30)?.into()), normalize: true, ..Layer::default() };
     let (activations, output_noise) = (vec![Activation::built_in("erf")], (stat == Stat::Output).then_some(0.5));
     let width = Width { activations, layer, stat, widths: vec![7, 1100], output_noise, ..Width::default() };
-    let (settings, view, loaded) = width.resolve(&RunOptions::default())?;
-    let fields: &[&str] = if stat == Stat::Output { &["mean", "rms_se", "y_kurtosis_se"] } else { &["mean", "rms_se"] };
-    against_cpu((&settings, &view, &loaded.tables), device, 37, fields)
+    let width = width.resolve(&RunOptions::default())?;
+    let (ours, theirs) = (results(&width, device, 37)?, results(&width, Device { gpu: None, ..device }, 37)?);
+    let mut errors = differences(&ours, &theirs, |result: &WidthResult| [result.mean, result.rms_se]);
+    if stat == Stat::Output {
+        errors.extend(differences(&ours, &theirs, |result| [result.output.as_ref().and_then(|y| y.y_kurtosis_se)]));
+    }
+    worst(errors, 1e-4, "relative error")
 }
 
 /// In primal and in dual form.
@@ -114,6 +109,12 @@ fn ridge(device: Device<'_>, test_samples: Option<usize>) -> Result<Outcome> {
     let models = vec![Model::Rfm, Model::NoisyPoly(4)];
     let ridge =
         Ridge { models, dim: vec![90], train: vec![101], features: vec![67, 170], test_samples, ..Ridge::default() };
-    let settings = ridge.resolve(&RunOptions::default())?.0;
-    against_cpu((&settings, &Default::default(), &[]), device, 2, &["train_mean", "train_mse_mean", "test_mean"])
+    let ridge = ridge.resolve(&RunOptions::default())?;
+    let (ours, theirs) = (results(&ridge, device, 2)?, results(&ridge, Device { gpu: None, ..device }, 2)?);
+    let errors = differences(&ours, &theirs, |result: &RidgeResult| {
+        [result.train_mean, result.train_mse_mean, result.test_mean]
+    });
+    // A fit that fell to the host would hide a broken shader.
+    let redone = ours.iter().map(|result| result.trials_in_f64 as f64);
+    worst(errors.into_iter().chain(redone), 1e-4, "relative error")
 }

@@ -1,60 +1,110 @@
 //! Runs every check on the chosen device, and gives a verdict for each.
 
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::checks;
+use super::outcome::{Check, Outcome};
+use crate::backend::Device;
+use crate::command::perform;
 use crate::compute::built_ins;
 use crate::error::{Error, Result};
-use crate::report::{Column, Findings, Report};
+use crate::report::summary::Column;
+use crate::report::{Findings, Report, known};
+use crate::run::devices::Devices;
 use crate::run::driver;
-use crate::run::engine::Engine;
 use crate::run::options::RunOptions;
 
-/// Checks the device that `options` choose. Each result has a `check` and a `verdict`, which is
-/// `pass` or `FAIL`.
+/// One check of a device. It serialises to an entry of the report's `results`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// What was checked.
+    pub check: String,
+    /// In JSON this is `verdict`, with `pass` or `FAIL`.
+    #[serde(rename = "verdict", serialize_with = "as_verdict")]
+    pub passed: bool,
+    /// The worst error found; `None` if the check could not be run, or found no number.
+    pub error: Option<f64>,
+    /// The most that it may be.
+    pub limit: Option<f64>,
+    /// The error's unit, or why the check could not be run.
+    pub measure: String,
+}
+
+fn verdict(passed: bool) -> &'static str {
+    if passed { "pass" } else { "FAIL" }
+}
+
+fn as_verdict<S: Serializer>(passed: &bool, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_str(verdict(*passed))
+}
+
+impl Report {
+    /// One result for each check, if this is a report of [`selftest`].
+    pub fn selftest_results(&self) -> Option<&[CheckResult]> {
+        self.findings.results.of()
+    }
+}
+
+/// Checks the device that `options` choose.
 ///
 /// ```no_run
 /// let report = widetail::selftest(&Default::default())?;
-/// assert!(report.results().iter().all(|check| check.text("verdict") == Some("pass")));
+/// assert!(report.selftest_results().unwrap().iter().all(|check| check.passed));
 /// # Ok::<(), widetail::Error>(())
 /// ```
 pub fn selftest(options: &RunOptions) -> Result<Report> {
-    let engine = Engine::start(options)?;
-    let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": engine.gpu.as_ref().map(|gpu| gpu.info())});
-    driver::once("selftest", config, options, |host, _| {
-        let (device, mut results) = (engine.device(host.cpu, host.stop), Vec::new());
-        for (name, check) in checks::all(device.gpu.is_some()) {
-            device.check_stop()?;
-            results.push(match check(device) {
-                Ok(checks::Outcome { error, limit, measure }) => {
-                    json!({"check": name, "verdict": if error <= limit { "pass" } else { "FAIL" }, "error": error, "limit": limit, "measure": measure})
-                }
-                Err(Error::Interrupted) => return Err(Error::Interrupted),
-                Err(error) => json!({"check": name, "verdict": "FAIL", "measure": error.to_string()}),
-            });
-        }
-        let passed = results.iter().filter(|result| result["verdict"] == "pass").count();
-        let (info, system) = (device.info(), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
-        let kind = match device.gpu {
-            Some(gpu) => format!(
-                ", {}, {}-bit multiply",
-                if info.software { "a software adapter" } else { "hardware" },
-                if gpu.tuning.int64 { 64 } else { 32 }
-            ),
-            None => String::new(),
-        };
-        let mut notes = vec![format!(
-            "{passed} of {} checks passed: widetail {} on {system}, {}{kind}.",
-            results.len(),
-            env!("CARGO_PKG_VERSION"),
-            info.name
-        )];
-        notes.extend(device.gpu.and_then(|gpu| {
-            let [ln, sin_cos] = built_ins::errors(gpu).ok()?;
-            let verdict = if built_ins::are_accurate(gpu).ok()? { "uses them in plain runs" } else { "does not use them" };
-            Some(format!("The device's own logarithm is off by up to {ln:.1e}, and its sine and cosine by {sin_cos:.1e}. `tail` {verdict}."))
-        }));
-        let columns = ["check", "verdict", "error", "limit", "measure"].map(|field| Column::new(field, field)).into();
-        Ok((Findings { results, columns, notes, warnings: engine.warnings.clone(), ..Findings::default() }, info))
+    perform(options, |cpu, options| {
+        let devices = Devices::open(cpu, options)?;
+        let device = devices.device();
+        let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": device.gpu.map(|gpu| gpu.info())});
+        driver::once("selftest", config, options, || {
+            let all = checks::all(device.gpu.is_some()).into_iter();
+            let results = all.map(|(name, check)| run_check(name, &check, device)).collect::<Result<Vec<_>>>()?;
+            let columns = [
+                Column::new("check", |r: &CheckResult| r.check.clone()),
+                Column::new("verdict", |r: &CheckResult| verdict(r.passed)),
+                Column::new("error", |r: &CheckResult| r.error),
+                Column::new("limit", |r: &CheckResult| r.limit),
+                Column::new("measure", |r: &CheckResult| r.measure.clone()),
+            ];
+            let (notes, warnings) = (notes(device, &results), devices.warnings());
+            Ok((Findings { notes, warnings, ..Findings::new(results, &columns) }, device.info()))
+        })
     })
+}
+
+fn run_check(name: String, check: &Check, device: Device<'_>) -> Result<CheckResult> {
+    match device.check_stop().and_then(|()| check(device)) {
+        Ok(Outcome { error, limit, measure }) => Ok(CheckResult {
+            check: name,
+            passed: error <= limit,
+            error: known(error),
+            limit: Some(limit),
+            measure: measure.into(),
+        }),
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        Err(error) => {
+            Ok(CheckResult { check: name, passed: false, error: None, limit: None, measure: error.to_string() })
+        }
+    }
+}
+
+fn notes(device: Device<'_>, results: &[CheckResult]) -> Vec<String> {
+    let (passed, all) = (results.iter().filter(|result| result.passed).count(), results.len());
+    let (info, system) = (device.info(), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
+    let kind = device.gpu.map_or(String::new(), |gpu| {
+        let kind = if info.software { "a software adapter" } else { "hardware" };
+        format!(", {kind}, {}-bit multiply", if gpu.tuning.int64 { 64 } else { 32 })
+    });
+    let version = env!("CARGO_PKG_VERSION");
+    let mut notes =
+        vec![format!("{passed} of {all} checks passed: widetail {version} on {system}, {}{kind}.", info.name)];
+    notes.extend(device.gpu.and_then(|gpu| {
+        let [ln, sin_cos] = built_ins::errors(gpu).ok()?;
+        let verdict = if built_ins::are_accurate(gpu).ok()? { "uses them in plain runs" } else { "does not use them" };
+        Some(format!("The device's own logarithm is off by up to {ln:.1e}, and its sine and cosine by {sin_cos:.1e}. `tail` {verdict}."))
+    }));
+    notes
 }

@@ -1,22 +1,27 @@
 //! What theory says of an activation: its Hermite coefficients, tail class and Orlicz norms.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::require_activations;
 use crate::backend::cpu;
-use crate::error::{Result, require};
+use crate::command::perform;
+use crate::error::{Error, Result, require};
 use crate::math::linspace;
 use crate::model::activation::Activation;
 use crate::model::growth::TailClass;
 use crate::model::pair::Pair;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset};
-use crate::report::{Column, Findings, Report, brief};
+use crate::report::summary::Column;
+use crate::report::{Findings, Report, brief, known};
 use crate::run::driver;
 use crate::run::options::RunOptions;
+use crate::setting::RHO;
 use crate::theory::hermite::Series as HermiteSeries;
 use crate::theory::kernel::{kernel, require_moments, single_moment};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
+use crate::watch::Phase;
 
 const ORDERS: usize = 17;
 const ORDERS_PRINTED: usize = 7;
@@ -29,7 +34,7 @@ const ORDERS_PRINTED: usize = 7;
 /// let mut profile = Profile::default();
 /// profile.activations = vec!["relu".parse()?];
 /// let report = profile.run(&RunOptions::default())?;
-/// assert!((report.results()[0].numbers("hermite")[1] - 0.5).abs() < 1e-12);
+/// assert!((report.profile_results().unwrap()[0].hermite[1].unwrap() - 0.5).abs() < 1e-12);
 /// # Ok::<(), widetail::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -47,11 +52,83 @@ impl Default for Profile {
     }
 }
 
+/// What theory says of φ(G) for a standard normal G, and of the summand φ(X)φ(Y). It serialises to
+/// an entry of the report's `results`. A value is `None` where it does not exist or failed its check.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ProfileResult {
+    /// Its name or expression.
+    pub activation: String,
+    /// μⱼ = E Heⱼ(G) φ(G), from j = 0.
+    pub hermite: Vec<Option<f64>>,
+    /// At place L, the root mean square of what the orders below L leave out.
+    pub noise_levels: Vec<Option<f64>>,
+    /// That of the noisy linear model, at L = 2.
+    pub noise_level: Option<f64>,
+    /// The p for which φ grows as |x|ᵖ.
+    pub growth_degree: Option<f64>,
+    /// The kind of tail that φ(G) has, in words.
+    pub tail_class: &'static str,
+    /// The α for which −ln P(|φ(G)| > t) grows as t^α.
+    pub tail_order: Option<f64>,
+    /// The α of the norms: the tail's order, or 2 if φ is bounded.
+    pub orlicz_order: Option<f64>,
+    /// The least s with E exp(|φ(G) / s|^α) ≤ 2.
+    pub orlicz_norm: Option<f64>,
+    /// The same for φ(G) less its mean.
+    pub orlicz_norm_centred: Option<f64>,
+    /// K, the summand's mean.
+    pub kernel: Option<f64>,
+    /// The summand's kind of tail.
+    pub summand_tail_class: &'static str,
+    /// The summand's tail order.
+    pub summand_tail_order: Option<f64>,
+    /// The α of the summand's norms.
+    pub summand_orlicz_order: Option<f64>,
+    /// The summand's Orlicz norm.
+    pub summand_orlicz_norm: Option<f64>,
+    /// The same for the summand less K.
+    pub summand_orlicz_norm_centred: Option<f64>,
+}
+
+impl Report {
+    /// One result for each activation, if this is a report of [`Profile`].
+    pub fn profile_results(&self) -> Option<&[ProfileResult]> {
+        self.findings.results.of()
+    }
+}
+
+fn columns() -> [Column<ProfileResult>; 10] {
+    [
+        Column::new("activation", |r: &ProfileResult| r.activation.clone()),
+        Column::new("degree", |r: &ProfileResult| r.growth_degree),
+        Column::new("tail", |r: &ProfileResult| r.tail_class),
+        Column::new("order", |r: &ProfileResult| r.tail_order),
+        Column::new("norm", |r: &ProfileResult| r.orlicz_norm),
+        Column::new("centred", |r: &ProfileResult| r.orlicz_norm_centred),
+        Column::new("summand's tail", |r: &ProfileResult| r.summand_tail_class),
+        Column::new("order", |r: &ProfileResult| r.summand_tail_order),
+        Column::new("norm", |r: &ProfileResult| r.summand_orlicz_norm),
+        Column::new("centred", |r: &ProfileResult| r.summand_orlicz_norm_centred),
+    ]
+}
+
 impl Profile {
     /// Computes and reports. Nothing is sampled.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
+        perform(options, |_, options| {
+            self.check()?;
+            driver::once("activation", json!({"activations": self.activations, "rho": self.rho}), options, || {
+                let phase = options.watch.begin("integrating the Orlicz norms", 0);
+                let findings = self.findings(&phase);
+                if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok((findings, cpu::info())) }
+            })
+        })
+    }
+
+    fn check(&self) -> Result<()> {
         require_activations(&self.activations)?;
-        require!(self.rho.abs() <= 1.0, "--rho must be from -1 to 1, not {}", self.rho);
+        require!(self.rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {}", self.rho);
         for phi in &self.activations {
             require_moments(phi, 1.0)?;
             require!(
@@ -59,53 +136,42 @@ impl Profile {
                 "activation '{phi}' has a second moment that is beyond f64, or cannot be integrated"
             );
         }
-        let config = json!({"activations": self.activations, "rho": self.rho});
-        driver::once("activation", config, options, |_, options| {
-            let _phase = options.watch.begin("integrating the Orlicz norms", 0);
-            Ok((self.findings(), cpu::info()))
-        })
+        Ok(())
     }
 
-    fn findings(&self) -> Findings {
-        let columns = vec![
-            Column::new("activation", "activation"),
-            Column::new("degree", "growth_degree"),
-            Column::new("tail", "tail_class"),
-            Column::new("order", "tail_order"),
-            Column::new("norm", "orlicz_norm"),
-            Column::new("centred", "orlicz_norm_centred"),
-            Column::new("summand's tail", "summand_tail_class"),
-            Column::new("order", "summand_tail_order"),
-            Column::new("norm", "summand_orlicz_norm"),
-            Column::new("centred", "summand_orlicz_norm_centred"),
-        ];
-        let mut findings = Findings { keys: &["activation"], columns, ..Findings::default() };
+    fn findings(&self, phase: &Phase<'_>) -> Findings {
+        let (mut results, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         let series: Vec<HermiteSeries> =
             self.activations.iter().map(|phi| HermiteSeries::new(phi, 1.0, ORDERS)).collect();
         for (phi, series) in self.activations.iter().zip(&series) {
-            let result = self.result(phi, series, &mut findings.warnings);
+            results.push(self.result(phi, series, phase, &mut warnings));
             let mu: Vec<String> = (0..ORDERS_PRINTED).map(|order| brief(series.mu(order))).collect();
             let noise = brief(series.residual(2).sqrt());
-            findings.notes.extend(series.is_sound().then(|| {
+            notes.extend(series.is_sound().then(|| {
                 format!(
                     "{phi}: Hermite coefficients μ_0 onward {}, …; noise beyond the linear part {noise}",
                     mu.join(", ")
                 )
             }));
-            findings.results.push(result);
         }
-        let footnote = "G is standard normal, and μ_{j} = E He_{j}(G) φ(G).".into();
-        findings.figures.push(Figure { name: "activation".into(), panels: self.panels(&series), footnote });
-        findings
+        let caption = "G is standard normal, and μ_{j} = E He_{j}(G) φ(G).".into();
+        let figures = vec![Figure::new("activation", self.panels(&series), caption)];
+        Findings { keys: &["activation"], notes, warnings, figures, ..Findings::new(results, &columns()) }
     }
 
-    fn result(&self, phi: &Activation, series: &HermiteSeries, warnings: &mut Vec<String>) -> Value {
+    fn result(
+        &self,
+        phi: &Activation,
+        series: &HermiteSeries,
+        phase: &Phase<'_>,
+        warnings: &mut Vec<String>,
+    ) -> ProfileResult {
         let (pair, growth) = (Pair::unit(self.rho), phi.growth());
         let (class, summand_class, centre) = (growth.tail_class(), pair.summand_class(phi), kernel(phi, pair));
         let mut norms = |what: &str, law: Option<Law<'_>>, class: TailClass, mean: f64| {
             // With a logarithm on top of the power, the norm of exactly this order is infinite.
             let alpha = class.orlicz_order().filter(|_| growth.logs <= 0.0 || class == TailClass::Bounded);
-            let norms = [0.0, mean].map(|centre| orlicz::norm(law.as_ref()?, centre, alpha?));
+            let norms = [0.0, mean].map(|centre| orlicz::norm(law.as_ref()?, centre, alpha?, phase));
             if norms.contains(&None) {
                 warnings.push(format!(
                     "{phi}: the {what} has no Orlicz norm that can be given; its tail is {}",
@@ -116,28 +182,28 @@ impl Profile {
         };
         let own = norms("activation", Law::of_activation(phi, 1.0), class, series.mu(0));
         let summand = norms("summand", Law::of_summand(phi, pair), summand_class, centre);
-        let checked = |value: f64| series.is_sound().then_some(value);
+        let checked = |value: f64| known(series.is_sound().then_some(value));
         warnings
             .extend((!series.is_sound()).then(|| format!("{phi}: the quadrature of its Hermite coefficients failed")));
         warnings.extend(centre.is_nan().then(|| format!("{phi}: the quadrature of its kernel failed")));
-        json!({
-            "activation": phi,
-            "hermite": (0..ORDERS).map(|order| checked(series.mu(order))).collect::<Vec<_>>(),
-            "noise_levels": (0..=ORDERS).map(|orders| checked(series.residual(orders).sqrt())).collect::<Vec<_>>(),
-            "noise_level": checked(series.residual(2).sqrt()),
-            "growth_degree": if class == TailClass::Bounded { Some(0.0) } else { class.order().map(|_| growth.degree) },
-            "tail_class": class.name(),
-            "tail_order": class.order(),
-            "orlicz_order": class.orlicz_order(),
-            "orlicz_norm": own[0],
-            "orlicz_norm_centred": own[1],
-            "kernel": centre,
-            "summand_tail_class": summand_class.name(),
-            "summand_tail_order": summand_class.order(),
-            "summand_orlicz_order": summand_class.orlicz_order(),
-            "summand_orlicz_norm": summand[0],
-            "summand_orlicz_norm_centred": summand[1],
-        })
+        ProfileResult {
+            activation: phi.to_string(),
+            hermite: (0..ORDERS).map(|order| checked(series.mu(order))).collect(),
+            noise_levels: (0..=ORDERS).map(|orders| checked(series.residual(orders).sqrt())).collect(),
+            noise_level: checked(series.residual(2).sqrt()),
+            growth_degree: if class == TailClass::Bounded { Some(0.0) } else { class.order().map(|_| growth.degree) },
+            tail_class: class.name(),
+            tail_order: class.order(),
+            orlicz_order: class.orlicz_order(),
+            orlicz_norm: known(own[0]),
+            orlicz_norm_centred: known(own[1]),
+            kernel: known(centre),
+            summand_tail_class: summand_class.name(),
+            summand_tail_order: summand_class.order(),
+            summand_orlicz_order: summand_class.orlicz_order(),
+            summand_orlicz_norm: known(summand[0]),
+            summand_orlicz_norm_centred: known(summand[1]),
+        }
     }
 
     fn panels(&self, series: &[HermiteSeries]) -> Vec<Panel> {

@@ -2,76 +2,64 @@
 
 use std::f64::consts::LN_10;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use crate::math::special::{ln_complement, normal_quantile};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::math::special::ln_complement;
+use crate::report::known;
 use crate::stats::interval::Z_95;
 
-/// Thresholds this close to a pile, relatively, are never reported.
-pub const PILE_MARGIN: f64 = 1e-4;
-/// The points along each normal, in a grid that shows how common a kind of summand is.
-const SIDE: usize = 32;
-
-/// The deviations from K at which the summand can pile up: where it is 0, and where φ saturates.
-/// f32 rounds a whole pile onto one value, so counts next to it are wrong.
-pub struct Piles {
-    deviations: Vec<f64>,
-    kernel: f64,
+/// One point of a survival curve: the probability P that a deviation reaches a threshold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CurvePoint {
+    /// The threshold, exactly as it was counted against.
+    pub t: f64,
+    /// The samples or trials at or above it.
+    pub count: u64,
+    /// The estimate of log₁₀ P; `None` if nothing reached the threshold.
+    pub log10_p: Option<f64>,
+    /// The lower end of its 95% interval, or for a convolved curve of its numerical error.
+    pub log10_p_low: Option<f64>,
+    /// The upper end.
+    pub log10_p_high: Option<f64>,
+    /// The exact value, where there is one that passed its checks.
+    pub log10_p_exact: Option<f64>,
+    /// How much of each side of the interval allows for f32.
+    pub log10_p_rounding: Option<f64>,
+    /// In `tail`, whether the slope was fitted through this point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_fit: Option<bool>,
+    /// In a `tail` run with `down_to`.
+    #[serde(flatten)]
+    pub local: Option<LocalSlope>,
+    /// In `width`.
+    #[serde(flatten)]
+    pub bounds: Option<PointBounds>,
 }
 
-impl Piles {
-    pub fn new(phi: &Activation, kernel: f64) -> Self {
-        let levels = saturation_levels(phi);
-        Self {
-            deviations: levels.iter().flat_map(|a| levels.iter().map(move |b| (a * b - kernel).abs())).collect(),
-            kernel,
-        }
-    }
-
-    /// The piles of a mean of `width` summands. It lies in one only if every summand does, or nearly.
-    pub fn at_width(mut self, phi: &Activation, pair: Pair, width: usize) -> Self {
-        let margin = (width as f64 * PILE_MARGIN).min(0.5);
-        let sizes = typical_summands(phi, pair).into_iter().map(|summand| (summand - self.kernel).abs());
-        let near = sizes.filter(|size| self.deviations.iter().any(|pile| (size - pile).abs() <= margin * pile)).count();
-        // A row of the grid is added for what the grid may miss.
-        let share = (near + SIDE) as f64 / (SIDE * SIDE) as f64;
-        if share.powf(width as f64) < 1e-12 {
-            self.deviations.clear();
-        }
-        self
-    }
-
-    /// Whether f32 can count against this threshold.
-    pub fn resolves(&self, t: f64) -> bool {
-        t.is_finite()
-            && t > PILE_MARGIN * self.kernel.abs()
-            && self.deviations.iter().all(|pile| (t - pile).abs() > PILE_MARGIN * pile)
-    }
+/// The slope of ln(−ln P) on ln t over a point and its three neighbours on each side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LocalSlope {
+    /// Fitted to the estimates.
+    pub local_slope: Option<f64>,
+    /// Its standard error.
+    pub local_slope_se: Option<f64>,
+    /// The same fit to the exact law.
+    pub local_slope_exact: Option<f64>,
 }
 
-/// Whether φ is saturated so often that a layer's sum lies on or next to a lattice.
-pub fn is_lumpy(phi: &Activation, pair: Pair) -> bool {
-    let levels = saturation_levels(phi);
-    let is_at = |summand: f64, level: f64| (summand - level).abs() < 1e-3 * level.abs();
-    let saturated = |&summand: &f64| levels.iter().any(|a| levels.iter().any(|b| is_at(summand, a * b)));
-    5 * typical_summands(phi, pair).iter().filter(|summand| saturated(summand)).count() > SIDE * SIDE
+/// The bounds on log₁₀ P at one threshold. Above 0 a bound says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PointBounds {
+    /// The concentration paper's, with a measured constant if the activation is unbounded.
+    pub log10_bound: Option<f64>,
+    /// Hoeffding's, for a bounded activation.
+    pub log10_hoeffding: Option<f64>,
 }
 
-fn saturation_levels(phi: &Activation) -> Vec<f64> {
-    let sides = phi.growths().into_iter().zip([1e15, -1e15]);
-    sides.filter(|(growth, _)| growth.is_bounded()).map(|(_, x)| phi.eval(x)).chain([0.0]).collect()
-}
-
-/// On a grid of equally likely points.
-fn typical_summands(phi: &Activation, pair: Pair) -> Vec<f64> {
-    let nodes: Vec<f64> =
-        (0..SIDE / 2).map(|at| normal_quantile((at as f64 + 0.5) / SIDE as f64)).flat_map(|z| [z, -z]).collect();
-    nodes.iter().flat_map(|&u| nodes.iter().map(move |&v| pair.summand(phi, u, v))).collect()
-}
-
-/// One point of a `curve`, in natural logarithms.
+/// A [`CurvePoint`] in natural logarithms, with its errors kept apart.
 pub struct Point {
     pub t: f64,
     pub count: u64,
@@ -87,16 +75,20 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn json(&self) -> Value {
-        json!({
-            "t": self.t,
-            "count": self.count,
-            "log10_p": self.ln_p / LN_10,
-            "log10_p_low": (self.interval[0] - self.rounding) / LN_10,
-            "log10_p_high": (self.interval[1] + self.rounding).clamp(f64::NEG_INFINITY, 0.0) / LN_10,
-            "log10_p_exact": self.exact.map(|(ln_p, _)| ln_p / LN_10),
-            "log10_p_rounding": self.rounding / LN_10,
-        })
+    pub fn reported(&self) -> CurvePoint {
+        let log10 = |ln: f64| known(ln / LN_10);
+        CurvePoint {
+            t: self.t,
+            count: self.count,
+            log10_p: log10(self.ln_p),
+            log10_p_low: log10(self.interval[0] - self.rounding),
+            log10_p_high: log10((self.interval[1] + self.rounding).clamp(f64::NEG_INFINITY, 0.0)),
+            log10_p_exact: self.exact.and_then(|(ln_p, _)| log10(ln_p)),
+            log10_p_rounding: log10(self.rounding),
+            in_fit: None,
+            local: None,
+            bounds: None,
+        }
     }
 
     /// The standard errors between the estimate and the exact value, beyond what their other errors explain.

@@ -19,7 +19,9 @@ use crate::rng::counter::{MAX_DIM, key};
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
 use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
+use crate::setting::{DIM, INPUTS, NORMALIZE, PAIR, RHO, ROWS, SAMPLER, SIGMA};
 use crate::theory::kernel::checked_scaling;
+use crate::watch::Watch;
 
 /// How pre-activations are drawn. With Gaussian weights both have the same law.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,21 +79,21 @@ pub struct Network {
 impl Layer {
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Network, Loaded)> {
         let (sigma, weights, precision) = (self.sigma.unwrap_or(1.0), self.weights, self.precision);
-        require!((1e-30..=1e30).contains(&sigma), "--sigma must be from 1e-30 to 1e30, not {sigma}");
+        require!((1e-30..=1e30).contains(&sigma), "{SIGMA} must be from 1e-30 to 1e30, not {sigma}");
         let fits_f16 = precision != Precision::F16 || (1e-6..=2000.0).contains(&sigma);
-        require!(fits_f16, "f16 cannot hold weights of size {sigma}: --sigma must be from 1e-6 to 2000");
+        require!(fits_f16, "f16 cannot hold weights of size {sigma}: {SIGMA} must be from 1e-6 to 2000");
         let gaussian = weights == WeightLaw::Gaussian && precision == Precision::F32;
         let sampler = self.sampler.unwrap_or(if gaussian { Sampler::Projected } else { Sampler::Weights });
         require!(
             gaussian || sampler == Sampler::Weights,
-            "--sampler projected holds only for Gaussian weights in f32; use --sampler weights"
+            "{SAMPLER} projected holds only for Gaussian weights in f32; use {SAMPLER} weights"
         );
         require!(
             self.inputs.is_none() || (self.rho.is_none() && self.dim.is_none()),
-            "--inputs cannot go with --rho or --dim"
+            "{INPUTS} cannot go with {RHO} or {DIM}"
         );
-        require!(self.inputs.is_some() || self.rows.is_none(), "--rows needs --inputs");
-        require!(self.rows != Some(0), "--rows must be at least 1");
+        require!(self.inputs.is_some() || self.rows.is_none(), "{ROWS} needs {INPUTS}");
+        require!(self.rows != Some(0), "{ROWS} must be at least 1");
 
         let loaded = Loaded::read(&self.inputs, options)?;
         let (rho, dim, available) = match loaded.tables.first() {
@@ -100,8 +102,8 @@ impl Layer {
         };
         require!((1..=MAX_DIM).contains(&dim), "the dimension must be from 1 to {MAX_DIM}, not {dim}");
         if let Some(rho) = rho {
-            require!(rho.abs() <= 1.0, "--rho must be from -1 to 1, not {rho}");
-            require!(dim > 1 || rho.abs() == 1.0, "in one dimension, --rho can only be -1 or 1");
+            require!(rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {rho}");
+            require!(dim > 1 || rho.abs() == 1.0, "in one dimension, {RHO} can only be -1 or 1");
         }
         let rows = self.rows.map_or(available, |rows| rows.min(available));
         let network = Network {
@@ -125,7 +127,7 @@ impl Network {
         let (row, rows) = (self.pair[0].max(self.pair[1]), self.rows);
         require!(
             row < rows,
-            "row {row} is out of range: --pair counts from 0, and the input's last row is {}",
+            "row {row} is out of range: {PAIR} counts from 0, and the input's last row is {}",
             rows - 1
         );
         Ok(())
@@ -163,7 +165,7 @@ impl Network {
             let std = self.sigma * if length > 0.0 && (self.normalize || self.rho.is_some()) { 1.0 } else { length };
             require!(
                 std == 0.0 || (1e-37..=1e37).contains(&std),
-                "row {row} gives pre-activations of size {std:e}, beyond f32; use --normalize"
+                "row {row} gives pre-activations of size {std:e}, beyond f32; use {NORMALIZE}"
             );
             points
                 .directions
@@ -186,7 +188,7 @@ impl Network {
     /// Refuses at once if layers on this many points cannot fit, with `matrices` more of P × P.
     pub fn require_memory(&self, points: usize, activations: usize, matrices: usize) -> Result<()> {
         let shared = 8.0 * points as f64 * (3.0 * self.dim as f64 + ((activations + matrices) * points) as f64);
-        require_memory(shared + bytes_per_thread(points, self.dim, activations), "use fewer --rows")
+        require_memory(shared + bytes_per_thread(points, self.dim, activations), &format!("use fewer {ROWS}"))
     }
 
     /// What a device needs for layers on `points`, with each activation's scaling at each point.
@@ -196,11 +198,15 @@ impl Network {
         activations: &[Activation],
         scalings: &[Vec<Scaling>],
         seed: u64,
-    ) -> LayerJob {
+        watch: &Watch,
+    ) -> Result<LayerJob> {
         let recipe = self.recipe();
         let mut rows = match self.sampler {
             Sampler::Weights => points.directions.clone(),
-            Sampler::Projected => semidefinite_factor(points.correlations().as_ref()),
+            Sampler::Projected => {
+                let correlations = points.correlations(watch)?;
+                watch.in_one_step("factoring the covariance", move || semidefinite_factor(correlations.as_ref()))?
+            }
         };
         let rank = rows[0].len().max(1);
         rows.iter_mut().for_each(|row| row.resize(rank, 0.0));
@@ -208,7 +214,7 @@ impl Network {
         let map = |(phi, scalings): (&Activation, &Vec<Scaling>)| {
             (phi.expr().clone(), scalings.iter().map(|s| [s.gain, s.scale]).collect())
         };
-        LayerJob {
+        Ok(LayerJob {
             key: key(seed),
             factor,
             rank,
@@ -216,7 +222,7 @@ impl Network {
             maps: activations.iter().zip(scalings).map(map).collect(),
             widths: Vec::new(),
             readout: false,
-        }
+        })
     }
 
     /// The setting in a few words, for under a figure.
@@ -243,12 +249,13 @@ pub struct Points {
 }
 
 impl Points {
-    fn correlations(&self) -> Mat<f64> {
-        gram(Mat::from_fn(self.directions[0].len(), self.directions.len(), |j, i| self.directions[i][j]).transpose())
+    fn correlations(&self, watch: &Watch) -> Result<Mat<f64>> {
+        let columns = Mat::from_fn(self.directions[0].len(), self.directions.len(), |j, i| self.directions[i][j]);
+        watch.in_one_step("multiplying the points", move || gram(columns.transpose()))
     }
 
-    pub fn covariance(&self) -> Mat<f64> {
-        let mut matrix = self.correlations();
+    pub fn covariance(&self, watch: &Watch) -> Result<Mat<f64>> {
+        let mut matrix = self.correlations(watch)?;
         let lengths: Vec<f64> =
             self.directions.iter().map(|row| dot(row, row).sqrt().max(f64::MIN_POSITIVE.sqrt())).collect();
         for (j, column) in matrix.col_iter_mut().enumerate() {
@@ -257,7 +264,7 @@ impl Points {
                 .enumerate()
                 .for_each(|(i, entry)| *entry *= self.stds[i] / lengths[i] * self.stds[j] / lengths[j]);
         }
-        matrix
+        Ok(matrix)
     }
 
     pub fn scalings(&self, phi: &Activation, reach: f64) -> Result<Vec<Scaling>> {

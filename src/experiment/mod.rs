@@ -2,9 +2,10 @@
 
 pub mod activation;
 mod audit;
-mod curve;
+pub mod curve;
 pub mod kernel;
 pub mod layer;
+mod piles;
 pub mod ridge;
 mod rounding;
 pub mod stored;
@@ -13,12 +14,13 @@ pub mod width;
 
 use crate::error::{Result, require};
 use crate::model::activation::Activation;
+use crate::setting::DOWN_TO;
 
 /// The seed that a run has unless it is given another.
 const DEFAULT_SEED: u64 = 0;
 const MOST_ACTIVATIONS: usize = 32;
 
-fn built_ins(names: &[&str]) -> Vec<Activation> {
+pub fn built_ins(names: &[&str]) -> Vec<Activation> {
     names.iter().map(|name| Activation::built_in(name)).collect()
 }
 
@@ -34,7 +36,7 @@ fn require_activations(activations: &[Activation]) -> Result<()> {
 fn require_depth(down_to: f64) -> Result<()> {
     require!(
         (1e-300..=0.01).contains(&down_to),
-        "--down-to must be a probability from 1e-300 to 0.01, not {down_to:e}"
+        "{DOWN_TO} must be a probability from 1e-300 to 0.01, not {down_to:e}"
     );
     Ok(())
 }

@@ -92,9 +92,9 @@ mod tests {
 
     use super::*;
     use crate::backend::Device;
-    use crate::backend::batch::Batch;
+    use crate::backend::batch::{Batch, BatchJob};
     use crate::backend::cpu::Cpu;
-    use crate::diagnostics::checks::prepare;
+    use crate::diagnostics::bare::prepare;
     use crate::experiment::built_ins;
     use crate::run::Experiment;
     use crate::stats::histogram::at_or_above;
@@ -148,8 +148,7 @@ mod tests {
         let exact = (0..SAMPLES / 100_000).into_par_iter().map(count_calls).reduce(Vec::new, merged);
         for gpu in [None, gpu.as_ref()] {
             let batch = Batch::covering(0..SAMPLES, settings.pace(&plan).block_len);
-            let cells =
-                crate::experiment::tail::Settings::sample(&job, Device { gpu, ..host }, &batch).unwrap().swap_remove(0);
+            let cells = job.sample(Device { gpu, ..host }, &batch).unwrap().swap_remove(0);
             for (at, cell) in cells.iter().enumerate() {
                 let (counted, exact) = (at_or_above(&cell.counts), at_or_above(&exact[at]));
                 let mut all = [0; 5];

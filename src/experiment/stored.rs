@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use super::ridge::Settings as RidgeSettings;
 use super::tail::Settings as TailSettings;
 use super::width::Settings as WidthSettings;
+use crate::command::perform;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::report::Report;
+use crate::run::driver::Finished;
 use crate::run::file::Sealed;
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, driver};
+use crate::setting::{DOWN_TO, WINDOW};
 
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
@@ -33,14 +36,17 @@ macro_rules! with_experiment {
 /// # Ok::<(), widetail::Error>(())
 /// ```
 pub fn resume(folder: impl AsRef<Path>, count: Option<u64>, options: &RunOptions) -> Result<Report> {
-    with_experiment!(folder.as_ref(), E => driver::resume::<E>(folder.as_ref(), count, options))
+    let folder = folder.as_ref();
+    perform(options, |cpu, options| with_experiment!(folder, E => driver::resume::<E>(folder, count, cpu, options)))
 }
 
 /// Joins runs of one experiment, from any mix of devices. Each path is a run's folder, or a
 /// folder of them.
 pub fn merge(paths: &[PathBuf], options: &RunOptions) -> Result<Report> {
-    let folders = crate::run::merge::run_folders(paths, &options.out)?;
-    with_experiment!(&folders[0], E => crate::run::merge::merge::<E>(&folders, options))
+    perform(options, |_, options| {
+        let folders = crate::run::merge::run_folders(paths, &options.out)?;
+        with_experiment!(&folders[0], E => crate::run::merge::merge::<E>(&folders, options))
+    })
 }
 
 /// What [`report`] may change without sampling again.
@@ -56,10 +62,14 @@ pub struct Refit {
 /// Reports the run in `folder` again and redraws its figures, there or in `options.out`.
 pub fn report(folder: impl AsRef<Path>, refit: &Refit, options: &RunOptions) -> Result<Report> {
     let folder = folder.as_ref();
-    let unusable = |flag: &str| bad_input!("{flag} cannot refit the run in {}", folder.display());
+    perform(options, |_, options| refitted(folder, refit, options))
+}
+
+fn refitted(folder: &Path, refit: &Refit, options: &RunOptions) -> Result<Finished> {
+    let place = folder.display();
     let command = Sealed::read(folder)?.command;
-    require!(refit.window.is_none() || command == TailSettings::COMMAND, "{}", unusable("--window"));
-    require!(refit.down_to.is_none() || command == WidthSettings::COMMAND, "{}", unusable("--down-to"));
+    require!(refit.window.is_none() || command == TailSettings::COMMAND, "{WINDOW} cannot refit the run in {place}");
+    require!(refit.down_to.is_none() || command == WidthSettings::COMMAND, "{DOWN_TO} cannot refit the run in {place}");
     if let Some(window) = refit.window {
         return driver::report::<TailSettings>(folder, |view| view.window = Some(window), options);
     }

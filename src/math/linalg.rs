@@ -104,7 +104,8 @@ pub fn semidefinite_factor(matrix: MatRef<'_, f64>) -> Vec<Vec<f64>> {
 
 /// The largest absolute eigenvalue of a symmetric matrix stored in full, by Lanczos iteration
 /// until the residual shows nine digits.
-pub fn operator_norm(matrix: &[f64], size: usize) -> f64 {
+/// `go_on` is asked before each step, and may end the search with its error.
+pub fn operator_norm(matrix: &[f64], size: usize, go_on: impl Fn() -> Result<()>) -> Result<f64> {
     let length = |v: &[f64]| dot(v, v).sqrt();
     // Any start with a part along every eigenvector will do; this one has no pattern.
     let mut next: Vec<f64> =
@@ -114,6 +115,7 @@ pub fn operator_norm(matrix: &[f64], size: usize) -> f64 {
     let mut stretch = length(&next);
     let mut previous = [0.0; 2];
     loop {
+        go_on()?;
         let start = basis.len();
         basis.extend(next.iter().map(|x| x / stretch));
         vectorized!(simd => {
@@ -137,7 +139,7 @@ pub fn operator_norm(matrix: &[f64], size: usize) -> f64 {
                 residual <= 1e-6 * norm || (value - before <= 1e-3 * norm && value + 3.0 * residual < norm)
             });
             if spanned || settled || !stretch.is_finite() {
-                return norm;
+                return Ok(norm);
             }
             previous = ends.map(|(value, _)| value);
         }
@@ -185,6 +187,10 @@ mod tests {
 
     use super::*;
     use crate::testing::property_config;
+
+    fn operator_norm(matrix: &[f64], size: usize) -> f64 {
+        super::operator_norm(matrix, size, || Ok(())).unwrap()
+    }
 
     proptest! {
         #![proptest_config(property_config(300))]

@@ -5,6 +5,7 @@ pub mod lanes;
 pub mod linalg;
 pub mod minimize;
 pub mod quadrature;
+pub mod spacing;
 pub mod special;
 
 /// `count` values from `first` to `last` in equal steps.

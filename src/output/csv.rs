@@ -16,7 +16,7 @@ type Row = Map<String, Value>;
 /// Each file's name and bytes.
 pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
     let mut tables: Vec<(String, Vec<Row>)> = vec![(report.command.clone(), Vec::new())];
-    for result in report.findings.results.iter().filter_map(Value::as_object) {
+    for result in report.findings.results.json.iter().filter_map(Value::as_object) {
         let keys = report.findings.keys.iter().filter_map(|&key| Some((key.to_owned(), result.get(key)?.clone())));
         for (field, list) in result.iter().filter_map(|(field, value)| Some((field, value.as_array()?))) {
             let name = format!("{}_{field}", report.command);

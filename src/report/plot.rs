@@ -9,8 +9,10 @@ pub struct Figure {
     pub name: String,
     /// Laid out in rows, and lettered if there are several.
     pub panels: Vec<Panel>,
-    /// One line under the panels: the setting, or a caveat.
-    pub footnote: String,
+    /// Under the panels: the setting, and any caveat.
+    pub caption: String,
+    /// Whether the panels have one range of y, so that they can be compared by eye.
+    pub share_y: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +53,7 @@ pub struct Series {
     pub stroke: Stroke,
     pub markers: bool,
     pub points: Vec<[f64; 2]>,
-    /// The lower and upper y of an interval at each point, or empty.
+    /// The lower and upper y of an interval at each point, or empty. Beside named rows, it is of x.
     pub band: Vec<[f64; 2]>,
     /// A guide or bound: it is clipped to the axes, and does not widen them.
     pub guide: bool,
@@ -76,6 +78,46 @@ pub struct HeatMap {
     pub y: Vec<f64>,
     /// Row by row. NaN marks a cell with no value.
     pub values: Vec<f64>,
+    pub colours: Colours,
+}
+
+/// How a heat map's values become colours.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Colours {
+    /// From dark at the least value to light at the greatest.
+    #[default]
+    Rising,
+    /// White at zero, and as deep on either side, out to the largest size.
+    Signed,
+    /// Positive values on a logarithmic scale, white at this level.
+    Around(f64),
+}
+
+impl Figure {
+    pub fn new(name: &str, panels: Vec<Panel>, caption: String) -> Self {
+        Self { name: name.into(), panels, caption, share_y: false }
+    }
+
+    /// The panels of several figures, with each one's caption under the letter of its first panel.
+    pub fn side_by_side(name: &str, parts: Vec<Self>) -> Self {
+        let mut whole = Self::new(name, Vec::new(), String::new());
+        for part in parts {
+            let letter = char::from(b'a' + (whole.panels.len() % 26) as u8);
+            whole.caption += &format!("({letter}) {} ", part.caption);
+            whole.panels.extend(part.panels);
+        }
+        whole
+    }
+}
+
+impl Scale {
+    /// Logarithmic if these rising values are positive and span more than this ratio.
+    pub fn for_values(values: &[f64], log_above: f64) -> Self {
+        match values {
+            [low, .., high] if *low > 0.0 && *high > log_above * low => Self::Log,
+            _ => Self::Linear,
+        }
+    }
 }
 
 impl Axis {
@@ -85,6 +127,11 @@ impl Axis {
 }
 
 impl Panel {
+    /// Intervals extend along y, or along x beside named rows.
+    pub fn interval_axis(&self) -> usize {
+        usize::from(self.y.names.is_empty())
+    }
+
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         Self { title: title.into(), x, y, ..Self::default() }
     }
@@ -132,12 +179,8 @@ pub fn typeset(name: &str) -> String {
     raised.replace("relu", "ReLU")
 }
 
-pub fn activation_label(result: super::Record<'_>) -> String {
-    typeset(result.text("activation").unwrap_or_default())
-}
-
 impl HeatMap {
-    /// Where the values cross `level`, as segments with a NaN point after each.
+    /// Where the values cross `level`, as segments with a NaN point after each. A dashed line would start anew in each.
     pub fn contour(&self, level: f64) -> Vec<[f64; 2]> {
         let corner = |(i, j): (usize, usize)| ([self.x[j], self.y[i]], self.values[i * self.x.len() + j] - level);
         let mut points = Vec::new();
@@ -169,4 +212,9 @@ pub fn typeset_number(value: f64) -> String {
         Some((digits, exponent)) => format!("{digits}×10^{{{exponent}}}"),
         None => text,
     }
+}
+
+/// A figure's text for a plain file: `10^{−3}` becomes `10^−3`.
+pub fn plain_text(text: &str) -> String {
+    text.replace("^{", "^").replace("_{", "_").replace('}', "")
 }

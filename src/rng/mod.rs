@@ -4,3 +4,4 @@ pub mod counter;
 pub mod draws;
 pub mod host;
 pub mod philox;
+pub mod plain;

@@ -1,73 +1,75 @@
-//! The devices that a run holds.
+//! The handle that keeps threads and a GPU between runs.
 
-use std::sync::atomic::AtomicBool;
+use std::fmt;
+use std::sync::{Arc, Mutex};
 
-use super::options::RunOptions;
-use crate::backend::cpu::{self, Cpu};
+use crate::backend::Backend;
+use crate::backend::cpu::{Cpu, available_threads};
 use crate::backend::gpu::{Adapter, Gpu};
-use crate::backend::{Backend, Device, adapters};
-use crate::compute::probe::check_generator;
-use crate::error::{Error, Result, require};
+use crate::error::Result;
+use crate::watch::lock;
 
-/// The GPU that samples, if one does, and what has gone wrong with it.
+/// Keeps the CPU's threads, the open GPU and its compiled shaders from one run to the next.
+///
+/// Every [`RunOptions`](crate::RunOptions) has one, which its clones share, so runs with the same
+/// options already reuse their devices. Set the field to share them more widely. The devices close
+/// when the last clone is dropped. A run that finds them busy, or asks for others, opens its own.
+/// Results do not depend on any of this.
+///
+/// ```
+/// use widetail::{Engine, RunOptions, Tail};
+///
+/// let engine = Engine::default();
+/// for rho in [0.0, 0.5, 0.9] {
+///     let (mut tail, mut options) = (Tail::default(), RunOptions::default());
+///     (tail.layer.rho, tail.samples) = (Some(rho), Some(100_000));
+///     options.engine = engine.clone();
+///     tail.run(&options)?;
+/// }
+/// # Ok::<(), widetail::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Engine(Arc<Mutex<Idle>>);
+
+/// What no run is using.
 #[derive(Default)]
-pub struct Engine {
-    adapter: Option<Adapter>,
-    pub gpu: Option<Gpu>,
-    pub warnings: Vec<String>,
+struct Idle {
+    cpu: Option<Cpu>,
+    gpu: Option<(Wish, Option<Card>)>,
 }
 
-/// Opens an adapter, and checks its generator before anything is drawn on it.
-pub fn open_checked(adapter: &Adapter) -> Result<Gpu> {
-    let gpu = Gpu::open(adapter)?;
-    check_generator(Some(&gpu)).map(|()| gpu)
+/// The backend and device that were asked for.
+pub(super) type Wish = (Backend, Option<String>);
+
+/// An open GPU, with the adapter that it can be opened from again.
+pub(super) struct Card {
+    pub adapter: Adapter,
+    pub gpu: Gpu,
 }
 
 impl Engine {
-    pub fn start(options: &RunOptions) -> Result<Self> {
-        let wanted = options.device.as_deref();
-        require!(options.backend != Backend::Cpu || wanted.is_none(), "--device names a GPU, but the backend is cpu");
-        let insist = options.backend == Backend::Gpu || wanted.is_some();
-        let mut engine = Self::default();
-        if options.backend != Backend::Cpu {
-            match adapters::choose(wanted) {
-                Ok(adapter) if insist || !adapters::describe(&adapter).software => engine.adapter = Some(adapter),
-                Err(error) if insist => return Err(error),
-                _ => options.note(&format!("no hardware GPU found, so sampling on the CPU: {}", cpu::info().name)),
-            }
-        }
-        match engine.reopen() {
-            Err(error) if options.backend == Backend::Auto => engine.fall_back(&error, options),
-            outcome => outcome?,
-        }
-        match engine.gpu.as_ref().map(Gpu::info) {
-            Some(info) if info.software => {
-                options.note(&format!("sampling on {}, a software adapter: its speed is not a GPU's", info.name))
-            }
-            Some(info) => options.note(&format!("sampling on {}", info.name)),
-            None => check_generator(None)?,
-        }
-        // Opening a device is no part of the time that a user allows.
-        options.watch.restart();
-        Ok(engine)
+    /// Lends the threads to `work`, starting them if need be.
+    pub(super) fn with_cpu<T>(&self, threads: Option<usize>, work: impl FnOnce(&Cpu) -> Result<T>) -> Result<T> {
+        let threads = threads.unwrap_or_else(available_threads);
+        let idle = lock(&self.0).cpu.take().filter(|cpu| cpu.threads() == threads);
+        let cpu = idle.map_or_else(|| Cpu::new(Some(threads)), Ok)?;
+        let outcome = work(&cpu);
+        lock(&self.0).cpu = Some(cpu);
+        outcome
     }
 
-    pub fn device<'a>(&'a self, cpu: &'a Cpu, stop: &'a AtomicBool) -> Device<'a> {
-        Device { cpu, gpu: self.gpu.as_ref(), stop }
+    /// What the same wish got last time: a GPU, or the knowledge that there is none.
+    pub(super) fn take_card(&self, wish: &Wish) -> Option<Option<Card>> {
+        lock(&self.0).gpu.take_if(|(known, _)| known == wish).map(|(_, card)| card)
     }
 
-    /// Replaces the GPU with a freshly opened one, since a lost device never recovers.
-    pub fn reopen(&mut self) -> Result<()> {
-        if let Some(adapter) = &self.adapter {
-            self.gpu = Some(open_checked(adapter)?);
-        }
-        Ok(())
+    pub(super) fn keep_card(&self, wish: Wish, card: Option<Card>) {
+        lock(&self.0).gpu = Some((wish, card));
     }
+}
 
-    pub fn fall_back(&mut self, cause: &Error, options: &RunOptions) {
-        (self.adapter, self.gpu) = (None, None);
-        let warning = format!("{cause}; the run went on with the CPU");
-        options.note(&warning);
-        self.warnings.push(warning);
+impl fmt::Debug for Engine {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Engine").finish_non_exhaustive()
     }
 }

@@ -12,9 +12,11 @@ use sha2::{Digest, Sha256};
 use super::coverage::Coverage;
 use super::inputs::Source;
 use super::{Experiment, Pace};
+use crate::disk::write_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
-use crate::output::files::write_atomically;
+use crate::report::Findings;
 use crate::rng::counter::STREAM_VERSION;
+use crate::watch::Phase;
 
 pub const RUN_FILE: &str = "run.json";
 const FORMAT: u64 = 1;
@@ -134,6 +136,20 @@ impl<E: Experiment> Run<E> {
         identity(&self.settings, &self.inputs)
     }
 
+    /// The report's `config`: the identity, the view and the count.
+    pub fn config(&self) -> Value {
+        let mut config = self.identity();
+        if let (Value::Object(config), Value::Object(view)) = (&mut config, json!(self.view)) {
+            config.extend(view);
+        }
+        config[E::COUNTED.name] = json!(self.target);
+        config
+    }
+
+    pub fn findings(&self, phase: &Phase<'_>) -> Result<Findings> {
+        self.settings.findings(&self.plan, &self.tally, &self.view, phase)
+    }
+
     /// One past the last unit wanted.
     pub fn end(&self) -> u64 {
         self.target.map_or(crate::rng::counter::RESERVED_INDICES / 2, |target| target * self.pace.units_each)
@@ -145,7 +161,7 @@ impl<E: Experiment> Run<E> {
         // JSON stores an overflowed number as null, and such a file must never replace a good one.
         if serde_json::from_str::<Self>(&body).is_err() {
             return Err(Error::Numerical(
-                "a number overflowed; use --normalize, a smaller --sigma or a tamer activation".into(),
+                "a number overflowed; normalize the inputs, or use a smaller sigma or a tamer activation".into(),
             ));
         }
         let text = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));

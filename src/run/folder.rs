@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::file::{RUN_FILE, difference};
 use super::options::{Destination, Shard};
 use crate::error::{Result, bad_input, require};
-use crate::output::files::REPORT_FILE;
+use crate::report::REPORT_FILE;
+use crate::setting::OUT;
 
 const LOCK_FILE: &str = ".lock";
 
@@ -45,7 +46,7 @@ impl Folder {
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: path.into(), _lock: lock, is_new: false }),
             Err(TryLockError::WouldBlock) => {
-                Err(bad_input!("another process is writing to {}; wait for it, or use another --out", path.display()))
+                Err(bad_input!("another process is writing to {}; wait for it, or use another {OUT}", path.display()))
             }
             Err(TryLockError::Error(error)) => {
                 Err(bad_input!("cannot lock {}: {error}; use a file system with locks", path.display()))
@@ -61,7 +62,7 @@ impl Folder {
     /// An earlier report with this `config` may be replaced.
     pub fn require_free(&self, command: &str, config: Option<&Value>) -> Result<()> {
         let path = self.path.display();
-        require!(!self.holds_run(), "{path} holds another experiment; use another --out");
+        require!(!self.holds_run(), "{path} holds another experiment; use another {OUT}");
         if let Ok(text) = fs::read(self.path.join(REPORT_FILE)) {
             let earlier: Value = serde_json::from_slice(&text).unwrap_or_default();
             let cause = match config {
@@ -69,14 +70,14 @@ impl Folder {
                 _ => Some(format!("it has a {REPORT_FILE} already")),
             };
             return cause.map_or(Ok(()), |cause| {
-                Err(bad_input!("{path} holds another experiment: {cause}; use another --out"))
+                Err(bad_input!("{path} holds another experiment: {cause}; use another {OUT}"))
             });
         }
         for entry in fs::read_dir(&self.path).map_err(|error| unwritable(&self.path, &error))?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let ours = name.starts_with(command)
-                && [".csv", ".png", ".svg", ".npy"].iter().any(|ending| name.ends_with(ending));
-            require!(!ours, "{path} holds {name}, which could be overwritten; use another --out");
+                && [".csv", ".png", ".svg", ".txt", ".npy"].iter().any(|ending| name.ends_with(ending));
+            require!(!ours, "{path} holds {name}, which could be overwritten; use another {OUT}");
         }
         Ok(())
     }

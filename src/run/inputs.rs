@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::options::RunOptions;
 use crate::data::ReadOptions;
+use crate::data::container::read_path;
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, require};
+use crate::setting::OUT;
 
 /// Points or labels, in a file or in memory.
 #[derive(Clone, Debug)]
@@ -55,7 +57,7 @@ impl Loaded {
             let (table, path, options) = match origin {
                 Origin::Memory(table) => (table.clone(), None, ReadOptions::default()),
                 Origin::File(path, options) => {
-                    let table = Table::read(path, options)?;
+                    let table = read_path(path, options)?;
                     run.note(&format!("read {}: {}", path.display(), table.summary()));
                     let path = std::path::absolute(path).ok().and_then(|path| path.to_str().map(String::from));
                     (Arc::new(table), path, options.clone())
@@ -69,14 +71,14 @@ impl Loaded {
 
     /// Reads a stored run's inputs again, and refuses any that has changed.
     pub fn reread(sources: &[Source], run: &RunOptions) -> Result<Self> {
-        let remedy = "to continue from another copy, repeat the run's own command with the same --out";
+        let remedy = format!("to continue from another copy, repeat the run's own command with the same {OUT}");
         let inputs = sources.iter().map(|source| {
             let path =
                 source.path.as_ref().ok_or_else(|| bad_input!("this run's data did not come from a file; {remedy}"))?;
             Ok(Input::file(path, source.options.clone()))
         });
-        let loaded =
-            Self::read(&inputs.collect::<Result<Vec<_>>>()?, run).map_err(|error| bad_input!("{error}; {remedy}"))?;
+        let loaded = Self::read(&inputs.collect::<Result<Vec<_>>>()?, run)
+            .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
         for (now, then) in loaded.sources.iter().zip(sources) {
             let path = then.path.as_deref().unwrap_or_default();
             require!(now.sha256 == then.sha256, "the input file {path} has changed since the run began; {remedy}");

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::Experiment;
 use super::coverage::Coverage;
-use super::driver::{deliver, describe};
+use super::describe::describe_whole;
+use super::driver::Finished;
 use super::file::{RUN_FILE, Run, Sealed, difference};
 use super::folder::Folder;
 use super::options::{Destination, MOST_SHARDS, RunOptions};
-use super::supervisor::on_threads;
 use crate::error::{Result, bad_input, require};
-use crate::report::Report;
+use crate::setting::OUT;
 use crate::stats::Tally;
 
 /// The run folders that `paths` name: each is one, or a folder of them. The destination is left
@@ -27,7 +27,7 @@ pub fn run_folders(paths: &[PathBuf], destination: &Destination) -> Result<Vec<P
         let mut found: Vec<PathBuf> =
             if is_source(path) { vec![path.clone()] } else { entries.flatten().map(|entry| entry.path()).collect() };
         found.retain(|path| is_source(path));
-        require!(!found.is_empty(), "{} holds no run to merge, apart from any in --out itself", path.display());
+        require!(!found.is_empty(), "{} holds no run to merge, apart from any in {OUT} itself", path.display());
         found.sort();
         folders.extend(found);
     }
@@ -49,28 +49,26 @@ fn require_same<E: Experiment>(first: (&Path, &Run<E>), second: (&Path, &Run<E>)
     })
 }
 
-pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result<Report> {
+pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result<Finished> {
     options.require_whole("merge")?;
-    on_threads(options, |_, options| {
-        let mut merged = Sealed::read(&folders[0])?.open::<E>()?;
-        let mut coverages = vec![merged.coverage.clone()];
-        for folder in &folders[1..] {
-            let run = Sealed::read(folder)?.open::<E>()?;
-            require_same((&folders[0], &merged), (folder, &run))?;
-            merged.tally.merge(&run.tally);
-            merged.seconds += run.seconds;
-            merged.target = merged.target.zip(run.target).map(|(a, b)| a.max(b));
-            coverages.push(run.coverage);
-        }
-        merged.coverage = join(folders, &coverages, merged.pace.block_len)?;
-        let report = describe(&merged, options)?;
-        let folder = Folder::claim(&options.out, E::COMMAND, None)?;
-        if let Some(folder) = &folder {
-            require_nothing_lost(folder, &merged, &folders[0])?;
-            merged.save(&folder.path)?;
-        }
-        deliver(report, folder.as_ref(), options)
-    })
+    let mut merged = Sealed::read(&folders[0])?.open::<E>()?;
+    let mut coverages = vec![merged.coverage.clone()];
+    for folder in &folders[1..] {
+        let run = Sealed::read(folder)?.open::<E>()?;
+        require_same((&folders[0], &merged), (folder, &run))?;
+        merged.tally.merge(&run.tally);
+        merged.seconds += run.seconds;
+        merged.target = merged.target.zip(run.target).map(|(a, b)| a.max(b));
+        coverages.push(run.coverage);
+    }
+    merged.coverage = join(folders, &coverages, merged.pace.block_len)?;
+    let report = describe_whole(&merged, &options.watch)?;
+    let folder = Folder::claim(&options.out, E::COMMAND, None)?;
+    if let Some(folder) = &folder {
+        require_nothing_lost(folder, &merged, &folders[0])?;
+        merged.save(&folder.path)?;
+    }
+    Ok(Finished::whole(report, folder))
 }
 
 fn join(folders: &[PathBuf], coverages: &[Coverage], block_len: u64) -> Result<Coverage> {
@@ -83,7 +81,7 @@ fn join(folders: &[PathBuf], coverages: &[Coverage], block_len: u64) -> Result<C
             if let Some(owner) = owners.insert(shard, folder) {
                 let (start, end) = (shard * block_len, joined.frontier(shard).min(refined.frontier(shard)));
                 return Err(bad_input!(
-                    "{} and {} overlap: both hold the range {start}..{end} of shard {shard}/{shards}; leave one out, or if one is an earlier merge, name it as --out",
+                    "{} and {} overlap: both hold the range {start}..{end} of shard {shard}/{shards}; leave one out, or if one is an earlier merge, name it as {OUT}",
                     owner.display(),
                     folder.display()
                 ));
@@ -105,6 +103,6 @@ fn require_nothing_lost<E: Experiment>(folder: &Folder, merged: &Run<E>, source:
     let [old, new] = [&earlier.coverage, &merged.coverage].map(|coverage| coverage.refined(shards, block_len));
     let held = |coverage: &Coverage, shard: u64| coverage.share(shard, coverage.frontier(shard), block_len);
     let kept = old.finished.keys().all(|&shard| held(&old, shard) <= held(&new, shard));
-    require!(kept, "{} holds samples that this merge lacks; use another --out", folder.path.display());
+    require!(kept, "{} holds samples that this merge lacks; use another {OUT}", folder.path.display());
     Ok(())
 }

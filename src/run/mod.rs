@@ -1,17 +1,21 @@
 //! Runs any experiment: blocks, shards, the run file, and the one loop that samples.
 
+pub mod aside;
 mod coverage;
+mod describe;
+pub mod devices;
 pub mod driver;
 pub mod engine;
 pub mod file;
 mod folder;
 pub mod inputs;
+mod keeper;
 pub mod merge;
 pub mod options;
 mod race;
 mod sampling;
 mod sizer;
-mod supervisor;
+pub mod supervisor;
 #[cfg(test)]
 mod tests;
 
@@ -21,13 +25,15 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::backend::batch::Batch;
-use crate::backend::{Device, Pending};
+use crate::backend::Device;
+use crate::backend::batch::BatchJob;
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::report::Findings;
+use crate::setting::Setting;
 use crate::stats::Tally;
-use crate::watch::Watch;
+use crate::watch::{Phase, Watch};
+use devices::Devices;
 use options::RunOptions;
 
 /// What can go into a run file.
@@ -48,32 +54,38 @@ pub struct Pace {
 pub trait Experiment: Stored {
     const COMMAND: &'static str;
     /// What the user counts: `samples` or `trials`.
-    const COUNTED: &'static str;
+    const COUNTED: Setting;
     /// What is worked out once and stored, so that it never changes under a tally.
     type Plan: Stored;
     type Tally: Tally + Stored + Default;
     /// Choices that change only the report.
     type View: Stored;
     /// What sampling needs at hand.
-    type Job: Sync;
+    type Job: BatchJob<Tally = Self::Tally>;
 
-    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Self::Plan>;
+    fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Self::Plan>;
     fn pace(&self, plan: &Self::Plan) -> Pace;
     /// The samples or trials to do when the user names no number, or `None` to fill a time budget.
     fn default_count(&self, plan: &Self::Plan, timed: bool) -> Option<u64>;
     /// Whether tallies made under two plans of this experiment may be added.
     fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool;
     fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job>;
-    /// Starts a batch. A GPU works on it while the caller goes on.
-    fn submit<'a>(job: &'a Self::Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
-    fn findings(&self, plan: &Self::Plan, tally: &Self::Tally, view: &Self::View) -> Result<Findings>;
+    /// Exact values that `phase` has no time for are left out.
+    fn findings(
+        &self,
+        plan: &Self::Plan,
+        tally: &Self::Tally,
+        view: &Self::View,
+        phase: &Phase<'_>,
+    ) -> Result<Findings>;
 
-    fn sample(job: &Self::Job, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
-        Self::submit(job, device, batch)?()
+    /// Completes a plan that needs draws on the run's own device.
+    fn pilot(&self, plan: Self::Plan, _tables: &[Arc<Table>], _devices: &mut Devices<'_>) -> Result<Self::Plan> {
+        Ok(plan)
     }
 
     /// The answer, where the plan shows that there is nothing to sample and so no run to store.
-    fn answer_without_sampling(&self, _plan: &Self::Plan) -> Option<Findings> {
+    fn answer_without_sampling(&self, _plan: &Self::Plan, _phase: &Phase<'_>) -> Option<Findings> {
         None
     }
 }

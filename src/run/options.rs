@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::engine::Engine;
 use crate::backend::Backend;
-use crate::error::{Result, require};
-use crate::output::figure::FigureOptions;
+use crate::error::{Error, Result, require};
+use crate::report::figure_options::FigureOptions;
+use crate::setting::{SHARD, TIME};
 use crate::watch::Watch;
 
 pub const MOST_SHARDS: u64 = 1 << 20;
@@ -73,6 +75,14 @@ pub enum Event<'a> {
     },
     /// That work is over.
     Worked,
+    /// [`Reproduce`](crate::Reproduce) is starting on a figure's run.
+    #[non_exhaustive]
+    Figure {
+        /// Such as `3c`.
+        name: &'a str,
+        /// The command line that does the same run.
+        command: &'a str,
+    },
 }
 
 type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
@@ -101,7 +111,7 @@ pub struct RunOptions {
     pub threads: Option<usize>,
     /// Where the files go.
     pub out: Destination,
-    /// Stop sampling once this long has passed, counting any theory, tuning and pilots before it.
+    /// Finish in this long, counting any theory, tuning and pilots, and the report's exact values.
     pub time: Option<Duration>,
     /// Do only this part, in the subfolder `shard-I`.
     pub shard: Option<Shard>,
@@ -113,6 +123,10 @@ pub struct RunOptions {
     pub figure_note: Option<String>,
     /// Set this from any thread to make the run save and stop.
     pub stop: Arc<AtomicBool>,
+    /// Give a refusal that names settings as [`Error::Setting`](crate::Error::Setting), to spell them your own way.
+    pub setting_errors: bool,
+    /// Keeps the threads, the GPU and its compiled shaders for the next run with these options or a clone of them.
+    pub engine: Engine,
     pub(crate) watch: Arc<Watch>,
     pub(super) observer: Option<Observer>,
     #[cfg(test)]
@@ -132,6 +146,8 @@ impl Default for RunOptions {
             figures: FigureOptions::default(),
             figure_note: None,
             stop: Arc::default(),
+            setting_errors: false,
+            engine: Engine::default(),
             watch: Arc::default(),
             observer: None,
             #[cfg(test)]
@@ -152,13 +168,18 @@ impl RunOptions {
         }
     }
 
+    /// An error in the form that the caller asked for.
+    pub(crate) fn as_asked(&self, error: Error) -> Error {
+        if self.setting_errors { error } else { error.with_flags() }
+    }
+
     pub(crate) fn note(&self, line: &str) {
         self.tell(Event::Note(line));
     }
 
     /// For the commands that have no blocks to share out or to stop between.
     pub(crate) fn require_whole(&self, what: &str) -> Result<()> {
-        require!(self.shard.is_none() && self.time.is_none(), "{what} takes neither --shard nor --time");
+        require!(self.shard.is_none() && self.time.is_none(), "{what} takes neither {SHARD} nor {TIME}");
         Ok(())
     }
 }

@@ -4,9 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::Experiment;
 use crate::backend::Device;
-use crate::backend::batch::{Batch, next_size};
+use crate::backend::batch::{Batch, BatchJob, next_size};
 
 /// An idle card runs at a fraction of its clock, so its rate is not judged before this.
 pub const WARM_UP: Duration = Duration::from_secs(2);
@@ -18,8 +17,8 @@ const CLEAR_LEAD: f64 = 1.25;
 
 /// How many times as fast the CPU is, if it is clearly faster. What it draws is dropped, so that
 /// the run stays one device's. `batch_of` gives the run's next blocks.
-pub fn cpu_lead<E: Experiment>(
-    job: &E::Job,
+pub fn cpu_lead(
+    job: &impl BatchJob,
     device: Device<'_>,
     batch_of: impl Fn(u64) -> Option<Batch>,
     gpu_blocks_a_second: f64,
@@ -34,7 +33,7 @@ pub fn cpu_lead<E: Experiment>(
         if seconds_left < LONG_RUN || (blocks == threads && seconds_left < 4.0 * on_gpu) {
             return None;
         }
-        let took = time_on_cpu::<E>(job, device, &batch, Duration::from_secs_f64(on_gpu).max(3 * TRIAL_TIME))?;
+        let took = time_on_cpu(job, device, &batch, Duration::from_secs_f64(on_gpu).max(3 * TRIAL_TIME))?;
         if took >= TRIAL_TIME / 2 || batch.blocks < blocks {
             return Some(on_gpu / took.as_secs_f64()).filter(|&lead| lead >= CLEAR_LEAD);
         }
@@ -43,7 +42,7 @@ pub fn cpu_lead<E: Experiment>(
 }
 
 /// `None` if the limit passes first, or the run is told to stop.
-fn time_on_cpu<E: Experiment>(job: &E::Job, device: Device<'_>, batch: &Batch, limit: Duration) -> Option<Duration> {
+fn time_on_cpu(job: &impl BatchJob, device: Device<'_>, batch: &Batch, limit: Duration) -> Option<Duration> {
     let (give_up, started) = (&AtomicBool::new(false), Instant::now());
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
@@ -52,6 +51,6 @@ fn time_on_cpu<E: Experiment>(job: &E::Job, device: Device<'_>, batch: &Batch, l
                 give_up.store(started.elapsed() > limit || device.stop.load(Ordering::Relaxed), Ordering::Relaxed);
             }
         });
-        E::sample(job, Device { cpu: device.cpu, gpu: None, stop: give_up }, batch).ok().map(|_| started.elapsed())
+        job.sample(Device { cpu: device.cpu, gpu: None, stop: give_up }, batch).ok().map(|_| started.elapsed())
     })
 }

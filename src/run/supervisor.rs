@@ -9,6 +9,7 @@ use super::options::{Event, RunOptions};
 use crate::backend::cpu::Cpu;
 use crate::error::{Error, Result, bad_input};
 use crate::report::duration;
+use crate::setting::TIME;
 use crate::watch::Watch;
 
 const TICK: Duration = Duration::from_millis(25);
@@ -19,20 +20,19 @@ const OVERTIME: Duration = Duration::from_secs(1);
 
 /// `work` gets options whose `stop` is set by the caller's, and by the end of the time allowed.
 pub fn on_threads<T: Send>(given: &RunOptions, work: impl FnOnce(&Cpu, &RunOptions) -> Result<T> + Send) -> Result<T> {
-    given.figures.validate()?;
-    let (cpu, watch, mut options) = (Cpu::new(given.threads)?, Arc::new(Watch::default()), given.clone());
+    let (watch, mut options) = (Arc::new(Watch::default()), given.clone());
     (options.stop, options.watch) = (watch.stop.clone(), watch.clone());
     watch.stop.store(given.stop.load(Ordering::Relaxed), Ordering::Relaxed);
     let (outcome, cut_short) = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
         let watcher = scope.spawn(|| supervise(given, &watch, ended));
-        let outcome = cpu.install(|| work(&cpu, &options));
+        let outcome = given.engine.with_cpu(given.threads, |cpu| cpu.install(|| work(cpu, &options)));
         drop(running);
         (outcome, watcher.join().ok().flatten())
     });
     match (outcome, cut_short.zip(given.time)) {
         (Err(Error::Interrupted), Some((phase, time))) if !given.stop.load(Ordering::Relaxed) => Err(bad_input!(
-            "--time of {} ran out while {phase}, before anything was sampled; allow more",
+            "{TIME} of {} ran out while {phase}, before anything was sampled; allow more",
             duration(time.as_secs_f64())
         )),
         (outcome, _) => outcome,

@@ -1,4 +1,4 @@
-//! GPU faults, injected into whole runs.
+//! GPU faults, injected into whole runs, and devices kept between runs.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::backend::gpu::Gpu;
 use crate::testing::has_gpu;
-use crate::{Backend, Destination, Error, Event, Report, Result, RunOptions, Stat, Tail, Width};
+use crate::{Backend, Destination, Error, Event, Kernel, Report, Result, RunOptions, Stat, Tail, Width};
 
 pub type Sabotage = Arc<dyn Fn(&Gpu) + Send + Sync>;
 
@@ -38,7 +38,12 @@ fn tail(options: &RunOptions) -> Result<Report> {
 }
 
 fn counts(report: &Report) -> Vec<f64> {
-    report.results().iter().flat_map(|result| result.records("curve")).map(|point| point.plotted("count")).collect()
+    report
+        .results()
+        .iter()
+        .flat_map(|result| result.records("curve"))
+        .map(|point| point.number("count").unwrap())
+        .collect()
 }
 
 #[test]
@@ -69,18 +74,19 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     let report = tail(&faulty(Backend::Auto, Gpu::destroy, |batch| batch > 0)).unwrap();
     assert!(report.warnings()[0].contains("went on with the CPU"));
     assert_eq!(
-        (report.extra["devices"].as_array().unwrap().len(), report.results()[0].number("samples")),
+        (report.completeness.as_ref().unwrap().devices.len(), report.results()[0].number("samples")),
         (2, Some(SAMPLES as f64))
     );
-    let [mixed, whole] = [&report, &unbroken].map(|report| report.results()[0].plotted("kernel_estimate"));
+    let [mixed, whole] = [&report, &unbroken].map(|report| report.results()[0].number("kernel_estimate").unwrap());
     assert!((mixed - whole).abs() < 1e-6);
 
     let folder = tempfile::tempdir().unwrap();
     let mut options = faulty(Backend::Gpu, cut_short, |batch| batch > 0);
     options.out = Destination::Folder(folder.path().into());
     assert!(matches!(tail(&options), Err(Error::Device(cause)) if cause.contains("progress is saved")));
-    let saved =
-        crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap().results()[0].plotted("samples");
+    let saved = crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap().results()[0]
+        .number("samples")
+        .unwrap();
     assert!(0.0 < saved && saved < SAMPLES as f64);
     assert_eq!(
         counts(&crate::resume(&folder, None, &faulty(Backend::Gpu, cut_short, |_| false)).unwrap()),
@@ -129,5 +135,49 @@ fn a_long_run_on_a_slow_gpu_says_that_the_cpu_is_faster() {
     let (options, notes) = watched(options, is_advice);
     let report = Tail::default().run(&options).unwrap();
     assert!(notes.lock().unwrap()[1].starts_with("the CPU would do this run about"), "{notes:?}");
-    assert_eq!(report.extra["devices"].as_array().unwrap().len(), 1);
+    assert_eq!(report.completeness.as_ref().unwrap().devices.len(), 1);
+}
+
+#[test]
+fn pilots_and_a_kernels_layer_recover_from_faults_too() {
+    if !has_gpu() {
+        return;
+    }
+    let sound = || faulty(Backend::Gpu, cut_short, |_| false);
+    let search = Width { tolerance: Some(0.3), failure: Some(0.2), ..Width::default() };
+    let kernel = Kernel { width: Some(300), ..Kernel::default() };
+    let (width, layer) = (search.run(&sound()).unwrap(), kernel.run(&sound()).unwrap());
+    for fault in [Gpu::destroy, cut_short] {
+        // The first batches are the pilots'.
+        let broken = || faulty(Backend::Gpu, fault, |batch| batch < 2);
+        let (searched, drawn) = (search.run(&broken()).unwrap(), kernel.run(&broken()).unwrap());
+        assert_eq!(searched.tolerance_results().unwrap()[0].ladder, width.tolerance_results().unwrap()[0].ladder);
+        assert_eq!(drawn.matrix("kernel_empirical").unwrap(), layer.matrix("kernel_empirical").unwrap());
+        assert!([searched, drawn].iter().all(|report| report.warnings()[0].ends_with("drawn again: 2")));
+    }
+    let on_cpu = kernel.run(&faulty(Backend::Auto, Gpu::destroy, |_| true)).unwrap();
+    assert!(on_cpu.warnings()[0].contains("went on with the CPU") && on_cpu.backend.kind == "cpu");
+}
+
+#[test]
+fn an_engine_keeps_its_threads_and_shaders_and_never_a_broken_gpu() {
+    if !has_gpu() {
+        return;
+    }
+    // What each batch found: the thread that drives the run, and the time that its GPU has spent compiling.
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let (mut options, kept) = (faulty(Backend::Gpu, cut_short, |_| false), seen.clone());
+    options.threads = Some(1);
+    options.before_batch =
+        Some(Arc::new(move |gpu| kept.lock().unwrap().push((std::thread::current().id(), gpu.compile_time()))));
+    let run = |options: &RunOptions| (counts(&tail(options).unwrap()), std::mem::take(&mut *seen.lock().unwrap()));
+    let ((expected, first), (again, second)) = (run(&options), run(&options.clone()));
+    assert!(first[0].1 < first[1].1 && second.iter().all(|batch| batch == &first[1]) && again == expected);
+    let apart = run(&RunOptions { engine: Default::default(), ..options.clone() }).1;
+    assert!(apart[0].0 != first[0].0 && apart[0].1 < apart[1].1);
+
+    let broken = RunOptions { engine: options.engine.clone(), ..faulty(Backend::Gpu, Gpu::destroy, |_| true) };
+    assert!(matches!(tail(&broken), Err(Error::Device(_))));
+    let report = tail(&options).unwrap();
+    assert!(counts(&report) == expected && report.warnings().iter().all(|warning| !warning.contains("GPU")));
 }

@@ -1,8 +1,19 @@
 //! The law of one kernel entry at width N, by convolving the one-neuron law with itself.
 //!
-//! It covers light tails, where all neurons shift, and heavy ones, where one jumps. Each law is
-//! held on three grids, each twice as fine as the last. The error falls as the square of the
-//! step, so two grids give an extrapolated value and the third gives its error.
+//! Q_N is a mean of N independent summands, so the law of N·(Q_N − K) is the N-fold convolution of
+//! the centred one-neuron law. Laws of 1, 2, 4, … summands are found by doubling, and any N is a sum
+//! of those. That covers light tails, where all neurons shift, and heavy ones, where one jumps.
+//!
+//! Each law is held as point masses on three grids, each twice as fine as the last. Splitting a
+//! mass between two nodes keeps its mean and adds to its variance, so a grid of step h gives
+//! ln P + c·h² + …. Richardson extrapolation removes that term:
+//!
+//! ```text
+//! ln P ≈ fine + (fine − coarse) / (2² − 1)
+//! ```
+//!
+//! The two finer grids give the value, and the two coarser a rougher one to check it against.
+//! See Press et al., *Numerical Recipes*, 3rd edition, section 4.3.
 
 use std::f64::consts::TAU;
 
@@ -12,8 +23,19 @@ use super::lattice::{Lattice, Tails};
 use crate::math::{bisect, largest, linspace};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
+use crate::watch::Phase;
 
 const GUIDE_NODES: usize = 400;
+/// Halving the step divides the error by this.
+const GAIN_PER_HALVING: f64 = 4.0;
+/// The share of the extrapolation's span that counts as error, in case the two extrapolations agree by chance.
+const DOUBTED_SHARE: f64 = 0.1;
+/// The error in ln P of the one-neuron law's own quadrature, which the grids do not show.
+const LEAST_ERROR: f64 = 1e-3;
+/// Masses this far below the deepest probability wanted, in ln P, cannot add up to anything that matters.
+const NEGLIGIBLE_BELOW: f64 = 40.0;
+/// Multiples of the golden ratio fill the unit interval evenly.
+const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
 /// Plain sampling ends above this ln P in any feasible run, and coarse grids reach it.
 pub const SHALLOW: f64 = -28.0;
 /// A value whose error in ln P is larger than this is not to be reported.
@@ -45,25 +67,36 @@ pub struct WidthLaw {
 impl WidthLaws {
     /// Ready for widths up to `widest` and probabilities down to exp(`ln_depth`). In a deep tail
     /// the grids are refined until the far end is within `TRUSTED_WITHIN`, or they are too large.
-    pub fn new(phi: &Activation, pair: Pair, kernel: f64, variance: f64, widest: usize, ln_depth: f64) -> Self {
+    /// `None` if `phase` has no time for it.
+    pub fn new(
+        phi: &Activation,
+        pair: Pair,
+        moments: [f64; 2],
+        widest: usize,
+        ln_depth: f64,
+        phase: &Phase<'_>,
+    ) -> Option<Self> {
         // A bounded summand's law ends, and no grid resolves the very end.
         let most = if pair.summand_growth(phi).is_bounded() { 2048 } else { 4096 };
         let (mut cells, most) = if ln_depth < SHALLOW { (1024, most) } else { (256, 256) };
         loop {
-            let laws = Self::with_cells(phi, pair, [kernel, variance], widest, ln_depth, cells);
+            let mut laws = phase.if_time(|| Self::of_one_neuron(phi, pair, moments, widest, ln_depth, cells))?;
+            for level in 0..widest.ilog2() as usize {
+                laws.doublings.push(phase.if_time(|| laws.add(&laws.doublings[level], &laws.doublings[level]))?);
+            }
             let trusted = |law: WidthLaw| {
                 let error_at =
                     |ln_p: f64| law.ln_survival(law.quantile(ln_p)).map_or(f64::INFINITY, |(_, error)| error);
                 linspace(0.7 * ln_depth, ln_depth, 20).all(|ln_p| error_at(ln_p) <= 0.8 * TRUSTED_WITHIN)
             };
-            if cells == most || trusted(laws.at(widest)) {
-                return laws;
+            if cells == most || trusted(laws.at(widest, phase)?) {
+                return Some(laws);
             }
             cells *= 2;
         }
     }
 
-    fn with_cells(
+    fn of_one_neuron(
         phi: &Activation,
         pair: Pair,
         [kernel, variance]: [f64; 2],
@@ -72,14 +105,14 @@ impl WidthLaws {
         cells: usize,
     ) -> Self {
         let deviation = variance.sqrt();
-        let ln_least = ln_depth - (widest as f64).ln() - 40.0;
+        let ln_least = ln_depth - (widest as f64).ln() - NEGLIGIBLE_BELOW;
         // Polar nodes, with each ray's radii shifted so that together they leave no gaps.
         let points = |side: usize| {
             // Heavy summands carry their variance further out than `ln_least` alone would reach.
             let step = (-2.0 * ln_least).sqrt().max(super::kernel::reach(phi)) / side as f64;
             (0..side).flat_map(move |ray| {
                 let (sin, cos) = (TAU * (ray as f64 + 0.5) / side as f64).sin_cos();
-                let shift = (0.5 + ray as f64 * 0.618_033_988_749_895).fract();
+                let shift = (0.5 + ray as f64 * GOLDEN_STEP).fract();
                 (0..side).map(move |i| {
                     let r = (i as f64 + shift) * step;
                     ((pair.summand(phi, r * cos, r * sin) - kernel) / deviation, r * Lattice::weight(-0.5 * r * r))
@@ -97,17 +130,14 @@ impl WidthLaws {
             Lattice::from_points(nodes, points(side)).centred()
         });
         laws.doublings.push(Sum { terms: 1, lattices });
-        for level in 0..widest.ilog2() as usize {
-            laws.doublings.push(laws.add(&laws.doublings[level], &laws.doublings[level]));
-        }
         laws
     }
 
-    pub fn at(&self, width: usize) -> WidthLaw {
+    pub fn at(&self, width: usize, phase: &Phase<'_>) -> Option<WidthLaw> {
         let mut parts = self.doublings.iter().filter(|part| width & part.terms != 0);
         let first = parts.next().expect("a width is at least 1").clone();
-        let sum = parts.fold(first, |sum, part| self.add(&sum, part));
-        WidthLaw { tails: sum.lattices.iter().map(Tails::new).collect(), stretch: width as f64 / self.deviation }
+        let sum = parts.try_fold(first, |sum, part| phase.if_time(|| self.add(&sum, part)))?;
+        Some(WidthLaw { tails: sum.lattices.iter().map(Tails::new).collect(), stretch: width as f64 / self.deviation })
     }
 
     fn add(&self, a: &Sum, b: &Sum) -> Sum {
@@ -157,8 +187,9 @@ impl WidthLaw {
     /// ln P(|Q_N − K| ≥ t) and an estimate of its error, or `None` beyond the grids.
     pub fn ln_survival(&self, t: f64) -> Option<(f64, f64)> {
         let [coarse, middle, fine] = [0, 1, 2].map(|grid| self.tails[grid].ln_survival(t * self.stretch));
-        let (rough, best) = (middle + (middle - coarse) / 3.0, fine + (fine - middle) / 3.0);
-        let error = (best - rough).abs() + 0.1 * (fine - middle).abs() + 1e-3;
+        let extrapolated = |coarse: f64, fine: f64| fine + (fine - coarse) / (GAIN_PER_HALVING - 1.0);
+        let (rough, best) = (extrapolated(coarse, middle), extrapolated(middle, fine));
+        let error = (best - rough).abs() + DOUBTED_SHARE * (fine - middle).abs() + LEAST_ERROR;
         error.is_finite().then_some((best.min(0.0), error))
     }
 
@@ -181,10 +212,13 @@ mod tests {
     use crate::testing::{assert_close, reference};
     use crate::theory::kernel::{kernel, summand_variance};
 
-    fn laws(name: &str, rho: f64, widest: usize, log10_depth: f64) -> WidthLaws {
+    fn laws(name: &str, rho: f64, widest: usize, log10_depth: f64) -> impl Fn(usize) -> WidthLaw + use<> {
         let (phi, pair) = (Activation::built_in(name), Pair::unit(rho));
         let centre = kernel(&phi, pair);
-        WidthLaws::new(&phi, pair, centre, summand_variance(&phi, pair, centre), widest, log10_depth * LN_10)
+        let (moments, watch) = ([centre, summand_variance(&phi, pair, centre)], crate::watch::Watch::default());
+        let laws =
+            WidthLaws::new(&phi, pair, moments, widest, log10_depth * LN_10, &watch.begin("testing", 0)).unwrap();
+        move |width| laws.at(width, &watch.begin("testing", 0)).unwrap()
     }
 
     #[test]
@@ -192,7 +226,7 @@ mod tests {
         for rows in reference("width_survival").chunk_by(|a, b| a.0[0] == b.0[0]) {
             let laws = laws(&rows[0].0[0], rows[0].number(1), 256, -200.0);
             for row in rows {
-                let (ln_p, error) = laws.at(row.number(2) as usize).ln_survival(row.number(3)).unwrap();
+                let (ln_p, error) = laws(row.number(2) as usize).ln_survival(row.number(3)).unwrap();
                 assert_close(ln_p / LN_10, row.number(4), 0.002 + error / LN_10, row);
                 assert!(error < 0.05, "{row:?}: {error}");
             }
@@ -203,7 +237,7 @@ mod tests {
     fn odd_and_huge_widths_follow_the_chi_squared_law() {
         let laws = laws("x", 1.0, 1_000_000, -300.0);
         for (width, log10_p) in [(3, -2.0), (77, -290.0), (1_000_000, -5.0), (1_000_000, -290.0)] {
-            let (law, n) = (laws.at(width), width as f64);
+            let (law, n) = (laws(width), width as f64);
             let t = law.quantile(log10_p * LN_10);
             let chi = ChiSquared::new(n).unwrap();
             let exact = chi.sf(n * (1.0 + t)) + chi.cdf(n * (1.0 - t));

@@ -12,6 +12,7 @@ use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
 use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
+use crate::setting::{NORMALIZE, SIGMA};
 
 const TOLERANCE: f64 = 1e-13;
 
@@ -69,7 +70,7 @@ pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
     require_no_overflow(phi, kernel)?;
     require!(
         !kernel.iter().any(|entry| entry.is_nan()),
-        "the kernel of '{phi}' cannot be integrated to 1e-8 at this scale, where it oscillates, loses its digits or overflows f64; change --sigma, or rewrite the activation"
+        "the kernel of '{phi}' cannot be integrated to 1e-8 at this scale, where it oscillates, loses its digits or overflows f64; change {SIGMA}, or rewrite the activation"
     );
     Ok(())
 }
@@ -77,7 +78,7 @@ pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
 pub fn require_no_overflow(phi: &Activation, kernel: &[f64]) -> Result<()> {
     require!(
         !kernel.iter().any(|entry| entry.is_infinite()),
-        "the kernel of '{phi}' overflows f64; use --normalize or a smaller --sigma, or rewrite the activation"
+        "the kernel of '{phi}' overflows f64; use {NORMALIZE} or a smaller {SIGMA}, or rewrite the activation"
     );
     Ok(())
 }
@@ -94,7 +95,7 @@ pub fn require_moments(phi: &Activation, std: f64) -> Result<()> {
     require!(
         *phi.expr() == Expr::call(Function::Sin, Expr::X)
             || phi.expr().nodes().into_iter().all(|node| half_turns(node) <= MOST_HALF_TURNS),
-        "activation '{phi}' oscillates too fast to be integrated on pre-activations of size {std:.3e}; use --normalize or a smaller --sigma"
+        "activation '{phi}' oscillates too fast to be integrated on pre-activations of size {std:.3e}; use {NORMALIZE} or a smaller {SIGMA}"
     );
     Ok(())
 }

@@ -8,16 +8,17 @@ use super::law::Law;
 use crate::math::quadrature::{nodes, roughness};
 use crate::math::special::ln_sum;
 use crate::math::{bisect, geomspace, linspace, sorted};
+use crate::watch::Phase;
 
 /// The ψ_α norm of V − centre, or `None` if it is infinite, hangs on more tail than the law has, or
-/// fails its quadrature.
+/// fails its quadrature, or if `phase` has no time for it.
 ///
 /// With w = |V − centre|^α and σ = s^α, the mean is 1 + ∫ P(w > v) exp(v/σ) dv / σ.
-pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+pub fn norm(law: &Law<'_>, centre: f64, alpha: f64, phase: &Phase<'_>) -> Option<f64> {
     if law.is_bounded() {
-        return bounded_norm(law, centre, alpha);
+        return bounded_norm(law, centre, alpha, phase);
     }
-    let top = law.quantile(centre, law.depth()).powf(alpha);
+    let top = phase.if_time(|| law.quantile(centre, law.depth()))?.powf(alpha);
     if top.powf(alpha.recip()) <= 1e-12 * centre.abs() + 1e-290 {
         return Some(0.0);
     }
@@ -28,7 +29,8 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
     let edges =
         geomspace(1e-12 * top, top, 56).chain(linspace(0.0, top, 17)).chain(gaps().map(|gap| top * (1.0 - gap)));
     let edges = sorted(edges.chain(around_pile).filter(|&v| v <= top));
-    let ln_survival = |v: f64| law.ln_survival_within(centre, v.powf(alpha.recip()), 1e-5);
+    let ln_survival =
+        |v: f64| phase.if_time(|| law.ln_survival_within(centre, v.powf(alpha.recip()), 1e-5)).unwrap_or(f64::NAN);
     let mut unmeasured: Vec<[f64; 2]> = edges.windows(2).map(|ends| [ends[0], ends[1]]).collect();
     let mut panels: Vec<Panel> = Vec::new();
     // Each turning point of φ puts a corner in the survival, so the panels that hold one are halved.
@@ -86,7 +88,7 @@ impl Panel {
 }
 
 /// Straight from the definition, since a bounded V has no tail to follow.
-fn bounded_norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+fn bounded_norm(law: &Law<'_>, centre: f64, alpha: f64, phase: &Phase<'_>) -> Option<f64> {
     const AIM: f64 = 1e-9;
     let power = |value: f64| (value - centre).abs().powf(alpha);
     let typical = law.mean(AIM, power);
@@ -99,7 +101,7 @@ fn bounded_norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
     for _ in 0..80 {
         let is_near = high.1 < 1.0;
         let rate = if is_near { high.0 - high.1 * (high.0 - low.0) / (high.1 - low.1) } else { 0.5 * (low.0 + high.0) };
-        let found = (rate, excess(rate));
+        let found = (rate, phase.if_time(|| excess(rate))?);
         if found.1.abs() < 100.0 * AIM {
             return Some(rate.powf(-alpha.recip()));
         }
@@ -117,6 +119,11 @@ mod tests {
     use crate::model::pair::Pair;
     use crate::testing::{assert_close, reference};
     use crate::theory::kernel::kernel;
+    use crate::watch::Watch;
+
+    fn norm(law: &Law<'_>, centre: f64, alpha: f64) -> Option<f64> {
+        super::norm(law, centre, alpha, &Watch::default().begin("testing", 0))
+    }
 
     #[test]
     fn summand_norms_match_the_reference_table() {

@@ -190,6 +190,24 @@ fn reproduce_runs_ordinary_commands_and_computes_its_verdicts() {
     let stored: serde_json::Value =
         serde_json::from_str(&sandbox.read("runs/reproduce-quick/tail/report.json")).unwrap();
     assert_eq!(sandbox.json(printed)["results"], stored["results"]);
+    assert!(sandbox.read("runs/reproduce-quick/figure-deep-tail.txt").starts_with("Reduced size. ρ = 0.5"));
+}
+
+/// A folder refuses any experiment but its own, so each command succeeds only if it is the same run.
+#[test]
+#[ignore = "two minutes"]
+fn reproduce_draws_every_figure_and_prints_the_command_of_each_run() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.json("reproduce --quick --backend cpu --images /usr/share/datasets/fashion-mnist --out all");
+    for run in report["config"]["runs"].as_array().unwrap() {
+        let command = run["command"].as_str().unwrap().strip_prefix("widetail ").unwrap().replace('\'', "");
+        let before = sandbox.read(&format!("all/{}/report.json", run["figure"].as_str().unwrap()));
+        assert_eq!(sandbox.json(&command), serde_json::from_str::<serde_json::Value>(&before).unwrap());
+    }
+    for name in ["tail", "deep-tail", "width", "bounds", "regimes", "output", "1", "2", "3", "4", "sm1", "sm2", "sm3"] {
+        assert!(sandbox.path(format!("all/figure-{name}.png")).exists(), "{name}");
+    }
+    assert!(sandbox.read("all/figure-4.txt").starts_with("Fashion-MNIST, T-shirt/top against shirt."));
 }
 
 #[test]

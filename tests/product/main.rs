@@ -7,6 +7,7 @@ mod accuracy;
 mod command_line;
 mod deep_tail;
 mod kernel;
+mod library;
 mod patience;
 mod ridge;
 mod stored_runs;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use widetail::{Backend, Error, Event, Kernel, Model, Report, Result, Ridge, RunOptions, Stat, Table, Width};
+use widetail::{Backend, Error, Event, Kernel, Model, Profile, Report, Result, Ridge, RunOptions, Stat, Table, Width};
 
 use crate::support::*;
 
@@ -62,13 +62,43 @@ fn the_time_allowed_covers_tuning_and_one_long_trial() {
     assert!(!report.interrupted() && report.warnings()[0].contains("ran out before any trials"), "{report}");
 }
 
+/// Options whose run is stopped as soon as an event is seen that `when` accepts.
+fn stopped(when: fn(&Event<'_>) -> bool) -> RunOptions {
+    let mut options = on(Backend::Cpu);
+    let stop = options.stop.clone();
+    options.observe(move |event| {
+        stop.fetch_or(when(&event), Ordering::Relaxed);
+    });
+    options
+}
+
+#[test]
+fn a_stop_leaves_slow_exact_values_out_of_the_report_and_says_so() {
+    // Each activation's convolution takes seconds.
+    let mut width = Width::default();
+    width.activations = activations(&["x^2", "x^3", "x^4", "relu"].repeat(8));
+    (width.widths, width.trials, width.down_to) = (vec![1023], Some(100), Some(1e-300));
+    let mut timed = on(Backend::Cpu);
+    timed.time = Some(Duration::from_secs(1));
+    for (options, interrupted) in [(stopped(|event| matches!(event, Event::Sampled)), true), (timed, false)] {
+        let report = width.run(&options).unwrap();
+        let last = report.width_results().unwrap().last().unwrap();
+        assert!(last.trials > 0 && last.rms.is_some() && last.method == "plain sampling" && last.bound_99.is_none());
+        assert!(report.warnings().iter().any(|warning| warning.contains("exact values are left out")), "{report:?}");
+        assert_eq!(report.interrupted(), interrupted);
+    }
+    let mut profile = Profile::default();
+    profile.activations = activations(&["x*sin(x)"; 32]);
+    assert!(matches!(profile.run(&stopped(|event| matches!(event, Event::Working { .. }))), Err(Error::Interrupted)));
+}
+
 #[cfg(unix)]
 #[test]
-fn ctrl_c_ends_a_trial_that_cannot_be_cut_short_and_a_second_does_so_at_once() {
+fn ctrl_c_inside_a_factorisation_still_reports_and_a_second_ends_the_process() {
     use std::process::{Command, Stdio};
     // One fit at λ = 0 is an eigendecomposition of many seconds, which begins within about two.
     let line = "ridge --dim 20 --train 3500 --features 3500 --lambda 0 --model rfm --test-samples 9 --trials 1e6";
-    for (script, told) in [("kill -INT $0", true), ("kill -INT $0; sleep 0.05; kill -INT $0", false)] {
+    for (script, told) in [("kill -INT $0", true), ("kill -INT $0; sleep 0.005; kill -INT $0", false)] {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command(&format!("{line} --backend cpu --threads 1 --out run --json"));
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -83,6 +113,7 @@ fn ctrl_c_ends_a_trial_that_cannot_be_cut_short_and_a_second_does_so_at_once() {
             (output.status.code(), String::from_utf8_lossy(&output.stderr).contains("interrupted")),
             (Some(130), told)
         );
+        assert_eq!(String::from_utf8_lossy(&output.stdout).contains("incomplete"), told);
         assert_eq!(sandbox.json("report run")["complete"], false);
     }
 }

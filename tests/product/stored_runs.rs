@@ -20,7 +20,7 @@ fn assert_alike(ours: &Value, theirs: &Value, tolerance: f64) {
             ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_alike(ours, theirs, tolerance));
         }
         (Value::Object(ours), Value::Object(theirs)) => {
-            theirs.iter().for_each(|(field, theirs)| assert_alike(&ours[field], theirs, tolerance))
+            theirs.iter().for_each(|(field, theirs)| assert_alike(ours.get(field).expect(field), theirs, tolerance))
         }
         (Value::Number(a), Value::Number(b)) if b.is_f64() => assert_close(
             a.as_f64().unwrap(),
@@ -252,8 +252,7 @@ fn runs_of_every_released_format_open_and_extend() {
         let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
         let extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
         let fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
-        for field in ["kernel_estimate", "rms", "test_mean", "clt_width"] {
-            assert_alike(&extended["results"][0][field], &fresh["results"][0][field], 1e-5);
-        }
+        assert!(extended["results"][0]["samples"] == total || extended["results"][0]["trials"] == total);
+        assert_alike(&extended["results"], &fresh["results"], 1e-5);
     }
 }

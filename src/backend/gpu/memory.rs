@@ -76,7 +76,7 @@ impl Pool {
         self.buffers.iter().map(|buffer| buffer.shared.size()).sum()
     }
 
-    fn release_idle(&mut self) {
+    pub fn release_idle(&mut self) {
         self.buffers.retain(|buffer| Arc::strong_count(&buffer.shared) > 1);
     }
 

@@ -13,7 +13,7 @@ mod tests;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use memory::Buffer;
@@ -27,6 +27,7 @@ use wgpu::Features;
 
 use super::{DeviceInfo, adapters};
 use crate::error::{Error, Result};
+use crate::watch::lock;
 
 /// Far beyond any healthy submission. A software adapter, whose are long, gets ten times this.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -71,10 +72,6 @@ pub struct Gpu {
     pub drop_a_group: AtomicBool,
     #[cfg(test)]
     pub lose_in_wait: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 impl Drop for Gpu {
@@ -138,6 +135,13 @@ impl Gpu {
 
     fn healthy(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |cause| Err(self.failure(cause)))
+    }
+
+    /// Frees what a finished run held, apart from compiled shaders. Says whether another run may follow.
+    pub fn tidy(&self) -> bool {
+        lock(&self.pool).release_idle();
+        lock(&self.pipelines).forget_jobs();
+        self.healthy().is_ok() && !self.abandoned.load(Ordering::Relaxed)
     }
 
     /// Fails unless the device did all the work that it was given.

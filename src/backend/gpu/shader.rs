@@ -62,6 +62,15 @@ impl Pipelines {
         Self { by_id: HashMap::new(), by_source: HashMap::new(), work_layout, compile_time: Duration::ZERO }
     }
 
+    /// Keeps the compiled shaders for later jobs, unless they have become many.
+    pub fn forget_jobs(&mut self) {
+        const MOST_KEPT: usize = 512;
+        self.by_id.clear();
+        if self.by_source.len() > MOST_KEPT {
+            self.by_source.clear();
+        }
+    }
+
     fn compile(&mut self, device: &wgpu::Device, shader: &Shader) -> Pipeline {
         let start = Instant::now();
         let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());

@@ -20,7 +20,7 @@ use crate::stats::histogram::Bins;
 use crate::stats::moments::Moments;
 
 /// The samples that share one set of u32 counts, which so cannot wrap.
-const MOST_SAMPLES: u64 = 1 << 31;
+pub const MOST_SAMPLES: u64 = 1 << 31;
 /// Workgroups take several blocks only once there are this many to fill a large card.
 const GROUPS_TO_FILL: u64 = 2048;
 
@@ -150,16 +150,17 @@ fn blocks_per_group(job: &TailJob, block_len: u64, blocks: u64, tuning: Tuning) 
     (blocks / GROUPS_TO_FILL).min(most).max(1)
 }
 
-/// Runs a batch, whose tally is made once the device has finished.
+/// Runs a batch in parts of up to `most_samples`. Its tally is made once the device has finished.
 pub fn submit<'a>(
     job: &'a TailJob,
     gpu: &'a Gpu,
     stop: &'a AtomicBool,
     batch: &Batch,
+    most_samples: u64,
 ) -> Result<Pending<'a, TailTally>> {
     let resident = job.resident.on(gpu, || OnDevice::new(job, gpu))?;
     let (purpose, len) = (if quads(job) == 0 { Purpose::Pairs } else { Purpose::Weights }, batch.block_len);
-    let each = batch.blocks.div_ceil(batch.blocks.div_ceil(MOST_SAMPLES / len));
+    let each = batch.blocks.div_ceil(batch.blocks.div_ceil(most_samples / len));
     let parts: Vec<Vec<Block>> = (0..batch.blocks)
         .step_by(each as usize)
         .map(|first| (first..batch.blocks.min(first + each)).map(|nth| describe(job, batch, nth)).collect())

@@ -7,7 +7,7 @@ mod scorer;
 use serde::{Deserialize, Serialize};
 
 use super::summand::{Mixing, Summand};
-use crate::backend::batch::Batch;
+use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Resident;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
@@ -68,10 +68,12 @@ pub fn block_len(weights: usize) -> u64 {
     (1 << ((1 << 22) / weights as u64).max(1).ilog2()).min(LONGEST_BLOCK)
 }
 
-impl TailJob {
-    pub fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
+impl BatchJob for TailJob {
+    type Tally = TailTally;
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
         if let Some(gpu) = device.gpu {
-            return gpu::submit(self, gpu, device.stop, batch);
+            return gpu::submit(self, gpu, device.stop, batch, gpu::MOST_SAMPLES);
         }
         let tally = device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
             cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
@@ -79,7 +81,9 @@ impl TailJob {
         })?;
         Ok(Box::new(|| Ok(tally)))
     }
+}
 
+impl TailJob {
     fn stratum(&self, batch: &Batch, nth: u64) -> usize {
         (batch.block(nth) % self.bands.len() as u64) as usize
     }

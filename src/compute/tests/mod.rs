@@ -8,7 +8,7 @@ use super::probe;
 use super::summand::{Centring, Mixing, Summand};
 use super::tail::{self, MOST_BINS, Source, TailJob, TailTally};
 use crate::backend::Device;
-use crate::backend::batch::Batch;
+use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Tuning};
 use crate::diagnostics::checks;
@@ -167,18 +167,44 @@ fn counts_do_not_depend_on_threads_dispatches_or_tuning() {
     assert_eq!(expected, run(&job, Some(gpu), 1, &all)[0][0].counts);
 }
 
+/// Every sample lands in the last bin.
+fn one_bin() -> TailJob {
+    TailJob { bins: vec![Bins { floor: 1, shift: 0 }], ..job(Source::Projected(MIXING), "x^0") }
+}
+
+/// In one batch, on one thread, so that a single count has to hold them all.
+fn assert_counts_past_two_to_the_32(gpu: Option<&Gpu>) {
+    let samples = (1 << 32) + 12_345;
+    let tally = run(&one_bin(), gpu, 1, &Batch::covering(0..samples, 1 << 15));
+    let stored: TailTally = serde_json::from_str(&serde_json::to_string(&tally).unwrap()).unwrap();
+    assert_eq!((stored[0][0].counts[MOST_BINS - 1], stored[0][0].moments.count), (samples, samples));
+}
+
 #[test]
-fn a_count_passes_two_to_the_32_intact() {
-    // Every sample lands in the last bin.
-    let job = TailJob { bins: vec![Bins { floor: 1, shift: 0 }], ..job(Source::Projected(MIXING), "x^0") };
-    let gpu = gpu();
-    for gpu in [None, gpu.as_ref()] {
-        let mut tally = run(&job, gpu, 2, &Batch::covering(0..(1 << 17) + 1, 1 << 15));
-        (0..15).for_each(|_| tally.merge(&tally.clone()));
-        let stored: TailTally = serde_json::from_str(&serde_json::to_string(&tally).unwrap()).unwrap();
-        assert_eq!(
-            (stored[0][0].counts[MOST_BINS - 1], stored[0][0].moments.count),
-            ((1 << 32) + (1 << 15), (1 << 32) + (1 << 15))
-        );
-    }
+fn the_cpu_counts_past_two_to_the_32() {
+    assert_counts_past_two_to_the_32(None);
+}
+
+#[test]
+#[ignore = "minutes on a software adapter"]
+fn a_gpu_counts_past_two_to_the_32() {
+    gpu().iter().for_each(|gpu| assert_counts_past_two_to_the_32(Some(gpu)));
+}
+
+#[test]
+fn a_gpu_batch_too_long_for_its_counts_is_read_back_in_parts() {
+    let Some(gpu) = gpu() else { return };
+    let (cpu, stop, job, batch) =
+        (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), one_bin(), Batch::covering(5..100_000, 1 << 10));
+    let in_parts = |most: u64| {
+        let mut tally = TailTally::new();
+        let usage =
+            gpu.metered(&cpu, || tail::gpu::submit(&job, &gpu, &stop, &batch, most)?().map(|found| tally = found));
+        assert_eq!(tally[0][0].counts[MOST_BINS - 1], 99_995);
+        usage.unwrap().bytes_read
+    };
+    // 98 blocks, of which 16 fit in a part: seven sets of counts, where one would do.
+    in_parts(tail::gpu::MOST_SAMPLES);
+    let further = in_parts(1 << 14) - in_parts(tail::gpu::MOST_SAMPLES);
+    assert_eq!(further / (16 * MOST_BINS as u64), 6);
 }

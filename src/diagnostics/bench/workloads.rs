@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
-use super::Bench;
+use super::results::{BenchResult, Rates};
 use super::timing::Timer;
-use crate::backend::Device;
+use crate::backend::batch::BatchJob;
 use crate::compute::generator;
-use crate::diagnostics::checks::{prepare, scattered_points};
+use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::error::Result;
-use crate::report::extend;
 use crate::run::Experiment;
 use crate::{Activation, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
 
@@ -62,18 +59,18 @@ impl Workload {
     /// Enough trials to resolve the host's share of each, even where they take a slow device long.
     fn resolving(self) -> u64 {
         match self {
-            Self::Points(Stat::Operator, 64, _) => 960,
+            Self::Points(_, 64, _) => 960,
             Self::SixModels([400, ..]) => 4,
             _ => 1,
         }
     }
 
-    /// The workload's name and its rates.
-    pub fn measure(self, bench: &Bench, device: Device<'_>) -> Result<Value> {
-        let (quiet, timer) = (RunOptions::default(), Timer { bench, device, resolving: self.resolving() });
-        let named = |workload: &str, case: &str, mut rates: Value| {
-            extend(&mut rates, json!({"workload": workload, "case": case}));
-            Ok(rates)
+    /// Adds the workload's name and its rates to a row that names the device.
+    pub fn measure(self, timer: Timer<'_>, row: &BenchResult) -> Result<BenchResult> {
+        let (quiet, device, timer) =
+            (RunOptions::default(), timer.device, Timer { resolving: self.resolving(), ..timer });
+        let named = |workload: &'static str, case: &str, rates: Rates| {
+            Ok(BenchResult { workload, case: case.into(), rates, ..row.clone() })
         };
         let width = |stat: Stat, neurons: usize, layer: Layer, normals_each: usize| {
             let activations = vec![Activation::built_in("erf")];
@@ -99,14 +96,14 @@ impl Workload {
                 } else {
                     (2, "projected".into())
                 };
-                let mut rates = timer.experiment(
+                let rates = timer.experiment(
                     &Tail { activations, layer, ..Tail::default() }.resolve(&quiet)?.0,
                     &[],
                     normals,
                 )?;
                 let activation = if names == POWERS { "x^2 to x^5" } else { names[0] };
-                extend(&mut rates, json!({"sampler": sampler, "activation": activation, "dim": dim}));
-                named("tail", &format!("{how}, {activation}"), rates)
+                let result = named("tail", &format!("{how}, {activation}"), rates)?;
+                Ok(BenchResult { sampler: Some(sampler), activation: Some(activation), dim: Some(dim), ..result })
             }
             Self::Pair(stat, neurons) => {
                 let rates = width(stat, neurons, Layer::default(), 2 + usize::from(stat == Stat::Output))?;
@@ -147,10 +144,10 @@ impl Workload {
 }
 
 impl Timer<'_> {
-    fn experiment<E: Experiment>(&self, settings: &E, tables: &[Arc<Table>], normals_each: usize) -> Result<Value> {
+    fn experiment<E: Experiment>(&self, settings: &E, tables: &[Arc<Table>], normals_each: usize) -> Result<Rates> {
         let (plan, job) = prepare(settings, tables, self.device)?;
         self.rates(settings.pace(&plan).block_len, normals_each as f64, |batch| {
-            E::sample(&job, self.device, batch).map(drop)
+            job.sample(self.device, batch).map(drop)
         })
     }
 }

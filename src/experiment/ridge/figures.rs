@@ -1,204 +1,189 @@
-//! The regression's figures: curves along one swept parameter, or the phase diagram.
+//! The regression's figures: errors along one swept parameter, or model by model, or the phase diagram.
 
-use serde_json::Value;
-
-use super::findings::{MATCH_WITHIN, PARAMETERS};
-use super::{Model, Settings};
-use crate::math::{geomspace, sorted};
-use crate::report::Record;
-use crate::report::plot::{Axis, Figure, HeatMap, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use super::model::Model;
+use super::parameter::{OF_A_SETTING, Parameter, describe, group};
+use super::phase_diagram::phase_diagram;
+use super::results::RidgeResult;
+use super::settings::{Data, Settings};
+use crate::math::sorted;
+use crate::report::or_nan;
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
 use crate::stats::interval::student_95;
 
-/// The authors draw θα / √(1 + θα²) at this value; the paper's text gives no constant.
-const BOUNDARY: f64 = 2.5;
 const MOST_PANELS: usize = 16;
 const STROKES: [Stroke; 4] = [Stroke::Solid, Stroke::Dashed, Stroke::DashDot, Stroke::Dotted];
+const THEORY: &str = "theory for rfm (approximate)";
 
-type Parameter = (&'static str, &'static str);
-
-fn values_of(results: &[Record<'_>], field: &str) -> Vec<f64> {
-    sorted(results.iter().filter_map(|result| result.number(field)))
+/// Which error a figure shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Test,
+    Training,
 }
 
-fn describe(result: Record<'_>, parameters: &[Parameter]) -> String {
-    let value = |field: &str| result.number(field).map(typeset_number).or(result.text(field).map(typeset));
-    let parts = parameters.iter().filter_map(|&(field, symbol)| Some(format!("{symbol} = {}", value(field)?)));
-    parts.collect::<Vec<_>>().join(", ")
-}
-
-/// The results split by the values of some fields, in order of first appearance.
-fn group<'a>(results: &[Record<'a>], fields: &[Parameter]) -> Vec<Vec<Record<'a>>> {
-    let mut groups: Vec<Vec<Record<'a>>> = Vec::new();
-    for &result in results {
-        match groups.iter().position(|group| fields.iter().all(|(field, _)| group[0].0[field] == result.0[field])) {
-            Some(at) => groups[at].push(result),
-            None if groups.len() <= MOST_PANELS * MOST_PANELS => groups.push(vec![result]),
-            None => {}
-        }
-    }
-    groups
-}
-
-fn scale_for(values: &[f64], log_above: f64) -> Scale {
-    if values.first().zip(values.last()).is_some_and(|(&low, &high)| low > 0.0 && high > log_above * low) {
-        Scale::Log
-    } else {
-        Scale::Linear
-    }
-}
-
-pub fn figures(settings: &Settings, results: &[Value], swept: &[Parameter]) -> Vec<Figure> {
-    let results: Vec<Record<'_>> = results.iter().map(Record).collect();
-    let constant = |(field, _): &Parameter| results.iter().all(|result| result.0[field] == results[0].0[field]);
-    let fixed: Vec<Parameter> = PARAMETERS.into_iter().filter(constant).collect();
-    let figure = |name: &str, mut panels: Vec<Panel>, remark: &str| {
-        let cut = if panels.len() > MOST_PANELS {
-            format!(" Only the first {MOST_PANELS} panels are drawn.")
-        } else {
-            String::new()
+impl Measure {
+    /// The mean, and the ends of its 95% interval.
+    fn of(self, result: &RidgeResult) -> [f64; 3] {
+        let [mean, se] = match self {
+            Self::Test => [result.test_mean, result.test_se].map(or_nan),
+            Self::Training => [result.train_mean, result.train_se].map(or_nan),
         };
-        panels.truncate(MOST_PANELS);
-        Figure {
-            name: name.into(),
-            panels,
-            footnote: format!(
-                "{}, {} trials.{remark}{cut}",
-                describe(results[0], &fixed),
-                results[0].plotted("trials")
-            ),
-        }
-    };
-    let others = |drawn: &[&str]| swept.iter().copied().filter(|(field, _)| !drawn.contains(field)).collect::<Vec<_>>();
-    if ["alpha", "theta"].iter().all(|wanted| swept.iter().any(|(field, _)| field == wanted)) {
-        let split = [others(&["alpha", "theta"]), vec![("activation", "σ")]].concat();
-        return vec![figure(
-            "ridge",
-            group(&results, &split)
-                .iter()
-                .map(|results| phase_diagram(settings, results, describe(results[0], &split)))
-                .collect(),
-            "",
-        )];
+        let margin = student_95(result.trials as f64) * se;
+        [mean, mean - margin, mean + margin]
     }
-    let along = swept
-        .iter()
-        .rev()
-        .filter(|(field, _)| *field != "teacher")
-        .max_by_key(|(field, _)| values_of(&results, field).len());
-    let split = others(&along.map(|(field, _)| *field).into_iter().collect::<Vec<_>>());
-    let groups = group(&results, &split);
-    let errors = [("ridge", "test"), ("ridge_train", "train")].map(|(name, error)| {
-        let panels = groups.iter().map(|results| {
-            curves(settings, results, along.map(|(field, _)| *field), error, describe(results[0], &split))
-        });
-        let panels: Vec<Panel> = panels.collect();
-        let zero_is_lost = |panel: &Panel| {
+
+    fn axis(self, results: &[&RidgeResult]) -> Axis {
+        let means = sorted(results.iter().map(|result| self.of(result)[0]).filter(|mean| mean.is_finite()));
+        Axis::new(if self == Self::Test { "test error" } else { "training error" }, Scale::for_values(&means, 12.0))
+    }
+}
+
+pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]) -> Vec<Figure> {
+    let all: Vec<&RidgeResult> = results.iter().collect();
+    let figure = |name: &str, mut panels: Vec<Panel>, remarks: &str| {
+        let mut caption = format!("{}, {} trials.{remarks}", fixed(settings, results), results[0].trials);
+        if panels.len() > MOST_PANELS {
+            caption += &format!(" Only the first {MOST_PANELS} panels are drawn.");
+            panels.truncate(MOST_PANELS);
+        }
+        Figure::new(name, panels, caption)
+    };
+    let others =
+        |drawn: &[Parameter]| swept.iter().copied().filter(|parameter| !drawn.contains(parameter)).collect::<Vec<_>>();
+    let plane = [Parameter::Alpha, Parameter::Theta];
+    if plane.iter().all(|parameter| swept.contains(parameter)) {
+        let split = [others(&plane), vec![Parameter::Activation]].concat();
+        let diagram =
+            |results: &Vec<&RidgeResult>| phase_diagram(&settings.models, results, describe(results[0], &split));
+        let (panels, remarks): (Vec<Panel>, Vec<Option<String>>) =
+            group(&all, &split, MOST_PANELS + 1).iter().map(diagram).unzip();
+        let remark = match &remarks[..] {
+            [Some(remark)] => remark,
+            several if several.iter().any(Option::is_some) => {
+                " The lowest rows, where no gap reaches 5%, are left off."
+            }
+            _ => "",
+        };
+        return vec![figure("ridge", panels, remark)];
+    }
+    let numeric = swept.iter().rev().copied().filter(|&parameter| parameter != Parameter::Teacher);
+    let along = numeric.max_by_key(|parameter| parameter.values(&all).len());
+    let split = others(along.as_slice());
+    let groups = group(&all, &split, MOST_PANELS + 1);
+    let of_measure = |(name, measure): (&str, Measure)| {
+        let panel = |results: &Vec<&RidgeResult>| {
+            let (title, errors) = (describe(results[0], &split), measure.axis(&all));
+            match along {
+                Some(along) => {
+                    curves(settings, results, along, measure, Panel::new(title, swept_axis(along, results), errors))
+                }
+                None => model_by_model(results, measure, Panel::new(title, errors, Axis::new("", Scale::Index))),
+            }
+        };
+        let panels: Vec<Panel> = groups.iter().map(panel).collect();
+        let loses_zero = |panel: &Panel| {
             panel.x.scale == Scale::Log
                 && panel.series.iter().flat_map(|series| &series.points).any(|point| point[0] == 0.0)
         };
-        let lost = if panels.iter().any(zero_is_lost) { " The point at 0 is off the logarithmic axis." } else { "" };
-        figure(name, panels, &format!(" Intervals are 95%.{lost}"))
-    });
-    errors.into()
+        let lost = if panels.iter().any(loses_zero) { " The point at 0 is off the logarithmic axis." } else { "" };
+        Figure { share_y: true, ..figure(name, panels, &format!(" Intervals are 95%.{lost}")) }
+    };
+    [("ridge", Measure::Test), ("ridge_train", Measure::Training)].map(of_measure).into()
 }
 
-fn curves(settings: &Settings, results: &[Record<'_>], along: Option<&str>, error: &str, title: String) -> Panel {
-    let (label, field, per) = match along {
-        Some("k") => ("features per sample, k / m", "k", "m"),
-        Some("m") => ("samples per feature, m / k", "m", "k"),
-        Some("flip") => ("input–label correlation, ‖mean(xy)‖", "correlation", ""),
-        Some("n") => ("dimension n", "n", ""),
-        Some("theta") => ("spike θ", "theta", ""),
-        Some("alpha") => ("alignment α", "alpha", ""),
-        Some("lambda") => ("penalty λ", "lambda", ""),
-        Some(other) => ("input noise", other, ""),
-        None => ("model, in the legend's order", "", ""),
+/// The settings that are the same in every result.
+fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
+    let fixed: Vec<Parameter> = OF_A_SETTING.into_iter().filter(|parameter| !parameter.varies(results)).collect();
+    let classes = match settings.data {
+        Data::Real { selection, .. } => selection.classes.map(|classes| classes.map(typeset_number)),
+        Data::Synthetic { .. } => None,
     };
-    let x = |result: &Record<'_>, place: usize| {
-        if along.is_some() { result.plotted(field) / result.number(per).unwrap_or(1.0) } else { (place + 1) as f64 }
+    classes.map_or(String::new(), |[first, second]| format!("Classes {first} and {second}, "))
+        + &describe(&results[0], &fixed)
+}
+
+fn swept_axis(along: Parameter, results: &[&RidgeResult]) -> Axis {
+    let label = match along {
+        Parameter::Features => "features per sample, k / m",
+        Parameter::Train => "samples per feature, m / k",
+        Parameter::Flip => return Axis::new("input–label correlation, ‖mean(xy)‖", Scale::Linear),
+        Parameter::Dim => "dimension n",
+        Parameter::Theta => "spike θ",
+        Parameter::Alpha => "alignment α",
+        Parameter::Lambda => "penalty λ",
+        _ => "input noise",
     };
-    let (mean, se) = (format!("{error}_mean"), format!("{error}_se"));
-    let x_scale = match values_of(results, field)[..] {
-        _ if along.is_none() => Scale::Index,
-        _ if field == "correlation" => Scale::Linear,
-        // A sweep from zero over many decades is logarithmic too. The footnote owns up to the lost point.
-        [0.0, low, .., high] if high > 1e3 * low => Scale::Log,
-        ref values => scale_for(values, 15.0),
-    };
-    let y = Axis::new(
-        if error == "test" { "test error" } else { "training error" },
-        scale_for(&values_of(results, &mean), 12.0),
-    );
-    let mut panel = Panel::new(title, Axis::new(label, x_scale), y);
+    match along.values(results)[..] {
+        // A sweep from zero over many decades is logarithmic too. The caption owns up to the lost point.
+        [0.0, low, .., high] if high > 1e3 * low => Axis::new(label, Scale::Log),
+        ref values => Axis::new(label, Scale::for_values(values, 15.0)),
+    }
+}
+
+fn position(along: Parameter, result: &RidgeResult) -> f64 {
+    match along {
+        Parameter::Features => result.k as f64 / result.m as f64,
+        Parameter::Train => result.m as f64 / result.k as f64,
+        Parameter::Flip => or_nan(result.correlation),
+        _ => or_nan(along.number(result)),
+    }
+}
+
+/// An oracle has an activation of its own.
+fn full_name(result: &RidgeResult) -> String {
+    if result.model.is_oracle() {
+        result.model.to_string()
+    } else {
+        format!("{}, {}", typeset(&result.activation), result.model)
+    }
+}
+
+fn curves(
+    settings: &Settings,
+    results: &[&RidgeResult],
+    along: Parameter,
+    measure: Measure,
+    mut panel: Panel,
+) -> Panel {
     let (activations, models) = (settings.activations.len(), &settings.models);
-    let (mut oracles, mut drawn) = (0, 0);
-    for (at, results) in group(results, &[("activation", ""), ("model", "")]).iter().enumerate() {
-        let (activation, model) = (at / models.len(), models[at % models.len()]);
-        if model.is_oracle() && activation > 0 {
-            continue;
-        }
-        let kind = models[..at % models.len()].iter().filter(|model| !model.is_oracle()).count();
-        let name = typeset(settings.activations[activation].name());
+    let each_setting = activations * models.len();
+    for at in 0..each_setting {
+        let (activation, earlier, first) = (at / models.len(), &models[..at % models.len()], results[at]);
+        let oracles = earlier.iter().filter(|model| model.is_oracle()).count();
         // With several activations, colour says which, and the line says which model.
         let (colour, stroke, label) = match activations {
-            _ if along.is_none() => {
-                (drawn, Stroke::None, if model.is_oracle() { model.to_string() } else { format!("{name}, {model}") })
-            }
-            1 => (at, STROKES[usize::from(model.orders().is_some())], model.to_string()),
-            _ if model.is_oracle() => (activations + oracles, Stroke::Solid, model.to_string()),
-            _ => (activation, STROKES[kind % STROKES.len()], format!("{name}, {model}")),
+            1 => (at, STROKES[usize::from(first.model.orders().is_some())], first.model.to_string()),
+            _ if first.model.is_oracle() && activation > 0 => continue,
+            _ if first.model.is_oracle() => (activations + oracles, Stroke::Solid, full_name(first)),
+            _ => (activation, STROKES[(earlier.len() - oracles) % STROKES.len()], full_name(first)),
         };
-        let points = results.iter().map(|result| {
-            let (value, margin) = (result.plotted(&mean), student_95(result.plotted("trials")) * result.plotted(&se));
-            [x(result, drawn), value, value - margin, value + margin]
+        let its_results = || results[at..].iter().step_by(each_setting);
+        let points = its_results().map(|result| {
+            let [mean, low, high] = measure.of(result);
+            [position(along, result), mean, low, high]
         });
-        let markers = activations == 1 || matches!(stroke, Stroke::Solid | Stroke::None);
+        let markers = activations == 1 || stroke == Stroke::Solid;
         panel.series.push(Series { markers, ..Series::measured(colour, points) }.joined(stroke).labelled(label));
-        if error == "test" && model == Model::Rfm && settings.theory {
-            let theory = Series::line(
-                None,
-                Stroke::Dotted,
-                results.iter().map(|result| [x(result, drawn), result.plotted("test_theory")]),
-            );
-            panel.series.push(Series { markers: along.is_none(), ..theory }.labelled(if activation == 0 {
-                "theory for rfm (approximate)"
-            } else {
-                ""
-            }));
+        if measure == Measure::Test && first.model == Model::Rfm && settings.theory {
+            let theory = its_results().map(|result| [position(along, result), or_nan(result.test_theory)]);
+            panel.series.push(Series::line(None, Stroke::Dotted, theory).labelled(THEORY));
         }
-        (oracles, drawn) = (oracles + usize::from(model.is_oracle()), drawn + 1);
     }
     panel
 }
 
-fn phase_diagram(settings: &Settings, results: &[Record<'_>], title: String) -> Panel {
-    let compared = [Model::Rfm, Model::NoisyLinear].iter().all(|model| settings.models.contains(model));
-    let (model, field, factor) =
-        if compared { (Model::NoisyLinear, "relative_gap", 100.0) } else { (settings.models[0], "test_mean", 1.0) };
-    let (x, y) = (values_of(results, "alpha"), values_of(results, "theta"));
-    let mut values = vec![f64::NAN; x.len() * y.len()];
-    for result in results.iter().filter(|result| result.text("model") == Some(&model.to_string())) {
-        let place = |values: &[f64], field: &str| values.partition_point(|&value| value < result.plotted(field));
-        values[place(&y, "theta") * x.len() + place(&x, "alpha")] = factor * result.plotted(field);
+/// A named row for each model, coloured by activation.
+fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) -> Panel {
+    for (colour, results) in results.chunk_by(|a, b| a.activation == b.activation).enumerate() {
+        for result in results.iter().filter(|result| colour == 0 || !result.model.is_oracle()) {
+            let (row, [mean, low, high]) = (panel.y.names.len() as f64, measure.of(result));
+            panel.y.names.push(full_name(result));
+            panel.series.push(Series::measured(colour, [[mean, row, low, high]]));
+            if let (Measure::Test, Model::Rfm, Some(theory)) = (measure, result.model, result.test_theory) {
+                let theory = Series::line(None, Stroke::None, [[theory, row]]).labelled(THEORY);
+                panel.series.push(Series { markers: true, ..theory });
+            }
+        }
     }
-    let mut panel =
-        Panel::new(title, Axis::new("alignment α", Scale::Linear), Axis::new("spike θ", scale_for(&y, 15.0)));
-    let thetas = geomspace(BOUNDARY * BOUNDARY * 1.01, y[y.len() - 1].max(10.0) * 2.0, 200);
-    let sides = [(1.0, "θα / √(1 + θα^{2}) = 2.5, by convention"), (-1.0, "")];
-    for (side, label) in sides.into_iter().take(1 + usize::from(x[0] < 0.0)) {
-        let boundary =
-            thetas.clone().map(|theta| [side * BOUNDARY / (theta * (theta - BOUNDARY * BOUNDARY)).sqrt(), theta]);
-        panel.series.push(Series::line(Some(1), Stroke::Solid, boundary).labelled(label).into_guide());
-    }
-    let label =
-        if compared { "noisy-linear's gap, % (capped at 100)".into() } else { format!("test error of {model}") };
-    let mut heat_map = HeatMap { label, x, y, values };
-    let contour =
-        Series::line(None, Stroke::Solid, heat_map.contour(100.0 * MATCH_WITHIN)).labelled("measured 5% contour");
-    if compared {
-        panel.series.push(contour.into_guide());
-        // The gap reaches thousands of percent, which would leave the transition in one colour.
-        heat_map.values.iter_mut().for_each(|gap| *gap = gap.clamp(-100.0, 100.0));
-    }
-    Panel { heat_map: Some(heat_map), ..panel }
+    panel
 }

@@ -1,34 +1,24 @@
 //! From the regression's tallies to errors, paired gaps and verdicts.
 
-use serde_json::{Value, json};
-
+use super::figures::figures;
+use super::model::Model;
 use super::moments::THEORY_FEATURES;
-use super::sweep::{Data, Place, Sweep};
+use super::parameter::{OF_A_SETTING, Parameter};
+use super::results::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
+use super::settings::{Data, Plan, Settings};
+use super::sweep::{Place, Sweep};
 use super::tally::{Cell, RidgeTally};
-use super::{Model, Plan, Settings, figures};
 use crate::experiment::audit::Audit;
-use crate::report::{Column, Findings, Record, brief, extend};
+use crate::model::activation::Activation;
+use crate::report::summary::{Column, Printed};
+use crate::report::{Findings, brief, known};
 use crate::stats::moments::Moments;
 use crate::theory::kernel::single_moment;
 
-/// A surrogate matches if its test error is within this share of the plain model's.
-pub const MATCH_WITHIN: f64 = 0.05;
 /// f32 features and fits leave an error of about this share in a mean error.
 const ROUNDING: f64 = 3e-6;
 /// An exact risk is a difference of terms as large as E y², which are good to this share.
 const RISK_ROUNDING: f64 = 1e-7;
-/// Every field that a sweep can vary, with its symbol.
-pub const PARAMETERS: [(&str, &str); 9] = [
-    ("n", "n"),
-    ("m", "m"),
-    ("k", "k"),
-    ("theta", "θ"),
-    ("alpha", "α"),
-    ("lambda", "λ"),
-    ("flip", "flip"),
-    ("input_noise", "noise"),
-    ("teacher", "teacher"),
-];
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
@@ -39,159 +29,180 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
     for scene in 0..sweep.scenes.len() {
         let cells = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
         for (row, place) in sweep.places().enumerate() {
-            let mut result = setting(settings, plan, &sweep, scene, place);
-            let (rivals, teacher) =
-                (&cells[row - place.model..][..settings.models.len()], sweep.labellings[place.labelling].teacher);
-            let floor = risk_roundings.get(teacher).copied().unwrap_or(0.0);
-            extend(&mut result, errors(settings, rivals, place.model, floor, &mut audit));
-            if let Some(tuned) = plan.tuned.get(scene).map(|tuned| &tuned[row]).filter(|tuned| !tuned.is_empty()) {
-                extend(
-                    &mut result,
-                    if tuned.len() == 1 { json!({"lambda_tuned": tuned[0]}) } else { json!({"coefficients": tuned}) },
-                );
+            let rivals = Rivals {
+                models: &settings.models,
+                cells: &cells[row - place.model..][..settings.models.len()],
+                floor: risk_roundings.get(sweep.labellings[place.labelling].teacher).copied().unwrap_or(0.0),
+            };
+            let mut result = rivals.result(place.model, setting(settings, plan, &sweep, scene, place), &mut audit);
+            match plan.tuned.get(scene).map_or(&[][..], |tuned| &tuned[row]) {
+                [] => {}
+                &[lambda] => result.lambda_tuned = Some(lambda),
+                coefficients => result.coefficients = Some(coefficients.to_vec()),
             }
             results.push(result);
         }
     }
     let swept = swept(settings, &results);
-    let (notes, columns) = (notes(settings, plan, &results, tally), columns(settings, &swept));
-    let keys = &["n", "m", "k", "theta", "alpha", "lambda", "flip", "input_noise", "teacher", "activation", "model"];
     Findings {
-        figures: figures::figures(settings, &results, &swept),
-        results,
-        keys,
-        columns,
-        notes,
+        keys: &["n", "m", "k", "theta", "alpha", "lambda", "flip", "input_noise", "teacher", "activation", "model"],
+        notes: notes(settings, plan, &results, tally),
         warnings: plan.warnings.iter().cloned().chain(audit.warnings()).collect(),
-        ..Findings::default()
+        figures: figures(settings, &results, &swept),
+        ..Findings::new(results, &columns(settings, &swept))
     }
 }
 
 /// The parameters that the user varied.
-fn swept(settings: &Settings, results: &[Value]) -> Vec<(&'static str, &'static str)> {
-    let derived = |field: &str| match &settings.data {
-        Data::Synthetic { theta, .. } => field == "theta" && theta.is_empty(),
-        Data::Real { .. } => ["theta", "alpha"].contains(&field),
+fn swept(settings: &Settings, results: &[RidgeResult]) -> Vec<Parameter> {
+    let is_derived = |parameter: Parameter| match &settings.data {
+        Data::Synthetic { theta, .. } => parameter == Parameter::Theta && theta.is_empty(),
+        Data::Real { .. } => matches!(parameter, Parameter::Theta | Parameter::Alpha),
     };
-    PARAMETERS
-        .into_iter()
-        .filter(|(field, _)| !derived(field) && results.iter().any(|result| result[field] != results[0][field]))
-        .collect()
+    OF_A_SETTING.into_iter().filter(|&parameter| !is_derived(parameter) && parameter.varies(results)).collect()
 }
 
-fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place: Place) -> Value {
+/// A result that says only which setting, activation and model it is.
+fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place: Place) -> RidgeResult {
     let (labelling, measured, scene) =
         (&sweep.labellings[place.labelling], plan.spikes.get(scene), &sweep.scenes[scene]);
     let [theta, alpha] = match (&scene.thetas[..], &labelling.alphas[..]) {
         (&[theta], &[alpha]) => [Some(theta), Some(alpha)],
         _ => measured.copied().unwrap_or_default(),
     };
-    json!({
-        "n": scene.dim,
-        "m": scene.train[place.train],
-        "k": settings.features[place.features],
-        "theta": theta,
-        "alpha": alpha,
-        "lambda": settings.lambda[place.lambda],
-        "teacher": settings.data.teachers().get(labelling.teacher),
-        "flip": measured.map(|_| labelling.flip),
-        "input_noise": measured.map(|_| scene.input_noise),
-        "activation": settings.activations[place.activation],
-        "model": settings.models[place.model],
-    })
+    RidgeResult {
+        n: scene.dim,
+        m: scene.train[place.train],
+        k: settings.features[place.features],
+        theta,
+        alpha,
+        lambda: settings.lambda[place.lambda],
+        teacher: settings.data.teachers().get(labelling.teacher).map(Activation::to_string),
+        flip: measured.map(|_| labelling.flip),
+        input_noise: measured.map(|_| scene.input_noise),
+        activation: settings.activations[place.activation].to_string(),
+        model: settings.models[place.model],
+        ..RidgeResult::default()
+    }
 }
 
-/// `rivals` holds every model at one setting and activation. Rounding leaves at least `floor` in a test error.
-fn errors(settings: &Settings, rivals: &[Cell], model: usize, floor: f64, audit: &mut Audit) -> Value {
-    let (cell, plain) = (&rivals[model], settings.models.iter().position(|&model| model == Model::Rfm));
-    let rounding = |errors: &Moments| ROUNDING * errors.mean().unwrap_or(0.0).abs();
-    let (train_rounding, test_rounding) = (rounding(&cell.train), rounding(&cell.test) + floor);
-    let widened = |errors: &Moments, rounding: f64| errors.se().map(|se| se.hypot(rounding));
-    let train_gap = plain.filter(|&plain| plain != model).and_then(|plain| cell.train_gaps.get(plain));
-    // A model's gap to the plain one, and its 95% margin, as shares of the plain one's error.
-    let relative = |model: usize| {
-        let (gap, size) = (rivals[model].gaps.get(plain?)?, rivals[plain?].test.mean()?);
-        Some((gap.mean()? / size, (gap.margin().unwrap_or(f64::INFINITY) + test_rounding) / size))
-    };
-    let surrogates =
-        || settings.models.iter().enumerate().filter_map(|(at, model)| Some((model.orders()?, relative(at)?)));
-    let verdict = surrogates().find(|&(orders, _)| orders == 2).map(|(_, (gap, margin))| match gap.abs() {
-        size if size + margin <= MATCH_WITHIN => "effectively linear",
-        size if size - margin > MATCH_WITHIN && gap > 0.0 => "nonlinear",
-        size if size - margin > MATCH_WITHIN => "worse than linear",
-        _ => "undecided",
-    });
-    let gap = plain.filter(|&plain| plain != model).and_then(|plain| cell.gaps.get(plain));
-    let others = settings.models.iter().zip(&cell.gaps).filter(|(other, _)| **other != settings.models[model]);
-    let moment_gap = |at: usize| cell.moment_gaps.get(at).copied().unwrap_or_default();
-    json!({
-        "trials": cell.test.count,
-        "train_mean": cell.train.mean(),
-        "train_se": widened(&cell.train, train_rounding),
-        "train_mse_mean": cell.train_mse.mean(),
-        "train_mse_se": widened(&cell.train_mse, train_rounding),
-        "test_mean": cell.test.mean(),
-        "test_se": audit.error("some test errors", cell.test.se(), test_rounding),
-        "eta_mean": cell.eta.mean(),
-        "eta_se": cell.eta.se(),
-        "correlation": cell.correlation.mean(),
-        "gap": gap.and_then(|gap| gap.mean()),
-        "gap_se": gap.and_then(|gap| widened(gap, test_rounding)),
-        "train_gap": train_gap.and_then(|gap| gap.mean()),
-        "train_gap_se": train_gap.and_then(|gap| widened(gap, train_rounding)),
-        "relative_gap": gap.and(relative(model)).map(|(gap, _)| gap),
-        "verdict": verdict,
-        "matching_degree": surrogates().filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN).map(|(orders, _)| orders - 1).min(),
-        "test_theory": cell.theory.mean(),
-        "test_theory_se": cell.theory.se(),
-        "covariance_gap": moment_gap(0).mean(),
-        "covariance_gap_se": moment_gap(0).se(),
-        "cross_gap": moment_gap(1).mean(),
-        "cross_gap_se": moment_gap(1).se(),
-        "trials_in_f64": cell.in_f64,
-        "gaps": others.map(|(other, gap)| json!({"against": other, "gap": gap.mean(), "gap_se": widened(gap, test_rounding)})).collect::<Vec<_>>(),
-    })
+/// Every model at one setting and activation.
+struct Rivals<'a> {
+    models: &'a [Model],
+    cells: &'a [Cell],
+    /// Rounding leaves at least this in a test error.
+    floor: f64,
 }
 
-fn columns(settings: &Settings, swept: &[(&'static str, &'static str)]) -> Vec<Column> {
-    let mut columns: Vec<Column> = swept.iter().map(|&(field, symbol)| Column::new(symbol, field)).collect();
+impl Rivals<'_> {
+    fn plain(&self) -> Option<usize> {
+        self.models.iter().position(|&model| model == Model::Rfm)
+    }
+
+    /// A model's gap to the plain one, and its 95% margin, as shares of the plain one's error.
+    fn relative_gap(&self, model: usize, rounding: f64) -> Option<(f64, f64)> {
+        let plain = self.plain()?;
+        let (gap, size) = (self.cells[model].gaps.get(plain)?, self.cells[plain].test.mean()?);
+        Some((gap.mean()? / size, (gap.margin().unwrap_or(f64::INFINITY) + rounding) / size))
+    }
+
+    /// The Hermite orders that each surrogate keeps, with its relative gap.
+    fn surrogates(&self, rounding: f64) -> impl Iterator<Item = (usize, (f64, f64))> {
+        let models = self.models.iter().enumerate();
+        models.filter_map(move |(at, model)| Some((model.orders()?, self.relative_gap(at, rounding)?)))
+    }
+
+    fn verdict(&self, rounding: f64) -> Option<SurrogateVerdict> {
+        let (_, (gap, margin)) = self.surrogates(rounding).find(|&(orders, _)| orders == 2)?;
+        Some(match gap.abs() {
+            size if size + margin <= MATCH_WITHIN => SurrogateVerdict::EffectivelyLinear,
+            size if size - margin > MATCH_WITHIN && gap > 0.0 => SurrogateVerdict::Nonlinear,
+            size if size - margin > MATCH_WITHIN => SurrogateVerdict::WorseThanLinear,
+            _ => SurrogateVerdict::Undecided,
+        })
+    }
+
+    fn result(&self, model: usize, setting: RidgeResult, audit: &mut Audit) -> RidgeResult {
+        let (cell, plain) = (&self.cells[model], self.plain().filter(|&plain| plain != model));
+        let rounding = |errors: &Moments| ROUNDING * errors.mean().unwrap_or(0.0).abs();
+        let (train_rounding, test_rounding) = (rounding(&cell.train), rounding(&cell.test) + self.floor);
+        let mean = |values: &Moments| known(values.mean());
+        let se = |values: &Moments, rounding: f64| known(values.se().map(|se| se.hypot(rounding)));
+        let to_plain = |gaps: &[Moments]| plain.and_then(|plain| gaps.get(plain)).copied().unwrap_or_default();
+        let (gap, train_gap) = (to_plain(&cell.gaps), to_plain(&cell.train_gaps));
+        let [covariance_gap, cross_gap] = [0, 1].map(|at| cell.moment_gaps.get(at).copied().unwrap_or_default());
+        let matching = self.surrogates(test_rounding).filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN);
+        let others = self.models.iter().zip(&cell.gaps).filter(|(other, _)| **other != self.models[model]);
+        RidgeResult {
+            trials: cell.test.count,
+            train_mean: mean(&cell.train),
+            train_se: se(&cell.train, train_rounding),
+            train_mse_mean: mean(&cell.train_mse),
+            train_mse_se: se(&cell.train_mse, train_rounding),
+            test_mean: mean(&cell.test),
+            test_se: known(audit.error("some test errors", cell.test.se(), test_rounding)),
+            eta_mean: mean(&cell.eta),
+            eta_se: se(&cell.eta, 0.0),
+            correlation: mean(&cell.correlation),
+            gap: mean(&gap),
+            gap_se: se(&gap, test_rounding),
+            train_gap: mean(&train_gap),
+            train_gap_se: se(&train_gap, train_rounding),
+            relative_gap: known(plain.and(self.relative_gap(model, test_rounding)).map(|(gap, _)| gap)),
+            verdict: self.verdict(test_rounding),
+            matching_degree: matching.map(|(orders, _)| orders - 1).min(),
+            test_theory: mean(&cell.theory),
+            test_theory_se: se(&cell.theory, 0.0),
+            covariance_gap: mean(&covariance_gap),
+            covariance_gap_se: se(&covariance_gap, 0.0),
+            cross_gap: mean(&cross_gap),
+            cross_gap_se: se(&cross_gap, 0.0),
+            trials_in_f64: cell.in_f64,
+            gaps: others
+                .map(|(&against, gap)| ModelGap { against, gap: mean(gap), gap_se: se(gap, test_rounding) })
+                .collect(),
+            ..setting
+        }
+    }
+}
+
+fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>> {
+    let of_parameter =
+        |&parameter: &Parameter| Column::new(parameter.symbol(), move |r: &RidgeResult| parameter.of(r).printed());
+    let mut columns: Vec<_> = swept.iter().map(of_parameter).collect();
     columns.extend([
-        Column::new("activation", "activation"),
-        Column::new("model", "model"),
-        Column::with_error("training error", "train_mean", "train_se"),
-        Column::with_error("test error", "test_mean", "test_se"),
-        Column::with_error("gap to rfm", "gap", "gap_se"),
-        Column::new("η", "eta_mean"),
+        Column::new("activation", |r: &RidgeResult| r.activation.clone()),
+        Column::new("model", |r: &RidgeResult| r.model.to_string()),
+        Column::new("training error", |r: &RidgeResult| (r.train_mean, r.train_se)),
+        Column::new("test error", |r: &RidgeResult| (r.test_mean, r.test_se)),
+        Column::new("gap to rfm", |r: &RidgeResult| (r.gap, r.gap_se)),
+        Column::new("η", |r: &RidgeResult| r.eta_mean),
     ]);
-    columns.extend(settings.theory.then_some(Column::new("theory (approx.)", "test_theory")));
-    let gaps = [
-        Column::with_error("gap (6)", "covariance_gap", "covariance_gap_se"),
-        Column::with_error("gap (7)", "cross_gap", "cross_gap_se"),
-    ];
-    columns.extend(gaps.into_iter().filter(|_| settings.moment_gaps));
-    columns.extend(
-        (!swept.is_empty())
-            .then_some([Column::new("verdict", "verdict"), Column::new("degree", "matching_degree")])
-            .into_iter()
-            .flatten(),
-    );
+    if settings.theory {
+        columns.push(Column::new("theory (approx.)", |r: &RidgeResult| r.test_theory));
+    }
+    if settings.moment_gaps {
+        columns.push(Column::new("covariance gap", |r: &RidgeResult| (r.covariance_gap, r.covariance_gap_se)));
+        columns.push(Column::new("cross gap", |r: &RidgeResult| (r.cross_gap, r.cross_gap_se)));
+    }
+    if !swept.is_empty() {
+        columns.push(Column::new("verdict", |r: &RidgeResult| r.verdict.map(String::from)));
+        columns.push(Column::new("degree", |r: &RidgeResult| r.matching_degree));
+    }
     columns
 }
 
-fn notes(settings: &Settings, plan: &Plan, results: &[Value], tally: &RidgeTally) -> Vec<String> {
+fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<String> {
     let mut notes = Vec::new();
-    let firsts = results
-        .iter()
-        .step_by(settings.models.len())
-        .map(Record)
-        .filter(|_| results.len() == settings.activations.len() * settings.models.len());
-    for (first, verdict) in firsts.filter_map(|first| Some((first, first.text("verdict")?))) {
-        let degree = first.number("matching_degree").map_or("no surrogate tried matches".into(), |degree| {
+    let is_one_setting = results.len() == settings.activations.len() * settings.models.len();
+    for first in results.iter().step_by(settings.models.len()).filter(|_| is_one_setting) {
+        let Some(verdict) = first.verdict else { continue };
+        let degree = first.matching_degree.map_or("no surrogate tried matches".into(), |degree| {
             format!("the lowest degree that matches is {degree}")
         });
         notes.push(format!(
             "{}: {verdict}; {degree} (within {}% of rfm's test error).",
-            first.text("activation").unwrap_or_default(),
+            first.activation,
             100.0 * MATCH_WITHIN
         ));
     }

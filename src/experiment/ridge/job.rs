@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use super::model::Model;
 use super::real::Pool;
-use super::sweep::{Data, Sweep};
-use super::{Model, Settings, gpu};
-use crate::backend::gpu::Resident;
+use super::settings::{Data, Settings};
+use super::sweep::Sweep;
+use crate::backend::Device;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::theory::hermite::Series;
 use crate::theory::risk::{Population, Spectrum, Target};
 use crate::theory::scaled_series::{MOST_ORDERS, ScaledSeries};
+use crate::watch::abandonable;
 
 /// A feature map.
 pub enum Form {
@@ -21,7 +23,14 @@ pub enum Form {
 }
 
 impl Form {
-    /// From the coefficients of (16), or of (17), whose fifth is the noise.
+    /// An oracle's activation, from two coefficients or five. With z a fresh normal, they are
+    ///
+    /// ```text
+    /// a₀ + a₁x
+    /// b₀ + b₁x + b₂(x² − 1)/2 + b₃(x³ − 3x)/6 + b₄z
+    /// ```
+    ///
+    /// which are equations (16) and (17) of Demir and Doğan's spiked-covariance paper.
     pub fn oracle(coefficients: &[f64]) -> Self {
         Self::Polynomial(
             coefficients[..coefficients.len().min(4)].to_vec(),
@@ -40,7 +49,6 @@ pub struct Job {
     pub scaled: Vec<ScaledSeries>,
     /// For each scene and row, what tuning chose.
     pub tuned: Vec<Vec<Vec<f64>>>,
-    pub resident: Resident<gpu::OnDevice>,
 }
 
 impl Job {
@@ -64,8 +72,20 @@ impl Job {
             expansions: settings.activations.iter().map(expand).collect(),
             scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
             tuned,
-            resident: Resident::default(),
         })
+    }
+
+    /// Does a trial's work on the host, such that a stop does not wait for a long factorisation.
+    pub fn on_host<T: Send + 'static>(
+        self: &Arc<Self>,
+        device: Device<'_>,
+        work: impl FnOnce(&Self, Device<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !self.settings.has_long_steps() {
+            return work(self, device);
+        }
+        let (job, cpu) = (self.clone(), device.cpu.clone());
+        abandonable(device.stop, move |stop| work(&job, Device { cpu: &cpu, gpu: None, stop }))
     }
 
     /// The feature map of any model but an oracle.

@@ -1,13 +1,19 @@
 //! Do nonlinear random features beat a linear model on this data?
 
+mod draws;
 mod figures;
 mod findings;
 mod gpu;
 mod job;
 mod model;
 mod moments;
+mod parameter;
+mod phase_diagram;
 mod real;
+pub mod results;
+mod sampler;
 mod schedule;
+mod settings;
 mod solver;
 mod sweep;
 mod synthetic;
@@ -17,32 +23,35 @@ mod tuning;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{DEFAULT_SEED, built_ins, require_activations};
-use crate::backend::batch::Batch;
-use crate::backend::cpu::{require_memory, workers_for};
-use crate::backend::{Device, Pending};
-use crate::compute::draw::Draw;
+use crate::backend::Device;
+use crate::backend::cpu::require_memory;
+use crate::command::perform;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
-use crate::rng::counter::{Purpose, key};
 use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
+use crate::setting::{
+    ALPHA, CLASSES, DIM, FEATURES, FLIP, INPUT_NOISE, INPUTS, LABELS, LAMBDA, MODEL, MOMENT_GAPS, NORMALIZE, RAW, ROWS,
+    SPIKE, Setting, TEACHER, TEST_SAMPLES, THEORY, THETA, TRAIN, TRIALS,
+};
 use crate::theory::kernel::checked_scaling;
-use crate::watch::Watch;
+use crate::watch::{Phase, Watch};
 use job::Job;
 pub use model::Model;
-use sweep::{Data, Spike, Sweep};
+pub use phase_diagram::BOUNDARY;
+use sampler::RidgeSampler;
+pub use settings::Settings;
+use settings::{Data, Plan, Selection, Spike, USUAL_TEST_ROWS, View};
+use sweep::Sweep;
 use tally::RidgeTally;
 
 const LARGEST_SIDE: usize = 1 << 20;
 const MOST_ROWS: f64 = 200_000.0;
-const USUAL_TEST_ROWS: usize = 2500;
 /// A spike stretches some features to several standard deviations.
 const FEATURE_REACH: f64 = 20.0;
 
@@ -50,13 +59,14 @@ const FEATURE_REACH: f64 = 20.0;
 /// The run sweeps the product of all the lists. An empty list takes its default.
 ///
 /// ```
+/// use widetail::results::SurrogateVerdict;
 /// use widetail::{Model, Ridge, RunOptions};
 ///
 /// let mut ridge = Ridge::default();
 /// (ridge.dim, ridge.train, ridge.features) = (vec![50], vec![100], vec![200]);
 /// ridge.models = vec![Model::Rfm, Model::NoisyLinear];
 /// let report = ridge.run(&RunOptions::default())?;
-/// assert_eq!(report.results()[0].text("verdict"), Some("nonlinear"));
+/// assert_eq!(report.ridge_results().unwrap()[0].verdict, Some(SurrogateVerdict::Nonlinear));
 /// # Ok::<(), widetail::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -147,9 +157,9 @@ fn or_default<T: Clone + PartialEq>(given: &[T], default: Vec<T>) -> Vec<T> {
     if given.is_empty() { default } else { firsts.map(|(_, item)| item.clone()).collect() }
 }
 
-fn sizes(flag: &str, given: &[usize], default: usize) -> Result<Vec<usize>> {
+fn sizes(setting: Setting, given: &[usize], default: usize) -> Result<Vec<usize>> {
     let values = numbers(
-        flag,
+        setting,
         &given.iter().map(|&size| size as f64).collect::<Vec<_>>(),
         default as f64,
         1.0,
@@ -158,11 +168,11 @@ fn sizes(flag: &str, given: &[usize], default: usize) -> Result<Vec<usize>> {
     Ok(values.into_iter().map(|size| size as usize).collect())
 }
 
-fn numbers(flag: &str, given: &[f64], default: f64, low: f64, high: f64) -> Result<Vec<f64>> {
+fn numbers(setting: Setting, given: &[f64], default: f64, low: f64, high: f64) -> Result<Vec<f64>> {
     for value in given {
         require!(
             (low..=high).contains(value),
-            "--{flag} must be from {low} to {}, not {value}",
+            "{setting} must be from {low} to {}, not {value}",
             crate::report::brief(high)
         );
     }
@@ -172,32 +182,31 @@ fn numbers(flag: &str, given: &[f64], default: f64, low: f64, high: f64) -> Resu
 impl Ridge {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        let (settings, loaded) = self.resolve(options)?;
-        driver::start(settings, View {}, self.trials, loaded, options)
+        perform(options, |cpu, options| driver::start(self.resolve(options)?, self.trials, cpu, options))
     }
 
-    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, Loaded)> {
+    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
         let activations = or_default(&self.activations, built_ins(&["relu"]));
         require_activations(&activations)?;
         let surrogates = (3..=5).map(Model::NoisyPoly);
         let models = or_default(&self.models, [Model::Rfm, Model::NoisyLinear].into_iter().chain(surrogates).collect());
         models.iter().try_for_each(|model| model.check())?;
-        let (train, lambda) = (sizes("train", &self.train, 500)?, numbers("lambda", &self.lambda, 0.01, 0.0, 1e12)?);
+        let (train, lambda) = (sizes(TRAIN, &self.train, 500)?, numbers(LAMBDA, &self.lambda, 0.01, 0.0, 1e12)?);
         require!(
             lambda[0] > 0.0 || !models.iter().any(|model| model.is_oracle()),
-            "the oracles tune their scale against the penalty, so they need --lambda above 0"
+            "the oracles tune their scale against the penalty, so they need {LAMBDA} above 0"
         );
         require!(
             self.test_samples.is_none_or(|rows| (1..=LARGEST_SIDE).contains(&rows)),
-            "--test-samples must be from 1 to {LARGEST_SIDE}"
+            "{TEST_SAMPLES} must be from 1 to {LARGEST_SIDE}"
         );
         require!(
             !self.moment_gaps || models.contains(&Model::Rfm),
-            "--moment-gaps compares with the rfm model, so --model must include it"
+            "{MOMENT_GAPS} compares with the rfm model, so {MODEL} must include it"
         );
         let (data, loaded) =
             if self.inputs.is_some() { self.real_data(options)? } else { (self.synthetic_data()?, Loaded::default()) };
-        let features = sizes("features", &self.features, loaded.tables.first().map_or(500, |table| table.columns()))?;
+        let features = sizes(FEATURES, &self.features, loaded.tables.first().map_or(500, |table| table.columns()))?;
         let test_samples = self.test_samples.or(self.inputs.as_ref().map(|_| USUAL_TEST_ROWS));
         let Self { theory, moment_gaps, seed, .. } = *self;
         let settings =
@@ -205,28 +214,28 @@ impl Ridge {
 
         let rows = Sweep::count_rows(&settings);
         require!(rows <= MOST_ROWS, "this sweep has {rows} results, over the limit of {MOST_ROWS}");
-        require_memory(settings.bytes_per_trial(), "use fewer --features or --train rows")?;
+        require_memory(settings.bytes_per_trial(), &format!("use fewer {FEATURES} or {TRAIN} rows"))?;
         settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
-        Ok((settings, loaded))
+        Ok((settings, View {}, loaded))
     }
 
     fn synthetic_data(&self) -> Result<Data> {
         let only_real =
             self.labels.is_some() || self.classes.is_some() || self.rows.is_some() || self.raw || self.normalize;
         let only_real = only_real || !self.flip.is_empty() || !self.input_noise.is_empty();
-        require!(!only_real, "--labels, --classes, --flip, --input-noise, --rows, --raw and --normalize need --inputs");
+        require!(!only_real, "{LABELS}, {CLASSES}, {FLIP}, {INPUT_NOISE}, {ROWS}, {RAW} and {NORMALIZE} need {INPUTS}");
         require!(
             self.spikes.is_empty() || (self.theta.is_empty() && self.alpha.is_empty()),
-            "--spike takes the place of --theta and --alpha"
+            "{SPIKE} takes the place of {THETA} and {ALPHA}"
         );
         let (spike_thetas, spike_alphas): (Vec<f64>, Vec<f64>) =
             self.spikes.iter().map(|&[theta, alpha]| (theta, alpha)).unzip();
-        let theta = numbers("theta", &[&self.theta[..], &spike_thetas].concat(), 0.0, 0.0, 1e9)?;
-        let alpha = numbers("alpha", &[&self.alpha[..], &spike_alphas].concat(), 1.0, -1.0, 1.0)?;
+        let theta = numbers(THETA, &[&self.theta[..], &spike_thetas].concat(), 0.0, 0.0, 1e9)?;
+        let alpha = numbers(ALPHA, &[&self.alpha[..], &spike_alphas].concat(), 1.0, -1.0, 1.0)?;
         let aligned: f64 = spike_alphas.iter().map(|alpha| alpha * alpha).sum();
         require!(aligned <= 1.0 + 1e-12, "the spikes' squared alphas sum to {aligned}, and may not pass 1");
-        let dim = sizes("dim", &self.dim, 400)?;
-        require!(dim[0] > self.spikes.len().max(1), "--dim must be larger than the number of spikes");
+        let dim = sizes(DIM, &self.dim, 400)?;
+        require!(dim[0] > self.spikes.len().max(1), "{DIM} must be larger than the number of spikes");
         let teachers = or_default(&self.teachers, built_ins(&["relu"]));
         require_activations(&teachers)?;
         teachers.iter().try_for_each(|teacher| checked_scaling(teacher, 1.0, 9.5).map(drop))?;
@@ -242,88 +251,31 @@ impl Ridge {
         let synthetic = self.dim.len() + self.theta.len() + self.alpha.len() + self.spikes.len() + self.teachers.len();
         require!(
             synthetic == 0,
-            "--dim, --theta, --alpha, --spike and --teacher describe synthetic data, and cannot go with --inputs"
+            "{DIM}, {THETA}, {ALPHA}, {SPIKE} and {TEACHER} describe synthetic data, and cannot go with {INPUTS}"
         );
         require!(
             !self.theory && !self.moment_gaps,
-            "--theory and --moment-gaps need the exact moments of synthetic data"
+            "{THEORY} and {MOMENT_GAPS} need the exact moments of synthetic data"
         );
         let distinct = |[first, second]: [f64; 2]| first != second && (first + second).is_finite();
-        require!(self.classes.is_none_or(distinct), "--classes takes two different labels");
+        require!(self.classes.is_none_or(distinct), "{CLASSES} takes two different labels");
         let (flip, input_noise) =
-            (numbers("flip", &self.flip, 0.0, 0.0, 1.0)?, numbers("input-noise", &self.input_noise, 0.0, 0.0, 1e9)?);
+            (numbers(FLIP, &self.flip, 0.0, 0.0, 1.0)?, numbers(INPUT_NOISE, &self.input_noise, 0.0, 0.0, 1e9)?);
         let loaded = Loaded::read(self.inputs.iter().chain(&self.labels), options)?;
         let (dim, Self { classes, rows, raw, normalize, .. }) = (loaded.tables[0].columns(), self);
         require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
-        let selection = real::Selection { classes: *classes, rows: *rows, raw: *raw, normalize: *normalize };
+        let selection = Selection { classes: *classes, rows: *rows, raw: *raw, normalize: *normalize };
         Ok((Data::Real { dim, selection, flip, input_noise }, loaded))
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    activations: Vec<Activation>,
-    models: Vec<Model>,
-    train: Vec<usize>,
-    features: Vec<usize>,
-    lambda: Vec<f64>,
-    data: Data,
-    test_samples: Option<usize>,
-    theory: bool,
-    moment_gaps: bool,
-    seed: u64,
-}
-
-impl Settings {
-    fn most_features(&self) -> usize {
-        self.features[self.features.len() - 1]
-    }
-
-    /// F before it is scaled.
-    fn weights(&self, dim: usize) -> Draw<'static> {
-        Draw::normal(key(self.seed), Purpose::Weights, dim, self.most_features())
-    }
-
-    /// Whether a trial needs the covariance of its pre-activations.
-    fn needs_population(&self) -> bool {
-        self.test_samples.is_none() || self.theory || self.moment_gaps
-    }
-
-    fn is_tuned(&self) -> bool {
-        self.models.iter().any(|model| model.is_tuned())
-    }
-
-    fn bytes_per_trial(&self) -> f64 {
-        let (m, k, n) =
-            (self.train[self.train.len() - 1] as f64, self.most_features() as f64, self.data.largest_dim() as f64);
-        let rows = m + self.test_samples.unwrap_or(USUAL_TEST_ROWS) as f64;
-        let population =
-            if matches!(self.data, Data::Synthetic { .. }) { 12.0 + 24.0 * f64::from(self.moment_gaps) } else { 0.0 };
-        let tuning = if self.is_tuned() { tuning::FLOATS_KEPT } else { 0.0 };
-        4.0 * (n * (2.0 * rows + k) + (6.0 + tuning) * rows * k) + 32.0 * m.min(k).powi(2) + population * k * k
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct View {}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
-    /// For each scene and row, what tuning chose: λ, or the coefficients of (16) or (17).
-    tuned: Vec<Vec<Vec<f64>>>,
-    /// For each scene of real data, its spike's size and alignment.
-    spikes: Vec<[Option<f64>; 2]>,
-    /// What the real data call for, kept since a report does not read them again.
-    warnings: Vec<String>,
-}
-
 impl Experiment for Settings {
     const COMMAND: &'static str = "ridge";
-    const COUNTED: &'static str = "trials";
+    const COUNTED: Setting = TRIALS;
     type Plan = Plan;
     type Tally = RidgeTally;
     type View = View;
-    type Job = Job;
+    type Job = RidgeSampler;
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
         let job = Job::new(self, Vec::new(), tables)?;
@@ -333,7 +285,7 @@ impl Experiment for Settings {
             options.note("tuning on draws of its own");
         }
         Ok(Plan {
-            tuned: if self.is_tuned() { tuning::tune(&job, device, &options.watch)? } else { Vec::new() },
+            tuned: if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() },
             spikes,
             warnings,
         })
@@ -353,24 +305,11 @@ impl Experiment for Settings {
         true
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<Job> {
-        Job::new(self, plan.tuned.clone(), tables)
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<RidgeSampler> {
+        Job::new(self, plan.tuned.clone(), tables).map(RidgeSampler::new)
     }
 
-    fn submit<'a>(job: &'a Job, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
-        if let Some(gpu) = device.gpu {
-            return gpu::submit(job, device, gpu, batch);
-        }
-        let (scenes, workers) = (job.sweep.scenes.len() as u64, workers_for(job.settings.bytes_per_trial()));
-        let tally = device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
-            let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
-            tally.resize(scenes as usize, Vec::new());
-            job.add_trial_on_host(device, scene, trial, &mut tally[scene])
-        })?;
-        Ok(Box::new(|| Ok(tally)))
-    }
-
-    fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View) -> Result<Findings> {
+    fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {
         Ok(findings::findings(self, plan, tally))
     }
 }

@@ -11,11 +11,12 @@ use crate::error::{Error, Result, bad_input, quoted, require, suggestion};
 const MOST_ORDERS: usize = 12;
 
 /// A feature map for [`Ridge`](crate::Ridge). It parses from its name, such as `noisy-poly-4`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub enum Model {
     /// Random features with the activation itself.
+    #[default]
     Rfm,
     /// The activation's constant and linear parts, and noise in place of the rest.
     NoisyLinear,

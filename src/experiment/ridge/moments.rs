@@ -43,7 +43,7 @@ impl Exact<'_> {
                 if job.has_theory(self.trial) && size.k <= THEORY_FEATURES {
                     self.add_theory(&spectrum, size, outcomes)?;
                 }
-                plain.iter().for_each(|plain| self.add_gaps([&spectrum, plain], size, outcomes));
+                plain.iter().try_for_each(|plain| self.add_gaps(device, [&spectrum, plain], size, outcomes))?;
             }
         }
         Ok(())
@@ -66,12 +66,22 @@ impl Exact<'_> {
         Ok(())
     }
 
-    /// The norms (6) and (7) of a surrogate's moments less its activation's.
-    fn add_gaps(&self, spectra: [&Spectrum; 2], size: &Size, outcomes: &mut [Outcome]) {
+    /// ‖E σ(Fx)σ(Fx)ᵀ − E σ̂(Fx)σ̂(Fx)ᵀ‖ and ‖E y σ(Fx) − E y σ̂(Fx)‖, for an activation σ and its surrogate σ̂.
+    /// If both vanish as k grows, the two have the same errors: conditions (6) and (7) of Theorem 1 in
+    /// Demir and Doğan's spiked-covariance paper.
+    fn add_gaps(
+        &self,
+        device: Device<'_>,
+        spectra: [&Spectrum; 2],
+        size: &Size,
+        outcomes: &mut [Outcome],
+    ) -> Result<()> {
         let k = size.k;
         let gap = self.population.second_moment(spectra[0], k) - self.population.second_moment(spectra[1], k);
         let covariance_gap =
-            operator_norm(&(0..k).flat_map(|column| gap.col_as_slice(column)).copied().collect::<Vec<_>>(), k);
+            operator_norm(&(0..k).flat_map(|column| gap.col_as_slice(column)).copied().collect::<Vec<_>>(), k, || {
+                device.check_stop()
+            })?;
         for penalty in &size.penalties {
             for (labelling, &row) in penalty.labellings.clone().zip(&penalty.rows) {
                 let [ours, theirs] = spectra.map(|spectrum| self.cross_moment(spectrum, labelling, k));
@@ -79,5 +89,6 @@ impl Exact<'_> {
                 outcomes[row].moment_gaps = Some([covariance_gap, dot(&gap, &gap).sqrt()]);
             }
         }
+        Ok(())
     }
 }

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
-use super::job::Job;
-use super::sweep::Scene;
-use super::tally::Alignment;
-use super::trial::{Draws, Rows, Side};
-use super::{Settings, USUAL_TEST_ROWS};
+use super::draws::{Alignment, Draws, Rows, Side};
+use super::settings::{Selection, Settings, USUAL_TEST_ROWS};
+use super::sweep::{Labelling, Scene};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
@@ -19,19 +16,12 @@ use crate::math::linalg::dot;
 use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
+use crate::setting::{CLASSES, FLIP, INPUTS, LABEL_HEADER, LABELS, ROWS, TRAIN};
 use crate::stats::moments::Moments;
 
 /// The rows that the data's own spike is measured on.
 const SPIKE_ROWS: usize = 4000;
 const FEWEST_TEST_ROWS: usize = 30;
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Selection {
-    pub classes: Option<[f64; 2]>,
-    pub rows: Option<usize>,
-    pub raw: bool,
-    pub normalize: bool,
-}
 
 pub struct Pool {
     table: Arc<Table>,
@@ -63,13 +53,13 @@ pub struct Part {
 
 impl Split {
     /// On the host.
-    pub fn draw(self, device: Device<'_>, job: &Job, scene: &Scene, trial: u64) -> Result<Draws> {
+    pub fn draw(self, device: Device<'_>, settings: &Settings, scene: &Scene, trial: u64) -> Result<Draws> {
         let (scales, [train, test]) = ([self.scale], self.parts);
-        let weights = Draw { scales: &scales, ..job.settings.weights(scene.dim) }.on_cpu(&[trial]);
+        let weights = Draw { scales: &scales, ..settings.weights(scene.dim) }.on_cpu(&[trial]);
         let rows = |side: Side, Part { inputs, labels }: Part| {
             device.check_stop().map(|()| Rows {
                 pre: Matrix::from_rows(&inputs, scene.dim).times(&weights),
-                noise: side.noise(job, labels.nrows()).on_cpu(&[trial]),
+                noise: side.noise(settings, labels.nrows()).on_cpu(&[trial]),
                 labels,
             })
         };
@@ -89,7 +79,7 @@ fn labels_of(tables: &[Arc<Table>]) -> Result<Vec<f64>> {
         return tables[0]
             .labels
             .clone()
-            .ok_or_else(|| bad_input!("--inputs needs --labels, unless it is a CIFAR-10 batch"));
+            .ok_or_else(|| bad_input!("{INPUTS} needs {LABELS}, unless it is a CIFAR-10 batch"));
     };
     require!(
         file.rows() == 1 || file.columns() == 1,
@@ -97,8 +87,11 @@ fn labels_of(tables: &[Arc<Table>]) -> Result<Vec<f64>> {
         file.columns()
     );
     let labels: Vec<f64> = (0..file.rows()).flat_map(|row| file.row(row)).collect();
-    let hint =
-        if labels.len() == tables[0].rows() + 1 { "; if the first is a header, pass --label-header yes" } else { "" };
+    let hint = if labels.len() == tables[0].rows() + 1 {
+        format!("; if the first is a header, pass {LABEL_HEADER} yes")
+    } else {
+        String::new()
+    };
     require!(
         labels.len() == tables[0].rows(),
         "there are {} labels for {} rows of inputs{hint}",
@@ -113,7 +106,7 @@ impl Pool {
     pub fn new(settings: &Settings, selection: Selection, flips: &[f64], tables: &[Arc<Table>]) -> Result<Self> {
         let mut labels = labels_of(tables)?;
         let mut rows: Vec<usize> = (0..labels.len().min(selection.rows.unwrap_or(usize::MAX))).collect();
-        require!(rows.len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use --rows");
+        require!(rows.len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use {ROWS}");
         if let Some(classes) = selection.classes {
             rows.retain(|&row| classes.contains(&labels[row]));
             for class in classes {
@@ -122,7 +115,7 @@ impl Pool {
             labels.iter_mut().for_each(|label| *label = if *label == classes[0] { -1.0 } else { 1.0 });
         }
         let signs = rows.iter().all(|&row| labels[row].abs() == 1.0);
-        require!(signs || flips == [0.0], "--flip needs labels of -1 and +1: choose two with --classes");
+        require!(signs || flips == [0.0], "{FLIP} needs labels of -1 and +1: choose two with {CLASSES}");
         let mut open = host::shuffled(settings.seed, RESERVED_INDICES - 1, &rows);
         let held_out = open.split_off(open.len() - if settings.is_tuned() { open.len().div_ceil(4) } else { 0 });
         let pool = Self { table: tables[0].clone(), selection, labels, open, held_out };
@@ -133,7 +126,7 @@ impl Pool {
         let balance = if selection.classes.is_some() { ", half from each class," } else { "" };
         require!(
             chosen.len() == train && !spare.is_empty(),
-            "too few rows: --train takes {train}{balance} and testing needs more, but there are {}{held}",
+            "too few rows: {TRAIN} takes {train}{balance} and testing needs more, but there are {}{held}",
             rows.len()
         );
         Ok(pool)
@@ -205,15 +198,15 @@ impl Pool {
         self.open.iter().chain(&self.held_out).map(|&row| self.labels[row].abs()).fold(0.0, f64::max)
     }
 
-    pub fn split_for(&self, job: &Job, scene: &Scene, trial: u64) -> Result<Split> {
-        let (seed, n, labellings) = (job.settings.seed, scene.dim, &job.sweep.labellings);
+    pub fn split_for(&self, settings: &Settings, labellings: &[Labelling], scene: &Scene, trial: u64) -> Result<Split> {
+        let (seed, n) = (settings.seed, scene.dim);
         let (train, spare) = self.split(&host::shuffled(seed, trial, &self.open), scene.train[0]);
         let mut test = if self.held_out.is_empty() || trial >= RESERVED_INDICES {
             spare
         } else {
             host::shuffled(seed, trial, &self.held_out)
         };
-        test.truncate(job.settings.test_samples.unwrap_or(usize::MAX));
+        test.truncate(settings.test_samples.unwrap_or(usize::MAX));
         let standard = self.standard(&train);
         let part = |side: Side, rows: &[usize]| {
             let mut inputs = Vec::with_capacity(rows.len() * n);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Model;
 use super::job::{Form, Job};
+use super::model::Model;
 use super::sweep::Place;
 
 /// One feature map.

@@ -3,52 +3,7 @@
 //! A scene has its own pre-activations. Within it, sizes are corners of one matrix, penalties
 //! share a Gram matrix, and labellings share its factorisation.
 
-use serde::{Deserialize, Serialize};
-
-use super::Settings;
-use super::real::Selection;
-use crate::model::activation::Activation;
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Spike {
-    pub theta: f64,
-    pub alpha: f64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Data {
-    /// An empty `theta` stands for √n, unless there are `spikes`.
-    Synthetic {
-        dim: Vec<usize>,
-        theta: Vec<f64>,
-        alpha: Vec<f64>,
-        spikes: Vec<Spike>,
-        teachers: Vec<Activation>,
-    },
-    Real {
-        dim: usize,
-        selection: Selection,
-        flip: Vec<f64>,
-        input_noise: Vec<f64>,
-    },
-}
-
-impl Data {
-    pub fn largest_dim(&self) -> usize {
-        match self {
-            Self::Synthetic { dim, .. } => dim[dim.len() - 1],
-            Self::Real { dim, .. } => *dim,
-        }
-    }
-
-    pub fn teachers(&self) -> &[Activation] {
-        match self {
-            Self::Synthetic { teachers, .. } => teachers,
-            Self::Real { .. } => &[],
-        }
-    }
-}
+use super::settings::{Data, Settings, Spike};
 
 pub struct Scene {
     pub dim: usize,

@@ -7,11 +7,10 @@ use std::ops::RangeInclusive;
 
 use faer::Mat;
 
-use super::USUAL_TEST_ROWS;
+use super::draws::{Alignment, Draws, Rows, Side};
 use super::job::Job;
+use super::settings::USUAL_TEST_ROWS;
 use super::sweep::Scene;
-use super::tally::Alignment;
-use super::trial::{Draws, Rows, Side};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
@@ -101,7 +100,7 @@ impl<'a> Spiked<'a> {
         let rows = |side: Side, count: usize| {
             device.check_stop().map(|()| Rows {
                 pre: self.inputs(side, count).on_cpu(&[trial]).transposed().times(&weights),
-                noise: side.noise(self.job, count).on_cpu(&[trial]),
+                noise: side.noise(settings, count).on_cpu(&[trial]),
                 labels: self.labels(trial, side, count),
             })
         };

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::draws::Alignment;
 use super::job::Job;
 use super::sweep::Place;
 use crate::error::{Error, Result};
@@ -18,7 +19,7 @@ pub struct Cell {
     pub eta: Moments,
     pub correlation: Moments,
     pub theory: Moments,
-    /// The gaps (6) and (7) to the plain model's moments.
+    /// The distances of its covariance, and of its covariance with the label, from the plain model's.
     pub moment_gaps: Vec<Moments>,
     /// Its test error less each model's.
     pub gaps: Vec<Moments>,
@@ -51,15 +52,6 @@ pub struct Outcome {
     pub errors: Option<Errors>,
     pub theory: Option<f64>,
     pub moment_gaps: Option<[f64; 2]>,
-}
-
-/// How a trial's draws lie against the labels.
-#[derive(Clone, Default)]
-pub struct Alignment {
-    /// For each labelling, each feature's ηᵢ.
-    pub etas: Vec<Vec<f64>>,
-    /// For each labelling of real data, ‖mean(xy)‖.
-    pub correlations: Vec<f64>,
 }
 
 impl Job {

@@ -4,54 +4,20 @@ use std::ops::Range;
 
 use faer::Mat;
 
+use super::draws::{Alignment, Draws, Rows};
 use super::job::{Form, Job};
 use super::moments::Exact;
 use super::schedule::{Penalty, Task};
 use super::solver::{Fit, Solver, times};
 use super::sweep::Scene;
 use super::synthetic::Spiked;
-use super::tally::{Alignment, Cell, Errors, Outcome};
+use super::tally::{Errors, Outcome};
 use crate::backend::Device;
-use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
-use crate::rng::counter::{Purpose, key};
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::{Population, Spectrum, Target};
-
-/// Which rows of a trial.
-#[derive(Clone, Copy)]
-pub enum Side {
-    Train,
-    Test,
-}
-
-impl Side {
-    pub fn inputs(self) -> Purpose {
-        [Purpose::TrainInputs, Purpose::TestInputs][self as usize]
-    }
-
-    /// The surrogates' noise on this many rows.
-    pub fn noise(self, job: &Job, rows: usize) -> Draw<'static> {
-        let purpose = [Purpose::TrainFeatureNoise, Purpose::TestFeatureNoise][self as usize];
-        Draw::normal(key(job.settings.seed), purpose, rows, job.settings.most_features())
-    }
-}
-
-/// Pre-activations and surrogate noise, rows by features, and a column for each labelling.
-pub struct Rows {
-    pub pre: Matrix,
-    pub noise: Matrix,
-    pub labels: Mat<f64>,
-}
-
-pub struct Draws {
-    pub train: Rows,
-    pub test: Option<Rows>,
-    pub population: Option<Population>,
-    pub alignment: Alignment,
-}
 
 /// A feature map applied to a trial's draws.
 pub struct Mapped<'a> {
@@ -114,12 +80,18 @@ impl<'a> Mapped<'a> {
 impl Job {
     pub fn draw(&self, device: Device<'_>, scene: &Scene, trial: u64) -> Result<Draws> {
         match &self.pool {
-            Some(pool) => pool.split_for(self, scene, trial)?.draw(device, self, scene, trial),
+            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, scene, trial)?.draw(
+                device,
+                &self.settings,
+                scene,
+                trial,
+            ),
             None => Spiked::new(self, scene).draw(device, trial),
         }
     }
 
-    pub fn add_trial_on_host(&self, device: Device<'_>, scene: usize, trial: u64, cells: &mut Vec<Cell>) -> Result<()> {
+    /// Each row's outcome, and whether the features were too nearly parallel for the exact moments.
+    pub fn trial(&self, device: Device<'_>, scene: usize, trial: u64) -> Result<(Vec<Outcome>, Alignment, bool)> {
         let (tasks, draws) = (self.schedule(scene), self.draw(device, &self.sweep.scenes[scene], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
@@ -131,7 +103,7 @@ impl Job {
             )?;
         }
         let inexact = draws.population.as_ref().is_some_and(|population| !population.converges);
-        self.add_trial(cells, &outcomes, &draws.alignment, inexact)
+        Ok((outcomes, draws.alignment, inexact))
     }
 
     /// Does the fits that `outcomes` lacks. With `in_f64`, f32 is not even tried.

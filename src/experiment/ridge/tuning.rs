@@ -1,16 +1,20 @@
 //! Tunes the oracles and λ on reserved draws, which no reported trial shares.
 //! It runs on the CPU whatever the backend, so that all shards agree.
 
+use std::sync::Arc;
+
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::Model;
+use super::draws::Draws;
 use super::job::{Form, Job};
+use super::model::Model;
+use super::settings::TUNING_DRAWS;
 use super::solver::{Fit, Solver, times};
 use super::sweep::Place;
-use super::trial::{Draws, Mapped};
+use super::trial::Mapped;
 use crate::backend::Device;
-use crate::backend::cpu::workers_for;
+use crate::backend::cpu::{Cpu, workers_for};
 use crate::compute::matrix::Matrix;
 use crate::error::{Error, Result};
 use crate::math::linalg::dot;
@@ -18,17 +22,14 @@ use crate::math::linspace;
 use crate::math::minimize::{bfgs, golden_section};
 use crate::rng::counter::RESERVED_INDICES;
 use crate::theory::risk::Spectrum;
-use crate::watch::Watch;
+use crate::watch::{Watch, abandonable};
 
-const DRAWS: u64 = 4;
-/// Floats kept for each entry of the feature matrix: each draw's pre-activations, noise and basis.
-pub const FLOATS_KEPT: f64 = 8.0 * DRAWS as f64;
 /// The sign of b₀b₂ decides which valley a search finds, so both are tried.
 const CUBIC_STARTS: [[f64; 5]; 3] =
     [[0.4, 0.3, 0.3, 0.0, 0.05], [-0.4, 0.3, 0.3, 0.0, 0.05], [0.1, 0.3, 0.0, -0.1, 0.05]];
 const LINEAR_STARTS: [[f64; 2]; 2] = [[0.4, 0.3], [0.1, 0.05]];
 
-/// One tuning draw, with the five basis functions of (17) applied to it.
+/// One tuning draw, with the cubic oracle's five basis functions applied to it.
 struct Sample<'a> {
     draws: &'a Draws,
     basis: Vec<Mapped<'a>>,
@@ -51,7 +52,16 @@ struct Problem<'a> {
 }
 
 /// For each scene and row, the tuned values; empty for a model that has none.
-pub fn tune(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<f64>>>> {
+pub fn tune(job: Job, device: Device<'_>, watch: &Arc<Watch>) -> Result<Vec<Vec<Vec<f64>>>> {
+    if !job.settings.has_long_steps() {
+        return tune_all(&job, device, watch);
+    }
+    // Threads of its own, so that a factorisation which outlives a stop holds up nothing else.
+    let (cpu, watch) = (Cpu::new(Some(device.cpu.threads()))?, watch.clone());
+    abandonable(device.stop, move |stop| cpu.install(|| tune_all(&job, Device { cpu: &cpu, gpu: None, stop }, &watch)))
+}
+
+fn tune_all(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<f64>>>> {
     let (settings, sweep) = (&job.settings, &job.sweep);
     let workers = workers_for(settings.bytes_per_trial()).min(device.cpu.threads());
     // Oracles do not depend on the activation, nor the best λ on the one given.
@@ -66,7 +76,7 @@ pub fn tune(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<
     let phase = watch.begin("tuning the models", sweep.scenes.len() * places.len());
     let tune_scene = |scene: &super::sweep::Scene| {
         let draws =
-            (0..DRAWS).map(|nth| job.draw(device, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
+            (0..TUNING_DRAWS).map(|nth| job.draw(device, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
         let functions = if settings.models.iter().any(|model| model.is_oracle()) { 5 } else { 0 };
         let samples: Vec<_> = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect();
         let solve = |&place: &Place| {
@@ -151,7 +161,11 @@ impl Problem<'_> {
             .ok_or_else(|| Error::Numerical("an oracle could not be tuned".into()))
     }
 
-    /// With v = A⁻¹∇G, the gradient is its explicit part plus (Φₚv)·(y − Rω) − (Rv)·(Φₚω).
+    /// The test error G of the activation with coefficients b, and its gradient in them.
+    ///
+    /// The features are R = Σ bₚΦₚ, and the readout ω solves Aω = Rᵀy with A = RᵀR + mλ. G depends on bₚ
+    /// directly, and through ω. Differentiating the normal equations gives the second part with one
+    /// more solve, v = A⁻¹∇_ω G, as (Φₚv)·(y − Rω) − (Rv)·(Φₚω). This is the adjoint method.
     fn risk_and_gradient(&self, sample: &Sample<'_>, b: &[f64]) -> Result<(f64, Vec<f64>)> {
         let mapped = Mapped::new(self.job, sample.draws, &Form::oracle(b));
         let solver = Solver::new(&mapped.train, self.m, self.k);
@@ -229,7 +243,6 @@ impl Problem<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::cpu::Cpu;
     use crate::testing::assert_close;
     use crate::{Ridge, RunOptions};
 

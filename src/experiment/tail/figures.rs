@@ -2,109 +2,88 @@
 
 use std::f64::consts::LN_10;
 
-use serde_json::Value;
-
-use super::Settings;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, activation_label, typeset_number};
-use crate::report::{Record, brief, with_error};
+use super::results::TailResult;
+use super::settings::Settings;
+use crate::experiment::curve::CurvePoint;
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::report::{brief, or_nan, with_error};
 use crate::stats::interval::Z_95;
 
 /// The guide sits this far above its curve, so that both can be seen.
 const GUIDE_LIFT: f64 = 1.15;
 
-pub fn figures(settings: &Settings, results: &[Value]) -> Vec<Figure> {
-    let results: Vec<Record<'_>> = results.iter().map(Record).collect();
-    let samples = typeset_number(results[0].plotted("samples"));
+pub fn figures(settings: &Settings, results: &[TailResult]) -> Vec<Figure> {
+    let samples = typeset_number(results[0].samples as f64);
     let method = if settings.down_to.is_some() { " in radial strata" } else { "" };
-    let footnote = format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true));
-    let figure =
-        |name: &str, panel: Panel| Figure { name: name.into(), panels: vec![panel], footnote: footnote.clone() };
-    let mut figures = vec![figure("tail", survival(settings, &results))];
-    figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(&results))));
+    let caption = format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true));
+    let figure = |name: &str, panel: Panel| Figure::new(name, vec![panel], caption.clone());
+    let mut figures = vec![figure("tail", survival(settings, results))];
+    figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(results))));
     figures
 }
 
-fn survival(settings: &Settings, results: &[Record<'_>]) -> Panel {
+/// −ln P.
+fn depth(log10_p: Option<f64>) -> f64 {
+    -LN_10 * or_nan(log10_p)
+}
+
+/// The fitted points of a plain run; else those past the pile at K; else all.
+fn shown<'a>(settings: &Settings, result: &'a TailResult) -> Vec<&'a CurvePoint> {
+    let fitted = |point: &CurvePoint| settings.down_to.is_none() && point.in_fit == Some(true);
+    let past_pile = |point: &CurvePoint| point.t > result.kernel_exact.abs();
+    let choices: [&dyn Fn(&CurvePoint) -> bool; 2] = [&fitted, &past_pile];
+    let chosen = choices.into_iter().find(|keeps| result.curve.iter().any(keeps));
+    result.curve.iter().filter(|point| chosen.is_none_or(|keeps| keeps(point))).collect()
+}
+
+fn label(result: &TailResult) -> String {
+    let slope = result.slope.map_or("no slope".into(), |slope| with_error(slope, or_nan(result.slope_se)));
+    let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.4}"));
+    let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
+    format!("{}: slope {slope}{exact}, {}", typeset(&result.activation), limit.as_deref().unwrap_or(result.tail_class))
+}
+
+fn survival(settings: &Settings, results: &[TailResult]) -> Panel {
     let x = Axis::new("threshold t on Z = |φ(X)φ(Y) − K|", Scale::Log);
     let mut panel = Panel::new("", x, Axis::new("−ln P(Z ≥ t)", Scale::Log));
-    let depth = |point: &Record<'_>, field: &str| -LN_10 * point.plotted(field);
-    for (colour, &result) in results.iter().enumerate() {
-        let curve = result.records("curve");
-        let fitted: Vec<Record<'_>> =
-            curve.iter().copied().filter(|point| point.flag("in_fit") == Some(true)).collect();
-        let past_pile: Vec<Record<'_>> =
-            curve.iter().copied().filter(|point| point.plotted("t") > result.plotted("kernel_exact").abs()).collect();
-        let shown = match settings.down_to {
-            None if !fitted.is_empty() => &fitted,
-            _ if !past_pile.is_empty() => &past_pile,
-            _ => &curve,
-        };
-        let slope =
-            result.number("slope").map_or("no slope".into(), |slope| with_error(slope, result.plotted("slope_se")));
-        let exact = result.number("slope_exact").map_or(String::new(), |slope| format!(", exact {slope:.4}"));
-        let limit = result.number("slope_limit").map_or_else(
-            || result.text("tail_class").unwrap_or_default().into(),
-            |limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)),
-        );
-        let points = shown
-            .iter()
-            .map(|at| [at.plotted("t"), depth(at, "log10_p"), depth(at, "log10_p_high"), depth(at, "log10_p_low")]);
-        panel.series.push(
-            Series::measured(colour, points)
-                .labelled(format!("{}: slope {slope}{exact}, {limit}", activation_label(result))),
-        );
-        let exact = Series::line(
-            Some(colour),
-            Stroke::Solid,
-            shown.iter().map(|at| [at.plotted("t"), depth(at, "log10_p_exact")]),
-        );
-        panel.series.push(exact.into_guide());
-        if let (Some(limit), Some(from), Some(to)) =
-            (result.number("slope_limit"), shown.get(2 * shown.len() / 3), shown.last())
+    for (colour, result) in results.iter().enumerate() {
+        let shown = shown(settings, result);
+        let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
+        panel.series.push(Series::measured(colour, measured).labelled(label(result)));
+        let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
+        panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
+        if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())
         {
-            let on_guide = |t: f64| [t, GUIDE_LIFT * depth(to, "log10_p") * (t / to.plotted("t")).powf(limit)];
-            panel.series.push(Series::line(
-                Some(colour),
-                Stroke::Dashed,
-                [from, to].map(|end| on_guide(end.plotted("t"))),
-            ));
+            let on_guide = |t: f64| [t, GUIDE_LIFT * depth(to.log10_p) * (t / to.t).powf(limit)];
+            panel.series.push(Series::line(Some(colour), Stroke::Dashed, [from.t, to.t].map(on_guide)));
         }
     }
     let exact = if settings.layer.is_gaussian() { "exact law" } else { "exact law for Gaussian weights, to compare" };
     panel.series.push(Series::key(exact, Stroke::Solid));
-    panel.series.extend(
-        results
-            .iter()
-            .any(|result| result.number("slope_limit").is_some())
-            .then(|| Series::key("limiting slope", Stroke::Dashed)),
-    );
+    if results.iter().any(|result| result.slope_limit.is_some()) {
+        panel.series.push(Series::key("limiting slope", Stroke::Dashed));
+    }
     panel
 }
 
-fn local_slopes(results: &[Record<'_>]) -> Panel {
+fn local_slopes(results: &[TailResult]) -> Panel {
     let y = Axis::new("local slope of ln(−ln P) on ln t", Scale::Linear);
     let mut panel = Panel::new("", Axis::new("depth, −log_{10} P", Scale::Log), y);
-    for (colour, &result) in results.iter().enumerate() {
-        let curve = result.records("curve");
-        let depth = |at: &Record<'_>| -at.plotted("log10_p");
-        let measured = curve.iter().map(|at| {
-            let (slope, margin) = (at.plotted("local_slope"), Z_95 * at.plotted("local_slope_se"));
-            [depth(at), slope, slope - margin, slope + margin]
+    for (colour, result) in results.iter().enumerate() {
+        let slopes = || result.curve.iter().map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
+        let measured = slopes().map(|(depth, local)| {
+            let (slope, margin) = (or_nan(local.local_slope), Z_95 * or_nan(local.local_slope_se));
+            [depth, slope, slope - margin, slope + margin]
         });
-        panel.series.push(Series::measured(colour, measured).labelled(activation_label(result)));
-        panel.series.push(Series::line(
-            Some(colour),
-            Stroke::Solid,
-            curve.iter().map(|at| [depth(at), at.plotted("local_slope_exact")]),
-        ));
-        panel.series.push(Series::line(
-            Some(colour),
-            Stroke::Dashed,
-            curve
-                .iter()
-                .filter(|at| at.number("local_slope").is_some())
-                .map(|at| [depth(at), result.plotted("slope_limit")]),
-        ));
+        let exact = slopes().map(|(depth, local)| [depth, or_nan(local.local_slope_exact)]);
+        let limit = slopes()
+            .filter(|(_, local)| local.local_slope.is_some())
+            .map(|(depth, _)| [depth, or_nan(result.slope_limit)]);
+        panel.series.extend([
+            Series::measured(colour, measured).labelled(typeset(&result.activation)),
+            Series::line(Some(colour), Stroke::Solid, exact),
+            Series::line(Some(colour), Stroke::Dashed, limit),
+        ]);
     }
     panel.series.extend([Series::key("exact law", Stroke::Solid), Series::key("limit", Stroke::Dashed)]);
     panel

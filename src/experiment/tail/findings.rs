@@ -1,61 +1,53 @@
-//! From the tail experiment's counts to curves, slopes and kernel estimates.
-
-use std::f64::consts::LN_10;
+//! A tail run's results, with their table, notes and figures.
 
 use rayon::prelude::*;
-use serde_json::{Value, json};
 
-use super::plan::{Channel, Plan};
-use super::{PAPER_WINDOW, Settings, View, figures};
-use crate::compute::tail::{Cell, TailTally};
-use crate::experiment::audit::Audit;
-use crate::experiment::curve::{Piles, Point, rounding_of};
-use crate::experiment::rounding::Rounding;
-use crate::math::special::ln_sum;
-use crate::model::activation::Activation;
-use crate::model::growth::TailClass;
-use crate::report::{Column, Findings, Record, brief, extend};
-use crate::rng::draws::WeightLaw;
-use crate::stats::histogram::at_or_above;
-use crate::stats::survival::{
-    Estimate, Stratum, estimate, fit_slope, ln_interval, slope_error, spread_geometrically, weibull_slope,
-};
-use crate::theory::law::{ACCURACY, Law};
+use super::analysis::Analysis;
+use super::figures::figures;
+use super::plan::Plan;
+use super::results::TailResult;
+use super::settings::{Settings, View};
+use crate::compute::tail::TailTally;
+use crate::report::summary::Column;
+use crate::report::{Findings, brief, or_nan};
+use crate::watch::Phase;
 
-const FIT_POINTS: usize = 50;
-const FEWEST_FIT_POINTS: usize = 5;
-/// Below this many hits, ln P is too biased and skewed to fit.
-const FEWEST_HITS: f64 = 10.0;
-/// A stratified estimate that rests on fewer equally weighted hits than this is left out.
-const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
-/// A local slope is fitted over this many points on each side.
-const LOCAL_REACH: usize = 3;
-
-/// A bin's number, and the least size that it counts.
-type Threshold = (usize, f64);
-
-pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View) -> Findings {
-    let analyse = |at: usize| Analysis::new(settings, plan, tally, at).result(view);
-    let (results, warnings): (Vec<Value>, Vec<Vec<String>>) =
+pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {
+    let analyse = |at: usize| Analysis::new(settings, plan, tally, at).result(view, phase);
+    let (results, warnings): (Vec<TailResult>, Vec<Vec<String>>) =
         (0..settings.activations.len()).into_par_iter().map(analyse).unzip();
-    let mut columns = vec![
-        Column::new("activation", "activation"),
-        Column::with_error("fitted slope", "slope", "slope_se"),
-        Column::new("exact slope", "slope_exact"),
-        Column::new("limit", "slope_limit").or("tail_class"),
-        Column::with_error("K estimate", "kernel_estimate", "kernel_se"),
-        Column::new("K exact", "kernel_exact"),
-        Column::new("samples", "samples"),
+    Findings {
+        keys: &["activation"],
+        notes: notes(settings, plan, tally, &results),
+        warnings: warnings.concat(),
+        figures: figures(settings, &results),
+        ..Findings::new(results, &columns(settings.layer.is_gaussian()))
+    }
+}
+
+fn columns(is_gaussian: bool) -> Vec<Column<TailResult>> {
+    let [slope, kernel] = if is_gaussian { ["exact slope", "K exact"] } else { ["Gaussian slope", "Gaussian K"] };
+    let mut columns: Vec<Column<TailResult>> = vec![
+        Column::new("activation", |r: &TailResult| r.activation.clone()),
+        Column::new("fitted slope", |r: &TailResult| (r.slope, r.slope_se)),
+        Column::new(slope, |r: &TailResult| r.slope_exact),
+        Column::new("limit", |r: &TailResult| r.slope_limit.map_or(r.tail_class.into(), brief)),
+        Column::new("K estimate", |r: &TailResult| (r.kernel_estimate, r.kernel_se)),
+        Column::new(kernel, |r: &TailResult| r.kernel_exact),
     ];
-    let short = |result: &Value| Record(result).plotted("slope_exact") < 0.97 * Record(result).plotted("slope_limit");
+    columns.extend((!is_gaussian).then(|| Column::new("shift", |r: &TailResult| (r.kernel_shift, r.kernel_se))));
+    columns.push(Column::new("samples", |r: &TailResult| r.samples));
+    columns
+}
+
+fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<String> {
+    let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
     let mut notes = Vec::new();
     if !settings.layer.is_gaussian() {
-        (columns[2].heading, columns[5].heading) = ("Gaussian slope", "Gaussian K");
-        columns.insert(6, Column::with_error("shift", "kernel_shift", "kernel_se"));
         notes.push(
             "The exact values are those of Gaussian f32 weights, for comparison. Z is centred on their K.".into(),
         );
-    } else if results.iter().any(short) {
+    } else if results.iter().any(falls_short) {
         let why = "Slopes fall short of the limit because it is approached slowly: the exact law does so too on these thresholds";
         notes.push(format!("{why}{}", if plan.strata == 1 { " (see --down-to 1e-300)." } else { "." }));
     }
@@ -63,309 +55,5 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View
         "Normals were drawn with the GPU's own logarithm, sine and cosine, which passed a check of their accuracy."
             .into()
     }));
-    let figures = figures::figures(settings, &results);
-    Findings {
-        results,
-        keys: &["activation"],
-        columns,
-        notes,
-        warnings: warnings.concat(),
-        figures,
-        matrices: Vec::new(),
-    }
-}
-
-struct Analysis<'a> {
-    settings: &'a Settings,
-    plan: &'a Plan,
-    phi: &'a Activation,
-    channel: &'a Channel,
-    /// The strata that have samples, each with its cell.
-    cells: Vec<&'a Cell>,
-    strata: Vec<Stratum>,
-    /// ln of the probability of the strata that have none.
-    ln_unsampled: f64,
-    estimates: Vec<Estimate>,
-    rounding: Rounding,
-    audit: Audit,
-    warnings: Vec<String>,
-}
-
-impl<'a> Analysis<'a> {
-    fn new(settings: &'a Settings, plan: &'a Plan, tally: &'a TailTally, at: usize) -> Self {
-        let (mut cells, mut strata, mut unsampled) = (Vec::new(), Vec::new(), Vec::new());
-        for stratum in 0..plan.strata {
-            let ln_weight = plan.ln_weight(stratum);
-            match tally.get(stratum).and_then(|cells| cells.get(at)) {
-                Some(cell) => {
-                    cells.push(cell);
-                    strata.push(Stratum { ln_weight, samples: cell.moments.count, hits: at_or_above(&cell.counts) });
-                }
-                None => unsampled.push(ln_weight),
-            }
-        }
-        let estimates = (0..plan.bin_count).map(|bin| estimate(&strata, bin)).collect();
-        let (phi, channel) = (&settings.activations[at], &plan.channels[at]);
-        let (reach, built_ins) = (Plan::reach(settings, plan.strata), cells.iter().any(|cell| cell.built_in > 0));
-        Self {
-            rounding: Rounding::new(phi, plan.pair, channel.kernel, reach, built_ins),
-            audit: Audit::default(),
-            settings,
-            plan,
-            phi,
-            channel,
-            cells,
-            strata,
-            ln_unsampled: ln_sum(&unsampled),
-            estimates,
-            warnings: Vec::new(),
-        }
-    }
-
-    fn warn(&mut self, warning: &str) {
-        self.warnings.push(format!("{}: {warning}", self.phi));
-    }
-
-    fn ln_p(&self, threshold: &Threshold) -> f64 {
-        self.estimates[threshold.0].ln_p
-    }
-
-    fn result(mut self, view: &View) -> (Value, Vec<String>) {
-        let (kernel_estimate, kernel_se) = self.kernel_estimate().unzip();
-        let usable = self.usable_thresholds();
-        let fitted = self.fitted_thresholds(&usable, view);
-        let shown = with_surroundings(&usable, &fitted);
-        let law = Law::of_summand(self.phi, self.plan.pair);
-        let points: Vec<Point> = shown.par_iter().map(|&threshold| self.point(threshold, law.as_ref())).collect();
-        let failed = points.iter().filter(|point| point.exact.is_none()).count();
-        if law.is_none() {
-            self.warn("there is no exact law, because at this scale it oscillates too fast or overflows f64");
-        } else if failed > 0 {
-            self.warn(&format!("the exact law's quadrature failed at {failed} thresholds, which have no exact value"));
-        }
-        self.audit.curve(&points, self.settings.layer.is_gaussian());
-        let among = |wanted: &[Threshold]| -> Vec<&Point> {
-            shown
-                .iter()
-                .zip(&points)
-                .filter(|(threshold, _)| wanted.contains(threshold))
-                .map(|(_, point)| point)
-                .collect()
-        };
-        let exact_slope = |wanted: &[Threshold]| {
-            weibull_slope(
-                &among(wanted).iter().map(|point| Some((point.t, point.exact?.0))).collect::<Option<Vec<_>>>()?,
-            )
-        };
-        let slope_rounding = |wanted: &[Threshold]| {
-            slope_error(&among(wanted).iter().map(|point| (point.t, point.ln_p, point.rounding)).collect::<Vec<_>>())
-        };
-        let (slope, slope_se) = fit_slope(&self.strata, &fitted).unzip();
-        let slope_se = self.audit.error("the slope", slope_se, slope_rounding(&fitted));
-        let point = |(place, threshold): (usize, &Threshold)| {
-            let mut point = points[place].json();
-            point["in_fit"] = json!(fitted.contains(threshold));
-            if self.plan.strata > 1 {
-                let around = place.checked_sub(LOCAL_REACH).and_then(|first| shown.get(first..=place + LOCAL_REACH));
-                // A slope across the pile at K would measure only the jump there.
-                let around = around.filter(|around| around[0].1 > self.channel.kernel.abs());
-                let (slope, se) = around.and_then(|around| fit_slope(&self.strata, around)).unzip();
-                let se = se.zip(around).map(|(se, around)| se.hypot(slope_rounding(around)));
-                extend(
-                    &mut point,
-                    json!({"local_slope": slope, "local_slope_se": se, "local_slope_exact": around.and_then(exact_slope)}),
-                );
-            }
-            point
-        };
-        let class = self.tail_class();
-        let result = json!({
-            "activation": self.phi,
-            "samples": self.strata.iter().map(|stratum| stratum.samples).sum::<u64>(),
-            "kernel_exact": self.channel.kernel,
-            "kernel_estimate": kernel_estimate,
-            "kernel_se": kernel_se.flatten(),
-            "kernel_rounding": self.rounding.of_mean,
-            "kernel_shift": kernel_estimate.map(|estimate| estimate - self.channel.kernel),
-            "slope": slope,
-            "slope_se": slope_se,
-            "slope_exact": exact_slope(&fitted),
-            "slope_limit": class.order(),
-            "tail_class": class.name(),
-            "exact_is_comparison": !self.settings.layer.is_gaussian(),
-            "method": if self.plan.strata > 1 { "radial strata" } else { "plain sampling" },
-            "functions": self.functions(),
-            "curve": shown.iter().enumerate().map(point).collect::<Vec<_>>(),
-        });
-        self.warnings.extend(self.audit.warnings().map(|warning| format!("{}: {warning}", self.phi)));
-        (result, self.warnings)
-    }
-
-    fn point(&self, (bin, t): Threshold, law: Option<&Law<'_>>) -> Point {
-        let (Channel { kernel, centring, bins, .. }, blur) = (self.channel.clone(), self.rounding.of_threshold(t));
-        let exact = law.map(|law| law.ln_survival(kernel, t)).filter(|ln_p| !ln_p.is_nan());
-        // The law's slope is the better one, as beside a pile the curve bends within a bin.
-        let rounding = match law.zip(exact).filter(|(_, exact)| self.settings.layer.is_gaussian() && exact.is_finite())
-        {
-            Some((law, exact)) => {
-                rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, blur, 1e-5 * t)
-            }
-            None => {
-                let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
-                let counted = |at: f64| self.estimates.get(beside(at)).map_or(f64::NAN, |estimate| estimate.ln_p);
-                let step = bins.threshold(bin + 1) * centring.unit() - t;
-                rounding_of(counted, t, blur, step) * (blur / step).max(1.0)
-            }
-        };
-        let (Estimate { hits, ln_p, .. }, interval) = (self.estimates[bin], ln_interval(&self.strata, bin));
-        let samples = (self.plan.strata == 1).then(|| self.strata[0].samples);
-        Point { t, count: hits, samples, ln_p, interval, rounding, exact: exact.map(|exact| (exact, ACCURACY)) }
-    }
-
-    /// The class under the weights' own law, which for a finite dimension decides the limit.
-    fn tail_class(&self) -> TailClass {
-        match (self.settings.layer.weights, self.plan.pair.summand_class(self.phi)) {
-            _ if self.channel.variance == 0.0 => TailClass::Bounded,
-            (WeightLaw::Rademacher | WeightLaw::Uniform, _) => TailClass::Bounded,
-            (WeightLaw::Laplace, TailClass::Weibull(order)) => TailClass::Weibull(order / 2.0),
-            (_, class) => class,
-        }
-    }
-
-    fn kernel_estimate(&mut self) -> Option<(f64, Option<f64>)> {
-        if self.ln_unsampled > -100.0 {
-            return None;
-        }
-        let Channel { kernel, variance, centring, .. } = *self.channel;
-        let weighted = || self.strata.iter().map(|stratum| stratum.ln_weight.exp()).zip(&self.cells);
-        let mean: f64 = weighted().map(|(weight, cell)| weight * cell.moments.mean().unwrap_or(0.0)).sum();
-        let sampled: Option<f64> = weighted().map(|(weight, cell)| Some((weight * cell.moments.se()?).powi(2))).sum();
-        let sampled = sampled.map(|variance| variance.sqrt() * centring.unit());
-        let exact = (variance / self.strata[0].samples as f64).sqrt();
-        let se = if self.plan.has_exact_error(self.settings) { Some(exact) } else { sampled };
-        let seen = if self.plan.has_exact_error(self.settings) { self.binned_se() } else { sampled };
-        let unseen = self.plan.strata == 1 && seen.is_some_and(|seen| seen < 0.5 * exact);
-        let estimate = centring.mean(mean);
-        let rough =
-            kernel.abs() > 1e-9 * variance.sqrt() && se.is_some_and(|se| se > 0.2 * estimate.abs().max(kernel.abs()));
-        if (unseen && self.tail_class() != TailClass::Bounded) || rough {
-            self.warn(
-                "the kernel estimate means little: a few large samples dominate the mean, and too few have been drawn",
-            );
-        }
-        // A constant summand's error is all rounding, and it has a warning of its own.
-        let rounding = self.rounding.of_mean;
-        let se = if variance > 0.0 { self.audit.error("K", se, rounding) } else { se.map(|se| se.hypot(rounding)) };
-        if self.plan.has_exact_error(self.settings) {
-            self.audit.compare((estimate - kernel) / se.unwrap_or(f64::NAN), || "the estimate of K".into());
-        }
-        Some((estimate, se))
-    }
-
-    /// The most that a plain run's own standard error could be, from its histogram.
-    fn binned_se(&self) -> Option<f64> {
-        let (Channel { centring, bins, .. }, cell) = (self.channel, self.cells.first()?);
-        let below = cell.moments.count - cell.counts.iter().sum::<u64>();
-        let counts = [below].into_iter().chain(cell.counts.iter().copied()).enumerate().filter(|&(_, count)| count > 0);
-        let squares: f64 = counts.map(|(edge, count)| count as f64 * bins.edge(edge).powi(2)).sum();
-        (cell.moments.count > 1).then(|| squares.sqrt() / cell.moments.count as f64 * centring.unit())
-    }
-
-    /// Whose logarithm, sine and cosine made the normals.
-    fn functions(&self) -> &'static str {
-        let [built_in, all] = self
-            .cells
-            .iter()
-            .fold([0; 2], |[built_in, all], cell| [built_in + cell.built_in, all + cell.moments.count]);
-        match built_in {
-            0 => "own",
-            _ if built_in == all => "built-in",
-            _ => "both",
-        }
-    }
-
-    /// The edges that can be reported, up to the first at or beyond `down_to`.
-    fn usable_thresholds(&mut self) -> Vec<Threshold> {
-        let Channel { kernel, centring, bins, variance } = *self.channel;
-        let piles = Piles::new(self.phi, kernel);
-        let fewest = if self.plan.strata > 1 { FEWEST_EFFECTIVE_HITS } else { 1.0 };
-        let trusted = |&(bin, t): &Threshold| {
-            let Estimate { effective_hits, ln_p, .. } = self.estimates[bin];
-            piles.resolves(t) && effective_hits >= fewest && ln_p > self.ln_unsampled + 7.0
-        };
-        let mut usable: Vec<Threshold> =
-            (0..self.plan.bin_count).map(|bin| (bin, bins.threshold(bin) * centring.unit())).filter(trusted).collect();
-        let Some(down_to) = self.settings.down_to.filter(|_| variance > 0.0) else { return usable };
-        match usable.iter().position(|threshold| self.ln_p(threshold) <= down_to.ln()) {
-            Some(last) => usable.truncate(last + 1),
-            None => {
-                let reached = usable
-                    .last()
-                    .map_or("has no point".into(), |last| format!("stops at 1e{:.0}", self.ln_p(last) / LN_10));
-                let bounded = self.tail_class() == TailClass::Bounded;
-                let cause = if bounded {
-                    "the summand is bounded and has reached its end"
-                } else {
-                    "beyond that too few samples carry the estimate; draw more"
-                };
-                self.warn(&format!("the curve {reached}: {cause}"));
-            }
-        }
-        usable
-    }
-
-    /// About 50 geometric thresholds in the window, or none if they make no slope.
-    fn fitted_thresholds(&mut self, usable: &[Threshold], view: &View) -> Vec<Threshold> {
-        if self.channel.variance == 0.0 {
-            self.warn("the summand is constant, so it has no tail and no slope");
-            return Vec::new();
-        }
-        let deepest = usable.last().map_or(0.0, |last| self.ln_p(last));
-        let [top, bottom] = match view.window.or((self.plan.strata == 1).then_some(PAPER_WINDOW)) {
-            Some(window) => window.map(|percentile| (1.0 - percentile / 100.0).ln()),
-            None => [deepest / 3.0, deepest],
-        };
-        let solid = |threshold: &&Threshold| self.estimates[threshold.0].effective_hits >= FEWEST_HITS;
-        let inside: Vec<Threshold> =
-            usable.iter().filter(solid).filter(|at| (bottom..=top).contains(&self.ln_p(at))).copied().collect();
-        let fitted = spread_geometrically(&inside, FIT_POINTS);
-        let samples = self.strata.first().map_or(0.0, |stratum| stratum.samples as f64);
-        let sparse = self.plan.strata == 1 && samples * bottom.exp() < FEWEST_HITS;
-        let cause = if sparse {
-            format!("the window is sparse, and needs {} samples", brief(FEWEST_HITS / bottom.exp()))
-        } else {
-            "the window has collapsed, because Z piles up or ends inside it".into()
-        };
-        match fitted[..] {
-            [first, .., last] if fitted.len() >= FEWEST_FIT_POINTS && self.ln_p(&first) > self.ln_p(&last) => {
-                let [from, to] = [first, last].map(|threshold| self.ln_p(&threshold));
-                if sparse || from - to < 0.75 * (top - bottom) {
-                    self.warn(&format!(
-                        "{cause}; the slope covers only P from {} to {}",
-                        brief(from.exp()),
-                        brief(to.exp())
-                    ));
-                }
-                fitted
-            }
-            _ => {
-                self.warn(&format!("{cause}; no slope can be fitted"));
-                Vec::new()
-            }
-        }
-    }
-}
-
-/// The fitted thresholds, and the usable ones on either side at about the same spacing.
-fn with_surroundings(usable: &[Threshold], fitted: &[Threshold]) -> Vec<Threshold> {
-    let [first, .., last] = *fitted else { return spread_geometrically(usable, FIT_POINTS) };
-    let step = (last.1 / first.1).ln() / (fitted.len() - 1) as f64;
-    let spread = |side: &[Threshold]| {
-        let steps = ((side[side.len() - 1].1 / side[0].1).ln() / step).ceil() as usize;
-        spread_geometrically(side, steps.min(FIT_POINTS) + 1)
-    };
-    let [below, above] = [first, last].map(|end| usable.partition_point(|threshold| threshold.0 < end.0));
-    let mut all = [spread(&usable[..=below]), fitted.to_vec(), spread(&usable[above..])].concat();
-    all.dedup();
-    all
+    notes
 }

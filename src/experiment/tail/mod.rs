@@ -1,31 +1,33 @@
 //! How heavy is one neuron's contribution to the kernel?
 
+mod analysis;
 mod figures;
 mod findings;
 mod plan;
+pub mod results;
+mod settings;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::layer::{Layer, Network, Sampler};
+use super::layer::{Layer, Sampler};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
-use crate::backend::batch::Batch;
-use crate::backend::{Device, Pending};
-use crate::compute::tail::{TailJob, TailTally, block_len};
+use crate::backend::Device;
+use crate::command::perform;
+use crate::compute::tail::{TailJob, TailTally};
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
+use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
-use crate::watch::Watch;
+use crate::setting::{DOWN_TO, SAMPLER, SAMPLES, Setting};
+use crate::watch::{Phase, Watch};
 use plan::Plan;
+pub use settings::Settings;
+use settings::View;
 
-const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
 const USUAL_FLOOR: f64 = 80.0;
-/// Short, so that a few million samples already visit every stratum.
-const STRATIFIED_BLOCK: u64 = 1 << 13;
 
 /// The survival curve of Z = |φ(X)φ(Y) − K| for one neuron, and the slope of ln(−ln P) on ln t.
 /// The default is section 5 of the concentration paper.
@@ -37,7 +39,7 @@ const STRATIFIED_BLOCK: u64 = 1 << 13;
 /// tail.activations = vec!["x^2".parse()?];
 /// tail.samples = Some(20_000_000);
 /// let report = tail.run(&RunOptions::default())?;
-/// let slope = report.results()[0].number("slope").unwrap();
+/// let slope = report.tail_results().unwrap()[0].slope.unwrap();
 /// assert!((slope - 0.38).abs() < 0.01);
 /// # Ok::<(), widetail::Error>(())
 /// ```
@@ -69,11 +71,10 @@ impl Default for Tail {
 impl Tail {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        let (settings, view, loaded) = self.resolve(options)?;
-        driver::start(settings, view, self.samples, loaded, options)
+        perform(options, |cpu, options| driver::start(self.resolve(options)?, self.samples, cpu, options))
     }
 
-    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, crate::run::inputs::Loaded)> {
+    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
         require_activations(&self.activations)?;
         let view = View { window: self.window };
         let floor = self.window.map_or(USUAL_FLOOR, |[low, _]| low.min(USUAL_FLOOR));
@@ -83,11 +84,11 @@ impl Tail {
             require_depth(down_to)?;
             require!(
                 layer.is_gaussian(),
-                "--down-to stratifies a Gaussian radius, so it covers only Gaussian weights in f32"
+                "{DOWN_TO} stratifies a Gaussian radius, so it covers only Gaussian weights in f32"
             );
             require!(
                 layer.sampler == Sampler::Projected,
-                "--down-to needs --sampler projected, which has the same law"
+                "{DOWN_TO} needs {SAMPLER} projected, which has the same law"
             );
         }
         Ok((
@@ -98,39 +99,9 @@ impl Tail {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    activations: Vec<Activation>,
-    layer: Network,
-    seed: u64,
-    down_to: Option<f64>,
-    /// The percentile where the histogram starts.
-    floor: f64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct View {
-    pub window: Option<[f64; 2]>,
-}
-
-impl View {
-    fn check(&self, floor: f64) -> Result<()> {
-        let Some([low, high]) = self.window else { return Ok(()) };
-        require!(
-            1.0 <= low && low < high && high < 100.0,
-            "--window takes two rising percentiles from 1 to below 100, not {low},{high}"
-        );
-        require!(
-            low >= floor,
-            "--window starts at percentile {low}, below this run's stored floor of {floor}; sample again with that window"
-        );
-        Ok(())
-    }
-}
-
 impl Experiment for Settings {
     const COMMAND: &'static str = "tail";
-    const COUNTED: &'static str = "samples";
+    const COUNTED: Setting = SAMPLES;
     type Plan = Plan;
     type Tally = TailTally;
     type View = View;
@@ -141,8 +112,7 @@ impl Experiment for Settings {
     }
 
     fn pace(&self, _: &Plan) -> Pace {
-        let weights = if self.layer.sampler == Sampler::Weights { self.layer.dim } else { 2 };
-        Pace { block_len: if self.down_to.is_some() { STRATIFIED_BLOCK } else { block_len(weights) }, units_each: 1 }
+        Pace { block_len: self.block_len(), units_each: 1 }
     }
 
     fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
@@ -157,12 +127,8 @@ impl Experiment for Settings {
         plan.job(self, tables)
     }
 
-    fn submit<'a>(job: &'a TailJob, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
-        job.submit(device, batch)
-    }
-
-    fn findings(&self, plan: &Plan, tally: &TailTally, view: &View) -> Result<Findings> {
+    fn findings(&self, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
         view.check(self.floor)?;
-        Ok(findings::findings(self, plan, tally, view))
+        Ok(findings::findings(self, plan, tally, view, phase))
     }
 }

@@ -5,20 +5,19 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use super::settings::Settings;
 use crate::backend::Device;
-use crate::backend::batch::Batch;
+use crate::backend::batch::{Batch, BatchJob};
 use crate::compute::summand::{Centring, Mixing, Summand};
 use crate::compute::tail::{MOST_BINS, Source, TailJob};
 use crate::data::table::Table;
 use crate::error::Result;
-use crate::experiment::curve::PILE_MARGIN;
 use crate::experiment::layer::Sampler;
+use crate::experiment::piles::PILE_MARGIN;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::rng::counter::{RESERVED_INDICES, key};
 use crate::rng::draws::Band;
-use crate::run::Experiment;
 use crate::stats::histogram::{Bins, at_or_above};
 use crate::theory::kernel::{checked_kernel, checked_scaling, summand_variance};
 use crate::theory::law::Law;
@@ -119,9 +118,9 @@ impl Plan {
     ) -> Result<Vec<f64>> {
         let job = TailJob { key: key(0), ..self.job(settings, tables)? };
         let samples = ((1 << 27) / settings.layer.dim as u64).clamp(256, 1 << 15);
-        let batch = Batch::covering(RESERVED_INDICES..RESERVED_INDICES + samples, settings.pace(self).block_len);
+        let batch = Batch::covering(RESERVED_INDICES..RESERVED_INDICES + samples, settings.block_len());
         let needed = samples as f64 * share + 4.0 * (samples as f64 * share * (1.0 - share)).sqrt();
-        let cells = job.submit(Device { gpu: None, ..device }, &batch)?()?.swap_remove(0);
+        let cells = job.sample(Device { gpu: None, ..device }, &batch)?.swap_remove(0);
         let floors = cells.iter().zip(&self.channels).map(|(cell, channel)| {
             let bin = at_or_above(&cell.counts).iter().rposition(|&count| count as f64 >= needed);
             bin.map_or(0.0, |bin| channel.bins.edge(bin) * channel.centring.unit())

@@ -1,7 +1,7 @@
 //! How far f32 can move a layer's statistic.
 
 use super::plan::{Channel, Plan};
-use super::{Settings, Stat};
+use super::settings::{Settings, Stat};
 use crate::experiment::rounding::{HALF_ULP, Rounding};
 use crate::rng::draws::WeightLaw;
 

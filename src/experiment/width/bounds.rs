@@ -1,18 +1,19 @@
-//! Which of the paper's bounds applies to a run, with its constant.
+//! Which of the concentration paper's bounds applies to a run, with its constant.
 
 use std::f64::consts::LN_10;
 
-use serde_json::{Value, json};
-
 use super::plan::Plan;
-use super::{Settings, Stat};
+use super::results::{BoundPoint, BoundSource, WidthResult};
+use super::settings::{Settings, Stat};
+use crate::experiment::curve::{CurvePoint, PointBounds};
 use crate::math::{geomspace, largest, linspace};
 use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
-use crate::report::Record;
+use crate::report::{brief, known, or_nan};
 use crate::theory::bounds::{Bound, Exponent, HOEFFDING_CONSTANT, PAPER_CONSTANT, Union};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
+use crate::watch::Phase;
 
 #[derive(Default)]
 pub struct Bounds {
@@ -23,8 +24,8 @@ pub struct Bounds {
 }
 
 /// The heading for a column of these results' bounds.
-pub fn heading(results: &[Value]) -> &'static str {
-    let any = |fitted: bool| results.iter().any(|result| Record(result).flag("bound_is_measured") == Some(fitted));
+pub fn heading(sources: impl Iterator<Item = BoundSource> + Clone) -> &'static str {
+    let any = |fitted: bool| sources.clone().any(|source| source.bound_is_measured == Some(fitted));
     match (any(true), any(false)) {
         (false, _) => "paper's bound",
         (true, false) => "fitted bound",
@@ -34,7 +35,13 @@ pub fn heading(results: &[Value]) -> &'static str {
 
 impl Bounds {
     /// `curves` holds each width with its points.
-    pub fn new(settings: &Settings, plan: &Plan, phi: &Activation, curves: &[(usize, &[Value])]) -> Self {
+    pub fn new(
+        settings: &Settings,
+        plan: &Plan,
+        phi: &Activation,
+        curves: &[(usize, &[CurvePoint])],
+        phase: &Phase<'_>,
+    ) -> Self {
         let points = if settings.stat == Stat::Entry { 1.0 } else { settings.layer.rows as f64 };
         let union = Union { entries: points * points, stretch: if settings.stat == Stat::Max { 1.0 } else { points } };
         let [theorem, corollary] = match (phi.name(), phi.homogeneous()) {
@@ -58,37 +65,59 @@ impl Bounds {
         }
         let measured = || {
             let alpha = plan.pair.summand_class(phi).order()?.min(2.0);
-            let norm = orlicz::norm(&Law::of_summand(phi, plan.pair)?, 0.0, alpha).filter(|&norm| norm > 0.0)?;
-            let points =
-                curves.iter().flat_map(|&(width, curve)| curve.iter().map(move |point| (width, Record(point))));
+            let norm = orlicz::norm(&Law::of_summand(phi, plan.pair)?, 0.0, alpha, phase).filter(|&norm| norm > 0.0)?;
+            let points = curves.iter().flat_map(|&(width, curve)| curve.iter().map(move |point| (width, point)));
             let observed = points.filter_map(|(width, point)| {
                 // A point with few trials behind it would set the constant by chance, so only its lower limit counts.
-                let (low, high) = (point.number("log10_p_low")?, point.plotted("log10_p_high"));
-                let log10_p = if high - low < 0.6 { point.plotted("log10_p") } else { low };
-                Some((width as f64, point.plotted("t"), LN_10 * log10_p))
+                let (low, high) = (point.log10_p_low?, or_nan(point.log10_p_high));
+                let log10_p = if high - low < 0.6 { or_nan(point.log10_p) } else { low };
+                Some((width as f64, point.t, LN_10 * log10_p))
             });
             Bound::measured(Exponent::SubWeibull { alpha, norm }, union, observed)
         };
         Self { paper: measured(), hoeffding: None, source }
     }
 
-    pub fn fields(&self) -> Value {
+    pub fn source(&self) -> BoundSource {
         let weibull = self.paper.and_then(|bound| match bound.exponent {
             Exponent::SubWeibull { alpha, norm } => Some((alpha, norm)),
             Exponent::Bounded { .. } => None,
         });
-        json!({
-            "bound": self.paper.map(|_| self.source),
-            "bound_constant": self.paper.map(|bound| bound.constant),
-            "bound_is_measured": self.paper.map(|_| weibull.is_some()),
-            "summand_tail_order": weibull.map(|(alpha, _)| alpha),
-            "summand_orlicz_norm": weibull.map(|(_, norm)| norm),
-        })
+        BoundSource {
+            bound: self.paper.map(|_| self.source),
+            bound_constant: known(self.paper.map(|bound| bound.constant)),
+            bound_is_measured: self.paper.map(|_| weibull.is_some()),
+            summand_tail_order: weibull.map(|(alpha, _)| alpha),
+            summand_orlicz_norm: weibull.map(|(_, norm)| norm),
+        }
+    }
+
+    /// A number from the paper's bound, and the same from Hoeffding's.
+    pub fn both(&self, number: impl Fn(Bound) -> f64) -> [Option<f64>; 2] {
+        [self.paper, self.hoeffding].map(|bound| known(bound.map(&number)))
+    }
+
+    pub fn add_to(&self, result: &mut WidthResult) {
+        let width = result.width as f64;
+        result.bound = self.source();
+        [result.bound_99, result.hoeffding_99] = self.both(|bound| bound.threshold_for(width, 0.01));
+        for point in &mut result.curve {
+            let [log10_bound, log10_hoeffding] = self.both(|bound| bound.ln_p(width, point.t) / LN_10);
+            point.bounds = Some(PointBounds { log10_bound, log10_hoeffding });
+        }
+        // A loose bound says nothing at the measured thresholds, so it also gets a curve of its own.
+        let deepest = result.curve.iter().filter_map(|point| point.log10_p).fold(-1.0, f64::min).max(-305.0);
+        let at_level = |log10_p: f64| {
+            let [t, t_hoeffding] = self.both(|bound| bound.threshold_for(width, 10f64.powf(log10_p)));
+            BoundPoint { log10_p, t, t_hoeffding }
+        };
+        let shares = linspace(0.0, 1.0, 30).filter(|_| self.paper.is_some());
+        result.bound_curve = shares.map(|share| at_level(deepest * share * share)).collect();
     }
 
     /// A line for under the table.
     pub fn note(&self, phi: &Activation) -> Option<String> {
-        let (bound, source, brief) = (self.paper?, self.source, crate::report::brief);
+        let (bound, source) = (self.paper?, self.source);
         Some(match bound.exponent {
             Exponent::Bounded { .. } => format!("{phi}: the bound is {source}; Hoeffding's has 4 times its exponent."),
             Exponent::SubWeibull { alpha, norm } => format!(

@@ -1,84 +1,59 @@
 //! Survival curves and quantiles of the deviation: counted, and for one entry convolved.
 
-use serde_json::{Value, json};
-
 use super::blur::Blur;
-use super::plan::{Channel, Plan};
-use super::sampling::Cell;
-use super::{Settings, Stat};
+use super::entry_law::EntryLaw;
+use super::job::Cell;
+use super::plan::Plan;
+use super::results::Quantile;
+use super::settings::{Settings, Stat};
 use crate::compute::tally::SMALLEST_BINNED;
-use crate::experiment::curve::{Piles, Point, is_lumpy, rounding_of};
+use crate::experiment::curve::{CurvePoint, Point, rounding_of};
+use crate::experiment::piles::{Piles, is_lumpy, typical_summands};
 use crate::math::geomspace;
-use crate::model::activation::Activation;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
 use crate::stats::survival::spread_geometrically;
-use crate::theory::convolution::{SHALLOW, TRUSTED_WITHIN, WidthLaw, WidthLaws};
-use crate::theory::law::{ACCURACY, Law};
+use crate::theory::convolution::TRUSTED_WITHIN;
 
 const COUNTED_POINTS: usize = 40;
 const DEEP_POINTS: usize = 60;
 /// The convolution is given as exact only within this error in ln P.
 const EXACT_WITHIN: f64 = 0.01;
 
-/// The laws of one entry at all widths.
-pub struct EntryLaws<'a> {
-    one_neuron: Option<Law<'a>>,
-    sums: WidthLaws,
-    kernel: f64,
-    ln_depth: f64,
+/// What limits one activation's curves at every width.
+pub struct Resolution<'a> {
+    at: &'a [f64],
+    unit: f64,
+    pub blur: Blur,
+    /// Of one neuron, if one entry is measured.
+    piles: Option<Piles>,
+    typical_summands: Vec<f64>,
+    is_lumpy: bool,
 }
 
-pub enum EntryLaw<'a> {
-    OneNeuron(&'a Law<'a>, f64),
-    Convolved(WidthLaw, f64),
-}
-
-impl<'a> EntryLaws<'a> {
-    pub fn new(
-        settings: &Settings,
-        plan: &Plan,
-        phi: &'a Activation,
-        channel: &Channel,
-        down_to: Option<f64>,
-    ) -> Option<Self> {
-        let Channel { kernel, variance, .. } = *channel;
-        let (widest, ln_depth) = (*plan.widths.last()?, down_to.map_or(SHALLOW, |p| p.ln().min(SHALLOW - 3.0)));
-        (settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite()).then(|| {
-            let sums = WidthLaws::new(phi, plan.pair, kernel, variance, widest, ln_depth);
-            Self { one_neuron: Law::of_summand(phi, plan.pair), sums, kernel, ln_depth }
-        })
-    }
-
-    pub fn at(&'a self, width: usize) -> EntryLaw<'a> {
-        match &self.one_neuron {
-            Some(law) if width == 1 => EntryLaw::OneNeuron(law, self.kernel),
-            _ => EntryLaw::Convolved(self.sums.at(width), self.ln_depth - 20.0),
-        }
-    }
-}
-
-impl EntryLaw<'_> {
-    /// ln P and its error, where the error is at most `within`.
-    fn ln_survival(&self, t: f64, within: f64) -> Option<(f64, f64)> {
-        match self {
-            Self::OneNeuron(law, kernel) => {
-                Some((law.ln_survival(*kernel, t), ACCURACY)).filter(|(ln_p, _)| *ln_p > law.depth())
-            }
-            Self::Convolved(law, ln_least) => {
-                law.ln_survival(t).filter(|(ln_p, error)| ln_p > ln_least && *error <= within)
-            }
+impl<'a> Resolution<'a> {
+    pub fn new(settings: &'a Settings, plan: &Plan, activation: usize) -> Self {
+        let (phi, channel) = (&settings.activations[activation], &plan.channels[activation]);
+        let typical_summands = typical_summands(phi, plan.pair);
+        Self {
+            at: &settings.at,
+            unit: channel.unit,
+            blur: Blur::new(settings, plan, activation),
+            piles: (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel)),
+            is_lumpy: is_lumpy(phi, &typical_summands),
+            typical_summands,
         }
     }
 
-    fn quantile(&self, ln_p: f64) -> f64 {
-        match self {
-            Self::OneNeuron(law, kernel) => law.quantile(*kernel, ln_p),
-            Self::Convolved(law, _) => law.quantile(ln_p),
-        }
+    pub fn curves(&self, cell: &'a Cell, width: usize) -> Curves<'a> {
+        let Self { at, unit, blur, is_lumpy, .. } = *self;
+        let survival = cell.histogram.survival().into_iter().map(|(edge, count)| (edge * unit, count)).collect();
+        let piles = self.piles.clone().map(|piles| piles.at_width(&self.typical_summands, width));
+        Curves { at, cell, unit, blur, width, piles, is_lumpy, survival }
     }
 }
 
+/// One activation's, at one width.
 pub struct Curves<'a> {
     at: &'a [f64],
     cell: &'a Cell,
@@ -92,22 +67,7 @@ pub struct Curves<'a> {
     survival: Vec<(f64, u64)>,
 }
 
-impl<'a> Curves<'a> {
-    pub fn new(
-        settings: &'a Settings,
-        plan: &Plan,
-        activation: usize,
-        blur: Blur,
-        cell: &'a Cell,
-        width: usize,
-    ) -> Self {
-        let (phi, pair, channel) = (&settings.activations[activation], plan.pair, &plan.channels[activation]);
-        let survival =
-            cell.histogram.survival().into_iter().map(|(edge, count)| (edge * channel.unit, count)).collect();
-        let piles = (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel).at_width(phi, pair, width));
-        Self { at: &settings.at, cell, unit: channel.unit, blur, width, piles, is_lumpy: is_lumpy(phi, pair), survival }
-    }
-
+impl Curves<'_> {
     pub fn resolves(&self, t: f64) -> bool {
         t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.blur.slack(self.width))
             && self.piles.as_ref().is_none_or(|piles| piles.resolves(t))
@@ -176,7 +136,7 @@ impl<'a> Curves<'a> {
 
     /// The convolved curve, with its numerical error as the interval and the plain count beside it.
     /// A point whose error is too large has no value. The flag says whether all have one.
-    pub fn convolved(&self, law: &EntryLaw<'_>, down_to: f64) -> (Vec<Value>, bool) {
+    pub fn convolved(&self, law: &EntryLaw<'_>, down_to: f64) -> (Vec<CurvePoint>, bool) {
         let edges = geomspace(law.quantile(0.7f64.ln()), law.quantile(down_to.ln()), DEEP_POINTS);
         let counted = |t: f64| (t, self.count_at(t));
         let mut thresholds: Vec<(f64, u64)> = match self.at {
@@ -193,13 +153,14 @@ impl<'a> Curves<'a> {
         let points = kept.map(|(&(t, count), value)| {
             let (ln_p, error) = value.unwrap_or((f64::NAN, f64::NAN));
             let exact = (error <= EXACT_WITHIN).then_some((ln_p, error));
-            Point { t, count, samples: None, ln_p, interval: [ln_p - error, ln_p + error], rounding: 0.0, exact }.json()
+            Point { t, count, samples: None, ln_p, interval: [ln_p - error, ln_p + error], rounding: 0.0, exact }
+                .reported()
         });
         (points.collect(), values.iter().all(Option::is_some))
     }
 
     /// The quantiles that the trials can support. Intervals are of order statistics, widened to bin edges.
-    pub fn quantiles(&self) -> Vec<Value> {
+    pub fn quantiles(&self) -> Vec<Quantile> {
         let trials = self.cell.sizes.count as f64;
         let bin_with = |above: f64| {
             self.survival.partition_point(|&(_, count)| count as f64 >= above).clamp(1, self.survival.len() - 1) - 1
@@ -213,7 +174,7 @@ impl<'a> Curves<'a> {
             let blur = self.blur.of_threshold(self.width, value);
             let (low, high) =
                 ((edge(bin_with(above + margin)) - blur).max(0.0), edge(bin_with(above - margin) + 1) + blur);
-            json!({"level": level, "value": value, "low": low, "high": high})
+            Quantile { level, value, low, high }
         };
         [0.5, 0.9, 0.99, 0.999, 0.9999]
             .into_iter()

@@ -2,15 +2,16 @@
 
 use std::f64::consts::LN_10;
 
-use serde_json::Value;
-
-use super::{Goal, Settings, Stat, View};
-use crate::report::Record;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, activation_label, typeset_number};
+use super::results::{OutputShape, ToleranceResult, WidthResult};
+use super::settings::{Goal, Settings, Stat, View};
+use crate::math::special::normal_tail;
+use crate::math::{geomspace, largest};
+use crate::report::or_nan;
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
 use crate::stats::interval::student_95;
 
-/// More curves than this cannot be told apart in one panel.
-const MOST_CURVES: usize = 7;
+/// More widths than this crowd a panel of survival curves.
+const MOST_CURVES: usize = 4;
 
 fn symbol(stat: Stat) -> &'static str {
     match stat {
@@ -26,59 +27,58 @@ fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
 }
 
-fn footnote(settings: &Settings, results: &[Value]) -> String {
-    let trials = typeset_number(Record(&results[0]).plotted("trials"));
-    format!("{}, {trials} trials. Bands are 95% intervals.", settings.layer.caption(settings.stat == Stat::Entry))
+fn caption(settings: &Settings, trials: u64) -> String {
+    let layer = settings.layer.caption(settings.stat == Stat::Entry);
+    format!("{layer}, {} trials. Bands are 95% intervals.", typeset_number(trials as f64))
 }
 
-pub fn figures(settings: &Settings, results: &[Value], view: &View) -> Vec<Figure> {
-    let records: Vec<Record<'_>> = results.iter().map(Record).collect();
-    let by_activation: Vec<&[Record<'_>]> = records.chunks(settings.widths.len()).collect();
-    let figure =
-        |name: &str, panels: Vec<Panel>| Figure { name: name.into(), panels, footnote: footnote(settings, results) };
-    let each = |panel: &dyn Fn(&[Record<'_>]) -> Panel| -> Vec<Panel> {
-        let thinned = |all: &&[Record<'_>]| {
-            panel(&all.iter().rev().step_by(all.len().div_ceil(MOST_CURVES)).rev().copied().collect::<Vec<_>>())
-        };
-        by_activation.iter().map(thinned).collect()
+pub fn figures(settings: &Settings, results: &[WidthResult], view: &View) -> Vec<Figure> {
+    let by_activation: Vec<&[WidthResult]> = results.chunks(settings.widths.len()).collect();
+    let summary = match settings.stat {
+        Stat::Output => output_panels(&by_activation),
+        stat => vec![deviation(stat, &by_activation)],
     };
-    let summary = if settings.stat == Stat::Output {
-        output_panels(&by_activation)
-    } else {
-        vec![deviation(settings.stat, &by_activation)]
+    let mut figures = vec![Figure::new("width", summary, caption(settings, results[0].trials))];
+
+    let step = settings.widths.len().div_ceil(MOST_CURVES);
+    let thinned: Vec<Vec<&WidthResult>> =
+        by_activation.iter().map(|all| all.iter().rev().step_by(step).rev().collect()).collect();
+    let mut of_curves = match view.down_to {
+        Some(_) => format!("{}. Curves are convolutions of the one-neuron law.", settings.layer.caption(true)),
+        None => figures[0].caption.clone(),
     };
-    let mut figures = vec![
-        figure("width", summary),
-        figure("width_survival", each(&|results| survival(settings.stat, results, view))),
-    ];
-    if view.down_to.is_some() {
-        figures.push(figure("width_regimes", each(&regimes)));
-        let footnote = format!("{}. Curves are convolutions of the one-neuron law.", settings.layer.caption(true));
-        figures[1..].iter_mut().for_each(|figure| figure.footnote = footnote.clone());
+    if step > 1 {
+        of_curves += &format!(" {} of the {} widths are drawn.", thinned[0].len(), settings.widths.len());
     }
+    let each = |name: &str, panel: fn(&[&WidthResult]) -> Panel| {
+        Figure::new(name, thinned.iter().map(|results| panel(results)).collect(), of_curves.clone())
+    };
+    figures.push(each("width_survival", survival));
+    figures.extend(view.down_to.map(|_| each("width_regimes", regimes)));
     figures
 }
 
-/// A field against width, with a band of `reach` times its error.
-fn against_width(colour: usize, results: &[Record<'_>], field: &str, error: &str, reach: f64) -> Series {
-    let point = |result: &Record<'_>| {
-        let (value, margin) = (result.plotted(field), reach * result.plotted(error));
-        [result.plotted("width"), value, value - margin, value + margin]
+/// A value against width, with a band of `reach` times its error.
+fn banded(
+    colour: usize,
+    results: &[WidthResult],
+    reach: f64,
+    estimate: impl Fn(&WidthResult) -> [Option<f64>; 2],
+) -> Series {
+    let point = |result: &WidthResult| {
+        let [value, error] = estimate(result).map(or_nan);
+        [result.width as f64, value, value - reach * error, value + reach * error]
     };
     Series::measured(colour, results.iter().map(point))
 }
 
-fn reach_95(results: &[Record<'_>]) -> f64 {
-    student_95(results[0].plotted("trials"))
+fn line(colour: usize, stroke: Stroke, results: &[WidthResult], value: fn(&WidthResult) -> Option<f64>) -> Series {
+    Series::line(Some(colour), stroke, results.iter().map(|result| [result.width as f64, or_nan(value(result))]))
 }
 
 /// What to call the exact values, which hold only for Gaussian weights.
-fn exact_label(result: Record<'_>, label: &'static str) -> &'static str {
-    if result.flag("exact_is_comparison") == Some(true) { "Gaussian weights, to compare" } else { label }
-}
-
-fn line(colour: usize, stroke: Stroke, results: &[Record<'_>], x: &str, y: &str) -> Series {
-    Series::line(Some(colour), stroke, results.iter().map(|result| [result.plotted(x), result.plotted(y)]))
+fn exact_label(result: &WidthResult, label: &'static str) -> &'static str {
+    if result.exact_is_comparison { "Gaussian weights, to compare" } else { label }
 }
 
 /// Explains each kind of line that the panel really has.
@@ -93,140 +93,142 @@ fn add_keys(panel: &mut Panel, keys: &[(&str, Stroke)]) {
     panel.series.extend(keys);
 }
 
-fn deviation(stat: Stat, by_activation: &[&[Record<'_>]]) -> Panel {
+fn deviation(stat: Stat, by_activation: &[&[WidthResult]]) -> Panel {
     let mut panel = Panel::new("", width_axis(), Axis::new(symbol(stat), Scale::Log));
     for (colour, results) in by_activation.iter().enumerate() {
-        let rate = results[0]
-            .number("rate")
-            .map_or(String::new(), |rate| format!(", as N^{{{}}}", format!("{rate:.3}").replace('-', "−")));
-        panel.series.push(
-            against_width(colour, results, "rms", "rms_se", reach_95(results))
-                .labelled(format!("{}: RMS{rate}", activation_label(results[0]))),
-        );
-        let lines = [(Stroke::Solid, "rms_exact"), (Stroke::Dotted, "quantile_99"), (Stroke::Dashed, "bound_99")];
-        panel.series.extend(lines.map(|(stroke, field)| line(colour, stroke, results, "width", field)));
+        let WidthResult { activation, rate, trials, .. } = &results[0];
+        let rate = rate.map_or(String::new(), |rate| format!(", as N^{{{rate:.3}}}").replace('-', "−"));
+        let rms = banded(colour, results, student_95(*trials as f64), |result| [result.rms, result.rms_se]);
+        panel.series.extend([
+            rms.labelled(format!("{}: RMS{rate}", typeset(activation))),
+            line(colour, Stroke::Solid, results, |result| result.rms_exact),
+            line(colour, Stroke::Dotted, results, |result| result.quantile_99),
+            line(colour, Stroke::Dashed, results, |result| result.bound_99),
+        ]);
     }
-    let measured = by_activation.iter().any(|results| results[0].flag("bound_is_measured") == Some(true));
+    let measured = by_activation.iter().any(|results| results[0].bound.bound_is_measured == Some(true));
     let bound = if measured { "its bound (constant measured if φ is unbounded)" } else { "the paper's bound on it" };
-    add_keys(
-        &mut panel,
-        &[
-            (exact_label(by_activation[0][0], "exact RMS"), Stroke::Solid),
-            ("99th percentile", Stroke::Dotted),
-            (bound, Stroke::Dashed),
-        ],
-    );
+    let exact = exact_label(&by_activation[0][0], "exact RMS");
+    add_keys(&mut panel, &[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (bound, Stroke::Dashed)]);
     panel
 }
 
-fn output_panels(by_activation: &[&[Record<'_>]]) -> Vec<Panel> {
-    let mut covariance = Panel::new(
-        "Covariance at the widest",
-        Axis::new("limit", Scale::Linear),
-        Axis::new("measured E y_{i} y_{j}", Scale::Linear),
-    );
+fn output_panels(by_activation: &[&[WidthResult]]) -> Vec<Panel> {
+    let measured = Axis::new("measured E y_{i} y_{j}", Scale::Linear);
+    let mut covariance = Panel::new("Covariance at the widest", Axis::new("limit", Scale::Linear), measured);
     let mut kurtosis = Panel::new("Excess kurtosis", width_axis(), Axis::new("excess kurtosis of f_{i}", Scale::Log));
     let mut distance =
         Panel::new("Distance from the Gaussian", width_axis(), Axis::new("Kolmogorov distance of f_{i}", Scale::Log));
     for (colour, results) in by_activation.iter().enumerate() {
-        let entries = results[results.len() - 1].records("covariance");
-        covariance.series.push(
-            Series { markers: true, ..line(colour, Stroke::None, &entries, "y_limit", "y") }
-                .labelled(activation_label(results[0])),
-        );
-        covariance.series.push(Series { colour: None, ..line(colour, Stroke::Solid, &entries, "y_limit", "y_limit") });
-        kurtosis.series.push(
-            against_width(colour, results, "kurtosis", "kurtosis_se", reach_95(results))
-                .labelled(activation_label(results[0])),
-        );
-        kurtosis.series.push(line(colour, Stroke::Solid, results, "width", "kurtosis_exact"));
-        distance.series.push(
-            against_width(colour, results, "ks_distance", "ks_margin", 1.0)
-                .joined(Stroke::Dotted)
-                .labelled(activation_label(results[0])),
-        );
+        let label = typeset(&results[0].activation);
+        let of_shape = |reach: f64, estimate: fn(&OutputShape) -> [Option<f64>; 2]| {
+            banded(colour, results, reach, |result| result.output.as_ref().map_or([None; 2], estimate)).labelled(&label)
+        };
+        let entries = || results[results.len() - 1].output.iter().flat_map(|shape| &shape.covariance);
+        let points =
+            Series::line(Some(colour), Stroke::None, entries().map(|entry| [entry.y_limit, entry.y].map(or_nan)));
+        covariance.series.push(Series { markers: true, ..points }.labelled(&label));
+        covariance.series.push(Series::line(None, Stroke::Solid, entries().map(|entry| [or_nan(entry.y_limit); 2])));
+        kurtosis.series.push(of_shape(student_95(results[0].trials as f64), |f| [f.kurtosis, f.kurtosis_se]));
+        kurtosis.series.push(line(colour, Stroke::Solid, results, |result| result.output.as_ref()?.kurtosis_exact));
+        distance.series.push(of_shape(1.0, |f| [f.ks_distance, f.ks_margin]).joined(Stroke::Dotted));
     }
     let mut panels = vec![covariance, kurtosis, distance];
-    panels.iter_mut().for_each(|panel| add_keys(panel, &[(exact_label(by_activation[0][0], "exact"), Stroke::Solid)]));
+    panels.iter_mut().for_each(|panel| add_keys(panel, &[(exact_label(&by_activation[0][0], "exact"), Stroke::Solid)]));
     panels
 }
 
-fn survival(stat: Stat, results: &[Record<'_>], view: &View) -> Panel {
-    let y = Axis::new(&format!("P({} ≥ t)", symbol(stat)), Scale::Exponent);
-    let mut panel = Panel::new(activation_label(results[0]), Axis::new("threshold t", Scale::Log), y);
-    for (colour, result) in results.iter().enumerate() {
-        let curve = result.records("curve");
-        let points =
-            curve.iter().map(|point| ["t", "log10_p", "log10_p_low", "log10_p_high"].map(|field| point.plotted(field)));
-        panel.series.push(Series::measured(colour, points).labelled(format!("N = {}", result.plotted("width"))));
-        panel.series.extend(
-            view.down_to.is_none().then(|| line(colour, Stroke::Solid, &curve, "t", "log10_p_exact").into_guide()),
-        );
-        for (stroke, field) in [(Stroke::Dashed, "t"), (Stroke::Dotted, "t_hoeffding")] {
-            panel.series.push(line(colour, stroke, &result.records("bound_curve"), field, "log10_p"));
+fn survival(results: &[&WidthResult]) -> Panel {
+    let narrowest = results[0];
+    let y = Axis::new(&format!("P({} ≥ t)", symbol(narrowest.stat)), Scale::Exponent);
+    let mut panel = Panel::new(typeset(&narrowest.activation), Axis::new("threshold t", Scale::Log), y);
+    for (colour, WidthResult { width, curve, sampled_curve, .. }) in results.iter().enumerate() {
+        let measured = curve.iter().map(|at| [Some(at.t), at.log10_p, at.log10_p_low, at.log10_p_high].map(or_nan));
+        panel.series.push(Series::measured(colour, measured).labelled(format!("N = {width}")));
+        if sampled_curve.is_none() {
+            let exact = curve.iter().map(|at| [at.t, or_nan(at.log10_p_exact)]);
+            panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         }
     }
-    let exact = exact_label(results[0], "exact law");
-    let bound = if results[0].flag("bound_is_measured") == Some(true) {
-        "bound, measured constant"
-    } else {
-        "the paper's bound"
-    };
-    add_keys(&mut panel, &[(exact, Stroke::Solid), (bound, Stroke::Dashed), ("Hoeffding", Stroke::Dotted)]);
+    add_keys(&mut panel, &[(exact_label(narrowest, "exact law"), Stroke::Solid)]);
+    panel.series.extend(if narrowest.stat == Stat::Output { gaussian_limit(results) } else { bounds(narrowest) });
     panel
 }
 
-fn regimes(results: &[Record<'_>]) -> Panel {
-    let mut panel = Panel::new(
-        activation_label(results[0]),
-        Axis::new("threshold t", Scale::Log),
-        Axis::new("−ln P(|Q_{ij} − K_{ij}| ≥ t)", Scale::Log),
-    );
+/// Only the narrowest width's are drawn. They lie to the right of every curve, where others would cross them.
+fn bounds(result: &WidthResult) -> Vec<Series> {
+    let paper = if result.bound.bound_is_measured == Some(true) { "fitted bound" } else { "paper's bound" };
+    let curve = &result.bound_curve;
+    let both = [
+        (paper, Series::line(Some(0), Stroke::Dashed, curve.iter().filter_map(|at| Some([at.t?, at.log10_p])))),
+        (
+            "Hoeffding",
+            Series::line(Some(0), Stroke::Dotted, curve.iter().filter_map(|at| Some([at.t_hoeffding?, at.log10_p]))),
+        ),
+    ];
+    let drawn = both.into_iter().filter(|(_, series)| !series.points.is_empty());
+    drawn.map(|(name, series)| series.labelled(format!("{name}, N = {}", result.width))).collect()
+}
+
+/// P(|f| ≥ t) = 2 P(G ≥ t / RMS), for the normal that f tends to.
+fn gaussian_limit(results: &[&WidthResult]) -> Vec<Series> {
+    let thresholds = || results.iter().flat_map(|result| &result.curve).map(|point| point.t);
+    let Some(rms) = results[0].rms_exact.filter(|_| thresholds().next().is_some()) else { return Vec::new() };
+    let across = geomspace(-largest(thresholds().map(|t| -t)), largest(thresholds()), 300);
+    let points = across.map(|t| [t, (2.0 * normal_tail(t / rms)).log10()]);
+    vec![Series::line(None, Stroke::Dashed, points).labelled("Gaussian limit").into_guide()]
+}
+
+fn regimes(results: &[&WidthResult]) -> Panel {
+    let y = Axis::new("−ln P(|Q_{ij} − K_{ij}| ≥ t)", Scale::Log);
+    let mut panel = Panel::new(typeset(&results[0].activation), Axis::new("threshold t", Scale::Log), y);
     let mut crossovers = Vec::new();
-    for (colour, result) in results.iter().enumerate() {
-        let curve = result.records("curve");
-        let points = curve.iter().map(|point| [point.plotted("t"), -LN_10 * point.plotted("log10_p")]);
-        panel.series.push(
-            Series::line(Some(colour), Stroke::Solid, points).labelled(format!("N = {}", result.plotted("width"))),
-        );
+    for (colour, WidthResult { width, curve, rms_exact, regimes, .. }) in results.iter().enumerate() {
+        let points = curve.iter().map(|point| [point.t, -LN_10 * or_nan(point.log10_p)]);
+        panel.series.push(Series::line(Some(colour), Stroke::Solid, points).labelled(format!("N = {width}")));
         let (Some(first), Some(last)) = (curve.first(), curve.last()) else { continue };
-        let gaussian = |t: f64| [t, 0.5 * (t / result.plotted("rms_exact")).powi(2)];
-        let weibull = |t: f64| [t, result.plotted("weibull_coefficient") * t.powf(result.plotted("weibull_order"))];
-        let crossover = result.number("crossover").unwrap_or(last.plotted("t"));
-        panel.series.push(
-            Series::line(Some(colour), Stroke::Dotted, [first.plotted("t"), 2.0 * crossover].map(gaussian))
-                .into_guide(),
-        );
-        panel.series.push(
-            Series::line(Some(colour), Stroke::Dashed, [0.5 * crossover, last.plotted("t")].map(weibull)).into_guide(),
-        );
-        crossovers.extend(result.number("crossover").map(gaussian));
+        let regimes = regimes.unwrap_or_default();
+        let gaussian = |t: f64| [t, 0.5 * (t / or_nan(*rms_exact)).powi(2)];
+        let weibull = |t: f64| [t, or_nan(regimes.weibull_coefficient) * t.powf(regimes.weibull_order)];
+        let crossover = regimes.crossover.unwrap_or(last.t);
+        panel
+            .series
+            .push(Series::line(Some(colour), Stroke::Dotted, [first.t, 2.0 * crossover].map(gaussian)).into_guide());
+        panel
+            .series
+            .push(Series::line(Some(colour), Stroke::Dashed, [0.5 * crossover, last.t].map(weibull)).into_guide());
+        crossovers.extend(regimes.crossover.map(gaussian));
     }
     add_keys(&mut panel, &[("t^{2} branch", Stroke::Dotted), ("(Nt)^{α} branch", Stroke::Dashed)]);
-    panel.series.extend(
-        (!crossovers.is_empty())
-            .then(|| Series { markers: true, ..Series::line(None, Stroke::None, crossovers) }.labelled("crossover")),
-    );
+    if !crossovers.is_empty() {
+        panel
+            .series
+            .push(Series { markers: true, ..Series::line(None, Stroke::None, crossovers) }.labelled("crossover"));
+    }
     panel
 }
 
-pub fn search(settings: &Settings, goal: Goal, results: &[Value]) -> Figure {
+pub fn search(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> Figure {
     let y = Axis::new(&format!("P({} ≥ {})", symbol(settings.stat), typeset_number(goal.tolerance)), Scale::Log);
     let mut panel = Panel::new("", width_axis(), y);
-    for (colour, result) in results.iter().map(Record).enumerate() {
-        let (ladder, required) = (result.records("ladder"), result.number("required_width"));
+    for (colour, result) in results.iter().enumerate() {
+        let required = result.required_width.map(|width| width as f64);
         // The ladder also holds the rungs around the other activations' answers.
-        let points = ladder
+        let near = result
+            .ladder
             .iter()
-            .filter(|rung| required.is_none_or(|width| (rung.plotted("width") / width).ln().abs() < 0.5))
-            .map(|rung| ["width", "failure", "failure_low", "failure_high"].map(|field| rung.plotted(field)));
+            .filter(|rung| required.is_none_or(|width| (rung.width as f64 / width).ln().abs() < 0.5));
+        let points =
+            near.map(|rung| [Some(rung.width as f64), rung.failure, rung.failure_low, rung.failure_high].map(or_nan));
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
-        panel.series.push(Series::measured(colour, points).labelled(format!("{}: {answer}", activation_label(result))));
+        panel
+            .series
+            .push(Series::measured(colour, points).labelled(format!("{}: {answer}", typeset(&result.activation))));
         panel.series.extend(required.map(|width| {
             Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()
         }));
     }
     let target = [1.0, 1e9].map(|width| [width, goal.failure]);
     panel.series.push(Series::line(None, Stroke::Dashed, target).labelled("failure allowed").into_guide());
-    Figure { name: "width".into(), panels: vec![panel], footnote: footnote(settings, results) }
+    Figure::new("width", vec![panel], caption(settings, results[0].trials))
 }

@@ -1,17 +1,18 @@
 //! Layers on a GPU. One entry and the output are tallied there; a statistic of the whole matrix
 //! comes back as a number or two for each trial.
 
-use super::Stat;
 use super::gpu_output::OutputOnDevice;
-use super::sampling::{Cell, Job, Kernel, WidthTally};
+use super::job::{Cell, Job, Kernel, WidthTally};
+use super::launch::Launch;
+use super::settings::Stat;
 use crate::backend::batch::Batch;
-use crate::backend::gpu::{Demand, Gpu, Recorder, Shader, Submitted};
+use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::backend::{Device, Pending};
 use crate::compute::entry::EntryJob;
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
 use crate::compute::norm::{self, Norms};
 use crate::compute::sizes::{FetchedSizes, Sizes};
-use crate::compute::tally::{Feed, FetchedTallies, Tallies, Values, Wanted};
+use crate::compute::tally::{Feed, FetchedTallies, Tallies, Values};
 use crate::compute::trials::{Numbered, Trials};
 use crate::error::Result;
 use crate::math::largest;
@@ -25,7 +26,7 @@ pub enum OnDevice {
 }
 
 impl Job {
-    fn prepare(&self, gpu: &Gpu) -> Result<OnDevice> {
+    pub fn prepare(&self, gpu: &Gpu) -> Result<OnDevice> {
         let job = match &self.kernel {
             Kernel::Fused(job) => return Ok(OnDevice::Fused(job.shaders(gpu.tuning.int64))),
             Kernel::Matrices(job) if job.readout => return OutputOnDevice::new(self, job, gpu).map(OnDevice::Output),
@@ -56,15 +57,15 @@ impl Job {
         )
     }
 
-    pub(super) fn submit_to<'a>(
+    pub fn submit_to<'a>(
         &'a self,
         device: Device<'a>,
         gpu: &'a Gpu,
+        resident: &OnDevice,
         batch: &Batch,
     ) -> Result<Pending<'a, WidthTally>> {
-        let (resident, launch) =
-            (self.resident.on(gpu, || self.prepare(gpu))?, Launch { device, gpu, trials: Trials::of(batch) });
-        match (&*resident, &self.kernel) {
+        let launch = Launch { device, gpu, trials: Trials::of(batch) };
+        match (resident, &self.kernel) {
             (OnDevice::Fused(shaders), Kernel::Fused(job)) => self.submit_fused(launch, job, shaders),
             (OnDevice::Output(output), Kernel::Matrices(job)) => output.submit(self, job, launch),
             (OnDevice::Layer(layer, _), Kernel::Matrices(job)) if self.settings.stat == Stat::Entry => {
@@ -75,19 +76,6 @@ impl Job {
             }
             _ => unreachable!("what a device keeps is made from the kernel"),
         }
-    }
-
-    /// A tally for each activation, with `slots_each` slots for each width.
-    pub(super) fn tallies(&self, recorder: &mut Recorder<'_>, slots_each: usize) -> Result<Vec<Tallies>> {
-        let wanted = |unit: f64| Wanted {
-            thresholds: self.settings.at.iter().map(|t| t / unit).collect(),
-            goal: self.settings.goal.map(|goal| goal.tolerance / unit),
-            high_powers: self.settings.stat == Stat::Output,
-        };
-        self.channels
-            .iter()
-            .map(|channel| Tallies::new(recorder, slots_each * self.widths.len(), wanted(channel.unit)))
-            .collect()
     }
 
     /// Turns the centred sum in a row into the entry's deviation at a width.
@@ -213,33 +201,5 @@ impl Job {
             }
             self.redo_on_host(launch.device, job, unsettled, tally)
         }))
-    }
-}
-
-/// A batch on its way to a GPU.
-pub struct Launch<'a> {
-    device: Device<'a>,
-    pub gpu: &'a Gpu,
-    pub trials: Trials,
-}
-
-impl<'a> Launch<'a> {
-    pub fn record<T>(&self, work: impl FnMut(&mut Recorder<'a>) -> Result<T>) -> Result<(T, Submitted<'a>)> {
-        self.gpu.record(self.device.stop, work)
-    }
-
-    /// Records the trials in flights of as many as memory has room for.
-    pub fn in_flights(
-        &self,
-        recorder: &mut Recorder<'_>,
-        each: Demand,
-        mut record: impl FnMut(&mut Recorder<'_>, &Numbered) -> Result<()>,
-    ) -> Result<()> {
-        for flight in self.trials.parts(recorder.at_once(self.trials.count, each)) {
-            let numbered = flight.upload(recorder)?;
-            record(recorder, &numbered)?;
-            recorder.submit_if_worthwhile()?;
-        }
-        Ok(())
     }
 }

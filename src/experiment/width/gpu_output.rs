@@ -1,8 +1,8 @@
 //! The network's outputs on a GPU, where all of their tallies stay for a whole batch.
 
-use super::gpu::Launch;
+use super::job::{Cell, Job, WidthTally};
+use super::launch::Launch;
 use super::output::{Vector, variances};
-use super::sampling::{Cell, Job, WidthTally};
 use crate::backend::Pending;
 use crate::backend::gpu::{Demand, Gpu, Readings};
 use crate::compute::covariance::{Covariance, FetchedCovariance};

@@ -1,16 +1,16 @@
 //! The network's outputs f and y = f + noise, against their Gaussian-process limit.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::Settings;
 use super::plan::Channel;
+use super::results::{OutputCovariance, OutputShape};
+use super::settings::Settings;
 use crate::compute::layer::Sums;
 use crate::compute::tally::SMALLEST_BINNED;
 use crate::math::lanes::LANES;
 use crate::math::largest;
 use crate::math::special::normal_tail;
-use crate::report::extend;
+use crate::report::known;
 use crate::rng::counter::{Field, Purpose, Walk, counter, key};
 use crate::rng::draws::{Draws, Recipe};
 use crate::stats::histogram::OpenHistogram;
@@ -68,40 +68,68 @@ pub fn add(settings: &Settings, channel: &Channel, sums: &Sums<'_>, width: f64, 
     f[point]
 }
 
-/// The fields that the output adds to a result. f32 may have rescaled it by the share `rounding`.
-pub fn fields(settings: &Settings, channel: &Channel, tally: &OutputTally, width: f64, rounding: f64) -> Value {
-    let [f, y] = tally.as_slice() else { return json!({}) };
-    let (trials, [signal, total]) = (f.products[0].count as f64, variances(settings, channel));
-    let kurtosis = 3.0 * channel.variance / (width * channel.kernel.powi(2));
-    let mut fields = json!({"rms_exact": signal.sqrt()});
-    for (prefix, vector, variance) in [("", f, signal), ("y_", y, total)] {
-        let [m2, m4, m6, m8] = [0, 1, 2, 3].map(|at| vector.powers[at] / trials);
+impl Vector {
+    fn trials(&self) -> f64 {
+        self.products[0].count as f64
+    }
+
+    /// The excess kurtosis m₄/m₂² − 3, and its standard error by the delta method: that of the mean
+    /// of (x⁴ − 2x²·m₄/m₂) / m₂².
+    fn kurtosis(&self, rounding: f64) -> [Option<f64>; 2] {
+        let [m2, m4, m6, m8] = [0, 1, 2, 3].map(|at| self.powers[at] / self.trials());
         let pull = 2.0 * m4 / m2;
         let spread = (m8 - m4 * m4 - 2.0 * pull * (m6 - m4 * m2) + pull * pull * (m4 - m2 * m2)).max(0.0);
-        // The law is symmetric, so its distribution function follows from that of the size.
-        let survival = vector.sizes.survival().into_iter().filter(|&(edge, _)| edge > SMALLEST_BINNED);
-        let distance = largest(survival.map(|(edge, count)| (0.5 * count as f64 / trials - normal_tail(edge)).abs()));
-        let values = [
-            ("kurtosis", m4 / (m2 * m2) - 3.0),
-            ("kurtosis_se", (spread / trials).sqrt().hypot(4.0 * rounding * m4) / (m2 * m2)),
-            ("kurtosis_exact", kurtosis * (signal / variance).powi(2)),
-            ("ks_distance", if variance > 0.0 { distance } else { f64::NAN }),
-        ];
-        extend(
-            &mut fields,
-            values.into_iter().map(|(name, value)| (format!("{prefix}{name}"), json!(value))).collect(),
-        );
+        [m4 / (m2 * m2) - 3.0, (spread / self.trials()).sqrt().hypot(4.0 * rounding * m4) / (m2 * m2)].map(known)
     }
-    let size = channel.scalings.len();
-    let pairs = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)));
-    let covariance = pairs.zip(f.products.iter().zip(&y.products)).map(|((i, j), (f, y))| {
-        let (limit, scaled) = (settings.readout_scale.powi(2) * channel.limit[i * size + j], |value: Option<f64>| Some(value? * channel.unit.powi(2)));
+
+    /// The largest gap from the normal distribution function. The law is symmetric, so that of the size gives it.
+    fn kolmogorov_distance(&self) -> f64 {
+        let survival = self.sizes.survival().into_iter().filter(|&(edge, _)| edge > SMALLEST_BINNED);
+        largest(survival.map(|(edge, count)| (0.5 * count as f64 / self.trials() - normal_tail(edge)).abs()))
+    }
+}
+
+/// `None` before the first trial. f32 may have rescaled the output by the share `rounding`.
+pub fn shape(
+    settings: &Settings,
+    channel: &Channel,
+    tally: &OutputTally,
+    width: f64,
+    rounding: f64,
+) -> Option<OutputShape> {
+    let [f, y] = tally.as_slice() else { return None };
+    let [signal, total] = variances(settings, channel);
+    // Given the layer, f is normal with variance τ²Q, so its excess kurtosis is 3 Var Q / K². Noise dilutes it.
+    let exact =
+        |variance: f64| known(3.0 * channel.variance / (width * channel.kernel.powi(2)) * (signal / variance).powi(2));
+    let distance = |vector: &Vector, variance: f64| known((variance > 0.0).then(|| vector.kolmogorov_distance()));
+    let ([kurtosis, kurtosis_se], [y_kurtosis, y_kurtosis_se]) = (f.kurtosis(rounding), y.kurtosis(rounding));
+    Some(OutputShape {
+        kurtosis,
+        kurtosis_se,
+        kurtosis_exact: exact(signal),
+        ks_distance: distance(f, signal),
+        y_kurtosis,
+        y_kurtosis_se,
+        y_kurtosis_exact: exact(total),
+        y_ks_distance: distance(y, total),
+        // The Dvoretzky–Kiefer–Wolfowitz margin √(ln(2 / 0.05) / 2n), halved like the distance.
+        ks_margin: known(0.5 * (40f64.ln() / (2.0 * f.trials())).sqrt() + rounding),
+        covariance: covariance(settings, channel, [f, y], rounding),
+    })
+}
+
+fn covariance(settings: &Settings, channel: &Channel, [f, y]: [&Vector; 2], rounding: f64) -> Vec<OutputCovariance> {
+    let (size, trials) = (channel.scalings.len(), f.trials());
+    let scaled = |value: Option<f64>| known(value? * channel.unit.powi(2));
+    let se =
+        |products: &Moments| scaled(Some(products.se()?.hypot(2.0 * rounding * (products.squares / trials).sqrt())));
+    let entry = |((i, j), (f, y)): ((usize, usize), (&Moments, &Moments))| {
+        let limit = settings.readout_scale.powi(2) * channel.limit[i * size + j];
         let noise = if i == j { settings.output_noise.powi(2) } else { 0.0 };
-        let se = |products: &Moments| scaled(Some(products.se()?.hypot(2.0 * rounding * (products.squares / trials).sqrt())));
-        json!({"i": i, "j": j, "f": scaled(f.mean()), "f_se": se(f), "f_limit": limit, "y": scaled(y.mean()), "y_se": se(y), "y_limit": limit + noise})
-    });
-    // The Dvoretzky–Kiefer–Wolfowitz margin at 95%, halved like the distance.
-    let margin = 0.5 * (40f64.ln() / (2.0 * trials)).sqrt() + rounding;
-    extend(&mut fields, json!({"ks_margin": margin, "covariance": covariance.collect::<Vec<_>>()}));
-    fields
+        let (f_limit, y_limit) = (known(limit), known(limit + noise));
+        OutputCovariance { i, j, f: scaled(f.mean()), f_se: se(f), f_limit, y: scaled(y.mean()), y_se: se(y), y_limit }
+    };
+    let pairs = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)));
+    pairs.zip(f.products.iter().zip(&y.products)).map(entry).collect()
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::search::Search;
-use super::{Settings, Stat};
+use super::settings::{Settings, Stat};
 use crate::compute::summand::Centring;
 use crate::data::table::Table;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::math::{largest, nearest_power_of_two};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
+use crate::setting::DOWN_TO;
 use crate::theory::kernel::{checked_kernel, require_finite, summand_variance};
 use crate::theory::kernel_matrix::kernel_matrix;
 use crate::watch::Watch;
@@ -42,6 +42,16 @@ pub struct Channel {
     pub limit: Vec<f64>,
 }
 
+/// What the pilots of a search for a width found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    /// For each activation, the width at which a Gaussian deviation would meet the goal.
+    pub guesses: Vec<f64>,
+    pub trials: f64,
+    /// For each activation, why it has no answer, if it has none.
+    pub out_of_reach: Vec<Option<String>>,
+}
+
 impl Channel {
     /// For one entry.
     pub fn centring(&self) -> Centring {
@@ -63,8 +73,9 @@ impl Plan {
         let channel = |phi: &Activation| {
             let (scalings, kernel) = (points.scalings(phi, layer.reach())?, checked_kernel(phi, pair)?);
             let variance = summand_variance(phi, pair, kernel);
-            let whole =
-                |phi: &Activation| kernel_matrix(phi, points.covariance().as_ref(), watch).map(|(matrix, _)| matrix);
+            let whole = |phi: &Activation| {
+                kernel_matrix(phi, points.covariance(watch)?.as_ref(), watch).map(|(matrix, _)| matrix)
+            };
             let mean_square = match settings.stat {
                 _ if variance.is_infinite() => None,
                 Stat::Entry => Some(variance),
@@ -89,5 +100,16 @@ impl Plan {
         };
         let channels = settings.activations.iter().map(channel).collect::<Result<_>>()?;
         Ok(Self { widths: settings.widths.clone(), pair, channels, search: None })
+    }
+
+    /// A convolution needs them.
+    pub fn require_variances(&self, settings: &Settings) -> Result<()> {
+        for (phi, channel) in settings.activations.iter().zip(&self.channels) {
+            require!(
+                channel.variance.is_finite(),
+                "{DOWN_TO} needs the summand's variance, and that of '{phi}' is infinite or beyond f64"
+            );
+        }
+        Ok(())
     }
 }

@@ -2,17 +2,14 @@
 
 use std::sync::atomic::AtomicBool;
 
-use serde_json::Value;
-
-use super::sampling::Job;
+use super::results::WidthResult;
 use super::{Stat, Width};
 use crate::backend::Device;
-use crate::backend::batch::Batch;
+use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
-use crate::diagnostics::checks::{prepare, scattered_points};
+use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
-use crate::report::Record;
 use crate::testing::{assert_close, gpu, sampled};
 use crate::{Layer, RunOptions, Sampler, Table, WeightLaw};
 
@@ -27,35 +24,32 @@ fn unit_points(stat: Stat, count: usize, widths: &[usize]) -> Width {
     width
 }
 
-fn results(width: &Width, gpu: Option<&Gpu>, trials: u64) -> (Vec<Value>, Option<Usage>) {
-    let (settings, view, loaded) = width.resolve(&RunOptions::default()).unwrap();
-    sampled(&settings, &view, &loaded.tables, gpu, trials)
+fn results(width: &Width, gpu: Option<&Gpu>, trials: u64) -> (Vec<WidthResult>, Option<Usage>) {
+    sampled(&width.resolve(&RunOptions::default()).unwrap(), gpu, trials)
+}
+
+/// Each number that the backends must agree on, with the size that its difference is measured by.
+fn numbers(result: &WidthResult) -> Vec<(f64, f64)> {
+    let sizes = [result.mean, result.mean_se, result.rms, result.rms_se].map(Option::unwrap);
+    let shift = result.entry.map(|entry| entry.shift.unwrap());
+    let mut numbers: Vec<_> = sizes.into_iter().chain(shift).map(|size| (size, sizes[2])).collect();
+    if let Some(output) = &result.output {
+        numbers.extend([output.kurtosis, output.y_kurtosis, output.y_kurtosis_se].map(|value| (value.unwrap(), 10.0)));
+        for entry in &output.covariance {
+            let [f, f_se, y, y_se] = [entry.f, entry.f_se, entry.y, entry.y_se].map(Option::unwrap);
+            numbers.extend([(f, 10.0 * f_se), (f_se, 10.0 * f_se), (y, 10.0 * y_se), (y_se, 10.0 * y_se)]);
+        }
+    }
+    numbers
 }
 
 #[track_caller]
-fn assert_agree(ours: &[Value], theirs: &[Value], tolerance: f64) {
+fn assert_agree(ours: &[WidthResult], theirs: &[WidthResult], tolerance: f64) {
     assert_eq!(ours.len(), theirs.len());
-    for (ours, theirs) in ours.iter().map(Record).zip(theirs.iter().map(Record)) {
-        let case = (ours.text("stat"), ours.text("activation"), ours.number("width"));
-        for field in ["trials", "mean", "mean_se", "rms", "rms_se", "shift", "kurtosis", "y_kurtosis", "y_kurtosis_se"]
-        {
-            let scale = if field.contains("kurtosis") { 10.0 } else { theirs.plotted("rms") };
-            assert_close(
-                ours.number(field).unwrap_or(0.0),
-                theirs.number(field).unwrap_or(0.0),
-                tolerance * scale,
-                (field, case),
-            );
-        }
-        for (ours, theirs) in ours.records("covariance").into_iter().zip(theirs.records("covariance")) {
-            for (field, error) in [("f", "f_se"), ("f_se", "f_se"), ("y", "y_se"), ("y_se", "y_se")] {
-                assert_close(
-                    ours.plotted(field),
-                    theirs.plotted(field),
-                    10.0 * tolerance * theirs.plotted(error),
-                    (field, case),
-                );
-            }
+    for (ours, theirs) in ours.iter().zip(theirs) {
+        assert_eq!((ours.trials, numbers(ours).len()), (theirs.trials, numbers(theirs).len()));
+        for (at, ((found, _), (expected, size))) in numbers(ours).into_iter().zip(numbers(theirs)).enumerate() {
+            assert_close(found, expected, tolerance * size, (ours.stat, &ours.activation, ours.width, at));
         }
     }
 }
@@ -131,8 +125,9 @@ fn the_host_finds_the_norms_that_the_gpu_gave_up_on() {
     // One neuron's deviation has a lone large eigenvalue, and converges sooner.
     let (settings, _, loaded) = unit_points(Stat::Operator, 40, &[1, 200]).resolve(&RunOptions::default()).unwrap();
     let device = Device { cpu: &cpu, gpu: Some(&gpu), stop: &stop };
-    let job = Job { lanczos_steps: 12, ..prepare(&settings, &loaded.tables, device).unwrap().1 };
-    let sample = |device| job.submit(device, &Batch::covering(0..30, 8)).unwrap()().unwrap().swap_remove(0);
+    let mut sampler = prepare(&settings, &loaded.tables, device).unwrap().1;
+    sampler.job.lanczos_steps = 12;
+    let sample = |device| sampler.sample(device, &Batch::covering(0..30, 8)).unwrap().swap_remove(0);
     for (ours, theirs) in sample(device).iter().zip(sample(Device { gpu: None, ..device })) {
         assert_eq!(ours.sizes.count, 30);
         assert_close(ours.sizes.sum / theirs.sizes.sum, 1.0, 1e-5, "sum of norms");

@@ -1,6 +1,5 @@
-//! Rectangles, and the clipping and joining of lines. Lengths are in points, and y runs downwards.
-
-use std::collections::HashMap;
+//! Rectangles, and clipping to them. plotters moves a point that is off its axes onto their edge, which
+//! would bend a line, so lines and bands are clipped first. On the page, y runs downwards.
 
 pub type Point = [f64; 2];
 
@@ -31,10 +30,6 @@ impl Rect {
 
     pub fn grown(&self, by: f64) -> Self {
         Self { left: self.left - by, top: self.top - by, right: self.right + by, bottom: self.bottom + by }
-    }
-
-    pub fn corners(&self) -> [Point; 4] {
-        [[self.left, self.top], [self.right, self.top], [self.right, self.bottom], [self.left, self.bottom]]
     }
 
     pub fn contains(&self, [x, y]: Point) -> bool {
@@ -97,44 +92,4 @@ fn edges(polygon: &[Point]) -> impl Iterator<Item = (Point, Point)> {
 
 pub fn polygon_area(polygon: &[Point]) -> f64 {
     edges(polygon).map(|(from, to)| from[0] * to[1] - to[0] * from[1]).sum::<f64>().abs() / 2.0
-}
-
-/// Chains the lines that share an end, so that dashes run on along a contour given in pieces.
-pub fn join_lines(mut lines: Vec<Vec<Point>>) -> Vec<Vec<Point>> {
-    let key = |point: Point| point.map(|coordinate| (coordinate * 1e3).round() as i64);
-    let mut ending_at: HashMap<_, Vec<usize>> = HashMap::new();
-    for (index, line) in lines.iter().enumerate() {
-        for &end in [line.first(), line.last()].into_iter().flatten() {
-            ending_at.entry(key(end)).or_default().push(index);
-        }
-    }
-    let mut chains = Vec::new();
-    for start in 0..lines.len() {
-        let mut chain = std::mem::take(&mut lines[start]);
-        for _each_end in 0..2 {
-            while let Some(&end) = chain.last()
-                && let Some(index) = ending_at.get_mut(&key(end)).and_then(Vec::pop)
-            {
-                let mut next = std::mem::take(&mut lines[index]);
-                if next.first().is_some_and(|&first| key(first) != key(end)) {
-                    next.reverse();
-                }
-                chain.extend(next.into_iter().skip(1));
-            }
-            chain.reverse();
-        }
-        if !chain.is_empty() {
-            chains.push(chain);
-        }
-    }
-    chains
-}
-
-/// Drops the points that lie too close to the one before to be seen, but keeps both ends.
-pub fn thin(points: &mut Vec<Point>) {
-    let last = points.last().copied();
-    points.dedup_by(|next, kept| (next[0] - kept[0]).abs() + (next[1] - kept[1]).abs() < 0.25);
-    if points.last().copied() != last {
-        points.extend(last);
-    }
 }

@@ -1,32 +1,34 @@
 //! A heat map reduced to cells that can be seen, and its colours.
 
-use super::geometry::Rect;
-use super::range::{Frame, Range, coordinate, extent};
-use super::scene::{Mosaic, Scene, Shape};
-use crate::report::plot::{HeatMap, Scale};
+use plotters::style::RGBColor;
+use plotters::style::colors::colormaps::{ColorMap, DerivedColorMap, ViridisRGB};
 
-/// Along one side. A larger map is averaged in blocks.
+use super::elements::{Element, Kind};
+use super::range::{Range, coordinate, extent};
+use super::ticks::{Direction, Ticks};
+use crate::report::plot::{Colours, HeatMap, Scale, typeset_number};
+
+/// Along one side. A larger map is reduced in blocks.
 const MOST_CELLS: usize = 512;
 /// The last place in the palette; the ramp takes all those before it.
 const NO_VALUE: u8 = 255;
-/// Evenly spaced samples of the viridis colour map (van der Walt and Smith; CC0).
-const RAMP: [[u8; 3]; 9] = [
-    [68, 1, 84],
-    [71, 45, 123],
-    [59, 82, 139],
-    [44, 114, 142],
-    [33, 145, 140],
-    [40, 174, 128],
-    [94, 201, 98],
-    [173, 220, 48],
-    [253, 231, 37],
+/// Blue through white to red, which colour-blind readers can tell apart.
+const DIVERGING: [RGBColor; 7] = [
+    RGBColor(20, 70, 135),
+    RGBColor(70, 140, 195),
+    RGBColor(170, 205, 230),
+    RGBColor(250, 250, 250),
+    RGBColor(245, 180, 150),
+    RGBColor(210, 90, 70),
+    RGBColor(130, 10, 35),
 ];
 
 pub struct Heat {
     /// The coordinates of the edges of the columns and of the rows.
     edges: [Vec<f64>; 2],
-    /// Places in the palette, row by row.
-    cells: Vec<u8>,
+    /// Each cell's value, row by row.
+    values: Vec<f64>,
+    colours: Colours,
     /// What the colour bar spans.
     pub range: Range,
 }
@@ -35,22 +37,30 @@ impl Heat {
     /// `None` if no cell has both a place on the axes and a finite value.
     pub fn new(map: &HeatMap, scales: [Scale; 2]) -> Option<Self> {
         let (columns, rows) = (Blocks::new(&map.x, scales[0])?, Blocks::new(&map.y, scales[1])?);
-        let mut means = Vec::new();
-        for rows in &rows.members {
-            for columns in &columns.members {
-                let indices = rows.iter().flat_map(|row| columns.iter().map(move |column| row * map.x.len() + column));
-                let values = indices.filter_map(|index| map.values.get(index)).filter(|value| !value.is_nan());
-                // Summed as shares of a full block, so that huge values do not overflow.
-                let size = (rows.len() * columns.len()) as f64;
-                let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value / size, count + 1.0));
-                means.push(sum * (size / count));
+        let of_block = |rows: &[usize], columns: &[usize]| {
+            let indices = rows.iter().flat_map(|row| columns.iter().map(move |column| row * map.x.len() + column));
+            let values = indices.filter_map(|index| map.values.get(index).copied()).filter(|value| !value.is_nan());
+            // Signed values would cancel, so their block shows its largest.
+            if map.colours == Colours::Signed {
+                return values.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(f64::NAN);
             }
-        }
-        let finite = means.iter().filter_map(|&mean| coordinate(Scale::Linear, mean));
-        let range = Range::new(Scale::Linear, extent(finite)?);
-        let shade = |mean: f64| (range.share(mean).clamp(0.0, 1.0) * f64::from(NO_VALUE - 1)).round() as u8;
-        let cells = means.iter().map(|&mean| if mean.is_nan() { NO_VALUE } else { shade(mean) }).collect();
-        Some(Self { edges: [columns.edges, rows.edges], cells, range })
+            // Summed as shares of a full block, so that huge values do not overflow.
+            let size = (rows.len() * columns.len()) as f64;
+            let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value / size, count + 1.0));
+            sum * (size / count)
+        };
+        let values: Vec<f64> = rows
+            .members
+            .iter()
+            .flat_map(|rows| columns.members.iter().map(move |columns| of_block(rows, columns)))
+            .collect();
+        let [low, high] = extent(values.iter().filter_map(|&value| coordinate(Scale::Linear, value)))?;
+        let range = match map.colours {
+            Colours::Rising => Range::new(Scale::Linear, [low, high]),
+            Colours::Signed => Range::new(Scale::Linear, [-1.0, 1.0].map(|side| side * high.max(-low))),
+            Colours::Around(level) => Range::new(Scale::Log, [0.1 * level, high.max(10.0 * level)].map(f64::log10)),
+        };
+        Some(Self { edges: [columns.edges, rows.edges], values, colours: map.colours, range })
     }
 
     /// The coordinates it covers along x and along y.
@@ -58,42 +68,60 @@ impl Heat {
         self.edges.each_ref().map(|edges| extent(edges.iter().copied()).unwrap_or_default())
     }
 
-    pub fn draw(&self, scene: &mut Scene, frame: &Frame) {
-        let xs: Vec<f64> = self.edges[0].iter().map(|&edge| frame.page_x(edge)).collect();
-        let mut ys: Vec<f64> = self.edges[1].iter().map(|&edge| frame.page_y(edge)).collect();
-        let mut rows: Vec<&[u8]> = self.cells.chunks(xs.len() - 1).collect();
-        if frame.y.scale != Scale::Index {
-            ys.reverse();
-            rows.reverse();
-        }
-        let area = Rect { left: xs[0], top: ys[0], right: xs[xs.len() - 1], bottom: ys[ys.len() - 1] };
-        let borders = [xs, ys].map(|edges| {
-            let last = edges.len() - 1;
-            edges[1..last].iter().map(|edge| (edge - edges[0]) / (edges[last] - edges[0])).collect()
-        });
-        if area.width() > 0.0 && area.height() > 0.0 {
-            add_mosaic(scene, area, borders, rows.concat());
+    /// The place in the palette for a coordinate along the colour bar.
+    fn shade(&self, coordinate: f64) -> u8 {
+        let Range { low, high, .. } = self.range;
+        let share = match self.colours {
+            Colours::Around(level) => {
+                let past = coordinate - level.log10();
+                0.5 + 0.5 * past / if past < 0.0 { level.log10() - low } else { high - level.log10() }
+            }
+            _ => self.range.share(coordinate),
+        };
+        if share.is_nan() { NO_VALUE } else { (share.clamp(0.0, 1.0) * f64::from(NO_VALUE - 1)).round() as u8 }
+    }
+
+    fn element(&self, [xs, ys]: [&[f64]; 2], coordinates: impl Iterator<Item = f64>) -> Element<(f64, f64)> {
+        let diverging = DerivedColorMap::new(&DIVERGING);
+        let mut palette = Box::new(std::array::from_fn(|place| {
+            let share = (place as f64 / f64::from(NO_VALUE - 1)).min(1.0);
+            let RGBColor(red, green, blue) =
+                if self.colours == Colours::Rising { ViridisRGB::get_color(share) } else { diverging.get_color(share) };
+            [red, green, blue]
+        }));
+        palette[usize::from(NO_VALUE)] = [170; 3];
+        let points = xs.iter().map(|&x| (x, ys[0])).chain(ys.iter().map(|&y| (xs[0], y))).collect();
+        let shades = coordinates.map(|coordinate| self.shade(coordinate)).collect();
+        Element { points, kind: Kind::Cells { columns: xs.len() - 1, shades, palette } }
+    }
+
+    pub fn cells(&self) -> Element<(f64, f64)> {
+        let coordinates =
+            self.values.iter().map(|&value| if self.range.scale == Scale::Log { value.log10() } else { value });
+        self.element([&self.edges[0], &self.edges[1]], coordinates)
+    }
+
+    /// The colour bar, for axes from 0 to 1 across and over `range` upwards.
+    pub fn bar(&self) -> Element<(f64, f64)> {
+        let Range { low, high, .. } = self.range;
+        let edges: Vec<f64> =
+            (0..=NO_VALUE).map(|step| low + (high - low) * (f64::from(step) / f64::from(NO_VALUE))).collect();
+        self.element([&[0.0, 1.0], &edges], edges.windows(2).map(|ends| ends[0].midpoint(ends[1])))
+    }
+
+    pub fn bar_ticks(&self, height: f64) -> Ticks {
+        let Colours::Around(level) = self.colours else { return Ticks::choose(self.range, height, Direction::Up) };
+        // Whole decades from the level, so that it has a label of its own.
+        let step = ((self.range.high - self.range.low) / 6.0).ceil();
+        let above = (0..)
+            .map(|decade| level * 10f64.powf(step * f64::from(decade)))
+            .take_while(|value| value.log10() <= self.range.high);
+        let lowest = (self.range.low, format!("≤ {}", typeset_number(0.1 * level)));
+        Ticks {
+            labelled: [lowest].into_iter().chain(above.map(|value| (value.log10(), typeset_number(value)))).collect(),
+            minor: Vec::new(),
         }
     }
-}
-
-/// The colour bar's colours, with the highest at the top.
-pub fn draw_ramp(scene: &mut Scene, area: Rect) {
-    let borders = (1..NO_VALUE).map(|step| f64::from(step) / f64::from(NO_VALUE)).collect();
-    add_mosaic(scene, area, [Vec::new(), borders], (0..NO_VALUE).rev().collect());
-}
-
-fn add_mosaic(scene: &mut Scene, area: Rect, borders: [Vec<f64>; 2], cells: Vec<u8>) {
-    let mut palette = std::array::from_fn(|place| {
-        let along = place as f64 / f64::from(NO_VALUE - 1) * (RAMP.len() - 1) as f64;
-        let below = (along as usize).min(RAMP.len() - 2);
-        [0, 1, 2].map(|channel| {
-            let [from, to] = [below, below + 1].map(|stop| f64::from(RAMP[stop][channel]));
-            (from + (along - below as f64) * (to - from)).round() as u8
-        })
-    });
-    palette[usize::from(NO_VALUE)] = [225; 3];
-    scene.shapes.push(Shape::Mosaic(Box::new(Mosaic { area, borders, cells, palette })));
 }
 
 /// The columns or the rows of a map, in groups that are drawn as one.

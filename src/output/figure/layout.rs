@@ -1,11 +1,14 @@
-//! Sizes the page, and places the panels, the legends and the footnote on it.
+//! Sizes the page, and places the panels, the legends and the caption on it.
 
+use plotters::style::text_anchor::HPos;
+
+use super::canvas::{Area, Drawn, record};
+use super::chart::Plot;
 use super::geometry::Rect;
 use super::legend::{Entry, Legend};
-use super::marks::Marks;
-use super::panel::Plot;
+use super::range::extent;
 use super::scene::Scene;
-use super::style::{FOOTNOTE_SIZE, MUTED_INK};
+use super::style::{CAPTION_SIZE, MUTED_INK, write};
 use super::text::Text;
 use crate::report::plot::{Figure, Panel};
 
@@ -17,10 +20,13 @@ const SHORTEST_AXIS: f64 = 64.0;
 const SMALLEST_ZOOM: f64 = 0.01;
 
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(figure: &Figure, width: Option<f64>, height: Option<f64>) -> Scene {
+pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Scene> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
-    let mut grid = Grid::new(panels, &figure.footnote);
+    let mut grid = Grid::new(panels, caption);
+    if figure.share_y {
+        grid.share_y();
+    }
     let width = width.unwrap_or(match grid.columns {
         1 => 374.4,
         2 => 518.4,
@@ -34,10 +40,9 @@ pub fn arrange(figure: &Figure, width: Option<f64>, height: Option<f64>) -> Scen
         let cramped = page.places.iter().any(|place| place.slot.width().min(place.slot.height()) < SHORTEST_AXIS);
         if cramped && zoom > SMALLEST_ZOOM {
             zoom *= 0.92;
-        } else if let Some(contents) = grid.contents(&page) {
-            let mut scene = Scene { width: width / zoom, height: page.height, zoom, shapes: Vec::new() };
-            grid.draw(&mut scene, &page, &contents);
-            return scene;
+        } else if let Some(legends) = grid.inner_legends(&page)? {
+            let shapes = record([page.width, page.height], |area| grid.draw(area, &page, &legends))?;
+            return Ok(Scene { width: page.width, height: page.height, zoom, shapes });
         }
     }
 }
@@ -49,7 +54,7 @@ struct Grid<'a> {
     legend_below: Vec<bool>,
     /// The legend that the panels have in common, which is drawn once.
     shared: Vec<Entry>,
-    footnote: &'a str,
+    caption: &'a str,
 }
 
 /// Where a panel goes.
@@ -62,20 +67,18 @@ struct Place {
 }
 
 struct Page {
+    width: f64,
     height: f64,
     places: Vec<Place>,
     shared: Legend,
-    footnote: Text,
+    caption: Text,
 }
 
-/// What lies between a panel's axes.
-struct Contents {
-    marks: Vec<Marks>,
-    legend: Option<(Legend, Rect)>,
-}
+/// A legend between a panel's axes, if it has one there.
+type InnerLegend = Option<(Legend, Rect)>;
 
 impl<'a> Grid<'a> {
-    fn new(panels: &'a [Panel], footnote: &'a str) -> Self {
+    fn new(panels: &'a [Panel], caption: &'a str) -> Self {
         let letter = |index: usize| match ('a'..='z').nth(index) {
             _ if panels.len() == 1 => String::new(),
             Some(letter) => format!("({letter})"),
@@ -88,14 +91,20 @@ impl<'a> Grid<'a> {
             plots.iter_mut().for_each(|plot| shared = std::mem::take(&mut plot.entries));
         }
         let columns = if plots.len() <= 3 { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
-        Self { legend_below: plots.iter().map(Plot::is_covered).collect(), plots, columns, shared, footnote }
+        Self { legend_below: plots.iter().map(Plot::is_covered).collect(), plots, columns, shared, caption }
+    }
+
+    fn share_y(&mut self) {
+        let ends = self.plots.iter().flat_map(|plot| plot.ranges).flat_map(|[_, y]| [y.low, y.high]);
+        let Some([low, high]) = extent(ends) else { return };
+        self.plots.iter_mut().flat_map(|plot| &mut plot.ranges).for_each(|[_, y]| (y.low, y.high) = (low, high));
     }
 
     fn page(&self, width: f64, height: Option<f64>) -> Page {
         let inner_width = width - 2.0 * PAGE_MARGIN;
         let cell_width = (inner_width + COLUMN_GAP) / self.columns as f64 - COLUMN_GAP;
         let shared = Legend::strip(&self.shared, inner_width);
-        let footnote = Text::fitted(self.footnote, FOOTNOTE_SIZE, inner_width, 4);
+        let caption = Text::fitted(self.caption, CAPTION_SIZE, inner_width, 4);
         let strips: Vec<Legend> = (self.plots.iter().zip(&self.legend_below))
             .map(|(plot, &below)| if below { Legend::strip(&plot.entries, cell_width) } else { Legend::default() })
             .collect();
@@ -108,9 +117,10 @@ impl<'a> Grid<'a> {
             .map(|(row, [above, below])| above + below + row.iter().map(|strip| strip.height).fold(0.0, f64::max))
             .collect();
         let rows = row_heights.len() as f64;
-        let foot = shared.height + footnote.height() + if self.footnote.is_empty() { 0.0 } else { 4.0 };
+        let foot = shared.height + caption.height() + if self.caption.is_empty() { 0.0 } else { 4.0 };
         let taken = 2.0 * PAGE_MARGIN + row_heights.iter().sum::<f64>() + ROW_GAP * (rows - 1.0) + foot;
         let natural_height = (0.575 * cell_width).max((0.7 * cell_width).min(160.0)).max(SHORTEST_AXIS + 1.0);
+        let natural_height = self.plots.iter().map(Plot::least_height).fold(natural_height, f64::max);
         let slot_height = height.map_or(natural_height, |height| ((height - taken) / rows).max(1.0));
         let column_margins: Vec<[f64; 2]> = (0..self.columns)
             .map(|column| self.plots[column..].iter().step_by(self.columns))
@@ -129,42 +139,43 @@ impl<'a> Grid<'a> {
             Place { cell, slot, legend_below }
         };
         let places = strips.into_iter().enumerate().map(place).collect();
-        Page { height: height.unwrap_or(taken + rows * slot_height), places, shared, footnote }
+        Page { width, height: height.unwrap_or(taken + rows * slot_height), places, shared, caption }
     }
 
     /// `None` if some legend found no room and was moved below its panel, which changes the page.
-    fn contents(&mut self, page: &Page) -> Option<Vec<Contents>> {
-        let mut settled = true;
-        let mut contents = Vec::new();
+    fn inner_legends(&mut self, page: &Page) -> Drawn<Option<Vec<InnerLegend>>> {
+        let (mut settled, mut legends) = (true, Vec::new());
         for ((plot, place), below) in self.plots.iter().zip(&page.places).zip(&mut self.legend_below) {
-            let area = plot.area_in(place.slot);
-            let marks = plot.marks(area);
-            let mut legend = None;
+            let (area, mut legend) = (plot.area_in(place.slot), None);
             if !*below && !plot.entries.is_empty() {
+                let marks = record([page.width, page.height], |page| plot.draw_series(page, area))?;
                 legend = Legend::inside(&plot.entries, area, &marks);
                 *below = legend.is_none();
                 settled &= legend.is_some();
             }
-            contents.push(Contents { marks, legend });
+            legends.push(legend);
         }
-        settled.then_some(contents)
+        Ok(settled.then_some(legends))
     }
 
-    fn draw(&self, scene: &mut Scene, page: &Page, contents: &[Contents]) {
+    fn draw(&self, area: &Area, page: &Page, legends: &[InnerLegend]) -> Drawn {
         let mut bottom = 0.0_f64;
-        for ((plot, Place { cell, slot, legend_below }), contents) in self.plots.iter().zip(&page.places).zip(contents)
-        {
-            plot.draw(scene, *cell, *slot, &contents.marks);
-            if let Some((legend, rect)) = &contents.legend {
-                legend.draw_boxed(scene, *rect);
-            }
+        for ((plot, Place { cell, slot, legend_below }), inner) in self.plots.iter().zip(&page.places).zip(legends) {
+            plot.draw(area, *cell, *slot)?;
+            inner.iter().try_for_each(|(legend, rect)| legend.draw_boxed(area, *rect))?;
             let left =
                 (slot.centre()[0] - legend_below.width / 2.0).min(cell.right - legend_below.width).max(cell.left);
-            legend_below.draw(scene, [left, cell.bottom]);
+            legend_below.draw(area, [left, cell.bottom])?;
             bottom = bottom.max(cell.bottom + legend_below.height);
         }
-        page.shared.draw(scene, [(scene.width - page.shared.width) / 2.0, bottom]);
-        page.footnote.draw(scene, [PAGE_MARGIN, page.height - PAGE_MARGIN - page.footnote.height()], MUTED_INK);
+        page.shared.draw(area, [(page.width - page.shared.width) / 2.0, bottom])?;
+        write(
+            area,
+            &page.caption,
+            MUTED_INK,
+            HPos::Left,
+            [PAGE_MARGIN, page.height - PAGE_MARGIN - page.caption.height() + 1.5],
+        )
     }
 }
 

@@ -1,18 +1,21 @@
-//! Sets a legend in columns, and finds it a place where it hides nothing.
+//! Sets plotters' legends in columns, and finds them a place where they hide nothing.
 
+use plotters::prelude::{ChartBuilder, Color, Rectangle, SeriesLabelPosition, WHITE};
+
+use super::canvas::{Area, Drawn, SIZE_PER_EM, in_units, units};
+use super::elements::{Element, Kind, SAMPLE_SIZE};
 use super::geometry::{Point, Rect};
-use super::marks::Marks;
-use super::scene::Scene;
-use super::style::{GRID, INK, LEGEND_SIZE, MARKER_RADIUS, Style, WHITE};
+use super::scene::Shape;
+use super::style::{GRID, INK, LEGEND_SIZE, Style, font, pen};
 use super::text::Text;
 use crate::report::plot::Panel;
 
 const MOST_ENTRIES: usize = 40;
-const SAMPLE_WIDTH: f64 = 18.0;
 /// From the left of an entry to its label.
-const INDENT: f64 = SAMPLE_WIDTH + 4.0;
+const INDENT: f64 = SAMPLE_SIZE[0] + 4.0;
 const COLUMN_GAP: f64 = 10.0;
-const LINE_HEIGHT: f64 = 11.5;
+/// As plotters spaces a legend's lines.
+const LINE_HEIGHT: f64 = 1.25 * SIZE_PER_EM * LEGEND_SIZE;
 const PADDING: f64 = 3.0;
 /// From the frame of the axes to a legend inside them.
 const INSET: f64 = 4.0;
@@ -39,35 +42,32 @@ pub fn entries(panel: &Panel) -> Vec<Entry> {
     entries
 }
 
-struct Item {
-    entry: Entry,
-    label: Text,
-    /// Its top left corner, from the legend's.
-    offset: Point,
-}
-
 #[derive(Default)]
 pub struct Legend {
-    items: Vec<Item>,
+    /// Each column's distance from the left, and its lines. A wrapped label's later lines have no sample.
+    columns: Vec<(f64, Vec<Entry>)>,
     pub width: f64,
     pub height: f64,
 }
 
 impl Legend {
     fn in_columns(entries: &[Entry], rows: usize, label_width: f64) -> Self {
-        let mut legend = Self::default();
-        let mut left = PADDING;
+        let (mut legend, mut left) = (Self::default(), PADDING);
         for column in entries.chunks(rows) {
-            let (mut top, mut right) = (PADDING, left);
-            for entry in column {
-                let label = Text::fitted(&entry.label, LEGEND_SIZE, label_width, 3);
-                let offset = [left, top];
-                top += LINE_HEIGHT.max(label.height() + 1.0);
-                right = right.max(left + INDENT + label.width());
-                legend.items.push(Item { entry: entry.clone(), label, offset });
-            }
+            let labels: Vec<Text> =
+                column.iter().map(|entry| Text::wrapped(&entry.label, LEGEND_SIZE, label_width, 3)).collect();
+            let right = left + INDENT + labels.iter().map(Text::width).fold(0.0, f64::max);
+            let lines = column.iter().zip(labels).flat_map(|(entry, label)| {
+                label.lines.into_iter().enumerate().map(|(row, label)| Entry {
+                    label,
+                    style: entry.style.filter(|_| row == 0),
+                    ..*entry
+                })
+            });
+            let lines: Vec<Entry> = lines.collect();
             legend.width = right + PADDING;
-            legend.height = legend.height.max(top + PADDING);
+            legend.height = legend.height.max(LINE_HEIGHT * lines.len() as f64 + 2.0 * PADDING);
+            legend.columns.push((left, lines));
             left = right + COLUMN_GAP;
         }
         legend
@@ -83,7 +83,7 @@ impl Legend {
     }
 
     /// In a corner of the axes, or else against an edge, clear of all the marks.
-    pub fn inside(entries: &[Entry], area: Rect, marks: &[Marks]) -> Option<(Self, Rect)> {
+    pub fn inside(entries: &[Entry], area: Rect, marks: &[Shape]) -> Option<(Self, Rect)> {
         const CORNERS: [Point; 4] = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0], [1.0, 1.0]];
         const EDGES: [Point; 4] = [[1.0, 0.5], [0.0, 0.5], [0.5, 0.0], [0.5, 1.0]];
         let room = area.grown(-INSET);
@@ -98,33 +98,37 @@ impl Legend {
                 .map(|[x, y]| {
                     Rect::new([room.left + x * spare[0], room.top + y * spare[1]], legend.width, legend.height)
                 })
-                .find(|rect| !marks.iter().any(|marks| marks.touches(rect.grown(2.0))))?;
+                .find(|rect| !marks.iter().any(|mark| mark.touches(rect.grown(2.0))))?;
             Some((legend, free))
         })
     }
 
-    pub fn draw_boxed(&self, scene: &mut Scene, rect: Rect) {
-        scene.fill_polygon(&rect.corners(), WHITE);
-        scene.outline(rect, GRID);
-        self.draw(scene, [rect.left, rect.top]);
+    /// plotters would size the box without the font, so it is drawn here.
+    pub fn draw_boxed(&self, page: &Area, rect: Rect) -> Drawn {
+        let corners = [[rect.left, rect.top], [rect.right, rect.bottom]].map(in_units);
+        page.draw(&Rectangle::new(corners, WHITE.filled()))?;
+        page.draw(&Rectangle::new(corners, pen(GRID, 0.5)))?;
+        self.draw(page, [rect.left, rect.top])
     }
 
-    pub fn draw(&self, scene: &mut Scene, corner: Point) {
-        for Item { entry, label, offset } in &self.items {
-            let (left, top) = (corner[0] + offset[0], corner[1] + offset[1]);
-            label.draw(scene, [left + INDENT, top + (LINE_HEIGHT - label.height()).max(1.0) / 2.0], INK);
-            let Some(style) = entry.style else { continue };
-            let sample = Rect::new([left, top + 2.25], SAMPLE_WIDTH, LINE_HEIGHT - 4.5);
-            let [_, middle] = sample.centre();
-            if entry.band {
-                scene.fill_polygon(&sample.corners(), style.band_colour());
+    pub fn draw(&self, page: &Area, [left, top]: Point) -> Drawn {
+        for (offset, lines) in &self.columns {
+            let mut chart = ChartBuilder::on(page).build_cartesian_2d(0..1, 0..1)?;
+            for &Entry { ref label, style, band } in lines {
+                let line = chart.draw_series::<_, Element<(i32, i32)>, Element<(i32, i32)>, _>([])?.label(label);
+                if let Some(style) = style {
+                    line.legend(move |at| Element { points: vec![at], kind: Kind::Sample(style, band) });
+                }
             }
-            if let Some(pen) = style.pen() {
-                scene.stroke_lines([[[sample.left, middle], [sample.right, middle]]], pen);
-            }
-            if style.markers {
-                style.draw_markers(scene, &[sample.centre()], MARKER_RADIUS);
-            }
+            let (x, y) = in_units([left + offset, top + PADDING + (LINE_HEIGHT - LEGEND_SIZE) / 2.0]);
+            chart
+                .configure_series_labels()
+                .position(SeriesLabelPosition::Coordinate(x, y))
+                .margin(0)
+                .legend_area_size(units(INDENT))
+                .label_font(font(LEGEND_SIZE, INK))
+                .draw()?;
         }
+        Ok(())
     }
 }

@@ -1,10 +1,10 @@
 //! Paints a scene into pixels and encodes them as PNG.
 
 use png::{ColorType, Compression, Encoder, EncodingError, Filter, PixelDimensions, Unit};
-use tiny_skia::{FillRule, IntSize, LineJoin, Paint, Pixmap, Stroke, StrokeDash, Transform};
+use tiny_skia::{FillRule, IntSize, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, StrokeDash, Transform};
 
-use super::POINTS_PER_INCH;
-use super::scene::{Colour, Mosaic, Scene, Shape};
+use super::geometry::Point;
+use super::scene::{Colour, Mosaic, POINTS_PER_INCH, Scene, Shape};
 
 const METRES_PER_INCH: f64 = 0.0254;
 
@@ -44,15 +44,32 @@ fn paint_shape(pixmap: &mut Pixmap, shape: &Shape, scale: f64) {
         paint.set_color_rgba8(red, green, blue, alpha);
         paint
     };
-    match shape {
-        Shape::Fill(path, colour) => pixmap.fill_path(path, &paint(*colour), FillRule::Winding, transform, None),
-        Shape::Stroke(path, pen) => {
+    let (filled, colour) = match shape {
+        Shape::Polygon(corners, colour) => (trace(corners), colour),
+        Shape::Disc([x, y], radius, colour) => (PathBuilder::from_circle(*x as f32, *y as f32, *radius as f32), colour),
+        Shape::Text(line, colour) => (line.outlines(), colour),
+        Shape::Stroke(points, pen) => {
             let dash = StrokeDash::new(pen.dashes.to_vec(), 0.0);
             let stroke = Stroke { width: pen.width as f32, line_join: LineJoin::Round, dash, ..Stroke::default() };
-            pixmap.stroke_path(path, &paint(pen.colour), &stroke, transform, None);
+            return trace(points)
+                .iter()
+                .for_each(|path| pixmap.stroke_path(path, &paint(pen.colour), &stroke, transform, None));
         }
-        Shape::Mosaic(mosaic) => paint_mosaic(pixmap, mosaic, scale),
+        Shape::Mosaic(mosaic) => return paint_mosaic(pixmap, mosaic, scale),
+    };
+    filled.iter().for_each(|path| pixmap.fill_path(path, &paint(*colour), FillRule::Winding, transform, None));
+}
+
+/// The path through some points, closed if it ends where it began.
+pub fn trace(points: &[Point]) -> Option<Path> {
+    let (first, rest) = points.split_first()?;
+    let mut path = PathBuilder::new();
+    path.move_to(first[0] as f32, first[1] as f32);
+    rest.iter().for_each(|&[x, y]| path.line_to(x as f32, y as f32));
+    if rest.last() == Some(first) {
+        path.close();
     }
+    path.finish()
 }
 
 fn paint_mosaic(pixmap: &mut Pixmap, mosaic: &Mosaic, scale: f64) {

@@ -1,6 +1,6 @@
-//! What an axis spans, and where a value falls on the page.
+//! What an axis spans. plotters hangs or panics on a range that is empty or not finite, so none here is.
 
-use super::geometry::{Point, Rect};
+use super::geometry::Point;
 use crate::report::plot::{Panel, Scale, Series};
 
 /// Coordinates are held within this, so that sums and differences of them stay finite.
@@ -64,7 +64,12 @@ pub fn panel_ranges(panel: &Panel, cells: Option<[[f64; 2]; 2]>) -> Option<[Rang
         let room = padding * (high - low);
         Range::new(scale, [low - room, high + room])
     };
-    Some([padded(scales[0], x), padded(scales[1], with_bands(panel, y))])
+    let mut extents = [x, y];
+    extents[panel.interval_axis()] = with_bands(panel, extents[panel.interval_axis()]);
+    if !panel.y.names.is_empty() {
+        return Some([padded(scales[0], extents[0]), Range::new(scales[1], [-0.6, panel.y.names.len() as f64 - 0.4])]);
+    }
+    Some([0, 1].map(|axis| padded(scales[axis], extents[axis])))
 }
 
 fn placed_points(series: &Series, [x_scale, y_scale]: [Scale; 2]) -> impl Iterator<Item = (usize, Point)> {
@@ -75,12 +80,13 @@ fn placed_points(series: &Series, [x_scale, y_scale]: [Scale; 2]) -> impl Iterat
 
 /// Makes room for the bands, but not for a few vast intervals that would flatten everything else.
 fn with_bands(panel: &Panel, [low, high]: [f64; 2]) -> [f64; 2] {
+    let (scales, axis) = ([panel.x.scale, panel.y.scale], panel.interval_axis());
     let (mut ends, mut reaches) = (vec![low, high], Vec::new());
     for series in panel.series.iter().filter(|series| !series.guide) {
-        for (index, [_, y]) in placed_points(series, [panel.x.scale, panel.y.scale]) {
-            for end in series.band.get(index).into_iter().flatten().filter_map(|&end| coordinate(panel.y.scale, end)) {
+        for (index, point) in placed_points(series, scales) {
+            for end in series.band.get(index).into_iter().flatten().filter_map(|&end| coordinate(scales[axis], end)) {
                 ends.push(end);
-                reaches.push((end - y).abs());
+                reaches.push((end - point[axis]).abs());
             }
         }
     }
@@ -88,33 +94,4 @@ fn with_bands(panel: &Panel, [low, high]: [f64; 2]) -> [f64; 2] {
     let typical = reaches.get(reaches.len() / 2).copied().unwrap_or(0.0);
     let room = (0.5 * (high - low)).max(4.0 * typical);
     extent(ends.into_iter().map(|end| end.clamp(low - room, high + room))).unwrap_or([low, high])
-}
-
-/// A panel's axes, placed on the page.
-#[derive(Clone, Copy)]
-pub struct Frame {
-    pub area: Rect,
-    pub x: Range,
-    pub y: Range,
-}
-
-impl Frame {
-    pub fn page_x(&self, coordinate: f64) -> f64 {
-        self.area.left + self.x.share(coordinate) * self.area.width()
-    }
-
-    pub fn page_y(&self, coordinate: f64) -> f64 {
-        let offset = self.y.share(coordinate) * self.area.height();
-        if self.y.scale == Scale::Index { self.area.top + offset } else { self.area.bottom - offset }
-    }
-
-    pub fn place(&self, [x, y]: Point) -> Option<Point> {
-        Some([self.page_x(coordinate(self.x.scale, x)?), self.page_y(coordinate(self.y.scale, y)?)])
-    }
-
-    /// The page's y for one end of an interval. An end with no place on the axis goes to its edge.
-    pub fn place_end(&self, y: f64) -> Option<f64> {
-        let edge = if y > 0.0 { self.y.high } else { self.y.low };
-        (!y.is_nan()).then(|| self.page_y(coordinate(self.y.scale, y).unwrap_or(edge)))
-    }
 }

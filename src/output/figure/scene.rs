@@ -1,9 +1,9 @@
-//! A laid-out figure: the shapes that both file formats draw, in order.
+//! A drawn figure: the shapes that both file formats draw, in order.
 
-use tiny_skia::{Path, PathBuilder};
+use super::font::Line;
+use super::geometry::{Point, Rect, polygon_area};
 
-use super::POINTS_PER_INCH;
-use super::geometry::{Point, Rect};
+pub const POINTS_PER_INCH: f64 = 72.0;
 
 /// Red, green, blue and opacity.
 pub type Colour = [u8; 4];
@@ -14,12 +14,6 @@ pub struct Pen {
     pub width: f64,
     /// Alternate lengths of dash and gap; empty for a solid line.
     pub dashes: &'static [f32],
-}
-
-impl Pen {
-    pub const fn solid(colour: Colour, width: f64) -> Self {
-        Self { colour, width, dashes: &[] }
-    }
 }
 
 /// A rectangle of coloured cells. Drawn as pixels, they have no seams.
@@ -49,9 +43,25 @@ impl Mosaic {
 }
 
 pub enum Shape {
-    Fill(Path, Colour),
-    Stroke(Path, Pen),
+    Polygon(Vec<Point>, Colour),
+    /// It is closed if it ends where it began.
+    Stroke(Vec<Point>, Pen),
+    /// A centre and a radius.
+    Disc(Point, f64, Colour),
+    Text(Line, Colour),
     Mosaic(Box<Mosaic>),
+}
+
+impl Shape {
+    /// Whether this mark would be hidden, in part, by something drawn over the rectangle.
+    pub fn touches(&self, rect: Rect) -> bool {
+        match self {
+            Self::Polygon(corners, _) => polygon_area(&rect.clip_polygon(corners)) > 1e-3,
+            Self::Stroke(points, _) => points.windows(2).any(|ends| rect.clip_segment(ends[0], ends[1]).is_some()),
+            Self::Disc(centre, radius, _) => rect.grown(*radius).contains(*centre),
+            Self::Text(..) | Self::Mosaic(_) => false,
+        }
+    }
 }
 
 pub struct Scene {
@@ -65,45 +75,5 @@ pub struct Scene {
 impl Scene {
     pub fn inches(&self) -> [f64; 2] {
         [self.width, self.height].map(|side| side * self.zoom / POINTS_PER_INCH)
-    }
-
-    pub fn fill(&mut self, path: PathBuilder, colour: Colour) {
-        self.shapes.extend(path.finish().map(|path| Shape::Fill(path, colour)));
-    }
-
-    pub fn fill_polygon(&mut self, corners: &[Point], colour: Colour) {
-        self.fill(polygon(corners), colour);
-    }
-
-    pub fn stroke(&mut self, path: PathBuilder, pen: Pen) {
-        self.shapes.extend(path.finish().map(|path| Shape::Stroke(path, pen)));
-    }
-
-    pub fn stroke_lines<L: AsRef<[Point]>>(&mut self, lines: impl IntoIterator<Item = L>, pen: Pen) {
-        let mut path = PathBuilder::new();
-        for line in lines {
-            trace(&mut path, line.as_ref());
-        }
-        self.stroke(path, pen);
-    }
-
-    pub fn outline(&mut self, rect: Rect, pen: Pen) {
-        self.stroke(polygon(&rect.corners()), pen);
-    }
-}
-
-fn polygon(corners: &[Point]) -> PathBuilder {
-    let mut path = PathBuilder::new();
-    trace(&mut path, corners);
-    path.close();
-    path
-}
-
-pub fn trace(path: &mut PathBuilder, points: &[Point]) {
-    if let [[x, y], rest @ ..] = points {
-        path.move_to(*x as f32, *y as f32);
-        for &[x, y] in rest {
-            path.line_to(x as f32, y as f32);
-        }
     }
 }

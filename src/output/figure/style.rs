@@ -2,35 +2,51 @@
 
 use std::f64::consts::TAU;
 
-use tiny_skia::PathBuilder;
+use plotters::prelude::{Color, IntoFont, RGBColor, ShapeStyle, TextStyle};
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::canvas::{Area, Drawn, SIZE_PER_EM, in_units, units};
 use super::geometry::Point;
-use super::scene::{Colour, Pen, Scene, trace};
+use super::text::Text;
 use crate::report::plot::{Series, Stroke};
 
 pub const TITLE_SIZE: f64 = 9.0;
 pub const LABEL_SIZE: f64 = 9.0;
 pub const TICK_SIZE: f64 = 8.0;
 pub const LEGEND_SIZE: f64 = 8.0;
-pub const FOOTNOTE_SIZE: f64 = 7.5;
+pub const CAPTION_SIZE: f64 = 7.5;
 pub const MARKER_RADIUS: f64 = 2.3;
+pub const FRAME_WIDTH: f64 = 0.6;
 
-pub const WHITE: Colour = [255; 4];
-pub const INK: Colour = [20, 20, 20, 255];
-pub const MUTED_INK: Colour = [85, 85, 85, 255];
-pub const FRAME: Pen = Pen::solid(INK, 0.6);
-pub const GRID: Pen = Pen::solid([229, 229, 229, 255], 0.5);
+pub const INK: RGBColor = RGBColor(20, 20, 20);
+pub const MUTED_INK: RGBColor = RGBColor(85, 85, 85);
+pub const GRID: RGBColor = RGBColor(229, 229, 229);
 
 /// Okabe and Ito's colours for colour-blind readers, less yellow, which is faint on white.
-const PALETTE: [Colour; 7] = [
-    [0, 114, 178, 255],
-    [213, 94, 0, 255],
-    [0, 158, 115, 255],
-    [204, 121, 167, 255],
-    [230, 159, 0, 255],
-    [86, 180, 233, 255],
-    [0, 0, 0, 255],
+const PALETTE: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
 ];
+
+/// A line of this width in points.
+pub fn pen(colour: RGBColor, width: f64) -> ShapeStyle {
+    colour.stroke_width(units(width) as u32)
+}
+
+/// Type of this size in points.
+pub fn font(size: f64, colour: RGBColor) -> TextStyle<'static> {
+    ("sans-serif", f64::from(units(size * SIZE_PER_EM))).into_font().color(&colour)
+}
+
+/// Draws text from a point on its top edge.
+pub fn write(page: &Area, text: &Text, colour: RGBColor, side: HPos, at: Point) -> Drawn {
+    page.draw_text(&text.joined(), &font(text.size, colour).pos(Pos::new(side, VPos::Top)), in_units(at))
+}
 
 /// How a series looks, on its panel and in the legend.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,61 +62,33 @@ impl Style {
         Self { place: series.colour, stroke: series.stroke, guide: series.guide, markers: series.markers }
     }
 
-    pub fn colour(self) -> Colour {
-        self.place.map_or([60, 60, 60, 255], |place| PALETTE[place % PALETTE.len()])
+    pub fn colour(self) -> RGBColor {
+        self.place.map_or(RGBColor(60, 60, 60), |place| PALETTE[place % PALETTE.len()])
     }
 
-    pub fn band_colour(self) -> Colour {
-        let [red, green, blue, _] = self.colour();
-        [red, green, blue, 50]
+    pub fn band(self) -> ShapeStyle {
+        self.colour().mix(0.2).filled()
     }
 
-    pub fn pen(self) -> Option<Pen> {
-        let dashes: &[f32] = match self.stroke {
+    pub fn line_width(self) -> f64 {
+        if self.guide { 0.9 } else { 1.1 }
+    }
+
+    /// Alternate lengths of dash and gap, or `None` if there is no line.
+    pub fn dashes(self) -> Option<&'static [f32]> {
+        Some(match self.stroke {
             Stroke::None => return None,
             Stroke::Solid => &[],
             Stroke::Dashed => &[4.5, 2.25],
             Stroke::Dotted => &[1.1, 1.7],
             Stroke::DashDot => &[5.5, 1.8, 1.1, 1.8],
-        };
-        Some(Pen { colour: self.colour(), width: if self.guide { 0.9 } else { 1.1 }, dashes })
+        })
     }
 
     /// Eight shapes against seven colours, hollow on every other round, keep many series apart.
-    pub fn draw_markers(self, scene: &mut Scene, centres: &[Point], radius: f64) {
-        let hollow = self.place.is_some_and(|place| place / PALETTE.len() % 2 == 1);
-        for path in self.marker_paths(centres, radius) {
-            if hollow {
-                scene.fill(path.clone(), WHITE);
-                scene.stroke(path, Pen::solid(self.colour(), 0.3 * radius));
-            } else {
-                scene.fill(path, self.colour());
-            }
-        }
-    }
-
-    pub fn draw_marker_halos(self, scene: &mut Scene, centres: &[Point], radius: f64) {
-        for path in self.marker_paths(centres, radius) {
-            scene.stroke(path, Pen::solid(WHITE, 1.3));
-        }
-    }
-
-    /// A few markers to a path, because filling slows sharply with the edges that one path has.
-    fn marker_paths(self, centres: &[Point], radius: f64) -> impl Iterator<Item = PathBuilder> {
-        let corners = marker_corners(self.place.unwrap_or(0));
-        centres.chunks(16).map(move |centres| {
-            let mut path = PathBuilder::new();
-            for &[x, y] in centres {
-                if corners.is_empty() {
-                    path.push_circle(x as f32, y as f32, radius as f32);
-                } else {
-                    let placed = corners.iter().map(|[across, down]| [x + radius * across, y + radius * down]);
-                    trace(&mut path, &placed.collect::<Vec<_>>());
-                    path.close();
-                }
-            }
-            path
-        })
+    pub fn marker(self) -> (Vec<Point>, bool) {
+        let place = self.place.unwrap_or(0);
+        (marker_corners(place), place / PALETTE.len() % 2 == 1)
     }
 }
 

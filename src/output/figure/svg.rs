@@ -1,11 +1,13 @@
-//! Writes a scene as SVG. Only numbers reach the markup: text is already outlines.
+//! Writes a scene as SVG. Text is outlines, or else is escaped.
 
 use std::fmt::{self, Display};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use png::EncodingError;
 use tiny_skia::{Path, PathSegment};
 
-use super::png::write_mosaic;
+use super::font::Line;
+use super::png::{trace, write_mosaic};
 use super::scene::{Colour, Mosaic, Pen, Scene, Shape};
 
 /// Lengths are written as whole hundredths of a point, which is short and finer than print.
@@ -13,7 +15,7 @@ fn units(points: impl Into<f64>) -> i64 {
     (points.into() * 100.0).round() as i64
 }
 
-pub fn write(scene: &Scene) -> Result<String, EncodingError> {
+pub fn write(scene: &Scene, keep_text: bool) -> Result<String, EncodingError> {
     let [inches_across, inches_down] = scene.inches();
     let (width, height) = (units(scene.width), units(scene.height));
     let mut svg = format!(
@@ -22,9 +24,18 @@ pub fn write(scene: &Scene) -> Result<String, EncodingError> {
          stroke-linejoin=\"round\">\n<rect width=\"{width}\" height=\"{height}\" fill=\"#ffffff\"/>\n"
     );
     for shape in &scene.shapes {
+        let element = |path: Option<Path>, style: String| {
+            path.map_or(String::new(), |path| format!("<path {style} d=\"{}\"/>\n", PathData(&path)))
+        };
         svg += &match shape {
-            Shape::Fill(path, colour) => format!("<path {} d=\"{}\"/>\n", paint("fill", *colour), PathData(path)),
-            Shape::Stroke(path, pen) => format!("<path fill=\"none\" {} d=\"{}\"/>\n", stroke(pen), PathData(path)),
+            Shape::Polygon(corners, colour) => element(trace(corners), paint("fill", *colour)),
+            Shape::Stroke(points, pen) => element(trace(points), format!("fill=\"none\" {}", stroke(pen))),
+            Shape::Disc(centre, radius, colour) => {
+                let [x, y, radius] = [centre[0], centre[1], *radius].map(units);
+                format!("<circle cx=\"{x}\" cy=\"{y}\" r=\"{radius}\" {}/>\n", paint("fill", *colour))
+            }
+            Shape::Text(line, colour) if keep_text => text(line, *colour),
+            Shape::Text(line, colour) => element(line.outlines(), paint("fill", *colour)),
             Shape::Mosaic(mosaic) => image(mosaic)?,
         };
     }
@@ -42,13 +53,30 @@ fn stroke(pen: &Pen) -> String {
     if dashes.is_empty() { solid } else { format!("{solid} stroke-dasharray=\"{}\"", dashes.join(" ")) }
 }
 
+/// Each superscript and subscript is placed on its own, since viewers disagree on shifted baselines.
+fn text(line: &Line, colour: Colour) -> String {
+    let [x, y] = line.origin.map(units);
+    let turn = if line.upwards { " rotate(-90)" } else { "" };
+    let spans = line.glyphs.chunk_by(|a, b| a.rise == b.rise && a.scale == b.scale).map(|run| {
+        let [x, y, size] = [run[0].left, -run[0].rise, run[0].scale].map(|ems| units(ems * line.size));
+        let letters: String = run.iter().map(|glyph| glyph.letter).collect();
+        let escaped = letters.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        format!("<tspan x=\"{x}\" y=\"{y}\" font-size=\"{size}\">{escaped}</tspan>")
+    });
+    format!(
+        "<text transform=\"translate({x} {y}){turn}\" font-family=\"DejaVu Sans, sans-serif\" xml:space=\"preserve\" {}>{}</text>\n",
+        paint("fill", colour),
+        spans.collect::<String>()
+    )
+}
+
 fn image(mosaic: &Mosaic) -> Result<String, EncodingError> {
     let area = mosaic.area;
     let [x, y, width, height] = [area.left, area.top, area.width(), area.height()].map(units);
     Ok(format!(
         "<image x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\" preserveAspectRatio=\"none\" \
          image-rendering=\"optimizeSpeed\" xlink:href=\"data:image/png;base64,{}\"/>\n",
-        base64(&write_mosaic(mosaic)?)
+        BASE64_STANDARD.encode(write_mosaic(mosaic)?)
     ))
 }
 
@@ -80,16 +108,4 @@ impl Display for PathData<'_> {
         }
         Ok(())
     }
-}
-
-pub fn base64(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut text = String::with_capacity(bytes.len().div_ceil(3) * 4);
-    for group in bytes.chunks(3) {
-        let bits = group.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
-        for place in 0..4 {
-            text.push(if place <= group.len() { char::from(DIGITS[(bits >> (18 - 6 * place)) & 63]) } else { '=' });
-        }
-    }
-    text
 }

@@ -1,17 +1,19 @@
 //! Tests of the figure renderer.
 
-use super::geometry::{Rect, join_lines};
+use super::canvas::record;
+use super::chart::Plot;
+use super::geometry::Rect;
 use super::heat::Heat;
 use super::legend::{Legend, entries};
-use super::panel::Plot;
 use super::range::{Range, panel_ranges};
-use super::scene::Shape;
+use super::scene::{Scene, Shape};
 use super::text::Text;
 use super::ticks::{Direction, Ticks};
-use super::{FigureOptions, draw, layout, svg};
-use crate::report::plot::{Axis, Figure, HeatMap, Panel, Scale, Series, Stroke};
+use super::{draw, layout};
+use crate::report::figure_options::FigureOptions;
+use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, Series, Stroke};
 
-const COARSE: FigureOptions = FigureOptions { width: None, height: None, dpi: 50.0 };
+const COARSE: FigureOptions = FigureOptions { width: None, height: None, dpi: 50.0, caption: true, svg_text: false };
 
 fn panel(scale: Scale, series: Vec<Series>) -> Panel {
     Panel { series, ..Panel::new("title", Axis::new("x", scale), Axis::new("y", scale)) }
@@ -21,14 +23,33 @@ fn figure(panels: Vec<Panel>) -> Figure {
     Figure { panels, ..Figure::default() }
 }
 
+fn arranged(figure: &Figure, side: Option<f64>) -> Scene {
+    layout::arrange(figure, &figure.caption, side, side).unwrap()
+}
+
 fn assert_on_page(figure: &Figure, side: Option<f64>) {
-    let scene = layout::arrange(figure, side, side);
+    let scene = arranged(figure, side);
     let page = Rect::new([0.0; 2], scene.width, scene.height);
     for shape in &scene.shapes {
-        if let Shape::Fill(path, _) | Shape::Stroke(path, _) = shape {
-            assert!(path.points().iter().all(|point| page.contains([point.x.into(), point.y.into()])), "{figure:?}");
-        }
+        let points = match shape {
+            Shape::Polygon(points, _) | Shape::Stroke(points, _) => points.clone(),
+            Shape::Disc(centre, ..) => vec![*centre],
+            Shape::Text(line, _) => {
+                line.outlines().iter().flat_map(|path| path.points()).map(|at| [at.x.into(), at.y.into()]).collect()
+            }
+            Shape::Mosaic(mosaic) => vec![mosaic.area.centre()],
+        };
+        assert!(points.into_iter().all(|point| page.contains(point)), "{figure:?}");
     }
+}
+
+/// Every line of text, with the start of its baseline.
+fn texts(figure: &Figure) -> Vec<(String, [f64; 2])> {
+    let lines = arranged(figure, None)
+        .shapes
+        .into_iter()
+        .filter_map(|shape| if let Shape::Text(line, _) = shape { Some(line) } else { None });
+    lines.map(|line| (line.glyphs.iter().map(|glyph| glyph.letter).collect(), line.origin)).collect()
 }
 
 #[test]
@@ -53,7 +74,8 @@ fn a_legend_avoids_lines_guides_and_bands() {
     let area = Rect::new([0.0; 2], 300.0, 200.0);
     let place = |series: Vec<Series>| {
         let panel = panel(Scale::Linear, series);
-        Legend::inside(&entries(&panel), area, &Plot::new(&panel, String::new()).marks(area)).map(|(_, rect)| rect)
+        let marks = record([300.0, 200.0], |page| Plot::new(&panel, String::new()).draw_series(page, area)).unwrap();
+        Legend::inside(&entries(&panel), area, &marks).map(|(_, rect)| rect)
     };
     let rising = Series::line(Some(0), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0]]).labelled("a rising line");
     let free = place(vec![rising.clone()]).unwrap();
@@ -77,11 +99,12 @@ fn guides_do_not_widen_the_axes() {
 fn degenerate_data_stay_on_the_page() {
     draw(&Figure::default(), &COARSE).unwrap();
     let values = [0.0, 1.0, 1.0 + 1e-9, -1e300, 1e300, 1e-300, 5e-324, f64::MAX, f64::MIN, f64::NAN, f64::INFINITY];
-    for scale in [Scale::Linear, Scale::Log, Scale::Exponent, Scale::Index] {
+    let maps = [Colours::Rising, Colours::Signed, Colours::Around(5.0), Colours::Signed];
+    for (scale, colours) in [Scale::Linear, Scale::Log, Scale::Exponent, Scale::Index].into_iter().zip(maps) {
         for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
             let pair = Series::measured(0, [[a, a, b, a], [b, b, a, b]]).joined(Stroke::Dashed).labelled("pair");
             let lines = panel(scale, vec![pair, Series::measured(1, [[a, b, a, b]]), Series::default()]);
-            let map = HeatMap { label: "z".into(), x: vec![a, b], y: vec![b], values: vec![a, b] };
+            let map = HeatMap { label: "z".into(), x: vec![a, b], y: vec![b], values: vec![a, b], colours };
             let figure = figure(vec![Panel { heat_map: Some(map), ..lines.clone() }, lines]);
             assert_on_page(&figure, None);
             draw(&figure, &COARSE).unwrap();
@@ -97,17 +120,47 @@ fn long_text_and_many_panels_stay_on_the_page() {
     let crowded =
         |count| Panel { series: (0..count).map(line).collect(), ..Panel::new(&long, axis.clone(), axis.clone()) };
     for (count, side) in [(1, None), (3, None), (16, Some(144.0))] {
-        assert_on_page(&Figure { footnote: long.clone(), ..figure((5..5 + count).map(crowded).collect()) }, side);
+        assert_on_page(&Figure { caption: long.clone(), ..figure((5..5 + count).map(crowded).collect()) }, side);
     }
     assert!(Text::fitted(&"W".repeat(500), 9.0, 100.0, 2).width() <= 100.0);
 }
 
 #[test]
-fn contour_pieces_join_in_any_order() {
-    let pieces = [[1.0, 2.0], [3.0, 2.0], [7.0, 8.0], [0.0, 1.0]].map(|ends| ends.map(|x| [x, 0.0]).to_vec());
-    let xs = |line: Vec<[f64; 2]>| line.iter().map(|point| point[0]).collect::<Vec<_>>();
-    let joined: Vec<_> = join_lines(pieces.to_vec()).into_iter().map(xs).collect();
-    assert_eq!(joined, [vec![0.0, 1.0, 2.0, 3.0], vec![7.0, 8.0]]);
+fn a_line_that_leaves_the_axes_keeps_its_slope() {
+    let corners = Series { markers: true, ..Series::line(Some(0), Stroke::None, [[0.0, 0.0], [1.0, 1.0]]) };
+    let guide = Series::line(None, Stroke::Dashed, [[0.0, 0.0], [4000.0, 1000.0]]).into_guide();
+    let panel = panel(Scale::Linear, vec![corners, guide]);
+    let shapes = record([100.0; 2], |page| {
+        Plot::new(&panel, String::new()).draw_series(page, Rect::new([0.0; 2], 100.0, 100.0))
+    })
+    .unwrap();
+    let Shape::Stroke(ends, _) = &shapes[0] else { panic!() };
+    assert!(((ends[0][1] - ends[1][1]) / (ends[1][0] - ends[0][0]) - 0.25).abs() < 1e-3);
+}
+
+#[test]
+fn panels_that_share_y_have_the_same_ticks_at_the_same_heights() {
+    let up_to =
+        |top: f64| panel(Scale::Linear, vec![Series::line(Some(0), Stroke::Solid, [[100.0, 0.0], [900.0, top]])]);
+    let heights = |share_y: bool| {
+        let texts = texts(&Figure { share_y, ..figure(vec![up_to(1.0), up_to(5.0)]) });
+        texts.into_iter().filter(|(text, _)| text == "4").map(|(_, [_, y])| y).collect::<Vec<_>>()
+    };
+    assert!(heights(false).len() == 1 && matches!(heights(true)[..], [first, second] if first == second));
+}
+
+#[test]
+fn a_signed_map_covers_its_largest_value_even_in_blocks() {
+    let values = (0..1024).map(|column| if column == 7 { -3.0 } else { 0.5 }).collect();
+    let map = HeatMap {
+        x: (0..1024).map(f64::from).collect(),
+        y: vec![0.0],
+        values,
+        colours: Colours::Signed,
+        ..HeatMap::default()
+    };
+    let Range { low, high, .. } = Heat::new(&map, [Scale::Index; 2]).unwrap().range;
+    assert_eq!([low, high], [-3.0, 3.0]);
 }
 
 #[test]
@@ -120,22 +173,21 @@ fn a_large_heat_map_is_averaged_in_blocks() {
 }
 
 #[test]
-fn the_svg_holds_no_text() {
-    let text = "<script>secret</script>";
+fn a_users_text_is_outlines_in_the_svg_or_else_is_escaped() {
+    let text = "<script>secret&</script>";
     let series = Series::measured(0, [[1.0; 4]]).labelled(text);
     let panel = Panel { title: text.into(), x: Axis::new(text, Scale::Log), ..panel(Scale::Log, vec![series]) };
-    let drawing = draw(&Figure { name: text.into(), panels: vec![panel], footnote: text.into() }, &COARSE).unwrap();
-    assert!(!drawing.svg.contains("secret") && !drawing.svg.contains("script"));
-}
-
-#[test]
-fn base64_pads_each_length() {
-    assert_eq!(["f", "fo", "foobar"].map(|text| svg::base64(text.as_bytes())), ["Zg==", "Zm8=", "Zm9vYmFy"]);
+    let figure = Figure::new(text, vec![panel], "the caption".into());
+    let svg =
+        |caption: bool, svg_text: bool| draw(&figure, &FigureOptions { caption, svg_text, ..COARSE }).unwrap().svg;
+    assert!(!svg(true, false).contains("secret") && !svg(true, false).contains("script"));
+    assert_eq!(svg(true, true).matches("&lt;script&gt;secret&amp;&lt;/script&gt;").count(), 3);
+    assert!(svg(true, true).contains("the caption") && !svg(false, true).contains("the caption"));
 }
 
 #[test]
 fn the_png_has_the_size_and_resolution_asked_for() {
-    let options = FigureOptions { width: Some(4.0), height: Some(3.0), dpi: 127.0 };
+    let options = FigureOptions { width: Some(4.0), height: Some(3.0), dpi: 127.0, ..COARSE };
     let file = draw(&figure(vec![Panel::default(); 9]), &options).unwrap().png;
     let reader = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
     assert_eq!(reader.info().size(), (508, 381));
@@ -144,8 +196,13 @@ fn the_png_has_the_size_and_resolution_asked_for() {
 
 #[test]
 fn bad_options_name_their_flag() {
-    let message =
-        |side, dpi| FigureOptions { width: Some(side), height: Some(side), dpi }.validate().unwrap_err().to_string();
+    let message = |side, dpi| {
+        FigureOptions { width: Some(side), height: Some(side), dpi, ..COARSE }
+            .validate()
+            .unwrap_err()
+            .with_flags()
+            .to_string()
+    };
     assert!(message(1.0, 300.0).contains("--figure-size"));
     assert!(message(f64::NAN, 300.0).contains("--figure-size"));
     assert!(message(5.0, 0.0).contains("--dpi"));

@@ -1,5 +1,10 @@
-//! Chooses round values to mark on an axis, and writes their labels.
+//! An axis as plotters takes it: which of its round values to mark, and their labels.
 
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::{Cartesian2d, ChartContext, Ranged};
+
+use super::canvas::Canvas;
 use super::range::Range;
 use super::style::TICK_SIZE;
 use super::text::Text;
@@ -52,6 +57,48 @@ impl Ticks {
     }
 }
 
+pub type Chart<'a> = ChartContext<'a, Canvas, Cartesian2d<Ruler, Ruler>>;
+
+/// An axis with its marks. A logarithmic one is linear in the logarithm, because plotters' own
+/// has no ticks below 1e-16 and ours go to 1e-300.
+pub struct Ruler {
+    coordinates: RangedCoordf64,
+    marks: Vec<(f64, String)>,
+}
+
+impl Ruler {
+    /// An upright index axis runs downwards.
+    pub fn new(Range { scale, low, high }: Range, direction: Direction, marks: Vec<(f64, String)>) -> Self {
+        let span = if (scale, direction) == (Scale::Index, Direction::Up) { high..low } else { low..high };
+        Self { coordinates: span.into(), marks }
+    }
+}
+
+impl Ranged for Ruler {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, limit: (i32, i32)) -> i32 {
+        // Far outside the axis, plotters' whole numbers would overflow.
+        let ends = self.range();
+        self.coordinates.map(&value.clamp(ends.start.min(ends.end), ends.start.max(ends.end)), limit)
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        self.marks.iter().filter(|_| !hint.weight().allow_light_points()).map(|(at, _)| *at).collect()
+    }
+
+    fn range(&self) -> std::ops::Range<f64> {
+        self.coordinates.range()
+    }
+}
+
+impl ValueFormatter<f64> for Ruler {
+    fn format_ext(&self, value: &f64) -> String {
+        self.marks.iter().find(|(at, _)| at == value).map_or(String::new(), |(_, label)| label.clone())
+    }
+}
+
 /// `digits` × 10^`power`. Whole numbers keep rounding error out of the labels.
 #[derive(Clone, Copy)]
 struct Decimal {
@@ -98,15 +145,19 @@ fn label(values: &[Decimal], coordinate: fn(Decimal) -> f64) -> Ticks {
     Ticks { labelled: values.iter().map(labelled).collect(), minor: Vec::new() }
 }
 
-/// The multiples of 1, 2 and 5 times each useful power of ten, from dense to sparse.
+/// plotters' sets of round values in a range, from dense to sparse, none finer than 10^`least_power`.
 fn round_values(low: f64, high: f64, least_power: i32) -> impl Iterator<Item = Vec<Decimal>> {
-    let finest = (((high - low).log10().floor() as i32) - 1).max(least_power);
-    (finest..finest + 3).flat_map(move |power| {
-        [1, 2, 5].map(|factor| {
-            let step = Decimal { digits: factor, power }.value();
-            let (first, last) = ((low / step - 1e-6).ceil() as i64, (high / step + 1e-6).floor() as i64);
-            (first..=last).map(|multiple| Decimal { digits: multiple * factor, power }).collect()
-        })
+    // Its search has absolute tolerances, so it is given the range in units that make its steps whole.
+    let power = (high - low).log10().floor() as i32 - 2;
+    let unit = Decimal { digits: 1, power }.value();
+    let scaled = RangedCoordf64::from(low / unit - 1e-4..high / unit + 1e-4);
+    (1..=12usize).rev().filter_map(move |most| {
+        let mut values: Vec<_> =
+            scaled.key_points(most).into_iter().map(|value| Decimal { digits: value.round() as i64, power }).collect();
+        while values.iter().all(|value| value.digits % 10 == 0 && value.power < power + 4) && !values.is_empty() {
+            values.iter_mut().for_each(|value| *value = Decimal { digits: value.digits / 10, power: value.power + 1 });
+        }
+        values.iter().all(|value| value.power >= least_power).then_some(values)
     })
 }
 

@@ -4,7 +4,7 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::OnDevice;
+use super::resident::OnDevice;
 use crate::backend::gpu::Recorder;
 use crate::compute::features::transpose;
 use crate::compute::product::Product;
@@ -12,12 +12,11 @@ use crate::compute::risk::Population;
 use crate::compute::stack::{Fetched, Stack};
 use crate::compute::trials::{Numbered, Trials};
 use crate::error::Result;
+use crate::experiment::ridge::draws::{Alignment, Side};
 use crate::experiment::ridge::job::Job;
 use crate::experiment::ridge::real::{Pool, Split};
 use crate::experiment::ridge::sweep::Scene;
 use crate::experiment::ridge::synthetic::Spiked;
-use crate::experiment::ridge::tally::Alignment;
-use crate::experiment::ridge::trial::Side;
 
 /// For each trial: pre-activations and surrogate noise, rows by features, and a column for each labelling.
 pub struct Rows {
@@ -73,7 +72,7 @@ impl<'a> Drawer<'a> {
         let label = |nth: usize, row: usize, at: usize| (labels[nth][(row, at)] / units[at]) as f32;
         Ok(Rows {
             pre: Product::new(inputs, weights).record(recorder)?,
-            noise: side.noise(self.job, rows).record(recorder, &self.resident.draw, &self.numbered)?,
+            noise: side.noise(&self.job.settings, rows).record(recorder, &self.resident.draw, &self.numbered)?,
             labels: Stack::upload(recorder, [labels.len(), rows, units.len()], label)?,
         })
     }
@@ -103,8 +102,11 @@ impl<'a> Drawer<'a> {
     /// The weights' scale differs from trial to trial, so it goes into the inputs.
     fn real(&self, recorder: &mut Recorder<'_>, pool: &Pool) -> Result<Draws> {
         let (job, count, dim) = (self.job, self.trials.len(), self.scene.dim);
-        let splits: Vec<Split> =
-            self.trials.par_iter().map(|&trial| pool.split_for(job, self.scene, trial)).collect::<Result<_>>()?;
+        let splits: Vec<Split> = self
+            .trials
+            .par_iter()
+            .map(|&trial| pool.split_for(&job.settings, &job.sweep.labellings, self.scene, trial))
+            .collect::<Result<_>>()?;
         let weights = job.settings.weights(dim).record(recorder, &self.resident.draw, &self.numbered)?;
         let mut rows = |side: Side| {
             let labels: Vec<&Mat<f64>> = splits.iter().map(|split| &split.parts[side as usize].labels).collect();

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::draws::{Drawer, Draws, Rows};
 use super::fit::{Claim, Evidence, Solver, Test};
-use super::{Attempt, OnDevice, Order};
+use super::resident::OnDevice;
 use crate::backend::Device;
 use crate::backend::cpu::workers_for;
 use crate::backend::gpu::{Demand, Gpu, Readings, Recorder, Submitted};
@@ -14,14 +14,34 @@ use crate::compute::features::DeviceMap;
 use crate::compute::risk::{self, Expansion, SPECTRUM_ROWS};
 use crate::compute::stack::{Fetched, Stack, bytes};
 use crate::error::Result;
+use crate::experiment::ridge::draws::Alignment;
 use crate::experiment::ridge::job::{Form, Job};
 use crate::experiment::ridge::schedule::Task;
-use crate::experiment::ridge::tally::{Alignment, Outcome};
+use crate::experiment::ridge::tally::Outcome;
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::orders_for;
 
 /// More would leave room for fewer trials, and gain nothing.
 const MOST_STACKED: usize = 16;
+
+/// Trials of one scene.
+pub struct Order {
+    pub scene: usize,
+    pub tasks: Vec<Task>,
+    pub trials: Vec<u64>,
+}
+
+/// What the device made of one trial.
+pub struct Attempt {
+    /// The number of its [`Order`].
+    pub order: usize,
+    pub trial: u64,
+    /// Without errors where f32 was not fine enough.
+    pub outcomes: Vec<Outcome>,
+    pub alignment: Alignment,
+    /// Whether its features are too nearly parallel for the exact moments.
+    pub inexact: bool,
+}
 
 /// One factorisation of each of some stacked tasks.
 struct Round {

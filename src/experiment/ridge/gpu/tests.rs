@@ -3,15 +3,13 @@
 use std::sync::atomic::AtomicBool;
 
 use crate::backend::Device;
-use crate::backend::batch::Batch;
+use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
-use crate::diagnostics::checks::{prepare, scattered_points};
+use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
-use crate::experiment::ridge::Settings;
 use crate::experiment::ridge::tally::{Cell, Outcome};
-use crate::report::Record;
-use crate::run::Experiment;
+use crate::results::RidgeResult;
 use crate::testing::{assert_close, gpu, sampled};
 use crate::{Model, Ridge, RunOptions, Table};
 
@@ -25,10 +23,11 @@ fn small(names: &[&str], models: &[Model]) -> Ridge {
 fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage) {
     let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
     let device = Device { cpu: &cpu, gpu: Some(gpu), stop: &stop };
-    let (settings, loaded) = ridge.resolve(&RunOptions::default()).unwrap();
-    let (job, mut tally) = (prepare(&settings, &loaded.tables, device).unwrap().1, Vec::new());
+    let (settings, _, loaded) = ridge.resolve(&RunOptions::default()).unwrap();
+    let (sampler, mut tally) = (prepare(&settings, &loaded.tables, device).unwrap().1, Vec::new());
+    let job = &sampler.job;
     let batch = Batch::covering(0..trials * job.sweep.scenes.len() as u64, 1);
-    let usage = gpu.metered(&cpu, || Settings::sample(&job, device, &batch).map(|found| tally = found)).unwrap();
+    let usage = gpu.metered(&cpu, || sampler.sample(device, &batch).map(|found| tally = found)).unwrap();
     for (scene, cells) in tally.iter().enumerate() {
         let mut expected = Vec::new();
         for trial in 0..trials {
@@ -143,12 +142,12 @@ fn theory_and_moment_gaps_are_the_cpus() {
             test_samples,
             ..small(&["relu"], &[Model::Rfm, Model::NoisyLinear])
         };
-        let settings = ridge.resolve(&RunOptions::default()).unwrap().0;
-        let [ours, theirs] = [Some(&gpu), None].map(|gpu| sampled(&settings, &Default::default(), &[], gpu, 4).0);
-        for (ours, theirs) in ours.iter().map(Record).zip(theirs.iter().map(Record)).skip(1).step_by(2) {
-            for field in ["test_theory", "covariance_gap", "cross_gap"] {
-                assert_close(ours.plotted(field) / theirs.plotted(field), 1.0, 1e-12, field);
-            }
+        let ridge = ridge.resolve(&RunOptions::default()).unwrap();
+        let [ours, theirs]: [Vec<RidgeResult>; 2] = [Some(&gpu), None].map(|gpu| sampled(&ridge, gpu, 4).0);
+        let moments =
+            |result: &RidgeResult| [result.test_theory, result.covariance_gap, result.cross_gap].map(Option::unwrap);
+        for (ours, theirs) in ours.iter().zip(&theirs).skip(1).step_by(2) {
+            moments(ours).into_iter().zip(moments(theirs)).for_each(|(a, b)| assert_close(a / b, 1.0, 1e-12, ours));
         }
     }
 }

@@ -4,16 +4,23 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::report::or_nan;
+
 /// Standard errors by which every point must bear a claim out. Many points only make that harder.
 const EVERY_POINT: f64 = 2.0;
 /// Standard errors by which one point may settle a claim. It has many chances, so it needs more.
 const ONE_POINT: f64 = 3.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// What the measurements say of a claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Verdict {
+    /// Every point bears it out by two standard errors.
     Holds,
+    /// A point contradicts it by three.
     Fails,
+    /// Neither.
     Undecided,
 }
 
@@ -32,6 +39,10 @@ pub struct Estimate {
 
 impl Estimate {
     pub const MISSING: Self = Self { value: f64::NAN, se: f64::NAN };
+
+    pub fn new(value: Option<f64>, se: Option<f64>) -> Self {
+        Self { value: or_nan(value), se: or_nan(se) }
+    }
 
     pub fn size(self) -> Self {
         Self { value: self.value.abs(), ..self }

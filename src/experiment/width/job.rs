@@ -1,18 +1,16 @@
-//! Draws layers and tallies the statistic at every width.
+//! What a run's layers share, and how the host draws them and tallies the statistic at every width.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::blur::Blur;
-use super::gpu::OnDevice;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
-use super::{Settings, Stat};
+use super::settings::{Settings, Stat};
+use crate::backend::Device;
 use crate::backend::batch::Batch;
 use crate::backend::cpu::workers_for;
-use crate::backend::gpu::Resident;
-use crate::backend::{Device, Pending};
 use crate::compute::entry::{self, EntryJob};
 use crate::compute::layer::{self, LayerJob, Sums};
 use crate::compute::norm;
@@ -50,28 +48,38 @@ tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output);
 /// By activation, then by width.
 pub type WidthTally = Vec<Vec<Cell>>;
 
+impl Cell {
+    /// How many of the even trials (half 0) or of the odd ones reached the tolerance, and of how many.
+    pub fn failures_in(&self, half: usize) -> (u64, u64) {
+        self.failures.get(half).map_or((0, 0), |failures| (failures.sum as u64, failures.count))
+    }
+
+    pub fn all_failures(&self) -> u64 {
+        self.failures_in(0).0 + self.failures_in(1).0
+    }
+}
+
 impl From<Totals> for Cell {
     fn from(Totals { signed_sum, sizes, squares, histogram, beyond, failures, .. }: Totals) -> Self {
         Self { sizes, squares, shift: signed_sum, histogram, beyond, failures, output: Vec::new() }
     }
 }
 
-pub(super) enum Kernel {
+pub enum Kernel {
     Fused(EntryJob),
     Matrices(LayerJob),
 }
 
 pub struct Job {
-    pub(super) settings: Settings,
-    pub(super) channels: Vec<Channel>,
-    pub(super) widths: Vec<usize>,
-    pub(super) kernel: Kernel,
+    pub settings: Settings,
+    pub channels: Vec<Channel>,
+    pub widths: Vec<usize>,
+    pub kernel: Kernel,
     /// Each activation's K, for the statistics of the whole matrix.
-    pub(super) limits: Vec<Vec<f64>>,
-    pub(super) blurs: Vec<Blur>,
+    pub limits: Vec<Vec<f64>>,
+    pub blurs: Vec<Blur>,
     /// After this many, a GPU leaves an operator norm to the host.
-    pub(super) lanczos_steps: usize,
-    pub(super) resident: Resident<OnDevice>,
+    pub lanczos_steps: usize,
 }
 
 /// Trials in a block: a power of two, for some milliseconds of work.
@@ -103,12 +111,12 @@ impl Job {
             let scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
             Kernel::Matrices(LayerJob {
                 readout: settings.stat == Stat::Output,
-                ..layer.layer_job(&points, activations, &scalings, settings.seed)
+                ..layer.layer_job(&points, activations, &scalings, settings.seed, watch)?
             })
         };
         let whole = activations.iter().filter(|_| !matches!(settings.stat, Stat::Entry | Stat::Output));
         let limit = |phi: &Activation| {
-            let (limit, _) = kernel_matrix(phi, points.covariance().as_ref(), watch)?;
+            let (limit, _) = kernel_matrix(phi, points.covariance(watch)?.as_ref(), watch)?;
             require_finite(phi, &limit).map(|()| limit)
         };
         let limits = whole.map(limit).collect::<Result<_>>()?;
@@ -120,7 +128,6 @@ impl Job {
             limits,
             blurs: (0..activations.len()).map(|at| Blur::new(settings, plan, at)).collect(),
             lanczos_steps: norm::MOST_STEPS,
-            resident: Resident::default(),
         };
         job.set_widths(&plan.widths);
         Ok(job)
@@ -136,16 +143,13 @@ impl Job {
         }
     }
 
-    pub(super) fn empty_tally(&self) -> WidthTally {
+    pub fn empty_tally(&self) -> WidthTally {
         vec![vec![Cell::default(); self.widths.len()]; self.channels.len()]
     }
 
-    pub fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
-        if let Some(gpu) = device.gpu {
-            return self.submit_to(device, gpu, batch);
-        }
+    pub fn sample_on_host(&self, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
         let trials = |nth: u64| batch.units(nth).collect::<Vec<u64>>();
-        let tally = match &self.kernel {
+        match &self.kernel {
             Kernel::Fused(job) => device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
                 trials(nth)
                     .chunks(job.most_trials())
@@ -156,12 +160,11 @@ impl Job {
                     self.add_layers(job, device, &trials(nth), |_| true, tally)
                 })
             }
-        }?;
-        Ok(Box::new(|| Ok(tally)))
+        }
     }
 
     /// Adds what a GPU could not settle, each a trial with an activation's and a width's number.
-    pub(super) fn redo_on_host(
+    pub fn redo_on_host(
         &self,
         device: Device<'_>,
         job: &LayerJob,
@@ -200,12 +203,13 @@ impl Job {
         if tally.is_empty() {
             *tally = self.empty_tally();
         }
-        let mut scratch = Vec::new();
+        let (mut scratch, mut outcome) = (Vec::new(), Ok(()));
         job.run_on_cpu(device, trials, &mut |sums| {
-            if wanted(&sums) {
-                self.add_layer(&sums, &mut scratch, &mut tally[sums.activation][sums.width]);
+            if outcome.is_ok() && wanted(&sums) {
+                outcome = self.add_layer(device, &sums, &mut scratch, &mut tally[sums.activation][sums.width]);
             }
-        })
+        })?;
+        outcome
     }
 
     fn add_entries(&self, job: &EntryJob, device: Device<'_>, trials: &[u64], tally: &mut WidthTally) -> Result<()> {
@@ -234,7 +238,7 @@ impl Job {
         Ok(())
     }
 
-    fn add_layer(&self, sums: &Sums<'_>, gaps: &mut Vec<f64>, cell: &mut Cell) {
+    fn add_layer(&self, device: Device<'_>, sums: &Sums<'_>, gaps: &mut Vec<f64>, cell: &mut Cell) -> Result<()> {
         let (channel, width) = (&self.channels[sums.activation], self.widths[sums.width] as f64);
         let (scalings, size) = (&channel.scalings, channel.scalings.len());
         let entry = |i: usize, j: usize| sums.values[i * size + j] * scalings[i].unit * (scalings[j].unit / width);
@@ -253,20 +257,21 @@ impl Job {
                     * match stat {
                         Stat::Max => gaps.iter().fold(0.0, |most, gap| gap.abs().max(most)),
                         Stat::Frobenius => dot(gaps, gaps).sqrt(),
-                        _ => operator_norm(gaps, size),
+                        _ => operator_norm(gaps, size, || device.check_stop())?,
                     }
             }
         };
         self.add(cell, sums.trial, deviation, channel.unit, self.slack(sums.activation, sums.width));
+        Ok(())
     }
 
     /// What a size may fall short of a threshold by, and still count, in the channel's unit.
-    pub(super) fn slack(&self, activation: usize, width: usize) -> f64 {
+    pub fn slack(&self, activation: usize, width: usize) -> f64 {
         self.blurs[activation].slack(self.widths[width]) / self.channels[activation].unit
     }
 
     /// `unit` is the channel's.
-    pub(super) fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64, slack: f64) {
+    pub fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64, slack: f64) {
         let size = deviation.abs() / unit;
         cell.sizes.add(size);
         cell.squares.add(size * size);

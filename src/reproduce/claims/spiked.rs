@@ -1,55 +1,75 @@
 //! The claims of the spiked-covariance paper. Gaps are paired: both models saw the same draws.
 
-use serde_json::Value;
-
-use super::results::{Results, estimate, get};
+use super::claim::{AGREE_WITHIN, Claim, claim};
 use super::verdict::{Estimate, Finding, all_above, all_below, any_above};
-use super::{AGREE_WITHIN, Claim, claim};
+use crate::Model::{self, NoisyLinear, NoisyPoly, OracleCubic, OracleLinear, Rfm};
+use crate::experiment::ridge::BOUNDARY;
+use crate::report::or_nan;
+use crate::results::RidgeResult;
 
 /// The models that the paper draws beside the cubic oracle, for each activation.
-const RIVALS: [&str; 3] = ["oracle-linear", "rfm", "noisy-poly-4"];
+const RIVALS: [Model; 3] = [OracleLinear, Rfm, NoisyPoly(4)];
 /// A gap grows if it ends this much larger than it began.
 const GROWTH: f64 = 0.25;
 
 /// A gap between a model's error and a rival's, as a share of the rival's.
-fn relative(gap: Estimate, own: f64) -> Estimate {
-    let rival = own - gap.value;
+fn relative(gap: Estimate, own: Option<f64>) -> Estimate {
+    let rival = or_nan(own) - gap.value;
     Estimate { value: gap.value / rival, se: gap.se / rival.abs() }
 }
 
-impl Results<'_> {
-    /// By what share each result's test error is above a rival's.
-    fn excess_over(&self, rival: &str) -> Vec<Estimate> {
-        self.each(|result| {
-            let gaps = Results::of(&result["gaps"]).with("against", rival);
-            relative(gaps.0.first().map_or(Estimate::MISSING, |gap| estimate(gap, "gap")), get(result, "test_mean"))
-        })
+/// Some of a run's results.
+struct Results<'a>(Vec<&'a RidgeResult>);
+
+impl<'a> Results<'a> {
+    fn of(results: &'a [RidgeResult]) -> Self {
+        Self(results.iter().collect())
     }
 
-    fn gap_sizes(&self, rival: &str) -> impl Iterator<Item = Estimate> {
+    fn such_that(&self, keep: impl Fn(&RidgeResult) -> bool) -> Self {
+        Self(self.0.iter().copied().filter(|result| keep(result)).collect())
+    }
+
+    fn with(&self, model: Model) -> Self {
+        self.such_that(|result| result.model == model)
+    }
+
+    /// By what share each result's test error is above a rival's.
+    fn excess_over(&self, rival: Model) -> Vec<Estimate> {
+        let excess = |result: &&RidgeResult| {
+            let gap = result.gaps.iter().find(|gap| gap.against == rival);
+            relative(gap.map_or(Estimate::MISSING, |gap| Estimate::new(gap.gap, gap.gap_se)), result.test_mean)
+        };
+        self.0.iter().map(excess).collect()
+    }
+
+    fn gap_sizes(&self, rival: Model) -> impl Iterator<Item = Estimate> {
         self.excess_over(rival).into_iter().map(Estimate::size)
     }
 
     fn agreement(&self, source: &'static str, text: &'static str) -> Claim {
-        gap_claim(source, text, all_below(self.gap_sizes("rfm"), AGREE_WITHIN))
+        gap_claim(source, text, all_below(self.gap_sizes(Rfm), AGREE_WITHIN))
     }
 
     fn disagreement(&self, source: &'static str, text: &'static str) -> Claim {
-        gap_claim(source, text, any_above(self.gap_sizes("rfm"), AGREE_WITHIN))
+        gap_claim(source, text, any_above(self.gap_sizes(Rfm), AGREE_WITHIN))
     }
 
     fn training_agreement(&self, source: &'static str, text: &'static str) -> Claim {
-        let sizes = self.each(|result| relative(estimate(result, "train_gap"), get(result, "train_mean")).size());
+        let sizes = self
+            .0
+            .iter()
+            .map(|result| relative(Estimate::new(result.train_gap, result.train_gap_se), result.train_mean).size());
         gap_claim(source, text, all_below(sizes, AGREE_WITHIN))
     }
 
     fn oracles_agree(&self, source: &'static str, text: &'static str) -> Claim {
-        gap_claim(source, text, all_below(self.with("model", "oracle-linear").gap_sizes("oracle-cubic"), AGREE_WITHIN))
+        gap_claim(source, text, all_below(self.with(OracleLinear).gap_sizes(OracleCubic), AGREE_WITHIN))
     }
 
     /// At every point, against every rival.
     fn cubic_oracle_wins(&self, source: &'static str, text: &'static str) -> Claim {
-        let cubic = self.with("model", "oracle-cubic");
+        let cubic = self.with(OracleCubic);
         let finding = all_below(RIVALS.map(|rival| cubic.excess_over(rival)).concat(), 0.0);
         claim(source, text, finding, |excess| format!("its error less a rival's is {}", excess.percent()))
     }
@@ -59,13 +79,14 @@ fn gap_claim(source: &'static str, text: &'static str, finding: Finding) -> Clai
     claim(source, text, finding, |gap| format!("a gap of {}", gap.percent()))
 }
 
-pub fn phase_diagram(results: &Results<'_>) -> Vec<Claim> {
-    let is_below = |result: &Value| {
-        let (theta, alpha) = (get(result, "theta"), get(result, "alpha"));
-        theta * alpha / (1.0 + theta * alpha * alpha).sqrt() < 2.5
+pub fn phase_diagram(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let is_below = |result: &RidgeResult| {
+        let (theta, alpha) = (or_nan(result.theta), or_nan(result.alpha));
+        theta * alpha / (1.0 + theta * alpha * alpha).sqrt() < BOUNDARY
     };
-    let linear = results.with("model", "noisy-linear");
-    let proved = linear.such_that(|result| is_below(result) && get(result, "theta") < get(result, "n").sqrt());
+    let linear = results.with(NoisyLinear);
+    let proved = linear.such_that(|result| is_below(result) && or_nan(result.theta) < (result.n as f64).sqrt());
     vec![
         proved.agreement(
             "S Corollary 3",
@@ -76,17 +97,19 @@ pub fn phase_diagram(results: &Results<'_>) -> Vec<Claim> {
     ]
 }
 
-pub fn misaligned(results: &Results<'_>) -> Vec<Claim> {
-    let linear = results.with("model", "noisy-linear");
+pub fn misaligned(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let linear = results.with(NoisyLinear);
     vec![
         linear.agreement("S Figure 1b", "Misaligned, the noisy linear model matches the test error"),
         linear.training_agreement("S Figure SM1", "It matches the training error too"),
     ]
 }
 
-pub fn aligned(results: &Results<'_>) -> Vec<Claim> {
-    let (linear, cubic) = (results.with("model", "noisy-linear"), results.with("model", "noisy-poly-4"));
-    let matched = |result: &Value| result["teacher"] == result["activation"];
+pub fn aligned(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let (linear, cubic) = (results.with(NoisyLinear), results.with(NoisyPoly(4)));
+    let matched = |result: &RidgeResult| result.teacher.as_ref() == Some(&result.activation);
     vec![
         linear
             .such_that(matched)
@@ -99,8 +122,9 @@ pub fn aligned(results: &Results<'_>) -> Vec<Claim> {
     ]
 }
 
-pub fn oracles_by_size(results: &Results<'_>) -> Vec<Claim> {
-    let relu = results.with("activation", "relu").with("model", "rfm").excess_over("oracle-linear");
+pub fn oracles_by_size(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let relu = results.such_that(|result| result.activation == "relu").with(Rfm).excess_over(OracleLinear);
     let describe = |excess: Estimate| format!("ReLU is worse by {}", excess.percent());
     vec![
         results.cubic_oracle_wins("S Figure 3a", "The cubic oracle is best at every m/k"),
@@ -113,8 +137,9 @@ pub fn oracles_by_size(results: &Results<'_>) -> Vec<Claim> {
     ]
 }
 
-pub fn oracles_by_alignment(results: &Results<'_>) -> Vec<Claim> {
-    let alpha = |result: &Value| get(result, "alpha");
+pub fn oracles_by_alignment(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let alpha = |result: &RidgeResult| or_nan(result.alpha);
     vec![
         results
             .such_that(|result| alpha(result) < 0.301)
@@ -125,9 +150,10 @@ pub fn oracles_by_alignment(results: &Results<'_>) -> Vec<Claim> {
     ]
 }
 
-pub fn oracles_by_spike(results: &Results<'_>) -> Vec<Claim> {
-    let beta = |result: &Value| get(result, "theta").ln() / get(result, "n").ln();
-    let surrogates = results.with("model", "noisy-poly-4").such_that(|result| beta(result) > 0.501);
+pub fn oracles_by_spike(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let beta = |result: &RidgeResult| or_nan(result.theta).ln() / (result.n as f64).ln();
+    let surrogates = results.with(NoisyPoly(4)).such_that(|result| beta(result) > 0.501);
     vec![
         results
             .such_that(|result| beta(result) < 0.399)
@@ -143,10 +169,10 @@ pub fn oracles_by_spike(results: &Results<'_>) -> Vec<Claim> {
 fn gap_grows(linear: &Results<'_>, source: &'static str, text: &'static str) -> Claim {
     let at = |flip: f64| {
         linear
-            .such_that(|result| get(result, "flip") == flip)
+            .such_that(|result| or_nan(result.flip) == flip)
             .0
             .first()
-            .map_or(Estimate::MISSING, |result| estimate(result, "gap"))
+            .map_or(Estimate::MISSING, |result| Estimate::new(result.gap, result.gap_se))
     };
     let (random, faithful) = (at(0.5), at(0.0));
     let growth = Estimate { value: faithful.value - random.value, se: faithful.se.hypot(random.se) };
@@ -156,10 +182,11 @@ fn gap_grows(linear: &Results<'_>, source: &'static str, text: &'static str) -> 
     })
 }
 
-pub fn real_data(results: &Results<'_>) -> Vec<Claim> {
-    let (linear, quartic) = (results.with("model", "noisy-linear"), results.with("model", "noisy-poly-5"));
+pub fn real_data(results: &[RidgeResult]) -> Vec<Claim> {
+    let results = Results::of(results);
+    let (linear, quartic) = (results.with(NoisyLinear), results.with(NoisyPoly(5)));
     let [clean, noisy] =
-        [false, true].map(|noisy| linear.such_that(|result| (get(result, "input_noise") > 0.0) == noisy));
+        [false, true].map(|noisy| linear.such_that(|result| (or_nan(result.input_noise) > 0.0) == noisy));
     vec![
         gap_grows(
             &clean,
@@ -169,10 +196,10 @@ pub fn real_data(results: &Results<'_>) -> Vec<Claim> {
         gap_grows(&noisy, "S Figure 4b", "With input noise it does so too"),
         quartic.agreement("S Figure 4", "On images the quartic surrogate matches"),
         linear
-            .such_that(|result| get(result, "flip") == 0.0)
+            .such_that(|result| or_nan(result.flip) == 0.0)
             .disagreement("S Figure 4", "With true labels the noisy linear model fails"),
         noisy
-            .such_that(|result| get(result, "flip") == 0.5)
+            .such_that(|result| or_nan(result.flip) == 0.5)
             .agreement("S Figure 4b", "With random labels and input noise it matches"),
         quartic.training_agreement("S Figure SM3", "The quartic surrogate matches the training error"),
     ]

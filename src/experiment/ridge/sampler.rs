@@ -1,0 +1,42 @@
+//! Sends each batch of trials to the host or to a GPU.
+
+use std::sync::Arc;
+
+use super::gpu::{self, OnDevice};
+use super::job::Job;
+use super::tally::RidgeTally;
+use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::cpu::workers_for;
+use crate::backend::gpu::Resident;
+use crate::backend::{Device, Pending};
+use crate::error::Result;
+
+pub struct RidgeSampler {
+    pub job: Arc<Job>,
+    resident: Resident<OnDevice>,
+}
+
+impl RidgeSampler {
+    pub fn new(job: Job) -> Self {
+        Self { job: Arc::new(job), resident: Resident::default() }
+    }
+}
+
+impl BatchJob for RidgeSampler {
+    type Tally = RidgeTally;
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
+        let job = &self.job;
+        if let Some(gpu) = device.gpu {
+            return gpu::submit(job, self.resident.on(gpu, || OnDevice::new(job, gpu))?, device, gpu, batch);
+        }
+        let (scenes, workers) = (job.sweep.scenes.len() as u64, workers_for(job.settings.bytes_per_trial()));
+        let tally = device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
+            let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
+            let (outcomes, alignment, inexact) = job.on_host(device, move |job, host| job.trial(host, scene, trial))?;
+            tally.resize(scenes as usize, Vec::new());
+            job.add_trial(&mut tally[scene], &outcomes, &alignment, inexact)
+        })?;
+        Ok(Box::new(|| Ok(tally)))
+    }
+}

@@ -1,0 +1,336 @@
+//! From one activation's counts to its curve, slope and kernel estimate.
+
+use std::f64::consts::LN_10;
+
+use rayon::prelude::*;
+
+use super::plan::{Channel, Plan};
+use super::results::TailResult;
+use super::settings::{PAPER_WINDOW, Settings, View};
+use crate::compute::tail::{Cell, TailTally};
+use crate::experiment::audit::Audit;
+use crate::experiment::curve::{CurvePoint, LocalSlope, Point, rounding_of};
+use crate::experiment::piles::Piles;
+use crate::experiment::rounding::Rounding;
+use crate::math::special::ln_sum;
+use crate::model::activation::Activation;
+use crate::model::growth::TailClass;
+use crate::report::{brief, known};
+use crate::rng::draws::WeightLaw;
+use crate::stats::histogram::at_or_above;
+use crate::stats::survival::{
+    Estimate, Stratum, estimate, fit_slope, ln_interval, slope_error, spread_geometrically, weibull_slope,
+};
+use crate::theory::law::{ACCURACY, Law};
+use crate::watch::Phase;
+
+const FIT_POINTS: usize = 50;
+const FEWEST_FIT_POINTS: usize = 5;
+/// Below this many hits, ln P is too biased and skewed to fit.
+const FEWEST_HITS: f64 = 10.0;
+/// A stratified estimate that rests on fewer equally weighted hits than this is left out.
+const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
+/// A local slope is fitted over this many points on each side.
+const LOCAL_REACH: usize = 3;
+
+/// A bin's number, and the least size that it counts.
+type Threshold = (usize, f64);
+
+pub struct Analysis<'a> {
+    settings: &'a Settings,
+    plan: &'a Plan,
+    phi: &'a Activation,
+    channel: &'a Channel,
+    /// The strata that have samples, each with its cell.
+    cells: Vec<&'a Cell>,
+    strata: Vec<Stratum>,
+    /// ln of the probability of the strata that have none.
+    ln_unsampled: f64,
+    estimates: Vec<Estimate>,
+    rounding: Rounding,
+    audit: Audit,
+    warnings: Vec<String>,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(settings: &'a Settings, plan: &'a Plan, tally: &'a TailTally, at: usize) -> Self {
+        let (mut cells, mut strata, mut unsampled) = (Vec::new(), Vec::new(), Vec::new());
+        for stratum in 0..plan.strata {
+            let ln_weight = plan.ln_weight(stratum);
+            match tally.get(stratum).and_then(|cells| cells.get(at)) {
+                Some(cell) => {
+                    cells.push(cell);
+                    strata.push(Stratum { ln_weight, samples: cell.moments.count, hits: at_or_above(&cell.counts) });
+                }
+                None => unsampled.push(ln_weight),
+            }
+        }
+        let estimates = (0..plan.bin_count).map(|bin| estimate(&strata, bin)).collect();
+        let (phi, channel) = (&settings.activations[at], &plan.channels[at]);
+        let (reach, built_ins) = (Plan::reach(settings, plan.strata), cells.iter().any(|cell| cell.built_in > 0));
+        Self {
+            rounding: Rounding::new(phi, plan.pair, channel.kernel, reach, built_ins),
+            audit: Audit::default(),
+            settings,
+            plan,
+            phi,
+            channel,
+            cells,
+            strata,
+            ln_unsampled: ln_sum(&unsampled),
+            estimates,
+            warnings: Vec::new(),
+        }
+    }
+
+    fn warn(&mut self, warning: &str) {
+        self.warnings.push(format!("{}: {warning}", self.phi));
+    }
+
+    fn ln_p(&self, threshold: &Threshold) -> f64 {
+        self.estimates[threshold.0].ln_p
+    }
+
+    /// With its warnings.
+    pub fn result(mut self, view: &View, phase: &Phase<'_>) -> (TailResult, Vec<String>) {
+        let (kernel_estimate, kernel_se) = self.kernel_estimate().unzip();
+        let usable = self.usable_thresholds();
+        let fitted = self.fitted_thresholds(&usable, view);
+        let shown = with_surroundings(&usable, &fitted);
+        let points = self.points(&shown, phase);
+        let in_fit: Vec<&Point> =
+            shown.iter().zip(&points).filter(|(at, _)| fitted.contains(at)).map(|(_, point)| point).collect();
+        let (slope, slope_se) = fit_slope(&self.strata, &fitted).unzip();
+        let slope_se = self.audit.error("the slope", slope_se, slope_rounding(&in_fit));
+        let reported = |place: usize| CurvePoint {
+            in_fit: Some(fitted.contains(&shown[place])),
+            local: (self.plan.strata > 1).then(|| self.local_slope(&shown, &points, place)),
+            ..points[place].reported()
+        };
+        let class = self.tail_class();
+        let result = TailResult {
+            activation: self.phi.to_string(),
+            samples: self.strata.iter().map(|stratum| stratum.samples).sum(),
+            kernel_exact: self.channel.kernel,
+            kernel_estimate: known(kernel_estimate),
+            kernel_se: known(kernel_se.flatten()),
+            kernel_rounding: known(self.rounding.of_mean),
+            kernel_shift: known(kernel_estimate.map(|estimate| estimate - self.channel.kernel)),
+            slope: known(slope),
+            slope_se: known(slope_se),
+            slope_exact: exact_slope(&in_fit),
+            slope_limit: known(class.order()),
+            tail_class: class.name(),
+            exact_is_comparison: !self.settings.layer.is_gaussian(),
+            method: if self.plan.strata > 1 { "radial strata" } else { "plain sampling" },
+            functions: self.functions(),
+            curve: (0..shown.len()).map(reported).collect(),
+        };
+        self.warnings.extend(self.audit.warnings().map(|warning| format!("{}: {warning}", self.phi)));
+        (result, self.warnings)
+    }
+
+    fn points(&mut self, shown: &[Threshold], phase: &Phase<'_>) -> Vec<Point> {
+        let law = Law::of_summand(self.phi, self.plan.pair);
+        let point = |&threshold: &Threshold| self.point(threshold, phase.if_time(|| law.as_ref()).flatten());
+        let points: Vec<Point> = shown.par_iter().map(point).collect();
+        let failed = points.iter().filter(|point| point.exact.is_none()).count();
+        if law.is_none() {
+            self.warn("there is no exact law, because at this scale it oscillates too fast or overflows f64");
+        } else if failed > 0 && !phase.was_cut_short() {
+            self.warn(&format!("the exact law's quadrature failed at {failed} thresholds, which have no exact value"));
+        }
+        self.audit.curve(&points, self.settings.layer.is_gaussian());
+        points
+    }
+
+    fn local_slope(&self, shown: &[Threshold], points: &[Point], place: usize) -> LocalSlope {
+        // A slope across the pile at K would measure only the jump there.
+        let is_whole = |&first: &usize| place + LOCAL_REACH < shown.len() && shown[first].1 > self.channel.kernel.abs();
+        let Some(first) = place.checked_sub(LOCAL_REACH).filter(is_whole) else { return LocalSlope::default() };
+        let around: Vec<&Point> = points[first..=place + LOCAL_REACH].iter().collect();
+        let (slope, se) = fit_slope(&self.strata, &shown[first..=place + LOCAL_REACH]).unzip();
+        LocalSlope {
+            local_slope: known(slope),
+            local_slope_se: known(se.map(|se| se.hypot(slope_rounding(&around)))),
+            local_slope_exact: exact_slope(&around),
+        }
+    }
+
+    fn point(&self, (bin, t): Threshold, law: Option<&Law<'_>>) -> Point {
+        let (Channel { kernel, centring, bins, .. }, blur) = (self.channel.clone(), self.rounding.of_threshold(t));
+        let exact = law.map(|law| law.ln_survival(kernel, t)).filter(|ln_p| !ln_p.is_nan());
+        // The law's slope is the better one, as beside a pile the curve bends within a bin.
+        let rounding = match law.zip(exact).filter(|(_, exact)| self.settings.layer.is_gaussian() && exact.is_finite())
+        {
+            Some((law, exact)) => {
+                rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, blur, 1e-5 * t)
+            }
+            None => {
+                let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
+                let counted = |at: f64| self.estimates.get(beside(at)).map_or(f64::NAN, |estimate| estimate.ln_p);
+                let step = bins.threshold(bin + 1) * centring.unit() - t;
+                rounding_of(counted, t, blur, step) * (blur / step).max(1.0)
+            }
+        };
+        let (Estimate { hits, ln_p, .. }, interval) = (self.estimates[bin], ln_interval(&self.strata, bin));
+        let samples = (self.plan.strata == 1).then(|| self.strata[0].samples);
+        Point { t, count: hits, samples, ln_p, interval, rounding, exact: exact.map(|exact| (exact, ACCURACY)) }
+    }
+
+    /// The class under the weights' own law, which for a finite dimension decides the limit.
+    fn tail_class(&self) -> TailClass {
+        match (self.settings.layer.weights, self.plan.pair.summand_class(self.phi)) {
+            _ if self.channel.variance == 0.0 => TailClass::Bounded,
+            (WeightLaw::Rademacher | WeightLaw::Uniform, _) => TailClass::Bounded,
+            (WeightLaw::Laplace, TailClass::Weibull(order)) => TailClass::Weibull(order / 2.0),
+            (_, class) => class,
+        }
+    }
+
+    fn kernel_estimate(&mut self) -> Option<(f64, Option<f64>)> {
+        if self.ln_unsampled > -100.0 {
+            return None;
+        }
+        let Channel { kernel, variance, centring, .. } = *self.channel;
+        let weighted = || self.strata.iter().map(|stratum| stratum.ln_weight.exp()).zip(&self.cells);
+        let mean: f64 = weighted().map(|(weight, cell)| weight * cell.moments.mean().unwrap_or(0.0)).sum();
+        let sampled: Option<f64> = weighted().map(|(weight, cell)| Some((weight * cell.moments.se()?).powi(2))).sum();
+        let sampled = sampled.map(|variance| variance.sqrt() * centring.unit());
+        let exact = (variance / self.strata[0].samples as f64).sqrt();
+        let has_exact_error = self.plan.has_exact_error(self.settings);
+        let (se, seen) = if has_exact_error { (Some(exact), self.binned_se()) } else { (sampled, sampled) };
+        let unseen = self.plan.strata == 1 && seen.is_some_and(|seen| seen < 0.5 * exact);
+        let estimate = centring.mean(mean);
+        let rough =
+            kernel.abs() > 1e-9 * variance.sqrt() && se.is_some_and(|se| se > 0.2 * estimate.abs().max(kernel.abs()));
+        if (unseen && self.tail_class() != TailClass::Bounded) || rough {
+            self.warn(
+                "the kernel estimate means little: a few large samples dominate the mean, and too few have been drawn",
+            );
+        }
+        // A constant summand's error is all rounding, and it has a warning of its own.
+        let rounding = self.rounding.of_mean;
+        let se = if variance > 0.0 { self.audit.error("K", se, rounding) } else { se.map(|se| se.hypot(rounding)) };
+        if has_exact_error {
+            self.audit.compare((estimate - kernel) / se.unwrap_or(f64::NAN), || "the estimate of K".into());
+        }
+        Some((estimate, se))
+    }
+
+    /// The most that a plain run's own standard error could be, from its histogram.
+    fn binned_se(&self) -> Option<f64> {
+        let (Channel { centring, bins, .. }, cell) = (self.channel, self.cells.first()?);
+        let below = cell.moments.count - cell.counts.iter().sum::<u64>();
+        let counts = [below].into_iter().chain(cell.counts.iter().copied()).enumerate().filter(|&(_, count)| count > 0);
+        let squares: f64 = counts.map(|(edge, count)| count as f64 * bins.edge(edge).powi(2)).sum();
+        (cell.moments.count > 1).then(|| squares.sqrt() / cell.moments.count as f64 * centring.unit())
+    }
+
+    /// Whose logarithm, sine and cosine made the normals.
+    fn functions(&self) -> &'static str {
+        let [built_in, all] = self
+            .cells
+            .iter()
+            .fold([0; 2], |[built_in, all], cell| [built_in + cell.built_in, all + cell.moments.count]);
+        match built_in {
+            0 => "own",
+            _ if built_in == all => "built-in",
+            _ => "both",
+        }
+    }
+
+    /// The edges that can be reported, up to the first at or beyond `down_to`.
+    fn usable_thresholds(&mut self) -> Vec<Threshold> {
+        let Channel { kernel, centring, bins, variance } = *self.channel;
+        let piles = Piles::new(self.phi, kernel);
+        let fewest = if self.plan.strata > 1 { FEWEST_EFFECTIVE_HITS } else { 1.0 };
+        let trusted = |&(bin, t): &Threshold| {
+            let Estimate { effective_hits, ln_p, .. } = self.estimates[bin];
+            piles.resolves(t) && effective_hits >= fewest && ln_p > self.ln_unsampled + 7.0
+        };
+        let mut usable: Vec<Threshold> =
+            (0..self.plan.bin_count).map(|bin| (bin, bins.threshold(bin) * centring.unit())).filter(trusted).collect();
+        let Some(down_to) = self.settings.down_to.filter(|_| variance > 0.0) else { return usable };
+        match usable.iter().position(|threshold| self.ln_p(threshold) <= down_to.ln()) {
+            Some(last) => usable.truncate(last + 1),
+            None => {
+                let reached = usable
+                    .last()
+                    .map_or("has no point".into(), |last| format!("stops at 1e{:.0}", self.ln_p(last) / LN_10));
+                let bounded = self.tail_class() == TailClass::Bounded;
+                let cause = if bounded {
+                    "the summand is bounded and has reached its end"
+                } else {
+                    "beyond that too few samples carry the estimate; draw more"
+                };
+                self.warn(&format!("the curve {reached}: {cause}"));
+            }
+        }
+        usable
+    }
+
+    /// About 50 geometric thresholds in the window, or none if they make no slope.
+    fn fitted_thresholds(&mut self, usable: &[Threshold], view: &View) -> Vec<Threshold> {
+        if self.channel.variance == 0.0 {
+            self.warn("the summand is constant, so it has no tail and no slope");
+            return Vec::new();
+        }
+        let deepest = usable.last().map_or(0.0, |last| self.ln_p(last));
+        let [top, bottom] = match view.window.or((self.plan.strata == 1).then_some(PAPER_WINDOW)) {
+            Some(window) => window.map(|percentile| (1.0 - percentile / 100.0).ln()),
+            None => [deepest / 3.0, deepest],
+        };
+        let solid = |threshold: &&Threshold| self.estimates[threshold.0].effective_hits >= FEWEST_HITS;
+        let inside: Vec<Threshold> =
+            usable.iter().filter(solid).filter(|at| (bottom..=top).contains(&self.ln_p(at))).copied().collect();
+        let fitted = spread_geometrically(&inside, FIT_POINTS);
+        let samples = self.strata.first().map_or(0.0, |stratum| stratum.samples as f64);
+        let sparse = self.plan.strata == 1 && samples * bottom.exp() < FEWEST_HITS;
+        let cause = if sparse {
+            format!("the window is sparse, and needs {} samples", brief(FEWEST_HITS / bottom.exp()))
+        } else {
+            "the window has collapsed, because Z piles up or ends inside it".into()
+        };
+        match fitted[..] {
+            [first, .., last] if fitted.len() >= FEWEST_FIT_POINTS && self.ln_p(&first) > self.ln_p(&last) => {
+                let [from, to] = [first, last].map(|threshold| self.ln_p(&threshold));
+                if sparse || from - to < 0.75 * (top - bottom) {
+                    self.warn(&format!(
+                        "{cause}; the slope covers only P from {} to {}",
+                        brief(from.exp()),
+                        brief(to.exp())
+                    ));
+                }
+                fitted
+            }
+            _ => {
+                self.warn(&format!("{cause}; no slope can be fitted"));
+                Vec::new()
+            }
+        }
+    }
+}
+
+fn exact_slope(points: &[&Point]) -> Option<f64> {
+    known(weibull_slope(&points.iter().map(|point| Some((point.t, point.exact?.0))).collect::<Option<Vec<_>>>()?))
+}
+
+/// What f32 can do to a slope through these points.
+fn slope_rounding(points: &[&Point]) -> f64 {
+    slope_error(&points.iter().map(|point| (point.t, point.ln_p, point.rounding)).collect::<Vec<_>>())
+}
+
+/// The fitted thresholds, and the usable ones on either side at about the same spacing.
+fn with_surroundings(usable: &[Threshold], fitted: &[Threshold]) -> Vec<Threshold> {
+    let [first, .., last] = *fitted else { return spread_geometrically(usable, FIT_POINTS) };
+    let step = (last.1 / first.1).ln() / (fitted.len() - 1) as f64;
+    let spread = |side: &[Threshold]| {
+        let steps = ((side[side.len() - 1].1 / side[0].1).ln() / step).ceil() as usize;
+        spread_geometrically(side, steps.min(FIT_POINTS) + 1)
+    };
+    let [below, above] = [first, last].map(|end| usable.partition_point(|threshold| threshold.0 < end.0));
+    let mut all = [spread(&usable[..=below]), fitted.to_vec(), spread(&usable[above..])].concat();
+    all.dedup();
+    all
+}

@@ -1,0 +1,51 @@
+//! What a tail run finds.
+
+use serde::Serialize;
+
+use crate::experiment::curve::CurvePoint;
+use crate::report::Report;
+
+/// The tail of Z = |φ(X)φ(Y) − K| for one activation. It serialises to an entry of the report's `results`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TailResult {
+    /// Its name or expression.
+    pub activation: String,
+    /// The neurons drawn.
+    pub samples: u64,
+    /// K = E φ(X)φ(Y), for Gaussian weights.
+    pub kernel_exact: f64,
+    /// The mean of the sampled summands.
+    pub kernel_estimate: Option<f64>,
+    /// Its standard error, with f32's part.
+    pub kernel_se: Option<f64>,
+    /// f32's part alone, which more samples do not shrink.
+    pub kernel_rounding: Option<f64>,
+    /// The estimate less K. Other weight laws have a real shift.
+    pub kernel_shift: Option<f64>,
+    /// The least-squares slope of ln(−ln P) on ln t, over the points that are `in_fit`.
+    pub slope: Option<f64>,
+    /// Its standard error, which allows for the samples that the points share.
+    pub slope_se: Option<f64>,
+    /// The same fit to the exact law.
+    pub slope_exact: Option<f64>,
+    /// The tail's order, which the slope tends to. A bounded summand has none.
+    pub slope_limit: Option<f64>,
+    /// The kind of tail in words, such as `bounded`.
+    pub tail_class: &'static str,
+    /// Whether the weights are not Gaussian f32, so that the exact values are only there to compare with.
+    pub exact_is_comparison: bool,
+    /// `plain sampling` or `radial strata`.
+    pub method: &'static str,
+    /// Whose logarithm, sine and cosine made the normals: `own`, `built-in` or `both`.
+    pub functions: &'static str,
+    /// P(Z ≥ t), by rising t.
+    pub curve: Vec<CurvePoint>,
+}
+
+impl Report {
+    /// One result for each activation, if this is a report of [`Tail`](crate::Tail).
+    pub fn tail_results(&self) -> Option<&[TailResult]> {
+        self.findings.results.of()
+    }
+}

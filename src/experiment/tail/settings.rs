@@ -1,0 +1,51 @@
+//! A tail run's settings once they are checked, as a run file holds them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compute::tail::block_len;
+use crate::error::{Result, require};
+use crate::experiment::layer::{Network, Sampler};
+use crate::model::activation::Activation;
+use crate::setting::WINDOW;
+
+/// The percentiles that section 5 of the concentration paper fits between.
+pub const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
+/// Short, so that a few million samples already visit every stratum.
+const STRATIFIED_BLOCK: u64 = 1 << 13;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub activations: Vec<Activation>,
+    pub layer: Network,
+    pub seed: u64,
+    pub down_to: Option<f64>,
+    /// The percentile where the histogram starts.
+    pub floor: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    pub window: Option<[f64; 2]>,
+}
+
+impl View {
+    pub fn check(&self, floor: f64) -> Result<()> {
+        let Some([low, high]) = self.window else { return Ok(()) };
+        require!(
+            1.0 <= low && low < high && high < 100.0,
+            "{WINDOW} takes two rising percentiles from 1 to below 100, not {low},{high}"
+        );
+        require!(
+            low >= floor,
+            "{WINDOW} starts at percentile {low}, below this run's stored floor of {floor}; sample again with that window"
+        );
+        Ok(())
+    }
+}
+
+impl Settings {
+    pub fn block_len(&self) -> u64 {
+        let weights = if self.layer.sampler == Sampler::Weights { self.layer.dim } else { 2 };
+        if self.down_to.is_some() { STRATIFIED_BLOCK } else { block_len(weights) }
+    }
+}

@@ -1,0 +1,248 @@
+//! What a width run finds. Each result serialises to an entry of the report's `results`, where the
+//! fields of its optional parts stand beside its own.
+
+use serde::Serialize;
+
+use super::settings::Stat;
+use crate::experiment::curve::CurvePoint;
+use crate::report::Report;
+
+/// The deviation of one activation's kernel at one width, or for [`Stat::Output`] the size of its output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct WidthResult {
+    /// Its name or expression.
+    pub activation: String,
+    /// The layer's neurons, N.
+    pub width: usize,
+    /// The layers drawn.
+    pub trials: u64,
+    /// What was measured.
+    pub stat: Stat,
+    /// The mean absolute deviation.
+    pub mean: Option<f64>,
+    /// Its standard error.
+    pub mean_se: Option<f64>,
+    /// The root mean square deviation.
+    pub rms: Option<f64>,
+    /// Its standard error.
+    pub rms_se: Option<f64>,
+    /// f32's part in those errors, which more trials do not shrink.
+    pub rounding: Option<f64>,
+    /// The exact root mean square, for one entry, the Frobenius norm or the output.
+    pub rms_exact: Option<f64>,
+    /// The 99th percentile, given 900 trials or more.
+    pub quantile_99: Option<f64>,
+    /// Whether the weights are not Gaussian f32, so that the exact values are only there to compare with.
+    pub exact_is_comparison: bool,
+    /// How `curve` was found: `plain sampling` or `convolution`.
+    pub method: &'static str,
+    /// Those of 0.5, 0.9, 0.99, 0.999 and 0.9999 that the trials can support.
+    pub quantiles: Vec<Quantile>,
+    /// P(deviation ≥ t), by rising t.
+    pub curve: Vec<CurvePoint>,
+    /// For [`Stat::Entry`].
+    #[serde(flatten)]
+    pub entry: Option<EntryShift>,
+    /// For [`Stat::Output`], once there is a trial.
+    #[serde(flatten)]
+    pub output: Option<OutputShape>,
+    /// The counted curve, where `curve` is convolved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampled_curve: Option<Vec<CurvePoint>>,
+    /// The threshold of the curve's last point.
+    pub last_t: Option<f64>,
+    /// log₁₀ P there.
+    pub last_log10_p: Option<f64>,
+    /// Which bound applies.
+    #[serde(flatten)]
+    pub bound: BoundSource,
+    /// The 99th percentile that this bound promises.
+    pub bound_99: Option<f64>,
+    /// That which Hoeffding's promises, for a bounded activation.
+    pub hoeffding_99: Option<f64>,
+    /// The bounds over the curve's range of probabilities.
+    pub bound_curve: Vec<BoundPoint>,
+    /// The slope of ln RMS on ln N over this activation's widths, which tends to −½.
+    pub rate: Option<f64>,
+    /// Its standard error.
+    pub rate_se: Option<f64>,
+    /// With `down_to`, if the summand's tail is heavier than a Gaussian's.
+    #[serde(flatten)]
+    pub regimes: Option<Regimes>,
+}
+
+/// A quantile of the deviation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Quantile {
+    /// The share of layers that lie below it.
+    pub level: f64,
+    /// The estimate.
+    pub value: f64,
+    /// The lower end of its 95% interval.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+/// Where one entry of the kernel is centred.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct EntryShift {
+    /// K, for Gaussian weights.
+    pub kernel_exact: f64,
+    /// The mean of Q − K, which is 0 for Gaussian weights.
+    pub shift: Option<f64>,
+    /// Its standard error.
+    pub shift_se: Option<f64>,
+}
+
+/// How near the output f, and y = f + noise, are to Gaussian at the first point of the pair.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct OutputShape {
+    /// The excess kurtosis of f.
+    pub kurtosis: Option<f64>,
+    /// Its standard error.
+    pub kurtosis_se: Option<f64>,
+    /// Its exact value.
+    pub kurtosis_exact: Option<f64>,
+    /// The Kolmogorov distance of f from its Gaussian limit.
+    pub ks_distance: Option<f64>,
+    /// The excess kurtosis of y.
+    pub y_kurtosis: Option<f64>,
+    /// Its standard error.
+    pub y_kurtosis_se: Option<f64>,
+    /// Its exact value.
+    pub y_kurtosis_exact: Option<f64>,
+    /// The Kolmogorov distance of y from its Gaussian limit.
+    pub y_ks_distance: Option<f64>,
+    /// The 95% margin of either distance.
+    pub ks_margin: Option<f64>,
+    /// Over all the points: the lower triangle, in row order.
+    pub covariance: Vec<OutputCovariance>,
+}
+
+/// The second moment of the outputs at two points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct OutputCovariance {
+    /// The first point's row.
+    pub i: usize,
+    /// The second point's row.
+    pub j: usize,
+    /// The mean of fᵢ fⱼ.
+    pub f: Option<f64>,
+    /// Its standard error.
+    pub f_se: Option<f64>,
+    /// Its value in the limit.
+    pub f_limit: Option<f64>,
+    /// The mean of yᵢ yⱼ.
+    pub y: Option<f64>,
+    /// Its standard error.
+    pub y_se: Option<f64>,
+    /// Its value in the limit.
+    pub y_limit: Option<f64>,
+}
+
+/// The concentration paper's bound for a run. All is `None` where none applies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BoundSource {
+    /// Its place in the paper, such as `Theorem 4`.
+    pub bound: Option<&'static str>,
+    /// The constant in its exponent.
+    pub bound_constant: Option<f64>,
+    /// Whether that constant was fitted to this run, since the paper gives none.
+    pub bound_is_measured: Option<bool>,
+    /// The α of a fitted bound.
+    pub summand_tail_order: Option<f64>,
+    /// The summand's ψ_α norm in a fitted bound.
+    pub summand_orlicz_norm: Option<f64>,
+}
+
+/// The deviations that the bounds promise are passed with one probability at most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BoundPoint {
+    /// log₁₀ of that probability.
+    pub log10_p: f64,
+    /// By the paper's bound.
+    pub t: Option<f64>,
+    /// By Hoeffding's.
+    pub t_hoeffding: Option<f64>,
+}
+
+/// The two regimes of the concentration paper's Theorem 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Regimes {
+    /// For small t, −ln P is about this times t².
+    pub gaussian_coefficient: Option<f64>,
+    /// For large t, −ln P is about this times t to the power `weibull_order`.
+    pub weibull_coefficient: Option<f64>,
+    /// The summand's tail order.
+    pub weibull_order: f64,
+    /// The t at which the two are equal.
+    pub crossover: Option<f64>,
+}
+
+/// The smallest width at which one activation meets a tolerance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToleranceResult {
+    /// Its name or expression.
+    pub activation: String,
+    /// The answer, at 95% confidence. Where there is none, a warning says why.
+    pub required_width: Option<usize>,
+    /// What was measured.
+    pub stat: Stat,
+    /// The deviation that is not to be reached.
+    pub tolerance: f64,
+    /// The probability with which it may be.
+    pub failure: f64,
+    /// The upper 95% limit of that probability at the required width, from trials that did not pick it.
+    pub failure_high: Option<f64>,
+    /// The layers drawn.
+    pub trials: u64,
+    /// The width that a Gaussian deviation would need.
+    pub clt_width: f64,
+    /// The width that the paper's bound asks for.
+    pub bound_width: Option<f64>,
+    /// The width that Hoeffding's asks for.
+    pub hoeffding_width: Option<f64>,
+    /// Every width that was tried.
+    pub ladder: Vec<Rung>,
+    /// Which bound applies.
+    #[serde(flatten)]
+    pub bound: BoundSource,
+}
+
+/// How often one width missed the tolerance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Rung {
+    /// The layer's neurons.
+    pub width: usize,
+    /// The trials that missed it.
+    pub count: u64,
+    /// Their share.
+    pub failure: Option<f64>,
+    /// The lower end of its 95% interval.
+    pub failure_low: Option<f64>,
+    /// The upper end.
+    pub failure_high: Option<f64>,
+}
+
+impl Report {
+    /// One result for each activation and width, if this is a report of [`Width`](crate::Width) with no `tolerance`.
+    pub fn width_results(&self) -> Option<&[WidthResult]> {
+        self.findings.results.of()
+    }
+
+    /// One result for each activation, if this is a report of [`Width`](crate::Width) with a `tolerance`.
+    pub fn tolerance_results(&self) -> Option<&[ToleranceResult]> {
+        self.findings.results.of()
+    }
+}

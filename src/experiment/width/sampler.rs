@@ -1,0 +1,32 @@
+//! Sends each batch of layers to the host or to a GPU.
+
+use super::gpu::OnDevice;
+use super::job::{Job, WidthTally};
+use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::gpu::Resident;
+use crate::backend::{Device, Pending};
+use crate::error::Result;
+
+pub struct WidthSampler {
+    pub job: Job,
+    resident: Resident<OnDevice>,
+}
+
+impl WidthSampler {
+    pub fn new(job: Job) -> Self {
+        Self { job, resident: Resident::default() }
+    }
+}
+
+impl BatchJob for WidthSampler {
+    type Tally = WidthTally;
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
+        if let Some(gpu) = device.gpu {
+            let resident = self.resident.on(gpu, || self.job.prepare(gpu))?;
+            return self.job.submit_to(device, gpu, &resident, batch);
+        }
+        let tally = self.job.sample_on_host(device, batch)?;
+        Ok(Box::new(|| Ok(tally)))
+    }
+}

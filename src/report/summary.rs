@@ -1,0 +1,89 @@
+//! The few columns of a report that are printed.
+
+use super::numbers::{brief, with_error};
+
+/// A sweep's full table is in its CSV file.
+const MOST_ROWS: usize = 120;
+
+/// A value that can stand in a cell.
+pub trait Printed {
+    fn printed(&self) -> String;
+}
+
+impl Printed for f64 {
+    fn printed(&self) -> String {
+        if self.is_finite() { brief(*self) } else { "-".into() }
+    }
+}
+
+impl Printed for u64 {
+    fn printed(&self) -> String {
+        if *self < 10_000_000 { self.to_string() } else { brief(*self as f64) }
+    }
+}
+
+impl Printed for usize {
+    fn printed(&self) -> String {
+        (*self as u64).printed()
+    }
+}
+
+impl Printed for bool {
+    fn printed(&self) -> String {
+        if *self { "yes" } else { "no" }.into()
+    }
+}
+
+impl Printed for &str {
+    fn printed(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Printed for String {
+    fn printed(&self) -> String {
+        self.clone()
+    }
+}
+
+impl<T: Printed> Printed for Option<T> {
+    fn printed(&self) -> String {
+        self.as_ref().map_or("-".into(), T::printed)
+    }
+}
+
+/// A value and its error.
+impl Printed for (Option<f64>, Option<f64>) {
+    fn printed(&self) -> String {
+        self.0.zip(self.1).map_or_else(|| self.0.printed(), |(value, error)| with_error(value, error))
+    }
+}
+
+/// A heading, and what a result shows under it.
+pub struct Column<T> {
+    heading: &'static str,
+    cell: Box<dyn Fn(&T) -> String>,
+}
+
+impl<T> Column<T> {
+    pub fn new<V: Printed>(heading: &'static str, value: impl Fn(&T) -> V + 'static) -> Self {
+        Self { heading, cell: Box::new(move |result| value(result).printed()) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// The headings, then the first results.
+    pub rows: Vec<Vec<String>>,
+    pub left_out: usize,
+}
+
+impl Summary {
+    pub fn new<T>(results: &[T], columns: &[Column<T>]) -> Self {
+        let mut rows = vec![columns.iter().map(|column| column.heading.to_owned()).collect()];
+        rows.extend(
+            results.iter().take(MOST_ROWS).map(|result| columns.iter().map(|column| (column.cell)(result)).collect()),
+        );
+        Self { rows, left_out: results.len().saturating_sub(MOST_ROWS) }
+    }
+}

@@ -1,0 +1,51 @@
+//! A claim with its verdict, and the table of them.
+
+use serde::Serialize;
+
+use super::verdict::{Estimate, Finding, Verdict};
+use crate::report::known;
+
+/// Two quantities agree if they are within this share of each other.
+pub const AGREE_WITHIN: f64 = 0.05;
+
+/// One statement of a paper, and how it fared. It serialises to an entry of `results` in `claims.json`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Where it is made: `C` is the concentration paper and `S` the spiked-covariance paper.
+    pub source: &'static str,
+    /// The statement.
+    pub claim: &'static str,
+    /// The point that decides it, in words.
+    pub measured: String,
+    /// That point's number.
+    pub value: Option<f64>,
+    /// Its standard error.
+    pub se: Option<f64>,
+    /// What follows from them.
+    pub verdict: Verdict,
+    /// Whether that is [`Verdict::Holds`].
+    pub holds: bool,
+}
+
+/// `describe` puts the deciding estimate into words.
+pub fn claim(
+    source: &'static str,
+    claim: &'static str,
+    finding: Finding,
+    describe: impl Fn(Estimate) -> String,
+) -> Claim {
+    let Finding { verdict, deciding: deciding @ Estimate { value, se } } = finding;
+    let measured = if value.is_nan() { "nothing that could decide it".into() } else { describe(deciding) };
+    Claim { source, claim, measured, value: known(value), se: known(se), verdict, holds: verdict == Verdict::Holds }
+}
+
+pub fn table(claims: &[Claim], reduced: bool) -> String {
+    let row = |row: &Claim| format!("| {} | {} | {} | {} |\n", row.source, row.claim, row.measured, row.verdict);
+    let size = if reduced { " These runs are of reduced size." } else { "" };
+    let legend = "C is the concentration paper and S the spiked-covariance paper. To agree is to be within 5%. \
+        Each row gives the point that decides it, ± its standard error. A claim holds if every point bears it out \
+        by 2 standard errors, and fails if one contradicts it by 3.";
+    let rows: String = claims.iter().map(row).collect();
+    format!("| Source | Claim | Measured | Verdict |\n| --- | --- | --- | --- |\n{rows}\n{legend}{size}\n")
+}

@@ -1,0 +1,66 @@
+//! From a run to its report, with what it lacks.
+
+use super::Experiment;
+use super::coverage::list_numbers;
+use super::file::Run;
+use crate::backend::cpu;
+use crate::error::{Error, Result};
+use crate::report::{Completeness, Report};
+use crate::watch::Watch;
+
+pub const EXACT_VALUES: &str = "finding the exact values for the report";
+
+/// After a stop, slow exact values are left out. The flag says whether any were.
+pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, bool)> {
+    let phase = watch.begin(EXACT_VALUES, 0);
+    let mut findings = run.findings(&phase)?;
+    let (completeness, mut caveats) = completeness(run);
+    caveats.extend(
+        phase
+            .was_cut_short()
+            .then(|| "some exact values are left out, to stop in time; `widetail report` gives them".into()),
+    );
+    findings.warnings.splice(..0, caveats);
+    findings.notes.extend(run.coverage.only.map(|index| {
+        format!("This is shard {index}/{} alone; `widetail merge` joins the shards.", run.coverage.shards)
+    }));
+    let backend = completeness.devices.last().cloned().unwrap_or_else(cpu::info);
+    let mut report = Report::new(E::COMMAND, run.config(), backend, run.seconds, findings);
+    report.completeness = Some(completeness);
+    Ok((report, phase.was_cut_short()))
+}
+
+/// For commands that draw nothing new, where a stop should leave any earlier report as it is.
+pub fn describe_whole<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<Report> {
+    let (report, cut_short) = describe(run, watch)?;
+    if cut_short { Err(Error::Interrupted) } else { Ok(report) }
+}
+
+/// With a warning for each thing that is missing.
+fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<String>) {
+    let (coverage, block_len, counted) = (&run.coverage, run.pace.block_len, E::COUNTED.name);
+    let done = coverage.done(block_len) / run.pace.units_each;
+    let unfinished: Vec<u64> = coverage.unfinished(run.end(), block_len).collect();
+    let (missing, behind): (Vec<u64>, Vec<u64>) =
+        unfinished.iter().partition(|shard| !coverage.finished.contains_key(shard));
+    let merged = coverage.only.is_none() && coverage.shards > 1;
+    let listed = |kind: &str, shards: &[u64]| {
+        (merged && !shards.is_empty())
+            .then(|| format!("{kind} shards of {}: {}", coverage.shards, list_numbers(shards)))
+    };
+    let mut caveats = Vec::new();
+    if run.target.is_none() && done == 0 {
+        caveats
+            .push(format!("the time ran out before any {counted} were done; allow more with `widetail resume --time`"));
+    } else if run.target.is_some() && !unfinished.is_empty() {
+        let due = coverage.due(run.end(), block_len) / run.pace.units_each;
+        caveats.push(format!(
+            "the run is incomplete: this report rests on {done} of {due} {counted}; `widetail resume` finishes it"
+        ));
+        caveats.extend(listed("unfinished", &behind));
+    }
+    caveats.extend(listed("missing", &missing));
+    let complete = if run.target.is_some() { unfinished.is_empty() } else { missing.is_empty() };
+    let missing_shards = if merged { missing } else { Vec::new() };
+    (Completeness { complete, missing_shards, devices: coverage.devices() }, caveats)
+}

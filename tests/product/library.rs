@@ -1,0 +1,72 @@
+//! What the library offers a program beyond running experiments: typed results and errors.
+
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use widetail::{
+    Backend, Error, Input, Kernel, Profile, ReadOptions, Report, Ridge, RunOptions, Stat, Table, Tail, Width,
+};
+
+use crate::support::*;
+
+#[track_caller]
+fn assert_typed<T: Serialize + Debug>(report: Report, typed: fn(&Report) -> Option<&[T]>) {
+    let (results, document) = (typed(&report).unwrap(), serde_json::from_str::<Value>(&report.to_json()).unwrap());
+    assert_eq!(json!(results), document["results"]);
+    let text = format!("{results:?}");
+    assert!(!results.is_empty() && !text.contains("NaN") && !text.contains("inf)") && !text.contains("inf,"), "{text}");
+}
+
+#[test]
+fn typed_results_are_the_reports_json_and_hold_none_for_what_is_unknown() {
+    let (options, awkward) = (on(Backend::Cpu), activations(&["exp(x^2/5)", "0*x", "tanh"]));
+    let (mut tail, mut width, mut kernel, mut profile, mut ridge) =
+        (Tail::default(), Width::default(), Kernel::default(), Profile::default(), Ridge::default());
+    (tail.activations, tail.samples) = (awkward.clone(), Some(1));
+    assert_typed(tail.run(&options).unwrap(), Report::tail_results);
+    (width.activations, width.widths, width.at, width.trials) = (awkward.clone(), vec![4], vec![1e9], Some(1));
+    for stat in [Stat::Entry, Stat::Output] {
+        width.stat = stat;
+        assert_typed(width.run(&options).unwrap(), Report::width_results);
+    }
+    (width.tolerance, width.stat, width.widths, width.at) = (Some(0.3), Stat::Entry, Vec::new(), Vec::new());
+    width.activations = activations(&["tanh"]);
+    assert_typed(width.run(&options).unwrap(), Report::tolerance_results);
+    kernel.width = Some(1);
+    assert_typed(kernel.run(&options).unwrap(), Report::kernel_results);
+    profile.activations = awkward;
+    assert_typed(profile.run(&options).unwrap(), Report::profile_results);
+    (ridge.dim, ridge.train, ridge.features, ridge.trials) = (vec![20], vec![9], vec![9], Some(1));
+    let report = ridge.run(&options).unwrap();
+    assert!(report.tail_results().is_none());
+    assert_typed(report, Report::ridge_results);
+}
+
+/// Programs written against the first release may rely on these.
+const _: () = {
+    const fn is_shared<T: Send + Sync>() {}
+    const fn survives_a_panic<T: UnwindSafe + RefUnwindSafe>() {}
+    (is_shared::<(Report, RunOptions, Error)>(), survives_a_panic::<Report>()).0
+};
+
+#[test]
+fn a_refusal_names_flags_unless_the_caller_asks_to_spell_its_settings() {
+    let sandbox = Sandbox::new();
+    // A name that looks like a flag, and a first column that may be an index.
+    let path = sandbox.path("my --rho.csv");
+    std::fs::write(&path, (0..9).map(|row| format!("{row},1.5,2\n")).collect::<String>()).unwrap();
+    let (mut tail, mut options) = (Tail::default(), on(Backend::Cpu));
+    tail.layer.inputs = Some(Input::file(&path, ReadOptions::default()));
+    for error in [tail.run(&options).unwrap_err(), Table::read(&path, &ReadOptions::default()).unwrap_err()] {
+        assert!(matches!(&error, Error::Input(cause) if cause.contains("pass --index-column yes")), "{error:?}");
+    }
+    options.setting_errors = true;
+    let Err(Error::Setting(refusal)) = tail.run(&options) else { panic!() };
+    assert_eq!(refusal.settings(), ["index_column"; 2]);
+    let message = refusal.spelled(str::to_uppercase);
+    assert!(message.contains("my --rho.csv") && message.contains("pass INDEX_COLUMN yes"), "{message}");
+    std::fs::remove_file(&path).unwrap();
+    assert!(matches!(tail.run(&options), Err(Error::Input(_))));
+}
