@@ -104,6 +104,14 @@ fn draw_part(block: Block, local: u32, key: vec2u) {
     }
 }
 
+fn draw_projected(block: Block, local: u32, key: vec2u) {
+    if block.last - block.first == params.block_len {
+        draw_whole(block, local, key);
+    } else {
+        draw_part(block, local, key);
+    }
+}
+
 // A sample's pre-activations from every `step`-th four of its weights, and the fours drawn.
 fn partial_dot(block: Block, nth: u32, first: u32, step: u32, key: vec2u) -> vec4f {
     var total = vec4f(0.0);
@@ -146,10 +154,8 @@ fn add_block(nth: u32, local: u32) {
         draw_together(block, local, key);
     } else if QUADS > 0u {
         draw_weights(block, local, key);
-    } else if block.last - block.first == params.block_len {
-        draw_whole(block, local, key);
     } else {
-        draw_part(block, local, key);
+        draw_projected(block, local, key);
     }
     sums = group_sum(local, sums);
     if SQUARES == 1u {

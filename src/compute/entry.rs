@@ -31,6 +31,24 @@ pub struct EntryJob {
     pub cuts: Vec<u32>,
 }
 
+/// The CPU's working space. A tile has a trial in each lane and a call in each vector, and there is
+/// one for the even neurons and one for the odd.
+#[derive(Default)]
+struct Lanes {
+    normals: Draws,
+    y: [Tile<f32>; 2],
+    centred: [Tile<f32>; 2],
+    scratch: Scratch,
+    /// By activation, then by segment.
+    sums: Vec<Vec<[f32; LANES]>>,
+}
+
+impl Lanes {
+    fn new(job: &EntryJob) -> Self {
+        Self { sums: vec![vec![[0.0; LANES]; job.cuts.len() - 1]; job.summands.len()], ..Self::default() }
+    }
+}
+
 impl EntryJob {
     /// The most trials that one call should take, so that its result stays small.
     pub fn most_trials(&self) -> usize {
@@ -94,39 +112,43 @@ impl EntryJob {
     }
 
     /// For each activation, the centred sums of every trial for the first segment, then the next.
-    /// A trial in each lane, and a counter's pair of neurons in each vector.
     pub fn run_on_cpu(&self, trials: &[u64]) -> Vec<Vec<f32>> {
-        const VECTORS: usize = TILE / LANES;
-        let segments = self.cuts.len() - 1;
-        let mut all = vec![vec![0.0; segments * trials.len()]; self.summands.len()];
-        let (mut draws, mut scratch) = (Draws::default(), Scratch::default());
-        let (mut y, mut centred) = ([Tile::default(), Tile::default()], [Tile::default(), Tile::default()]);
-        let mut sums = vec![vec![[0.0; LANES]; segments]; self.summands.len()];
-        let (neurons, mut done) = (self.cuts[segments] as usize, 0);
+        let mut all = vec![vec![0.0; (self.cuts.len() - 1) * trials.len()]; self.summands.len()];
+        let (mut lanes, mut done) = (Lanes::new(self), 0);
         for group in trials.chunk_by(|a, b| a / LANES as u64 == b / LANES as u64) {
-            let start = group[0] - group[0] % LANES as u64;
-            for first in (0..neurons).step_by(2 * VECTORS) {
-                let len = (neurons - first).div_ceil(2).min(VECTORS) * LANES;
-                let walk = Walk::grid(counter(Purpose::Pairs, start, first as u32 / 2, 0), Field::Index, Field::Neuron);
-                draws.fill(self.key, &walk, len / LANES, &Recipe::NORMAL);
-                let pairs = draws.values.as_chunks::<2>().0;
-                pairs.iter().zip(&mut y).for_each(|([x, free], y)| self.mixing.apply(&x[..], &free[..], &mut y[..len]));
-                for (summand, sums) in self.summands.iter().zip(&mut sums) {
-                    (0..2).for_each(|side| {
-                        summand.apply(&pairs[side][0][..], &y[side][..], &mut centred[side][..len], &mut scratch)
-                    });
-                    vectorized!(simd => self.add_neurons(simd, &centred, first..neurons.min(first + 2 * VECTORS), sums));
-                }
-            }
-            for (all, sums) in all.iter_mut().zip(&mut sums) {
-                for (row, lanes) in all.chunks_exact_mut(trials.len()).zip(sums.iter_mut()) {
-                    row[done..].iter_mut().zip(group).for_each(|(sum, trial)| *sum = lanes[(trial - start) as usize]);
-                    *lanes = [0.0; LANES];
+            let trial = group[0] - group[0] % LANES as u64;
+            self.sum_segments(trial, &mut lanes);
+            for (all, sums) in all.iter_mut().zip(&mut lanes.sums) {
+                for (row, sum) in all.chunks_exact_mut(trials.len()).zip(sums.iter_mut().map(std::mem::take)) {
+                    row[done..].iter_mut().zip(group).for_each(|(place, own)| *place = sum[(own - trial) as usize]);
                 }
             }
             done += group.len();
         }
         all
+    }
+
+    /// The shader's `main`, for every segment of the trials from `trial` on: one in each lane.
+    fn sum_segments(&self, trial: u64, Lanes { normals, y, centred, scratch, sums }: &mut Lanes) {
+        const CALLS: usize = TILE / LANES;
+        let neurons = self.cuts[self.cuts.len() - 1] as usize;
+        // One counter serves two neurons.
+        for call in (0..neurons.div_ceil(2)).step_by(CALLS) {
+            let (first, last) = (2 * call, neurons.min(2 * (call + CALLS)));
+            let len = (last - first).div_ceil(2) * LANES;
+            let counters = Walk::grid(counter(Purpose::Pairs, trial, call as u32, 0), Field::Index, Field::Neuron);
+            normals.fill(self.key, &counters, len / LANES, &Recipe::NORMAL);
+            let pairs = normals.values.as_chunks::<2>().0;
+            for ([x, free], y) in pairs.iter().zip(y.iter_mut()) {
+                self.mixing.mixed(&x[..], &free[..], &mut y[..len]);
+            }
+            for (summand, sums) in self.summands.iter().zip(sums.iter_mut()) {
+                for parity in 0..2 {
+                    summand.apply(&pairs[parity][0][..], &y[parity][..], &mut centred[parity][..len], scratch);
+                }
+                vectorized!(simd => self.add_neurons(simd, centred, first..last, sums));
+            }
+        }
     }
 
     #[inline(always)]

@@ -142,7 +142,8 @@ impl Mixing {
         Self { rho: pair.rho as f32, residual: pair.residual() as f32 }
     }
 
-    pub fn apply(self, x: &[f32], free: &[f32], y: &mut [f32]) {
+    /// The second pre-activation, from the first and a free normal.
+    pub fn mixed(self, x: &[f32], free: &[f32], y: &mut [f32]) {
         vectorized!(simd => map_lanes!(simd, y, |x in x, free in free| x.mul_add(self.rho, free * self.residual)));
     }
 

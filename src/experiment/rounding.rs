@@ -60,7 +60,7 @@ impl Rounding {
                 let (radius, (sin, cos)) = (reach * place / POINTS as f64, libm::sincos(TAU * turns.fract()));
                 (x[at], free[at]) = ((radius * cos) as f32, (radius * sin) as f32);
             }
-            Mixing::new(pair).apply(&x[..], &free[..], &mut y[..]);
+            Mixing::new(pair).mixed(&x[..], &free[..], &mut y[..]);
             summand.apply(&x[..], &y[..], &mut scored[..], &mut scratch);
             points.extend((0..TILE).map(|at| {
                 let (u, v) = (f64::from(x[at]), f64::from(free[at]));

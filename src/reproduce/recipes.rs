@@ -37,23 +37,26 @@ pub fn recipes(quick: bool) -> Vec<Recipe> {
 }
 
 /// A list of settings, and how the command line writes it.
-struct List(Vec<f64>, String);
+struct List {
+    values: Vec<f64>,
+    text: String,
+}
 
 impl List {
     fn of(values: &[f64]) -> Self {
-        Self(values.to_vec(), values.iter().map(f64::to_string).collect::<Vec<_>>().join(","))
+        Self { values: values.to_vec(), text: values.iter().map(f64::to_string).collect::<Vec<_>>().join(",") }
     }
 
     fn even(first: f64, last: f64, count: usize) -> Self {
-        Self(spaced(first, last, count, false), format!("{first}:{last}:{count}"))
+        Self { values: spaced(first, last, count, false), text: format!("{first}:{last}:{count}") }
     }
 
     fn log(first: f64, last: f64, count: usize) -> Self {
-        Self(spaced(first, last, count, true), format!("{first}:{last}:{count}:log"))
+        Self { values: spaced(first, last, count, true), text: format!("{first}:{last}:{count}:log") }
     }
 
     fn counts(&self) -> Vec<usize> {
-        self.0.iter().map(|value| value.round() as usize).collect()
+        self.values.iter().map(|value| value.round() as usize).collect()
     }
 }
 
@@ -110,7 +113,8 @@ impl Size {
                 (_, Some(noise)) => format!(" --stat output --output-noise {noise}"),
                 _ => String::new(),
             };
-            let command = format!("width {} --widths {}{flags} --trials {trials:e}", activation_flags(names), widths.1);
+            let command =
+                format!("width {} --widths {}{flags} --trials {trials:e}", activation_flags(names), widths.text);
             let width =
                 Width { activations: built_ins(names), widths: widths.counts(), trials: Some(trials as u64), ..more };
             Recipe { name, aliases, command, work, run: Run::Width(width, claims) }
@@ -130,41 +134,39 @@ impl Size {
         recipes
     }
 
-    /// The paper's 50 trials, or this many.
+    /// With the paper's 50 trials, or fewer. `flags` are those beside the models and the trials.
     fn ridge(
         self,
-        name: &'static str,
-        aliases: &'static [&'static str],
-        flags: String,
         ridge: Ridge,
+        flags: &str,
         quick_trials: u64,
-        work: [f64; 2],
         claims: fn(&[RidgeResult]) -> Vec<Claim>,
-    ) -> Recipe {
+    ) -> (String, Run) {
         let trials = self.pick(50, quick_trials);
         let models: Vec<String> = ridge.models.iter().map(ToString::to_string).collect();
         let command = format!("ridge --model {} {flags} --trials {trials}", models.join(","));
-        let run = Run::Ridge(Box::new(Ridge { trials: Some(trials), ..ridge }), claims);
-        Recipe { name, aliases, command, work: self.pick(work[0], work[1]), run }
+        (command, Run::Ridge(Box::new(Ridge { trials: Some(trials), ..ridge }), claims))
     }
 
     fn surrogates(self) -> Vec<Recipe> {
         let linear = Ridge { models: vec![Rfm, NoisyLinear], ..Ridge::default() };
         let side = self.pick(30, 12);
         let (alpha, theta) = (List::even(0.0, 1.0, side), List::log(0.0025, 400.0, side));
-        let flags = format!("--alpha {} --theta {}", alpha.1, theta.1);
-        let ridge = Ridge { alpha: alpha.0, theta: theta.0, ..linear.clone() };
-        let phases = self.ridge("1a", &["1"], flags, ridge, 16, [1400.0, 150.0], spiked::phase_diagram);
+        let flags = format!("--alpha {} --theta {}", alpha.text, theta.text);
+        let ridge = Ridge { alpha: alpha.values, theta: theta.values, ..linear.clone() };
+        let (command, run) = self.ridge(ridge, &flags, 16, spiked::phase_diagram);
+        let phases = Recipe { name: "1a", aliases: &["1"], command, work: self.pick(1400.0, 150.0), run };
 
         let (both, every_size) = (built_ins(&["relu", "tanh"]), || List::log(5.0, 5000.0, 19));
         let features = self.pick(every_size(), List::log(5.0, 1581.0, 6));
-        let flags = format!("-a relu -a tanh --alpha 0.05 --theory --features {}", features.1);
+        let flags = format!("-a relu -a tanh --alpha 0.05 --theory --features {}", features.text);
         let ridge =
             Ridge { activations: both.clone(), alpha: vec![0.05], theory: true, features: features.counts(), ..linear };
-        let misaligned = self.ridge("1b", &["1", "sm1"], flags, ridge, 12, [3600.0, 700.0], spiked::misaligned);
+        let (command, run) = self.ridge(ridge, &flags, 12, spiked::misaligned);
+        let misaligned = Recipe { name: "1b", aliases: &["1", "sm1"], command, work: self.pick(3600.0, 700.0), run };
 
         let features = self.pick(every_size(), List::log(5.0, 5000.0, 7));
-        let flags = format!("-a relu -a tanh --teacher relu --teacher tanh --lambda 1e-3 --features {}", features.1);
+        let flags = format!("-a relu -a tanh --teacher relu --teacher tanh --lambda 1e-3 --features {}", features.text);
         let ridge = Ridge {
             activations: both.clone(),
             teachers: both,
@@ -173,15 +175,17 @@ impl Size {
             features: features.counts(),
             ..Ridge::default()
         };
-        vec![phases, misaligned, self.ridge("2", &["sm2"], flags, ridge, 8, [3700.0, 500.0], spiked::aligned)]
+        let (command, run) = self.ridge(ridge, &flags, 8, spiked::aligned);
+        vec![phases, misaligned, Recipe { name: "2", aliases: &["sm2"], command, work: self.pick(3700.0, 500.0), run }]
     }
 
     fn oracles(self) -> Vec<Recipe> {
         let models = vec![Rfm, NoisyPoly(4), RfmTuned, OracleLinear, OracleCubic];
         let shared =
             || Ridge { activations: built_ins(&["relu", "softplus"]), models: models.clone(), ..Ridge::default() };
-        let recipe = |name, flag: &str, list: &List, ridge, work, claims| {
-            self.ridge(name, &["3"], format!("-a relu -a softplus --{flag} {}", list.1), ridge, 8, work, claims)
+        let recipe = |name, flag: &str, list: &List, ridge, [full, quick]: [f64; 2], claims| {
+            let (command, run) = self.ridge(ridge, &format!("-a relu -a softplus --{flag} {}", list.text), 8, claims);
+            Recipe { name, aliases: &["3"], command, work: self.pick(full, quick), run }
         };
         let train = self.pick(List::log(25.0, 5000.0, 14), List::of(&[25.0, 125.0, 500.0, 1500.0]));
         let alpha = self.pick(List::even(0.0, 1.0, 11), List::of(&[0.0, 0.3, 0.7, 1.0]));
@@ -199,7 +203,7 @@ impl Size {
                 "3b",
                 "alpha",
                 &alpha,
-                Ridge { alpha: alpha.0.clone(), ..shared() },
+                Ridge { alpha: alpha.values.clone(), ..shared() },
                 [1600.0, 250.0],
                 spiked::oracles_by_alignment,
             ),
@@ -207,7 +211,7 @@ impl Size {
                 "3c",
                 "theta",
                 &theta,
-                Ridge { theta: theta.0.clone(), ..shared() },
+                Ridge { theta: theta.values.clone(), ..shared() },
                 [2500.0, 500.0],
                 spiked::oracles_by_spike,
             ),
@@ -218,16 +222,17 @@ impl Size {
     fn images(self) -> Recipe {
         let (train, flip) = (self.pick(4000, 1000), List::even(0.0, 0.5, self.pick(11, 6)));
         let (features, features_flag) = self.pick((Vec::new(), ""), (vec![784], " --features 784"));
-        let flags = format!("--lambda 0.1 --input-noise 0,1 --train {train}{features_flag} --flip {}", flip.1);
+        let flags = format!("--lambda 0.1 --input-noise 0,1 --train {train}{features_flag} --flip {}", flip.text);
         let ridge = Ridge {
             models: vec![Rfm, NoisyLinear, NoisyPoly(5)],
             lambda: vec![0.1],
             input_noise: vec![0.0, 1.0],
             train: vec![train],
             features,
-            flip: flip.0,
+            flip: flip.values,
             ..Ridge::default()
         };
-        self.ridge(ON_IMAGES, &["sm3"], flags, ridge, 8, [1750.0, 130.0], spiked::real_data)
+        let (command, run) = self.ridge(ridge, &flags, 8, spiked::real_data);
+        Recipe { name: ON_IMAGES, aliases: &["sm3"], command, work: self.pick(1750.0, 130.0), run }
     }
 }

@@ -1,4 +1,12 @@
-//! The concentration paper's bounds on P(|Q_N − K| ≥ t), with its union bounds over entries.
+//! Bounds on P(|Q_N − K| ≥ t), for a mean Q_N of N summands.
+//!
+//! ```text
+//! summands within ±B:               2 exp(−c N (t/B)²)
+//! summands of ψ_α norm s, α ≤ 1:    2 exp(−c min(N (t/s)², (N t/s)^α))
+//! ```
+//!
+//! They are Theorems 4 and 8, and Theorem 1, of Ganguly, Metya, Morozov and Sengupta, *Activation Functions
+//! Control Finite-Width Concentration in Wide Neural Networks*. A union bound carries them over to P × P entries.
 
 use std::f64::consts::LN_2;
 

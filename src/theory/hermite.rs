@@ -1,4 +1,7 @@
 //! Hermite expansions of an activation at a given scale.
+//!
+//! The polynomials He₀ = 1, He₁ = z, Heₚ₊₁ = z Heₚ − p Heₚ₋₁ are orthogonal under a standard normal z, with
+//! E Heₚ² = p!. See the NIST *Digital Library of Mathematical Functions*, sections 18.3 and 18.9.
 
 use super::gaussian::{marks, support};
 use super::kernel::single_moment;

@@ -1,4 +1,6 @@
 //! K = E φ(X)φ(Y), and the other moments of one neuron.
+//!
+//! X and Y are centred normals with variances a and b, covariance c and correlation ρ.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI, SQRT_2, TAU};
 
@@ -134,6 +136,7 @@ pub fn checked_scaling(phi: &Activation, std: f64, reach: f64) -> Result<Scaling
     scaling.check(phi, std, reach).map(|()| scaling)
 }
 
+/// For erf, K = (2/π) asin(2c / √((1 + 2a)(1 + 2b))). Williams, *Computing with Infinite Networks* (1996).
 fn arcsine_kernel(pair: Pair) -> f64 {
     let [a, b] = pair.std.map(|std| std * std);
     // As an arctangent, which stays accurate where the sine is next to 1.
@@ -141,17 +144,20 @@ fn arcsine_kernel(pair: Pair) -> f64 {
     FRAC_2_PI * (2.0 * pair.rho * pair.std[0] * pair.std[1]).atan2(adjacent)
 }
 
+/// K = exp(−(a + b)/2) sinh c, from sin X sin Y = (cos(X − Y) − cos(X + Y)) / 2 and E cos Z = exp(−Var Z / 2).
 fn sine_kernel(pair: Pair) -> f64 {
     let [x, y] = pair.std;
     let closeness = (-0.5 * (x - y).powi(2) - x * y * (1.0 - pair.rho.abs())).exp();
     -0.5 * closeness * (-2.0 * x * y * pair.rho.abs()).exp_m1() * pair.rho.signum()
 }
 
+/// The same steps, from sin²X = (1 − cos 2X) / 2.
 fn squared_sine_kernel(pair: Pair) -> f64 {
     let [x, y] = pair.std.map(|std| (-2.0 * std * std).exp_m1());
     0.25 * x * y + 0.5 * sine_kernel(Pair { std: pair.std.map(|std| SQRT_2 * std), ..pair }).powi(2)
 }
 
+/// In each quadrant of (X, Y), the summand is a constant times |XY|ᵈ.
 fn homogeneous_kernel(Homogeneous { degree, right, left }: Homogeneous, pair: Pair) -> f64 {
     let size = (pair.std[0] * pair.std[1]).powf(degree);
     if degree.fract() == 0.0 && left == right * (-1f64).powf(degree) {
@@ -161,13 +167,15 @@ fn homogeneous_kernel(Homogeneous { degree, right, left }: Homogeneous, pair: Pa
     size * (alike * quadrant_moment(degree, pair.rho) + opposite * quadrant_moment(degree, -pair.rho))
 }
 
-/// E (XY)ᵖ for unit variances.
+/// E (XY)ᵖ for unit variances. By Isserlis' theorem it is a sum over the pairings of the 2p factors, and
+/// p!² / (m!² (p − 2m)! 4ᵐ) of them pair p − 2m of the X with a Y, which each give ρ.
 fn wick(p: usize, rho: f64) -> f64 {
     let pairings = |m: usize| (factorial(p) / factorial(m)).powi(2) / factorial(p - 2 * m) / 4f64.powi(m as i32);
     (0..=p / 2).map(|m| pairings(m) * rho.powi((p - 2 * m) as i32)).sum()
 }
 
-/// E (XY)ᵈ over X, Y > 0 for unit variances: the arc-cosine kernel, when d = 1.
+/// E (XY)ᵈ over X, Y > 0 for unit variances. In polar form it is Γ(d + 1)/2π · ∫ (cos ψ + ρ)ᵈ dψ, from 0
+/// to acos(−ρ). For d = 1 that is the arc-cosine kernel of Cho and Saul, *Kernel Methods for Deep Learning* (2009).
 fn quadrant_moment(degree: f64, rho: f64) -> f64 {
     let angle = (-rho).acos();
     // Its two terms cancel at a small angle.

@@ -1,4 +1,8 @@
 //! The exact law of one neuron's summand V = φ(X)φ(Y), in logarithms.
+//!
+//! For unit variances XY = E·(cos ψ + ρ), where E is exponential with mean 1 and ψ is uniform: E is half
+//! the squared radius of the pair in polar form. So P(XY > s) = (1/π) ∫ exp(−s / (cos ψ + ρ)) dψ, over the
+//! ψ from 0 to acos(−ρ). That serves any power or ReLU. Other activations are integrated over X.
 
 use std::f64::consts::{LN_2, PI};
 

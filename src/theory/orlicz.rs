@@ -1,4 +1,7 @@
 //! Orlicz norms: the least s with E exp((|V − centre| / s)^α) ≤ 2.
+//!
+//! A finite norm means that P(|V − centre| > t) ≤ 2 exp(−(t/s)^α). See Vershynin, *High-Dimensional
+//! Probability*, section 2.7.
 
 use std::f64::consts::LN_2;
 

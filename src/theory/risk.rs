@@ -1,8 +1,15 @@
 //! Population moments of random features on Gaussian inputs, and the exact test error from them.
 //!
-//! Feature i is σ(sᵢ zᵢ) with correlated standard normals zᵢ. Expanding each feature at its own
-//! scale, Kᵢⱼ = Σₚ aᵢₚ aⱼₚ rᵢⱼᵖ and cᵢ = Σₚ aᵢₚ tₚ ρᵢᵖ. The paper's expansion at unit scale
-//! fails when sᵢ ≠ 1.
+//! For a readout ω, the test error is E (y − ωᵀσ(Fx))² = E y² − 2ωᵀc + ωᵀKω, with K = E σ(Fx)σ(Fx)ᵀ and
+//! c = E y σ(Fx). Feature i is σ(sᵢ zᵢ), for standard normals zᵢ with correlations rᵢⱼ, and ρᵢ with the
+//! teacher's input. Expand it at its own scale as Σₚ aᵢₚ hₚ(zᵢ), and the teacher with coefficients tₚ.
+//! Mehler's formula, E hₚ(zᵢ) h_q(zⱼ) = rᵢⱼᵖ if p = q and else 0, then gives
+//!
+//! ```text
+//! Kᵢⱼ = Σₚ aᵢₚ aⱼₚ rᵢⱼᵖ        cᵢ = Σₚ aᵢₚ tₚ ρᵢᵖ
+//! ```
+//!
+//! Demir and Doğan's spiked-covariance paper expands at unit scale, in its Lemma 14, which fails when sᵢ ≠ 1.
 
 use faer::{Mat, MatRef};
 
@@ -156,7 +163,15 @@ impl Population {
     }
 }
 
-/// The deterministic equivalent of ridge regression: an approximation to the mean test error.
+/// The deterministic equivalent of ridge regression: an approximation to the mean test error on m rows.
+///
+/// Sampling acts as a larger penalty κ, which solves κ − λ = (κ/m) tr K(K + κ)⁻¹. Then the error is about
+///
+/// ```text
+/// (E y² − cᵀ(K + 2κ)(K + κ)⁻²c) / (1 − tr K²(K + κ)⁻² / m)
+/// ```
+///
+/// See Bach, *High-Dimensional Analysis of Double Descent for Linear Regression with Random Projections* (2024).
 pub struct Equivalent {
     eigenvalues: Vec<f64>,
     eigenvectors: Mat<f64>,

@@ -251,8 +251,12 @@ fn runs_of_every_released_format_open_and_extend() {
         // samples that round across an edge on another CPU.
         let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
         let extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
-        let fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
+        let mut fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
         assert!(extended["results"][0]["samples"] == total || extended["results"][0]["trials"] == total);
+        // Format 1 began without these, and half the trials must not pass for all.
+        for result in fresh["results"].as_array_mut().unwrap().iter_mut().filter(|_| report["command"] == "ridge") {
+            (result["train_gap"], result["train_gap_se"]) = (Value::Null, Value::Null);
+        }
         assert_alike(&extended["results"], &fresh["results"], 1e-5);
     }
 }

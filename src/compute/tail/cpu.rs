@@ -1,4 +1,5 @@
-//! The SIMD twin of `shaders/tail.wgsl`. Each stage is a pass over tiles that stay in L1.
+//! The SIMD twin of `shaders/tail.wgsl`. Where an invocation holds one value, this holds a tile of them, which
+//! stays in L1. The shader's `score` and `count` are in [`Scorer`].
 
 use std::ops::Range;
 
@@ -14,11 +15,11 @@ use crate::rng::draws::{Draws, Recipe};
 pub fn add_block(job: &TailJob, samples: Range<u64>, stratum: usize, tally: &mut TailTally) {
     let mut scorer = Scorer::new(job, job.cells(tally, stratum));
     match &job.source {
-        Source::Projected(mixing) => draw_projected(*mixing, samples, stratum, &mut scorer),
         Source::Weights { inputs, recipe } if inputs[0].len() > SHARED_ABOVE => {
             draw_together(inputs, recipe, samples, &mut scorer)
         }
         Source::Weights { inputs, recipe } => draw_weights(inputs, recipe, samples, &mut scorer),
+        Source::Projected(mixing) => draw_projected(*mixing, samples, stratum, &mut scorer),
     }
     scorer.finish();
 }
@@ -33,37 +34,38 @@ fn part_of_tile(indices: Range<u64>, start: u64) -> Range<usize> {
     place(indices.start)..place(indices.end)
 }
 
-/// Counter j serves sample 2j from its first two values, and sample 2j + 1 from the others.
+/// One counter serves two samples: call j gives sample 2j its first two normals, and sample 2j + 1 the others.
 fn draw_projected(mixing: Mixing, samples: Range<u64>, stratum: usize, scorer: &mut Scorer<'_>) {
     let recipe = Recipe { band: scorer.job.bands[stratum], ..Recipe::NORMAL };
-    let (mut draws, mut y) = (Draws::default(), Tile::default());
-    for start in tile_starts(samples.start / 2..samples.end.div_ceil(2)) {
-        let walk = Walk::along(in_stratum(counter(Purpose::Pairs, start, 0, 0), stratum), Field::Index);
-        draws.fill(scorer.job.key, &walk, TILE / LANES, &recipe);
-        for (parity, [x, free]) in (0..).zip(draws.values.as_chunks::<2>().0) {
-            mixing.apply(&x[..], &free[..], &mut y[..]);
-            scorer.score(x, &y, part_of_tile((samples.start + 1 - parity) / 2..(samples.end + 1 - parity) / 2, start));
+    let (mut normals, mut y) = (Draws::default(), Tile::default());
+    for call in tile_starts(samples.start / 2..samples.end.div_ceil(2)) {
+        let counters = Walk::along(in_stratum(counter(Purpose::Pairs, call, 0, 0), stratum), Field::Index);
+        normals.fill(scorer.job.key, &counters, TILE / LANES, &recipe);
+        for (parity, [x, free]) in (0..).zip(normals.values.as_chunks::<2>().0) {
+            let calls = (samples.start + 1 - parity) / 2..(samples.end + 1 - parity) / 2;
+            mixing.mixed(&x[..], &free[..], &mut y[..]);
+            scorer.score(x, &y, part_of_tile(calls, call));
         }
     }
 }
 
 /// A sample in each lane.
 fn draw_weights(inputs: &[Vec<f32>; 2], recipe: &Recipe, samples: Range<u64>, scorer: &mut Scorer<'_>) {
-    let mut draws = Draws::default();
-    for start in tile_starts(samples.clone()) {
+    let (mut weights, [first, second]) = (Draws::default(), inputs.each_ref().map(|input| input.as_chunks::<4>().0));
+    for nth in tile_starts(samples.clone()) {
         let (mut x, mut y) = (Tile::default(), Tile::default());
-        for (quad, (first, second)) in (0..).zip(inputs[0].as_chunks::<4>().0.iter().zip(inputs[1].as_chunks::<4>().0))
-        {
-            let walk = Walk::along(counter(Purpose::Weights, start, 0, quad), Field::Index);
-            draws.fill(scorer.job.key, &walk, TILE / LANES, recipe);
-            vectorized!(simd => accumulate(simd, &draws.values, [*first, *second], [&mut x, &mut y]));
+        for (quad, (first, second)) in (0..).zip(first.iter().zip(second)) {
+            let counters = Walk::along(counter(Purpose::Weights, nth, 0, quad), Field::Index);
+            weights.fill(scorer.job.key, &counters, TILE / LANES, recipe);
+            vectorized!(simd => add_quad(simd, &weights.values, [*first, *second], [&mut x, &mut y]));
         }
-        scorer.score(&x, &y, part_of_tile(samples.clone(), start));
+        scorer.score(&x, &y, part_of_tile(samples.clone(), nth));
     }
 }
 
+/// One step of the shader's `partial_dot`: four weights times four coordinates of each input.
 #[inline(always)]
-fn accumulate<S: Simd>(simd: S, weights: &[Tile<f32>; 4], coordinates: [[f32; 4]; 2], mut sums: [&mut Tile<f32>; 2]) {
+fn add_quad<S: Simd>(simd: S, weights: &[Tile<f32>; 4], coordinates: [[f32; 4]; 2], mut sums: [&mut Tile<f32>; 2]) {
     for vector in 0..TILE / LANES {
         for (sum, coordinates) in sums.iter_mut().zip(coordinates) {
             let sum = &mut sum.as_chunks_mut::<LANES>().0[vector];
@@ -76,27 +78,31 @@ fn accumulate<S: Simd>(simd: S, weights: &[Tile<f32>; 4], coordinates: [[f32; 4]
     }
 }
 
-/// The lanes share one sample's weights.
+/// In high dimensions all the lanes share each sample.
 fn draw_together(inputs: &[Vec<f32>; 2], recipe: &Recipe, samples: Range<u64>, scorer: &mut Scorer<'_>) {
-    let (mut draws, mut pre) = (Draws::default(), [Tile::default(), Tile::default()]);
-    for sample in samples {
-        let mut totals = [0.0; 2];
-        for first in (0..inputs[0].len()).step_by(4 * TILE) {
-            let walk = Walk::along(counter(Purpose::Weights, sample, 0, first as u32 / 4), Field::Block);
-            draws.fill(scorer.job.key, &walk, TILE / LANES, recipe);
-            let mut weights = [0.0; 4 * TILE];
-            vectorized!(simd => {
-                for (at, quad) in weights.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                    *quad = [draws.values[0][at], draws.values[1][at], draws.values[2][at], draws.values[3][at]];
-                }
-                for (total, input) in totals.iter_mut().zip(inputs) {
-                    *total += f64::from(dot(simd, &weights, &input[first..input.len().min(first + 4 * TILE)]));
-                }
-            });
+    let (mut weights, mut pre) = (Draws::default(), [Tile::default(), Tile::default()]);
+    for nth in samples {
+        let mut total = [0.0; 2];
+        for quad in (0..inputs[0].len() / 4).step_by(TILE) {
+            let counters = Walk::along(counter(Purpose::Weights, nth, 0, quad as u32), Field::Block);
+            weights.fill(scorer.job.key, &counters, TILE / LANES, recipe);
+            let part = partial_dot(&weights.values, inputs, 4 * quad);
+            total = [total[0] + f64::from(part[0]), total[1] + f64::from(part[1])];
         }
-        (pre[0][0], pre[1][0]) = (totals[0] as f32, totals[1] as f32);
+        (pre[0][0], pre[1][0]) = (total[0] as f32, total[1] as f32);
         scorer.score(&pre[0], &pre[1], 0..1);
     }
+}
+
+/// A tile of fours of weights, times each input from its coordinate `first` on.
+fn partial_dot(weights: &[Tile<f32>; 4], inputs: &[Vec<f32>; 2], first: usize) -> [f32; 2] {
+    let (mut in_order, coordinates) = ([0.0; 4 * TILE], first..inputs[0].len().min(first + 4 * TILE));
+    vectorized!(simd => {
+        for (at, quad) in in_order.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            *quad = [weights[0][at], weights[1][at], weights[2][at], weights[3][at]];
+        }
+        [dot(simd, &in_order, &inputs[0][coordinates.clone()]), dot(simd, &in_order, &inputs[1][coordinates])]
+    })
 }
 
 #[inline(always)]

@@ -1,4 +1,7 @@
-//! Sums and counts tiles of pre-activations on the CPU, for every activation.
+//! The twins of `score` and `count` in `shaders/tail.wgsl`: sums and counts tiles of pre-activations.
+//!
+//! The shader counts each sample at once. Here those above the floor are first packed together, since
+//! most are below it and a branch for each would cost more than drawing it.
 
 use std::ops::Range;
 
@@ -18,7 +21,9 @@ const TILES_PER_SUM: usize = 16;
 /// What one activation has gathered since it last added to its cell.
 #[repr(C, align(64))]
 struct Pending {
-    sums: [[f32; LANES]; 2],
+    sums: [f32; LANES],
+    squares: [f32; LANES],
+    /// The bits of the sizes that are still to be counted.
     sizes: [u32; BACKLOG + TILE + LANES],
     len: usize,
     bins: Bins,
@@ -49,7 +54,7 @@ impl<'a> Scorer<'a> {
         self.samples += counted.len() as u64;
         vectorized!(simd => for (at, pending) in self.pending.iter_mut().enumerate() {
             if let Some(power) = pending.power.filter(|_| counted.len() == TILE) {
-                with_low_power!(power, centred => pending.gather(simd, TILE, #[inline(always)] |vector| {
+                with_low_power!(power, centred => pending.score(simd, TILE, #[inline(always)] |vector| {
                     centred(x.vector(simd, vector), y.vector(simd, vector))
                 }));
             } else {
@@ -60,7 +65,7 @@ impl<'a> Scorer<'a> {
                     centred[..counted.start].fill(0.0);
                     centred[counted.end..len].fill(0.0);
                 }
-                pending.gather(simd, len, #[inline(always)] |vector| centred.vector(simd, vector));
+                pending.score(simd, len, #[inline(always)] |vector| centred.vector(simd, vector));
             }
             if pending.len >= BACKLOG {
                 pending.count(&mut self.cells[at].counts);
@@ -88,29 +93,32 @@ impl<'a> Scorer<'a> {
 impl Pending {
     fn new(summand: &Summand, bins: Bins) -> Self {
         let (pile, power) = (summand.centring.centre.abs().to_bits(), summand.low_power());
-        Self { sums: [[0.0; LANES]; 2], sizes: [0; _], len: 0, bins, pile, power }
+        Self { sums: [0.0; LANES], squares: [0.0; LANES], sizes: [0; _], len: 0, bins, pile, power }
     }
 
     #[inline(always)]
-    fn gather<S: Simd>(&mut self, simd: S, samples: usize, centred: impl Fn(usize) -> Floats<S>) {
+    fn score<S: Simd>(&mut self, simd: S, samples: usize, centred: impl Fn(usize) -> Floats<S>) {
         // Even and odd vectors have sums of their own, which halves the chains of additions.
-        let mut sums = [Floats::load_array(simd, self.sums[0]), Floats::splat(simd, 0.0)];
-        let mut squares = [Floats::load_array(simd, self.sums[1]), Floats::splat(simd, 0.0)];
+        let mut sums = [Floats::load_array(simd, self.sums), Floats::splat(simd, 0.0)];
+        let mut squares = [Floats::load_array(simd, self.squares), Floats::splat(simd, 0.0)];
         let (mut len, floor) = (self.len, self.bins.floor);
         for group in 0..samples.min(TILE) / (GROUP * LANES) {
-            let mut sizes = [Words::splat(simd, 0); GROUP];
-            for (at, size) in sizes.iter_mut().enumerate() {
+            let mut group_bits = [Words::splat(simd, 0); GROUP];
+            for (at, bits) in group_bits.iter_mut().enumerate() {
                 let centred = centred(group * GROUP + at);
-                let capped = centred.abs().min(SQUARE_CAP);
+                let size = centred.abs();
                 sums[at % 2] += centred;
+                let capped = size.min(SQUARE_CAP);
                 squares[at % 2] = capped.mul_add(capped, squares[at % 2]);
-                *size = centred.abs().to_bits();
+                *bits = size.to_bits();
             }
-            for size in sizes {
-                len = append_chosen(size, size.simd_ge(floor), &mut self.sizes, len);
+            for bits in group_bits {
+                let counted = bits.simd_ge(floor);
+                len = append_chosen(bits, counted, &mut self.sizes, len);
             }
         }
-        (self.sums, self.len) = ([(sums[0] + sums[1]).to_array(), (squares[0] + squares[1]).to_array()], len);
+        (self.sums, self.squares, self.len) =
+            ((sums[0] + sums[1]).to_array(), (squares[0] + squares[1]).to_array(), len);
     }
 
     #[inline(never)]
@@ -139,7 +147,8 @@ impl Pending {
     }
 
     fn add_sums(&mut self, cell: &mut Cell, with_squares: bool) {
-        let [sums, squares] = std::mem::take(&mut self.sums).map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
+        let [sums, squares] = [&mut self.sums, &mut self.squares]
+            .map(|lanes| std::mem::take(lanes).into_iter().map(f64::from).sum::<f64>());
         cell.moments.sum += sums;
         cell.moments.squares += if with_squares { squares } else { 0.0 };
     }

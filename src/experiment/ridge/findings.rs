@@ -128,7 +128,10 @@ impl Rivals<'_> {
         let (train_rounding, test_rounding) = (rounding(&cell.train), rounding(&cell.test) + self.floor);
         let mean = |values: &Moments| known(values.mean());
         let se = |values: &Moments, rounding: f64| known(values.se().map(|se| se.hypot(rounding)));
-        let to_plain = |gaps: &[Moments]| plain.and_then(|plain| gaps.get(plain)).copied().unwrap_or_default();
+        // A run that the first release began has training gaps only for the trials added since.
+        let is_whole = |gap: &Moments| gap.count == cell.test.count;
+        let to_plain =
+            |gaps: &[Moments]| plain.and_then(|plain| gaps.get(plain)).copied().filter(is_whole).unwrap_or_default();
         let (gap, train_gap) = (to_plain(&cell.gaps), to_plain(&cell.train_gaps));
         let [covariance_gap, cross_gap] = [0, 1].map(|at| cell.moment_gaps.get(at).copied().unwrap_or_default());
         let matching = self.surrogates(test_rounding).filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN);

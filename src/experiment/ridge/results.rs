@@ -61,7 +61,7 @@ pub struct RidgeResult {
     pub gap: Option<f64>,
     /// Its standard error.
     pub gap_se: Option<f64>,
-    /// The same for the training error.
+    /// The same for the training error. A run that the first release began has none.
     pub train_gap: Option<f64>,
     /// Its standard error.
     pub train_gap_se: Option<f64>,

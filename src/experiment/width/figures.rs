@@ -143,7 +143,12 @@ fn survival(results: &[&WidthResult]) -> Panel {
     let y = Axis::new(&format!("P({} ≥ t)", symbol(narrowest.stat)), Scale::Exponent);
     let mut panel = Panel::new(typeset(&narrowest.activation), Axis::new("threshold t", Scale::Log), y);
     for (colour, WidthResult { width, curve, sampled_curve, .. }) in results.iter().enumerate() {
-        let measured = curve.iter().map(|at| [Some(at.t), at.log10_p, at.log10_p_low, at.log10_p_high].map(or_nan));
+        // Half of one ReLU neuron's outputs are 0, and its curve would stretch the axis by many decades.
+        let least = if narrowest.stat == Stat::Output { 0.1 * or_nan(narrowest.rms_exact) } else { 0.0 };
+        let measured = curve
+            .iter()
+            .filter(|at| at.t >= least)
+            .map(|at| [Some(at.t), at.log10_p, at.log10_p_low, at.log10_p_high].map(or_nan));
         panel.series.push(Series::measured(colour, measured).labelled(format!("N = {width}")));
         if sampled_curve.is_none() {
             let exact = curve.iter().map(|at| [at.t, or_nan(at.log10_p_exact)]);

@@ -130,7 +130,7 @@ mod tests {
     #[test]
     fn points_along_a_line_match_pairwise_quadrature() {
         // Their lengths run from 2 to 47, and they are nearly parallel or nearly opposed.
-        let along = |row: usize| (2.0 + 0.15 * row as f64) * if row % 2 == 0 { 1.0 } else { -1.0 };
+        let along = |row: usize| (2.0 + 0.15 * row as f64) * [1.0, -1.0][row % 2];
         let covariance = gram(faer::Mat::from_fn(300, 2, |row, axis| [along(row), 0.05][axis]).as_ref());
         for phi in ["softplus", "max(min(x,1),-1)"].map(Activation::built_in) {
             let (matrix, _) = kernel_matrix(&phi, covariance.as_ref());

@@ -1,6 +1,7 @@
 //! Entries by quadrature. K is a function of two scales and an angle, so where many pairs lie close
 //! in those three, it is integrated at Chebyshev nodes and interpolated. A patch that does not
 //! converge is halved, until it holds too few pairs to be worth its nodes.
+//! See Trefethen, *Approximation Theory and Approximation Practice*, chapters 3 and 8.
 
 use std::f64::consts::PI;
 

@@ -1,4 +1,7 @@
-//! Entries from each point's Hermite expansion: Kᵢⱼ = Σ aₚ bₚ ρᵖ.
+//! Entries from each point's Hermite expansion.
+//!
+//! If two features have coefficients aₚ and bₚ in the orthonormal Hermite polynomials, and their
+//! pre-activations have correlation ρ, then K = Σ aₚ bₚ ρᵖ. This is Mehler's formula.
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
