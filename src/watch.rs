@@ -7,12 +7,15 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// A phase whose results can be left out goes on for this long, even after a stop.
+/// A phase whose results can be left out goes on for this long, even once the caller has asked to stop.
 const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Watch {
+    /// Set by the caller, or by the end of the time allowed.
     pub stop: Arc<AtomicBool>,
+    /// Set by the caller alone.
+    pub interrupted: AtomicBool,
     /// What the time allowed counts from. Reading inputs and opening devices come before it.
     started: Mutex<Option<Instant>>,
     /// Innermost last.
@@ -31,6 +34,8 @@ pub struct Progress {
 pub struct Phase<'a> {
     watch: &'a Watch,
     progress: Arc<Progress>,
+    /// What can be left out is left out after this long, stop or no stop.
+    pub limit: Duration,
     cut_short: AtomicBool,
 }
 
@@ -51,7 +56,7 @@ impl Watch {
     pub fn begin(&self, what: &'static str, steps: usize) -> Phase<'_> {
         let progress = Arc::new(Progress { what, started: Instant::now(), steps: steps as u64, done: 0.into() });
         lock(&self.phases).push(progress.clone());
-        Phase { watch: self, progress, cut_short: false.into() }
+        Phase { watch: self, progress, limit: Duration::MAX, cut_short: false.into() }
     }
 
     /// A phase of one step that cannot look at the stop flag. See [`abandonable`].
@@ -82,9 +87,11 @@ impl Phase<'_> {
         if self.watch.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// For work that can be left out: `None` once a stop and the grace after it have come.
+    /// For work that can be left out: `None` once the caller has asked to stop, or the limit has passed.
+    /// The end of the time allowed leaves nothing out, since programs rely on a timed run's report being whole.
     pub fn if_time<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        if self.watch.stop.load(Ordering::Relaxed) && self.progress.started.elapsed() > GRACE {
+        let limit = if self.watch.interrupted.load(Ordering::Relaxed) { GRACE.min(self.limit) } else { self.limit };
+        if self.progress.started.elapsed() > limit {
             self.cut_short.store(true, Ordering::Relaxed);
         }
         (!self.was_cut_short()).then(work)

@@ -123,7 +123,7 @@ impl DeviceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct PacingArgs {
-    /// Finish in this long, such as 90s or 1h30m
+    /// Stop sampling after this long, such as 90s or 1h30m
     #[arg(long, value_parser = duration, allow_hyphen_values = true)]
     time: Option<Duration>,
     /// The time between saves [default: 3s]
@@ -146,7 +146,7 @@ pub struct FigureArgs {
     /// Figures' resolution [default: 300]
     #[arg(long, value_parser = number, allow_hyphen_values = true)]
     dpi: Option<f64>,
-    /// Leave the caption off the figures; NAME.txt holds its text
+    /// Leave the caption off the figures; NAME.caption.txt holds its text
     #[arg(long)]
     no_caption: bool,
     /// Keep the SVG's text as text, which needs the font DejaVu Sans to view

@@ -40,9 +40,12 @@ pub fn count<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
 pub fn duration(text: &str) -> Parsed<Duration> {
     let units = [(Day, &["d"][..]), (Hour, &["h"]), (Minute, &["m", "min"]), (Second, &["s"]), (MilliSecond, &["ms"])];
     let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
-    let parser =
-        CustomDurationParser::builder().time_units(&units).allow_time_unit_delimiter().parse_multiple(None).build();
-    let time = parser.parse(text.trim().replace('_', "").as_str()).ok().and_then(|time| Duration::try_from(time).ok());
+    let parser = CustomDurationParser::builder().time_units(&units).allow_time_unit_delimiter().build();
+    // A part ends with its unit. fundu's own splitting would read the typo 1.5.5 as two parts.
+    let letters: Vec<char> = text.trim().replace('_', "").chars().collect();
+    let parts = letters.chunk_by(|last, next| !"dhmsn".contains(*last) || next.is_alphabetic()).map(String::from_iter);
+    let part = |part: String| Duration::try_from(parser.parse(part.trim()).ok()?).ok();
+    let time = parts.map(part).try_fold(Duration::ZERO, |sum, part| sum.checked_add(part?));
     time.filter(|time| (1e-3..1e10).contains(&time.as_secs_f64()))
         .ok_or_else(|| "not a time such as 90s, 10m or 1h30m".into())
 }
@@ -114,11 +117,18 @@ mod tests {
         assert_eq!(count::<u64>("18446744073709551615"), Ok(u64::MAX));
         assert!(["1.5", "-1", "nan", "1e30", "5m", ""].iter().all(|text| count::<u64>(text).is_err()));
         assert_eq!(
-            ["90", "1h30m", "250ms", "2min", "1.5h", "1e2", ".5", "1_000s", "1m30", "1 d", "1h 1 min", "+2s"]
+            ["90", "1h30m", "250ms", "2min", "1.5h", "1e2", ".5", "1_000s", "1m30", "1 d", "1h 1 min", "+2s", "1m.5s"]
                 .map(|text| duration(text).unwrap().as_millis()),
-            [90_000, 5_400_000, 250, 120_000, 5_400_000, 100_000, 500, 1_000_000, 90_000, 86_400_000, 3_660_000, 2000]
+            [
+                90_000, 5_400_000, 250, 120_000, 5_400_000, 100_000, 500, 1_000_000, 90_000, 86_400_000, 3_660_000,
+                2000, 60_500
+            ]
         );
-        assert!(["0", "-1s", "soon", "1e99", "inf", "1h-30m", ""].iter().all(|text| duration(text).is_err()));
+        assert!(
+            ["0", "-1s", "soon", "1e99", "inf", "1h-30m", "", "1.5.5", "1 2", "1+1"]
+                .iter()
+                .all(|text| duration(text).is_err())
+        );
         assert_eq!(numbers("-1,0.1:0.4:4").unwrap().0, [-1.0, 0.1, 0.2, 0.3, 0.4]);
         assert_eq!(counts("4:256:4:log,1k").unwrap().0, [4, 16, 64, 256, 1000]);
     }

@@ -17,7 +17,7 @@ use crate::report::{REPORT_FILE, Report};
 pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> Result<()> {
     let drawing = draw(figure, options)?;
     let caption = format!("{}\n", plain_text(figure.caption.trim()));
-    [("png", &drawing.png[..]), ("svg", drawing.svg.as_bytes()), ("txt", caption.as_bytes())]
+    [("png", &drawing.png[..]), ("svg", drawing.svg.as_bytes()), ("caption.txt", caption.as_bytes())]
         .into_iter()
         .try_for_each(|(ending, bytes)| write_atomically(&folder.join(format!("{}.{ending}", figure.name)), bytes))
 }

@@ -19,7 +19,7 @@ pub struct FigureOptions {
     /// A PNG holds at most 64 million pixels. A figure whose automatic size would need more is
     /// drawn at the highest resolution that fits.
     pub dpi: f64,
-    /// Whether the caption is drawn under the panels, as it is by default. Its text is in `NAME.txt` either way.
+    /// Whether the caption is drawn under the panels, as it is by default. Its text is in `NAME.caption.txt` either way.
     pub caption: bool,
     /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans. By default it is outlines.
     pub svg_text: bool,

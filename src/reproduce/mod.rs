@@ -77,11 +77,7 @@ impl Reproduce {
             found.warnings.push("Figure 4 is skipped, because it needs image data: give --images PATH".into());
         }
         let seconds = probe(options)? * chosen.iter().map(|recipe| recipe.work).sum::<f64>();
-        options.note(&format!(
-            "{} runs, which should take about {} from the start",
-            chosen.len(),
-            duration(seconds.ceil())
-        ));
+        options.note(&format!("from the start, this should take about {}", duration(seconds.ceil().max(2.0))));
         for recipe in chosen {
             let images = images.as_ref().filter(|_| recipe.name == ON_IMAGES);
             self.add_run(recipe, images, folder, options, &mut found)?;

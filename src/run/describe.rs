@@ -10,7 +10,7 @@ use crate::watch::Watch;
 
 pub const EXACT_VALUES: &str = "finding the exact values for the report";
 
-/// After a stop, slow exact values are left out. The flag says whether any were.
+/// Once the caller has asked to stop, slow exact values are left out. The flag says whether any were.
 pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, bool)> {
     let phase = watch.begin(EXACT_VALUES, 0);
     let mut findings = run.findings(&phase)?;

@@ -76,7 +76,7 @@ impl Folder {
         for entry in fs::read_dir(&self.path).map_err(|error| unwritable(&self.path, &error))?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let ours = name.starts_with(command)
-                && [".csv", ".png", ".svg", ".txt", ".npy"].iter().any(|ending| name.ends_with(ending));
+                && [".csv", ".png", ".svg", ".caption.txt", ".npy"].iter().any(|ending| name.ends_with(ending));
             require!(!ours, "{path} holds {name}, which could be overwritten; use another {OUT}");
         }
         Ok(())

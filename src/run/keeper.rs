@@ -14,6 +14,9 @@ use crate::stats::Tally;
 
 /// With less time than this, a rehearsal of the report would cost more than it could save.
 const REHEARSED_FROM: Duration = Duration::from_secs(2);
+/// The most of the time that a rehearsal may take, and that may be kept back for the report.
+const REHEARSAL_SHARE: f64 = 0.2;
+const REPORT_SHARE: f64 = 0.3;
 /// A report may take this long past the time allowed.
 const FREE_REPORT: Duration = Duration::from_millis(500);
 
@@ -61,16 +64,20 @@ impl<E: Experiment> Keeper<'_, E> {
     }
 
     /// A tenth of the way through the time, the tally is full enough to show what a report will cost.
-    fn rehearsal_is_due(&self) -> bool {
-        let is_time = |time: Duration| time >= REHEARSED_FROM && self.options.watch.elapsed() >= time / 10;
-        let goes_on = || self.run.coverage.unfinished(self.end(), self.pace().block_len).next().is_some();
-        self.for_report.is_none() && self.options.time.is_some_and(is_time) && !self.time_left().is_zero() && goes_on()
+    fn rehearsal_is_due(&self, time: Duration) -> bool {
+        let is_time = time >= REHEARSED_FROM && (time / 10..time / 2).contains(&self.options.watch.elapsed());
+        // A run with a count gets all the time that it needs for it.
+        is_time && self.for_report.is_none() && self.run.target.is_none()
     }
 
-    fn rehearse_report(&self) -> Result<Duration> {
-        let (started, phase) = (Instant::now(), self.options.watch.begin("timing the report", 0));
+    /// The time to keep back.
+    fn rehearse_report(&self, time: Duration) -> Result<Duration> {
+        let (started, mut phase) = (Instant::now(), self.options.watch.begin("timing the report", 0));
+        phase.limit = time.mul_f64(REHEARSAL_SHARE);
         self.run.findings(&phase)?;
-        Ok(started.elapsed().mul_f64(1.5).saturating_sub(FREE_REPORT))
+        let needed =
+            if phase.was_cut_short() { time } else { started.elapsed().mul_f64(1.5).saturating_sub(FREE_REPORT) };
+        Ok(needed.min(time.mul_f64(REPORT_SHARE)))
     }
 }
 
@@ -103,8 +110,8 @@ impl<E: Experiment> Ledger for Keeper<'_, E> {
         if self.saved.elapsed() >= self.options.checkpoint || took >= Duration::from_secs(1) {
             self.save()?;
         }
-        if self.rehearsal_is_due() {
-            self.for_report = Some(self.rehearse_report()?);
+        if let Some(time) = self.options.time.filter(|&time| self.rehearsal_is_due(time)) {
+            self.for_report = Some(self.rehearse_report(time)?);
         }
         self.tell_progress();
         Ok(())

@@ -111,7 +111,8 @@ pub struct RunOptions {
     pub threads: Option<usize>,
     /// Where the files go.
     pub out: Destination,
-    /// Finish in this long, counting any theory, tuning and pilots, and the report's exact values.
+    /// Stop sampling once this long has passed, counting any theory, tuning and pilots. A run with no count
+    /// stops early enough for its report, where that is a small part of the time.
     pub time: Option<Duration>,
     /// Do only this part, in the subfolder `shard-I`.
     pub shard: Option<Shard>,

@@ -15,7 +15,7 @@ use crate::watch::Watch;
 const TICK: Duration = Duration::from_millis(25);
 /// Shorter phases pass in silence.
 const TOLD_AFTER: Duration = Duration::from_millis(700);
-/// Sampling keeps to `--time` by itself. Whatever has not ended this long after it is stopped.
+/// Sampling keeps to `--time` by itself. Anything but the report that has not ended this long after it is stopped.
 const OVERTIME: Duration = Duration::from_secs(1);
 
 /// `work` gets options whose `stop` is set by the caller's, and by the end of the time allowed.
@@ -47,7 +47,9 @@ fn supervise(options: &RunOptions, watch: &Watch, ended: mpsc::Receiver<()>) -> 
         if options.time.is_some_and(|time| watch.elapsed() > time.saturating_add(OVERTIME)) {
             cut_short.get_or_insert(phase.as_ref().map_or("preparing the run", |phase| phase.what));
         }
-        watch.stop.store(cut_short.is_some() || options.stop.load(Ordering::Relaxed), Ordering::Relaxed);
+        let interrupted = options.stop.load(Ordering::Relaxed);
+        watch.interrupted.store(interrupted, Ordering::Relaxed);
+        watch.stop.store(interrupted || cut_short.is_some(), Ordering::Relaxed);
         match phase.filter(|phase| telling || phase.started.elapsed() > TOLD_AFTER) {
             Some(phase) if tick % 8 == 0 => {
                 options.tell(Event::Working { phase: phase.what, share_done: phase.share_done() });

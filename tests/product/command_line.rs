@@ -190,7 +190,7 @@ fn reproduce_runs_ordinary_commands_and_computes_its_verdicts() {
     let stored: serde_json::Value =
         serde_json::from_str(&sandbox.read("runs/reproduce-quick/tail/report.json")).unwrap();
     assert_eq!(sandbox.json(printed)["results"], stored["results"]);
-    assert!(sandbox.read("runs/reproduce-quick/figure-deep-tail.txt").starts_with("Reduced size. ρ = 0.5"));
+    assert!(sandbox.read("runs/reproduce-quick/figure-deep-tail.caption.txt").starts_with("Reduced size. ρ = 0.5"));
 }
 
 /// A folder refuses any experiment but its own, so each command succeeds only if it is the same run.
@@ -207,7 +207,7 @@ fn reproduce_draws_every_figure_and_prints_the_command_of_each_run() {
     for name in ["tail", "deep-tail", "width", "bounds", "regimes", "output", "1", "2", "3", "4", "sm1", "sm2", "sm3"] {
         assert!(sandbox.path(format!("all/figure-{name}.png")).exists(), "{name}");
     }
-    assert!(sandbox.read("all/figure-4.txt").starts_with("Fashion-MNIST, T-shirt/top against shirt."));
+    assert!(sandbox.read("all/figure-4.caption.txt").starts_with("Fashion-MNIST, T-shirt/top against shirt."));
 }
 
 #[test]
@@ -243,4 +243,14 @@ fn help_has_an_example_for_each_command_and_a_closed_pipe_is_no_error() {
         let closed = || Stdio::from(std::io::pipe().unwrap().1);
         assert!(sandbox.command(line).stdout(closed()).stderr(closed()).status().unwrap().success(), "{line}");
     }
+}
+
+#[test]
+fn a_caption_can_be_left_off_and_its_file_spares_the_users_own_notes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tail.txt", "mine");
+    sandbox.json("tail --samples 1e4 --backend cpu --out . --no-caption --svg-text");
+    let (svg, caption) = (sandbox.read("tail.svg"), sandbox.read("tail.caption.txt"));
+    assert!(svg.contains("exact law") && !svg.contains("Gaussian weights") && caption.contains("Gaussian weights"));
+    assert_eq!(sandbox.read("tail.txt"), "mine");
 }

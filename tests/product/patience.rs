@@ -78,15 +78,10 @@ fn a_stop_leaves_slow_exact_values_out_of_the_report_and_says_so() {
     let mut width = Width::default();
     width.activations = activations(&["x^2", "x^3", "x^4", "relu"].repeat(8));
     (width.widths, width.trials, width.down_to) = (vec![1023], Some(100), Some(1e-300));
-    let mut timed = on(Backend::Cpu);
-    timed.time = Some(Duration::from_secs(1));
-    for (options, interrupted) in [(stopped(|event| matches!(event, Event::Sampled)), true), (timed, false)] {
-        let report = width.run(&options).unwrap();
-        let last = report.width_results().unwrap().last().unwrap();
-        assert!(last.trials > 0 && last.rms.is_some() && last.method == "plain sampling" && last.bound_99.is_none());
-        assert!(report.warnings().iter().any(|warning| warning.contains("exact values are left out")), "{report:?}");
-        assert_eq!(report.interrupted(), interrupted);
-    }
+    let report = width.run(&stopped(|event| matches!(event, Event::Sampled))).unwrap();
+    let last = report.width_results().unwrap().last().unwrap();
+    assert!(last.trials == 100 && last.rms.is_some() && last.method == "plain sampling" && last.bound_99.is_none());
+    assert!(report.interrupted() && report.warnings()[0].contains("exact values are left out"), "{report}");
     let mut profile = Profile::default();
     profile.activations = activations(&["x*sin(x)"; 32]);
     assert!(matches!(profile.run(&stopped(|event| matches!(event, Event::Working { .. }))), Err(Error::Interrupted)));
@@ -116,4 +111,21 @@ fn ctrl_c_inside_a_factorisation_still_reports_and_a_second_ends_the_process() {
         assert_eq!(String::from_utf8_lossy(&output.stdout).contains("incomplete"), told);
         assert_eq!(sandbox.json("report run")["complete"], false);
     }
+}
+
+#[test]
+fn the_time_allowed_never_takes_anything_from_a_report() {
+    // Its convolutions take seconds.
+    let (mut width, mut options) = (Width::default(), on(Backend::Cpu));
+    (width.activations, width.widths, width.down_to) = (activations(&["x^2", "relu"]), vec![255], Some(1e-300));
+    options.time = Some(Duration::from_secs(2));
+    let report = width.run(&options).unwrap();
+    assert!(
+        report
+            .width_results()
+            .unwrap()
+            .iter()
+            .all(|result| result.method == "convolution" && result.bound_99.is_some())
+    );
+    assert!(!report.interrupted());
 }

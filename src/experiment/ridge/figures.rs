@@ -12,6 +12,7 @@ use crate::stats::interval::student_95;
 
 const MOST_PANELS: usize = 16;
 const STROKES: [Stroke; 4] = [Stroke::Solid, Stroke::Dashed, Stroke::DashDot, Stroke::Dotted];
+const LONGEST_ON_AXIS: usize = 22;
 const THEORY: &str = "theory for rfm (approximate)";
 
 /// Which error a figure shows.
@@ -129,13 +130,11 @@ fn position(along: Parameter, result: &RidgeResult) -> f64 {
     }
 }
 
-/// An oracle has an activation of its own.
-fn full_name(result: &RidgeResult) -> String {
-    if result.model.is_oracle() {
-        result.model.to_string()
-    } else {
-        format!("{}, {}", typeset(&result.activation), result.model)
-    }
+/// An oracle has an activation of its own. An expression of over `longest` letters is cut, so that the model still shows.
+fn full_name(result: &RidgeResult, longest: usize) -> String {
+    let cut = if result.activation.chars().count() > longest { "…" } else { "" };
+    let activation = typeset(&result.activation.chars().take(longest).collect::<String>());
+    if result.model.is_oracle() { result.model.to_string() } else { format!("{activation}{cut}, {}", result.model) }
 }
 
 fn curves(
@@ -154,8 +153,8 @@ fn curves(
         let (colour, stroke, label) = match activations {
             1 => (at, STROKES[usize::from(first.model.orders().is_some())], first.model.to_string()),
             _ if first.model.is_oracle() && activation > 0 => continue,
-            _ if first.model.is_oracle() => (activations + oracles, Stroke::Solid, full_name(first)),
-            _ => (activation, STROKES[(earlier.len() - oracles) % STROKES.len()], full_name(first)),
+            _ if first.model.is_oracle() => (activations + oracles, Stroke::Solid, full_name(first, usize::MAX)),
+            _ => (activation, STROKES[(earlier.len() - oracles) % STROKES.len()], full_name(first, usize::MAX)),
         };
         let its_results = || results[at..].iter().step_by(each_setting);
         let points = its_results().map(|result| {
@@ -177,7 +176,7 @@ fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) 
     for (colour, results) in results.chunk_by(|a, b| a.activation == b.activation).enumerate() {
         for result in results.iter().filter(|result| colour == 0 || !result.model.is_oracle()) {
             let (row, [mean, low, high]) = (panel.y.names.len() as f64, measure.of(result));
-            panel.y.names.push(full_name(result));
+            panel.y.names.push(full_name(result, LONGEST_ON_AXIS));
             panel.series.push(Series::measured(colour, [[mean, row, low, high]]));
             if let (Measure::Test, Model::Rfm, Some(theory)) = (measure, result.model, result.test_theory) {
                 let theory = Series::line(None, Stroke::None, [[theory, row]]).labelled(THEORY);

@@ -27,6 +27,9 @@ pub fn phase_diagram(models: &[Model], results: &[&RidgeResult], title: String) 
     let theta = Axis::new("spike θ", Scale::for_values(&map.y, 15.0));
     let remark = if compared { leave_off_quiet_rows(&mut map) } else { None };
     let mut panel = Panel::new(title, Axis::new("alignment α", Scale::Linear), theta);
+    if map.values.iter().all(|value| value.is_nan()) {
+        return (panel, None);
+    }
 
     let thetas = geomspace(BOUNDARY * BOUNDARY * 1.01, map.y[map.y.len() - 1].max(10.0) * 2.0, 200);
     let sides = [(1.0, "θα / √(1 + θα^{2}) = 2.5, by convention"), (-1.0, "")];

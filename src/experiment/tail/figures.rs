@@ -37,10 +37,11 @@ fn shown<'a>(settings: &Settings, result: &'a TailResult) -> Vec<&'a CurvePoint>
 }
 
 fn label(result: &TailResult) -> String {
-    let slope = result.slope.map_or("no slope".into(), |slope| with_error(slope, or_nan(result.slope_se)));
+    let slope =
+        result.slope.map_or("no slope".into(), |slope| format!("slope {}", with_error(slope, or_nan(result.slope_se))));
     let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.4}"));
     let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
-    format!("{}: slope {slope}{exact}, {}", typeset(&result.activation), limit.as_deref().unwrap_or(result.tail_class))
+    format!("{}: {slope}{exact}, {}", typeset(&result.activation), limit.as_deref().unwrap_or(result.tail_class))
 }
 
 fn survival(settings: &Settings, results: &[TailResult]) -> Panel {

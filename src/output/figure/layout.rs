@@ -37,7 +37,10 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
     // Each round that fails either shrinks the figure or moves a legend out for good, so this ends.
     loop {
         let page = grid.page(width / zoom, height.map(|height| height / zoom));
-        let cramped = page.places.iter().any(|place| place.slot.width().min(place.slot.height()) < SHORTEST_AXIS);
+        let is_cramped = |(plot, Place { slot, .. }): (&Plot<'_>, &Place)| {
+            slot.width().min(slot.height()) < SHORTEST_AXIS || slot.height() < plot.least_height()
+        };
+        let cramped = grid.plots.iter().zip(&page.places).any(is_cramped);
         if cramped && zoom > SMALLEST_ZOOM {
             zoom *= 0.92;
         } else if let Some(legends) = grid.inner_legends(&page)? {

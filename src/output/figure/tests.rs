@@ -208,3 +208,17 @@ fn bad_options_name_their_flag() {
     assert!(message(5.0, 0.0).contains("--dpi"));
     assert!(message(30.0, 1200.0).contains("million pixels"));
 }
+
+#[test]
+fn named_rows_stay_apart_on_a_small_page() {
+    let mut rows =
+        panel(Scale::Linear, (0..40).map(|row| Series::measured(0, [[1.0, row.into(), 0.5, 1.5]])).collect());
+    rows.y = Axis { names: vec!["row".into(); 40], ..Axis::new("", Scale::Index) };
+    let shapes = arranged(&figure(vec![rows]), Some(200.0)).shapes;
+    let heights = shapes.iter().filter_map(|shape| match shape {
+        Shape::Text(line, _) if line.glyphs.first().is_some_and(|glyph| glyph.letter == 'r') => Some(line.origin[1]),
+        _ => None,
+    });
+    let heights: Vec<f64> = heights.collect();
+    assert!(heights.len() == 40 && heights.windows(2).all(|pair| pair[1] - pair[0] > 10.0));
+}
