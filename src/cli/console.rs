@@ -52,7 +52,7 @@ impl Console {
     /// Options that report to this console and stop on its signals.
     pub fn run_options(&self) -> RunOptions {
         let (mut options, console) = (RunOptions::default(), self.clone());
-        (options.stop, options.setting_errors) = (self.stop.clone(), true);
+        options.stop = self.stop.clone();
         options.observe(move |event| match event {
             Event::Note(line) => console.note(line),
             Event::Progress { done, total, counted, .. } => console.advance(done, total, counted),

@@ -29,12 +29,9 @@ pub fn main() -> ExitCode {
     };
     let console = Console::new(cli.quiet, cli.json);
     ExitCode::from(execute(cli.command, &console).unwrap_or_else(|error| {
-        console.error(&match &error {
-            Error::Setting(refusal) => refusal.spelled(|name| format!("--{}", name.replace('_', "-"))),
-            other => other.to_string(),
-        });
+        console.error(&error.to_string());
         match error {
-            Error::Input(_) | Error::Setting(_) => BAD_INPUT,
+            Error::Input(_) => BAD_INPUT,
             Error::Interrupted => INTERRUPTED,
             _ => FAILED,
         }

@@ -85,9 +85,13 @@ fn run_check(name: String, check: &Check, device: Device<'_>) -> Result<CheckRes
             measure: measure.into(),
         }),
         Err(Error::Interrupted) => Err(Error::Interrupted),
-        Err(error) => {
-            Ok(CheckResult { check: name, passed: false, error: None, limit: None, measure: error.to_string() })
-        }
+        Err(error) => Ok(CheckResult {
+            check: name,
+            passed: false,
+            error: None,
+            limit: None,
+            measure: error.with_flags().to_string(),
+        }),
     }
 }
 

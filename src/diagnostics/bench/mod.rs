@@ -155,7 +155,7 @@ impl Sheet<'_> {
             match workload.measure(timer, &row) {
                 // The largest case can be more than a small machine's memory holds.
                 Err(error @ (Error::Device(_) | Error::Input(_) | Error::Setting(_))) => {
-                    self.warnings.push(error.to_string())
+                    self.warnings.push(error.with_flags().to_string())
                 }
                 result => self.results.push(result?),
             }
