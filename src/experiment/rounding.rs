@@ -7,7 +7,7 @@ use std::f64::consts::TAU;
 
 use crate::compute::summand::{Centring, Mixing, Scratch, Summand};
 use crate::math::lanes::{TILE, Tile};
-use crate::math::largest;
+use crate::math::{GOLDEN_STEP, largest};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
@@ -56,7 +56,7 @@ impl Rounding {
         let mut points = Vec::new();
         for first in (0..POINTS).step_by(TILE) {
             for at in 0..TILE {
-                let (place, turns) = ((first + at) as f64 + 0.5, (first + at) as f64 * 0.618_033_988_749_895);
+                let (place, turns) = ((first + at) as f64 + 0.5, (first + at) as f64 * GOLDEN_STEP);
                 let (radius, (sin, cos)) = (reach * place / POINTS as f64, libm::sincos(TAU * turns.fract()));
                 (x[at], free[at]) = ((radius * cos) as f32, (radius * sin) as f32);
             }

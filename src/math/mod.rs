@@ -8,6 +8,9 @@ pub mod quadrature;
 pub mod spacing;
 pub mod special;
 
+/// Multiples of the golden ratio fill the unit interval evenly.
+pub const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
+
 /// `count` values from `first` to `last` in equal steps.
 pub fn linspace(first: f64, last: f64, count: usize) -> impl Iterator<Item = f64> + Clone {
     let steps = count.saturating_sub(1).max(1) as f64;

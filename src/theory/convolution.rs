@@ -20,7 +20,7 @@ use std::f64::consts::TAU;
 use rayon::prelude::*;
 
 use super::lattice::{Lattice, Tails};
-use crate::math::{bisect, largest, linspace};
+use crate::math::{GOLDEN_STEP, bisect, largest, linspace};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::watch::Phase;
@@ -34,8 +34,6 @@ const DOUBTED_SHARE: f64 = 0.1;
 const LEAST_ERROR: f64 = 1e-3;
 /// Masses this far below the deepest probability wanted, in ln P, cannot add up to anything that matters.
 const NEGLIGIBLE_BELOW: f64 = 40.0;
-/// Multiples of the golden ratio fill the unit interval evenly.
-const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
 /// Plain sampling ends above this ln P in any feasible run, and coarse grids reach it.
 pub const SHALLOW: f64 = -28.0;
 /// A value whose error in ln P is larger than this is not to be reported.

@@ -16,7 +16,7 @@ use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 
 /// Beyond this many standard deviations, the density is below every f64.
-const FARTHEST: f64 = 38.0;
+pub const FARTHEST: f64 = 38.0;
 /// The error that is aimed for, as a share of the mean size of the integrand. It is that of a
 /// coarser rule than the one whose value is used.
 pub const AIM: f64 = 1e-11;

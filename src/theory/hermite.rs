@@ -3,7 +3,7 @@
 //! The polynomials He₀ = 1, He₁ = z, Heₚ₊₁ = z Heₚ − p Heₚ₋₁ are orthogonal under a standard normal z, with
 //! E Heₚ² = p!. See the NIST *Digital Library of Mathematical Functions*, sections 18.3 and 18.9.
 
-use super::gaussian::{marks, support};
+use super::gaussian::{FARTHEST, marks, support};
 use super::kernel::single_moment;
 use crate::math::lanes::vectorized;
 use crate::math::linalg::{dot, dot_with};
@@ -73,7 +73,6 @@ impl Series {
 /// Nodes, and φ times weight and density at each. Panels shrink until they reproduce `energy`, and
 /// the share by which they still miss it comes last.
 fn weighted_values(phi: &Activation, std: f64, orders: usize, energy: f64) -> ((Vec<f64>, Vec<f64>), f64) {
-    const FARTHEST: f64 = 38.0;
     // A Hermite function is below 1, so a coefficient's integrand is below the root of this.
     let weighted_square = |z: f64| phi.eval(std * z).powi(2) * ln_normal_density(z).exp();
     let span = support(marks(phi, 0.0, std, FARTHEST), 1e-28, weighted_square);

@@ -174,6 +174,11 @@ fn wick(p: usize, rho: f64) -> f64 {
     (0..=p / 2).map(|m| pairings(m) * rho.powi((p - 2 * m) as i32)).sum()
 }
 
+/// cos ψ + ρ, given `end` = acos(−ρ), as a product that keeps its digits where ρ is next to −1.
+pub(super) fn polar_gain(psi: f64, end: f64) -> f64 {
+    2.0 * (0.5 * (end + psi)).sin() * (0.5 * (end - psi)).sin()
+}
+
 /// E (XY)ᵈ over X, Y > 0 for unit variances. In polar form it is Γ(d + 1)/2π · ∫ (cos ψ + ρ)ᵈ dψ, from 0
 /// to acos(−ρ). For d = 1 that is the arc-cosine kernel of Cho and Saul, *Kernel Methods for Deep Learning* (2009).
 fn quadrant_moment(degree: f64, rho: f64) -> f64 {
@@ -182,9 +187,8 @@ fn quadrant_moment(degree: f64, rho: f64) -> f64 {
     if degree == 1.0 && angle > 0.1 {
         return (Pair::unit(rho).residual() + angle * rho) / TAU;
     }
-    // cos ψ + ρ, as a product that keeps its digits where ρ is next to −1.
-    let gain = |psi: f64| 2.0 * (0.5 * (angle + psi)).sin() * (0.5 * (angle - psi)).sin();
-    let integral = integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| gain(psi).max(0.0).powf(degree));
+    let integral =
+        integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| polar_gain(psi, angle).max(0.0).powf(degree));
     libm::tgamma(degree + 1.0) * integral.within(1e-9) / (2.0 * PI)
 }
 

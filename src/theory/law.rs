@@ -7,6 +7,7 @@
 use std::f64::consts::{LN_2, PI};
 
 use super::gaussian::{marks, pair_mean, single_mean};
+use super::kernel::polar_gain;
 use super::level_sets::{LevelSets, REACH};
 use super::plane::Plane;
 use crate::math::quadrature::{Integral, ln_integrate};
@@ -156,8 +157,7 @@ fn ln_product_tail(s: f64, rho: f64) -> Integral {
     };
     let shares = near_ends.into_iter().filter(|&share| share < 1.0).chain([0.0, 0.5, 1.0]);
     // 1 / (cos ψ + ρ) less its value at 0, in a form with no cancellation.
-    let gain = |psi: f64| (2.0 * (0.5 * (end + psi)).sin() * (0.5 * (end - psi)).sin()).max(1e-290);
-    let ln_fall = |psi: f64| ln_peak * 2.0 * (0.5 * psi).sin().powi(2) / gain(psi);
+    let ln_fall = |psi: f64| ln_peak * 2.0 * (0.5 * psi).sin().powi(2) / polar_gain(psi, end).max(1e-290);
     let integral = ln_integrate(&sorted(shares.map(|share| share * end)), 0.0, 1e-11, ln_fall);
     Integral { value: integral.value + ln_peak - PI.ln(), ..integral }
 }

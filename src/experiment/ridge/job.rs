@@ -57,19 +57,17 @@ impl Job {
             Data::Real { selection, flip, .. } => Some(Pool::new(settings, *selection, flip, tables)?),
             Data::Synthetic { .. } => None,
         };
-        let expand = |sigma| Series::new(sigma, 1.0, MOST_ORDERS);
-        for sigma in settings.activations.iter().chain(settings.data.teachers()) {
-            require!(
-                expand(sigma).is_sound(),
-                "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it"
-            );
-        }
+        let expand = |sigma| {
+            let series = Series::new(sigma, 1.0, MOST_ORDERS);
+            require!(series.is_sound(), "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it");
+            Ok(series)
+        };
         Ok(Self {
             settings: settings.clone(),
             sweep: Sweep::new(settings),
             pool,
-            teachers: settings.data.teachers().iter().map(expand).collect(),
-            expansions: settings.activations.iter().map(expand).collect(),
+            expansions: settings.activations.iter().map(expand).collect::<Result<_>>()?,
+            teachers: settings.data.teachers().iter().map(expand).collect::<Result<_>>()?,
             scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
             tuned,
         })

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_10;
 
+use super::bounds::heading;
 use super::results::{OutputShape, ToleranceResult, WidthResult};
 use super::settings::{Goal, Settings, Stat, View};
 use crate::math::special::normal_tail;
@@ -162,7 +163,7 @@ fn survival(results: &[&WidthResult]) -> Panel {
 
 /// Only the narrowest width's are drawn. They lie to the right of every curve, where others would cross them.
 fn bounds(result: &WidthResult) -> Vec<Series> {
-    let paper = if result.bound.bound_is_measured == Some(true) { "fitted bound" } else { "paper's bound" };
+    let paper = heading([result.bound].into_iter());
     let curve = &result.bound_curve;
     let both = [
         (paper, Series::line(Some(0), Stroke::Dashed, curve.iter().filter_map(|at| Some([at.t?, at.log10_p])))),

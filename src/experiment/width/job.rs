@@ -114,12 +114,15 @@ impl Job {
                 ..layer.layer_job(&points, activations, &scalings, settings.seed, watch)?
             })
         };
-        let whole = activations.iter().filter(|_| !matches!(settings.stat, Stat::Entry | Stat::Output));
-        let limit = |phi: &Activation| {
-            let (limit, _) = kernel_matrix(phi, points.covariance(watch)?.as_ref(), watch)?;
-            require_finite(phi, &limit).map(|()| limit)
-        };
-        let limits = whole.map(limit).collect::<Result<_>>()?;
+        let mut limits = Vec::new();
+        if !matches!(settings.stat, Stat::Entry | Stat::Output) {
+            let covariance = points.covariance(watch)?;
+            for phi in activations {
+                let (limit, _) = kernel_matrix(phi, covariance.as_ref(), watch)?;
+                require_finite(phi, &limit)?;
+                limits.push(limit);
+            }
+        }
         let mut job = Self {
             settings: settings.clone(),
             channels: plan.channels.clone(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{Settings, Stat};
@@ -70,12 +71,12 @@ impl Plan {
             largest(points.stds.iter().copied())
         };
         let pair = entry.unwrap_or(Pair::diagonal(std));
+        let needs_matrices = matches!(settings.stat, Stat::Frobenius | Stat::Output);
+        let covariance = if needs_matrices { points.covariance(watch)? } else { Mat::new() };
+        let whole = |phi: &Activation| kernel_matrix(phi, covariance.as_ref(), watch).map(|(matrix, _)| matrix);
         let channel = |phi: &Activation| {
             let (scalings, kernel) = (points.scalings(phi, layer.reach())?, checked_kernel(phi, pair)?);
             let variance = summand_variance(phi, pair, kernel);
-            let whole = |phi: &Activation| {
-                kernel_matrix(phi, points.covariance(watch)?.as_ref(), watch).map(|(matrix, _)| matrix)
-            };
             let mean_square = match settings.stat {
                 _ if variance.is_infinite() => None,
                 Stat::Entry => Some(variance),

@@ -46,8 +46,9 @@ pub fn kernel_matrix(phi: &Activation, covariance: MatRef<'_, f64>, watch: &Watc
         false => points[i].entry(&points[j], pair(i, j).rho).unwrap_or(f64::NAN),
     })?;
     // Rows go in bands, so that the list of what is wanted stays small beside the matrix.
-    for (band, rows) in matrix.chunks_mut(size * (1usize << 22).div_ceil(size)).enumerate() {
-        let first = band * (1usize << 22).div_ceil(size);
+    let band_rows = (1usize << 22).div_ceil(size);
+    for (band, rows) in matrix.chunks_mut(size * band_rows).enumerate() {
+        let first = band * band_rows;
         let open = (0..rows.len()).filter(|&at| at % size < first + at / size && rows[at].is_nan());
         let mut wanted: Vec<Wanted> = open.map(|at| Wanted::new(at, pair(first + at / size, at % size))).collect();
         let phase = watch.begin("integrating nearly parallel pairs", wanted.len());
