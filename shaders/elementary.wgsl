@@ -56,3 +56,11 @@ fn own_tanh(x: f32) -> f32 {
     let value = select(far, near, size < 0.6);
     return select(value, -value, x < 0.0);
 }
+
+fn own_atan(x: f32) -> f32 {
+    let size = min(abs(x), 1e9);
+    let ratio = min(size, 1.0) / max(size, 1.0);
+    let angle = ratio * poly_atan(ratio * ratio);
+    let value = select(angle, 1.5707964 - angle, size > 1.0);
+    return select(value, -value, x < 0.0);
+}

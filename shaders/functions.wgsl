@@ -10,6 +10,14 @@ fn fn_sin(x: f32) -> f32 { return own_sin(x); }
 fn fn_exp(x: f32) -> f32 { return own_exp(x); }
 fn fn_log(x: f32) -> f32 { return own_ln(max(x, 0x1p-126f)); }
 fn fn_sqrt(x: f32) -> f32 { return sqrt(max(x, 0.0)); }
+fn fn_atan(x: f32) -> f32 { return own_atan(x); }
+fn fn_step(x: f32) -> f32 { return f32(x > 0.0); }
+fn fn_sign(x: f32) -> f32 { return f32(x > 0.0) - f32(x < 0.0); }
+
+fn fn_elu(x: f32) -> f32 {
+    let half = own_tanh(0.5 * min(x, 0.0));
+    return max(x, 0.0) + 2.0 * half / (1.0 - half);
+}
 
 fn fn_sigmoid(x: f32) -> f32 {
     let small = own_exp(-abs(x));

@@ -70,6 +70,7 @@ pub use experiment::tail::Tail;
 pub use experiment::width::{Stat, Width};
 pub use math::spacing::spaced;
 pub use model::activation::Activation;
+pub use model::network::KernelKind;
 pub use output::files::combine_figures;
 pub use report::figure_options::FigureOptions;
 pub use report::{Record, Report};

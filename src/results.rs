@@ -20,6 +20,6 @@ pub use crate::experiment::kernel::findings::{KernelResult, LayerDeviation};
 pub use crate::experiment::ridge::results::{ModelGap, RidgeResult, SurrogateVerdict};
 pub use crate::experiment::tail::results::TailResult;
 pub use crate::experiment::width::results::{
-    BoundPoint, BoundSource, EntryShift, OutputCovariance, OutputShape, Quantile, Regimes, Rung, ToleranceResult,
-    WidthResult,
+    BoundPoint, BoundSource, EntryShift, OutputCovariance, OutputShape, Quantile, Regimes, Rung, Setup,
+    ToleranceResult, WidthResult,
 };

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
-use widetail::Activation;
 
-use super::experiments::{KernelArgs, RidgeArgs, TailArgs, WidthArgs};
+use super::experiments::{KernelArgs, ProfileArgs, RidgeArgs, TailArgs, WidthArgs};
 use super::reproduce::ReproduceArgs;
 use super::shared::{DeviceArgs, FigureArgs, OutputArgs, PacingArgs};
 use super::values::{count, duration, number, two};
@@ -28,33 +27,23 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// How heavy is one neuron's contribution to the kernel?
-    #[command(
-        after_help = "Examples:\n  widetail tail -a relu -a 'x^3' --samples 1e9\n  widetail tail --down-to 1e-300"
-    )]
+    #[command(after_help = "--rho and --sigma take lists, and the run sweeps their product.\n\n\
+        Examples:\n  widetail tail -a relu -a 'x^3' --samples 1e9\n  widetail tail --down-to 1e-300")]
     Tail(TailArgs),
     /// How far is a width-N kernel from its limit? How wide must it be?
-    #[command(
-        after_help = "Examples:\n  widetail width -a tanh --widths 16,256,4096\n  widetail width --tolerance 0.05 --failure 1e-3"
-    )]
+    #[command(after_help = "--rho and --sigma take lists, and the run sweeps their product.\n\n\
+        Examples:\n  widetail width -a tanh --widths 16,256,4096\n  widetail width --tolerance 0.05 --failure 1e-3\n  \
+        widetail width --depth 1,2,5,10 --sigma critical --kernel ntk --relative")]
     Width(WidthArgs),
     /// What is the limiting kernel on my data?
-    #[command(after_help = "Example:\n  widetail kernel -a tanh --inputs points.npy --normalize --width 1024")]
+    #[command(after_help = "Examples:\n  widetail kernel -a tanh --inputs points.npy --normalize --width 1024\n  \
+        widetail kernel --inputs test.npy --against train.npy --depth 5 --kernel ntk --sigma critical")]
     Kernel(KernelArgs),
-    /// Hermite coefficients, tail order and Orlicz norms
-    #[command(after_help = "Example:\n  widetail activation gelu 'x*tanh(softplus(x))'")]
-    Activation {
-        /// A name or an expression in x; put -- before one that starts with a minus
-        #[arg(required_unless_present = "more")]
-        activation: Vec<Activation>,
-        /// The same, as a flag
-        #[arg(short = 'a', long = "activation", value_name = "ACTIVATION", allow_hyphen_values = true)]
-        more: Vec<Activation>,
-        /// The correlation of the summand's two pre-activations [default: 0.5]
-        #[arg(long, value_parser = number, allow_hyphen_values = true)]
-        rho: Option<f64>,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
+    /// Hermite coefficients, tail order, Orlicz norms and the edge of chaos
+    #[command(
+        after_help = "Examples:\n  widetail activation gelu 'x*tanh(softplus(x))'\n  widetail activation tanh --sigma 1.5 --bias 0.3"
+    )]
+    Activation(ProfileArgs),
     /// Do random features beat a linear model here?
     #[command(
         after_help = "Lists take commas, or FIRST:LAST:COUNT with an optional :log. The run sweeps their product.\n\n\

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use widetail::{Activation, Kernel, Model, Ridge, Stat, Tail, Width};
+use widetail::{Activation, Error, Kernel, Model, Profile, Result, Ridge, Stat, Tail, Width};
 
-use super::shared::{DeviceArgs, FileArgs, LayerArgs, OutputArgs, RunArgs, YES_NO};
-use super::values::{List, choice, count, counts, flatten, number, numbers, two};
+use super::shared::{DeviceArgs, FileArgs, HiddenArgs, LayerArgs, OutputArgs, RunArgs, YES_NO};
+use super::values::{List, Sigma, choice, count, counts, flatten, number, numbers, sigma, two};
 
 const STATS: &[(&str, Stat)] = &[
     ("entry", Stat::Entry),
@@ -18,7 +18,8 @@ const STATS: &[(&str, Stat)] = &[
 
 #[derive(Args)]
 struct ActivationArgs {
-    /// x^3, relu, erf, tanh, softplus, gelu, silu, abs, sigmoid, sin, leaky_relu(0.1), or an expression in x; repeatable
+    /// x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, tanh, hardtanh, atan, sigmoid,
+    /// abs, sin, sign, step, or an expression in x, which NAME=EXPRESSION labels; repeatable
     #[arg(short, long, allow_hyphen_values = true)]
     activation: Vec<Activation>,
 }
@@ -56,6 +57,7 @@ impl TailArgs {
         self.activations.apply(&mut tail.activations);
         (tail.layer, tail.seed) = (self.layer.layer(), self.run.seed.unwrap_or(tail.seed));
         (tail.samples, tail.window, tail.down_to) = (self.samples, self.window, self.down_to);
+        [tail.rhos, tail.sigmas] = self.layer.lists();
         tail
     }
 }
@@ -67,7 +69,7 @@ pub struct WidthArgs {
     /// Layer widths, such as 16,64 or 16:4096:9:log [default: 16,64,256,1024]
     #[arg(long, value_parser = counts, allow_hyphen_values = true)]
     widths: Vec<List<usize>>,
-    /// Independent layers [default: 1e5; 1e3 for a whole matrix; unlimited with --time]
+    /// Independent networks [default: 1e5; 1e3 for a whole matrix; unlimited with --time]
     #[arg(long, value_parser = count::<u64>, allow_hyphen_values = true)]
     trials: Option<u64>,
     /// What to measure of Q - K, or the network's output
@@ -85,12 +87,17 @@ pub struct WidthArgs {
     /// The probability with which it may not [default: 0.05]
     #[arg(long, value_parser = number, allow_hyphen_values = true)]
     failure: Option<f64>,
+    /// Give deviations, --at and --tolerance as shares of the limit's size
+    #[arg(long)]
+    relative: bool,
     /// With --stat output, readout weights have variance SCALE^2 / N [default: 1]
     #[arg(long, value_name = "SCALE", value_parser = number, allow_hyphen_values = true)]
     readout_scale: Option<f64>,
     /// With --stat output, the standard deviation of the noise in y [default: 0]
     #[arg(long, value_name = "STD", value_parser = number, allow_hyphen_values = true)]
     output_noise: Option<f64>,
+    #[command(flatten)]
+    hidden: HiddenArgs,
     #[command(flatten)]
     layer: LayerArgs,
     #[command(flatten)]
@@ -106,6 +113,8 @@ impl WidthArgs {
             (flatten(&self.widths), flatten(&self.at), self.trials, self.stat);
         (width.down_to, width.tolerance, width.failure) = (self.down_to, self.tolerance, self.failure);
         (width.readout_scale, width.output_noise) = (self.readout_scale, self.output_noise);
+        ((width.depths, width.kernel), width.relative) = (self.hidden.values(), self.relative);
+        [width.rhos, width.sigmas] = self.layer.lists();
         width
     }
 }
@@ -114,12 +123,20 @@ impl WidthArgs {
 pub struct KernelArgs {
     #[command(flatten)]
     activations: ActivationArgs,
-    /// Also draw one layer of this width
+    /// Other points for the kernel's columns, such as a test set
+    #[arg(long, value_name = "FILE", requires = "inputs")]
+    against: Option<PathBuf>,
+    /// Which array of an .npz file holds them
+    #[arg(long, value_name = "NAME", requires = "inputs")]
+    against_array: Option<String>,
+    /// Also draw one network of this width
     #[arg(long, value_name = "N", value_parser = count::<usize>, allow_hyphen_values = true)]
     width: Option<usize>,
     /// The generator's key [default: 0]
     #[arg(long, value_parser = count::<u64>, allow_hyphen_values = true)]
     seed: Option<u64>,
+    #[command(flatten)]
+    hidden: HiddenArgs,
     #[command(flatten)]
     layer: LayerArgs,
     #[command(flatten)]
@@ -129,11 +146,53 @@ pub struct KernelArgs {
 }
 
 impl KernelArgs {
-    pub fn experiment(&self) -> Kernel {
+    pub fn experiment(&self) -> Result<Kernel> {
         let mut kernel = Kernel::default();
         self.activations.apply(&mut kernel.activations);
         (kernel.layer, kernel.width, kernel.seed) = (self.layer.layer(), self.width, self.seed.unwrap_or(kernel.seed));
-        kernel
+        let [rhos, sigmas] = self.layer.lists();
+        if rhos.len().max(sigmas.len()) > 1 {
+            return Err(Error::Input("kernel takes one --rho and one --sigma; lists are for tail and width".into()));
+        }
+        (kernel.layer.rho, kernel.layer.sigma) = (rhos.first().copied(), sigmas.first().copied());
+        (kernel.depths, kernel.kernel) = self.hidden.values();
+        kernel.against = self.layer.file.others(self.against.as_ref(), self.against_array.as_ref());
+        Ok(kernel)
+    }
+}
+
+#[derive(Args)]
+pub struct ProfileArgs {
+    /// A name or an expression in x; put -- before one that starts with a minus
+    #[arg(required_unless_present = "more")]
+    activation: Vec<Activation>,
+    /// The same, as a flag
+    #[arg(short = 'a', long = "activation", value_name = "ACTIVATION", allow_hyphen_values = true)]
+    more: Vec<Activation>,
+    /// The correlation of the summand's two pre-activations [default: 0.5]
+    #[arg(long, value_parser = number, allow_hyphen_values = true)]
+    rho: Option<f64>,
+    /// The weights' standard deviation in the deep network whose phase is found, or `critical` [default: 1]
+    #[arg(long, value_parser = sigma, allow_hyphen_values = true)]
+    sigma: Option<Sigma>,
+    /// The biases' standard deviation in that network
+    #[arg(long, value_parser = number, allow_hyphen_values = true, default_value = "0")]
+    bias: f64,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+impl ProfileArgs {
+    pub fn experiment(&self) -> Profile {
+        let mut profile = Profile::default();
+        profile.activations = [&self.activation[..], &self.more].concat();
+        (profile.rho, profile.bias) = (self.rho.unwrap_or(profile.rho), self.bias);
+        match self.sigma {
+            Some(Sigma::Given(sigma)) => profile.sigma = sigma,
+            Some(Sigma::Critical) => profile.critical = true,
+            None => {}
+        }
+        profile
     }
 }
 

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser};
 use serde_json::json;
-use widetail::{Bench, Destination, Error, Profile, Refit, Report, Result, RunOptions};
+use widetail::{Bench, Destination, Error, Refit, Report, Result, RunOptions};
 
 use args::{Cli, Command};
 use console::Console;
@@ -92,13 +92,11 @@ fn run(command: Command, console: &Console, mut options: RunOptions) -> Result<R
         Command::Kernel(args) => {
             args.device.apply(&mut options);
             args.output.apply(&mut options, numbered);
-            args.experiment().run(&options)
+            args.experiment()?.run(&options)
         }
-        Command::Activation { activation, more, rho, output } => {
-            let mut profile = Profile::default();
-            (profile.activations, profile.rho) = ([activation, more].concat(), rho.unwrap_or(profile.rho));
-            output.apply(&mut options, numbered);
-            profile.run(&options)
+        Command::Activation(args) => {
+            args.output.apply(&mut options, numbered);
+            args.experiment().run(&options)
         }
         Command::Resume { folder, samples, device, pacing, figures } => {
             device.apply(&mut options);

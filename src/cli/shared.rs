@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use clap::Args;
 use widetail::{
-    Backend, Destination, Error, Input, Layer, Precision, ReadOptions, Result, RunOptions, Sampler, Shard, WeightLaw,
+    Backend, Destination, Error, Input, KernelKind, Layer, Precision, ReadOptions, Result, RunOptions, Sampler, Shard,
+    WeightLaw,
 };
 
 use super::console::Console;
 use super::slurm;
-use super::values::{choice, count, duration, number, two};
+use super::values::{List, Sigma, choice, count, counts, duration, flatten, number, numbers, sigmas, two};
 
 pub const YES_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
 const LAWS: &[(&str, WeightLaw)] = &[
@@ -48,10 +49,19 @@ pub struct FileArgs {
 
 impl FileArgs {
     pub fn input(&self) -> Option<Input> {
+        self.inputs.as_ref().map(|path| self.read_alike(path, self.array.as_ref()))
+    }
+
+    /// More points, laid out as the inputs are. They may be another array of the same archive.
+    pub fn others(&self, path: Option<&PathBuf>, array: Option<&String>) -> Option<Input> {
+        path.or(array.and(self.inputs.as_ref())).map(|path| self.read_alike(path, array))
+    }
+
+    fn read_alike(&self, path: &PathBuf, array: Option<&String>) -> Input {
         let mut options = ReadOptions::default();
-        (options.array, options.header) = (self.array.clone(), self.header);
+        (options.array, options.header) = (array.cloned(), self.header);
         (options.index_column, options.decimal_comma) = (self.index_column, self.decimal);
-        self.inputs.as_ref().map(|path| Input::file(path, options))
+        Input::file(path, options)
     }
 
     /// Labels share the inputs' decimal mark, and may be another array of the same archive.
@@ -63,20 +73,23 @@ impl FileArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "The layer")]
+#[command(next_help_heading = "The network")]
 pub struct LayerArgs {
     /// The correlation of two built-in unit inputs [default: 0.5]
-    #[arg(long, value_parser = number, allow_hyphen_values = true)]
-    rho: Option<f64>,
+    #[arg(long, value_parser = numbers, allow_hyphen_values = true)]
+    rho: Option<List<f64>>,
     /// The dimension of the built-in inputs [default: 100]
     #[arg(long, value_parser = count::<usize>, allow_hyphen_values = true)]
     dim: Option<usize>,
     /// The two rows of one kernel entry, from 0 [default: 0,1]
     #[arg(long, value_name = "I,J", value_parser = |text: &str| two(text, ',', count::<usize>), allow_hyphen_values = true)]
     pair: Option<[usize; 2]>,
-    /// The weights' standard deviation [default: 1]
-    #[arg(long, value_parser = number, allow_hyphen_values = true)]
-    sigma: Option<f64>,
+    /// The weights' standard deviation, or `critical` for the edge of chaos [default: 1]
+    #[arg(long, value_parser = sigmas, allow_hyphen_values = true)]
+    sigma: Option<List<Sigma>>,
+    /// The biases' standard deviation
+    #[arg(long, value_parser = number, allow_hyphen_values = true, default_value = "0")]
+    bias: f64,
     /// Draw the pre-activations directly, or every weight [default: projected, where the weights allow]
     #[arg(long, value_parser = choice(&[("projected", Sampler::Projected), ("weights", Sampler::Weights)]), ignore_case = true)]
     sampler: Option<Sampler>,
@@ -87,16 +100,41 @@ pub struct LayerArgs {
     #[arg(long, value_parser = choice(&[("f32", Precision::F32), ("f16", Precision::F16), ("bf16", Precision::Bf16)]), ignore_case = true, default_value = "f32")]
     precision: Precision,
     #[command(flatten)]
-    file: FileArgs,
+    pub file: FileArgs,
 }
 
 impl LayerArgs {
+    /// The values of ρ, and those of σ that are numbers.
+    pub fn lists(&self) -> [Vec<f64>; 2] {
+        let given = |sigma| if let Sigma::Given(sigma) = sigma { Some(sigma) } else { None };
+        [flatten(self.rho.as_slice()), flatten(self.sigma.as_slice()).into_iter().filter_map(given).collect()]
+    }
+
+    /// Without the lists.
     pub fn layer(&self) -> Layer {
         let mut layer = Layer::default();
-        (layer.rho, layer.dim, layer.pair, layer.sigma) = (self.rho, self.dim, self.pair, self.sigma);
+        (layer.dim, layer.pair, layer.bias) = (self.dim, self.pair, self.bias);
+        layer.critical = flatten(self.sigma.as_slice()).contains(&Sigma::Critical);
         (layer.sampler, layer.weights, layer.precision) = (self.sampler, self.weights, self.precision);
         (layer.inputs, layer.rows, layer.normalize) = (self.file.input(), self.file.rows, self.file.normalize);
         layer
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The network")]
+pub struct HiddenArgs {
+    /// Hidden layers, such as 10 or 1,2,5,10 [default: 1]
+    #[arg(long, value_name = "L", value_parser = counts, allow_hyphen_values = true)]
+    depth: Vec<List<usize>>,
+    /// The last layer's kernel, or the neural tangent kernel
+    #[arg(long, value_parser = choice(&[("nngp", KernelKind::Nngp), ("ntk", KernelKind::Ntk)]), ignore_case = true, default_value = "nngp")]
+    kernel: KernelKind,
+}
+
+impl HiddenArgs {
+    pub fn values(&self) -> (Vec<usize>, KernelKind) {
+        (flatten(&self.depth), self.kernel)
     }
 }
 

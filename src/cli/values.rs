@@ -90,6 +90,27 @@ pub fn numbers(text: &str) -> Parsed<List<f64>> {
     list(text, number, |value| value, |value| value)
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sigma {
+    Given(f64),
+    Critical,
+}
+
+pub fn sigma(text: &str) -> Parsed<Sigma> {
+    if text.trim().eq_ignore_ascii_case("critical") {
+        return Ok(Sigma::Critical);
+    }
+    number(text).map(Sigma::Given).map_err(|cause| format!("{cause}, nor 'critical'"))
+}
+
+pub fn sigmas(text: &str) -> Parsed<List<Sigma>> {
+    let item = |item: &str| match item.contains(':') {
+        true => numbers(item).map(|range| range.0.into_iter().map(Sigma::Given).collect()),
+        false => sigma(item).map(|sigma| vec![sigma]),
+    };
+    Ok(List(text.split(',').map(item).collect::<Parsed<Vec<Vec<_>>>>()?.concat()))
+}
+
 pub fn counts(text: &str) -> Parsed<List<usize>> {
     list(text, count, |value| value.round() as usize, |value| value as f64)
 }

@@ -7,7 +7,7 @@ use super::trials::{Numbered, Numbering};
 use crate::backend::gpu::{Recorder, Shader};
 use crate::error::Result;
 use crate::math::lanes::{LANES, TILE, map_lanes, vectorized};
-use crate::rng::counter::{Field, Key, Purpose, Walk, counter};
+use crate::rng::counter::{Field, Key, Purpose, Walk, counter, in_stratum};
 use crate::rng::draws::{Draws, Recipe};
 
 /// Drawing a normal takes about as long as this many multiply-adds.
@@ -24,6 +24,7 @@ shader_struct!(Params {
     scaled_rows: u32,
     last_scale: f32,
     transposed: u32,
+    layer: u32,
 });
 
 /// One matrix a trial, with a neuron in each column. An entry does not depend on the matrix's size.
@@ -31,6 +32,8 @@ shader_struct!(Params {
 pub struct Draw<'a> {
     pub key: Key,
     pub purpose: Purpose,
+    /// From 0.
+    pub layer: usize,
     pub rows: usize,
     pub neurons: std::ops::Range<usize>,
     pub recipe: Recipe,
@@ -41,7 +44,7 @@ pub struct Draw<'a> {
 impl Draw<'_> {
     /// Standard normals.
     pub fn normal(key: Key, purpose: Purpose, rows: usize, columns: usize) -> Self {
-        Self { key, purpose, rows, neurons: 0..columns, recipe: Recipe::NORMAL, scales: &[1.0] }
+        Self { key, purpose, layer: 0, rows, neurons: 0..columns, recipe: Recipe::NORMAL, scales: &[1.0] }
     }
 
     pub fn on_cpu(&self, trials: &[u64]) -> Matrix {
@@ -51,7 +54,12 @@ impl Draw<'_> {
                 for first in (0..stride).step_by(TILE) {
                     let len = TILE.min(stride - first);
                     let start = counter(self.purpose, trials[item], (self.neurons.start + first) as u32, quad as u32);
-                    draws.fill(self.key, &Walk::along(start, Field::Neuron), len / LANES, &self.recipe);
+                    draws.fill(
+                        self.key,
+                        &Walk::along(in_stratum(start, self.layer), Field::Neuron),
+                        len / LANES,
+                        &self.recipe,
+                    );
                     for (offset, (row, drawn)) in rows.chunks_exact_mut(stride).zip(&draws.values).enumerate() {
                         let scale = self.scales[(4 * quad + offset).min(self.scales.len() - 1)];
                         vectorized!(simd => map_lanes!(simd, row[first..first + len], |value in drawn| value * scale));
@@ -91,6 +99,7 @@ impl Draw<'_> {
             scaled_rows: leading.len() as u32,
             last_scale,
             transposed: transposed.into(),
+            layer: self.layer as u32,
         };
         let scales = if leading.is_empty() { trials.blocks.clone() } else { recorder.upload(leading)? };
         let work = source::items(count * rows.div_ceil(4) * columns.div_ceil(4), 16.0 * NORMAL_WORK);

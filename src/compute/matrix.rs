@@ -46,6 +46,13 @@ impl Matrix {
         values
     }
 
+    /// Combines the entries of two matrices of one shape, which are no views.
+    pub fn zip_with(&self, other: &Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        assert_eq!(self.shape(), other.shape(), "entries are paired by their places");
+        let values = self.buffer.iter().zip(other.buffer.iter()).map(|(&a, &b)| combine(a, b));
+        Self { buffer: Arc::new(values.collect()), ..*self }
+    }
+
     pub(super) fn shape(&self) -> [usize; 3] {
         [self.batch, self.rows, self.columns]
     }

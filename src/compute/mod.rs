@@ -1,6 +1,7 @@
 //! The sampling kernels. A file here is the host's side of the shader of the same name, and holds
 //! its SIMD twin if the CPU works in the same way.
 
+mod blend;
 pub mod built_ins;
 pub mod cholesky;
 pub mod combine;
@@ -13,8 +14,10 @@ pub mod features;
 pub mod generator;
 pub mod layer;
 pub mod matrix;
+pub mod network;
 pub mod norm;
 pub mod outputs;
+mod pivoted;
 pub mod probe;
 pub mod product;
 pub mod risk;

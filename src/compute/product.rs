@@ -95,12 +95,13 @@ pub struct Product<'a> {
     b: &'a Stack,
     symmetric: bool,
     triangular: bool,
+    weight: f32,
     finish: Finish<'a>,
 }
 
 impl<'a> Product<'a> {
     pub fn new(a: &'a Stack, b: &'a Stack) -> Self {
-        Self { a, b, symmetric: false, triangular: false, finish: Finish::Keep }
+        Self { a, b, symmetric: false, triangular: false, weight: 1.0, finish: Finish::Keep }
     }
 
     /// AᵀA, for half the work. What finishes it must be symmetric too.
@@ -111,6 +112,11 @@ impl<'a> Product<'a> {
     /// Says whether B is zero below its diagonal.
     pub fn triangular(self, triangular: bool) -> Self {
         Self { triangular, ..self }
+    }
+
+    /// Multiplies the product, before it is finished.
+    pub fn weighted(self, weight: f64) -> Self {
+        Self { weight: weight as f32, ..self }
     }
 
     pub fn finish(self, finish: Finish<'a>) -> Self {
@@ -150,7 +156,7 @@ impl<'a> Product<'a> {
                 columns: out.columns as u32,
                 first: first as u32,
                 last: last as u32,
-                sum_weight,
+                sum_weight: sum_weight * self.weight,
                 base_weight,
                 carried: (carried || first > 0).into(),
                 symmetric: self.symmetric.into(),

@@ -34,6 +34,10 @@ pub fn constants(values: &[(&str, u64)]) -> String {
     values.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect()
 }
 
+pub fn float_constants(values: &[(&str, f32)]) -> String {
+    values.iter().map(|&(name, value)| format!("const {name} = {};\n", wgsl_float(value))).collect()
+}
+
 /// The elementary and the named functions.
 pub fn functions() -> String {
     let mut source = String::new();

@@ -3,6 +3,8 @@
 //! The header is read here because `npyz` refuses Python 2's `(2L,)`, allocates whatever length a
 //! header claims, and overflows on a huge shape.
 
+use std::io::{self, Write};
+
 use std::io::Read;
 
 use super::Parsed;
@@ -72,12 +74,12 @@ fn layout(header: &str) -> Parsed<Layout> {
 }
 
 /// A square float64 matrix as a `.npy` file.
-pub fn encode_square(values: &[f64]) -> Vec<u8> {
-    let side = values.len().isqrt();
+pub fn write(out: &mut impl Write, [rows, columns]: [usize; 2], values: &[f64]) -> io::Result<()> {
     // Padded so that the data start at byte 128.
     let header =
-        format!("{:<117}\n", format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({side}, {side}), }}"));
-    let mut bytes = [MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].concat();
-    bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
-    bytes
+        format!("{:<117}\n", format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {columns}), }}"));
+    out.write_all(&[MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].concat())?;
+    values.chunks(1 << 16).try_for_each(|piece| {
+        out.write_all(piece.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().as_flattened())
+    })
 }

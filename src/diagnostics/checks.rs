@@ -30,7 +30,10 @@ pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
     ];
     let functions =
         ["relu", "leaky_relu", "abs", "erf", "tanh", "sigmoid", "softplus", "gelu", "silu", "sin", "x^3", "x^12"];
-    for name in functions.into_iter().chain(["exp(-abs(x))", "log(1+abs(x))", "sqrt(abs(x))", "abs(x)^1.5"]) {
+    let further = ["mish", "elu", "selu", "hardtanh", "relu6", "atan", "sign", "step"];
+    for name in
+        functions.into_iter().chain(further).chain(["exp(-abs(x))", "log(1+abs(x))", "sqrt(abs(x))", "abs(x)^1.5"])
+    {
         checks.push((format!("function {name}"), Box::new(move |device| function(device, name))));
     }
     for (name, sampler, dim, samples) in [

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::layer::require_scales;
 use super::require_activations;
 use crate::backend::cpu;
 use crate::command::perform;
@@ -21,6 +22,7 @@ use crate::theory::hermite::Series as HermiteSeries;
 use crate::theory::kernel::{kernel, require_moments, single_moment};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
+use crate::theory::phase::{Settled, critical_sigma};
 use crate::watch::Phase;
 
 const ORDERS: usize = 17;
@@ -44,11 +46,17 @@ pub struct Profile {
     pub activations: Vec<Activation>,
     /// The correlation of the summand's two pre-activations; 0.5 by default.
     pub rho: f64,
+    /// The weights' standard deviation in the deep network whose phase is found; 1 by default.
+    pub sigma: f64,
+    /// Take each activation's critical value in place of `sigma`.
+    pub critical: bool,
+    /// The biases' standard deviation in that network.
+    pub bias: f64,
 }
 
 impl Default for Profile {
     fn default() -> Self {
-        Self { activations: super::built_ins(&["relu"]), rho: 0.5 }
+        Self { activations: super::built_ins(&["relu"]), rho: 0.5, sigma: 1.0, critical: false, bias: 0.0 }
     }
 }
 
@@ -89,6 +97,18 @@ pub struct ProfileResult {
     pub summand_orlicz_norm: Option<f64>,
     /// The same for the summand less K.
     pub summand_orlicz_norm_centred: Option<f64>,
+    /// The weights' standard deviation in a deep network. It bears only on the fields from here on.
+    pub sigma: f64,
+    /// The biases'.
+    pub bias: f64,
+    /// The variance that a unit input's pre-activations settle on; `None` if it grows without end.
+    pub fixed_point: Option<f64>,
+    /// σ² E φ′² there, by which each layer multiplies a small squared distance. A jump makes it infinite, and `None`.
+    pub chi: Option<f64>,
+    /// `ordered`, `critical` or `chaotic`, as `chi` is below 1, within 0.001 of it, or above.
+    pub phase: Option<&'static str>,
+    /// The σ at which `chi` is 1, for this bias.
+    pub critical_sigma: Option<f64>,
 }
 
 impl Report {
@@ -113,12 +133,30 @@ fn columns() -> [Column<ProfileResult>; 10] {
     ]
 }
 
+fn phase_note(result: &ProfileResult) -> String {
+    let ProfileResult { activation, sigma, bias, fixed_point, chi, phase, critical_sigma, .. } = result;
+    let variance =
+        fixed_point.map_or("has no fixed point".into(), |variance| format!("settles on {}", brief(variance)));
+    let chi = chi.map_or(String::new(), |chi| format!(" (χ = {})", brief(chi)));
+    let phase = phase.map_or(String::new(), |phase| format!(" is {phase}{chi}, and"));
+    let critical = critical_sigma.map_or("no σ is critical".into(), |sigma| format!("the critical σ is {sigma:.6}"));
+    let (sigma, bias) = (brief(*sigma), brief(*bias));
+    format!(
+        "{activation}: a deep network with σ = {sigma} and bias {bias}{phase} has a variance that {variance}; {critical}"
+    )
+}
+
 impl Profile {
     /// Computes and reports. Nothing is sampled.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
         perform(options, |_, options| {
             self.check()?;
-            driver::once("activation", json!({"activations": self.activations, "rho": self.rho}), options, || {
+            let mut config = json!({"activations": self.activations, "rho": self.rho});
+            if self.critical || (self.sigma, self.bias) != (1.0, 0.0) {
+                config["sigma"] = if self.critical { json!("critical") } else { json!(self.sigma) };
+                config["bias"] = json!(self.bias);
+            }
+            driver::once("activation", config, options, || {
                 let phase = options.watch.begin("integrating the Orlicz norms", 0);
                 let findings = self.findings(&phase);
                 if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok((findings, cpu::info())) }
@@ -129,8 +167,10 @@ impl Profile {
     fn check(&self) -> Result<()> {
         require_activations(&self.activations)?;
         require!(self.rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {}", self.rho);
+        require_scales(self.sigma, self.bias)?;
         for phi in &self.activations {
             require_moments(phi, 1.0)?;
+            self.critical.then(|| critical_sigma(phi, self.bias)).transpose()?;
             require!(
                 single_moment(phi, 1.0, 2).is_finite(),
                 "activation '{phi}' has a second moment that is beyond f64, or cannot be integrated"
@@ -153,6 +193,7 @@ impl Profile {
                     mu.join(", ")
                 )
             }));
+            notes.extend(results.last().map(phase_note));
         }
         let caption = "G is standard normal, and μ_{j} = E He_{j}(G) φ(G).".into();
         let figures = vec![Figure::new("activation", self.panels(&series), caption)];
@@ -186,6 +227,9 @@ impl Profile {
         warnings
             .extend((!series.is_sound()).then(|| format!("{phi}: the quadrature of its Hermite coefficients failed")));
         warnings.extend(centre.is_nan().then(|| format!("{phi}: the quadrature of its kernel failed")));
+        let critical_sigma = critical_sigma(phi, self.bias).ok();
+        let sigma = critical_sigma.filter(|_| self.critical).unwrap_or(self.sigma);
+        let settled = Settled::new(phi, sigma, self.bias);
         ProfileResult {
             activation: phi.to_string(),
             hermite: (0..ORDERS).map(|order| checked(series.mu(order))).collect(),
@@ -203,6 +247,12 @@ impl Profile {
             summand_orlicz_order: summand_class.orlicz_order(),
             summand_orlicz_norm: known(summand[0]),
             summand_orlicz_norm_centred: known(summand[1]),
+            sigma,
+            bias: self.bias,
+            fixed_point: known(settled.variance),
+            chi: known(settled.chi),
+            phase: settled.phase(),
+            critical_sigma,
         }
     }
 

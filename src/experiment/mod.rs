@@ -1,14 +1,16 @@
-//! The experiments. They share `layer` and `curve`, and do not import each other.
+//! The experiments. They share the files beside them, and do not import each other.
 
 pub mod activation;
 mod audit;
 pub mod curve;
+mod hidden;
 pub mod kernel;
 pub mod layer;
 mod piles;
 pub mod ridge;
 mod rounding;
 pub mod stored;
+mod sweep;
 pub mod tail;
 pub mod width;
 
@@ -30,6 +32,10 @@ fn require_activations(activations: &[Activation]) -> Result<()> {
         "give from 1 to {MOST_ACTIVATIONS} activations, not {}",
         activations.len()
     );
+    for phi in activations {
+        let namesake = activations.iter().find(|other| other.name() == phi.name() && other.formula() != phi.formula());
+        require!(namesake.is_none(), "two different activations are named '{phi}'");
+    }
     Ok(())
 }
 

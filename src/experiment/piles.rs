@@ -39,6 +39,12 @@ impl Piles {
         self
     }
 
+    /// The piles of a deep network's kernel, which fades to 0 or saturates only in narrow layers.
+    pub fn in_network(mut self, width: usize, depth: usize) -> Self {
+        self.deviations.retain(|_| width < 128 * depth);
+        self
+    }
+
     /// Whether f32 can count against this threshold.
     pub fn resolves(&self, t: f64) -> bool {
         t.is_finite()

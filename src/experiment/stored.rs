@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ridge::Settings as RidgeSettings;
+use super::sweep::Sweep;
 use super::tail::Settings as TailSettings;
 use super::width::Settings as WidthSettings;
 use crate::command::perform;
@@ -17,11 +18,11 @@ use crate::setting::{DOWN_TO, WINDOW};
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
     ($folder:expr, $experiment:ident => $body:expr) => {
-        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, RidgeSettings)
+        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, RidgeSettings, Sweep<TailSettings>, Sweep<WidthSettings>)
     };
     ($folder:expr, $experiment:ident => $body:expr; $($known:ty),+) => {{
-        let command = Sealed::read($folder)?.command;
-        $(if command == <$known>::COMMAND {
+        let Sealed { command, is_sweep, .. } = Sealed::read($folder)?;
+        $(if command == <$known>::COMMAND && is_sweep == <$known>::IS_SWEEP {
             type $experiment = $known;
             return $body;
         })+
@@ -71,10 +72,10 @@ fn refitted(folder: &Path, refit: &Refit, options: &RunOptions) -> Result<Finish
     require!(refit.window.is_none() || command == TailSettings::COMMAND, "{WINDOW} cannot refit the run in {place}");
     require!(refit.down_to.is_none() || command == WidthSettings::COMMAND, "{DOWN_TO} cannot refit the run in {place}");
     if let Some(window) = refit.window {
-        return driver::report::<TailSettings>(folder, |view| view.window = Some(window), options);
+        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.window = Some(window), options); TailSettings, Sweep<TailSettings>);
     }
     if let Some(down_to) = refit.down_to {
-        return driver::report::<WidthSettings>(folder, |view| view.down_to = Some(down_to), options);
+        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.down_to = Some(down_to), options); WidthSettings, Sweep<WidthSettings>);
     }
     with_experiment!(folder, E => driver::report::<E>(folder, |_| (), options))
 }

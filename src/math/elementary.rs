@@ -2,7 +2,7 @@
 //!
 //! Both evaluate the minimax polynomials below, which are written into the shader from here.
 
-use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E};
 
 use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
@@ -29,9 +29,12 @@ const TANH: [f32; 6] = [1.0, -0.33333284, 0.13331689, -0.053768706, 0.020753628,
 /// ln(1 + e) / e for e in [0, 1].
 const LN_1P: [f32; 9] =
     [0.99999994, -0.49999493, 0.33319098, -0.24842982, 0.19106005, -0.13663243, 0.07822591, -0.029505214, 0.005232688];
+/// atan(x) / x in x², for |x| ≤ 1.
+const ATAN: [f32; 9] =
+    [1.0, -0.33333153, 0.19993773, -0.14211056, 0.10666004, -0.075522125, 0.043211836, -0.016367914, 0.0029206886];
 
 /// Each polynomial under its name in the shader, lowest order first.
-pub const POLYNOMIALS: [(&str, &[f32]); 8] = [
+pub const POLYNOMIALS: [(&str, &[f32]); 9] = [
     ("ln", &LN),
     ("exp", &EXP),
     ("sin", &SIN),
@@ -40,6 +43,7 @@ pub const POLYNOMIALS: [(&str, &[f32]); 8] = [
     ("erfc", &ERFC),
     ("tanh", &TANH),
     ("ln_1p", &LN_1P),
+    ("atan", &ATAN),
 ];
 
 #[inline(always)]
@@ -123,4 +127,12 @@ pub fn tanh<S: Simd>(x: Floats<S>) -> Floats<S> {
     let near = size * horner(size * size, &TANH);
     let far = Floats::splat(x.simd, -2.0) / (exp(size + size) + 1.0) + 1.0;
     size.simd_lt(0.6).select(near, far).copysign(x)
+}
+
+#[inline(always)]
+pub fn atan<S: Simd>(x: Floats<S>) -> Floats<S> {
+    let size = x.abs().min(1e9);
+    let ratio = size.min(1.0) / size.max(1.0);
+    let angle = ratio * horner(ratio * ratio, &ATAN);
+    size.simd_gt(1.0).select(-angle + FRAC_PI_2, angle).copysign(x)
 }

@@ -3,6 +3,7 @@
 pub mod elementary;
 pub mod lanes;
 pub mod linalg;
+pub mod log_density;
 pub mod minimize;
 pub mod quadrature;
 pub mod spacing;

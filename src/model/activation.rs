@@ -8,22 +8,29 @@ use serde::{Deserialize, Serialize};
 use super::expr::{Expr, Homogeneous};
 use super::growth::{Certainty, Growth};
 use super::{domain, parse};
-use crate::error::{Error, Result, bad_input, require};
+use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::math::geomspace;
 
-/// An activation function: a built-in name, or an expression in `x`.
+const LONGEST_LABEL: usize = 40;
+const MOST_DERIVATIVE_NODES: usize = 4000;
+
+/// An activation function: a built-in name, or an expression in `x`. `NAME=EXPRESSION` gives it a label,
+/// which it then goes by in results and figures.
 ///
 /// ```
 /// use widetail::Activation;
 ///
 /// let mish: Activation = "x*tanh(softplus(x))".parse()?;
 /// assert_eq!(mish.eval(0.0), 0.0);
+/// assert_eq!("Softsign = x/(1+abs(x))".parse::<Activation>()?.to_string(), "Softsign");
 /// assert!("log(x)".parse::<Activation>().is_err());
 /// # Ok::<(), widetail::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Activation {
-    name: String,
+    label: Option<String>,
+    formula: String,
     expr: Expr,
     kinks: Vec<f64>,
 }
@@ -41,11 +48,44 @@ impl Activation {
 
     /// φ², whose kernel is the summand's second moment.
     pub(crate) fn squared(&self) -> Self {
-        Self { name: format!("({self})^2"), expr: Expr::power(self.expr.clone(), 2), kinks: self.kinks.clone() }
+        let expr = Expr::power(self.expr.clone(), 2);
+        Self { label: None, formula: format!("({self})^2"), expr, kinks: self.kinks.clone() }
     }
 
+    /// φ′, which a tangent kernel needs, or the reason that there is none.
+    pub(crate) fn slope(&self) -> Result<Self> {
+        let refusal = |cause: String| bad_input!("activation '{self}' has no tangent kernel: {cause}");
+        if let Some(x) = self.jump() {
+            return Err(refusal(format!("it jumps at x = {x:.4}, where its derivative is infinite")));
+        }
+        let expr = self.expr.derivative();
+        if expr.nodes().len() > MOST_DERIVATIVE_NODES {
+            return Err(refusal(format!("its derivative has more than {MOST_DERIVATIVE_NODES} operations")));
+        }
+        match domain::fault(&expr) {
+            Some(fault) => Err(refusal(format!("its derivative {fault}"))),
+            None => Ok(Self { label: None, formula: format!("{self}′"), kinks: domain::kinks(&expr), expr }),
+        }
+    }
+
+    /// Where it jumps, if it does.
+    pub(crate) fn jump(&self) -> Option<f64> {
+        domain::jump(&self.expr, &self.kinks)
+    }
+
+    /// 1 if it is even, and −1 if it is odd.
+    pub(crate) fn parity(&self) -> Option<f64> {
+        let holds = |sign: f64| geomspace(1e-6, 1e3, 100).all(|x| self.eval(-x) == sign * self.eval(x));
+        [1.0, -1.0].into_iter().find(|&sign| holds(sign))
+    }
+
+    /// Its label, or else its formula.
     pub(crate) fn name(&self) -> &str {
-        &self.name
+        self.label.as_ref().unwrap_or(&self.formula)
+    }
+
+    pub(crate) fn formula(&self) -> &str {
+        &self.formula
     }
 
     pub(crate) fn expr(&self) -> &Expr {
@@ -95,20 +135,34 @@ impl FromStr for Activation {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let expr = parse::parse(text)?;
-        let name = text.to_ascii_lowercase().replace(' ', "");
+        let (label, formula) = text.split_once('=').map_or((None, text), |(label, formula)| (Some(label), formula));
+        let skipped = text.chars().count() - formula.chars().count();
+        let (label, expr) = (label.map(checked_label).transpose()?, parse::parse(text, skipped)?);
+        let formula = formula.to_ascii_lowercase().replace(' ', "");
         if let Some(fault) = domain::fault(&expr) {
-            return Err(bad_input!("activation '{name}' {fault}"));
+            return Err(bad_input!("activation '{formula}' {fault}"));
         }
-        let activation = Self { name, kinks: domain::kinks(&expr), expr };
+        let activation = Self { label, formula, kinks: domain::kinks(&expr), expr };
         activation.require_second_moment(0.0)?;
         Ok(activation)
     }
 }
 
+/// A label goes into figures as it is, so it holds none of their markup.
+fn checked_label(text: &str) -> Result<String> {
+    let label = text.trim_matches(' ');
+    require!(
+        (1..=LONGEST_LABEL).contains(&label.chars().count())
+            && label.chars().all(|letter| letter.is_alphanumeric() || " _-+.,()".contains(letter)),
+        "in NAME=EXPRESSION, the name {} must be 1 to {LONGEST_LABEL} letters, digits, spaces or _-+.,()",
+        quoted(text)
+    );
+    Ok(label.into())
+}
+
 impl fmt::Display for Activation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.name)
+        formatter.write_str(self.name())
     }
 }
 
@@ -122,7 +176,10 @@ impl TryFrom<String> for Activation {
 
 impl From<Activation> for String {
     fn from(activation: Activation) -> Self {
-        activation.name
+        match activation.label {
+            Some(label) => format!("{label}={}", activation.formula),
+            None => activation.formula,
+        }
     }
 }
 
@@ -152,6 +209,13 @@ mod tests {
             ("leaky_relu(0.2)", -5.0, -1.0),
             ("leaky_relu(2*x, 3)", -1.0, -6.0),
             ("leaky_relu", -100.0, -1.0),
+            ("hardtanh", -3.0, -1.0),
+            ("relu6(2*x)", 4.0, 6.0),
+            ("sign(x)+step(x)", 0.0, 0.0),
+            ("sign(x)+2*step(x+3)", -2.0, 1.0),
+            ("elu", -800.0, -1.0),
+            ("atan", 1.0, std::f64::consts::FRAC_PI_4),
+            ("My cube = x^3", 2.0, 8.0),
         ] {
             assert_eq!(Activation::built_in(text).eval(x), value, "{text}");
         }
@@ -166,6 +230,9 @@ mod tests {
             ("rleu", "did you mean 'relu'"),
             ("x;}fn main(){", "column 2"),
             ("x^17", "up to 16"),
+            ("é=x+*2", "column 5"),
+            ("=x", "NAME=EXPRESSION"),
+            ("a^{b}=x", "NAME=EXPRESSION"),
             ("", "column 1"),
             ("log(x)", "NaN on part of the line"),
             ("x^0.5", "NaN on part of the line"),
@@ -187,7 +254,12 @@ mod tests {
 
     #[test]
     fn tail_classes_follow_the_leading_term() {
-        let cases: [(&str, TailClass); 19] = [
+        let cases: [(&str, TailClass); 24] = [
+            ("sign", Bounded),
+            ("atan", Bounded),
+            ("selu", Weibull(2.0)),
+            ("elu", Weibull(2.0)),
+            ("x^2*step(1-x)", Weibull(1.0)),
             ("tanh", Bounded),
             ("sin(x^2)", Bounded),
             ("x*exp(-x^2)", Bounded),
@@ -211,6 +283,21 @@ mod tests {
         for (text, class) in cases {
             assert_eq!(Activation::built_in(text).growth().tail_class(), class, "{text}");
         }
+    }
+
+    #[test]
+    fn labels_survive_storing_and_only_true_jumps_bar_a_derivative() {
+        let labelled = Activation::built_in(" Soft sign = X / (1+abs(x))");
+        assert_eq!(String::from(labelled.clone()), "Soft sign=x/(1+abs(x))");
+        assert_eq!(Activation::built_in(&String::from(labelled.clone())), labelled);
+        for (name, cause) in
+            [("sign", "jumps at x = 0"), ("x*step(x-2)", "x = 2.0"), ("sqrt(abs(x))", "divides by zero")]
+        {
+            assert!(Activation::built_in(name).slope().unwrap_err().to_string().contains(cause), "{name}");
+        }
+        assert!(
+            ["x*step(x)", "sign(x)*abs(x)^1.5", "selu"].iter().all(|name| Activation::built_in(name).slope().is_ok())
+        );
     }
 
     /// Expressions as fully bracketed text, each with its value at 0.7 from plain f64 code.

@@ -70,10 +70,12 @@ pub fn fault(expr: &Expr) -> Option<String> {
     })
 }
 
-/// Where `abs`, `relu`, `min` or `max` switch branches, or a root's argument touches zero, nearest to zero first.
+/// Where a function such as `abs`, `step` or `max` switches branches, or a root's argument touches zero, nearest to zero first.
 pub fn kinks(expr: &Expr) -> Vec<f64> {
     let mut kinks = sorted(expr.nodes().into_iter().flat_map(|node| match node {
-        Expr::Call(Function::Abs | Function::Relu, inner) => sign_changes(&|x| inner.eval(x)),
+        Expr::Call(Function::Abs | Function::Relu | Function::Elu | Function::Step | Function::Sign, inner) => {
+            sign_changes(&|x| inner.eval(x))
+        }
         Expr::Binary(Operator::Min | Operator::Max, a, b) => sign_changes(&|x| a.eval(x) - b.eval(x)),
         Expr::Call(Function::Sqrt, inner) | Expr::Binary(Operator::RealPower, inner, _) => {
             Vec::from_iter(zero_of(inner))
@@ -83,4 +85,12 @@ pub fn kinks(expr: &Expr) -> Vec<f64> {
     kinks.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
     kinks.truncate(MOST_KINKS);
     kinks
+}
+
+/// The first of its kinks across which the expression jumps.
+pub fn jump(expr: &Expr, kinks: &[f64]) -> Option<f64> {
+    let has_steps = expr.nodes().iter().any(|node| matches!(node, Expr::Call(Function::Step | Function::Sign, _)));
+    // Across a kink, the gap shrinks with the span.
+    let gap = |x: f64, span: f64| (expr.eval(x + span * (1.0 + x.abs())) - expr.eval(x - span * (1.0 + x.abs()))).abs();
+    kinks.iter().copied().find(|&x| has_steps && gap(x, 1e-12) > 0.9 * gap(x, 1e-9))
 }

@@ -100,6 +100,11 @@ impl Expr {
         Some(Homogeneous { degree, right: self.eval(1.0), left: self.eval(-1.0) })
     }
 
+    /// The same form with degree 0, for an expression such as a step that has one value on each side of zero.
+    pub fn two_valued(&self) -> Option<Homogeneous> {
+        (self.degree()? == 0.0).then(|| Homogeneous { degree: 0.0, right: self.eval(1.0), left: self.eval(-1.0) })
+    }
+
     /// The d with φ(cx) = cᵈφ(x) for all c > 0, where the form of the tree shows one.
     fn degree(&self) -> Option<f64> {
         let zero = Self::Constant(0.0);
@@ -108,6 +113,7 @@ impl Expr {
             Self::Constant(_) => Some(0.0),
             Self::Call(Function::Relu | Function::Abs, inner) => inner.degree(),
             Self::Call(Function::Sqrt, inner) => Some(0.5 * inner.degree()?),
+            Self::Call(Function::Step | Function::Sign, inner) => inner.degree().map(|_| 0.0),
             Self::Call(..) => None,
             Self::Power(base, exponent) => Some(base.degree()? * f64::from(*exponent)),
             Self::Binary(operator, a, b) => match (operator, &**b) {

@@ -1,11 +1,14 @@
-//! What is being studied: activations, and the Gaussian pair that they are applied to.
+//! What is being studied: activations, the points and Gaussian pairs that they are applied to, and networks.
 
 pub mod activation;
+mod derivative;
 mod domain;
 pub mod expr;
 pub mod function;
 pub mod growth;
+pub mod network;
 pub mod pair;
 mod parse;
+pub mod points;
 pub mod scaling;
 pub mod tiled;

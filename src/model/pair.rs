@@ -25,8 +25,11 @@ impl Pair {
     }
 
     pub fn from_covariance(a: f64, b: f64, c: f64) -> Self {
-        let std = [a.sqrt(), b.sqrt()];
-        let rho = if a == 0.0 || b == 0.0 { 0.0 } else { c / std[0] / std[1] };
+        Self::from_stds([a.sqrt(), b.sqrt()], c)
+    }
+
+    pub fn from_stds(std: [f64; 2], covariance: f64) -> Self {
+        let rho = if std[0] == 0.0 || std[1] == 0.0 { 0.0 } else { covariance / std[0] / std[1] };
         // Parallel rows miss ±1 by rounding, and the law at ±1 is of another kind.
         Self { std, rho: if rho.abs() > 1.0 - 1e-14 { rho.signum() } else { rho } }
     }

@@ -18,11 +18,17 @@ const MAX_NESTING: usize = 32;
 const MAX_NODES: usize = 500;
 const MAX_EXPONENT: f64 = 16.0;
 const DEFAULT_LEAK: f64 = 0.01;
+/// From Klambauer et al., *Self-Normalizing Neural Networks* (2017).
+const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
+/// The names that stand for an expression in other functions.
+const COMPOUNDS: [&str; 8] = ["min", "max", "leaky_relu", "cos", "mish", "selu", "hardtanh", "relu6"];
 
-pub fn parse(text: &str) -> Result<Expr> {
+/// The expression that starts after `skipped` letters of the text.
+pub fn parse(text: &str, skipped: usize) -> Result<Expr> {
     let letters: Vec<char> = text.chars().map(|letter| letter.to_ascii_lowercase()).collect();
     require!(letters.len() <= MAX_LENGTH, "activation {} is longer than {MAX_LENGTH} characters", quoted(text));
-    let mut parser = Parser { text, letters, at: 0, nesting: 0 };
+    let mut parser = Parser { text, letters, at: skipped, nesting: 0 };
     let expr = parser.sum()?;
     match parser.peek() {
         None => Ok(expr),
@@ -152,13 +158,15 @@ impl Parser<'_> {
             "e" => return Ok(Expr::Constant(std::f64::consts::E)),
             "ln" => "log",
             "swish" => "silu",
+            "arctan" => "atan",
+            "heaviside" => "step",
+            "hard_tanh" => "hardtanh",
             "leakyrelu" | "leaky" => "leaky_relu",
             other => other,
         };
         let function = Function::ALL.into_iter().find(|function| function.name() == name);
-        let others = ["min", "max", "leaky_relu", "cos"];
-        if function.is_none() && !others.contains(&name) {
-            let hint = suggestion(name, Function::ALL.map(Function::name).into_iter().chain(others));
+        if function.is_none() && !COMPOUNDS.contains(&name) {
+            let hint = suggestion(name, Function::ALL.map(Function::name).into_iter().chain(COMPOUNDS));
             return Err(self.error_at(start, &format!("unknown name {}{hint}", quoted(name))));
         }
         let arguments = self.arguments()?;
@@ -168,6 +176,10 @@ impl Parser<'_> {
                 let quarter_turn = Expr::Constant(std::f64::consts::FRAC_PI_2);
                 Expr::call(Function::Sin, Expr::binary(Operator::Add, angle.clone(), quarter_turn))
             }
+            (_, "mish", [x]) => x.clone() * Expr::call(Function::Tanh, Expr::call(Function::Softplus, x.clone())),
+            (_, "selu", [x]) => selu(x),
+            (_, "hardtanh", [x]) => Expr::binary(Operator::Max, at_most(x.clone(), 1.0), Expr::Constant(-1.0)),
+            (_, "relu6", [x]) => at_most(Expr::call(Function::Relu, x.clone()), 6.0),
             (_, "min", [a, b]) => Expr::binary(Operator::Min, a.clone(), b.clone()),
             (_, "max", [a, b]) => Expr::binary(Operator::Max, a.clone(), b.clone()),
             (_, "leaky_relu", [Expr::Constant(slope)]) => leaky_relu(&Expr::X, *slope),
@@ -199,4 +211,13 @@ impl Parser<'_> {
 fn leaky_relu(argument: &Expr, slope: f64) -> Expr {
     let leaked = Expr::binary(Operator::Multiply, Expr::Constant(slope), argument.clone());
     Expr::binary(if slope <= 1.0 { Operator::Max } else { Operator::Min }, argument.clone(), leaked)
+}
+
+fn at_most(argument: Expr, ceiling: f64) -> Expr {
+    Expr::binary(Operator::Min, argument, Expr::Constant(ceiling))
+}
+
+fn selu(x: &Expr) -> Expr {
+    let below_zero = Expr::Constant(SELU_ALPHA) * Expr::call(Function::Elu, at_most(x.clone(), 0.0));
+    Expr::Constant(SELU_SCALE) * (Expr::call(Function::Relu, x.clone()) + below_zero)
 }

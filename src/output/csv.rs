@@ -2,14 +2,23 @@
 
 use serde_json::{Map, Value};
 
-use crate::report::Report;
+use crate::report::{NamedMatrix, Report};
 
 /// Kernels up to this size are written as CSV too.
 const LARGEST_MATRIX: usize = 256;
 
 /// The columns added since the first release, oldest first. They come last, since scripts count columns.
-const LATER_COLUMNS: [&str; 6] =
-    ["functions", "kernel_rounding", "rounding", "log10_p_rounding", "train_gap", "train_gap_se"];
+fn later_columns(command: &str) -> &'static str {
+    match command {
+        "tail" => "functions kernel_rounding log10_p_rounding rho sigma bias",
+        "width" => {
+            "rounding log10_p_rounding depth bias kernel rho sigma relative limit_size tail_class tail_order spread spread_se"
+        }
+        "kernel" => "columns depth bias kernel sigma",
+        "ridge" => "train_gap train_gap_se",
+        _ => "",
+    }
+}
 
 type Row = Map<String, Value>;
 
@@ -42,23 +51,22 @@ pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
         // The command's own name belongs to its matrix.
         tables[0].0 += "_summary";
     }
-    let small = report.findings.matrices.iter().filter(|(_, values)| values.len().isqrt() <= LARGEST_MATRIX);
-    let matrices = small.map(|(name, values)| {
-        (
-            format!("{name}.csv"),
-            encode(
-                values.chunks(values.len().isqrt()).map(|row| row.iter().map(|value| format!("{value:e}")).collect()),
-            ),
-        )
+    let small = report.findings.matrices.iter().filter(|matrix| matrix.shape.iter().all(|&len| len <= LARGEST_MATRIX));
+    let matrices = small.map(|NamedMatrix { name, shape, values }| {
+        let rows = values.chunks(shape[1]).map(|row| row.iter().map(|value| format!("{value:e}")).collect());
+        (format!("{name}.csv"), encode(rows))
     });
     let filled = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
-    filled.map(|(name, rows)| (format!("{name}.csv"), with_header(&rows))).chain(matrices).collect()
+    filled
+        .map(|(name, rows)| (format!("{name}.csv"), with_header(&rows, later_columns(&report.command))))
+        .chain(matrices)
+        .collect()
 }
 
-fn with_header(rows: &[Row]) -> Vec<u8> {
+fn with_header(rows: &[Row], later_columns: &str) -> Vec<u8> {
     let fields: Row = rows.iter().flat_map(|row| row.keys()).map(|field| (field.clone(), Value::Null)).collect();
     let mut header: Vec<String> = fields.keys().cloned().collect();
-    header.sort_by_key(|field| LATER_COLUMNS.iter().position(|later| later == field));
+    header.sort_by_key(|field| later_columns.split(' ').position(|later| later == field));
     let body = rows.iter().map(|row| header.iter().map(|field| cell(row.get(field).unwrap_or(&Value::Null))).collect());
     encode([header.clone()].into_iter().chain(body))
 }

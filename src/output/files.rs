@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use super::csv;
 use super::figure::draw;
 use crate::data::npy;
-use crate::disk::write_atomically;
+use crate::disk::{fill_atomically, write_atomically};
 use crate::error::{Error, Result};
 use crate::report::figure_options::FigureOptions;
 use crate::report::plot::{Figure, plain_text};
-use crate::report::{REPORT_FILE, Report};
+use crate::report::{NamedMatrix, REPORT_FILE, Report};
 
 /// As PNG and SVG, with its caption as text.
 pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> Result<()> {
@@ -28,8 +28,8 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
     for (name, bytes) in csv::tables(report) {
         write_atomically(&folder.join(name), &bytes)?;
     }
-    for (name, values) in &report.findings.matrices {
-        write_atomically(&folder.join(format!("{name}.npy")), &npy::encode_square(values))?;
+    for NamedMatrix { name, shape, values } in &report.findings.matrices {
+        fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, *shape, values))?;
     }
     report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options))
 }

@@ -90,8 +90,16 @@ pub struct Findings {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub figures: Vec<plot::Figure>,
-    /// Square matrices in row order, under the names of their files.
-    pub matrices: Vec<(String, Vec<f64>)>,
+    pub matrices: Vec<NamedMatrix>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NamedMatrix {
+    /// Its files' name, without the ending.
+    pub name: String,
+    pub shape: [usize; 2],
+    /// In row order.
+    pub values: Vec<f64>,
 }
 
 impl Findings {
@@ -171,9 +179,9 @@ impl Report {
         &self.findings.warnings
     }
 
-    /// A square matrix in row order, by the name of its `.npy` file, such as `kernel`.
+    /// A matrix in row order, by the name of its `.npy` file, such as `kernel`.
     pub fn matrix(&self, name: &str) -> Option<&[f64]> {
-        self.findings.matrices.iter().find(|(known, _)| known == name).map(|(_, values)| &values[..])
+        self.findings.matrices.iter().find(|matrix| matrix.name == name).map(|matrix| &matrix.values[..])
     }
 
     /// The folder that the files went to, if any.

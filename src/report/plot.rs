@@ -132,6 +132,21 @@ impl Panel {
         usize::from(self.y.names.is_empty())
     }
 
+    /// Explains each kind of line that the panel really has.
+    pub fn add_keys(&mut self, keys: &[(&str, Stroke)]) {
+        let drawn = |stroke: Stroke| {
+            self.series.iter().any(|series| {
+                series.stroke == stroke && series.points.iter().any(|point| (point[0] + point[1]).is_finite())
+            })
+        };
+        let keys: Vec<Series> = keys
+            .iter()
+            .filter(|(_, stroke)| drawn(*stroke))
+            .map(|&(label, stroke)| Series::key(label, stroke))
+            .collect();
+        self.series.extend(keys);
+    }
+
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         Self { title: title.into(), x, y, ..Self::default() }
     }

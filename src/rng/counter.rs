@@ -4,7 +4,7 @@
 //! | --- | --- | --- |
 //! | 0, 1 | sample or trial (64) | |
 //! | 2 | neuron (26) | purpose (5), then the flag for extra bits (1) |
-//! | 3 | block of four weights (20) | stratum (12) |
+//! | 3 | block of four weights (20) | stratum, or layer from 0 (12) |
 
 /// Stored with every run. It changes whenever the same settings would draw other numbers.
 pub const STREAM_VERSION: u32 = 1;
@@ -20,8 +20,9 @@ pub const EXTRA_BITS: u32 = 1 << 31;
 pub enum Purpose {
     /// The two pre-activations of two samples, or of two neurons.
     Pairs = 0,
-    /// First-layer weights, or the normals that a covariance factor multiplies.
+    /// First-layer weights, or the normals that a layer's covariance factor multiplies.
     Weights = 1,
+    /// The readout's weights, and the fresh normals of a backward pass.
     Readout = 2,
     OutputNoise = 3,
     TrainInputs = 4,

@@ -57,7 +57,8 @@ pub fn start<E: Experiment>(
             let plan = settings.pilot(plan, &loaded.tables, &mut devices)?;
             drop(phase);
             let phase = options.watch.begin(EXACT_VALUES, 0);
-            if let Some(findings) = settings.answer_without_sampling(&plan, &phase) {
+            if !settings.needs_samples(&plan) {
+                let findings = settings.findings(&plan, &Default::default(), &view, &phase)?;
                 let (backend, seconds) = (devices.device().info(), started.elapsed().as_secs_f64());
                 let report = Report::new(E::COMMAND, identity, backend, seconds, findings);
                 return if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok(Finished::whole(report, None)) };

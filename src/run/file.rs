@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ use crate::rng::counter::STREAM_VERSION;
 use crate::watch::Phase;
 
 pub const RUN_FILE: &str = "run.json";
-const FORMAT: u64 = 1;
+const NEWEST_FORMAT: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -44,6 +44,7 @@ pub struct Sealed {
     path: PathBuf,
     body: Box<RawValue>,
     pub command: String,
+    pub is_sweep: bool,
 }
 
 fn checksum(body: &str) -> String {
@@ -57,6 +58,11 @@ fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 /// Reads a field that may be infinite, which JSON stores as null.
 pub fn infinite_if_null<'de, D: Deserializer<'de>>(field: D) -> std::result::Result<f64, D::Error> {
     Ok(Option::deserialize(field)?.unwrap_or(f64::INFINITY))
+}
+
+/// A setting that came after the first release is stored only where it is used.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Sealed {
@@ -73,6 +79,11 @@ impl Sealed {
         #[derive(Deserialize)]
         struct Head {
             command: String,
+            settings: Outline,
+        }
+        #[derive(Deserialize)]
+        struct Outline {
+            variants: Option<IgnoredAny>,
         }
         let path = folder.join(RUN_FILE);
         let text = fs::read_to_string(&path).map_err(|error| {
@@ -82,8 +93,8 @@ impl Sealed {
         })?;
         let format = parse::<Version>(&path, &text)?.format;
         require!(
-            format == FORMAT,
-            "{} has format version {format}, and this widetail reads version {FORMAT}; upgrade widetail",
+            (1..=NEWEST_FORMAT).contains(&format),
+            "{} has format version {format}, and this widetail reads versions 1 to {NEWEST_FORMAT}; upgrade widetail",
             path.display()
         );
         let Envelope { sha256, run: body } = parse(&path, &text)?;
@@ -92,7 +103,8 @@ impl Sealed {
             "{} has been edited or damaged: its checksum does not match",
             path.display()
         );
-        Ok(Self { command: parse::<Head>(&path, body.get())?.command, path, body })
+        let Head { command, settings } = parse(&path, body.get())?;
+        Ok(Self { command, is_sweep: settings.variants.is_some(), path, body })
     }
 
     pub fn open<E: Experiment>(&self) -> Result<Run<E>> {
@@ -102,6 +114,11 @@ impl Sealed {
             "{path} holds another experiment: its command is {}, not '{}'",
             quoted(&self.command),
             E::COMMAND
+        );
+        require!(
+            self.is_sweep == E::IS_SWEEP,
+            "{path} holds another experiment: it has {} of rho and sigma",
+            if self.is_sweep { "several settings" } else { "one setting" }
         );
         let run: Run<E> = parse(&self.path, self.body.get())?;
         require!(
@@ -122,12 +139,16 @@ pub fn identity<E: Experiment>(settings: &E, inputs: &[Source]) -> Value {
 
 /// The first setting on which two identities differ, with both values.
 pub fn difference(there: &Value, here: &Value) -> Option<String> {
-    there.as_object()?.iter().filter(|(name, value)| **value != here[name]).find_map(|(name, value)| {
-        match name.as_str() {
-            "input_sha256" => Some("the input data differ".into()),
-            _ if value.is_object() && here[name].is_object() => difference(value, &here[name]),
-            _ => Some(format!("`{name}` is {value} there and {} here", here[name])),
+    let shown = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
+    let names = there.as_object()?.keys().chain(here.as_object()?.keys());
+    names.filter(|&name| there[name] != here[name]).find_map(|name| match (name.as_str(), &there[name], &here[name]) {
+        ("input_sha256", ..) => Some("the input data differ".into()),
+        ("variants", Value::Array(there), Value::Array(here)) if there.len() == here.len() => {
+            there.iter().zip(here).find_map(|(there, here)| difference(there, here))
         }
+        ("variants", ..) => Some("the settings of rho and sigma differ".into()),
+        (_, there, here) if there.is_object() && here.is_object() => difference(there, here),
+        (_, there, here) => Some(format!("`{name}` is {} there and {} here", shown(there), shown(here))),
     })
 }
 
@@ -164,7 +185,8 @@ impl<E: Experiment> Run<E> {
                 "a number overflowed; normalize the inputs, or use a smaller sigma or a tamer activation".into(),
             ));
         }
-        let text = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));
+        let format = self.settings.format();
+        let text = format!("{{\"format\":{format},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));
         write_atomically(&folder.join(RUN_FILE), text.as_bytes())
     }
 }

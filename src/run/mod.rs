@@ -55,6 +55,8 @@ pub trait Experiment: Stored {
     const COMMAND: &'static str;
     /// What the user counts: `samples` or `trials`.
     const COUNTED: Setting;
+    /// Whether its settings are a list of `variants` of the command's own.
+    const IS_SWEEP: bool = false;
     /// What is worked out once and stored, so that it never changes under a tally.
     type Plan: Stored;
     type Tally: Tally + Stored + Default;
@@ -84,8 +86,13 @@ pub trait Experiment: Stored {
         Ok(plan)
     }
 
-    /// The answer, where the plan shows that there is nothing to sample and so no run to store.
-    fn answer_without_sampling(&self, _plan: &Self::Plan, _phase: &Phase<'_>) -> Option<Findings> {
-        None
+    /// Where the plan shows that there is nothing to sample, there is no run to store.
+    fn needs_samples(&self, _plan: &Self::Plan) -> bool {
+        true
+    }
+
+    /// The oldest run format that can hold these settings, so that no older release misreads them.
+    fn format(&self) -> u64 {
+        1
     }
 }

@@ -48,8 +48,13 @@ pub fn closed_form(phi: &Activation) -> Option<Box<dyn Fn(Pair) -> f64 + Sync>> 
     if let Some(form) = phi.homogeneous() {
         return Some(Box::new(move |pair| homogeneous_kernel(form, pair)));
     }
+    if let Some(form) = phi.expr().two_valued() {
+        let at_zero = phi.eval(0.0);
+        return Some(Box::new(move |pair| two_valued_kernel(form, at_zero, pair)));
+    }
+    let is_slope_of = |function: Function| *phi.expr() == function.derivative_at(&Expr::X);
     match *phi.expr() {
-        Expr::Constant(value) => Some(Box::new(move |_| value * value)),
+        _ if is_slope_of(Function::Erf) => Some(Box::new(bell_kernel)),
         Expr::Call(Function::Erf, ref inner) if **inner == Expr::X => Some(Box::new(arcsine_kernel)),
         Expr::Call(Function::Sin, ref inner) if **inner == Expr::X => Some(Box::new(sine_kernel)),
         Expr::Power(ref base, 2) if **base == Expr::call(Function::Sin, Expr::X) => Some(Box::new(squared_sine_kernel)),
@@ -59,6 +64,11 @@ pub fn closed_form(phi: &Activation) -> Option<Box<dyn Fn(Pair) -> f64 + Sync>> 
 
 pub fn kernel(phi: &Activation, pair: Pair) -> f64 {
     closed_form(phi).map_or_else(|| summand_moment(phi, pair, 1), |formula| formula(pair))
+}
+
+/// E φ(std·z)², which is K on the diagonal.
+pub fn energy(phi: &Activation, std: f64) -> f64 {
+    closed_form(phi).map_or_else(|| single_moment(phi, std, 2), |formula| formula(Pair::diagonal(std)))
 }
 
 /// K, or a refusal where f64 cannot hold it or its integrand.
@@ -138,10 +148,28 @@ pub fn checked_scaling(phi: &Activation, std: f64, reach: f64) -> Result<Scaling
 
 /// For erf, K = (2/π) asin(2c / √((1 + 2a)(1 + 2b))). Williams, *Computing with Infinite Networks* (1996).
 fn arcsine_kernel(pair: Pair) -> f64 {
-    let [a, b] = pair.std.map(|std| std * std);
     // As an arctangent, which stays accurate where the sine is next to 1.
-    let adjacent = (1.0 + 2.0 * (a + b) + 4.0 * a * b * pair.residual().powi(2)).sqrt();
-    FRAC_2_PI * (2.0 * pair.rho * pair.std[0] * pair.std[1]).atan2(adjacent)
+    FRAC_2_PI * (2.0 * pair.rho * pair.std[0] * pair.std[1]).atan2(erf_determinant(pair).sqrt())
+}
+
+/// For erf′ = (2/√π) exp(−x²), K = (4/π) / √((1 + 2a)(1 + 2b) − 4c²).
+fn bell_kernel(pair: Pair) -> f64 {
+    2.0 * FRAC_2_PI / erf_determinant(pair).sqrt()
+}
+
+/// (1 + 2a)(1 + 2b) − 4c², with no cancellation.
+fn erf_determinant(pair: Pair) -> f64 {
+    let [a, b] = pair.std.map(|std| std * std);
+    1.0 + 2.0 * (a + b) + 4.0 * a * b * (1.0 - pair.rho) * (1.0 + pair.rho)
+}
+
+/// X and Y have opposite signs with probability acos(ρ)/π, which is Sheppard's formula.
+fn two_valued_kernel(Homogeneous { right, left, .. }: Homogeneous, at_zero: f64, pair: Pair) -> f64 {
+    if pair.std.contains(&0.0) {
+        return pair.std.map(|std| if std == 0.0 { at_zero } else { 0.5 * (right + left) }).iter().product();
+    }
+    let alike = (-pair.rho).acos() / PI;
+    0.5 * (right * right + left * left) * alike + right * left * (1.0 - alike)
 }
 
 /// K = exp(−(a + b)/2) sinh c, from sin X sin Y = (cos(X − Y) − cos(X + Y)) / 2 and E cos Z = exp(−Var Z / 2).
@@ -159,12 +187,13 @@ fn squared_sine_kernel(pair: Pair) -> f64 {
 
 /// In each quadrant of (X, Y), the summand is a constant times |XY|ᵈ.
 fn homogeneous_kernel(Homogeneous { degree, right, left }: Homogeneous, pair: Pair) -> f64 {
-    let size = (pair.std[0] * pair.std[1]).powf(degree);
-    if degree.fract() == 0.0 && left == right * (-1f64).powf(degree) {
+    let product = pair.std[0] * pair.std[1];
+    let size = if degree == 1.0 { product } else { product.powf(degree) };
+    if left.abs() == right.abs() && degree.fract() == 0.0 && left == right * (-1f64).powi(degree as i32) {
         return size * right * right * wick(degree as usize, pair.rho);
     }
-    let (alike, opposite) = (right * right + left * left, 2.0 * right * left);
-    size * (alike * quadrant_moment(degree, pair.rho) + opposite * quadrant_moment(degree, -pair.rho))
+    let part = |weight: f64, rho: f64| if weight == 0.0 { 0.0 } else { weight * quadrant_moment(degree, rho) };
+    size * (part(right * right + left * left, pair.rho) + part(2.0 * right * left, -pair.rho))
 }
 
 /// E (XY)ᵖ for unit variances. By Isserlis' theorem it is a sum over the pairings of the 2p factors, and
@@ -183,9 +212,13 @@ pub(super) fn polar_gain(psi: f64, end: f64) -> f64 {
 /// to acos(−ρ). For d = 1 that is the arc-cosine kernel of Cho and Saul, *Kernel Methods for Deep Learning* (2009).
 fn quadrant_moment(degree: f64, rho: f64) -> f64 {
     let angle = (-rho).acos();
-    // Its two terms cancel at a small angle.
-    if degree == 1.0 && angle > 0.1 {
-        return (Pair::unit(rho).residual() + angle * rho) / TAU;
+    if degree == 1.0 {
+        // sin a − a cos a. Its two terms cancel at a small angle, where its series serves.
+        let series = || {
+            let terms = [3_991_680.0, -45_360.0, 840.0, -30.0, 3.0];
+            angle.powi(3) * terms.into_iter().fold(0.0, |sum, divisor: f64| sum * angle * angle + divisor.recip())
+        };
+        return if angle > 0.1 { Pair::unit(rho).residual() + angle * rho } else { series() } / TAU;
     }
     let integral =
         integrate(&[0.0, angle.min(FRAC_PI_2), angle], TOLERANCE, |psi| polar_gain(psi, angle).max(0.0).powf(degree));
@@ -209,7 +242,9 @@ mod tests {
     #[test]
     fn quadrature_agrees_with_each_closed_form() {
         // Adding 0·tanh hides the form, so the general path runs.
-        for name in ["relu", "erf", "sin", "sin(x)^2", "leaky_relu(0.2)", "x^5", "abs(x)^1.5", "relu(x)^2"] {
+        let with_jumps = ["sign", "step", "3*step(-x)-1"];
+        let continuous = ["relu", "erf", "sin", "sin(x)^2", "leaky_relu(0.2)", "x^5", "abs(x)^1.5", "relu(x)^2"];
+        for name in continuous.into_iter().chain(with_jumps) {
             let (phi, hidden) = (Activation::built_in(name), Activation::built_in(&format!("{name}+0*tanh")));
             for (a, b, c) in
                 [(1.0, 1.0, 0.5), (2.0, 0.3, -0.7), (25.0, 16.0, 19.9), (4.0, 1.0, -2.0), (1.0, 1.0, 0.999999)]

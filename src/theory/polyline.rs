@@ -44,9 +44,19 @@ impl Polyline {
             Expr::Constant(value) => Some(Self::straight([*value, 0.0])),
             Expr::Call(Function::Relu, inner) => Some(Self::of(inner)?.with(&zero, greater)),
             Expr::Call(Function::Abs, inner) => Some(Self::of(inner)?.with(&scaled(inner, -1.0)?, greater)),
+            Expr::Call(function @ (Function::Step | Function::Sign), inner) => {
+                let inner = Self::of(inner)?.with(&zero, |own, _, _| own);
+                let level = |(span, line): ([f64; 2], &Line)| [function.eval(line[0] + line[1] * inside(span)), 0.0];
+                Some(Self { lines: spans(&inner.knots).zip(&inner.lines).map(level).collect(), knots: inner.knots })
+            }
             Expr::Binary(operator, a, b) => match (operator, &**a, &**b) {
                 (Operator::Multiply, Expr::Constant(by), other) | (Operator::Multiply, other, Expr::Constant(by)) => {
                     scaled(other, *by)
+                }
+                (Operator::Multiply, ..) => {
+                    let (a, b) = (Self::of(a)?, Self::of(b)?);
+                    let is_flat = |factor: &Self| factor.lines.iter().all(|line| line[1] == 0.0);
+                    (is_flat(&a) || is_flat(&b)).then(|| a.with(&b, |a, b, _| [a[0] * b[0], a[0] * b[1] + a[1] * b[0]]))
                 }
                 (Operator::Divide, other, Expr::Constant(by)) => scaled(other, by.recip()),
                 (Operator::Max, ..) => Some(Self::of(a)?.with(&Self::of(b)?, greater)),
@@ -124,7 +134,8 @@ mod tests {
 
     #[test]
     fn means_match_a_plain_sum_and_curved_activations_are_refused() {
-        for name in ["max(min(x,1),-1)", "min(relu(x),6)", "leaky_relu(x-2,0.1)/3", "1-abs(2-abs(3*x+1))", "x+1"] {
+        let kinked = ["hardtanh", "relu6", "leaky_relu(x-2,0.1)/3", "1-abs(2-abs(3*x+1))", "x+1"];
+        for name in kinked.into_iter().chain(["(x-1)*sign(x-1)", "step(2-x)*(x-2)"]) {
             let phi = Activation::built_in(name);
             let line = Polyline::new(phi.expr()).unwrap();
             for (centre, spread) in [(0.3, 1.0), (-4.0, 0.5), (5.0, 30.0)] {

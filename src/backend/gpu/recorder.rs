@@ -17,6 +17,9 @@ const LAPS: u32 = 2;
 /// Norms and solves give a matrix one workgroup, and take as long for one trial as for this many.
 const FULL_FLIGHT: usize = 128;
 
+/// A deep network has many small dispatches, whose parameters must not pile up.
+const MOST_COMMANDS: usize = 1 << 14;
+
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
 pub struct Work {
@@ -118,7 +121,8 @@ impl<'a> Recorder<'a> {
             let count = (groups - first).div_ceil(parts).min(GRID_WIDTH * GRID_WIDTH);
             let grid = [count.min(GRID_WIDTH), (count / GRID_WIDTH).max(1)];
             let cost = (grid[0] * grid[1]) as f64 * work.each;
-            if self.draft.work > 0.0 && self.draft.work + cost > allowed {
+            if (self.draft.work > 0.0 && self.draft.work + cost > allowed) || self.draft.commands.len() >= MOST_COMMANDS
+            {
                 self.submit()?;
             }
             let slice = [first as u32, LAPS];
@@ -140,6 +144,13 @@ impl<'a> Recorder<'a> {
             self.submit()?;
         }
         Ok(self.draft.fetch(buffer, words, self.submitted.readbacks()))
+    }
+
+    /// Ends the batch with this refusal if the work so far has set the buffer's first word.
+    pub fn refuse_if_set(&mut self, alarm: &Buffer, refusal: &str) -> Result<()> {
+        let word = self.fetch(alarm, 1)?;
+        self.submitted.alarms.push((word, refusal.into()));
+        Ok(())
     }
 
     /// Lets the device start on what has been recorded, unless that is too little to be worth a submission.

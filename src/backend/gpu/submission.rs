@@ -111,6 +111,8 @@ pub struct Submitted<'a> {
     stamps: Vec<(Buffer, u64)>,
     /// The count of work done, and what it should be.
     pub(super) ledger: Option<(Ticket, u32)>,
+    /// Words that shaders may have set, with the refusal that each then stands for.
+    pub(super) alarms: Vec<(Ticket, String)>,
 }
 
 fn slot(buffer: &Buffer, offset: usize) -> wgpu::BindingResource<'_> {
@@ -130,8 +132,8 @@ fn bind<'a>(
 
 impl<'a> Submitted<'a> {
     pub(super) fn new(gpu: &'a Gpu, stop: &'a AtomicBool) -> Self {
-        let (queued, readbacks, stamps) = Default::default();
-        Self { gpu, stop, started: Instant::now(), queued, work_done: 0.0, readbacks, stamps, ledger: None }
+        let (queued, readbacks, stamps, alarms) = Default::default();
+        Self { gpu, stop, started: Instant::now(), queued, work_done: 0.0, readbacks, stamps, ledger: None, alarms }
     }
 
     pub(super) fn readbacks(&self) -> usize {
@@ -257,6 +259,9 @@ impl<'a> Submitted<'a> {
         if let Some((done, expected)) = &self.ledger {
             gpu.check_count(readings.get::<u32>(done)[0].into(), (*expected).into())?;
         }
-        Ok(readings)
+        match self.alarms.iter().find(|(word, _)| readings.get::<u32>(word)[0] != 0) {
+            Some((_, refusal)) => Err(Error::refusal(refusal.clone())),
+            None => Ok(readings),
+        }
     }
 }

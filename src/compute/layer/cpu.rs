@@ -13,7 +13,8 @@ const LONGEST_SUM: usize = 1 << 10;
 /// Small layers are done several at a time, in this many floats, which stay in cache.
 const BATCH_FLOATS: usize = 1 << 14;
 
-/// One trial's sums over the first `widths[width]` neurons, for one activation.
+/// One trial's sums over the first `widths[width]` neurons, for one activation. In a deep network,
+/// `activation` numbers a channel, which is an activation at a depth.
 pub struct Sums<'a> {
     pub trial: u64,
     pub width: usize,

@@ -40,7 +40,7 @@ pub fn cuts(widths: &[usize], segment: usize) -> Vec<usize> {
 }
 
 /// The neurons that are drawn together: a power of two, up to `longest`.
-fn segment(points: usize, rank: usize, longest: usize) -> usize {
+pub(super) fn segment(points: usize, rank: usize, longest: usize) -> usize {
     1 << ((1 << 22) / points.max(rank)).clamp(16, longest).ilog2()
 }
 

@@ -5,14 +5,15 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::{LAWS, MIXING, job, summand, weights};
 use crate::backend::gpu::{Shader, Tuning};
+use crate::compute::network::pair_gpu;
 use crate::compute::risk::{closest, moments, spectrum};
 use crate::compute::source::Functions;
 use crate::compute::stack::View;
 use crate::compute::tail::{self, Source, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
-    built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, norm, outputs, probe, product,
-    running, sizes, solve, tally,
+    blend, built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, norm, outputs, pivoted,
+    probe, product, running, sizes, solve, tally,
 };
 use crate::model::function::Function;
 use crate::rng::counter::key;
@@ -93,6 +94,10 @@ fn every_sampling_shader_validates_translates_and_matches_its_structs() {
         let job =
             entry::EntryJob { key: key(0), mixing: MIXING, summands: vec![summand(&everything)], cuts: Vec::new() };
         check(&job.shaders(int64)[0], int64, entry::Params::OFFSETS);
+        let phi = &job.summands[0].expr;
+        for (slope, backward) in [(None, false), (Some(phi.derivative()), false), (Some(phi.derivative()), true)] {
+            check(&pair_gpu::shader(phi, slope.as_ref(), backward, int64), int64, pair_gpu::Params::OFFSETS);
+        }
         check(&generator::shader(int64), int64, generator::Params::OFFSETS);
     }
 }
@@ -105,7 +110,10 @@ fn every_other_shader_validates_translates_and_matches_its_structs() {
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
-    let fixed: [(&Shader, Offsets); 15] = [
+    let fixed: [(&Shader, Offsets); 18] = [
+        (&blend::SHADER, blend::Params::OFFSETS),
+        (&pivoted::SHADERS[0], pivoted::Params::OFFSETS),
+        (&pivoted::SHADERS[1], pivoted::Params::OFFSETS),
         (&built_ins::shader(), built_ins::Params::OFFSETS),
         (&cholesky::SHADER, cholesky::Params::OFFSETS),
         (&closest::SHADER, closest::Params::OFFSETS),

@@ -1,26 +1,44 @@
 //! From kernel matrices to their results and figures.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::experiment::layer::Network;
+use crate::experiment::hidden::Hidden;
+use crate::experiment::layer::{Network, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
 use crate::model::activation::Activation;
+use crate::model::network::KernelKind;
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset};
 use crate::report::summary::Column;
-use crate::report::{Findings, Report, known};
+use crate::report::{Findings, NamedMatrix, Report, known};
+use crate::theory::kernel_matrix::method;
 use crate::watch::Watch;
 
-/// A summary of one activation's kernel. It serialises to an entry of the report's `results`.
+/// A heat map has no more cells than this along a side, and shows the means of blocks beyond that.
+const MOST_CELLS: usize = 1024;
+
+/// A summary of one activation's kernel at one depth. It serialises to an entry of the report's `results`.
 /// [`Report::matrix`] gives the kernel itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct KernelResult {
     /// Its name or expression.
     pub activation: String,
-    /// P, for a P × P kernel.
+    /// The kernel's rows, P.
     pub points: usize,
+    /// Its columns: P again, or the points that it is `against`.
+    pub columns: usize,
+    /// The hidden layers.
+    pub depth: usize,
+    /// Which kernel it is.
+    pub kernel: KernelKind,
+    /// The weights' standard deviation.
+    pub sigma: f64,
+    /// The biases'.
+    pub bias: f64,
     /// How the entries were found.
     pub method: &'static str,
     /// The least entry.
@@ -29,16 +47,16 @@ pub struct KernelResult {
     pub max: Option<f64>,
     /// The name of its `.npy` file.
     pub file: String,
-    /// If a finite layer was drawn.
+    /// If a finite network was drawn.
     #[serde(flatten)]
     pub layer: Option<LayerDeviation>,
 }
 
-/// How far one layer's kernel Q lies from the limit K.
+/// How far one network's kernel Q lies from the limit K.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct LayerDeviation {
-    /// Its neurons.
+    /// The neurons in each layer.
     pub width: usize,
     /// The largest entry of |Q − K|.
     pub deviation_max: Option<f64>,
@@ -49,30 +67,51 @@ pub struct LayerDeviation {
 }
 
 impl Report {
-    /// One result for each activation, if this is a report of [`Kernel`](crate::Kernel).
+    /// One result for each activation and depth, if this is a report of [`Kernel`](crate::Kernel).
     pub fn kernel_results(&self) -> Option<&[KernelResult]> {
         self.findings.results.of()
     }
 }
 
-/// One activation's matrices, in row order.
+/// One activation's matrices at one depth, in row order.
 pub struct Found<'a> {
     pub phi: &'a Activation,
+    pub layer: &'a Network,
+    pub depth: usize,
     pub limit: Vec<f64>,
-    pub method: &'static str,
-    /// A layer's width and kernel.
+    /// A network's width and kernel.
     pub drawn: Option<(usize, Vec<f64>)>,
 }
 
-pub fn findings(layer: &Network, found: Vec<Found<'_>>, watch: &Watch) -> Result<Findings> {
+pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
     let (mut results, mut warnings, mut figures, mut matrices) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (columns, phase) = (columns(found[0].drawn.is_some()), watch.begin("measuring the deviation", 0));
-    for (at, Found { phi, limit, method, drawn }) in found.into_iter().enumerate() {
-        warnings.extend(failed_entries(phi, &limit));
+    let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
+    let varied = Varied::among(found.iter().map(|found| found.layer));
+    let columns = columns(hidden, varied, is_symmetric, found[0].drawn.is_some());
+    for (at, Found { phi, layer, depth, limit, drawn }) in found.into_iter().enumerate() {
+        let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
+        warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
         let [min, max] = [-1.0, 1.0].map(|side| known(side * largest(limit.iter().map(|entry| side * entry))));
-        let (activation, points, file) = (phi.to_string(), layer.rows, format!("{name}.npy"));
-        let mut result = KernelResult { activation, points, method, min, max, file, layer: None };
+        let (activation, method, file) =
+            (phi.to_string(), method(&hidden.architecture(phi, layer)?), format!("{name}.npy"));
+        let (kernel, sigma, bias) = (hidden.kernel, layer.sigma, layer.bias);
+        let mut result = KernelResult {
+            activation,
+            points,
+            columns,
+            depth,
+            kernel,
+            sigma,
+            bias,
+            method,
+            min,
+            max,
+            file,
+            layer: None,
+        };
+        let heat_map =
+            |title: String, label: &str, values: &[f64], colours| heat_map(title, label, values, shape, colours);
         let title = format!("Limiting kernel of {}", typeset(phi.name()));
         let mut panels = vec![heat_map(title, "K_{ij}", &limit, Colours::Rising)];
         if let Some((width, finite)) = drawn {
@@ -83,20 +122,22 @@ pub fn findings(layer: &Network, found: Vec<Found<'_>>, watch: &Watch) -> Result
                 deviation_frobenius: known(dot(&gap, &gap).sqrt()),
                 deviation_operator: known(operator_norm(&gap, points, || phase.advance(0))?),
             });
-            panels.push(heat_map(format!("One layer, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
+            let what = if hidden.is_deep() { "network" } else { "layer" };
+            panels.push(heat_map(format!("One {what}, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
             panels.push(heat_map("Difference".into(), "Q_{ij} − K_{ij}", &gap, Colours::Signed));
-            matrices.push((format!("{name}_empirical"), finite));
+            matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape, values: finite });
         }
         results.push(result);
-        figures.push(Figure::new(&name, panels, format!("{}.", layer.caption(false))));
-        matrices.push((name, limit));
+        let network = Hidden { depths: vec![depth], kernel }.caption();
+        figures.push(Figure::new(&name, panels, format!("{}{network}.", layer.caption(false, Varied::default()))));
+        matrices.push(NamedMatrix { name, shape, values: limit });
     }
     let note = (!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into());
     let notes = note.into_iter().collect();
     Ok(Findings { keys: &["activation"], notes, warnings, figures, matrices, ..Findings::new(results, &columns) })
 }
 
-fn columns(with_layer: bool) -> Vec<Column<KernelResult>> {
+fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool) -> Vec<Column<KernelResult>> {
     let mut columns = vec![
         Column::new("activation", |r: &KernelResult| r.activation.clone()),
         Column::new("points", |r: &KernelResult| r.points),
@@ -105,6 +146,9 @@ fn columns(with_layer: bool) -> Vec<Column<KernelResult>> {
         Column::new("largest entry", |r: &KernelResult| r.max),
         Column::new("file", |r: &KernelResult| r.file.clone()),
     ];
+    columns.splice(2..2, (!is_symmetric).then(|| Column::new("against", |r: &KernelResult| r.columns)));
+    columns.splice(1..1, hidden.is_deep().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
+    columns.splice(1..1, (hidden.is_deep() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)));
     if with_layer {
         columns.extend([
             Column::new("width", |r: &KernelResult| Some(r.layer?.width)),
@@ -117,19 +161,26 @@ fn columns(with_layer: bool) -> Vec<Column<KernelResult>> {
 }
 
 /// Names the entries whose quadrature failed.
-fn failed_entries(phi: &Activation, limit: &[f64]) -> Option<String> {
+fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bool) -> Option<String> {
     const LISTED: usize = 5;
-    let size = limit.len().isqrt();
-    let failed = || (0..limit.len()).filter(|&at| limit[at].is_nan() && at % size <= at / size);
+    let failed = || (0..limit.len()).filter(|&at| limit[at].is_nan() && (!is_symmetric || at % size <= at / size));
     let listed: Vec<String> = failed().take(LISTED).map(|at| format!("({}, {})", at / size, at % size)).collect();
     let more = failed().count().checked_sub(LISTED + 1).map_or(String::new(), |more| format!(" and {} more", more + 1));
     (!listed.is_empty())
         .then(|| format!("{phi}: entries {}{more} could not be integrated to 1e-8, and are NaN", listed.join(", ")))
 }
 
-fn heat_map(title: String, label: &str, values: &[f64], colours: Colours) -> Panel {
-    let places: Vec<f64> = (0..values.len().isqrt()).map(|place| place as f64).collect();
-    let heat_map =
-        Some(HeatMap { label: label.into(), x: places.clone(), y: places, values: values.to_vec(), colours });
+fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colours: Colours) -> Panel {
+    let sides = shape.map(|len| len.div_ceil(MOST_CELLS));
+    let blocks = |axis: usize| {
+        (0..shape[axis]).step_by(sides[axis]).map(move |start| start..shape[axis].min(start + sides[axis]))
+    };
+    let [y, x] = [0, 1].map(|axis| blocks(axis).map(|block| 0.5 * (block.start + block.end - 1) as f64).collect());
+    let mean = |rows: Range<usize>, columns: Range<usize>| {
+        let cells = (rows.len() * columns.len()) as f64;
+        rows.flat_map(|row| &values[row * shape[1]..][columns.clone()]).sum::<f64>() / cells
+    };
+    let values = blocks(0).flat_map(|rows| blocks(1).map(move |columns| mean(rows.clone(), columns))).collect();
+    let heat_map = Some(HeatMap { label: label.into(), x, y, values, colours });
     Panel { heat_map, ..Panel::new(title, Axis::new("point j", Scale::Index), Axis::new("point i", Scale::Index)) }
 }

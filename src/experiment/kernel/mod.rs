@@ -1,30 +1,33 @@
-//! The limiting kernel on the user's points, and one finite layer's beside it.
+//! The limiting kernel on the user's points, and one finite network's beside it.
 
 pub mod findings;
-mod one_layer;
+mod one_network;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::layer::{Layer, Network};
+use super::hidden::Hidden;
+use super::layer::{Layer, Lists, Network, Variant};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu, require_memory};
 use crate::command::perform;
 use crate::error::{Result, require};
-use crate::math::largest;
 use crate::model::activation::Activation;
+use crate::model::network::KernelKind;
 use crate::report::{Findings, Report};
-use crate::rng::counter::MAX_NEURONS;
 use crate::run::devices::Devices;
 use crate::run::driver;
-use crate::run::inputs::Loaded;
+use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
-use crate::setting::{ROWS, WIDTH};
-use crate::theory::kernel::{require_finite, require_moments, require_no_overflow};
-use crate::theory::kernel_matrix::kernel_matrix;
+use crate::setting::{AGAINST, INPUTS, ROWS, SIGMA, WIDTH};
+use crate::theory::kernel::{require_finite, require_no_overflow};
 use findings::Found;
+use one_network::OneNetwork;
 
-/// The P × P kernel K = E φ(Xᵢ)φ(Xⱼ) of an infinitely wide layer.
+/// Tiles and their series, beside the kernels themselves.
+const WORKING_BYTES: f64 = 2e8;
+
+/// The kernel of an infinitely wide network. For one layer it is the P × P matrix K = E φ(Xᵢ)φ(Xⱼ).
 ///
 /// ```
 /// use widetail::{Kernel, RunOptions, Table};
@@ -38,11 +41,17 @@ use findings::Found;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Kernel {
-    /// By default, ReLU. The second's matrix is `kernel_1`, and so on.
+    /// By default, ReLU. Each has a matrix at each depth, and these are named `kernel`, `kernel_1`, and so on.
     pub activations: Vec<Activation>,
     /// The points and the weights.
     pub layer: Layer,
-    /// Also draw one layer of this width, as the matrix `kernel_empirical`.
+    /// The numbers of hidden layers. If empty, 1.
+    pub depths: Vec<usize>,
+    /// Which of the network's kernels.
+    pub kernel: KernelKind,
+    /// Other points for the columns, such as a test set. `layer.normalize` applies to them too.
+    pub against: Option<Input>,
+    /// Also draw one network of this width, as the matrix `kernel_empirical`.
     pub width: Option<usize>,
     /// The generator's key.
     pub seed: u64,
@@ -50,7 +59,15 @@ pub struct Kernel {
 
 impl Default for Kernel {
     fn default() -> Self {
-        Self { activations: built_ins(&["relu"]), layer: Layer::default(), width: None, seed: DEFAULT_SEED }
+        Self {
+            activations: built_ins(&["relu"]),
+            layer: Layer::default(),
+            depths: Vec::new(),
+            kernel: KernelKind::Nngp,
+            against: None,
+            width: None,
+            seed: DEFAULT_SEED,
+        }
     }
 }
 
@@ -58,60 +75,100 @@ impl Kernel {
     /// Computes and reports.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
         perform(options, |cpu, options| {
-            let (layer, loaded) = self.resolve(options)?;
-            let hashes: Vec<&str> = loaded.sources.iter().map(|source| &*source.sha256).collect();
-            let config = json!({"activations": self.activations, "layer": layer, "width": self.width, "seed": self.seed, "input_sha256": hashes});
-            driver::once("kernel", config, options, || self.compute(&layer, &loaded, cpu, options))
+            let task = self.resolve(options)?;
+            driver::once("kernel", self.config(&task), options, || self.compute(&task, cpu, options))
         })
     }
 
-    fn resolve(&self, options: &RunOptions) -> Result<(Network, Loaded)> {
+    fn resolve(&self, options: &RunOptions) -> Result<Task> {
         require_activations(&self.activations)?;
+        require!(!self.layer.critical || self.layer.sigma.is_none(), "a kernel has one {SIGMA}: a number, or critical");
+        require!(self.against.is_none() || self.layer.inputs.is_some(), "{AGAINST} needs {INPUTS}");
         require!(
-            self.width.is_none_or(|width| (1..=MAX_NEURONS).contains(&width)),
-            "{WIDTH} must be from 1 to {MAX_NEURONS}"
+            self.against.is_none() || self.width.is_none(),
+            "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
-        let (layer, loaded) = self.layer.resolve(options)?;
+        let (variants, loaded) = self.layer.resolve(&self.activations, Lists::default(), options)?;
+        let (layer, against) = (&variants[0].0, Loaded::read(&self.against, options)?);
+        let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
+        let [columns, dim] =
+            against.tables.first().map_or([layer.rows, layer.dim], |table| [table.rows(), table.columns()]);
+        require!(
+            dim == layer.dim,
+            "the points of {AGAINST} have {dim} values each, and those of {INPUTS} have {}",
+            layer.dim
+        );
         match self.width {
-            Some(_) => layer.require_memory(layer.rows, self.activations.len(), 4 + 3 * self.activations.len())?,
-            None => require_memory(
-                8.0 * layer.rows as f64 * (2 * layer.dim + (2 + 2 * self.activations.len()) * layer.rows) as f64,
-                &format!("use fewer {ROWS}"),
-            )?,
+            Some(width) => {
+                require!((1..=hidden.widest()).contains(&width), "{WIDTH} must be from 1 to {}", hidden.widest());
+                hidden.require_room(layer, layer.rows, self.activations.len(), 3)?
+            }
+            None => {
+                let entries =
+                    (self.activations.len() * hidden.depths.len()) as f64 * layer.rows as f64 * columns as f64;
+                let coordinates = ((layer.rows + columns) * dim) as f64;
+                require_memory(8.0 * (entries + coordinates) + WORKING_BYTES, &format!("use fewer {ROWS}"))?
+            }
         }
-        Ok((layer, loaded))
+        Ok(Task { variants, hidden, loaded, against })
     }
 
-    fn compute(
+    fn config(&self, Task { variants, hidden, loaded, against }: &Task) -> Value {
+        let hashes: Vec<&str> = loaded.sources.iter().chain(&against.sources).map(|source| &*source.sha256).collect();
+        let mut config = json!({"activations": self.activations, "layer": variants[0].0, "width": self.width, "seed": self.seed, "input_sha256": hashes});
+        json!(hidden).as_object().into_iter().flatten().for_each(|(name, value)| config[name] = value.clone());
+        if variants.len() > 1 {
+            config["layer"]["sigma"] = "critical".into();
+        }
+        config
+    }
+
+    fn compute(&self, task: &Task, cpu: &Cpu, options: &RunOptions) -> Result<(Findings, DeviceInfo)> {
+        let (mut devices, mut found) = (self.width.map(|_| Devices::open(cpu, options)).transpose()?, Vec::new());
+        for (layer, activations) in &task.variants {
+            found.extend(self.find(task, layer, activations, devices.as_mut(), options)?);
+        }
+        let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
+        findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
+        Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
+    }
+
+    /// The kernels of the activations that share a σ.
+    fn find<'a>(
         &self,
-        layer: &Network,
-        loaded: &Loaded,
-        cpu: &Cpu,
+        Task { hidden, loaded, against, .. }: &Task,
+        layer: &'a Network,
+        activations: &'a [Activation],
+        devices: Option<&mut Devices<'_>>,
         options: &RunOptions,
-    ) -> Result<(Findings, DeviceInfo)> {
+    ) -> Result<Vec<Found<'a>>> {
         let (points, watch) = (layer.points(&loaded.tables, 0..layer.rows)?, &options.watch);
-        self.activations.iter().try_for_each(|phi| require_moments(phi, largest(points.stds.iter().copied())))?;
-        let covariance = points.covariance(watch)?;
-        // A drawn layer is measured from every entry.
+        let columns =
+            against.tables.first().map(|table| layer.points_from((0..table.rows()).map(|row| (row, table.row(row)))));
+        let (columns, mut found) = (columns.transpose()?, Vec::new());
+        // A drawn network is measured from every entry.
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
-        let mut found = Vec::new();
-        for phi in &self.activations {
-            let (limit, method) = kernel_matrix(phi, covariance.as_ref(), watch)?;
-            require_entries(phi, &limit)?;
-            found.push(Found { phi, limit, method, drawn: None });
+        for phi in activations {
+            for (&depth, limit) in
+                hidden.depths.iter().zip(hidden.limits(phi, layer, &points, columns.as_ref(), watch)?)
+            {
+                require_entries(phi, &limit)?;
+                found.push(Found { phi, layer, depth, limit, drawn: None });
+            }
         }
-        let Some(width) = self.width else { return Ok((findings::findings(layer, found, watch)?, cpu::info())) };
-
-        let scalings: Vec<_> =
-            self.activations.iter().map(|phi| points.scalings(phi, layer.reach())).collect::<Result<_>>()?;
-        let mut job = layer.layer_job(&points, &self.activations, &scalings, self.seed, watch)?;
-        job.widths = vec![width];
-        let mut devices = Devices::open(cpu, options)?;
-        let limits = found.iter().map(|found| &found.limit[..]).collect();
-        let drawn = one_layer::OneLayer { job, scalings, limits }.draw(&mut devices)?;
-        found.iter_mut().zip(drawn).for_each(|(found, kernel)| found.drawn = Some((width, kernel)));
-        let mut findings = findings::findings(layer, found, watch)?;
-        findings.warnings.splice(..0, devices.warnings());
-        Ok((findings, devices.device().info()))
+        if let Some((width, devices)) = self.width.zip(devices) {
+            let network = OneNetwork::new(hidden, (layer, activations), &points, width, self.seed, watch)?;
+            let drawn = network.draw(found.iter().map(|found| &found.limit[..]).collect(), devices)?;
+            found.iter_mut().zip(drawn).for_each(|(found, kernel)| found.drawn = Some((width, kernel)));
+        }
+        Ok(found)
     }
+}
+
+/// A [`Kernel`] that has been checked, with its points read.
+struct Task {
+    variants: Vec<Variant>,
+    hidden: Hidden,
+    loaded: Loaded,
+    against: Loaded,
 }

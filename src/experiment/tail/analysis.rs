@@ -124,6 +124,9 @@ impl<'a> Analysis<'a> {
             exact_is_comparison: !self.settings.layer.is_gaussian(),
             method: if self.plan.strata > 1 { "radial strata" } else { "plain sampling" },
             functions: self.functions(),
+            rho: self.settings.layer.rho,
+            sigma: self.settings.layer.sigma,
+            bias: self.settings.layer.bias,
             curve: (0..shown.len()).map(reported).collect(),
         };
         self.warnings.extend(self.audit.warnings().map(|warning| format!("{}: {warning}", self.phi)));

@@ -5,20 +5,26 @@ use std::f64::consts::LN_10;
 use super::results::TailResult;
 use super::settings::Settings;
 use crate::experiment::curve::CurvePoint;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::experiment::sweep::{Across, Axes, lines};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
 use crate::report::{brief, or_nan, with_error};
 use crate::stats::interval::Z_95;
 
 /// The guide sits this far above its curve, so that both can be seen.
 const GUIDE_LIFT: f64 = 1.15;
 
-pub fn figures(settings: &Settings, results: &[TailResult]) -> Vec<Figure> {
+pub fn figures(variants: &[Settings], results: &[TailResult]) -> Vec<Figure> {
+    let (settings, axes) = (&variants[0], Axes::new(variants));
     let samples = typeset_number(results[0].samples as f64);
     let method = if settings.down_to.is_some() { " in radial strata" } else { "" };
-    let caption = format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true));
+    let caption =
+        format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true, axes.varied));
     let figure = |name: &str, panel: Panel| Figure::new(name, vec![panel], caption.clone());
-    let mut figures = vec![figure("tail", survival(settings, results))];
-    figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(results))));
+    if let Some(across) = axes.across {
+        return vec![figure("tail", slopes_across(axes, across, across.axis(variants), results))];
+    }
+    let mut figures = vec![figure("tail", survival(settings, axes, results))];
+    figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(axes, results))));
     figures
 }
 
@@ -36,21 +42,25 @@ fn shown<'a>(settings: &Settings, result: &'a TailResult) -> Vec<&'a CurvePoint>
     result.curve.iter().filter(|point| chosen.is_none_or(|keeps| keeps(point))).collect()
 }
 
-fn label(result: &TailResult) -> String {
+fn name(axes: Axes, result: &TailResult) -> String {
+    axes.label(&result.activation, result.rho, result.sigma)
+}
+
+fn label(axes: Axes, result: &TailResult) -> String {
     let slope =
         result.slope.map_or("no slope".into(), |slope| format!("slope {}", with_error(slope, or_nan(result.slope_se))));
     let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.4}"));
     let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
-    format!("{}: {slope}{exact}, {}", typeset(&result.activation), limit.as_deref().unwrap_or(result.tail_class))
+    format!("{}: {slope}{exact}, {}", name(axes, result), limit.as_deref().unwrap_or(result.tail_class))
 }
 
-fn survival(settings: &Settings, results: &[TailResult]) -> Panel {
+fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
     let x = Axis::new("threshold t on Z = |φ(X)φ(Y) − K|", Scale::Log);
     let mut panel = Panel::new("", x, Axis::new("−ln P(Z ≥ t)", Scale::Log));
     for (colour, result) in results.iter().enumerate() {
         let shown = shown(settings, result);
         let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
-        panel.series.push(Series::measured(colour, measured).labelled(label(result)));
+        panel.series.push(Series::measured(colour, measured).labelled(label(axes, result)));
         let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())
@@ -67,7 +77,7 @@ fn survival(settings: &Settings, results: &[TailResult]) -> Panel {
     panel
 }
 
-fn local_slopes(results: &[TailResult]) -> Panel {
+fn local_slopes(axes: Axes, results: &[TailResult]) -> Panel {
     let y = Axis::new("local slope of ln(−ln P) on ln t", Scale::Linear);
     let mut panel = Panel::new("", Axis::new("depth, −log_{10} P", Scale::Log), y);
     for (colour, result) in results.iter().enumerate() {
@@ -81,11 +91,30 @@ fn local_slopes(results: &[TailResult]) -> Panel {
             .filter(|(_, local)| local.local_slope.is_some())
             .map(|(depth, _)| [depth, or_nan(result.slope_limit)]);
         panel.series.extend([
-            Series::measured(colour, measured).labelled(typeset(&result.activation)),
+            Series::measured(colour, measured).labelled(name(axes, result)),
             Series::line(Some(colour), Stroke::Solid, exact),
             Series::line(Some(colour), Stroke::Dashed, limit),
         ]);
     }
     panel.series.extend([Series::key("exact law", Stroke::Solid), Series::key("limit", Stroke::Dashed)]);
+    panel
+}
+
+fn slopes_across(axes: Axes, across: Across, axis: Axis, results: &[TailResult]) -> Panel {
+    let mut panel = Panel::new("", axis, Axis::new("slope of ln(−ln P) on ln t", Scale::Linear));
+    let x = |result: &TailResult| across.value(result.rho, result.sigma);
+    for (colour, (label, line)) in lines(results, |result| name(axes, result), x).into_iter().enumerate() {
+        let measured = line.iter().map(|at| {
+            let (slope, margin) = (or_nan(at.slope), Z_95 * or_nan(at.slope_se));
+            [x(at), slope, slope - margin, slope + margin]
+        });
+        panel.series.extend([
+            Series::measured(colour, measured).labelled(label),
+            Series::line(Some(colour), Stroke::Solid, line.iter().map(|at| [x(at), or_nan(at.slope_exact)])),
+            Series::line(Some(colour), Stroke::Dashed, line.iter().map(|at| [x(at), or_nan(at.slope_limit)])),
+        ]);
+    }
+    let exact = if results[0].exact_is_comparison { "Gaussian weights, to compare" } else { "exact law" };
+    panel.add_keys(&[(exact, Stroke::Solid), ("limit", Stroke::Dashed)]);
     panel
 }

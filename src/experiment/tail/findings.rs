@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::results::TailResult;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
+use crate::experiment::sweep::Axes;
 use crate::report::summary::Column;
 use crate::report::{Findings, brief, or_nan};
 use crate::watch::Phase;
@@ -16,16 +17,17 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View
     let analyse = |at: usize| Analysis::new(settings, plan, tally, at).result(view, phase);
     let (results, warnings): (Vec<TailResult>, Vec<Vec<String>>) =
         (0..settings.activations.len()).into_par_iter().map(analyse).unzip();
-    Findings {
-        keys: &["activation"],
-        notes: notes(settings, plan, tally, &results),
-        warnings: warnings.concat(),
-        figures: figures(settings, &results),
-        ..Findings::new(results, &columns(settings.layer.is_gaussian()))
-    }
+    let notes = notes(settings, plan, tally, &results);
+    Findings { notes, warnings: warnings.concat(), ..presented(std::slice::from_ref(settings), results) }
 }
 
-fn columns(is_gaussian: bool) -> Vec<Column<TailResult>> {
+pub fn presented(variants: &[Settings], results: Vec<TailResult>) -> Findings {
+    let (axes, figures) = (Axes::new(variants), figures(variants, &results));
+    let columns = columns(axes, variants[0].layer.is_gaussian());
+    Findings { keys: &["activation", "rho", "sigma"], figures, ..Findings::new(results, &columns) }
+}
+
+fn columns(axes: Axes, is_gaussian: bool) -> Vec<Column<TailResult>> {
     let [slope, kernel] = if is_gaussian { ["exact slope", "K exact"] } else { ["Gaussian slope", "Gaussian K"] };
     let mut columns: Vec<Column<TailResult>> = vec![
         Column::new("activation", |r: &TailResult| r.activation.clone()),
@@ -35,6 +37,7 @@ fn columns(is_gaussian: bool) -> Vec<Column<TailResult>> {
         Column::new("K estimate", |r: &TailResult| (r.kernel_estimate, r.kernel_se)),
         Column::new(kernel, |r: &TailResult| r.kernel_exact),
     ];
+    columns.splice(1..1, axes.columns(|r: &TailResult| r.rho, |r| r.sigma));
     columns.extend((!is_gaussian).then(|| Column::new("shift", |r: &TailResult| (r.kernel_shift, r.kernel_se))));
     columns.push(Column::new("samples", |r: &TailResult| r.samples));
     columns
@@ -42,7 +45,7 @@ fn columns(is_gaussian: bool) -> Vec<Column<TailResult>> {
 
 fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<String> {
     let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(settings.layer.pair_note());
     if !settings.layer.is_gaussian() {
         notes.push(
             "The exact values are those of Gaussian f32 weights, for comparison. Z is centred on their K.".into(),

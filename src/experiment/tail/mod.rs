@@ -9,7 +9,8 @@ mod settings;
 
 use std::sync::Arc;
 
-use super::layer::{Layer, Sampler};
+use super::layer::{Layer, Lists, Network, Sampler};
+use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
 use crate::backend::Device;
 use crate::command::perform;
@@ -20,7 +21,7 @@ use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
 use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
-use crate::run::{Experiment, Pace, driver};
+use crate::run::{Experiment, Pace};
 use crate::setting::{DOWN_TO, SAMPLER, SAMPLES, Setting};
 use crate::watch::{Phase, Watch};
 use plan::Plan;
@@ -50,6 +51,10 @@ pub struct Tail {
     pub activations: Vec<Activation>,
     /// The inputs and the weights.
     pub layer: Layer,
+    /// More values of `layer.rho`. The run sweeps every pairing of a ρ with a σ, on the same draws.
+    pub rhos: Vec<f64>,
+    /// More values of `layer.sigma`.
+    pub sigmas: Vec<f64>,
     /// By default 5e7, or 1e8 with `down_to`, or as many as a time budget allows.
     pub samples: Option<u64>,
     /// The percentiles to fit between. By default 95 to 99.9995, or with `down_to` the deepest
@@ -64,22 +69,38 @@ pub struct Tail {
 impl Default for Tail {
     fn default() -> Self {
         let activations = built_ins(&["x^2", "x^3", "x^4", "x^5"]);
-        Self { activations, layer: Layer::default(), samples: None, window: None, down_to: None, seed: DEFAULT_SEED }
+        Self {
+            activations,
+            layer: Layer::default(),
+            rhos: Vec::new(),
+            sigmas: Vec::new(),
+            samples: None,
+            window: None,
+            down_to: None,
+            seed: DEFAULT_SEED,
+        }
     }
 }
 
 impl Tail {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        perform(options, |cpu, options| driver::start(self.resolve(options)?, self.samples, cpu, options))
+        perform(options, |cpu, options| sweep::start(self.variants(options)?, self.samples, cpu, options))
     }
 
+    /// The first variant.
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
+        self.variants(options).map(|(mut variants, view, loaded)| (variants.remove(0), view, loaded))
+    }
+
+    fn variants(&self, options: &RunOptions) -> Result<(Vec<Settings>, View, Loaded)> {
         require_activations(&self.activations)?;
         let view = View { window: self.window };
         let floor = self.window.map_or(USUAL_FLOOR, |[low, _]| low.min(USUAL_FLOOR));
         view.check(floor)?;
-        let (layer, loaded) = self.layer.resolve(options)?;
+        let lists = Lists { rhos: &self.rhos, sigmas: &self.sigmas };
+        let (variants, loaded) = self.layer.resolve(&self.activations, lists, options)?;
+        let layer = &variants[0].0;
         if let Some(down_to) = self.down_to {
             require_depth(down_to)?;
             require!(
@@ -91,11 +112,23 @@ impl Tail {
                 "{DOWN_TO} needs {SAMPLER} projected, which has the same law"
             );
         }
-        Ok((
-            Settings { activations: self.activations.clone(), layer, seed: self.seed, down_to: self.down_to, floor },
-            view,
-            loaded,
-        ))
+        let settings =
+            |(layer, activations)| Settings { activations, layer, seed: self.seed, down_to: self.down_to, floor };
+        Ok((variants.into_iter().map(settings).collect(), view, loaded))
+    }
+}
+
+impl Sweepable for Settings {
+    fn layer(&self) -> &Network {
+        &self.layer
+    }
+
+    fn activations(&self) -> &[Activation] {
+        &self.activations
+    }
+
+    fn joined(variants: &[Self], _: &View, parts: &[Findings]) -> Findings {
+        findings::presented(variants, sweep::all_results(parts))
     }
 }
 
@@ -106,6 +139,10 @@ impl Experiment for Settings {
     type Tally = TailTally;
     type View = View;
     type Job = TailJob;
+
+    fn format(&self) -> u64 {
+        1 + u64::from(self.layer.bias > 0.0)
+    }
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, _: &RunOptions) -> Result<Plan> {
         Plan::new(self, tables, device)

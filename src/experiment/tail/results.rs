@@ -39,6 +39,12 @@ pub struct TailResult {
     pub method: &'static str,
     /// Whose logarithm, sine and cosine made the normals: `own`, `built-in` or `both`.
     pub functions: &'static str,
+    /// The built-in inputs' correlation.
+    pub rho: Option<f64>,
+    /// The weights' standard deviation.
+    pub sigma: f64,
+    /// The bias's.
+    pub bias: f64,
     /// P(Z ≥ t), by rising t.
     pub curve: Vec<CurvePoint>,
 }

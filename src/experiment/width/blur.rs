@@ -1,14 +1,15 @@
-//! How far f32 can move a layer's statistic.
+//! How far f32 can move a network's statistic.
 
 use super::plan::{Channel, Plan};
 use super::settings::{Settings, Stat};
+use crate::experiment::hidden::is_pair;
 use crate::experiment::rounding::{HALF_ULP, Rounding};
 use crate::rng::draws::WeightLaw;
 
 /// The most terms in a matrix product's f32 sums, which are not centred.
 const LONGEST_SUM: usize = 1024;
 
-/// One activation's.
+/// One channel's.
 #[derive(Clone, Copy)]
 pub struct Blur {
     /// In one entry.
@@ -23,16 +24,19 @@ pub struct Blur {
 }
 
 impl Blur {
-    pub fn new(settings: &Settings, plan: &Plan, activation: usize) -> Self {
-        let Channel { kernel, variance, .. } = plan.channels[activation];
-        let of_mean = Rounding::new(&settings.activations[activation], plan.pair, kernel, 9.5, false).of_mean;
+    pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
+        let (&Channel { kernel, variance, ref deep, .. }, (phi, _)) = (&plan.channels[at], settings.channels()[at]);
+        let of_mean = match deep {
+            Some(deep) => deep.rounding,
+            None => Rounding::new(phi, plan.pair, kernel, 9.5, false).of_mean,
+        };
         let size = if variance.is_finite() { kernel.hypot(variance.sqrt()) } else { kernel.abs() };
-        let has_atoms =
-            settings.layer.weights == WeightLaw::Rademacher && matches!(settings.stat, Stat::Entry | Stat::Max);
+        let is_discrete = settings.layer.weights == WeightLaw::Rademacher || phi.expr().two_valued().is_some();
+        let has_atoms = is_discrete && matches!(settings.stat, Stat::Entry | Stat::Max);
         let plain = Self { bias: of_mean, summed: size, entries: 1.0, relative: 2.0 * HALF_ULP, has_atoms };
         let points = settings.layer.rows as f64;
         match settings.stat {
-            Stat::Entry if settings.is_fused() => Self { summed: 0.0, ..plain },
+            Stat::Entry if is_pair(&settings.layer, 2) => Self { summed: 0.0, ..plain },
             Stat::Entry | Stat::Max => plain,
             Stat::Frobenius => Self { entries: points, ..plain },
             Stat::Operator => Self { entries: points, relative: 1e-6, ..plain },
@@ -56,7 +60,7 @@ impl Blur {
     pub fn of_size(&self, width: usize, size: f64) -> f64 {
         // This is as likely to add to a deviation as to take from it, so it counts in quadrature.
         let summing = self.entries * 0.5 * HALF_ULP * self.summed * width.min(LONGEST_SUM) as f64;
-        self.entries * self.bias + summing * summing / (size + summing).max(f64::MIN_POSITIVE) + self.relative * size
+        self.entries * self.bias + summing * (summing / (size + summing).max(f64::MIN_POSITIVE)) + self.relative * size
     }
 
     pub fn of_threshold(&self, width: usize, t: f64) -> f64 {

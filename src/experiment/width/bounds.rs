@@ -44,7 +44,7 @@ impl Bounds {
     ) -> Self {
         let points = if settings.stat == Stat::Entry { 1.0 } else { settings.layer.rows as f64 };
         let union = Union { entries: points * points, stretch: if settings.stat == Stat::Max { 1.0 } else { points } };
-        let [theorem, corollary] = match (phi.name(), phi.homogeneous()) {
+        let [theorem, corollary] = match (phi.formula(), phi.homogeneous()) {
             ("erf", _) => ["Theorem 4", "Corollary 5"],
             _ if phi.growth().is_bounded() => ["Theorem 8", "Corollary 9"],
             (_, Some(Homogeneous { degree: 1.0, left: 0.0, .. })) => ["Theorem 12", "Corollary 13"],
@@ -52,8 +52,8 @@ impl Bounds {
             _ => ["Theorem 1", "Theorem 1 with a union bound"],
         };
         let source = if settings.stat == Stat::Entry { theorem } else { corollary };
-        // The theorems centre Q on its own mean, which for other weights is not K.
-        if settings.stat == Stat::Output || !settings.layer.is_gaussian() {
+        // The theorems centre Q on its own mean, which for other weights is not K, and are for one layer.
+        if settings.stat == Stat::Output || !settings.layer.is_gaussian() || settings.hidden.is_deep() {
             return Self::default();
         }
         if phi.growth().is_bounded() {

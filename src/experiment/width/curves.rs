@@ -20,40 +20,47 @@ const DEEP_POINTS: usize = 60;
 /// The convolution is given as exact only within this error in ln P.
 const EXACT_WITHIN: f64 = 0.01;
 
-/// What limits one activation's curves at every width.
-pub struct Resolution<'a> {
-    at: &'a [f64],
+/// What limits one channel's curves at every width.
+pub struct Resolution {
+    /// The thresholds asked for, in the kernel's units.
+    at: Vec<f64>,
     unit: f64,
     pub blur: Blur,
     /// Of one neuron, if one entry is measured.
     piles: Option<Piles>,
     typical_summands: Vec<f64>,
     is_lumpy: bool,
+    /// Of a deep network.
+    depth: Option<usize>,
 }
 
-impl<'a> Resolution<'a> {
-    pub fn new(settings: &'a Settings, plan: &Plan, activation: usize) -> Self {
-        let (phi, channel) = (&settings.activations[activation], &plan.channels[activation]);
+impl Resolution {
+    pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
+        let ((phi, depth), channel) = (settings.channels()[at], &plan.channels[at]);
         let typical_summands = typical_summands(phi, plan.pair);
         Self {
-            at: &settings.at,
+            at: settings.at.iter().map(|t| t * channel.scale(settings)).collect(),
             unit: channel.unit,
-            blur: Blur::new(settings, plan, activation),
+            blur: Blur::new(settings, plan, at),
             piles: (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel)),
-            is_lumpy: is_lumpy(phi, &typical_summands),
+            is_lumpy: channel.deep.as_ref().map_or_else(|| is_lumpy(phi, &typical_summands), |deep| deep.is_lumpy),
             typical_summands,
+            depth: channel.deep.as_ref().map(|_| depth),
         }
     }
 
-    pub fn curves(&self, cell: &'a Cell, width: usize) -> Curves<'a> {
-        let Self { at, unit, blur, is_lumpy, .. } = *self;
+    pub fn curves<'a>(&'a self, cell: &'a Cell, width: usize) -> Curves<'a> {
+        let Self { ref at, unit, blur, is_lumpy, .. } = *self;
         let survival = cell.histogram.survival().into_iter().map(|(edge, count)| (edge * unit, count)).collect();
-        let piles = self.piles.clone().map(|piles| piles.at_width(&self.typical_summands, width));
+        let piles = self.piles.clone().map(|piles| match self.depth {
+            Some(depth) => piles.in_network(width, depth),
+            None => piles.at_width(&self.typical_summands, width),
+        });
         Curves { at, cell, unit, blur, width, piles, is_lumpy, survival }
     }
 }
 
-/// One activation's, at one width.
+/// One channel's, at one width.
 pub struct Curves<'a> {
     at: &'a [f64],
     cell: &'a Cell,

@@ -1,47 +1,78 @@
-//! The exact law of one entry's deviation: one neuron's own, or its convolution.
+//! The exact law of one entry's deviation: one neuron's own, its convolution, or a product over layers.
 
 use super::plan::{Channel, Plan};
 use super::settings::{Settings, Stat};
-use crate::model::activation::Activation;
 use crate::theory::convolution::{SHALLOW, WidthLaw, WidthLaws};
 use crate::theory::law::{ACCURACY, Law};
+use crate::theory::product_law::{self, Neuron, ProductLaw};
 use crate::watch::Phase;
+
+/// A product's law is followed no further than this in ln P, to reach a threshold that was asked for.
+const DEEPEST: f64 = -1e4;
 
 /// The laws of one entry at all widths.
 pub struct EntryLaws<'a> {
-    one_neuron: Option<Law<'a>>,
-    sums: WidthLaws,
+    source: Source<'a>,
     kernel: f64,
     ln_depth: f64,
 }
 
+enum Source<'a> {
+    Sums {
+        one_neuron: Option<Box<Law<'a>>>,
+        sums: Box<WidthLaws>,
+    },
+    /// With the largest threshold asked for, as a share of the limit.
+    Products {
+        neuron: Neuron,
+        depth: usize,
+        furthest: Option<f64>,
+    },
+}
+
+/// Each with K, or with the least ln P that it holds for, or with both.
 pub enum EntryLaw<'a> {
     OneNeuron(&'a Law<'a>, f64),
     Convolved(WidthLaw, f64),
+    Product(ProductLaw, f64, f64),
 }
 
 impl<'a> EntryLaws<'a> {
     pub fn new(
-        settings: &Settings,
+        settings: &'a Settings,
         plan: &Plan,
-        phi: &'a Activation,
-        channel: &Channel,
+        at: usize,
         down_to: Option<f64>,
         phase: &Phase<'_>,
     ) -> Option<Self> {
-        let Channel { kernel, variance, .. } = *channel;
+        let ((phi, depth), channel @ &Channel { kernel, variance, .. }) = (settings.channels()[at], &plan.channels[at]);
         let (widest, ln_depth) = (*plan.widths.last()?, down_to.map_or(SHALLOW, |p| p.ln().min(SHALLOW - 3.0)));
-        if !(settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite()) {
+        let source = if channel.deep.is_some() {
+            let furthest = settings.at.last().map(|t| t * channel.scale(settings) / kernel);
+            Source::Products { neuron: plan.product_neuron(settings, phi)?, depth, furthest }
+        } else if settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite() {
+            let sums = Box::new(WidthLaws::new(phi, plan.pair, [kernel, variance], widest, ln_depth, phase)?);
+            Source::Sums { one_neuron: Law::of_summand(phi, plan.pair).map(Box::new), sums }
+        } else {
             return None;
-        }
-        let sums = WidthLaws::new(phi, plan.pair, [kernel, variance], widest, ln_depth, phase)?;
-        Some(Self { one_neuron: Law::of_summand(phi, plan.pair), sums, kernel, ln_depth })
+        };
+        Some(Self { source, kernel, ln_depth })
     }
 
     pub fn at(&'a self, width: usize, phase: &Phase<'_>) -> Option<EntryLaw<'a>> {
-        match &self.one_neuron {
-            Some(law) if width == 1 => phase.if_time(|| EntryLaw::OneNeuron(law, self.kernel)),
-            _ => Some(EntryLaw::Convolved(self.sums.at(width, phase)?, self.ln_depth - 20.0)),
+        let mut ln_least = self.ln_depth - 20.0;
+        match &self.source {
+            Source::Sums { one_neuron: Some(law), .. } if width == 1 => {
+                phase.if_time(|| EntryLaw::OneNeuron(law, self.kernel))
+            }
+            Source::Sums { sums, .. } => Some(EntryLaw::Convolved(sums.at(width, phase)?, ln_least)),
+            &Source::Products { neuron, depth, furthest } => {
+                let mut law = neuron.law(width, depth, ln_least, phase)?;
+                if furthest.is_some_and(|gap| law.ln_survival(gap) <= ln_least) {
+                    (law, ln_least) = (neuron.law(width, depth, DEEPEST, phase)?, DEEPEST);
+                }
+                Some(EntryLaw::Product(law, self.kernel, ln_least))
+            }
         }
     }
 }
@@ -56,6 +87,10 @@ impl EntryLaw<'_> {
             Self::Convolved(law, ln_least) => {
                 law.ln_survival(t).filter(|(ln_p, error)| ln_p > ln_least && *error <= within)
             }
+            Self::Product(law, kernel, ln_least) => {
+                let ln_p = Some(law.ln_survival(t / kernel)).filter(|ln_p| ln_p > ln_least)?;
+                Some((ln_p, product_law::ACCURACY * ln_p.abs().max(1.0)))
+            }
         }
     }
 
@@ -63,6 +98,7 @@ impl EntryLaw<'_> {
         match self {
             Self::OneNeuron(law, kernel) => law.quantile(*kernel, ln_p),
             Self::Convolved(law, _) => law.quantile(ln_p),
+            Self::Product(law, kernel, _) => kernel * law.quantile(ln_p, 1e300 / kernel.max(1.0)),
         }
     }
 }

@@ -3,56 +3,118 @@
 use std::f64::consts::LN_10;
 
 use super::bounds::heading;
-use super::results::{OutputShape, ToleranceResult, WidthResult};
-use super::settings::{Goal, Settings, Stat, View};
+use super::depth_figures::{across_sweep, against_depth};
+use super::results::{OutputShape, Setup, WidthResult};
+use super::settings::{Settings, Stat, View};
+use crate::experiment::sweep::Axes;
 use crate::math::special::normal_tail;
 use crate::math::{geomspace, largest};
 use crate::report::or_nan;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
 use crate::stats::interval::student_95;
 
 /// More widths than this crowd a panel of survival curves.
 const MOST_CURVES: usize = 4;
 
-fn symbol(stat: Stat) -> &'static str {
-    match stat {
-        Stat::Entry => "|Q_{ij} − K_{ij}|",
-        Stat::Max => "max |Q_{ij} − K_{ij}|",
-        Stat::Frobenius => "‖Q − K‖_{F}",
-        Stat::Operator => "‖Q − K‖_{op}",
-        Stat::Output => "|f_{i}|",
+/// More channels than this crowd a figure, so some depths are left out.
+const MOST_CHANNELS: usize = 6;
+
+/// The wording that a run's figures share.
+#[derive(Clone, Copy)]
+pub struct Wording<'a> {
+    /// The first variant's.
+    pub settings: &'a Settings,
+    pub axes: Axes,
+}
+
+impl<'a> Wording<'a> {
+    pub fn new(variants: &'a [Settings]) -> Self {
+        Self { settings: &variants[0], axes: Axes::new(variants) }
+    }
+
+    pub fn symbol(self, relative: bool) -> String {
+        let [deviation, size] = match self.settings.stat {
+            Stat::Entry => ["|Q_{ij} − K_{ij}|", "(K_{ii}K_{jj})^{1/2}"],
+            Stat::Max => ["max |Q_{ij} − K_{ij}|", "max |K_{ij}|"],
+            Stat::Frobenius => ["‖Q − K‖_{F}", "‖K‖_{F}"],
+            Stat::Operator => ["‖Q − K‖_{op}", "‖K‖_{op}"],
+            Stat::Output => ["|f_{i}|", "its RMS in the limit"],
+        };
+        if relative { format!("{deviation} / {size}") } else { deviation.into() }
+    }
+
+    /// What was measured, as the results give it.
+    pub fn measured(self) -> String {
+        self.symbol(self.settings.relative)
+    }
+
+    /// An activation, with the settings that vary and are on no axis.
+    pub fn name(self, activation: &str, setup: Setup) -> String {
+        self.axes.label(activation, setup.rho, setup.sigma)
+    }
+
+    pub fn name_at_depth(self, activation: &str, setup: Setup) -> String {
+        let depth =
+            if self.settings.hidden.depths.len() > 1 { format!(", L = {}", setup.depth) } else { String::new() };
+        self.name(activation, setup) + &depth
+    }
+
+    pub fn setting(self) -> String {
+        let Settings { layer, hidden, stat, .. } = self.settings;
+        layer.caption(*stat == Stat::Entry, self.axes.varied) + &hidden.caption()
+    }
+
+    pub fn caption(self, trials: u64) -> String {
+        format!("{}, {} trials. Bands are 95% intervals.", self.setting(), typeset_number(trials as f64))
     }
 }
 
-fn width_axis() -> Axis {
+pub fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
 }
 
-fn caption(settings: &Settings, trials: u64) -> String {
-    let layer = settings.layer.caption(settings.stat == Stat::Entry);
-    format!("{layer}, {} trials. Bands are 95% intervals.", typeset_number(trials as f64))
+/// Up to `most` of some values, evenly spread and ending with the last.
+pub fn thinned(values: &[usize], most: usize) -> Vec<usize> {
+    values.iter().copied().rev().step_by(values.len().div_ceil(most.max(1))).rev().collect()
 }
 
-pub fn figures(settings: &Settings, results: &[WidthResult], view: &View) -> Vec<Figure> {
-    let by_activation: Vec<&[WidthResult]> = results.chunks(settings.widths.len()).collect();
-    let summary = match settings.stat {
-        Stat::Output => output_panels(&by_activation),
-        stat => vec![deviation(stat, &by_activation)],
-    };
-    let mut figures = vec![Figure::new("width", summary, caption(settings, results[0].trials))];
-
-    let step = settings.widths.len().div_ceil(MOST_CURVES);
-    let thinned: Vec<Vec<&WidthResult>> =
-        by_activation.iter().map(|all| all.iter().rev().step_by(step).rev().collect()).collect();
-    let mut of_curves = match view.down_to {
-        Some(_) => format!("{}. Curves are convolutions of the one-neuron law.", settings.layer.caption(true)),
-        None => figures[0].caption.clone(),
-    };
-    if step > 1 {
-        of_curves += &format!(" {} of the {} widths are drawn.", thinned[0].len(), settings.widths.len());
+/// Says so if some were left out.
+pub fn thinning_note(drawn: &[usize], all: &[usize], what: &str) -> String {
+    if drawn.len() < all.len() {
+        format!(" {} of the {} {what} are drawn.", drawn.len(), all.len())
+    } else {
+        String::new()
     }
-    let each = |name: &str, panel: fn(&[&WidthResult]) -> Panel| {
-        Figure::new(name, thinned.iter().map(|results| panel(results)).collect(), of_curves.clone())
+}
+
+/// One channel's results, by rising width, with its name.
+type Line<'a> = (String, &'a [WidthResult]);
+
+pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> Vec<Figure> {
+    let wording = Wording::new(variants);
+    if let Some(across) = wording.axes.across {
+        return vec![across_sweep(wording, across, across.axis(variants), results)];
+    }
+    let Settings { widths, hidden, stat, .. } = wording.settings;
+    let activations = results.len() / (widths.len() * hidden.depths.len());
+    let depths = thinned(&hidden.depths, MOST_CHANNELS / activations);
+    let channels = results.chunks(widths.len()).filter(|all| depths.contains(&all[0].setup.depth));
+    let lines: Vec<Line<'_>> =
+        channels.map(|all| (wording.name_at_depth(&all[0].activation, all[0].setup), all)).collect();
+    let summary = if *stat == Stat::Output { output_panels(&lines) } else { vec![deviation(wording, &lines)] };
+    let (caption, of_depths) = (wording.caption(results[0].trials), thinning_note(&depths, &hidden.depths, "depths"));
+    let mut figures = vec![Figure::new("width", summary, format!("{caption}{of_depths}"))];
+    figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
+
+    let drawn = thinned(widths, MOST_CURVES);
+    let method = view.down_to.map(|_| format!("{}. Curves are convolutions of the one-neuron law.", wording.setting()));
+    let of_curves = format!("{}{of_depths}{}", method.unwrap_or(caption), thinning_note(&drawn, widths, "widths"));
+    let each = |name: &str, panel: fn(&str, &[&WidthResult]) -> Panel| {
+        let titled = |(title, all): &Line<'_>| {
+            let results: Vec<&WidthResult> = all.iter().filter(|result| drawn.contains(&result.width)).collect();
+            Panel { title: title.clone(), ..panel(&wording.measured(), &results) }
+        };
+        Figure::new(name, lines.iter().map(titled).collect(), of_curves.clone())
     };
     figures.push(each("width_survival", survival));
     figures.extend(view.down_to.map(|_| each("width_regimes", regimes)));
@@ -82,67 +144,54 @@ fn exact_label(result: &WidthResult, label: &'static str) -> &'static str {
     if result.exact_is_comparison { "Gaussian weights, to compare" } else { label }
 }
 
-/// Explains each kind of line that the panel really has.
-fn add_keys(panel: &mut Panel, keys: &[(&str, Stroke)]) {
-    let drawn = |stroke: Stroke| {
-        panel.series.iter().any(|series| {
-            series.stroke == stroke && series.points.iter().any(|point| (point[0] + point[1]).is_finite())
-        })
-    };
-    let keys: Vec<Series> =
-        keys.iter().filter(|(_, stroke)| drawn(*stroke)).map(|&(label, stroke)| Series::key(label, stroke)).collect();
-    panel.series.extend(keys);
-}
-
-fn deviation(stat: Stat, by_activation: &[&[WidthResult]]) -> Panel {
-    let mut panel = Panel::new("", width_axis(), Axis::new(symbol(stat), Scale::Log));
-    for (colour, results) in by_activation.iter().enumerate() {
-        let WidthResult { activation, rate, trials, .. } = &results[0];
+fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
+    let mut panel = Panel::new("", width_axis(), Axis::new(&wording.measured(), Scale::Log));
+    for (colour, (label, results)) in lines.iter().enumerate() {
+        let WidthResult { rate, trials, .. } = &results[0];
         let rate = rate.map_or(String::new(), |rate| format!(", as N^{{{rate:.3}}}").replace('-', "−"));
         let rms = banded(colour, results, student_95(*trials as f64), |result| [result.rms, result.rms_se]);
         panel.series.extend([
-            rms.labelled(format!("{}: RMS{rate}", typeset(activation))),
+            rms.labelled(format!("{label}: RMS{rate}")),
             line(colour, Stroke::Solid, results, |result| result.rms_exact),
             line(colour, Stroke::Dotted, results, |result| result.quantile_99),
             line(colour, Stroke::Dashed, results, |result| result.bound_99),
         ]);
     }
-    let measured = by_activation.iter().any(|results| results[0].bound.bound_is_measured == Some(true));
+    let measured = lines.iter().any(|(_, results)| results[0].bound.bound_is_measured == Some(true));
     let bound = if measured { "its bound (constant measured if φ is unbounded)" } else { "the paper's bound on it" };
-    let exact = exact_label(&by_activation[0][0], "exact RMS");
-    add_keys(&mut panel, &[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (bound, Stroke::Dashed)]);
+    let exact = exact_label(&lines[0].1[0], "exact RMS");
+    panel.add_keys(&[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (bound, Stroke::Dashed)]);
     panel
 }
 
-fn output_panels(by_activation: &[&[WidthResult]]) -> Vec<Panel> {
+fn output_panels(lines: &[Line<'_>]) -> Vec<Panel> {
     let measured = Axis::new("measured E y_{i} y_{j}", Scale::Linear);
     let mut covariance = Panel::new("Covariance at the widest", Axis::new("limit", Scale::Linear), measured);
     let mut kurtosis = Panel::new("Excess kurtosis", width_axis(), Axis::new("excess kurtosis of f_{i}", Scale::Log));
     let mut distance =
         Panel::new("Distance from the Gaussian", width_axis(), Axis::new("Kolmogorov distance of f_{i}", Scale::Log));
-    for (colour, results) in by_activation.iter().enumerate() {
-        let label = typeset(&results[0].activation);
+    for (colour, (label, results)) in lines.iter().enumerate() {
         let of_shape = |reach: f64, estimate: fn(&OutputShape) -> [Option<f64>; 2]| {
-            banded(colour, results, reach, |result| result.output.as_ref().map_or([None; 2], estimate)).labelled(&label)
+            banded(colour, results, reach, |result| result.output.as_ref().map_or([None; 2], estimate)).labelled(label)
         };
         let entries = || results[results.len() - 1].output.iter().flat_map(|shape| &shape.covariance);
         let points =
             Series::line(Some(colour), Stroke::None, entries().map(|entry| [entry.y_limit, entry.y].map(or_nan)));
-        covariance.series.push(Series { markers: true, ..points }.labelled(&label));
+        covariance.series.push(Series { markers: true, ..points }.labelled(label));
         covariance.series.push(Series::line(None, Stroke::Solid, entries().map(|entry| [or_nan(entry.y_limit); 2])));
         kurtosis.series.push(of_shape(student_95(results[0].trials as f64), |f| [f.kurtosis, f.kurtosis_se]));
         kurtosis.series.push(line(colour, Stroke::Solid, results, |result| result.output.as_ref()?.kurtosis_exact));
         distance.series.push(of_shape(1.0, |f| [f.ks_distance, f.ks_margin]).joined(Stroke::Dotted));
     }
     let mut panels = vec![covariance, kurtosis, distance];
-    panels.iter_mut().for_each(|panel| add_keys(panel, &[(exact_label(&by_activation[0][0], "exact"), Stroke::Solid)]));
+    panels.iter_mut().for_each(|panel| panel.add_keys(&[(exact_label(&lines[0].1[0], "exact"), Stroke::Solid)]));
     panels
 }
 
-fn survival(results: &[&WidthResult]) -> Panel {
+fn survival(symbol: &str, results: &[&WidthResult]) -> Panel {
     let narrowest = results[0];
-    let y = Axis::new(&format!("P({} ≥ t)", symbol(narrowest.stat)), Scale::Exponent);
-    let mut panel = Panel::new(typeset(&narrowest.activation), Axis::new("threshold t", Scale::Log), y);
+    let y = Axis::new(&format!("P({symbol} ≥ t)"), Scale::Exponent);
+    let mut panel = Panel::new("", Axis::new("threshold t", Scale::Log), y);
     for (colour, WidthResult { width, curve, sampled_curve, .. }) in results.iter().enumerate() {
         // Half of one ReLU neuron's outputs are 0, and its curve would stretch the axis by many decades.
         let least = if narrowest.stat == Stat::Output { 0.1 * or_nan(narrowest.rms_exact) } else { 0.0 };
@@ -156,7 +205,7 @@ fn survival(results: &[&WidthResult]) -> Panel {
             panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         }
     }
-    add_keys(&mut panel, &[(exact_label(narrowest, "exact law"), Stroke::Solid)]);
+    panel.add_keys(&[(exact_label(narrowest, "exact law"), Stroke::Solid)]);
     panel.series.extend(if narrowest.stat == Stat::Output { gaussian_limit(results) } else { bounds(narrowest) });
     panel
 }
@@ -185,9 +234,9 @@ fn gaussian_limit(results: &[&WidthResult]) -> Vec<Series> {
     vec![Series::line(None, Stroke::Dashed, points).labelled("Gaussian limit").into_guide()]
 }
 
-fn regimes(results: &[&WidthResult]) -> Panel {
-    let y = Axis::new("−ln P(|Q_{ij} − K_{ij}| ≥ t)", Scale::Log);
-    let mut panel = Panel::new(typeset(&results[0].activation), Axis::new("threshold t", Scale::Log), y);
+fn regimes(symbol: &str, results: &[&WidthResult]) -> Panel {
+    let y = Axis::new(&format!("−ln P({symbol} ≥ t)"), Scale::Log);
+    let mut panel = Panel::new("", Axis::new("threshold t", Scale::Log), y);
     let mut crossovers = Vec::new();
     for (colour, WidthResult { width, curve, rms_exact, regimes, .. }) in results.iter().enumerate() {
         let points = curve.iter().map(|point| [point.t, -LN_10 * or_nan(point.log10_p)]);
@@ -205,36 +254,11 @@ fn regimes(results: &[&WidthResult]) -> Panel {
             .push(Series::line(Some(colour), Stroke::Dashed, [0.5 * crossover, last.t].map(weibull)).into_guide());
         crossovers.extend(regimes.crossover.map(gaussian));
     }
-    add_keys(&mut panel, &[("t^{2} branch", Stroke::Dotted), ("(Nt)^{α} branch", Stroke::Dashed)]);
+    panel.add_keys(&[("t^{2} branch", Stroke::Dotted), ("(Nt)^{α} branch", Stroke::Dashed)]);
     if !crossovers.is_empty() {
         panel
             .series
             .push(Series { markers: true, ..Series::line(None, Stroke::None, crossovers) }.labelled("crossover"));
     }
     panel
-}
-
-pub fn search(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> Figure {
-    let y = Axis::new(&format!("P({} ≥ {})", symbol(settings.stat), typeset_number(goal.tolerance)), Scale::Log);
-    let mut panel = Panel::new("", width_axis(), y);
-    for (colour, result) in results.iter().enumerate() {
-        let required = result.required_width.map(|width| width as f64);
-        // The ladder also holds the rungs around the other activations' answers.
-        let near = result
-            .ladder
-            .iter()
-            .filter(|rung| required.is_none_or(|width| (rung.width as f64 / width).ln().abs() < 0.5));
-        let points =
-            near.map(|rung| [Some(rung.width as f64), rung.failure, rung.failure_low, rung.failure_high].map(or_nan));
-        let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
-        panel
-            .series
-            .push(Series::measured(colour, points).labelled(format!("{}: {answer}", typeset(&result.activation))));
-        panel.series.extend(required.map(|width| {
-            Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()
-        }));
-    }
-    let target = [1.0, 1e9].map(|width| [width, goal.failure]);
-    panel.series.push(Series::line(None, Stroke::Dashed, target).labelled("failure allowed").into_guide());
-    Figure::new("width", vec![panel], caption(settings, results[0].trials))
 }

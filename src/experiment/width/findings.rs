@@ -9,11 +9,12 @@ use super::figures::figures;
 use super::job::{Cell, WidthTally};
 use super::measurement::Measurement;
 use super::plan::{Channel, Plan};
-use super::results::{Regimes, WidthResult};
+use super::results::{Regimes, Setup, WidthResult};
 use super::settings::{Settings, Stat, View};
+use crate::experiment::sweep::Axes;
 use crate::model::activation::Activation;
 use crate::report::summary::Column;
-use crate::report::{Findings, known, or_nan, with_error};
+use crate::report::{Findings, brief, known, or_nan, with_error};
 use crate::stats::slope_weights;
 use crate::theory::law::Law;
 use crate::watch::Phase;
@@ -21,13 +22,15 @@ use crate::watch::Phase;
 pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Findings {
     let (mut all, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     let empty = vec![Cell::default(); plan.widths.len()];
-    for (at, phi) in settings.activations.iter().enumerate() {
+    notes.extend(scope_notes(settings));
+    for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
         let (channel, cells, down_to) = (&plan.channels[at], tally.get(at).unwrap_or(&empty), view.down_to);
-        let laws = EntryLaws::new(settings, plan, phi, channel, down_to, phase);
+        let laws = EntryLaws::new(settings, plan, at, down_to, phase);
         let resolution = Resolution::new(settings, plan, at);
         let at_width = |(&width, cell): (&usize, &Cell)| {
             let (curves, law) = (resolution.curves(cell, width), laws.as_ref().and_then(|laws| laws.at(width, phase)));
-            Measurement { settings, phi, channel, blur: resolution.blur, width, cell, curves, law, down_to }.result()
+            Measurement { settings, plan, at, channel, blur: resolution.blur, width, cell, curves, law, down_to }
+                .result()
         };
         let (mut results, its_warnings): (Vec<WidthResult>, Vec<Vec<String>>) =
             plan.widths.par_iter().zip(cells).map(at_width).unzip();
@@ -35,14 +38,20 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         let curves: Vec<_> = results.iter().map(|result| (result.width, &result.curve[..])).collect();
         let bounds = Bounds::new(settings, plan, phi, &curves, phase);
         let rate = rate(&results).filter(|_| settings.stat != Stat::Output);
-        let far_tail = down_to.and_then(|_| phase.if_time(|| FarTail::new(phi, plan, channel))?);
+        let far_tail = down_to
+            .filter(|_| channel.deep.is_none())
+            .and_then(|_| phase.if_time(|| FarTail::new(phi, plan, channel))?);
         for result in &mut results {
             bounds.add_to(result);
             (result.rate, result.rate_se) = rate.unzip();
             result.regimes = far_tail.as_ref().map(|tail| tail.regimes(channel, result.width as f64));
+            result.rescale(channel.scale(settings), &settings.at);
         }
+        let name = settings.name(at);
         notes.extend(
-            rate.map(|(rate, se)| format!("{phi}: the RMS deviation goes as N to the power {}.", with_error(rate, se))),
+            rate.map(|(rate, se)| {
+                format!("{name}: the RMS deviation goes as N to the power {}.", with_error(rate, se))
+            }),
         );
         notes.extend(bounds.note(phi));
         warnings.extend(its_warnings.concat());
@@ -56,11 +65,34 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
     if !settings.layer.is_gaussian() {
         notes.push("K and the exact values are those of Gaussian f32 weights, for comparison. The paper's bounds do not apply around that K.".into());
     }
-    let (columns, figures) = (columns(settings, view, &all), figures(settings, &all, view));
-    Findings { keys: &["activation", "width"], notes, warnings, figures, ..Findings::new(all, &columns) }
+    Findings { notes, warnings, ..presented(std::slice::from_ref(settings), view, all) }
+}
+
+/// What the numbers are of, where a reader could take them for something else.
+pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = String> {
+    let of_pair = settings.layer.pair_note().filter(|_| settings.stat == Stat::Entry);
+    let of_pair = of_pair.map(|note| format!("{note} --stat max, frobenius or operator uses them all."));
+    of_pair.into_iter().chain(settings.relative.then(|| "Deviations are shares of the limit's size.".into()))
+}
+
+pub fn presented(variants: &[Settings], view: &View, results: Vec<WidthResult>) -> Findings {
+    let (mut columns, figures) = (columns(&variants[0], view, &results), figures(variants, &results, view));
+    columns.splice(1..1, setup_columns(variants, |r: &WidthResult| r.setup));
+    Findings { keys: &["activation", "width", "depth", "rho", "sigma"], figures, ..Findings::new(results, &columns) }
+}
+
+/// What tells the results apart, and the limit's size.
+pub fn setup_columns<T: 'static>(variants: &[Settings], setup: fn(&T) -> Setup) -> Vec<Column<T>> {
+    let (mut axes, is_deep) = (Axes::new(variants), variants[0].hidden.is_deep());
+    axes.varied.sigma |= is_deep;
+    let mut columns: Vec<_> = axes.columns(move |r| setup(r).rho, move |r| setup(r).sigma).collect();
+    columns.extend(is_deep.then(|| Column::new("depth", move |r| setup(r).depth)));
+    columns.push(Column::new("limit's size", move |r| setup(r).limit_size));
+    columns
 }
 
 fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Column<WidthResult>> {
+    let is_deep = settings.hidden.is_deep();
     let mut columns = vec![
         Column::new("activation", |r: &WidthResult| r.activation.clone()),
         Column::new("width", |r: &WidthResult| r.width),
@@ -69,7 +101,6 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
     if settings.stat == Stat::Output {
         columns.extend([
             Column::new("RMS of f", |r: &WidthResult| (r.rms, r.rms_se)),
-            Column::new("limit", |r: &WidthResult| r.rms_exact),
             Column::new("excess kurtosis", |r: &WidthResult| r.output.as_ref().map(|f| (f.kurtosis, f.kurtosis_se))),
             Column::new("exact", |r: &WidthResult| r.output.as_ref()?.kurtosis_exact),
             Column::new("KS distance", |r: &WidthResult| r.output.as_ref().map(|f| (f.ks_distance, f.ks_margin))),
@@ -79,13 +110,19 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
     }
     columns.push(Column::new("mean deviation", |r: &WidthResult| (r.mean, r.mean_se)));
     columns.push(Column::new("RMS", |r: &WidthResult| (r.rms, r.rms_se)));
-    if matches!(settings.stat, Stat::Entry | Stat::Frobenius) {
+    if results.iter().any(|result| result.rms_exact.is_some()) {
         columns.push(Column::new("exact RMS", |r: &WidthResult| r.rms_exact));
     }
     columns.push(Column::new("99th percentile", |r: &WidthResult| r.quantile_99));
-    columns.push(Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99));
-    if settings.stat == Stat::Entry && !settings.layer.is_gaussian() {
+    columns.push(match is_deep {
+        true => Column::new("tail order", |r: &WidthResult| {
+            r.setup.tail_order.map(brief).or(r.setup.tail_class.map(String::from))
+        }),
+        false => Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99),
+    });
+    if settings.stat == Stat::Entry && (is_deep || !settings.layer.is_gaussian()) {
         columns.push(Column::new("shift", |r: &WidthResult| r.entry.map(|entry| (entry.shift, entry.shift_se))));
+        columns.push(Column::new("spread", |r: &WidthResult| r.entry.map(|entry| (entry.spread, entry.spread_se))));
     }
     if view.down_to.is_some() || !settings.at.is_empty() {
         columns.push(Column::new("last t", |r: &WidthResult| r.last_t));

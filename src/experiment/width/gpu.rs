@@ -1,15 +1,17 @@
-//! Layers on a GPU. One entry and the output are tallied there; a statistic of the whole matrix
+//! Networks on a GPU. One entry and the output are tallied there; a statistic of the whole matrix
 //! comes back as a number or two for each trial.
 
 use super::gpu_output::OutputOnDevice;
 use super::job::{Cell, Job, Kernel, WidthTally};
 use super::launch::Launch;
+use super::networks::{Networks, NetworksOnDevice};
+use super::plan::Channel;
 use super::settings::Stat;
 use crate::backend::batch::Batch;
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::backend::{Device, Pending};
 use crate::compute::entry::EntryJob;
-use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
+use crate::compute::layer::Frame;
 use crate::compute::norm::{self, Norms};
 use crate::compute::sizes::{FetchedSizes, Sizes};
 use crate::compute::tally::{Feed, FetchedTallies, Tallies, Values};
@@ -20,8 +22,8 @@ use crate::math::largest;
 /// What a job keeps on a device.
 pub enum OnDevice {
     Fused(Vec<Shader>),
-    /// With what 1 in each activation's sums stands for.
-    Layer(DeviceLayer, Vec<f64>),
+    /// With what 1 in each channel's sums stands for.
+    Layer(NetworksOnDevice, Vec<f64>),
     Output(OutputOnDevice),
 }
 
@@ -29,19 +31,20 @@ impl Job {
     pub fn prepare(&self, gpu: &Gpu) -> Result<OnDevice> {
         let job = match &self.kernel {
             Kernel::Fused(job) => return Ok(OnDevice::Fused(job.shaders(gpu.tuning.int64))),
-            Kernel::Matrices(job) if job.readout => return OutputOnDevice::new(self, job, gpu).map(OnDevice::Output),
+            Kernel::Matrices(job) if self.settings.stat == Stat::Output => {
+                return OutputOnDevice::new(self, job, gpu).map(OnDevice::Output);
+            }
             Kernel::Matrices(job) => job,
         };
         let (frames, units): (Vec<Frame<'_>>, Vec<f64>) = (0..self.channels.len()).map(|at| self.frame(at)).unzip();
-        // The order of the points makes no difference to any of these statistics.
-        Ok(OnDevice::Layer(DeviceLayer::new(gpu, job, &job.pivot_order(), &frames)?, units))
+        Ok(OnDevice::Layer(job.on_device(gpu, &frames)?, units))
     }
 
-    /// How an activation's sums are kept, and what 1 in them stands for.
-    fn frame(&self, activation: usize) -> (Frame<'_>, f64) {
-        let (scalings, points) = (&self.channels[activation].scalings, self.channels[activation].scalings.len());
-        let Some(limit) = self.limits.get(activation) else {
-            let centring = self.channels[activation].centring();
+    /// How a channel's sums are kept, and what 1 in them stands for.
+    fn frame(&self, at: usize) -> (Frame<'_>, f64) {
+        let (scalings, points) = (&self.channels[at].scalings, self.channels[at].scalings.len());
+        let Some(limit) = self.limits.get(at) else {
+            let centring = self.channels[at].centring();
             return (
                 Frame { weights: vec![1.0; 2], centre: Box::new(move |_, _| centring.centre.into()) },
                 centring.unit(),
@@ -49,7 +52,13 @@ impl Job {
         };
         // A point whose features are all zero has no size of its own, and must not set the scale.
         let unit_of = |point: usize| if limit[point * points + point] > 0.0 { scalings[point].unit } else { 0.0 };
-        let unit = Some(largest((0..points).map(unit_of))).filter(|&unit| unit > 0.0).unwrap_or(1.0);
+        // A deep network's own units allow for the next layer's bias, which may dwarf its kernel.
+        let unit = if self.settings.hidden.is_deep() {
+            self.channels[at].unit.sqrt()
+        } else {
+            largest((0..points).map(unit_of))
+        };
+        let unit = if unit > 0.0 { unit } else { 1.0 };
         let centre = move |i: usize, j: usize| limit[i * points + j] / (scalings[i].unit * scalings[j].unit);
         (
             Frame { weights: (0..points).map(|point| unit_of(point) / unit).collect(), centre: Box::new(centre) },
@@ -79,15 +88,15 @@ impl Job {
     }
 
     /// Turns the centred sum in a row into the entry's deviation at a width.
-    fn entry_feed(&self, activation: usize, width: usize, row: usize) -> Feed {
-        let (channel, centring) = (&self.channels[activation], self.channels[activation].centring());
+    fn entry_feed(&self, at: usize, width: usize, row: usize) -> Feed {
+        let (channel, centring) = (&self.channels[at], self.channels[at].centring());
         let factor = centring.unit() / channel.unit / self.widths[width] as f64;
         Feed {
             row,
             factor,
             offset: (centring.mean(0.0) - channel.kernel) / channel.unit,
             slot: width,
-            slack: self.slack(activation, width),
+            slack: self.slack(at, width),
         }
     }
 
@@ -98,13 +107,13 @@ impl Job {
         shaders: &[Shader],
     ) -> Result<Pending<'a, WidthTally>> {
         self.submit_tallied(launch, job.demand(), |recorder, trials, tallies| {
-            job.record(recorder, shaders, trials, |recorder, activation, cuts, totals| {
+            job.record(recorder, shaders, trials, |recorder, at, cuts, totals| {
                 let widths = cuts
                     .iter()
                     .enumerate()
                     .filter_map(|(row, &cut)| Some((self.widths.binary_search(&(cut as usize)).ok()?, row)));
-                let feeds: Vec<Feed> = widths.map(|(width, row)| self.entry_feed(activation, width, row)).collect();
-                tallies[activation].add(recorder, trials, totals, &feeds)
+                let feeds: Vec<Feed> = widths.map(|(width, row)| self.entry_feed(at, width, row)).collect();
+                tallies[at].add(recorder, trials, totals, &feeds)
             })
         })
     }
@@ -112,17 +121,12 @@ impl Job {
     fn submit_entry<'a>(
         &'a self,
         launch: Launch<'a>,
-        job: &LayerJob,
-        layer: &DeviceLayer,
+        job: &Networks,
+        layer: &NetworksOnDevice,
     ) -> Result<Pending<'a, WidthTally>> {
         self.submit_tallied(launch, job.demand(), |recorder, trials, tallies| {
-            layer.record(recorder, job, trials, |recorder, activation, width, sums| {
-                tallies[activation].add(
-                    recorder,
-                    trials,
-                    &Values::along_row(sums, 1),
-                    &[self.entry_feed(activation, width, 0)],
-                )
+            layer.record(recorder, job, trials, |recorder, at, width, sums| {
+                tallies[at].add(recorder, trials, &Values::along_row(sums, 1), &[self.entry_feed(at, width, 0)])
             })
         })
     }
@@ -140,20 +144,23 @@ impl Job {
         })?;
         Ok(Box::new(move || {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
-            let cells = |tallies: &FetchedTallies| {
-                (0..self.widths.len())
-                    .map(|slot| tallies.totals(launch.gpu, &readings, slot, count).map(Cell::from))
-                    .collect()
+            let cells = |(tallies, channel): (&FetchedTallies, &Channel)| {
+                let measured = channel.places_in(&self.widths);
+                let cell = |slot: usize| match measured.contains(&slot) {
+                    true => tallies.totals(launch.gpu, &readings, slot, count).map(Cell::from),
+                    false => Ok(Cell::default()),
+                };
+                (0..self.widths.len()).map(cell).collect()
             };
-            tallies.iter().map(cells).collect()
+            tallies.iter().zip(&self.channels).map(cells).collect()
         }))
     }
 
     fn submit_whole<'a>(
         &'a self,
         launch: Launch<'a>,
-        job: &'a LayerJob,
-        layer: &DeviceLayer,
+        job: &'a Networks,
+        layer: &NetworksOnDevice,
         units: Vec<f64>,
     ) -> Result<Pending<'a, WidthTally>> {
         enum Measured {
@@ -171,12 +178,12 @@ impl Job {
             launch.in_flights(recorder, each, |recorder, trials| {
                 let places = first..first + trials.count;
                 first = places.end;
-                layer.record(recorder, job, trials, |recorder, activation, width, gaps| {
+                layer.record(recorder, job, trials, |recorder, at, width, gaps| {
                     let measured = match stat {
                         Stat::Operator => Measured::Norms(Norms::record(recorder, gaps, self.lanczos_steps)?),
                         _ => Measured::Sizes(Sizes::record(recorder, gaps)?.fetch(recorder)?),
                     };
-                    results.push((activation, width, places.clone(), measured));
+                    results.push((at, width, places.clone(), measured));
                     Ok(())
                 })
             })?;
@@ -184,9 +191,9 @@ impl Job {
         })?;
         Ok(Box::new(move || {
             let (readings, mut tally, mut unsettled) = (submitted.wait()?, self.empty_tally(), Vec::new());
-            for (activation, width, places, measured) in results {
-                let (cell, unit) = (&mut tally[activation][width], units[activation] / self.widths[width] as f64);
-                let slack = self.slack(activation, width);
+            for (at, width, places, measured) in results {
+                let (cell, unit) = (&mut tally[at][width], units[at] / self.widths[width] as f64);
+                let slack = self.slack(at, width);
                 for (nth, trial) in places.map(|place| launch.trials.index(place)).enumerate() {
                     let size = match &measured {
                         Measured::Norms(norms) => norms.get(&readings, nth),
@@ -194,8 +201,8 @@ impl Job {
                         Measured::Sizes(sizes) => sizes.frobenius(&readings, nth),
                     };
                     match size {
-                        Some(size) => self.add(cell, trial, size * unit, self.channels[activation].unit, slack),
-                        None => unsettled.push((trial, activation, width)),
+                        Some(size) => self.add(cell, trial, size * unit, &self.channels[at], slack),
+                        None => unsettled.push((trial, at, width)),
                     }
                 }
             }

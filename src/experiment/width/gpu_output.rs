@@ -2,36 +2,37 @@
 
 use super::job::{Cell, Job, WidthTally};
 use super::launch::Launch;
+use super::networks::{Networks, NetworksOnDevice};
 use super::output::{Vector, variances};
 use crate::backend::Pending;
 use crate::backend::gpu::{Demand, Gpu, Readings};
 use crate::compute::covariance::{Covariance, FetchedCovariance};
 use crate::compute::draw::Draw;
-use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
+use crate::compute::layer::Frame;
 use crate::compute::outputs;
 use crate::compute::stack::{Stack, bytes};
 use crate::compute::tally::{Feed, Totals, Values};
 use crate::error::Result;
-use crate::rng::counter::Purpose;
+use crate::rng::counter::{Purpose, key};
 use crate::stats::moments::Moments;
 
 /// A width's slots are for f in the channel's unit, and for f and y in their own deviations.
 const SLOTS: usize = 3;
 
 pub struct OutputOnDevice {
-    layer: DeviceLayer,
-    /// For each activation, each point's parts of f and of the noise in y.
+    layer: NetworksOnDevice,
+    /// For each channel, each point's parts of f and of the noise in y.
     mixes: Vec<Stack>,
 }
 
 /// What 1 in f and in y stands for on the device, at a point.
-fn units(job: &Job, activation: usize, point: usize) -> [f64; 2] {
-    let signal = job.settings.readout_scale * job.channels[activation].scalings[point].unit;
+fn units(job: &Job, at: usize, point: usize) -> [f64; 2] {
+    let signal = job.settings.readout_scale * job.channels[at].scalings[point].unit;
     [signal, signal.hypot(job.settings.output_noise)]
 }
 
-fn feeds(job: &Job, activation: usize, width: usize) -> [Feed; SLOTS] {
-    let (channel, units) = (&job.channels[activation], units(job, activation, job.settings.layer.pair[0]));
+fn feeds(job: &Job, at: usize, width: usize) -> [Feed; SLOTS] {
+    let (channel, units) = (&job.channels[at], units(job, at, job.settings.layer.pair[0]));
     let standardising = |row: usize| match variances(&job.settings, channel)[row] {
         0.0 => 0.0,
         variance => units[row] / variance.sqrt(),
@@ -49,15 +50,15 @@ fn feeds(job: &Job, activation: usize, width: usize) -> [Feed; SLOTS] {
 /// The tally of f (`output` 0) or y (1).
 fn vector(
     job: &Job,
-    activation: usize,
+    at: usize,
     output: usize,
     totals: Totals,
     covariance: &FetchedCovariance,
     readings: &Readings,
 ) -> Vector {
-    let channel = &job.channels[activation];
+    let channel = &job.channels[at];
     let units: Vec<f64> =
-        (0..channel.scalings.len()).map(|point| units(job, activation, point)[output] / channel.unit).collect();
+        (0..channel.scalings.len()).map(|point| units(job, at, point)[output] / channel.unit).collect();
     let pair_units = (0..units.len()).flat_map(|i| (0..=i).map(move |j| (i, j))).map(|(i, j)| units[i] * units[j]);
     let products = covariance.sums(readings, output).zip(pair_units).map(|([sum, squares], unit)| Moments {
         count: totals.sizes.count,
@@ -73,21 +74,21 @@ fn vector(
 }
 
 impl OutputOnDevice {
-    pub fn new(job: &Job, layer: &LayerJob, gpu: &Gpu) -> Result<Self> {
-        let (points, activations) = (layer.points(), 0..job.channels.len());
+    pub fn new(job: &Job, layer: &Networks, gpu: &Gpu) -> Result<Self> {
+        let (points, channels) = (layer.points(), 0..job.channels.len());
         let frames: Vec<_> =
-            activations.clone().map(|_| Frame { weights: vec![1.0; points], centre: Box::new(|_, _| 0.0) }).collect();
-        let mixes = |activation: usize| {
+            channels.clone().map(|_| Frame { weights: vec![1.0; points], centre: Box::new(|_, _| 0.0) }).collect();
+        let mixes = |at: usize| {
             Stack::constant(gpu, points, 2, |point, part| {
-                let [signal, whole] = units(job, activation, point);
+                let [signal, whole] = units(job, at, point);
                 ([signal, job.settings.output_noise][part] / whole) as f32
             })
         };
-        let layer = DeviceLayer::new(gpu, layer, &(0..points).collect::<Vec<_>>(), &frames)?;
-        Ok(Self { layer, mixes: activations.map(mixes).collect::<Result<_>>()? })
+        let layer = layer.on_device(gpu, &frames)?;
+        Ok(Self { layer, mixes: channels.map(mixes).collect::<Result<_>>()? })
     }
 
-    pub fn submit<'a>(&self, job: &'a Job, layer: &LayerJob, launch: Launch<'a>) -> Result<Pending<'a, WidthTally>> {
+    pub fn submit<'a>(&self, job: &'a Job, layer: &Networks, launch: Launch<'a>) -> Result<Pending<'a, WidthTally>> {
         let (points, widths, each) = (layer.points(), job.widths.len(), layer.demand());
         let each = Demand { bytes: each.bytes + 2.0 * bytes(points, 2), ..each };
         let ((tallies, covariances), submitted) = launch.record(|recorder| {
@@ -96,18 +97,18 @@ impl OutputOnDevice {
                 (0..tallies.len() * widths).map(|_| Covariance::new(recorder, points)).collect::<Result<Vec<_>>>()?;
             launch.in_flights(recorder, each, |recorder, trials| {
                 let noise = Stack::blank(recorder, [trials.count, points, 1])?;
-                Draw::normal(layer.key, Purpose::OutputNoise, 1, points).record_into(
+                Draw::normal(key(job.settings.seed), Purpose::OutputNoise, 1, points).record_into(
                     recorder,
-                    &self.layer.draw_normals,
+                    self.layer.draw_normals(),
                     trials,
                     &noise,
                     true,
                 )?;
-                self.layer.record(recorder, layer, trials, |recorder, activation, width, sums| {
-                    let outputs = outputs::record(recorder, sums, job.widths[width], &noise, &self.mixes[activation])?;
+                self.layer.record(recorder, layer, trials, |recorder, at, width, sums| {
+                    let outputs = outputs::record(recorder, sums, job.widths[width], &noise, &self.mixes[at])?;
                     let at_point = Values::along_row(&outputs, job.settings.layer.pair[0]);
-                    tallies[activation].add(recorder, trials, &at_point, &feeds(job, activation, width))?;
-                    covariances[activation * widths + width].add(recorder, trials, &outputs)
+                    tallies[at].add(recorder, trials, &at_point, &feeds(job, at, width))?;
+                    covariances[at * widths + width].add(recorder, trials, &outputs)
                 })
             })?;
             let tallies = tallies.into_iter().map(|tallies| tallies.fetch(recorder)).collect::<Result<Vec<_>>>()?;
@@ -115,15 +116,14 @@ impl OutputOnDevice {
         })?;
         Ok(Box::new(move || {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
-            let cell = |activation: usize, width: usize| {
-                let totals =
-                    |slot: usize| tallies[activation].totals(launch.gpu, &readings, SLOTS * width + slot, count);
-                let covariance = &covariances[activation * widths + width];
-                let vectors = (0..2)
-                    .map(|output| Ok(vector(job, activation, output, totals(1 + output)?, covariance, &readings)));
+            let cell = |at: usize, width: usize| {
+                let totals = |slot: usize| tallies[at].totals(launch.gpu, &readings, SLOTS * width + slot, count);
+                let covariance = &covariances[at * widths + width];
+                let vectors =
+                    (0..2).map(|output| Ok(vector(job, at, output, totals(1 + output)?, covariance, &readings)));
                 Ok(Cell { output: vectors.collect::<Result<_>>()?, ..totals(0)?.into() })
             };
-            (0..tallies.len()).map(|activation| (0..widths).map(|width| cell(activation, width)).collect()).collect()
+            (0..tallies.len()).map(|at| (0..widths).map(|width| cell(at, width)).collect()).collect()
         }))
     }
 }

@@ -1,10 +1,11 @@
-//! What a run's layers share, and how the host draws them and tallies the statistic at every width.
+//! What a run's networks share, and how the host draws them and tallies the statistic at every width.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::blur::Blur;
+use super::networks::Networks;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
 use super::settings::{Settings, Stat};
@@ -13,22 +14,23 @@ use crate::backend::batch::Batch;
 use crate::backend::cpu::workers_for;
 use crate::compute::entry::{self, EntryJob};
 use crate::compute::layer::{self, LayerJob, Sums};
+use crate::compute::network::{NetworkJob, SHARED_FROM};
 use crate::compute::norm;
 use crate::compute::summand::{Mixing, Summand};
 use crate::compute::tally::{SMALLEST_BINNED, Totals};
 use crate::data::table::Table;
 use crate::error::Result;
+use crate::experiment::hidden::is_pair;
+use crate::math::lanes::LANES;
 use crate::math::linalg::{dot, operator_norm};
 use crate::model::activation::Activation;
 use crate::rng::counter::key;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::moments::Moments;
 use crate::stats::{Tally, tally_fields};
-use crate::theory::kernel::require_finite;
-use crate::theory::kernel_matrix::kernel_matrix;
 use crate::watch::Watch;
 
-/// One activation at one width, in the channel's unit.
+/// One channel at one width, in its unit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cell {
     pub sizes: Moments,
@@ -45,7 +47,7 @@ pub struct Cell {
 
 tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output);
 
-/// By activation, then by width.
+/// By channel, then by width.
 pub type WidthTally = Vec<Vec<Cell>>;
 
 impl Cell {
@@ -67,7 +69,7 @@ impl From<Totals> for Cell {
 
 pub enum Kernel {
     Fused(EntryJob),
-    Matrices(LayerJob),
+    Matrices(Networks),
 }
 
 pub struct Job {
@@ -75,8 +77,8 @@ pub struct Job {
     pub channels: Vec<Channel>,
     pub widths: Vec<usize>,
     pub kernel: Kernel,
-    /// Each activation's K, for the statistics of the whole matrix.
-    pub limits: Vec<Vec<f64>>,
+    /// Each channel's K, for the statistics of the whole matrix.
+    pub limits: Arc<[Vec<f64>]>,
     pub blurs: Vec<Blur>,
     /// After this many, a GPU leaves an operator norm to the host.
     pub lanczos_steps: usize,
@@ -84,8 +86,16 @@ pub struct Job {
 
 /// Trials in a block: a power of two, for some milliseconds of work.
 pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
-    let neurons = widths.last().unwrap_or(&1) + 16 * widths.len();
-    let points = settings.rows().len();
+    let (widest, points) = (*widths.last().unwrap_or(&1), settings.rows().len());
+    if settings.hidden.is_deep() {
+        let neurons = (widths.iter().sum::<usize>() + 16 * widths.len()).max(1) * settings.hidden.deepest();
+        let (fewest, cost) = match is_pair(&settings.layer, points) {
+            true => (if widest < SHARED_FROM { LANES } else { 1 }, 1),
+            false => (1, points + points * points / 32),
+        };
+        return 1 << ((1 << 20) / neurons / cost).clamp(fewest, 1 << 12).ilog2();
+    }
+    let neurons = widest + 16 * widths.len();
     let (fewest, cost) =
         if settings.is_fused() { (16, 1) } else { (1, (points + settings.layer.dim.min(100 * points)) / 8 + 1) };
     1 << ((1 << 20) / neurons / cost).clamp(fewest, 1 << 12).ilog2()
@@ -94,7 +104,7 @@ pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
 impl Job {
     pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self> {
         let (layer, activations) = (&settings.layer, &settings.activations);
-        let points = layer.points(tables, settings.rows())?;
+        let (points, readout) = (layer.points(tables, settings.rows())?, settings.stat == Stat::Output);
         let kernel = if settings.is_fused() {
             let summand = |(phi, channel): (&Activation, &Channel)| Summand {
                 expr: phi.expr().clone(),
@@ -107,29 +117,21 @@ impl Job {
                 summands,
                 cuts: Vec::new(),
             })
+        } else if settings.hidden.is_deep() {
+            let (job, _) = settings.hidden.job(layer, activations, &points, settings.seed, watch)?;
+            Kernel::Matrices(Networks::Deep(NetworkJob { readout, ..job }))
         } else {
             let scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
-            Kernel::Matrices(LayerJob {
-                readout: settings.stat == Stat::Output,
-                ..layer.layer_job(&points, activations, &scalings, settings.seed, watch)?
-            })
+            let job = layer.layer_job(&points, activations, &scalings, settings.seed, watch)?;
+            Kernel::Matrices(Networks::Shallow(LayerJob { readout, ..job }))
         };
-        let mut limits = Vec::new();
-        if !matches!(settings.stat, Stat::Entry | Stat::Output) {
-            let covariance = points.covariance(watch)?;
-            for phi in activations {
-                let (limit, _) = kernel_matrix(phi, covariance.as_ref(), watch)?;
-                require_finite(phi, &limit)?;
-                limits.push(limit);
-            }
-        }
         let mut job = Self {
             settings: settings.clone(),
             channels: plan.channels.clone(),
             widths: Vec::new(),
             kernel,
-            limits,
-            blurs: (0..activations.len()).map(|at| Blur::new(settings, plan, at)).collect(),
+            limits: plan.limits(settings, &points, watch)?,
+            blurs: (0..plan.channels.len()).map(|at| Blur::new(settings, plan, at)).collect(),
             lanczos_steps: norm::MOST_STEPS,
         };
         job.set_widths(&plan.widths);
@@ -142,7 +144,12 @@ impl Job {
             Kernel::Fused(job) => {
                 job.cuts = layer::cuts(widths, entry::SEGMENT).into_iter().map(|cut| cut as u32).collect()
             }
-            Kernel::Matrices(job) => job.widths = widths.to_vec(),
+            Kernel::Matrices(Networks::Shallow(job)) => job.widths = widths.to_vec(),
+            Kernel::Matrices(Networks::Deep(job)) => {
+                let is_wanted =
+                    |channel: usize, width: usize| self.channels[channel].places_in(widths).contains(&width);
+                job.cases = self.settings.hidden.cases(job.models.len(), widths, is_wanted)
+            }
         }
     }
 
@@ -166,11 +173,11 @@ impl Job {
         }
     }
 
-    /// Adds what a GPU could not settle, each a trial with an activation's and a width's number.
+    /// Adds what a GPU could not settle, each a trial with a channel's and a width's number.
     pub fn redo_on_host(
         &self,
         device: Device<'_>,
-        job: &LayerJob,
+        job: &Networks,
         mut unsettled: Vec<(u64, usize, usize)>,
         mut tally: WidthTally,
     ) -> Result<WidthTally> {
@@ -197,7 +204,7 @@ impl Job {
 
     fn add_layers(
         &self,
-        job: &LayerJob,
+        job: &Networks,
         device: Device<'_>,
         trials: &[u64],
         wanted: impl Fn(&Sums<'_>) -> bool,
@@ -221,7 +228,7 @@ impl Job {
             *tally = self.empty_tally();
         }
         for (at, sums) in job.run_on_cpu(trials).iter().enumerate() {
-            let (centring, Channel { kernel, unit, .. }) = (job.summands[at].centring, &self.channels[at]);
+            let (centring, channel) = (job.summands[at].centring, &self.channels[at]);
             let mut totals = vec![0.0; trials.len()];
             for (sums, &end) in sums.chunks_exact(trials.len()).zip(&job.cuts[1..]) {
                 totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total += f64::from(sum));
@@ -230,9 +237,9 @@ impl Job {
                         self.add(
                             &mut tally[at][width],
                             trial,
-                            centring.mean(total / f64::from(end)) - kernel,
-                            *unit,
-                            0.0,
+                            centring.mean(total / f64::from(end)) - channel.kernel,
+                            channel,
+                            self.slack(at, width),
                         );
                     }
                 }
@@ -264,17 +271,17 @@ impl Job {
                     }
             }
         };
-        self.add(cell, sums.trial, deviation, channel.unit, self.slack(sums.activation, sums.width));
+        self.add(cell, sums.trial, deviation, channel, self.slack(sums.activation, sums.width));
         Ok(())
     }
 
     /// What a size may fall short of a threshold by, and still count, in the channel's unit.
-    pub fn slack(&self, activation: usize, width: usize) -> f64 {
-        self.blurs[activation].slack(self.widths[width]) / self.channels[activation].unit
+    pub fn slack(&self, channel: usize, width: usize) -> f64 {
+        self.blurs[channel].slack(self.widths[width]) / self.channels[channel].unit
     }
 
-    /// `unit` is the channel's.
-    pub fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, unit: f64, slack: f64) {
+    pub fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, channel: &Channel, slack: f64) {
+        let (unit, scale) = (channel.unit, channel.scale(&self.settings));
         let size = deviation.abs() / unit;
         cell.sizes.add(size);
         cell.squares.add(size * size);
@@ -282,10 +289,10 @@ impl Job {
         cell.histogram.add((size + slack).max(SMALLEST_BINNED));
         let counted = (size + slack) * unit;
         cell.beyond.resize(self.settings.at.len(), 0);
-        cell.beyond.iter_mut().zip(&self.settings.at).for_each(|(count, &t)| *count += u64::from(counted >= t));
+        cell.beyond.iter_mut().zip(&self.settings.at).for_each(|(count, &t)| *count += u64::from(counted >= t * scale));
         if let Some(goal) = self.settings.goal {
             cell.failures.resize(2, Moments::default());
-            cell.failures[trial as usize % 2].add(f64::from(counted >= goal.tolerance));
+            cell.failures[trial as usize % 2].add(f64::from(counted >= goal.tolerance * scale));
         }
     }
 }

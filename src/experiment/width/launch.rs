@@ -37,7 +37,7 @@ impl<'a> Launch<'a> {
 }
 
 impl Job {
-    /// A tally for each activation, with `slots_each` slots for each width.
+    /// A tally for each channel, with `slots_each` slots for each width.
     pub fn tallies(&self, recorder: &mut Recorder<'_>, slots_each: usize) -> Result<Vec<Tallies>> {
         let wanted = |unit: f64| Wanted {
             thresholds: self.settings.at.iter().map(|t| t / unit).collect(),
@@ -46,7 +46,13 @@ impl Job {
         };
         self.channels
             .iter()
-            .map(|channel| Tallies::new(recorder, slots_each * self.widths.len(), wanted(channel.unit)))
+            .map(|channel| {
+                Tallies::new(
+                    recorder,
+                    slots_each * self.widths.len(),
+                    wanted(channel.unit / channel.scale(&self.settings)),
+                )
+            })
             .collect()
     }
 }

@@ -1,25 +1,29 @@
-//! From one activation's tally at one width to its result, and what a reader of it must be told.
+//! From one channel's tally at one width to its result, and what a reader of it must be told.
 
 use super::blur::Blur;
 use super::curves::Curves;
 use super::entry_law::EntryLaw;
 use super::job::Cell;
 use super::output;
-use super::plan::Channel;
-use super::results::{EntryShift, WidthResult};
+use super::plan::{Channel, Plan};
+use super::results::{EntryShift, Setup, WidthResult};
 use super::settings::{Settings, Stat};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
-use crate::model::activation::Activation;
-use crate::report::{brief, known};
+use crate::model::growth::TailClass;
+use crate::report::{brief, known, or_nan};
 use crate::stats::moments::Moments;
 
 /// A sampled RMS below this share of the exact one has missed the rare large deviations.
 const LEAST_RMS_SHARE: f64 = 0.7;
 
+const DOMINATED: &str = "in layers this narrow for their depth, rare networks can carry the means, which then come out too small with their errors; the curve and quantiles hold";
+
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
-    pub phi: &'a Activation,
+    pub plan: &'a Plan,
+    /// The channel's number.
+    pub at: usize,
     pub channel: &'a Channel,
     pub blur: Blur,
     pub width: usize,
@@ -49,8 +53,37 @@ impl Measurement<'_> {
         Some(value? * self.channel.unit)
     }
 
+    /// Var Q / K² at one point, where it is known.
+    fn relative_variance(&self) -> Option<f64> {
+        let ((phi, depth), Channel { kernel, variance, deep, .. }) = (self.settings.channels()[self.at], self.channel);
+        match deep {
+            Some(_) => self.settings.product_neuron(phi)?.variance(self.width, depth),
+            None => Some(variance / (self.width as f64 * kernel.powi(2))),
+        }
+    }
+
     fn exact_rms(&self) -> Option<f64> {
+        if self.channel.deep.is_some() {
+            self.plan.product_neuron(self.settings, self.settings.channels()[self.at].0)?;
+            return Some(self.channel.kernel * self.relative_variance()?.sqrt());
+        }
         self.channel.mean_square.map(|mean_square| (mean_square / self.width as f64).sqrt())
+    }
+
+    /// With d = Q − K and its mean m, the variance's error is that of the mean of d² − 2md.
+    fn entry(&self, rounding: f64) -> EntryShift {
+        let signed = Moments { sum: self.cell.shift, ..self.cell.sizes };
+        let spread = signed.se().map(|se| se * (signed.count as f64).sqrt());
+        let of_variance = || Some(self.cell.squares.se()? + 2.0 * signed.mean()?.abs() * signed.se()?);
+        let spread_se = spread.zip(of_variance()).map(|(spread, error)| (error / (2.0 * spread)).min(error.sqrt()));
+        let with_rounding = |se: Option<f64>| known(self.scaled(se)?.hypot(rounding));
+        EntryShift {
+            kernel_exact: self.channel.kernel,
+            shift: known(self.scaled(signed.mean())),
+            shift_se: with_rounding(signed.se()),
+            spread: known(self.scaled(spread)),
+            spread_se: with_rounding(spread_se),
+        }
     }
 
     fn sampled(&self, points: &[Point], audit: &mut Audit) -> WidthResult {
@@ -58,18 +91,13 @@ impl Measurement<'_> {
         let rms = cell.squares.mean().map(f64::sqrt);
         let rms_se = cell.squares.se().zip(rms).map(|(se, rms)| if se == 0.0 { 0.0 } else { se / (2.0 * rms) });
         let rounding = self.blur.of_size(width, self.scaled(rms).unwrap_or(0.0));
-        let signed = Moments { sum: cell.shift, ..cell.sizes };
-        let entry = (settings.stat == Stat::Entry).then(|| EntryShift {
-            kernel_exact: channel.kernel,
-            shift: known(self.scaled(signed.mean())),
-            shift_se: known(self.scaled(signed.se()).map(|se| se.hypot(rounding))),
-        });
-        let output = output::shape(settings, channel, &cell.output, width as f64, self.blur.relative());
+        let entry = (settings.stat == Stat::Entry).then(|| self.entry(rounding));
+        let output = output::shape(settings, channel, &cell.output, self.relative_variance(), self.blur.relative());
         let rms_exact =
             if output.is_some() { Some(output::variances(settings, channel)[0].sqrt()) } else { self.exact_rms() };
         let quantiles = self.curves.quantiles();
         WidthResult {
-            activation: self.phi.to_string(),
+            activation: settings.channels()[self.at].0.to_string(),
             width,
             trials: cell.sizes.count,
             stat: settings.stat,
@@ -86,12 +114,13 @@ impl Measurement<'_> {
             curve: points.iter().map(Point::reported).collect(),
             entry,
             output,
+            setup: Setup::new(settings, self.plan, self.at),
             ..WidthResult::default()
         }
     }
 
     fn here(&self, warning: &str) -> String {
-        format!("{}, N = {}: {warning}", self.phi, self.width)
+        format!("{}, N = {}: {warning}", self.settings.name(self.at), self.width)
     }
 
     fn is_constant(&self) -> bool {
@@ -99,16 +128,19 @@ impl Measurement<'_> {
     }
 
     fn warnings(&self, result: &WidthResult, points: &[Point], mut audit: Audit) -> Vec<String> {
+        let scale = self.channel.scale(self.settings);
         let (resolved, unresolved): (Vec<f64>, Vec<f64>) =
-            self.settings.at.iter().partition(|&&t| self.curves.resolves(t));
+            self.settings.at.iter().partition(|&&t| self.curves.resolves(t * scale));
         let cause = "it is below f32's rounding, or deviations pile up on it, as they do at |K|; move it by 0.1%";
         let mut warnings: Vec<String> =
             unresolved.iter().map(|t| self.here(&format!("t = {t} is left out: {cause}"))).collect();
-        warnings.extend(self.about_variance(result).map(|warning| format!("{}: {warning}", self.phi)));
+        warnings
+            .extend(self.about_variance(result).map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
+        warnings.extend(self.is_dominated(result).then(|| self.here(DOMINATED)));
 
         let slack = self.blur.slack(self.width);
-        for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t)) {
-            let counted = format!("those within {} below t count as reaching it", brief(slack));
+        for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
+            let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
             warnings.push(self.here(&format!("many layers have one deviation at or next to t = {t}; {counted}")));
         }
         let unknown = points.iter().filter(|point| point.exact.is_none() && point.count >= 10).count();
@@ -124,6 +156,7 @@ impl Measurement<'_> {
         if let (Some(rms), Some(exact), Some(se)) = (result.rms, self.exact_rms(), result.rms_se)
             && is_gaussian
             && result.trials >= 100
+            && !self.is_dominated(result)
             && rms >= LEAST_RMS_SHARE * exact
         {
             audit.compare((rms - exact) / se, || "the RMS".into());
@@ -132,11 +165,23 @@ impl Measurement<'_> {
         warnings
     }
 
+    /// Whether a deep network's moments rest on draws too rare to have been seen. Its kernel is roughly lognormal,
+    /// with a variance of 5L/N in its logarithm for ReLU, so a mean square takes about exp(20 L/N) trials.
+    fn is_dominated(&self, result: &WidthResult) -> bool {
+        let (rms, Setup { depth, tail_class, .. }) = (or_nan(result.rms), result.setup);
+        let is_narrow = 20.0 * (depth - 1) as f64 > self.width as f64 * (result.trials.max(100) as f64).ln();
+        let is_noisy = result.trials >= 100 && self.cell.squares.se() > self.cell.squares.mean().map(|mean| 0.3 * mean);
+        let is_short = rms < LEAST_RMS_SHARE * or_nan(self.exact_rms());
+        self.channel.deep.is_some()
+            && tail_class != Some(TailClass::Bounded.name())
+            && (is_narrow || is_noisy || is_short)
+    }
+
     fn about_variance(&self, result: &WidthResult) -> Option<&'static str> {
         let too_small = result.rms.zip(self.exact_rms()).is_some_and(|(rms, exact)| rms < LEAST_RMS_SHARE * exact);
         if self.is_constant() {
             Some("the summand is constant, so there is no deviation")
-        } else if !self.settings.layer.is_gaussian() {
+        } else if !self.settings.layer.is_gaussian() || self.channel.deep.is_some() {
             None
         } else if self.channel.variance.is_infinite() {
             Some(

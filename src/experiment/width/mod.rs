@@ -1,8 +1,10 @@
-//! How far is a width-N kernel from its limit, and how wide must the layer be?
+//! How far is a width-N kernel from its limit, and how wide must the network be?
 
 mod blur;
 mod bounds;
 mod curves;
+mod deep;
+mod depth_figures;
 mod entry_law;
 mod figures;
 mod findings;
@@ -11,19 +13,24 @@ mod gpu_output;
 mod job;
 mod launch;
 mod measurement;
+mod networks;
 mod output;
 mod pilot;
 mod plan;
 pub mod results;
 mod sampler;
 mod search;
+mod search_figures;
 mod settings;
+mod setup;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use super::layer::Layer;
+use super::hidden::Hidden;
+use super::layer::{Layer, Lists, Network};
+use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
@@ -31,13 +38,15 @@ use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
+use crate::model::network::KernelKind;
 use crate::report::{Findings, Report};
-use crate::rng::counter::MAX_NEURONS;
 use crate::run::devices::Devices;
 use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
-use crate::run::{Experiment, Pace, driver};
-use crate::setting::{AT, FAILURE, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT, Setting, TOLERANCE, TRIALS, WIDTHS};
+use crate::run::{Experiment, Pace};
+use crate::setting::{
+    AT, FAILURE, KERNEL, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT, Setting, TOLERANCE, TRIALS, WIDTHS,
+};
 use crate::watch::{Phase, Watch};
 use job::{Job, WidthTally};
 use plan::Plan;
@@ -49,7 +58,7 @@ const MOST_WIDTHS: usize = 256;
 /// The output's covariance is stored whole, for every width.
 const MOST_OUTPUT_POINTS: usize = 128;
 
-/// The deviation of a width-N kernel from its limit, over many independent layers.
+/// The deviation of a width-N kernel from its limit, over many independent networks.
 ///
 /// ```
 /// use widetail::{RunOptions, Width};
@@ -68,9 +77,19 @@ pub struct Width {
     pub activations: Vec<Activation>,
     /// The points and the weights.
     pub layer: Layer,
-    /// They share neurons. If empty, 16, 64, 256 and 1024.
+    /// More values of `layer.rho`. The run sweeps every pairing of a ρ with a σ, on the same draws.
+    pub rhos: Vec<f64>,
+    /// More values of `layer.sigma`.
+    pub sigmas: Vec<f64>,
+    /// The numbers of hidden layers, which share their first layers. If empty, 1.
+    pub depths: Vec<usize>,
+    /// Which of the network's kernels.
+    pub kernel: KernelKind,
+    /// Whether deviations, `at` and `tolerance` are shares of the limit's size.
+    pub relative: bool,
+    /// They share draws. If empty, 16, 64, 256 and 1024.
     pub widths: Vec<usize>,
-    /// Independent layers. By default 1e5, or 1e3 for a statistic of the whole matrix.
+    /// Independent networks. By default 1e5, or 1e3 for a statistic of the whole matrix.
     pub trials: Option<u64>,
     /// What is measured.
     pub stat: Stat,
@@ -95,6 +114,11 @@ impl Default for Width {
         Self {
             activations: built_ins(&["relu"]),
             layer: Layer::default(),
+            rhos: Vec::new(),
+            sigmas: Vec::new(),
+            depths: Vec::new(),
+            kernel: KernelKind::Nngp,
+            relative: false,
             widths: Vec::new(),
             trials: None,
             stat: Stat::default(),
@@ -112,20 +136,21 @@ impl Default for Width {
 impl Width {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        perform(options, |cpu, options| driver::start(self.resolve(options)?, self.trials, cpu, options))
+        perform(options, |cpu, options| sweep::start(self.variants(options)?, self.trials, cpu, options))
     }
 
+    /// The first variant.
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
+        self.variants(options).map(|(mut variants, view, loaded)| (variants.remove(0), view, loaded))
+    }
+
+    fn variants(&self, options: &RunOptions) -> Result<(Vec<Settings>, View, Loaded)> {
         require_activations(&self.activations)?;
         let goal = self.goal()?;
         let mut widths =
             if self.widths.is_empty() && goal.is_none() { vec![16, 64, 256, 1024] } else { self.widths.clone() };
         widths.sort_unstable();
         widths.dedup();
-        require!(
-            widths.iter().all(|width| (1..=MAX_NEURONS).contains(width)),
-            "{WIDTHS} must be from 1 to {MAX_NEURONS}"
-        );
         require!(
             widths.len().max(self.at.len()) <= MOST_WIDTHS,
             "{WIDTHS} and {AT} each take up to {MOST_WIDTHS} values"
@@ -143,31 +168,46 @@ impl Width {
         );
         require!((0.0..=1e30).contains(&output_noise), "{OUTPUT_NOISE} must be from 0 to 1e30, not {output_noise}");
 
-        let (layer, loaded) = self.layer.resolve(options)?;
+        require!(
+            !of_output || self.kernel == KernelKind::Nngp,
+            "{STAT} output is about the network's output, so it takes no {KERNEL} ntk"
+        );
+
+        let lists = Lists { rhos: &self.rhos, sigmas: &self.sigmas };
+        let (variants, loaded) = self.layer.resolve(&self.activations, lists, options)?;
+        let layer = &variants[0].0;
+        let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
+        require!(
+            widths.iter().all(|width| (1..=hidden.widest()).contains(width)),
+            "{WIDTHS} must be from 1 to {}",
+            hidden.widest()
+        );
         require!(
             !of_output || layer.rows <= MOST_OUTPUT_POINTS,
             "{STAT} output takes up to {MOST_OUTPUT_POINTS} points, not {}; use {ROWS}",
             layer.rows
         );
-        let (activations, at) = (self.activations.clone(), sorted(self.at.iter().copied()));
-        let settings = Settings {
+        let settings = |(layer, activations)| Settings {
             activations,
             layer,
             seed: self.seed,
             stat: self.stat,
-            widths,
-            at,
+            widths: widths.clone(),
+            at: sorted(self.at.iter().copied()),
             goal,
             readout_scale,
             output_noise,
+            hidden: hidden.clone(),
+            relative: self.relative,
         };
-        settings.layer.require_memory(settings.rows().len(), settings.activations.len(), 4)?;
-        let view = View { down_to: self.down_to };
-        view.check(&settings)?;
-        if view.down_to.is_some() {
-            Plan::new(&settings, &loaded.tables, &options.watch)?.require_variances(&settings)?;
+        let (variants, view) = (variants.into_iter().map(settings).collect::<Vec<_>>(), View { down_to: self.down_to });
+        let activations = variants.iter().map(|settings| settings.activations.len()).sum();
+        hidden.require_room(&variants[0].layer, variants[0].rows().len(), activations, 0)?;
+        for settings in variants.iter().filter(|_| view.down_to.is_some()) {
+            view.check(settings)?;
+            Plan::new(settings, &loaded.tables, &options.watch)?.require_laws(settings)?;
         }
-        Ok((settings, view, loaded))
+        Ok((variants, view, loaded))
     }
 
     fn goal(&self) -> Result<Option<Goal>> {
@@ -212,12 +252,15 @@ impl Experiment for Settings {
     }
 
     fn default_count(&self, plan: &Plan, timed: bool) -> Option<u64> {
-        let usual = if matches!(self.stat, Stat::Entry | Stat::Output) { 100_000 } else { 1000 };
+        let usual = if self.stat.is_of_matrix() { 1000 } else { 100_000 };
         plan.search.as_ref().map(|search| search.trials as u64).or((!timed).then_some(usual))
     }
 
     fn plans_agree(first: &Plan, second: &Plan) -> bool {
-        first.widths == second.widths && first.channels.iter().zip(&second.channels).all(|(a, b)| a.unit == b.unit)
+        let layout = |plan: &Plan| {
+            plan.channels.iter().map(|channel| (channel.unit, channel.places_in(&plan.widths))).collect::<Vec<_>>()
+        };
+        first.widths == second.widths && layout(first) == layout(second)
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<WidthSampler> {
@@ -227,7 +270,7 @@ impl Experiment for Settings {
     fn findings(&self, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
         view.check(self)?;
         if view.down_to.is_some() {
-            plan.require_variances(self)?;
+            plan.require_laws(self)?;
         }
         Ok(match self.goal {
             Some(goal) => search::findings(self, goal, plan, tally, phase),
@@ -235,8 +278,28 @@ impl Experiment for Settings {
         })
     }
 
-    fn answer_without_sampling(&self, plan: &Plan, phase: &Phase<'_>) -> Option<Findings> {
-        let goal = self.goal.filter(|_| plan.widths.is_empty())?;
-        Some(search::findings(self, goal, plan, &WidthTally::new(), phase))
+    fn needs_samples(&self, plan: &Plan) -> bool {
+        !plan.widths.is_empty()
+    }
+
+    fn format(&self) -> u64 {
+        1 + u64::from(self.hidden.is_deep() || self.relative || self.layer.bias > 0.0)
+    }
+}
+
+impl Sweepable for Settings {
+    fn layer(&self) -> &Network {
+        &self.layer
+    }
+
+    fn activations(&self) -> &[Activation] {
+        &self.activations
+    }
+
+    fn joined(variants: &[Self], view: &View, parts: &[Findings]) -> Findings {
+        match variants[0].goal {
+            Some(goal) => search::presented(variants, goal, sweep::all_results(parts)),
+            None => findings::presented(variants, view, sweep::all_results(parts)),
+        }
     }
 }

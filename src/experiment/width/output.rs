@@ -89,19 +89,18 @@ impl Vector {
     }
 }
 
-/// `None` before the first trial. f32 may have rescaled the output by the share `rounding`.
+/// `None` before the first trial. `spread` is Var Q / K², where it is known. f32 may have rescaled the output by the share `rounding`.
 pub fn shape(
     settings: &Settings,
     channel: &Channel,
     tally: &OutputTally,
-    width: f64,
+    spread: Option<f64>,
     rounding: f64,
 ) -> Option<OutputShape> {
     let [f, y] = tally.as_slice() else { return None };
     let [signal, total] = variances(settings, channel);
     // Given the layer, f is normal with variance τ²Q, so its excess kurtosis is 3 Var Q / K². Noise dilutes it.
-    let exact =
-        |variance: f64| known(3.0 * channel.variance / (width * channel.kernel.powi(2)) * (signal / variance).powi(2));
+    let exact = |variance: f64| known(3.0 * spread? * (signal / variance).powi(2));
     let distance = |vector: &Vector, variance: f64| known((variance > 0.0).then(|| vector.kolmogorov_distance()));
     let ([kurtosis, kurtosis_se], [y_kurtosis, y_kurtosis_se]) = (f.kurtosis(rounding), y.kurtosis(rounding));
     Some(OutputShape {

@@ -4,32 +4,72 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::job::{Cell, Job, WidthTally, block_len};
-use super::plan::{Plan, Search};
+use super::plan::{Channel, Plan, Search};
 use super::sampler::WidthSampler;
 use super::settings::{Goal, Settings, Stat};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::math::special::{ln_normal_density, normal_quantile};
 use crate::report::{brief, duration};
-use crate::rng::counter::{MAX_NEURONS, RESERVED_INDICES};
+use crate::rng::counter::RESERVED_INDICES;
 use crate::run::aside::sample_aside;
 use crate::run::devices::Devices;
 
 const USUAL_BUDGET: Duration = Duration::from_secs(3600);
-const PILOT_STEP: f64 = 1.1;
-const FINAL_STEP: f64 = 1.03;
-/// The standard errors in ln N that the pilot and each half of the final run aim for.
-const PILOT_ERROR: f64 = 0.04;
-pub const FINAL_ERROR: f64 = 0.008;
 
-/// The rungs between two widths of one fixed geometric ladder, so that pilots that differ a
-/// little still choose the same widths.
-fn ladder(low: f64, high: f64, step: f64) -> Vec<usize> {
-    let [first, last] = [low, high].map(|width| (width.max(1.0).ln() / step.ln()).round() as i32);
-    let mut widths: Vec<usize> =
-        (first..=last + 1).map(|rung| (step.powi(rung).round() as usize).min(MAX_NEURONS)).collect();
-    widths.dedup();
-    widths
+/// How finely a search looks.
+pub struct Effort {
+    /// The ratios between the widths that are tried.
+    pilot_step: f64,
+    final_step: f64,
+    /// The standard errors in ln N that the pilot and each half of the final run aim for.
+    pilot_error: f64,
+    pub final_error: f64,
+    /// The final widths' range, as multiples of the pilot's answer.
+    range: [f64; 2],
+    widest: usize,
+}
+
+impl Effort {
+    /// One layer's widths share their neurons. A deep network's do not, so it gets fewer of them.
+    pub fn of(settings: &Settings) -> Self {
+        let widest = settings.hidden.widest();
+        match settings.hidden.is_deep() {
+            false => Self {
+                pilot_step: 1.1,
+                final_step: 1.03,
+                pilot_error: 0.04,
+                final_error: 0.008,
+                range: [0.68, 1.3],
+                widest,
+            },
+            true => Self {
+                pilot_step: 1.15,
+                final_step: 1.05,
+                pilot_error: 0.07,
+                final_error: 0.025,
+                range: [0.75, 1.25],
+                widest,
+            },
+        }
+    }
+
+    /// The rungs between two widths of one fixed geometric ladder, so that pilots that differ a
+    /// little still choose the same widths.
+    fn ladder(&self, [low, high]: [f64; 2], step: f64) -> Vec<usize> {
+        let [first, last] = [low, high].map(|width| (width.max(1.0).ln() / step.ln()).round() as i32);
+        let mut widths: Vec<usize> =
+            (first..=last + 1).map(|rung| (step.powi(rung).round() as usize).min(self.widest)).collect();
+        widths.dedup();
+        widths
+    }
+}
+
+/// Has a deep network's channel measured only from the first of these widths to the last.
+fn confine(channel: &mut Channel, widths: &[usize]) {
+    if let Some(deep) = &mut channel.deep {
+        deep.widths = Some(widths.first().zip(widths.last()).map_or(0..0, |(&first, &last)| first..last + 1));
+    }
 }
 
 struct Pilot<'a, 'b> {
@@ -42,12 +82,12 @@ impl Pilot<'_, '_> {
     fn run(&mut self, widths: &[usize], trials: u64) -> Result<WidthTally> {
         self.sampler.job.set_widths(widths);
         let reserved = RESERVED_INDICES..RESERVED_INDICES + trials;
-        sample_aside(&self.sampler, reserved, block_len(self.settings, widths), "drawing pilot layers", self.devices)
+        sample_aside(&self.sampler, reserved, block_len(self.settings, widths), "drawing pilot networks", self.devices)
     }
 
     /// The central-limit widths, and the seconds that a neuron takes.
     fn probe(&mut self, goal: Goal, plan: &Plan) -> Result<(Vec<f64>, f64)> {
-        let width = (8 * self.settings.rows().len()).max(1024);
+        let width = (8 * self.settings.rows().len()).max(32 * self.settings.hidden.deepest()).max(1024);
         let trials = (8 * block_len(self.settings, &[width])).max(128);
         // Once untimed, so that compiling shaders is not taken for sampling.
         self.run(&[width], 1)?;
@@ -62,7 +102,7 @@ impl Pilot<'_, '_> {
                 }
                 _ => (mean + normal_quantile(goal.failure) * spread) * channel.unit * (width as f64).sqrt(),
             };
-            (at_one_neuron / goal.tolerance).powi(2).ceil().clamp(1.0, f64::MAX)
+            (at_one_neuron / (goal.tolerance * channel.scale(self.settings))).powi(2).ceil().clamp(1.0, f64::MAX)
         });
         Ok((guesses.collect(), seconds))
     }
@@ -81,7 +121,7 @@ pub fn bracket(
     tables: &[Arc<Table>],
     devices: &mut Devices<'_>,
 ) -> Result<Plan> {
-    let options = devices.options;
+    let (options, effort, hidden) = (devices.options, Effort::of(settings), &settings.hidden);
     let sampler = WidthSampler::new(Job::new(settings, &plan, tables, &options.watch)?);
     let mut pilot = Pilot { settings, sampler, devices };
     let (guesses, seconds_per_neuron) = pilot.probe(goal, &plan)?;
@@ -91,13 +131,20 @@ pub fn bracket(
     let trials_for = |error: f64, fewest: f64| {
         (((1.0 - goal.failure) / (steepness * error).powi(2)).max(fewest) / goal.failure).ceil()
     };
-    let trials = 2.0 * trials_for(FINAL_ERROR, 200.0);
+    let trials = 2.0 * trials_for(effort.final_error, 200.0);
     let budget =
         options.time.unwrap_or(USUAL_BUDGET).as_secs_f64() * options.shard.map_or(1.0, |shard| shard.count as f64);
-    let too_costly = |width: f64| {
-        let seconds = trials * (1.3 * width + 64.0) * seconds_per_neuron;
-        let remedy = match width > MAX_NEURONS as f64 {
-            true => format!("widths end at {MAX_NEURONS}"),
+    let too_costly = |at: usize, width: f64| {
+        // The probe's neurons were those of the deepest networks.
+        let share = settings.channels()[at].1 as f64 / hidden.deepest() as f64;
+        let layers = if hidden.is_deep() {
+            share * effort.ladder(effort.range.map(|end| end * 1e3), effort.final_step).len() as f64
+        } else {
+            1.3
+        };
+        let seconds = trials * (layers * width + 64.0) * seconds_per_neuron;
+        let remedy = match width > effort.widest as f64 {
+            true => format!("widths end at {}", effort.widest),
             false if seconds > budget => "allow that with --time".into(),
             false => return None,
         };
@@ -107,43 +154,53 @@ pub fn bracket(
         ))
     };
     let mut out_of_reach = vec![None; guesses.len()];
-    // The activations that are still to be bracketed, each with the widths to try.
+    plan.channels.iter_mut().for_each(|channel| confine(channel, &[]));
+    // The channels that are still to be bracketed, each with the widths to try.
     let mut open: Vec<(usize, [f64; 2])> = guesses.iter().map(|guess| [guess / 2.0, 1.6 * guess]).enumerate().collect();
     loop {
         open.retain(|&(at, [_, high])| {
-            out_of_reach[at] = too_costly(high / 1.6);
+            out_of_reach[at] = too_costly(at, high / 1.6);
             out_of_reach[at].is_none()
         });
         let Some([low, high]) = open.iter().map(|(_, span)| *span).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
         else {
             break;
         };
-        let widths = ladder(low, high, PILOT_STEP);
+        let widths = effort.ladder([low, high], effort.pilot_step);
+        for (at, channel) in pilot.sampler.job.channels.iter_mut().enumerate() {
+            let span = open.iter().find(|(own, _)| *own == at);
+            confine(channel, &span.map_or(Vec::new(), |&(_, span)| effort.ladder(span, effort.pilot_step)));
+        }
         options.note(&format!("bracketing the answer between widths {} and {}", widths[0], widths[widths.len() - 1]));
         let passes = |cell: &Cell| cell.all_failures() as f64 <= goal.failure * cell.sizes.count as f64;
-        let tally = pilot.run(&widths, trials_for(PILOT_ERROR, 30.0) as u64)?;
-        for (at, _) in std::mem::take(&mut open) {
-            let floor = plan.channels[at].unit * deviation_floor(&widths, &tally[at]);
-            match first_passing(&tally[at], passes) {
+        let tally = pilot.run(&widths, trials_for(effort.pilot_error, 30.0) as u64)?;
+        for (at, own) in std::mem::take(&mut open) {
+            let (channel, places) = (&mut plan.channels[at], pilot.sampler.job.channels[at].places_in(&widths));
+            let (widths, cells) = (&widths[places.clone()], &tally[at][places]);
+            let [low, high] = if hidden.is_deep() { own } else { [low, high] };
+            let floor = channel.unit / channel.scale(settings) * deviation_floor(widths, cells);
+            match first_passing(cells, passes) {
                 None if !settings.layer.is_gaussian() && floor >= goal.tolerance => {
                     out_of_reach[at] = Some(format!(
                         "with these weights the kernel tends to a limit about {} from the Gaussian K, so no width meets the tolerance",
                         brief(floor)
                     ));
                 }
-                None => open.push((at, [low, 4.0 * high])),
+                None => open.push((at, [if hidden.is_deep() { high } else { low }, 4.0 * high])),
                 Some(0) if widths[0] > 1 => open.push((at, [1.0, 1.6 * low])),
-                Some(first) => plan.widths.extend(ladder(
-                    0.68 * widths[first] as f64,
-                    1.3 * widths[first] as f64 + 2.0,
-                    FINAL_STEP,
-                )),
+                Some(first) => {
+                    let [low, high] = effort.range.map(|end| end * widths[first] as f64);
+                    let rungs = effort.ladder([low, high + 2.0], effort.final_step);
+                    confine(channel, &rungs);
+                    plan.widths.extend(rungs);
+                }
             }
         }
     }
     plan.widths.sort_unstable();
     plan.widths.dedup();
-    Ok(Plan { search: Some(Search { guesses, trials, out_of_reach }), ..plan })
+    plan.search = Some(Search { guesses, trials, out_of_reach });
+    Ok(plan)
 }
 
 /// The deviation that no width removes: b, where the mean square goes as b² + v/N.

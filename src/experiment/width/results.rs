@@ -5,17 +5,18 @@ use serde::Serialize;
 
 use super::settings::Stat;
 use crate::experiment::curve::CurvePoint;
+use crate::model::network::KernelKind;
 use crate::report::Report;
 
-/// The deviation of one activation's kernel at one width, or for [`Stat::Output`] the size of its output.
+/// The deviation of one activation's kernel at one depth and width, or for [`Stat::Output`] the size of its output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct WidthResult {
     /// Its name or expression.
     pub activation: String,
-    /// The layer's neurons, N.
+    /// The neurons in a layer, N.
     pub width: usize,
-    /// The layers drawn.
+    /// The networks drawn.
     pub trials: u64,
     /// What was measured.
     pub stat: Stat,
@@ -70,6 +71,33 @@ pub struct WidthResult {
     /// With `down_to`, if the summand's tail is heavier than a Gaussian's.
     #[serde(flatten)]
     pub regimes: Option<Regimes>,
+    /// The network, and what deviations are measured by.
+    #[serde(flatten)]
+    pub setup: Setup,
+}
+
+/// What a result is of, apart from its activation and width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The hidden layers, L.
+    pub depth: usize,
+    /// The biases' standard deviation.
+    pub bias: f64,
+    /// Which kernel was measured.
+    pub kernel: KernelKind,
+    /// The built-in inputs' correlation.
+    pub rho: Option<f64>,
+    /// The weights' standard deviation.
+    pub sigma: f64,
+    /// Whether deviations and thresholds are shares of `limit_size`. `kernel_exact` and covariances never are.
+    pub relative: bool,
+    /// The same statistic of the limit: for one entry √(KᵢᵢKⱼⱼ), and for the output its root mean square.
+    pub limit_size: Option<f64>,
+    /// The kind of tail that the statistic has at a finite width, in words, for Gaussian weights.
+    pub tail_class: Option<&'static str>,
+    /// The α for which −ln P(deviation ≥ t) grows as t^α.
+    pub tail_order: Option<f64>,
 }
 
 /// A quantile of the deviation.
@@ -92,10 +120,14 @@ pub struct Quantile {
 pub struct EntryShift {
     /// K, for Gaussian weights.
     pub kernel_exact: f64,
-    /// The mean of Q − K, which is 0 for Gaussian weights.
+    /// The mean of Q − K, which is 0 for one layer of Gaussian weights.
     pub shift: Option<f64>,
     /// Its standard error.
     pub shift_se: Option<f64>,
+    /// The standard deviation of Q about its own mean.
+    pub spread: Option<f64>,
+    /// Its standard error, at most.
+    pub spread_se: Option<f64>,
 }
 
 /// How near the output f, and y = f + noise, are to Gaussian at the first point of the pair.
@@ -204,7 +236,7 @@ pub struct ToleranceResult {
     pub failure: f64,
     /// The upper 95% limit of that probability at the required width, from trials that did not pick it.
     pub failure_high: Option<f64>,
-    /// The layers drawn.
+    /// The networks drawn.
     pub trials: u64,
     /// The width that a Gaussian deviation would need.
     pub clt_width: f64,
@@ -217,6 +249,9 @@ pub struct ToleranceResult {
     /// Which bound applies.
     #[serde(flatten)]
     pub bound: BoundSource,
+    /// The network, and what deviations are measured by.
+    #[serde(flatten)]
+    pub setup: Setup,
 }
 
 /// How often one width missed the tolerance.
@@ -236,12 +271,12 @@ pub struct Rung {
 }
 
 impl Report {
-    /// One result for each activation and width, if this is a report of [`Width`](crate::Width) with no `tolerance`.
+    /// One result for each setting, activation, depth and width, if this is a report of [`Width`](crate::Width) with no `tolerance`.
     pub fn width_results(&self) -> Option<&[WidthResult]> {
         self.findings.results.of()
     }
 
-    /// One result for each activation, if this is a report of [`Width`](crate::Width) with a `tolerance`.
+    /// One result for each setting, activation and depth, if this is a report of [`Width`](crate::Width) with a `tolerance`.
     pub fn tolerance_results(&self) -> Option<&[ToleranceResult]> {
         self.findings.results.of()
     }

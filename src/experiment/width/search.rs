@@ -4,11 +4,12 @@
 
 use super::bounds::{Bounds, heading};
 use super::curves::Resolution;
-use super::figures;
+use super::findings::{scope_notes, setup_columns};
 use super::job::{Cell, WidthTally};
-use super::pilot::{FINAL_ERROR, first_passing};
+use super::pilot::{Effort, first_passing};
 use super::plan::Plan;
-use super::results::{Rung, ToleranceResult};
+use super::results::{Rung, Setup, ToleranceResult};
+use super::search_figures::figures;
 use super::settings::{Goal, Settings};
 use crate::experiment::curve::{CurvePoint, Point};
 use crate::report::summary::Column;
@@ -17,39 +18,40 @@ use crate::stats::interval::{binomial, upper_limit};
 use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally, phase: &Phase<'_>) -> Findings {
-    let (mut results, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let Some(search) = &plan.search else { return Findings::new(results, &columns(&[])) };
-    for (at, phi) in settings.activations.iter().enumerate() {
-        let (cells, resolution) = (tally.get(at).map_or(&[][..], Vec::as_slice), Resolution::new(settings, plan, at));
+    let (mut results, mut notes, mut warnings) = (Vec::new(), Vec::from_iter(scope_notes(settings)), Vec::new());
+    let Some(search) = &plan.search else { return Findings::new(results, &[]) };
+    for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
+        let (channel, resolution) = (&plan.channels[at], Resolution::new(settings, plan, at));
+        let (places, tolerance) = (channel.places_in(&plan.widths), goal.tolerance * channel.scale(settings));
+        let (cells, widths) =
+            (tally.get(at).and_then(|cells| cells.get(places.clone())).unwrap_or_default(), &plan.widths[places]);
         let confirmed = confirmed(cells, goal);
         let doubt = match (confirmed, &search.out_of_reach[at]) {
             (None, Some(cause)) => Some(format!("the answer is out of reach: {cause}")),
             (None, None) => {
                 Some("no width tried is confirmed yet; `widetail resume` with more --trials may confirm one".into())
             }
-            (Some(0), _) if plan.widths[0] > 1 => {
-                Some("the narrowest width tried passes, so a narrower one may too".into())
-            }
+            (Some(0), _) if widths[0] > 1 => Some("the narrowest width tried passes, so a narrower one may too".into()),
             _ => None,
         };
         // The width goes as the tolerance to the power −2.
-        let widest = plan.widths.last().map_or(1, |&widest| widest);
-        let rounding = 2.0 * resolution.blur.of_threshold(widest, goal.tolerance) / goal.tolerance;
-        let blurred = (rounding > FINAL_ERROR).then(|| {
+        let widest = widths.last().map_or(1, |&widest| widest);
+        let rounding = 2.0 * resolution.blur.of_threshold(widest, tolerance) / tolerance;
+        let blurred = (rounding > Effort::of(settings).final_error).then(|| {
             format!("the tolerance is so near f32's rounding that the width may be off by {}%", brief(100.0 * rounding))
         });
-        warnings.extend(doubt.into_iter().chain(blurred).map(|warning| format!("{phi}: {warning}")));
+        warnings.extend(doubt.into_iter().chain(blurred).map(|warning| format!("{}: {warning}", settings.name(at))));
 
-        let ladder = || plan.widths.iter().copied().zip(cells);
+        let ladder = || widths.iter().copied().zip(cells);
         let curve = |(width, cell)| resolution.curves(cell, width).counted(None).iter().map(Point::reported).collect();
         let curves: Vec<Vec<CurvePoint>> = ladder().map(curve).collect();
-        let curves: Vec<_> = plan.widths.iter().copied().zip(curves.iter().map(Vec::as_slice)).collect();
+        let curves: Vec<_> = widths.iter().copied().zip(curves.iter().map(Vec::as_slice)).collect();
         let bounds = Bounds::new(settings, plan, phi, &curves, phase);
-        let [bound_width, hoeffding_width] = bounds.both(|bound| bound.width_for(goal.tolerance, goal.failure));
+        let [bound_width, hoeffding_width] = bounds.both(|bound| bound.width_for(tolerance, goal.failure));
         notes.extend(bounds.note(phi));
         results.push(ToleranceResult {
             activation: phi.to_string(),
-            required_width: confirmed.map(|rung| plan.widths[rung]),
+            required_width: confirmed.map(|rung| widths[rung]),
             stat: settings.stat,
             tolerance: goal.tolerance,
             failure: goal.failure,
@@ -60,10 +62,20 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
             hoeffding_width,
             ladder: ladder().map(rung).collect(),
             bound: bounds.source(),
+            setup: Setup::new(settings, plan, at),
         });
     }
-    let (columns, figures) = (columns(&results), vec![figures::search(settings, goal, &results)]);
-    Findings { keys: &["activation"], notes, warnings, figures, ..Findings::new(results, &columns) }
+    Findings { notes, warnings, ..presented(std::slice::from_ref(settings), goal, results) }
+}
+
+pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult>) -> Findings {
+    let (mut columns, figures) = (Vec::from(columns(&results)), figures(variants, goal, &results));
+    if variants[0].hidden.is_deep() {
+        // No bound covers a deep network.
+        columns.drain(4..6);
+    }
+    columns.splice(1..1, setup_columns(variants, |r: &ToleranceResult| r.setup));
+    Findings { keys: &["activation", "depth", "rho", "sigma"], figures, ..Findings::new(results, &columns) }
 }
 
 /// The upper 95% limit of the probability of failure, from one half of the trials.

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
+use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{Network, Sampler};
 use crate::experiment::require_depth;
 use crate::model::activation::Activation;
+use crate::run::file::is_default;
 use crate::setting::{DOWN_TO, STAT, TOLERANCE};
+use crate::theory::product_law::Neuron;
 
-/// What is measured of a layer.
+/// What is measured of a network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -24,6 +27,12 @@ pub enum Stat {
     Operator,
     /// The network's output f, against its Gaussian-process limit.
     Output,
+}
+
+impl Stat {
+    pub(crate) fn is_of_matrix(self) -> bool {
+        !matches!(self, Self::Entry | Self::Output)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -43,6 +52,10 @@ pub struct Settings {
     pub goal: Option<Goal>,
     pub readout_scale: f64,
     pub output_noise: f64,
+    #[serde(flatten)]
+    pub hidden: Hidden,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub relative: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,8 +84,23 @@ impl Settings {
         if self.stat == Stat::Entry { self.layer.pair.to_vec() } else { (0..self.layer.rows).collect() }
     }
 
+    pub fn channels(&self) -> Vec<(&Activation, usize)> {
+        self.hidden.channels(&self.activations)
+    }
+
+    /// What a channel is called in a note or a warning.
+    pub fn name(&self, channel: usize) -> String {
+        let (phi, depth) = self.channels()[channel];
+        if self.hidden.depths.len() > 1 { format!("{phi}, L = {depth}") } else { phi.to_string() }
+    }
+
+    /// One neuron's law, if the kernel at a point is a product over layers of their means.
+    pub fn product_neuron(&self, phi: &Activation) -> Option<Neuron> {
+        Neuron::new(phi).filter(|_| self.layer.bias == 0.0 && !self.hidden.is_tangent())
+    }
+
     /// Whether the single-pass entry kernel serves, and no matrices are formed.
     pub fn is_fused(&self) -> bool {
-        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected
+        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected && !self.hidden.is_deep()
     }
 }

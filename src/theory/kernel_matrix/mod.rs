@@ -1,108 +1,155 @@
-//! The limiting kernel on many points.
+//! One layer's limiting kernel on a tile of many points by many points.
 
 mod patches;
 mod series;
 
-use faer::MatRef;
 use rayon::prelude::*;
 
 use super::kernel::closed_form;
 use crate::error::Result;
 use crate::math::largest;
 use crate::model::activation::Activation;
+use crate::model::network::Architecture;
 use crate::model::pair::Pair;
 use crate::watch::Watch;
 use patches::Wanted;
-use series::{Expansion, orders_needed};
+use series::{expansions, orders_needed};
 
 /// The estimated error allowed in an entry, as a share of itself, or where its integrand changes
 /// sign, of what cancels. It leaves a margin on the 1e-8 that is promised.
 const TOLERANCE: f64 = 1e-9;
 const MOST_ORDERS: usize = 4096;
 
-/// K for pre-activations with this covariance, row by row, and the method's name. An entry that
-/// cannot be found to the tolerance is NaN.
-///
-/// Without a closed form, the Hermite series gives what it can. The rest are nearly parallel pairs,
-/// and entries far below the diagonal, which are integrated.
-pub fn kernel_matrix(phi: &Activation, covariance: MatRef<'_, f64>, watch: &Watch) -> Result<(Vec<f64>, &'static str)> {
-    let size = covariance.nrows();
-    let pair = |i: usize, j: usize| Pair::from_covariance(covariance[(i, i)], covariance[(j, j)], covariance[(j, i)]);
-    if let Some(formula) = closed_form(phi) {
-        return Ok((mirrored(lower_triangle(size, watch, |i, j| formula(pair(i, j)))?), "closed form"));
+/// One point's pre-activation.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub std: f64,
+    /// E φ² there.
+    pub energy: f64,
+}
+
+pub struct Tile<'a> {
+    pub rows: &'a [Point],
+    pub columns: &'a [Point],
+    /// In row order.
+    pub covariances: &'a [f64],
+    /// Whether the rows are the columns, so that only the lower triangle is read and written.
+    pub symmetric: bool,
+}
+
+/// How [`Tile::kernels`] finds a network's entries.
+pub fn method(net: &Architecture) -> &'static str {
+    let is_closed = [&net.phi].into_iter().chain(&net.slope).all(|phi| closed_form(phi).is_some());
+    if is_closed { "closed form" } else { "Hermite series and quadrature" }
+}
+
+impl Tile<'_> {
+    fn pair(&self, i: usize, j: usize) -> Pair {
+        Pair::from_stds([self.rows[i].std, self.columns[j].std], self.covariances[i * self.columns.len() + j])
     }
-    let phase = watch.begin("expanding each point", size);
-    // Few pairs are integrated sooner than a long series is made, and many are interpolated sooner than it is summed.
-    let most_orders = (25 * size).min(1_000_000 / size).clamp(64, MOST_ORDERS);
-    let expand = |i: usize| {
-        let closest = largest((0..size).filter(|&j| j != i).map(|j| pair(i, j).rho.abs())).max(0.0);
-        phase
-            .advance(1)
-            .map(|()| Expansion::new(phi, covariance[(i, i)].sqrt(), orders_needed(closest).min(most_orders)))
-    };
-    let points = (0..size).into_par_iter().map(expand).collect::<Result<Vec<Expansion>>>()?;
-    let mut matrix = lower_triangle(size, watch, |i, j| match i == j {
-        true => points[i].series.energy,
-        false => points[i].entry(&points[j], pair(i, j).rho).unwrap_or(f64::NAN),
-    })?;
-    // Rows go in bands, so that the list of what is wanted stays small beside the matrix.
-    let band_rows = (1usize << 22).div_ceil(size);
-    for (band, rows) in matrix.chunks_mut(size * band_rows).enumerate() {
-        let first = band * band_rows;
-        let open = (0..rows.len()).filter(|&at| at % size < first + at / size && rows[at].is_nan());
-        let mut wanted: Vec<Wanted> = open.map(|at| Wanted::new(at, pair(first + at / size, at % size))).collect();
+
+    fn row_len(&self, i: usize) -> usize {
+        if self.symmetric { i + 1 } else { self.columns.len() }
+    }
+
+    /// Sets `out` to K, in row order. An entry that cannot be found to the tolerance is NaN.
+    ///
+    /// Without a closed form, the Hermite series gives what it can. The rest are nearly parallel pairs,
+    /// and entries far below the diagonal, which are integrated.
+    pub fn kernels(&self, phi: &Activation, out: &mut [f64], watch: &Watch) -> Result<()> {
+        if let Some(formula) = closed_form(phi) {
+            return self.fill(phi, out, watch, |_, _, pair| formula(pair));
+        }
+        let orders = self.orders();
+        let of_rows = expansions(phi, self.rows, orders, watch)?;
+        let own = (!self.symmetric).then(|| expansions(phi, self.columns, orders, watch)).transpose()?;
+        let of_columns = own.as_ref().unwrap_or(&of_rows);
+        self.fill(phi, out, watch, |i, j, pair| of_rows[i].entry(&of_columns[j], pair.rho).unwrap_or(f64::NAN))?;
+
+        let (stride, mut wanted) = (self.columns.len(), Vec::new());
+        for (i, row) in out.chunks_exact(stride).enumerate() {
+            let open = (0..self.row_len(i)).filter(|&j| row[j].is_nan() && !self.pair(i, j).rho.is_nan());
+            wanted.extend(open.map(|j| Wanted::new(i * stride + j, self.pair(i, j))));
+        }
         let phase = watch.begin("integrating nearly parallel pairs", wanted.len());
         patches::fill(phi, &mut wanted, &phase)?;
-        wanted.into_iter().for_each(|entry| rows[entry.place] = entry.value);
+        wanted.into_iter().for_each(|entry| out[entry.place] = entry.value);
+        Ok(())
     }
-    Ok((mirrored(matrix), "Hermite series and quadrature"))
-}
 
-fn lower_triangle(size: usize, watch: &Watch, entry: impl Fn(usize, usize) -> f64 + Sync) -> Result<Vec<f64>> {
-    let (mut matrix, phase) =
-        (vec![0.0; size * size], watch.begin("finding the limiting kernel", size * (size + 1) / 2));
-    matrix.par_chunks_mut(size).enumerate().try_for_each(|(i, row)| {
-        (0..=i).for_each(|j| row[j] = entry(i, j));
-        phase.advance(i + 1)
-    })?;
-    Ok(matrix)
-}
-
-fn mirrored(mut matrix: Vec<f64>) -> Vec<f64> {
-    let size = matrix.len().isqrt();
-    for i in 0..size {
-        (0..i).for_each(|j| matrix[j * size + i] = matrix[i * size + j]);
+    /// The length of series that the closest pair needs, within what is worth making.
+    fn orders(&self) -> usize {
+        let closest_in_row = |i: usize| {
+            let others = (0..self.row_len(i)).filter(|&j| !self.symmetric || j != i);
+            largest(others.map(|j| self.pair(i, j).rho.abs()))
+        };
+        let closest = (0..self.rows.len()).into_par_iter().map(closest_in_row).reduce(|| 0.0, f64::max);
+        // Few pairs are integrated sooner than a long series is made, and many are interpolated sooner than it is summed.
+        let size = (self.rows.len() * self.columns.len()).isqrt();
+        orders_needed(closest).min((25 * size).min(1_000_000 / size).clamp(64, MOST_ORDERS))
     }
-    matrix
+
+    /// A point's twin gets exactly its energy, since a chaotic network would magnify any difference.
+    fn fill(
+        &self,
+        phi: &Activation,
+        out: &mut [f64],
+        watch: &Watch,
+        entry: impl Fn(usize, usize, Pair) -> f64 + Sync,
+    ) -> Result<()> {
+        let (phase, parity) = (watch.begin("finding the limiting kernel", self.rows.len()), phi.parity());
+        out.par_chunks_mut(self.columns.len()).enumerate().try_for_each(|(i, row)| {
+            for (j, place) in row[..self.row_len(i)].iter_mut().enumerate() {
+                let (pair, energy) = (self.pair(i, j), self.rows[i].energy);
+                *place = match (pair.std[0] == pair.std[1], pair.rho, parity) {
+                    (true, 1.0, _) => energy,
+                    (true, -1.0, Some(sign)) => sign * energy,
+                    _ if self.symmetric && i == j => energy,
+                    _ => entry(i, j, pair),
+                };
+            }
+            phase.advance(1)
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use faer::MatRef;
+
+    use super::series::Expansion;
     use super::*;
     use crate::math::linalg::gram;
     use crate::testing::{assert_close, reference, scattered};
+    use crate::theory::kernel::energy;
 
-    fn kernel_matrix(phi: &Activation, covariance: MatRef<'_, f64>) -> (Vec<f64>, &'static str) {
-        super::kernel_matrix(phi, covariance, &Watch::default()).unwrap()
+    fn kernel_matrix(phi: &Activation, covariance: MatRef<'_, f64>) -> Vec<f64> {
+        let size = covariance.nrows();
+        let point = |i: usize| Point { std: covariance[(i, i)].sqrt(), energy: energy(phi, covariance[(i, i)].sqrt()) };
+        let points: Vec<Point> = (0..size).map(point).collect();
+        let covariances: Vec<f64> = (0..size * size).map(|at| covariance[(at / size, at % size)]).collect();
+        let mut lower = vec![0.0; size * size];
+        let tile = Tile { rows: &points, columns: &points, covariances: &covariances, symmetric: true };
+        tile.kernels(phi, &mut lower, &Watch::default()).unwrap();
+        (0..size * size).map(|at| lower[at.max(at % size * size + at / size)]).collect()
     }
 
     #[test]
     fn entries_far_below_the_diagonal_keep_their_relative_accuracy() {
-        let (matrix, _) =
-            kernel_matrix(&Activation::built_in("exp(x)"), faer::mat![[36.0, -18.0], [-18.0, 36.0]].as_ref());
+        let matrix = kernel_matrix(&Activation::built_in("exp(x)"), faer::mat![[36.0, -18.0], [-18.0, 36.0]].as_ref());
         [72.0, 18.0].into_iter().zip(matrix).for_each(|(ln, entry)| assert_close(entry.ln(), ln, 1e-9, "exp"));
         // The trapezoid rule converges at once on a smooth integrand that dies away.
         let phi = Activation::built_in("gelu(x-13.24)");
         let terms = (0..3000).map(|at| 0.01 * f64::from(at) - 5.0).map(|z| phi.eval(z).powi(2) * (-0.5 * z * z).exp());
         let expected = 0.01 * terms.sum::<f64>() / std::f64::consts::TAU.sqrt();
         assert_close(expected, 3.506e-27, 1e-30, "the known value");
-        assert_close(kernel_matrix(&phi, faer::mat![[1.0]].as_ref()).0[0] / expected, 1.0, 1e-9, "gelu");
+        assert_close(kernel_matrix(&phi, faer::mat![[1.0]].as_ref())[0] / expected, 1.0, 1e-9, "gelu");
     }
 
     #[test]
     fn an_entry_whose_quadrature_fails_is_nan() {
         // At this scale, 1 − cos x has four digits.
-        let (matrix, _) =
+        let matrix =
             kernel_matrix(&Activation::built_in("1-cos(x)"), faer::mat![[1e-12, 5e-13], [5e-13, 1e-12]].as_ref());
         assert!(matrix.iter().all(|entry| entry.is_nan()), "{matrix:?}");
     }
@@ -118,9 +165,8 @@ mod tests {
             });
             let covariance = gram(points.as_ref());
             for name in ["erf", "relu"] {
-                let (exact, _) = kernel_matrix(&Activation::built_in(name), covariance.as_ref());
-                let (general, _) =
-                    kernel_matrix(&Activation::built_in(&format!("{name}+0*sigmoid")), covariance.as_ref());
+                let exact = kernel_matrix(&Activation::built_in(name), covariance.as_ref());
+                let general = kernel_matrix(&Activation::built_in(&format!("{name}+0*sigmoid")), covariance.as_ref());
                 for (at, (general, exact)) in general.into_iter().zip(exact).enumerate() {
                     assert_close(general, exact, 1e-8 * exact.abs(), (name, count, at));
                 }
@@ -134,7 +180,7 @@ mod tests {
         let along = |row: usize| (2.0 + 0.15 * row as f64) * [1.0, -1.0][row % 2];
         let covariance = gram(faer::Mat::from_fn(300, 2, |row, axis| [along(row), 0.05][axis]).as_ref());
         for phi in ["softplus", "max(min(x,1),-1)"].map(Activation::built_in) {
-            let (matrix, _) = kernel_matrix(&phi, covariance.as_ref());
+            let matrix = kernel_matrix(&phi, covariance.as_ref());
             for (i, j) in (0..300).map(|i| (i, (i * i * 7 + 11) % 300)) {
                 let pair = Pair::from_covariance(covariance[(i, i)], covariance[(j, j)], covariance[(i, j)]);
                 let expected = crate::theory::kernel::kernel(&phi, pair);
@@ -154,7 +200,7 @@ mod tests {
     fn entries_match_the_reference_table() {
         for row in reference("kernels") {
             let [a, b, c, expected] = [1, 2, 3, 4].map(|column| row.number(column));
-            let (matrix, _) = kernel_matrix(&row.activation(), faer::mat![[a, c], [c, b]].as_ref());
+            let matrix = kernel_matrix(&row.activation(), faer::mat![[a, c], [c, b]].as_ref());
             assert_close(matrix[1], expected, 1e-10 * expected.abs().max(1.0), &row);
         }
     }
@@ -172,8 +218,8 @@ mod tests {
         ];
         let covariance = gram(points.as_ref());
         for name in ["erf", "relu"] {
-            let (exact, _) = kernel_matrix(&Activation::built_in(name), covariance.as_ref());
-            let (general, _) = kernel_matrix(&Activation::built_in(&format!("{name}+0*tanh")), covariance.as_ref());
+            let exact = kernel_matrix(&Activation::built_in(name), covariance.as_ref());
+            let general = kernel_matrix(&Activation::built_in(&format!("{name}+0*tanh")), covariance.as_ref());
             for (at, (general, expected)) in general.iter().zip(&exact).enumerate() {
                 let scale = (exact[at / 7 * 8] * exact[at % 7 * 8]).sqrt();
                 assert_close(*general, *expected, 1e-10 * scale.max(1.0), (name, at));

@@ -3,18 +3,31 @@
 //! If two features have coefficients aₚ and bₚ in the orthonormal Hermite polynomials, and their
 //! pre-activations have correlation ρ, then K = Σ aₚ bₚ ρᵖ. This is Mehler's formula.
 
+use std::f64::consts::PI;
+use std::sync::Arc;
+
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use rayon::prelude::*;
 
-use super::TOLERANCE;
+use super::{Point, TOLERANCE};
+use crate::error::Result;
 use crate::math::lanes::vectorized;
+use crate::math::linalg::dot;
+use crate::math::{largest, sorted};
 use crate::model::activation::Activation;
 use crate::theory::gaussian::single_mean;
 use crate::theory::hermite::Series;
+use crate::watch::{Phase, Watch};
 
 /// Rounding in the coefficients leaves an error below this share of the two energies' geometric mean.
 const ROUNDING: f64 = 1e-13;
 const RESIDUAL_ROUNDING: f64 = 1e-14;
+/// Expansions are smooth in ln(std). Where many scales lie within this of each other, they are interpolated.
+const PANEL_WIDTH: f64 = 0.25;
+const NODES: usize = 16;
+/// The most error that interpolation may add, as a share of the root of the energy.
+const INTERPOLATION_ERROR: f64 = 1e-11;
 
 pub struct Expansion {
     pub series: Series,
@@ -26,6 +39,57 @@ pub struct Expansion {
 
 pub fn orders_needed(rho: f64) -> usize {
     if rho.abs() < 1.0 { (ROUNDING.ln() / rho.abs().ln()) as usize + 1 } else { usize::MAX }
+}
+
+/// Each point's. Points of one scale share theirs.
+pub fn expansions(phi: &Activation, points: &[Point], orders: usize, watch: &Watch) -> Result<Vec<Arc<Expansion>>> {
+    let stds = sorted(points.iter().map(|point| point.std));
+    let (phase, mut found) = (watch.begin("expanding each point", stds.len()), Vec::new());
+    while let Some(least) = stds.get(found.len()) {
+        let panel = &stds[found.len()..stds.partition_point(|&std| std <= least * PANEL_WIDTH.exp())];
+        let shared = if panel.len() > 2 * NODES { interpolated(phi, panel, orders, &phase)? } else { None };
+        let expanded = shared.map_or_else(|| each_expanded(phi, panel, orders, &phase), Ok)?;
+        found.extend(expanded.into_iter().map(Arc::new));
+        phase.advance(panel.len())?;
+    }
+    Ok(points.iter().map(|point| found[stds.partition_point(|&std| std < point.std)].clone()).collect())
+}
+
+fn each_expanded(phi: &Activation, stds: &[f64], orders: usize, phase: &Phase<'_>) -> Result<Vec<Expansion>> {
+    stds.par_iter().map(|&std| phase.advance(0).map(|()| Expansion::new(phi, std, orders))).collect()
+}
+
+/// From the expansions at Chebyshev nodes across these rising scales, or `None` if that is not accurate.
+fn interpolated(phi: &Activation, stds: &[f64], orders: usize, phase: &Phase<'_>) -> Result<Option<Vec<Expansion>>> {
+    let radius = 0.5 * (stds[stds.len() - 1] / stds[0]).ln();
+    let angles: [f64; NODES] = std::array::from_fn(|node| PI * (node as f64 + 0.5) / NODES as f64);
+    let nodes = each_expanded(phi, &angles.map(|angle| stds[0] * (radius * (1.0 + angle.cos())).exp()), orders, phase)?;
+    let len = nodes.iter().map(|node| node.series.coefficients.len()).max().unwrap_or(0);
+    let blend = |weights: [f64; NODES]| {
+        let mut sums = vec![0.0; len];
+        for (node, weight) in nodes.iter().zip(weights) {
+            sums.iter_mut().zip(&node.series.coefficients).for_each(|(sum, value)| *sum += weight * value);
+        }
+        sums
+    };
+    // What each node gives to the coefficient of one Chebyshev polynomial.
+    let share = |degree: usize, angle: f64| (degree as f64 * angle).cos() * (degree.min(1) + 1) as f64 / NODES as f64;
+    let shares = angles.map(|angle| std::array::from_fn::<f64, NODES, _>(|degree| share(degree, angle)));
+    let most = |part: fn(&Expansion) -> f64| largest(nodes.iter().map(part));
+    let last_two = [NODES - 2, NODES - 1].map(|degree| blend(shares.map(|of_node| of_node[degree]))).concat();
+    let error = (dot(&last_two, &last_two) / -most(|node| -node.series.energy)).sqrt();
+    let (left, cancelling) = (2.0 * most(|node| node.left), -most(|node| -node.cancelling));
+    let mismatch = most(|node| node.series.mismatch) + error;
+    let at_scale = |&std: &f64| {
+        let angle = ((std / stds[0]).ln() / radius - 1.0).clamp(-1.0, 1.0).acos();
+        let polynomials: [f64; NODES] = std::array::from_fn(|degree| (degree as f64 * angle).cos());
+        let weights = shares.map(|of_node| dot(&of_node, &polynomials));
+        let energy = nodes.iter().zip(weights).map(|(node, weight)| weight * node.series.energy).sum();
+        let complete = nodes.iter().all(|node| node.series.complete);
+        Expansion { series: Series { coefficients: blend(weights), energy, complete, mismatch }, left, cancelling }
+    };
+    let is_sound = error <= INTERPOLATION_ERROR && nodes.iter().all(|node| node.series.is_sound());
+    Ok(is_sound.then(|| stds.par_iter().map(at_scale).collect()))
 }
 
 impl Expansion {

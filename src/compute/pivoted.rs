@@ -1,0 +1,134 @@
+//! Factors of covariances that may be singular: the twin of `shaders/pivoted.wgsl`.
+//!
+//! If C = XᵀX, Gram–Schmidt on the columns of X gives X = UR and U = XW, from C alone. Each step takes the first
+//! point whose share of variance left is within a power of two of the largest, so that ties fall alike on every
+//! device. Every column gets the same arithmetic, so that equal points stay exactly equal. See Higham, *Accuracy
+//! and Stability of Numerical Algorithms*, section 10.3.
+
+use std::sync::LazyLock;
+
+use faer::{Mat, MatRef};
+
+use super::source::{self, shader, shader_struct};
+use super::stack::{Stack, View};
+use crate::backend::gpu::{Buffer, LOOP_BUDGET, Recorder, Shader, Work};
+use crate::error::Result;
+
+pub const MOST_POINTS: usize = 4096;
+/// A variance below this counts as zero.
+pub const FLOOR: f32 = 1e-24;
+/// A smaller share of a point's variance is lost in the rounding of f32 sums, and is dropped.
+pub const RESOLVED: f32 = 4e-6;
+/// The biased exponent of about 2e-4. For a smaller share U's column would not be orthonormal, and W leaves it out.
+const STRONG_EXPONENT: u32 = 127 - 12;
+const WORKGROUPS: [usize; 2] = [32, 256];
+
+shader_struct!(Params {
+    covariances: View,
+    roots: View,
+    undo: View,
+    left: View,
+    size: u32,
+    first: u32,
+    last: u32,
+    has_undo: u32,
+    ceiling: f32,
+    floor_is_fatal: u32,
+});
+
+pub(super) static SHADERS: LazyLock<[Shader; 2]> = LazyLock::new(|| {
+    let whole = source::constants(&[("MOST_POINTS", MOST_POINTS as u64), ("STRONG_EXPONENT", STRONG_EXPONENT.into())]);
+    let shares = source::float_constants(&[("FLOOR", FLOOR), ("RESOLVED", RESOLVED)]);
+    WORKGROUPS
+        .map(|size| Shader::new(&[&source::stacks(size), &whole, &shares, shader!("reduce"), shader!("pivoted")], 1, 4))
+});
+
+/// The variances that the arithmetic after this step can hold.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub ceiling: f32,
+    /// Whether a variance below [`FLOOR`] could grow back, so that it may not be dropped.
+    pub floor_is_fatal: bool,
+}
+
+impl Range {
+    pub fn holds(self, variance: f64) -> bool {
+        variance <= self.ceiling.into() && !(self.floor_is_fatal && variance > 0.0 && variance <= FLOOR.into())
+    }
+}
+
+pub struct Factors<M> {
+    /// R, with a row of zeros for each direction that is dropped.
+    pub root: M,
+    /// Wᵀ, if it was asked for.
+    pub undo: Option<M>,
+}
+
+/// `None` if a variance is out of range.
+pub fn on_cpu(covariance: MatRef<'_, f64>, range: Range, with_undo: bool) -> Option<Factors<Mat<f64>>> {
+    let size = covariance.nrows();
+    let variances: Vec<f64> = covariance.diagonal().column_vector().iter().copied().collect();
+    if !variances.iter().all(|&variance| range.holds(variance)) {
+        return None;
+    }
+    let is_alive = |point: usize| variances[point] > FLOOR.into();
+    let mut left: Vec<f64> = (0..size).map(|point| if is_alive(point) { variances[point] } else { 0.0 }).collect();
+    // A row of R, followed by the same row of Wᵀ.
+    let (len, mut rows, mut strong) = (size * (1 + usize::from(with_undo)), Vec::<Vec<f64>>::new(), 0);
+    loop {
+        let shares = left.iter().zip(&variances).map(|(left, variance)| (left / variance) as f32).enumerate();
+        let keys =
+            shares.filter(|&(_, share)| share > RESOLVED).map(|(point, share)| ((1.5 * share).to_bits() >> 23, point));
+        let Some((exponent, pivot)) = keys.rev().max_by_key(|&(exponent, _)| exponent) else { break };
+        let own = (0..size).map(|point| if is_alive(point) { covariance[(point, pivot)] } else { 0.0 });
+        let mut row: Vec<f64> = own.chain((0..len - size).map(|point| f64::from(point == pivot))).collect();
+        for earlier in &rows {
+            let weight = earlier[pivot];
+            row.iter_mut().zip(earlier).for_each(|(value, earlier)| *value -= weight * earlier);
+        }
+        let scale = left[pivot].sqrt().recip();
+        row.iter_mut().for_each(|value| *value *= scale);
+        left.iter_mut().zip(&row).for_each(|(left, value)| *left -= value * value);
+        (left[pivot], strong) = (0.0, strong + usize::from(exponent >= STRONG_EXPONENT));
+        rows.push(row);
+    }
+    let part =
+        |kept: usize, offset: usize| Mat::from_fn(size, size, |i, j| if i < kept { rows[i][offset + j] } else { 0.0 });
+    Some(Factors { root: part(rows.len(), 0), undo: with_undo.then(|| part(strong, size)) })
+}
+
+/// Sets `alarm` if a variance is out of range, and then goes on as if it were zero.
+pub fn record(
+    recorder: &mut Recorder<'_>,
+    covariances: &Stack,
+    range: Range,
+    alarm: &Buffer,
+    with_undo: bool,
+) -> Result<Factors<Stack>> {
+    let shape @ [count, size, columns] = covariances.shape();
+    assert!(size == columns && size <= MOST_POINTS, "the shader trusts this shape");
+    let (root, left) = (Stack::blank(recorder, shape)?, Stack::blank(recorder, [count, 1, size])?);
+    let undo = Stack::blank(recorder, if with_undo { shape } else { [1; 3] })?;
+    let variant = usize::from(size > 8 * WORKGROUPS[0]);
+    let loops_a_row = size.div_ceil(4 * WORKGROUPS[variant]) * (size + 4) + 16;
+    let rows_at_once = (LOOP_BUDGET / loops_a_row).max(1);
+    for first in (0..size).step_by(rows_at_once) {
+        let last = size.min(first + rows_at_once);
+        let params = Params {
+            covariances: covariances.view(),
+            roots: root.view(),
+            undo: undo.view(),
+            left: left.view(),
+            size: size as u32,
+            first: first as u32,
+            last: last as u32,
+            has_undo: with_undo.into(),
+            ceiling: range.ceiling,
+            floor_is_fatal: range.floor_is_fatal.into(),
+        };
+        let each = source::QUAD_WORK * ((last - first) * ((first + last) / 2 * size.div_ceil(4) + 256)) as f64;
+        let buffers = [&covariances.buffer, &root.buffer, &undo.buffer, &left.buffer, alarm];
+        recorder.dispatch(&SHADERS[variant], &params, &buffers, Work { groups: count, each })?;
+    }
+    Ok(Factors { root, undo: with_undo.then_some(undo) })
+}

@@ -1,0 +1,165 @@
+//! The hidden layers: how many there are, which kernel is wanted of them, and what that takes to find or to draw.
+
+use serde::{Deserialize, Serialize};
+
+use super::layer::{Network, Sampler};
+use crate::backend::cpu::require_memory;
+use crate::compute::network::model::{self, Model};
+use crate::compute::network::{Case, Inputs, MOST_LAYERS, MOST_NEURONS, MOST_POINTS, NetworkJob};
+use crate::error::{Result, require};
+use crate::model::activation::Activation;
+use crate::model::network::{Architecture, KernelKind};
+use crate::model::pair::Pair;
+use crate::model::points::Points;
+use crate::rng::counter::{MAX_NEURONS, key};
+use crate::run::file::is_default;
+use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, WEIGHTS};
+use crate::theory::limits::{self, Trajectory};
+use crate::watch::Watch;
+
+const MOST_DEPTHS: usize = 64;
+
+/// A run has a *channel* for each activation at each depth, in that order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hidden {
+    /// Rising.
+    #[serde(skip_serializing_if = "is_one_layer")]
+    pub depths: Vec<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kernel: KernelKind,
+}
+
+fn is_one_layer(depths: &[usize]) -> bool {
+    depths == [1]
+}
+
+impl Default for Hidden {
+    fn default() -> Self {
+        Self { depths: vec![1], kernel: KernelKind::Nngp }
+    }
+}
+
+impl Hidden {
+    pub fn new(depths: &[usize], kernel: KernelKind, layer: &Network) -> Result<Self> {
+        let mut depths = if depths.is_empty() { vec![1] } else { depths.to_vec() };
+        depths.sort_unstable();
+        depths.dedup();
+        require!(
+            depths.iter().all(|depth| (1..=MOST_LAYERS).contains(depth)),
+            "{DEPTH} must be from 1 to {MOST_LAYERS}"
+        );
+        require!(depths.len() <= MOST_DEPTHS, "{DEPTH} takes up to {MOST_DEPTHS} values");
+        require!(
+            is_one_layer(&depths) || layer.sampler == Sampler::Projected,
+            "a deep network is drawn with no weight matrix, which is exact only for Gaussian weights in f32; with a {DEPTH} above 1, leave out {WEIGHTS}, {PRECISION} and {SAMPLER}"
+        );
+        Ok(Self { depths, kernel })
+    }
+
+    /// Whether the kernel is more than one layer's mean of independent summands.
+    pub fn is_deep(&self) -> bool {
+        !is_default(self)
+    }
+
+    pub fn is_tangent(&self) -> bool {
+        self.kernel == KernelKind::Ntk
+    }
+
+    pub fn deepest(&self) -> usize {
+        self.depths[self.depths.len() - 1]
+    }
+
+    pub fn widest(&self) -> usize {
+        if self.is_deep() { MOST_NEURONS } else { MAX_NEURONS }
+    }
+
+    /// Each channel's activation and depth.
+    pub fn channels<'a>(&self, activations: &'a [Activation]) -> Vec<(&'a Activation, usize)> {
+        activations.iter().flat_map(|phi| self.depths.iter().map(move |&depth| (phi, depth))).collect()
+    }
+
+    pub fn architecture(&self, phi: &Activation, layer: &Network) -> Result<Architecture> {
+        Architecture::new(phi, self.kernel, layer.sigma, layer.bias)
+    }
+
+    /// The limiting kernel at each depth, in row order.
+    pub fn limits(
+        &self,
+        phi: &Activation,
+        layer: &Network,
+        rows: &Points,
+        columns: Option<&Points>,
+        watch: &Watch,
+    ) -> Result<Vec<Vec<f64>>> {
+        limits::matrices(&self.architecture(phi, layer)?, rows, columns, &self.depths, watch)
+    }
+
+    /// Refuses at once if networks on this many points cannot be drawn, with `matrices` more of P × P for each channel.
+    pub fn require_room(&self, layer: &Network, points: usize, activations: usize, matrices: usize) -> Result<()> {
+        let channels = activations * self.depths.len();
+        layer.require_memory(points, channels, 4 + matrices * channels)?;
+        if !self.is_deep() {
+            return Ok(());
+        }
+        require!(
+            points <= MOST_POINTS,
+            "networks with a {DEPTH} or {KERNEL} ntk are drawn on up to {MOST_POINTS} points, not {points}; use {ROWS}"
+        );
+        let kept = NetworkJob::matrices_kept(self.deepest(), self.is_tangent()) + (1 + matrices) * channels;
+        require_memory(8.0 * (points * points) as f64 * kept as f64, &format!("use fewer {ROWS}, or a smaller {DEPTH}"))
+    }
+
+    /// What a device needs for networks on `points`, which have no widths yet. With it, each channel's unit at each point.
+    pub fn job(
+        &self,
+        layer: &Network,
+        activations: &[Activation],
+        points: &Points,
+        seed: u64,
+        watch: &Watch,
+    ) -> Result<(NetworkJob, Vec<Vec<f64>>)> {
+        let (mut models, mut units, count) = (Vec::new(), Vec::new(), points.stds.len());
+        for phi in activations {
+            let net = self.architecture(phi, layer)?;
+            let trajectories = limits::trajectories(&net, &points.stds, self.deepest(), watch)?;
+            models.push(Model::new(&net, &trajectories, layer.reach())?);
+            units.extend(self.depths.iter().map(|&depth| point_units(&net, &trajectories, depth)));
+        }
+        let inputs = if is_pair(layer, count) {
+            Inputs::Pair(Pair { rho: points.pair([0, count - 1]).rho, ..Pair::unit(0.0) })
+        } else {
+            let (factor, rank) = layer.factor(points, watch)?;
+            Inputs::Matrix { factor, rank, recipe: layer.recipe() }
+        };
+        Ok((NetworkJob { key: key(seed), inputs, points: count, models, cases: Vec::new(), readout: false }, units))
+    }
+
+    /// The networks to draw, so that a channel has the widths for which `is_wanted` holds of its number and theirs.
+    pub fn cases(&self, activations: usize, widths: &[usize], is_wanted: impl Fn(usize, usize) -> bool) -> Vec<Case> {
+        let case = |model: usize, (width, &neurons): (usize, &usize)| {
+            let all = self.depths.iter().copied().zip(model * self.depths.len()..);
+            Case { model, neurons, width, depths: all.filter(|&(_, channel)| is_wanted(channel, width)).collect() }
+        };
+        let all = (0..activations).flat_map(|model| widths.iter().enumerate().map(move |width| case(model, width)));
+        all.filter(|case| !case.depths.is_empty()).collect()
+    }
+
+    /// What a caption adds to the first layer's.
+    pub fn caption(&self) -> String {
+        let depth = match self.depths[..] {
+            [depth] if depth > 1 => format!(", depth L = {depth}"),
+            _ => String::new(),
+        };
+        format!("{depth}{}", if self.is_tangent() { ", tangent kernel" } else { "" })
+    }
+}
+
+/// Whether networks on this many points take the fused loop.
+pub fn is_pair(layer: &Network, points: usize) -> bool {
+    points <= 2 && layer.sampler == Sampler::Projected
+}
+
+pub fn point_units(net: &Architecture, trajectories: &[Trajectory], depth: usize) -> Vec<f64> {
+    trajectories.iter().map(|trajectory| model::unit(net, &trajectory[depth - 1])).collect()
+}

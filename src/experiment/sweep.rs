@@ -1,0 +1,235 @@
+//! One run over several settings of ρ and σ. Each variant is the run that it would be alone, on the same draws.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::layer::{Network, Varied};
+use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::cpu::Cpu;
+use crate::backend::{Device, Pending};
+use crate::data::table::Table;
+use crate::error::Result;
+use crate::model::activation::Activation;
+use crate::report::Findings;
+use crate::report::plot::{Axis, Scale, typeset};
+use crate::report::summary::Column;
+use crate::run::devices::Devices;
+use crate::run::driver::{self, Finished};
+use crate::run::inputs::Loaded;
+use crate::run::options::RunOptions;
+use crate::run::{Experiment, Pace};
+use crate::setting::Setting;
+use crate::watch::{Phase, Watch};
+
+/// An experiment whose variants can be reported together.
+pub trait Sweepable: Experiment {
+    fn layer(&self) -> &Network;
+    fn activations(&self) -> &[Activation];
+    /// The table and figures of all the results in `parts`, which are one for each variant.
+    fn joined(variants: &[Self], view: &Self::View, parts: &[Findings]) -> Findings;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Sweep<E: Experiment> {
+    variants: Vec<E>,
+}
+
+/// Starts a plain run of one variant, or a sweep of several.
+pub fn start<E: Sweepable>(
+    (mut variants, view, loaded): (Vec<E>, E::View, Loaded),
+    count: Option<u64>,
+    cpu: &Cpu,
+    options: &RunOptions,
+) -> Result<Finished> {
+    if variants.len() == 1 {
+        return driver::start((variants.remove(0), view, loaded), count, cpu, options);
+    }
+    driver::start((Sweep { variants }, view, loaded), count, cpu, options)
+}
+
+/// How a run's variants are told apart in its table and figures.
+#[derive(Clone, Copy)]
+pub struct Axes {
+    pub varied: Varied,
+    /// What the figure across the sweep has on its x axis. `None` where each activation has one variant.
+    pub across: Option<Across>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Across {
+    Rho,
+    Sigma,
+}
+
+impl Axes {
+    pub fn new<E: Sweepable>(variants: &[E]) -> Self {
+        let varied = Varied::among(variants.iter().map(E::layer));
+        let variants_of =
+            |phi: &Activation| variants.iter().filter(|variant| variant.activations().contains(phi)).count();
+        let repeats = variants[0].activations().iter().any(|phi| variants_of(phi) > 1);
+        Self { varied, across: repeats.then_some(if varied.rho { Across::Rho } else { Across::Sigma }) }
+    }
+
+    /// An activation's name for a legend, with the settings that vary and are not on the axis.
+    pub fn label(self, activation: &str, rho: Option<f64>, sigma: f64) -> String {
+        let shown = Varied { rho: false, sigma: self.varied.sigma && self.across != Some(Across::Sigma) };
+        [typeset(activation)]
+            .into_iter()
+            .chain(shown.values(rho, sigma))
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace("= -", "= −")
+    }
+
+    /// A column for each setting that varies.
+    pub fn columns<T: 'static>(
+        self,
+        rho: impl Fn(&T) -> Option<f64> + 'static,
+        sigma: impl Fn(&T) -> f64 + 'static,
+    ) -> impl Iterator<Item = Column<T>> {
+        let rho = self.varied.rho.then(|| Column::new("rho", rho));
+        rho.into_iter().chain(self.varied.sigma.then(|| Column::new("sigma", sigma)))
+    }
+}
+
+impl Across {
+    pub fn value(self, rho: Option<f64>, sigma: f64) -> f64 {
+        rho.filter(|_| self == Self::Rho).unwrap_or(sigma)
+    }
+
+    pub fn axis<E: Sweepable>(self, variants: &[E]) -> Axis {
+        let sigmas = crate::math::sorted(variants.iter().map(|variant| variant.layer().sigma));
+        match self {
+            Self::Rho => Axis::new("correlation ρ", Scale::Linear),
+            Self::Sigma => Axis::new("weight scale σ", Scale::for_values(&sigmas, 12.0)),
+        }
+    }
+}
+
+/// The results with each label, in the order that the labels first come, and each by rising `x`.
+pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f64) -> Vec<(String, Vec<&T>)> {
+    let mut lines: Vec<(String, Vec<&T>)> = Vec::new();
+    for result in results {
+        let label = label(result);
+        match lines.iter_mut().find(|(known, _)| *known == label) {
+            Some((_, line)) => line.push(result),
+            None => lines.push((label, vec![result])),
+        }
+    }
+    lines.iter_mut().for_each(|(_, line)| line.sort_by(|a, b| x(a).total_cmp(&x(b))));
+    lines
+}
+
+/// All the parts' results, in order.
+pub fn all_results<T: Clone + 'static>(parts: &[Findings]) -> Vec<T> {
+    parts.iter().flat_map(|part| part.results.of().expect("variants have one type of result")).cloned().collect()
+}
+
+/// One kind of remark from every part. Those that not all parts make say whose they are.
+fn remarks<E: Sweepable>(variants: &[E], parts: &[Findings], of: fn(&Findings) -> &[String]) -> Vec<String> {
+    let varied = Varied::among(variants.iter().map(E::layer));
+    let is_common = |remark: &&String| parts.iter().all(|part| of(part).contains(remark));
+    let mut remarks: Vec<String> = of(&parts[0]).iter().filter(is_common).cloned().collect();
+    for (layer, part) in variants.iter().map(E::layer).zip(parts) {
+        let whose = varied.values(layer.rho, layer.sigma).collect::<Vec<_>>().join(", ");
+        remarks.extend(of(part).iter().filter(|remark| !is_common(remark)).map(|remark| format!("{whose}: {remark}")));
+    }
+    remarks
+}
+
+/// `None` for a variant that has nothing to sample.
+pub struct Jobs<J>(Vec<Option<J>>);
+
+impl<J: BatchJob<Tally: Default>> BatchJob for Jobs<J> {
+    type Tally = Vec<J::Tally>;
+
+    /// Each variant's batch starts before the last one's is waited for, so a GPU has work but holds only two.
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>> {
+        let submit = |job: &'a Option<J>| job.as_ref().map(|job| job.submit(device, batch)).transpose();
+        let finish =
+            |pending: Option<Pending<'a, J::Tally>>| pending.map_or_else(|| Ok(Default::default()), |tally| tally());
+        let (mut tallies, mut latest) = (Vec::new(), submit(&self.0[0])?);
+        for job in &self.0[1..] {
+            tallies.push(finish(std::mem::replace(&mut latest, submit(job)?))?);
+        }
+        Ok(Box::new(move || {
+            tallies.push(finish(latest)?);
+            Ok(tallies)
+        }))
+    }
+}
+
+impl<E: Sweepable> Sweep<E> {
+    fn with<'a>(&'a self, plans: &'a [E::Plan]) -> impl Iterator<Item = (&'a E, &'a E::Plan)> {
+        self.variants.iter().zip(plans)
+    }
+}
+
+impl<E: Sweepable> Experiment for Sweep<E> {
+    const COMMAND: &'static str = E::COMMAND;
+    const COUNTED: Setting = E::COUNTED;
+    const IS_SWEEP: bool = true;
+    type Plan = Vec<E::Plan>;
+    type Tally = Vec<E::Tally>;
+    type View = E::View;
+    type Job = Jobs<E::Job>;
+
+    fn format(&self) -> u64 {
+        2
+    }
+
+    fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Self::Plan> {
+        self.variants.iter().map(|variant| variant.plan(tables, host, options)).collect()
+    }
+
+    fn pilot(&self, plans: Self::Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<Self::Plan> {
+        self.variants.iter().zip(plans).map(|(variant, plan)| variant.pilot(plan, tables, devices)).collect()
+    }
+
+    fn pace(&self, plans: &Self::Plan) -> Pace {
+        self.with(plans)
+            .map(|(variant, plan)| variant.pace(plan))
+            .min_by_key(|pace| pace.block_len)
+            .expect("there are variants")
+    }
+
+    fn default_count(&self, plans: &Self::Plan, timed: bool) -> Option<u64> {
+        self.with(plans).filter_map(|(variant, plan)| variant.default_count(plan, timed)).max()
+    }
+
+    fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool {
+        first.iter().zip(second).all(|(first, second)| E::plans_agree(first, second))
+    }
+
+    fn needs_samples(&self, plans: &Self::Plan) -> bool {
+        self.with(plans).any(|(variant, plan)| variant.needs_samples(plan))
+    }
+
+    fn job(&self, plans: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job> {
+        let job = |(variant, plan): (&E, &E::Plan)| {
+            variant.needs_samples(plan).then(|| variant.job(plan, tables, watch)).transpose()
+        };
+        self.with(plans).map(job).collect::<Result<_>>().map(Jobs)
+    }
+
+    fn findings(
+        &self,
+        plans: &Self::Plan,
+        tallies: &Self::Tally,
+        view: &E::View,
+        phase: &Phase<'_>,
+    ) -> Result<Findings> {
+        let empty = E::Tally::default();
+        let each = self.with(plans).zip(tallies.iter().chain(std::iter::repeat(&empty)));
+        let parts = each
+            .map(|((variant, plan), tally)| variant.findings(plan, tally, view, phase))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Findings {
+            notes: remarks(&self.variants, &parts, |part| &part.notes),
+            warnings: remarks(&self.variants, &parts, |part| &part.warnings),
+            ..E::joined(&self.variants, view, &parts)
+        })
+    }
+}

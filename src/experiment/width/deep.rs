@@ -1,0 +1,113 @@
+//! The plan for deep networks: their limits, and how far f32 can move them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Channel, limit_size};
+use super::settings::{Settings, Stat};
+use crate::compute::network::Inputs;
+use crate::error::Result;
+use crate::experiment::hidden::{is_pair, point_units};
+use crate::experiment::piles::{is_lumpy, typical_summands};
+use crate::experiment::rounding::HALF_ULP;
+use crate::math::nearest_power_of_two;
+use crate::model::activation::Activation;
+use crate::model::network::Architecture;
+use crate::model::pair::Pair;
+use crate::model::points::Points;
+use crate::model::scaling::Scaling;
+use crate::theory::kernel::require_finite;
+use crate::theory::limits::{Diagonal, entry_resolved_to, trajectories};
+use crate::watch::Watch;
+
+/// The share by which one layer's rounded constants and functions can move its kernel.
+const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deep {
+    /// The bias in one entry is about this at most.
+    pub rounding: f64,
+    /// Whether the last layer is so often saturated that the kernel lies on a lattice.
+    pub is_lumpy: bool,
+    /// In a search, the widths that are tried. Each needs its own networks, so channels do not share them all.
+    pub widths: Option<Range<usize>>,
+}
+
+/// One activation's channels, each with the whole of its limit.
+pub fn channels(
+    settings: &Settings,
+    phi: &Activation,
+    points: &Points,
+    watch: &Watch,
+) -> Result<Vec<(Channel, Vec<f64>)>> {
+    let (Settings { hidden, layer, stat, .. }, count) = (settings, points.stds.len());
+    let net = hidden.architecture(phi, layer)?;
+    let trajectories = trajectories(&net, &points.stds, hidden.deepest(), watch)?;
+    let resolution = Inputs::resolution(is_pair(layer, count));
+    let unresolved = unresolved(&net, closest_pair(points, watch)?, resolution, &hidden.depths, watch)?;
+    let channel = |((&depth, limit), unresolved): ((&usize, Vec<f64>), f64)| {
+        require_finite(phi, &limit)?;
+        let own = |point: usize| limit[point * count + point];
+        let [i, j] = match stat {
+            Stat::Entry => [1, 0],
+            Stat::Output => [layer.pair[0]; 2],
+            _ => [(0..count).max_by(|&a, &b| own(a).total_cmp(&own(b))).unwrap_or(0); 2],
+        };
+        let (size, entry_size) =
+            (limit_size(settings, [own(i), own(j)], &limit, watch)?, own(i).sqrt() * own(j).sqrt());
+        let magnified = magnification(&net, &trajectories[i][..depth], watch)?;
+        let last = Pair { std: [i, j].map(|point| trajectories[point][depth - 1].std), rho: 0.0 };
+        let deep = Deep {
+            rounding: entry_size * (magnified * LAYER_ROUNDING + (depth - 1) as f64 * resolution) + unresolved,
+            is_lumpy: !hidden.is_tangent() && is_lumpy(phi, &typical_summands(phi, last)),
+            widths: None,
+        };
+        let unit = Some(if stat.is_of_matrix() { entry_size } else { size })
+            .filter(|&unit| unit > 0.0)
+            .map_or(1.0, nearest_power_of_two);
+        let scalings = point_units(&net, &trajectories, depth)
+            .into_iter()
+            .map(|unit| Scaling { gain: 1.0, scale: 1.0, unit })
+            .collect();
+        let (kernel, variance) = (limit[i * count + j], f64::INFINITY);
+        Ok((
+            Channel {
+                kernel,
+                variance,
+                mean_square: None,
+                unit,
+                scalings,
+                limit: Vec::new(),
+                size: Some(size),
+                deep: Some(deep),
+            },
+            limit,
+        ))
+    };
+    hidden.depths.iter().zip(hidden.limits(phi, layer, points, None, watch)?).zip(unresolved).map(channel).collect()
+}
+
+/// How many layers' worth of error reach the last: each layer's own, or more where the layers magnify a change in σ.
+fn magnification(net: &Architecture, layers: &[Diagonal], watch: &Watch) -> Result<f64> {
+    const NUDGE: f64 = 1e-6;
+    let (nudged, depth) = (Architecture { sigma: net.sigma * (1.0 + NUDGE), ..net.clone() }, layers.len());
+    let moved = trajectories(&nudged, &[layers[0].std * (1.0 + NUDGE)], depth, watch)?[0][depth - 1].limit();
+    Ok((depth as f64).max((moved / layers[depth - 1].limit()).ln().abs() / (2.0 * NUDGE)))
+}
+
+/// The two points that are nearest to parallel without being so, if there are such.
+fn closest_pair(points: &Points, watch: &Watch) -> Result<Pair> {
+    let (correlations, count) = (points.correlations(watch)?, points.stds.len());
+    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (i, j)));
+    let closeness =
+        |&(i, j): &(usize, usize)| Some(correlations[(i, j)].abs()).filter(|&rho| rho < 1.0 - 1e-14).unwrap_or(-1.0);
+    Ok(points.pair(pairs.max_by(|a, b| closeness(a).total_cmp(&closeness(b))).unwrap_or_default().into()))
+}
+
+/// At each depth, how far a pair's limit moves if it counts as parallel once f32 cannot tell it apart.
+fn unresolved(net: &Architecture, pair: Pair, resolution: f64, depths: &[usize], watch: &Watch) -> Result<Vec<f64>> {
+    let (exact, blurred) =
+        (entry_resolved_to(net, pair, 0.0, depths, watch)?, entry_resolved_to(net, pair, resolution, depths, watch)?);
+    Ok(exact.iter().zip(blurred).map(|(exact, blurred)| (exact - blurred).abs()).collect())
+}

@@ -1,0 +1,73 @@
+//! The figures of a search for a width.
+
+use super::depth_figures::depth_axis;
+use super::figures::{Wording, width_axis};
+use super::results::ToleranceResult;
+use super::settings::{Goal, Settings};
+use crate::experiment::sweep::lines;
+use crate::report::or_nan;
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
+
+pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -> Vec<Figure> {
+    let (wording, trials) = (Wording::new(variants), results.iter().map(|result| result.trials).max().unwrap_or(0));
+    let [tolerance, failure] = [goal.tolerance, goal.failure].map(typeset_number);
+    let aim = format!(
+        "{}. Each width has P({} ≥ {tolerance}) ≤ {failure}, at 95% confidence.",
+        wording.setting(),
+        wording.measured()
+    );
+    if let Some(across) = wording.axes.across {
+        let label = |at: &ToleranceResult| wording.name_at_depth(&at.activation, at.setup);
+        let panel = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
+        return vec![Figure::new("width", vec![panel], aim)];
+    }
+    let mut figures = vec![Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials))];
+    if wording.settings.hidden.depths.len() > 1 {
+        let panel =
+            required(results, |at| wording.name(&at.activation, at.setup), depth_axis(), |at| at.setup.depth as f64);
+        figures.push(Figure::new("width_depth", vec![panel], aim));
+    }
+    figures
+}
+
+fn required(
+    results: &[ToleranceResult],
+    label: impl Fn(&ToleranceResult) -> String,
+    axis: Axis,
+    x: impl Fn(&ToleranceResult) -> f64,
+) -> Panel {
+    let mut panel = Panel::new("", axis, Axis::new("required width N", Scale::Log));
+    for (colour, (label, line)) in lines(results, label, &x).into_iter().enumerate() {
+        let points = line.iter().map(|at| [x(at), at.required_width.map_or(f64::NAN, |width| width as f64)]);
+        panel
+            .series
+            .push(Series { markers: true, ..Series::line(Some(colour), Stroke::Dotted, points) }.labelled(label));
+    }
+    panel
+}
+
+fn ladders(wording: Wording<'_>, goal: Goal, results: &[ToleranceResult]) -> Panel {
+    let y = Axis::new(&format!("P({} ≥ {})", wording.measured(), typeset_number(goal.tolerance)), Scale::Log);
+    let mut panel = Panel::new("", width_axis(), y);
+    for (colour, result) in results.iter().enumerate() {
+        let required = result.required_width.map(|width| width as f64);
+        // The ladder also holds the rungs around the other activations' answers.
+        let near = result
+            .ladder
+            .iter()
+            .filter(|rung| required.is_none_or(|width| (rung.width as f64 / width).ln().abs() < 0.5));
+        let points =
+            near.map(|rung| [Some(rung.width as f64), rung.failure, rung.failure_low, rung.failure_high].map(or_nan));
+        let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
+        panel.series.push(
+            Series::measured(colour, points)
+                .labelled(format!("{}: {answer}", wording.name_at_depth(&result.activation, result.setup))),
+        );
+        panel.series.extend(required.map(|width| {
+            Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()
+        }));
+    }
+    let target = [1.0, 1e9].map(|width| [width, goal.failure]);
+    panel.series.push(Series::line(None, Stroke::Dashed, target).labelled("failure allowed").into_guide());
+    panel
+}
