@@ -19,7 +19,7 @@ use crate::report::or_nan;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::Recipe;
 use crate::rng::host;
-use crate::{Activation, Layer, Model, Ridge, RunOptions, Stat, Width};
+use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Stat, Width};
 
 /// The CPU is what a GPU's whole experiments are compared with, so it has none of those checks.
 pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
@@ -29,6 +29,10 @@ pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
         for stat in [Stat::Entry, Stat::Max, Stat::Frobenius, Stat::Operator, Stat::Output] {
             let name = format!("width against the CPU, {}", format!("{stat:?}").to_lowercase());
             checks.push((name, Box::new(move |device| width(device, stat))));
+        }
+        for (name, points) in [("two points", 2), ("many points", 9)] {
+            checks
+                .push((format!("deep networks against the CPU, {name}"), Box::new(move |device| deep(device, points))));
         }
         for (name, test_samples) in [("exact risk", None), ("sampled rows", Some(101))] {
             checks
@@ -103,6 +107,18 @@ fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
         errors.extend(differences(&ours, &theirs, |result| [result.output.as_ref().and_then(|y| y.y_kurtosis_se)]));
     }
     worst(errors, 1e-4, "relative error")
+}
+
+/// The tangent kernel takes both the forward and the backward pass.
+fn deep(device: Device<'_>, points: usize) -> Result<Outcome> {
+    let inputs = Some(scattered_points(points, 30)?.into());
+    let layer = Layer { inputs, normalize: true, sigma: Some(1.5), bias: 0.3, ..Layer::default() };
+    let (activations, stat, kernel) = (vec![Activation::built_in("erf")], Stat::Frobenius, KernelKind::Ntk);
+    let width =
+        Width { activations, layer, stat, kernel, depths: vec![1, 3], widths: vec![30, 1100], ..Width::default() };
+    let width = width.resolve(&RunOptions::default())?;
+    let (ours, theirs) = (results(&width, device, 5)?, results(&width, Device { gpu: None, ..device }, 5)?);
+    worst(differences(&ours, &theirs, |result: &WidthResult| [result.mean, result.rms]), 1e-4, "relative error")
 }
 
 /// In primal and in dual form.

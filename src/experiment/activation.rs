@@ -138,12 +138,10 @@ fn phase_note(result: &ProfileResult) -> String {
     let variance =
         fixed_point.map_or("has no fixed point".into(), |variance| format!("settles on {}", brief(variance)));
     let chi = chi.map_or(String::new(), |chi| format!(" (χ = {})", brief(chi)));
-    let phase = phase.map_or(String::new(), |phase| format!(" is {phase}{chi}, and"));
+    let phase = phase.map_or(String::new(), |phase| format!(", and it is {phase}{chi}"));
     let critical = critical_sigma.map_or("no σ is critical".into(), |sigma| format!("the critical σ is {sigma:.6}"));
     let (sigma, bias) = (brief(*sigma), brief(*bias));
-    format!(
-        "{activation}: a deep network with σ = {sigma} and bias {bias}{phase} has a variance that {variance}; {critical}"
-    )
+    format!("{activation}: with σ = {sigma} and bias {bias}, a deep network's variance {variance}{phase}; {critical}")
 }
 
 impl Profile {

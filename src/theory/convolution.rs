@@ -15,12 +15,12 @@
 //! The two finer grids give the value, and the two coarser a rougher one to check it against.
 //! See Press et al., *Numerical Recipes*, 3rd edition, section 4.3.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use rayon::prelude::*;
 
 use super::lattice::{Lattice, Tails};
-use crate::math::{GOLDEN_STEP, bisect, largest, linspace};
+use crate::math::{GOLDEN_STEP, bisect, largest, linspace, sorted};
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::watch::Phase;
@@ -108,12 +108,15 @@ impl WidthLaws {
         let points = |side: usize| {
             // Heavy summands carry their variance further out than `ln_least` alone would reach.
             let step = (-2.0 * ln_least).sqrt().max(super::kernel::reach(phi)) / side as f64;
-            (0..side).flat_map(move |ray| {
-                let (sin, cos) = (TAU * (ray as f64 + 0.5) / side as f64).sin_cos();
+            rays(phi, pair, side).enumerate().flat_map(move |(ray, (angle, share))| {
+                let (sin, cos) = angle.sin_cos();
                 let shift = (0.5 + ray as f64 * GOLDEN_STEP).fract();
                 (0..side).map(move |i| {
                     let r = (i as f64 + shift) * step;
-                    ((pair.summand(phi, r * cos, r * sin) - kernel) / deviation, r * Lattice::weight(-0.5 * r * r))
+                    (
+                        (pair.summand(phi, r * cos, r * sin) - kernel) / deviation,
+                        share * r * Lattice::weight(-0.5 * r * r),
+                    )
                 })
             })
         };
@@ -179,6 +182,20 @@ impl WidthLaws {
             .map(|grid| build(grid, linspace(0.0, 2.0, (self.cells << grid) + 1).map(node).collect()))
             .collect()
     }
+}
+
+/// About `count` angles around the circle, each with its share of a usual step. If φ jumps, the lines X = 0 and Y = 0
+/// fall between two steps, since a step that straddled one would put its mass on the wrong side.
+fn rays(phi: &Activation, pair: Pair, count: usize) -> impl Iterator<Item = (f64, f64)> {
+    let zeros = [FRAC_PI_2, FRAC_PI_2 + pair.rho.acos()].into_iter().flat_map(|angle| [angle, (angle + PI) % TAU]);
+    let has_jump = phi.jump().is_some();
+    let edges = sorted(zeros.filter(|_| has_jump).chain([0.0, TAU]));
+    (1..edges.len()).flat_map(move |sector| {
+        let (start, span) = (edges[sector - 1], edges[sector] - edges[sector - 1]);
+        let steps = (span / TAU * count as f64).ceil();
+        (0..steps as usize)
+            .map(move |ray| (start + span * (ray as f64 + 0.5) / steps, span / TAU * count as f64 / steps))
+    })
 }
 
 impl WidthLaw {

@@ -17,3 +17,4 @@ mod polyline;
 pub mod product_law;
 pub mod risk;
 pub mod scaled_series;
+pub mod two_values;

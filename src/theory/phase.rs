@@ -32,9 +32,10 @@ impl Settled {
         let variance = fixed_point(phi, sigma, bias);
         let chi = match phi.slope() {
             Err(_) if phi.jump().is_some() && variance != Some(0.0) => f64::INFINITY,
-            // Without a fixed point, χ has a limit only if the slope is bounded.
-            Ok(slope) if variance.is_some() || slope.growth().is_bounded() => {
-                sigma * sigma * mean_square(&slope, variance.unwrap_or(MOST))
+            Ok(slope) if variance.is_some() => sigma * sigma * mean_square(&slope, variance.unwrap_or(MOST)),
+            // Without a fixed point, χ has a limit only if the slope has.
+            Ok(slope) if (mean_square(&slope, MOST) / mean_square(&slope, 0.01 * MOST) - 1.0).abs() < 1e-3 => {
+                sigma * sigma * mean_square(&slope, MOST)
             }
             _ => f64::NAN,
         };

@@ -5,6 +5,7 @@
 
 mod accuracy;
 mod command_line;
+mod deep_networks;
 mod deep_tail;
 mod kernel;
 mod library;
@@ -12,5 +13,6 @@ mod patience;
 mod ridge;
 mod stored_runs;
 mod support;
+mod sweeps;
 mod tail;
 mod width;

@@ -1,6 +1,7 @@
 //! Runs that are killed, extended, sharded, merged and damaged.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -230,14 +231,26 @@ fn a_refit_equals_a_run_with_that_window() {
     assert_eq!(sandbox.read("run/run.json"), before);
 }
 
+#[test]
+fn deep_runs_and_sweeps_shard_merge_and_extend() {
+    for network in ["--kernel ntk --rho 0.1,0.8", "--inputs IMAGES --rows 4 --normalize --stat max"] {
+        let (sandbox, line) =
+            (Sandbox::new(), format!("width {network} --depth 2,3 --bias 0.1 --widths 20,70 --backend cpu"));
+        (0..3).for_each(|shard| drop(sandbox.json(&format!("{line} --trials 5000 --shard {shard}/3 --out parts"))));
+        sandbox.json("merge parts --out merged");
+        assert!(sandbox.read("merged/run.json").starts_with("{\"format\":2,"));
+        let extended = sandbox.json("resume merged --trials 7001 --backend cpu");
+        assert_same_results(&extended, &sandbox.json(&format!("{line} --trials 7001")));
+    }
+}
+
 /// Each folder holds a run that a release stored, and the results that it reported.
 #[test]
 fn runs_of_every_released_format_open_and_extend() {
-    let folders: Vec<_> = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    assert!(folders.len() >= 6);
+    let inside = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let folders: Vec<_> =
+        inside(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored").into()).flat_map(inside).collect();
+    assert!(folders.len() >= 11);
     for folder in folders {
         let (sandbox, read) = (Sandbox::new(), |name: &str| fs::read_to_string(folder.join(name)).unwrap());
         sandbox.write("run.json", read("run.json"));
@@ -256,6 +269,14 @@ fn runs_of_every_released_format_open_and_extend() {
         // Format 1 began without these, and half the trials must not pass for all.
         for result in fresh["results"].as_array_mut().unwrap().iter_mut().filter(|_| report["command"] == "ridge") {
             (result["train_gap"], result["train_gap_se"]) = (Value::Null, Value::Null);
+        }
+        // Nor did it store the limit's size.
+        if extended["results"][0]["limit_size"].is_null() {
+            fresh["results"]
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .for_each(|result| drop(result.as_object_mut().unwrap().remove("limit_size")));
         }
         assert_alike(&extended["results"], &fresh["results"], 1e-5);
     }

@@ -9,7 +9,7 @@ use crate::compute::generator;
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::error::Result;
 use crate::run::Experiment;
-use crate::{Activation, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
+use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
 
 const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
 
@@ -21,12 +21,14 @@ pub enum Workload {
     Pair(Stat, usize),
     /// On this many points, at this width.
     Points(Stat, usize, usize),
+    /// ReLU networks of depth 10, on this many points, at this width.
+    Deep(KernelKind, usize, usize),
     SmallRidge,
     /// Three activations and their linear surrogates, at n, m and k.
     SixModels([usize; 3]),
 }
 
-pub const WORKLOADS: [Workload; 19] = [
+pub const WORKLOADS: [Workload; 23] = [
     Workload::Generator,
     Workload::Tail(Sampler::Projected, POWERS, 100),
     Workload::Tail(Sampler::Weights, POWERS, 100),
@@ -43,6 +45,10 @@ pub const WORKLOADS: [Workload; 19] = [
     Workload::Points(Stat::Frobenius, 64, 1024),
     Workload::Points(Stat::Operator, 64, 1024),
     Workload::Points(Stat::Operator, 512, 4096),
+    Workload::Deep(KernelKind::Nngp, 2, 256),
+    Workload::Deep(KernelKind::Ntk, 2, 256),
+    Workload::Deep(KernelKind::Nngp, 64, 1024),
+    Workload::Deep(KernelKind::Ntk, 64, 1024),
     Workload::SmallRidge,
     Workload::SixModels([400, 500, 1000]),
     Workload::SixModels([3072, 4000, 3072]),
@@ -120,6 +126,17 @@ impl Workload {
                     &format!("{}, P = {points}, N = {neurons}, erf", name_of(stat)),
                     width(stat, neurons, layer, points)?,
                 )
+            }
+            Self::Deep(kernel, points, neurons) => {
+                let inputs = (points > 2).then(|| scattered_points(points, 2 * points).map(Into::into)).transpose()?;
+                let layer = Layer { inputs, normalize: true, critical: true, bias: 0.1, ..Layer::default() };
+                let stat = if points > 2 { Stat::Frobenius } else { Stat::Entry };
+                let width = Width { layer, stat, kernel, depths: vec![10], widths: vec![neurons], ..Width::default() };
+                let (settings, _, loaded) = width.resolve(&quiet)?;
+                let normals = 10 * neurons * points * if kernel == KernelKind::Ntk { 2 } else { 1 };
+                let case =
+                    format!("{}, P = {points}, N = {neurons}, L = 10, relu", format!("{kernel:?}").to_lowercase());
+                named("width", &case, timer.experiment(&settings, &loaded.tables, normals)?)
             }
             Self::SmallRidge => {
                 let settings = Ridge { models, ..Ridge::default() }.resolve(&quiet)?.0;

@@ -38,12 +38,14 @@ impl Resolution {
     pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
         let ((phi, depth), channel) = (settings.channels()[at], &plan.channels[at]);
         let typical_summands = typical_summands(phi, plan.pair);
+        let is_saturated = channel.deep.as_ref().map_or_else(|| is_lumpy(phi, &typical_summands), |deep| deep.is_lumpy);
         Self {
             at: settings.at.iter().map(|t| t * channel.scale(settings)).collect(),
             unit: channel.unit,
             blur: Blur::new(settings, plan, at),
             piles: (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel)),
-            is_lumpy: channel.deep.as_ref().map_or_else(|| is_lumpy(phi, &typical_summands), |deep| deep.is_lumpy),
+            // Two values put the deviations exactly on their lattice, which the blur's slack allows for.
+            is_lumpy: is_saturated && phi.expr().two_valued().is_none(),
             typical_summands,
             depth: channel.deep.as_ref().map(|_| depth),
         }

@@ -5,6 +5,7 @@ use super::settings::{Settings, Stat};
 use crate::theory::convolution::{SHALLOW, WidthLaw, WidthLaws};
 use crate::theory::law::{ACCURACY, Law};
 use crate::theory::product_law::{self, Neuron, ProductLaw};
+use crate::theory::two_values::TwoValues;
 use crate::watch::Phase;
 
 /// A product's law is followed no further than this in ln P, to reach a threshold that was asked for.
@@ -22,6 +23,7 @@ enum Source<'a> {
         one_neuron: Option<Box<Law<'a>>>,
         sums: Box<WidthLaws>,
     },
+    Binomial(TwoValues),
     /// With the largest threshold asked for, as a share of the limit.
     Products {
         neuron: Neuron,
@@ -30,10 +32,14 @@ enum Source<'a> {
     },
 }
 
-/// Each with K, or with the least ln P that it holds for, or with both.
 pub enum EntryLaw<'a> {
+    /// With K.
     OneNeuron(&'a Law<'a>, f64),
+    /// With the least ln P that it holds for.
     Convolved(WidthLaw, f64),
+    /// With the width.
+    Binomial(TwoValues, usize),
+    /// With K, and the least ln P.
     Product(ProductLaw, f64, f64),
 }
 
@@ -50,11 +56,13 @@ impl<'a> EntryLaws<'a> {
         let source = if channel.deep.is_some() {
             let furthest = settings.at.last().map(|t| t * channel.scale(settings) / kernel);
             Source::Products { neuron: plan.product_neuron(settings, phi)?, depth, furthest }
-        } else if settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite() {
+        } else if !(settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite()) {
+            return None;
+        } else if let Some(values) = TwoValues::new(phi, plan.pair, kernel) {
+            Source::Binomial(values)
+        } else {
             let sums = Box::new(WidthLaws::new(phi, plan.pair, [kernel, variance], widest, ln_depth, phase)?);
             Source::Sums { one_neuron: Law::of_summand(phi, plan.pair).map(Box::new), sums }
-        } else {
-            return None;
         };
         Some(Self { source, kernel, ln_depth })
     }
@@ -66,6 +74,7 @@ impl<'a> EntryLaws<'a> {
                 phase.if_time(|| EntryLaw::OneNeuron(law, self.kernel))
             }
             Source::Sums { sums, .. } => Some(EntryLaw::Convolved(sums.at(width, phase)?, ln_least)),
+            &Source::Binomial(values) => Some(EntryLaw::Binomial(values, width)),
             &Source::Products { neuron, depth, furthest } => {
                 let mut law = neuron.law(width, depth, ln_least, phase)?;
                 if furthest.is_some_and(|gap| law.ln_survival(gap) <= ln_least) {
@@ -87,6 +96,7 @@ impl EntryLaw<'_> {
             Self::Convolved(law, ln_least) => {
                 law.ln_survival(t).filter(|(ln_p, error)| ln_p > ln_least && *error <= within)
             }
+            Self::Binomial(law, width) => Some((law.ln_survival(*width, t), 1e-6)).filter(|(ln_p, _)| ln_p.is_finite()),
             Self::Product(law, kernel, ln_least) => {
                 let ln_p = Some(law.ln_survival(t / kernel)).filter(|ln_p| ln_p > ln_least)?;
                 Some((ln_p, product_law::ACCURACY * ln_p.abs().max(1.0)))
@@ -98,6 +108,7 @@ impl EntryLaw<'_> {
         match self {
             Self::OneNeuron(law, kernel) => law.quantile(*kernel, ln_p),
             Self::Convolved(law, _) => law.quantile(ln_p),
+            Self::Binomial(law, width) => law.quantile(*width, ln_p),
             Self::Product(law, kernel, _) => kernel * law.quantile(ln_p, 1e300 / kernel.max(1.0)),
         }
     }

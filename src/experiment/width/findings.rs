@@ -7,7 +7,7 @@ use super::curves::Resolution;
 use super::entry_law::EntryLaws;
 use super::figures::figures;
 use super::job::{Cell, WidthTally};
-use super::measurement::Measurement;
+use super::measurement::{DOMINATED, Measurement};
 use super::plan::{Channel, Plan};
 use super::results::{Regimes, Setup, WidthResult};
 use super::settings::{Settings, Stat, View};
@@ -37,7 +37,8 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
 
         let curves: Vec<_> = results.iter().map(|result| (result.width, &result.curve[..])).collect();
         let bounds = Bounds::new(settings, plan, phi, &curves, phase);
-        let rate = rate(&results).filter(|_| settings.stat != Stat::Output);
+        let is_sound = !its_warnings.iter().flatten().any(|warning| warning.ends_with(DOMINATED));
+        let rate = rate(&results).filter(|_| is_sound && settings.stat != Stat::Output);
         let far_tail = down_to
             .filter(|_| channel.deep.is_none())
             .and_then(|_| phase.if_time(|| FarTail::new(phi, plan, channel))?);

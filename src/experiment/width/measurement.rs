@@ -17,7 +17,7 @@ use crate::stats::moments::Moments;
 /// A sampled RMS below this share of the exact one has missed the rare large deviations.
 const LEAST_RMS_SHARE: f64 = 0.7;
 
-const DOMINATED: &str = "in layers this narrow for their depth, rare networks can carry the means, which then come out too small with their errors; the curve and quantiles hold";
+pub const DOMINATED: &str = "in layers this narrow for their depth, rare networks can carry the means, which then come out too small with their errors; the curve and quantiles hold";
 
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
@@ -141,7 +141,7 @@ impl Measurement<'_> {
         let slack = self.blur.slack(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
             let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
-            warnings.push(self.here(&format!("many layers have one deviation at or next to t = {t}; {counted}")));
+            warnings.push(self.here(&format!("many networks have one deviation at or next to t = {t}; {counted}")));
         }
         let unknown = points.iter().filter(|point| point.exact.is_none() && point.count >= 10).count();
         if self.law.is_some() && unknown > 0 && self.down_to.is_none() {

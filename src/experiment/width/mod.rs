@@ -4,6 +4,8 @@ mod blur;
 mod bounds;
 mod curves;
 mod deep;
+#[cfg(test)]
+mod deep_tests;
 mod depth_figures;
 mod entry_law;
 mod figures;
