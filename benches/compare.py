@@ -8,6 +8,7 @@ skipped.
 
 import argparse
 import csv
+import gzip
 import json
 import os
 import platform
@@ -36,6 +37,10 @@ PEER_AMOUNT = "2s"
 CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
 GPU_TAIL_PEERS = ("torch-cuda", "cupy")
 WIDTH = ("width", "-a", "erf", "--inputs", IMAGES, "--normalize", "--stat", "operator")
+DEEP = ("--depth", 10, "--sigma", 2**0.5, "--bias", 0.1)
+# Debian's dataset-fashion-mnist.
+FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
+LIMIT_ROWS = 2000
 RIDGE_TRIALS = 50
 RIDGE = (
     "ridge --dim 400 --train 500 --features 1000 --theta 20 --alpha 1 --lambda 1e-3"
@@ -250,6 +255,81 @@ def compare_ridge(binary: Path) -> Record:
     return {"widetail": ours, "peers": {"numpy": peer}}
 
 
+def compare_network_peer(
+    name: str, our_rate: Callable[[], float], our_mean: float, *arguments: object
+) -> Record:
+    """A ratio, with the results beside it that show that both did the same work."""
+    answer: Record = {}
+
+    def peer_rate() -> float:
+        answer.update(json.loads(run_peer("network_peer.py", *arguments).output))
+        return float(answer["rate"])
+
+    try:
+        record = in_turns(f"vs {name}", our_rate, peer_rate)
+    except SkippedError as reason:
+        return skipped_record(name, reason)
+    show("result", f"{our_mean:.4f} against {answer['mean']:.4f}")
+    return record
+
+
+def compare_networks(binary: Path, kernel: str, width: int, inputs: Sequence[str]) -> Record:
+    print(f"networks, {kernel}, P = {64 if inputs else 2}, N = {width}, L = 10, ReLU")
+    network = ("width", *DEEP, "--kernel", kernel, "--widths", width, *inputs, "--normalize")
+    command = (*network, "--stat", "frobenius" if inputs else "entry", "--trials")
+    trials, _ = calibrated(lambda n: run_widetail(binary, *command, n), 20)
+    entry = json.loads(run_widetail(binary, *network).output)["results"][0]
+    ours = (rate_of(binary, trials, *command), entry["kernel_exact"] + entry["shift"])
+    arguments = ("--kernel", kernel, "--width", width, *inputs)
+    return {peer: compare_network_peer(peer, *ours, peer, *arguments) for peer in ("torch", "jax")}
+
+
+def compare_deep(binary: Path) -> Record:
+    cases = [("pair", 256, ()), ("points", 1024, ("--inputs", IMAGES))]
+    record = {
+        f"{name} {kernel}": compare_networks(binary, kernel, width, inputs)
+        for name, width, inputs in cases
+        for kernel in ("nngp", "ntk")
+    }
+    print("scaling of networks")
+    pair = ("width", "--sigma", "critical", "--kernel", "ntk")
+    for flag, value, others in [
+        ("--depth", 10, ("--widths", 256, "--trials", 200_000)),
+        ("--widths", 256, ("--depth", 10, "--trials", 200_000)),
+        ("--trials", 200_000, ("--depth", 10, "--widths", 256)),
+    ]:
+        record[flag] = contrast(binary, (*pair, *others), flag, value, 10 * value)
+    return record
+
+
+def compare_limit(binary: Path, inputs: Path, activation: str, kernel: str) -> Record:
+    print(f"limit, {kernel}, {LIMIT_ROWS} images, L = 10, {activation}")
+    shared = ("--kernel", kernel, "--inputs", inputs, "--rows", LIMIT_ROWS)
+    command = ("kernel", "-a", activation, *DEEP, "--normalize", *shared)
+    run = run_widetail(binary, *command)
+    ours = our_record(run, 1, "kernels")
+    if activation != "tanh":
+        least = json.loads(run.output)["results"][0]["min"]
+        our_rate = rate_of(binary, 1, *command, "--seed")
+        ours["numpy"] = compare_network_peer("numpy", our_rate, least, activation, *shared)
+    return ours
+
+
+def compare_limits(binary: Path) -> Record:
+    if not FASHION.exists():
+        return skipped_record("limits", SkippedError(f"there is no {FASHION}"))
+    with tempfile.TemporaryDirectory() as folder, gzip.open(FASHION) as images:
+        header = f"{{'descr': '|u1', 'fortran_order': False, 'shape': ({LIMIT_ROWS}, 784)}}"
+        inputs = Path(folder) / "images.npy"
+        start = b"\x93NUMPY\x01\x00\x76\x00" + f"{header:<117}\n".encode()
+        inputs.write_bytes(start + images.read(16 + 784 * LIMIT_ROWS)[16:])
+        return {
+            f"{activation} {kernel}": compare_limit(binary, inputs, activation, kernel)
+            for activation in ("relu", "erf", "tanh")
+            for kernel in ("nngp", "ntk")
+        }
+
+
 def contrast(binary: Path, base: Sequence[object], flag: str, *values: int) -> Record:
     """The time and memory of one command at two values of a flag."""
     first, second = (run_widetail(binary, *base, flag, value) for value in values)
@@ -293,6 +373,8 @@ def measure_scaling(binary: Path) -> Record:
 SECTIONS: dict[str, Callable[[Path], Record]] = {
     "tail": compare_tail,
     "width": compare_width,
+    "deep": compare_deep,
+    "limits": compare_limits,
     "ridge": compare_ridge,
     "scaling": measure_scaling,
 }

@@ -146,6 +146,16 @@ pub fn entry_resolved_to(
     depths.iter().map(|&depth| Ok(recursion.advance_to(depth, watch)?[0])).collect()
 }
 
+/// Sets each value from itself and the same entry of two other tiles.
+fn update(values: &mut [f64], [first, second]: [&[f64]; 2], new: impl Fn(f64, [f64; 2]) -> f64 + Sync) {
+    const PIECE: usize = 1 << 15;
+    values.par_chunks_mut(PIECE).zip(first.par_chunks(PIECE).zip(second.par_chunks(PIECE))).for_each(
+        |(values, (first, second))| {
+            values.iter_mut().zip(first.iter().zip(second)).for_each(|(value, (&a, &b))| *value = new(*value, [a, b]))
+        },
+    );
+}
+
 /// One tile on its way through the layers.
 struct Recursion<'a> {
     net: &'a Architecture,
@@ -189,11 +199,7 @@ impl<'a> Recursion<'a> {
     fn add_layer(&mut self, watch: &Watch) -> Result<()> {
         let (net, layer) = (self.net, self.layers_done);
         if layer > 0 {
-            self.covariances
-                .iter_mut()
-                .zip(&self.kernels)
-                .for_each(|(next, &kernel)| *next = net.next_covariance(kernel));
-            self.tangents.iter_mut().for_each(|tangent| *tangent = net.next_covariance(*tangent));
+            update(&mut self.covariances, [&self.kernels; 2], |_, [kernel, _]| net.next_covariance(kernel));
         }
         if self.resolution > 0.0 {
             let pair = Pair::from_stds(self.trajectories.map(|of_side| of_side[0][layer].std), self.covariances[0]);
@@ -211,9 +217,9 @@ impl<'a> Recursion<'a> {
             Tile { rows: &rows, columns: &columns, covariances: &self.covariances, symmetric: self.symmetric }
                 .kernels(phi, out, watch)?;
         }
-        for ((tangent, kernel), slope_kernel) in self.tangents.iter_mut().zip(&self.kernels).zip(&self.slope_kernels) {
-            *tangent = kernel + slope_kernel * *tangent;
-        }
+        update(&mut self.tangents, [&self.kernels, &self.slope_kernels], |last, [kernel, slope_kernel]| {
+            kernel + slope_kernel * if layer > 0 { net.next_covariance(last) } else { last }
+        });
         self.layers_done += 1;
         Ok(())
     }

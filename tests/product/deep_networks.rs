@@ -63,6 +63,8 @@ fn survival_on_one_input_matches_the_table_on_both_paths() {
         let (neurons, depth) = (number(&rows[0], 1) as usize, number(&rows[0], 2) as usize);
         let mut width = Width::default();
         (width.activations, width.widths, width.depths) = (activations(&[&rows[0][0]]), vec![neurons], vec![depth]);
+        // One layer alone has the one-layer convolution, which is good to 1% only.
+        width.depths.push(depth + 1);
         // A share above 1 is reached only from above.
         let rows: Vec<_> = rows.iter().filter(|row| number(row, 3) > 2.0).collect();
         (width.relative, width.at) = (true, rows.iter().map(|row| number(row, 3) - 1.0).collect());

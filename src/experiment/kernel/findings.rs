@@ -171,7 +171,8 @@ fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bo
 }
 
 fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colours: Colours) -> Panel {
-    let sides = shape.map(|len| len.div_ceil(MOST_CELLS));
+    // Differences would cancel in a mean.
+    let sides = shape.map(|len| if colours == Colours::Signed { 1 } else { len.div_ceil(MOST_CELLS) });
     let blocks = |axis: usize| {
         (0..shape[axis]).step_by(sides[axis]).map(move |start| start..shape[axis].min(start + sides[axis]))
     };

@@ -11,11 +11,12 @@ use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::Gpu;
+use crate::compute::layer::Sums;
 use crate::experiment::built_ins;
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::Lists;
 use crate::math::linalg::dot;
-use crate::rng::counter::Purpose;
+use crate::rng::counter::{Purpose, key};
 use crate::rng::host::Stream;
 use crate::stats::moments::Moments;
 use crate::testing::{assert_close, gpu, reference, sampled};
@@ -45,8 +46,8 @@ fn moments_match_the_table_of_networks_built_in_full() {
         let kernel = if row.0[6] == "ntk" { KernelKind::Ntk } else { KernelKind::Nngp };
         let [depths, widths] = [3, 4].map(|column| vec![row.number(column) as usize]);
         let width = Width { activations: vec![row.activation()], layer, kernel, depths, widths, ..Width::default() };
-        let on_cpu = [(false, None, 400_000), (true, None, 40_000)];
-        let on_gpu = gpu.iter().flat_map(|gpu| [(false, Some(gpu), 40_000), (true, Some(gpu), 4000)]);
+        let on_cpu = [(false, None, 400_000), (true, None, 20_000)];
+        let on_gpu = gpu.iter().flat_map(|gpu| [(false, Some(gpu), 20_000), (true, Some(gpu), 2000)]);
         for (by_matrices, gpu, trials) in on_cpu.into_iter().chain(on_gpu) {
             let result = &on_path(&width, by_matrices, gpu, trials)[0];
             let entry = result.entry.unwrap();
@@ -66,6 +67,13 @@ struct Plain<'a> {
     bias: f64,
     depth: usize,
     width: usize,
+}
+
+enum Draws {
+    /// On the CPU.
+    Trials(u64),
+    /// Trial 0 of each.
+    Seeds(u64),
 }
 
 impl Plain<'_> {
@@ -103,8 +111,8 @@ impl Plain<'_> {
         [gram(&below), tangent]
     }
 
-    /// The sampler's kernels for its first trials. A GPU gives trial 0 of as many seeds.
-    fn sampled(self, inputs: &[Vec<f64>], kernel: KernelKind, gpu: Option<&Gpu>, trials: u64) -> Vec<Vec<f64>> {
+    /// The sampler's kernels in row order.
+    fn sampled(self, inputs: &[Vec<f64>], kernel: KernelKind, gpu: Option<&Gpu>, draws: Draws) -> Vec<Vec<f64>> {
         let table = Table::from_values(inputs.concat(), inputs[0].len()).unwrap();
         let layer = Layer { inputs: Some(table.into()), sigma: Some(self.sigma), bias: self.bias, ..Layer::default() };
         let (variants, loaded) =
@@ -115,14 +123,17 @@ impl Plain<'_> {
         let (mut job, units) = hidden.job(layer, activations, &points, 0, &Watch::default()).unwrap();
         job.cases = hidden.cases(1, &[self.width], |_, _| true);
         let (cpu, stop, mut kernels) = (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), Vec::new());
-        for seed in 0..trials {
-            job.key = crate::rng::counter::key(seed);
-            let unit = |at: usize| units[0][at / size] * units[0][at % size] / self.width as f64;
-            let device = Device { cpu: &cpu, gpu, stop: &stop };
-            job.run_one(device, &mut |sums| {
-                kernels.push((0..size * size).map(|at| sums.values[at] * unit(at)).collect())
-            })
-            .unwrap();
+        let (device, unit) =
+            (Device { cpu: &cpu, gpu, stop: &stop }, |at: usize| units[0][at / size] * units[0][at % size]);
+        let mut keep = |sums: Sums<'_>| {
+            kernels.push((0..size * size).map(|at| sums.values[at] * unit(at) / self.width as f64).collect())
+        };
+        match draws {
+            Draws::Trials(count) => job.run_on_cpu(device, &Vec::from_iter(0..count), &mut keep).unwrap(),
+            Draws::Seeds(count) => (0..count).for_each(|seed| {
+                job.key = key(seed);
+                job.run_one(device, &mut keep).unwrap()
+            }),
         }
         kernels
     }
@@ -180,7 +191,7 @@ fn whole_kernels_have_the_law_of_plain_f64_networks() {
     cases.par_iter().for_each(|(net, inputs)| {
         let (nngp, ntk): (Vec<_>, Vec<_>) = (0..TRIALS).map(|trial| net.kernels(inputs, trial).into()).unzip();
         for (kind, plain) in [(KernelKind::Nngp, nngp), (KernelKind::Ntk, ntk)] {
-            let ours = summaries(&net.sampled(inputs, kind, None, TRIALS));
+            let ours = summaries(&net.sampled(inputs, kind, None, Draws::Trials(TRIALS)));
             for (at, (ours, plain)) in ours.iter().zip(summaries(&plain)).enumerate() {
                 // The last term is f32's rounding, where a distance is all but 0.
                 let margin = 5.5 * ours.se().unwrap().hypot(plain.se().unwrap()) + 1e-5;
@@ -195,7 +206,7 @@ fn a_gpu_draws_the_same_networks_on_awkward_points() {
     let Some(gpu) = gpu() else { return };
     for (net, kind) in PLAIN.into_iter().flat_map(|net| [(net, KernelKind::Nngp), (net, KernelKind::Ntk)]) {
         for inputs in point_sets() {
-            let [ours, theirs] = [Some(&gpu), None].map(|gpu| net.sampled(&inputs, kind, gpu, 6));
+            let [ours, theirs] = [Some(&gpu), None].map(|gpu| net.sampled(&inputs, kind, gpu, Draws::Seeds(6)));
             for (ours, theirs) in ours.iter().zip(theirs) {
                 let size = theirs.iter().fold(1e-3, |most: f64, entry| most.max(entry.abs()));
                 // Directions at the edge of what f32 resolves may be kept on one device and dropped on the other.

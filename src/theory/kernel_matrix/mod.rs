@@ -1,5 +1,6 @@
 //! One layer's limiting kernel on a tile of many points by many points.
 
+mod arcs;
 mod patches;
 mod series;
 
@@ -12,6 +13,7 @@ use crate::model::activation::Activation;
 use crate::model::network::Architecture;
 use crate::model::pair::Pair;
 use crate::watch::Watch;
+use arcs::Arc;
 use patches::Wanted;
 use series::{expansions, orders_needed};
 
@@ -98,8 +100,14 @@ impl Tile<'_> {
         entry: impl Fn(usize, usize, Pair) -> f64 + Sync,
     ) -> Result<()> {
         let (phase, parity) = (watch.begin("finding the limiting kernel", self.rows.len()), phi.parity());
+        let (arc, stds) = (Arc::of(phi), self.columns.iter().map(|point| point.std).collect::<Vec<_>>());
         out.par_chunks_mut(self.columns.len()).enumerate().try_for_each(|(i, row)| {
-            for (j, place) in row[..self.row_len(i)].iter_mut().enumerate() {
+            let row = &mut row[..self.row_len(i)];
+            match arc {
+                Some(arc) => arc.fill_row(self.rows[i].std, &stds, &self.covariances[i * stds.len()..], row),
+                None => row.fill(f64::NAN),
+            }
+            for (j, place) in row.iter_mut().enumerate().filter(|(_, place)| place.is_nan()) {
                 let (pair, energy) = (self.pair(i, j), self.rows[i].energy);
                 *place = match (pair.std[0] == pair.std[1], pair.rho, parity) {
                     (true, 1.0, _) => energy,
