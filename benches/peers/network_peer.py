@@ -47,13 +47,12 @@ def kernels(
     if not tangent:
         return total
     signal = normal(batch, 1, neurons) / math.sqrt(neurons)
-    for layer in reversed(range(DEPTH)):
-        gradient = signal * (features[layer] > 0)
-        if layer == 0:
-            return total + (gradient @ gradient.mT) * (factor @ factor.mT)
-        below = features[layer - 1]
+    for layer in reversed(range(1, DEPTH)):
+        gradient, below = signal * (features[layer] > 0), features[layer - 1]
         total = total + (gradient @ gradient.mT) * (gain**2 * (below @ below.mT) + BIAS**2)
         signal = gain * (gradient @ weights[layer - 1].mT)
+    gradient = signal * (features[0] > 0)
+    return total + (gradient @ gradient.mT) * (factor @ factor.mT)
 
 
 def sampler(args: argparse.Namespace, batch: int) -> Callable[[], float]:

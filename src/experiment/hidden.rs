@@ -11,6 +11,7 @@ use crate::model::activation::Activation;
 use crate::model::network::{Architecture, KernelKind};
 use crate::model::pair::Pair;
 use crate::model::points::Points;
+use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, key};
 use crate::run::file::is_default;
 use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, WEIGHTS};
@@ -95,6 +96,14 @@ impl Hidden {
         limits::matrices(&self.architecture(phi, layer)?, rows, columns, &self.depths, watch)
     }
 
+    /// At each depth, how far the closest pair's limit moves if it counts as parallel once f32 cannot tell it apart.
+    pub fn unresolved(&self, phi: &Activation, layer: &Network, points: &Points, watch: &Watch) -> Result<Vec<f64>> {
+        let (net, pair) = (self.architecture(phi, layer)?, closest_pair(points, watch)?);
+        let entries = |resolution: f64| limits::entry_resolved_to(&net, pair, resolution, &self.depths, watch);
+        let blurred = entries(Inputs::resolution(is_pair(layer, points.stds.len())))?;
+        Ok(entries(0.0)?.iter().zip(blurred).map(|(exact, blurred)| (exact - blurred).abs()).collect())
+    }
+
     /// Refuses at once if networks on this many points cannot be drawn, with `matrices` more of P × P for each channel.
     pub fn require_room(&self, layer: &Network, points: usize, activations: usize, matrices: usize) -> Result<()> {
         let channels = activations * self.depths.len();
@@ -162,4 +171,21 @@ pub fn is_pair(layer: &Network, points: usize) -> bool {
 
 pub fn point_units(net: &Architecture, trajectories: &[Trajectory], depth: usize) -> Vec<f64> {
     trajectories.iter().map(|trajectory| model::unit(net, &trajectory[depth - 1])).collect()
+}
+
+/// The two points that are nearest to parallel without being so, if there are such.
+fn closest_pair(points: &Points, watch: &Watch) -> Result<Pair> {
+    let (correlations, count) = (points.correlations(watch)?, points.stds.len());
+    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (i, j)));
+    let closeness =
+        |&(i, j): &(usize, usize)| Some(correlations[(i, j)].abs()).filter(|&rho| rho < 1.0 - 1e-14).unwrap_or(-1.0);
+    Ok(points.pair(pairs.max_by(|a, b| closeness(a).total_cmp(&closeness(b))).unwrap_or_default().into()))
+}
+
+/// Warns if an entry can be off by `unresolved` where its `size` and the width would have it far closer.
+pub fn unresolved_warning(unresolved: f64, size: f64, width: usize) -> Option<String> {
+    (unresolved > 0.3 * size / (width as f64).sqrt()).then(|| {
+        let share = brief(100.0 * unresolved / size);
+        format!("two of the points come closer than f32 can follow and are drawn as parallel, which moves their entry by {share}% of the largest; leave one out, or measure that pair alone")
+    })
 }

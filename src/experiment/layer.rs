@@ -15,7 +15,7 @@ use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::points::Points;
 use crate::model::scaling::Scaling;
-use crate::report::brief;
+use crate::report::{as_typed, brief};
 use crate::rng::counter::{MAX_DIM, key};
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
 use crate::run::file::is_default;
@@ -312,7 +312,7 @@ impl Network {
     /// The setting in a few words, for under a figure, less what varies within it.
     pub fn caption(&self, of_pair: bool, varied: Varied) -> String {
         let inputs = match self.rho {
-            Some(rho) => (!varied.rho).then(|| format!("ρ = {}", brief(rho))),
+            Some(rho) => (!varied.rho).then(|| format!("ρ = {}", as_typed(rho))),
             None if of_pair => Some(format!("rows {} and {}", self.pair[0], self.pair[1])),
             None => Some(format!("P = {}", self.rows)),
         };
@@ -347,7 +347,7 @@ impl Varied {
 
     /// The values of those that differ, such as `ρ = 0.5`.
     pub fn values(self, rho: Option<f64>, sigma: f64) -> impl Iterator<Item = String> {
-        let rho = rho.filter(|_| self.rho).map(|rho| format!("ρ = {}", brief(rho)));
-        rho.into_iter().chain(self.sigma.then(|| format!("σ = {}", brief(sigma))))
+        let rho = rho.filter(|_| self.rho).map(|rho| format!("ρ = {}", as_typed(rho)));
+        rho.into_iter().chain(self.sigma.then(|| format!("σ = {}", as_typed(sigma))))
     }
 }

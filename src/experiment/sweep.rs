@@ -11,9 +11,9 @@ use crate::backend::{Device, Pending};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::model::activation::Activation;
-use crate::report::Findings;
 use crate::report::plot::{Axis, Scale, typeset};
 use crate::report::summary::Column;
+use crate::report::{Findings, as_typed};
 use crate::run::devices::Devices;
 use crate::run::driver::{self, Finished};
 use crate::run::inputs::Loaded;
@@ -89,8 +89,8 @@ impl Axes {
         rho: impl Fn(&T) -> Option<f64> + 'static,
         sigma: impl Fn(&T) -> f64 + 'static,
     ) -> impl Iterator<Item = Column<T>> {
-        let rho = self.varied.rho.then(|| Column::new("rho", rho));
-        rho.into_iter().chain(self.varied.sigma.then(|| Column::new("sigma", sigma)))
+        let rho = self.varied.rho.then(|| Column::new("rho", move |result| rho(result).map(as_typed)));
+        rho.into_iter().chain(self.varied.sigma.then(|| Column::new("sigma", move |result| as_typed(sigma(result)))))
     }
 }
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::backend::DeviceInfo;
-pub use numbers::{brief, duration, with_error};
+pub use numbers::{as_typed, brief, duration, with_error};
 use summary::{Column, Summary};
 
 pub const REPORT_FILE: &str = "report.json";

@@ -32,6 +32,13 @@ pub fn duration(seconds: f64) -> String {
     format!("{} {name}", brief((10.0 * seconds / size).round() / 10.0))
 }
 
+/// A setting as it was typed, so that close values stay apart. One that was computed is rounded.
+pub fn as_typed(value: f64) -> String {
+    Some(value.to_string())
+        .filter(|text| text.len() <= 14 && (1e-3..1e6).contains(&value.abs()))
+        .unwrap_or_else(|| brief(value))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -67,7 +67,8 @@ fn fixed_point(phi: &Activation, sigma: f64, bias: f64) -> Option<f64> {
         };
     }
     let excess = |variance: f64| sigma * sigma * mean_square(phi, variance) + shift - variance;
-    let falls = |variance: f64| excess(variance) < 0.0;
+    // A fall too slow for f64 to see, as for a hard tanh near 0, is still a fall.
+    let falls = |variance: f64| excess(variance) < 1e-12 * variance;
     let (is_falling, mut variance) = (falls(start), start);
     while if is_falling { variance > LEAST * start.min(1.0) } else { variance < MOST * start.max(1.0) } {
         let next = variance * if is_falling { 0.8 } else { 1.25 };
@@ -160,6 +161,7 @@ mod tests {
             assert_close(settled.variance.unwrap(), expected, 1e-9, name);
             assert_eq!(settled.phase(), Some(phase), "{name}");
         }
+        assert_eq!(Settled::new(&Activation::built_in("hardtanh"), 1.0, 0.0).variance, Some(0.0));
         assert!(Settled::new(&Activation::built_in("relu"), 1.5, 0.0).variance.is_none());
     }
 }

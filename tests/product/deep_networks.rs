@@ -194,3 +194,16 @@ fn what_cannot_be_drawn_exactly_is_refused_with_its_reason() {
         sandbox.refuses("width -a x^3 --depth 5 --widths 2 --backend gpu", 2, "f32 cannot hold");
     }
 }
+
+#[test]
+fn what_f32_or_the_trials_cannot_show_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("near.csv", "1.0,0.0,0.0\n1.0,0.001,0.0\n0.0,0.6,0.8\n");
+    let chaotic = "-a tanh --sigma 3 --depth 40 --inputs near.csv";
+    let warnings = |line: &str| sandbox.json(line)["warnings"].to_string();
+    assert!(warnings(&format!("kernel {chaotic} --width 500")).contains("drawn as parallel"));
+    assert!(warnings(&format!("width {chaotic} --widths 500 --stat max --trials 3")).contains("drawn as parallel"));
+    assert_eq!(warnings(&format!("kernel {chaotic} --width 500 --rows 2")), "[]");
+    // So small a variance never meets tanh's bound.
+    assert!(warnings("width -a tanh --depth 100 --sigma 0.5 --widths 64 --trials 1000").contains("rare networks"));
+}

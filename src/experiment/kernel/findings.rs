@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::experiment::hidden::Hidden;
+use crate::experiment::hidden::{Hidden, unresolved_warning};
 use crate::experiment::layer::{Network, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
@@ -81,6 +81,8 @@ pub struct Found<'a> {
     pub limit: Vec<f64>,
     /// A network's width and kernel.
     pub drawn: Option<(usize, Vec<f64>)>,
+    /// How far that can be off at two points that f32 cannot tell apart.
+    pub unresolved: f64,
 }
 
 pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
@@ -88,7 +90,7 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
     let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
     let varied = Varied::among(found.iter().map(|found| found.layer));
     let columns = columns(hidden, varied, is_symmetric, found[0].drawn.is_some());
-    for (at, Found { phi, layer, depth, limit, drawn }) in found.into_iter().enumerate() {
+    for (at, Found { phi, layer, depth, limit, drawn, unresolved }) in found.into_iter().enumerate() {
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
@@ -115,6 +117,8 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
         let title = format!("Limiting kernel of {}", typeset(phi.name()));
         let mut panels = vec![heat_map(title, "K_{ij}", &limit, Colours::Rising)];
         if let Some((width, finite)) = drawn {
+            let doubt = max.and_then(|size| unresolved_warning(unresolved, size, width));
+            warnings.extend(doubt.map(|doubt| format!("{phi}, L = {depth}: {doubt}")));
             let gap: Vec<f64> = finite.iter().zip(&limit).map(|(q, k)| q - k).collect();
             result.layer = Some(LayerDeviation {
                 width,

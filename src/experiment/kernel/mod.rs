@@ -153,13 +153,21 @@ impl Kernel {
                 hidden.depths.iter().zip(hidden.limits(phi, layer, &points, columns.as_ref(), watch)?)
             {
                 require_entries(phi, &limit)?;
-                found.push(Found { phi, layer, depth, limit, drawn: None });
+                found.push(Found { phi, layer, depth, limit, drawn: None, unresolved: 0.0 });
             }
         }
         if let Some((width, devices)) = self.width.zip(devices) {
             let network = OneNetwork::new(hidden, (layer, activations), &points, width, self.seed, watch)?;
             let drawn = network.draw(found.iter().map(|found| &found.limit[..]).collect(), devices)?;
             found.iter_mut().zip(drawn).for_each(|(found, kernel)| found.drawn = Some((width, kernel)));
+            for (phi, found) in
+                activations.iter().zip(found.chunks_mut(hidden.depths.len())).filter(|_| hidden.is_deep())
+            {
+                found
+                    .iter_mut()
+                    .zip(hidden.unresolved(phi, layer, &points, watch)?)
+                    .for_each(|(found, gap)| found.unresolved = gap);
+            }
         }
         Ok(found)
     }

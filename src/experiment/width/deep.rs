@@ -18,7 +18,7 @@ use crate::model::pair::Pair;
 use crate::model::points::Points;
 use crate::model::scaling::Scaling;
 use crate::theory::kernel::require_finite;
-use crate::theory::limits::{Diagonal, entry_resolved_to, trajectories};
+use crate::theory::limits::{Diagonal, trajectories};
 use crate::watch::Watch;
 
 /// The share by which one layer's rounded constants and functions can move its kernel.
@@ -28,6 +28,8 @@ const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
 pub struct Deep {
     /// The bias in one entry is about this at most.
     pub rounding: f64,
+    /// The part of that which comes from two points that f32 cannot tell apart.
+    pub unresolved: f64,
     /// Whether the last layer is so often saturated that the kernel lies on a lattice.
     pub is_lumpy: bool,
     /// In a search, the widths that are tried. Each needs its own networks, so channels do not share them all.
@@ -45,7 +47,7 @@ pub fn channels(
     let net = hidden.architecture(phi, layer)?;
     let trajectories = trajectories(&net, &points.stds, hidden.deepest(), watch)?;
     let resolution = Inputs::resolution(is_pair(layer, count));
-    let unresolved = unresolved(&net, closest_pair(points, watch)?, resolution, &hidden.depths, watch)?;
+    let unresolved = hidden.unresolved(phi, layer, points, watch)?;
     let channel = |((&depth, limit), unresolved): ((&usize, Vec<f64>), f64)| {
         require_finite(phi, &limit)?;
         let own = |point: usize| limit[point * count + point];
@@ -60,6 +62,7 @@ pub fn channels(
         let last = Pair { std: [i, j].map(|point| trajectories[point][depth - 1].std), rho: 0.0 };
         let deep = Deep {
             rounding: entry_size * (magnified * LAYER_ROUNDING + (depth - 1) as f64 * resolution) + unresolved,
+            unresolved,
             is_lumpy: !hidden.is_tangent() && is_lumpy(phi, &typical_summands(phi, last)),
             widths: None,
         };
@@ -94,20 +97,4 @@ fn magnification(net: &Architecture, layers: &[Diagonal], watch: &Watch) -> Resu
     let (nudged, depth) = (Architecture { sigma: net.sigma * (1.0 + NUDGE), ..net.clone() }, layers.len());
     let moved = trajectories(&nudged, &[layers[0].std * (1.0 + NUDGE)], depth, watch)?[0][depth - 1].limit();
     Ok((depth as f64).max((moved / layers[depth - 1].limit()).ln().abs() / (2.0 * NUDGE)))
-}
-
-/// The two points that are nearest to parallel without being so, if there are such.
-fn closest_pair(points: &Points, watch: &Watch) -> Result<Pair> {
-    let (correlations, count) = (points.correlations(watch)?, points.stds.len());
-    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (i, j)));
-    let closeness =
-        |&(i, j): &(usize, usize)| Some(correlations[(i, j)].abs()).filter(|&rho| rho < 1.0 - 1e-14).unwrap_or(-1.0);
-    Ok(points.pair(pairs.max_by(|a, b| closeness(a).total_cmp(&closeness(b))).unwrap_or_default().into()))
-}
-
-/// At each depth, how far a pair's limit moves if it counts as parallel once f32 cannot tell it apart.
-fn unresolved(net: &Architecture, pair: Pair, resolution: f64, depths: &[usize], watch: &Watch) -> Result<Vec<f64>> {
-    let (exact, blurred) =
-        (entry_resolved_to(net, pair, 0.0, depths, watch)?, entry_resolved_to(net, pair, resolution, depths, watch)?);
-    Ok(exact.iter().zip(blurred).map(|(exact, blurred)| (exact - blurred).abs()).collect())
 }

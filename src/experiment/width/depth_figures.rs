@@ -11,8 +11,8 @@ use crate::stats::interval::student_95;
 const MOST_WIDTHS: usize = 4;
 const MOST_DEPTHS: usize = 3;
 
-pub fn depth_axis() -> Axis {
-    Axis::new("depth L", Scale::Log)
+pub fn depth_axis(depths: &[usize]) -> Axis {
+    Axis::new("depth L", if depths[depths.len() - 1] > 8 * depths[0] { Scale::Log } else { Scale::Index })
 }
 
 /// The RMS deviation against `x`, in units of `unit`, with a line for each label. The output's RMS hardly
@@ -57,7 +57,7 @@ pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
     lines.retain(|(_, line)| widths.contains(&line[0].width));
     let ratio = (Axis::new("depth over width, L/N", Scale::Log), |at: &WidthResult| depth(at) / at.width as f64);
     let panels = vec![
-        panel(wording, lines.clone(), (depth_axis(), depth), wording.settings.relative),
+        panel(wording, lines.clone(), (depth_axis(&wording.settings.hidden.depths), depth), wording.settings.relative),
         panel(wording, lines, ratio, true),
     ];
     Figure::new("width_depth", panels, wording.caption(results[0].trials) + &thinning_note(&widths, all, "widths"))

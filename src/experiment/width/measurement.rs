@@ -10,7 +10,9 @@ use super::results::{EntryShift, Setup, WidthResult};
 use super::settings::{Settings, Stat};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
-use crate::model::growth::TailClass;
+use crate::experiment::hidden::unresolved_warning;
+use crate::math::{largest, linspace};
+use crate::model::network::KernelKind;
 use crate::report::{brief, known, or_nan};
 use crate::stats::moments::Moments;
 
@@ -137,6 +139,8 @@ impl Measurement<'_> {
         warnings
             .extend(self.about_variance(result).map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
         warnings.extend(self.is_dominated(result).then(|| self.here(DOMINATED)));
+        let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
+        warnings.extend(unresolved_warning(unresolved, self.entry_size(), self.width).map(|doubt| self.here(&doubt)));
 
         let slack = self.blur.slack(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
@@ -165,16 +169,26 @@ impl Measurement<'_> {
         warnings
     }
 
+    /// √(KᵢᵢKⱼⱼ) at the plan's pair.
+    fn entry_size(&self) -> f64 {
+        self.channel.size.filter(|_| self.settings.stat == Stat::Entry).unwrap_or(self.channel.kernel)
+    }
+
+    /// Whether the activation's own bound is so near that the kernel has no room for a heavy tail.
+    fn is_capped(&self, setup: Setup) -> bool {
+        let phi = self.settings.channels()[self.at].0;
+        let cap = largest(linspace(-50.0, 50.0, 201).map(|x| phi.eval(x).powi(2)));
+        phi.growth().is_bounded() && setup.kernel == KernelKind::Nngp && cap < 30.0 * self.entry_size()
+    }
+
     /// Whether a deep network's moments rest on draws too rare to have been seen. Its kernel is roughly lognormal,
     /// with a variance of 5L/N in its logarithm for ReLU, so a mean square takes about exp(20 L/N) trials.
     fn is_dominated(&self, result: &WidthResult) -> bool {
-        let (rms, Setup { depth, tail_class, .. }) = (or_nan(result.rms), result.setup);
+        let (rms, depth) = (or_nan(result.rms), result.setup.depth);
         let is_narrow = 20.0 * (depth - 1) as f64 > self.width as f64 * (result.trials.max(100) as f64).ln();
         let is_noisy = result.trials >= 100 && self.cell.squares.se() > self.cell.squares.mean().map(|mean| 0.3 * mean);
         let is_short = rms < LEAST_RMS_SHARE * or_nan(self.exact_rms());
-        self.channel.deep.is_some()
-            && tail_class != Some(TailClass::Bounded.name())
-            && (is_narrow || is_noisy || is_short)
+        self.channel.deep.is_some() && !self.is_capped(result.setup) && (is_narrow || is_noisy || is_short)
     }
 
     fn about_variance(&self, result: &WidthResult) -> Option<&'static str> {

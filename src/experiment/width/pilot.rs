@@ -145,7 +145,10 @@ pub fn bracket(
         let seconds = trials * (layers * width + 64.0) * seconds_per_neuron;
         let remedy = match width > effort.widest as f64 {
             true => format!("widths end at {}", effort.widest),
-            false if seconds > budget => "allow that with --time".into(),
+            false if seconds > budget && settings.layer.is_gaussian() => "allow that with --time".into(),
+            false if seconds > budget => {
+                "--time allows that, but these weights shift the kernel, so first see with --widths whether any width can do".into()
+            }
             false => return None,
         };
         let (trials, width, time) = (brief(trials), brief(width.round()), duration(seconds));

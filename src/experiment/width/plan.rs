@@ -189,7 +189,7 @@ impl Plan {
         for ((phi, _), channel) in settings.channels().into_iter().zip(&self.channels) {
             require!(
                 channel.deep.is_none() || self.product_neuron(settings, phi).is_some(),
-                "{DOWN_TO} needs the exact law, which a deep network has only for a homogeneous activation such as relu or x^2, with no {BIAS}, {KERNEL} nngp and one input: {RHO} 1, or one row twice in {PAIR}"
+                "{DOWN_TO} needs the exact law, which a deep network has only for a homogeneous activation of positive degree, such as relu or x^2, with no {BIAS}, {KERNEL} nngp and one input: {RHO} 1, or one row twice in {PAIR}"
             );
             require!(
                 channel.deep.is_some() || channel.variance.is_finite(),

@@ -16,6 +16,12 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         wording.setting(),
         wording.measured()
     );
+    let aim = match results.iter().filter(|result| result.required_width.is_none()).count() {
+        0 => aim,
+        missing => {
+            format!("{aim} No width was confirmed for {missing} of the {} settings, which are left out.", results.len())
+        }
+    };
     if let Some(across) = wording.axes.across {
         let label = |at: &ToleranceResult| wording.name_at_depth(&at.activation, at.setup);
         let panel = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
@@ -23,8 +29,12 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
     }
     let mut figures = vec![Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials))];
     if wording.settings.hidden.depths.len() > 1 {
-        let panel =
-            required(results, |at| wording.name(&at.activation, at.setup), depth_axis(), |at| at.setup.depth as f64);
+        let panel = required(
+            results,
+            |at| wording.name(&at.activation, at.setup),
+            depth_axis(&wording.settings.hidden.depths),
+            |at| at.setup.depth as f64,
+        );
         figures.push(Figure::new("width_depth", vec![panel], aim));
     }
     figures
