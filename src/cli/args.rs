@@ -47,7 +47,8 @@ pub enum Command {
     /// Do random features beat a linear model here?
     #[command(
         after_help = "Lists take commas, or FIRST:LAST:COUNT with an optional :log. The run sweeps their product.\n\n\
-        Examples:\n  widetail ridge --alpha 0:1:11\n  widetail ridge --inputs x.npy --labels y.npy --classes 0,6 --train 1000"
+        Examples:\n  widetail ridge --alpha 0:1:11\n  widetail ridge --inputs table.csv --label-column target\n  \
+        widetail ridge --inputs x.npy --labels y.npy --classes 0,6 --train 1000"
     )]
     Ridge(Box<RidgeArgs>),
     /// Make the papers' figures, and test their claims

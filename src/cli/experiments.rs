@@ -126,7 +126,7 @@ pub struct KernelArgs {
     /// Other points for the kernel's columns, such as a test set
     #[arg(long, value_name = "FILE", requires = "inputs")]
     against: Option<PathBuf>,
-    /// Which array of an .npz file holds them
+    /// Which array of that file holds them
     #[arg(long, value_name = "NAME", requires = "inputs")]
     against_array: Option<String>,
     /// Also draw one network of this width
@@ -200,18 +200,21 @@ impl ProfileArgs {
 pub struct RidgeArgs {
     #[command(flatten)]
     activations: ActivationArgs,
-    /// rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned [default: the first three, with L = 3, 4, 5]
+    /// rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned, kernel [default: the first three, with L = 3, 4, 5]
     #[arg(long, value_delimiter = ',')]
     model: Vec<Model>,
-    /// Training rows m [default: 500]
+    /// Training rows m [default: 500, or three quarters of a small table]
     #[arg(long, value_parser = counts, allow_hyphen_values = true)]
     train: Vec<List<usize>>,
-    /// Features k [default: 500, or the inputs' dimension]
+    /// Features k [default: 500, or the inputs' dimension; the larger for a labelled or small table]
     #[arg(long, value_parser = counts, allow_hyphen_values = true)]
     features: Vec<List<usize>>,
     /// The ridge penalty [default: 0.01]
     #[arg(long, value_parser = numbers, allow_hyphen_values = true)]
     lambda: Vec<List<f64>>,
+    /// Give the features an unpenalised intercept
+    #[arg(long)]
+    intercept: bool,
     /// Independent draws [default: 50; unlimited with --time]
     #[arg(long, value_parser = count::<u64>, allow_hyphen_values = true)]
     trials: Option<u64>,
@@ -243,18 +246,21 @@ pub struct RidgeArgs {
 
     #[command(flatten)]
     file: FileArgs,
-    /// One label a row; CIFAR-10 batches carry their own
+    /// The column that holds the labels: a name, or a number from 0, or from -1 at the end
+    #[arg(long, value_name = "NAME|NUMBER", allow_hyphen_values = true)]
+    label_column: Option<String>,
+    /// One label a row: numbers, words or booleans; libsvm files and CIFAR-10 batches carry their own
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// Which array of an .npz file holds the labels
+    /// Which array of that file holds the labels
     #[arg(long, value_name = "NAME")]
     label_array: Option<String>,
     /// Whether the labels' first row is a header
     #[arg(long, value_parser = choice(YES_NO), ignore_case = true)]
     label_header: Option<bool>,
-    /// Keep two labels, as -1 and +1
-    #[arg(long, value_name = "A,B", value_parser = |text: &str| two(text, ',', number), allow_hyphen_values = true)]
-    classes: Option<[f64; 2]>,
+    /// Keep these labels: two as -1 and +1, or more each against the rest; `all` keeps all, and `none` fits values
+    #[arg(long, value_name = "A,B,...", allow_hyphen_values = true)]
+    classes: Option<String>,
     /// The probability of flipping each label [default: 0]
     #[arg(long, value_parser = numbers, allow_hyphen_values = true)]
     flip: Vec<List<f64>>,
@@ -275,8 +281,12 @@ impl RidgeArgs {
         (ridge.models, ridge.teachers, ridge.spikes) = (self.model.clone(), self.teacher.clone(), self.spike.clone());
         (ridge.train, ridge.features, ridge.dim) = (flatten(&self.train), flatten(&self.features), flatten(&self.dim));
         (ridge.lambda, ridge.theta, ridge.alpha) = (flatten(&self.lambda), flatten(&self.theta), flatten(&self.alpha));
-        (ridge.flip, ridge.input_noise, ridge.classes) =
-            (flatten(&self.flip), flatten(&self.input_noise), self.classes);
+        (ridge.flip, ridge.input_noise) = (flatten(&self.flip), flatten(&self.input_noise));
+        (ridge.label_column, ridge.intercept) = (self.label_column.clone(), self.intercept);
+        match self.classes.as_deref() {
+            Some(word @ ("all" | "none")) => ridge.classify = Some(word == "all"),
+            names => ridge.class_names = names.iter().flat_map(|names| names.split(',')).map(String::from).collect(),
+        }
         (ridge.inputs, ridge.rows, ridge.normalize, ridge.raw) =
             (self.file.input(), self.file.rows, self.file.normalize, self.raw);
         ridge.labels = self.file.labels(self.labels.as_ref(), self.label_array.as_ref(), self.label_header);

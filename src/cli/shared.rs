@@ -24,7 +24,8 @@ const LAWS: &[(&str, WeightLaw)] = &[
 #[derive(Args)]
 #[command(next_help_heading = "Your own points")]
 pub struct FileArgs {
-    /// Points, one a row: CSV, TSV, .npy, .npz, IDX or CIFAR-10, gzipped or not
+    /// Points, one a row: CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or CIFAR-10,
+    /// gzipped or not; - reads standard input
     #[arg(long, value_name = "FILE")]
     inputs: Option<PathBuf>,
     /// Keep the first N rows
@@ -33,7 +34,7 @@ pub struct FileArgs {
     /// Scale each row to unit length
     #[arg(long)]
     pub normalize: bool,
-    /// Which array of an .npz file
+    /// Which array of an .npz, safetensors or MATLAB file
     #[arg(long, value_name = "NAME", requires = "inputs")]
     array: Option<String>,
     /// Whether a text file's first row names its columns
@@ -45,6 +46,10 @@ pub struct FileArgs {
     /// A text file's decimal mark
     #[arg(long, value_parser = choice(&[("point", false), ("comma", true)]), ignore_case = true, requires = "inputs")]
     decimal: Option<bool>,
+}
+
+fn input(path: &PathBuf, options: ReadOptions) -> Input {
+    if path.as_os_str() == "-" { Input::standard_input(options) } else { Input::file(path, options) }
 }
 
 impl FileArgs {
@@ -61,14 +66,14 @@ impl FileArgs {
         let mut options = ReadOptions::default();
         (options.array, options.header) = (array.cloned(), self.header);
         (options.index_column, options.decimal_comma) = (self.index_column, self.decimal);
-        Input::file(path, options)
+        input(path, options)
     }
 
     /// Labels share the inputs' decimal mark, and may be another array of the same archive.
     pub fn labels(&self, path: Option<&PathBuf>, array: Option<&String>, header: Option<bool>) -> Option<Input> {
         let mut options = ReadOptions::default();
         (options.array, options.header, options.decimal_comma) = (array.cloned(), header, self.decimal);
-        path.or(array.and(self.inputs.as_ref())).map(|path| Input::file(path, options))
+        path.or(array.and(self.inputs.as_ref())).map(|path| input(path, options))
     }
 }
 

@@ -39,10 +39,16 @@ impl Matrix {
         })
     }
 
-    /// The values of a matrix that is no view, in row order, one item of the batch after another.
+    /// In row order, one item of the batch after another.
     pub fn values(&self) -> Vec<f32> {
         let mut values = Vec::with_capacity(self.shape().iter().product());
-        self.buffer.chunks_exact(self.row_stride).for_each(|row| values.extend_from_slice(&row[..self.columns]));
+        for (item, row) in (0..self.batch).flat_map(|item| (0..self.rows).map(move |row| (item, row))) {
+            let from_row = &self.buffer[item * self.batch_stride + row * self.row_stride..];
+            match self.column_stride {
+                1 => values.extend_from_slice(&from_row[..self.columns]),
+                stride => values.extend(from_row.iter().step_by(stride).take(self.columns)),
+            }
+        }
         values
     }
 

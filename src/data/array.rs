@@ -1,16 +1,19 @@
 //! The raw values of a binary array, once its header has been read.
 
-use std::io::Read;
-
-use super::bytes::take;
+use super::bytes::{Source, take};
 use super::table::{Channels, Table, Values};
-use super::{MAX_VALUES, Parsed};
+use super::{MAX_VALUES, Parsed, ReadOptions};
+
+/// A smaller array is read whole, whatever rows are needed, so that it is checked and hashed as it always was.
+const ALWAYS_WHOLE: u64 = 1 << 26;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Unsigned,
     Signed,
     Float,
+    /// bfloat16.
+    Brain,
 }
 
 pub struct Layout {
@@ -20,29 +23,55 @@ pub struct Layout {
     pub big_endian: bool,
     pub fortran_order: bool,
     pub shape: Vec<u64>,
+    /// Whether nothing may follow it.
+    pub ends_file: bool,
 }
 
 impl Layout {
-    /// The rest of `source` as a table. The first axis gives the rows; the others are flattened.
-    pub fn read(&self, source: &mut dyn Read, format: &str) -> Parsed<Table> {
+    /// The array that `source` is at, as a table. The first axis gives the rows; the others are flattened.
+    pub fn read(&self, source: &mut Source<'_>, format: &str, options: &ReadOptions) -> Parsed<Table> {
         let shape = &self.shape;
-        let count =
-            shape.iter().try_fold(1u64, |count, &side| count.checked_mul(side)).filter(|&count| count <= MAX_VALUES);
-        let count =
-            count.ok_or_else(|| format!("claims the shape {shape:?}, over the limit of {MAX_VALUES} values"))? as usize;
-        if count == 0 || shape.is_empty() {
+        let too_large = || format!("claims the shape {shape:?}, over the limit of {MAX_VALUES} values");
+        let claimed =
+            shape.iter().try_fold(self.size as u64, |bytes, &side| bytes.checked_mul(side)).ok_or_else(too_large)?;
+        if claimed == 0 || shape.is_empty() {
             return Err(format!("has the shape {shape:?}, with no rows of numbers"));
         }
-        let claimed = count * self.size;
-        let mut bytes = take(source, claimed as u64 + 1)?;
-        if bytes.len() != claimed {
-            let problem = if bytes.len() < claimed {
-                format!("is truncated at {} bytes of data", bytes.len())
-            } else {
-                "runs on past its data".into()
-            };
-            return Err(format!("{problem}: its header claims {claimed} bytes, for the shape {shape:?}"));
+        let rows =
+            options.rows.filter(|_| claimed > ALWAYS_WHOLE).map_or(shape[0], |rows| shape[0].min(rows.max(1) as u64));
+        let wanted = claimed / shape[0] * rows;
+        if wanted / self.size as u64 > MAX_VALUES {
+            return Err(too_large());
         }
+        // In Fortran order, each column's rows lie together.
+        let (run, gap) = match self.fortran_order && rows < shape[0] {
+            true => (rows * self.size as u64, (shape[0] - rows) * self.size as u64),
+            false => (wanted, 0),
+        };
+        let mut bytes = take(source, run)?;
+        while (bytes.len() as u64) < wanted {
+            source.skip(gap)?;
+            match take(source, run)? {
+                more if more.len() as u64 == run => bytes.extend(more),
+                _ => {
+                    return Err(format!(
+                        "is truncated at {} bytes of data: its header claims {claimed} bytes, for the shape {shape:?}",
+                        bytes.len()
+                    ));
+                }
+            }
+        }
+        if self.ends_file && wanted == claimed && !take(source, 1)?.is_empty() {
+            return Err(format!("runs on past its data: its header claims {claimed} bytes, for the shape {shape:?}"));
+        }
+        let mut table = Self { shape: [&[rows], &shape[1..]].concat(), ..*self }.table(bytes, format)?;
+        table.rows_in_file = shape[0] as usize;
+        table.skipped.extend((rows < shape[0]).then(|| format!("the other {} rows", shape[0] - rows)));
+        Ok(table)
+    }
+
+    fn table(&self, mut bytes: Vec<u8>, format: &str) -> Parsed<Table> {
+        let (shape, count) = (&self.shape, bytes.len() / self.size);
         if self.fortran_order {
             bytes =
                 (0..count).flat_map(|at| &bytes[self.fortran_place(at) * self.size..][..self.size]).copied().collect();
@@ -78,6 +107,7 @@ impl Layout {
         match (self.kind, self.size) {
             (Kind::Unsigned, _) => bits as f64,
             (Kind::Signed, _) => ((bits << unused) as i64 >> unused) as f64,
+            (Kind::Brain, _) => half::bf16::from_bits(bits as u16).into(),
             (Kind::Float, 2) => half::f16::from_bits(bits as u16).into(),
             (Kind::Float, 4) => f32::from_bits(bits as u32).into(),
             (Kind::Float, _) => f64::from_bits(bits),

@@ -1,8 +1,35 @@
 //! Reads bytes within limits.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Seek};
 
 use super::{MAX_BYTES, Parsed};
+
+/// Bytes that can be passed over: in a file by seeking, and otherwise by reading them.
+pub enum Source<'a> {
+    File(&'a File),
+    Stream(&'a mut dyn Read),
+}
+
+impl Read for Source<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::File(file) => file.read(buffer),
+            Self::Stream(stream) => stream.read(buffer),
+        }
+    }
+}
+
+impl Source<'_> {
+    /// Going past the end shows only at the next read.
+    pub fn skip(&mut self, len: u64) -> Parsed<()> {
+        match self {
+            Self::File(file) => file.seek_relative(len.min(i64::MAX as u64) as i64),
+            Self::Stream(stream) => io::copy(&mut stream.take(len), &mut io::sink()).map(drop),
+        }
+        .map_err(unreadable)
+    }
+}
 
 pub fn unreadable(error: io::Error) -> String {
     match error.kind() {

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::bytes::{take_all, unreadable};
+use super::foreign;
+use super::labels::Labels;
 use super::table::{Channels, Table, Values};
 use super::{MAX_VALUES, Parsed};
 
@@ -29,7 +31,8 @@ pub fn read(bytes: &[u8]) -> Parsed<Table> {
     let pixels = records.iter().flat_map(|record| &record[1..]).copied().collect();
     let mut table = Table::new(Values::Bytes(pixels), PIXELS, "CIFAR-10")?;
     table.channels = Channels { count: 3, run: PIXELS / 3 };
-    table.labels = Some(records.iter().map(|record| record[0].into()).collect());
+    table.labels =
+        Some(Labels { stay_values: true, ..Labels::numbers(records.iter().map(|record| record[0].into()).collect()) });
     Ok(table)
 }
 
@@ -39,7 +42,7 @@ pub fn read_folder(folder: &Path) -> Parsed<Table> {
     let mut batches: Vec<_> =
         entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "bin")).collect();
     if batches.is_empty() {
-        return Err("is a folder with no CIFAR-10 .bin batches in it; name a file".into());
+        return Err(foreign::folder(folder).into());
     }
     batches.sort();
     let mut bytes = Vec::new();

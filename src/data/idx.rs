@@ -1,17 +1,15 @@
 //! The IDX format of MNIST and Fashion-MNIST.
 
-use std::io::Read;
-
-use super::Parsed;
 use super::array::{Kind, Layout};
-use super::bytes::take;
+use super::bytes::{Source, take};
 use super::table::Table;
+use super::{Parsed, ReadOptions};
 
 pub fn recognises(head: &[u8]) -> bool {
     matches!(head, [0, 0, 0x08 | 0x09 | 0x0b..=0x0e, 1..=4, ..])
 }
 
-pub fn read(source: &mut dyn Read) -> Parsed<Table> {
+pub fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
     let magic = take(source, 4)?;
     let (kind, size) = match magic[2] {
         0x08 => (Kind::Unsigned, 1),
@@ -26,5 +24,5 @@ pub fn read(source: &mut dyn Read) -> Parsed<Table> {
     if shape.len() != usize::from(magic[3]) {
         return Err("is truncated inside its IDX header".into());
     }
-    Layout { kind, size, big_endian: true, fortran_order: false, shape }.read(source, "IDX")
+    Layout { kind, size, big_endian: true, fortran_order: false, shape, ends_file: true }.read(source, "IDX", options)
 }

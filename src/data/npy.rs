@@ -5,19 +5,18 @@
 
 use std::io::{self, Write};
 
-use std::io::Read;
-
-use super::Parsed;
 use super::array::{Kind, Layout};
-use super::bytes::take;
+use super::bytes::{Source, take};
+use super::labels::Labels;
 use super::table::Table;
+use super::{MAX_BYTES, Parsed, ReadOptions};
 use crate::error::quoted;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 20;
 const MOST_AXES: usize = 32;
 
-pub(super) fn read(source: &mut dyn Read) -> Parsed<Table> {
+pub(super) fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
     let mut exactly = |len: u64| match take(source, len)? {
         bytes if bytes.len() as u64 == len => Ok(bytes),
         _ => Err("is truncated inside its .npy header".to_owned()),
@@ -32,10 +31,50 @@ pub(super) fn read(source: &mut dyn Read) -> Parsed<Table> {
         return Err(format!("claims a .npy header of {length} bytes, over the limit of {LONGEST_HEADER}"));
     }
     let header = String::from_utf8_lossy(&exactly(length)?).replace('"', "'").replace(char::is_whitespace, "");
-    layout(&header)?.read(source, "NumPy")
+    let (dtype, fortran_order, shape) = parse_header(&header)?;
+    let big_endian = dtype.starts_with('>');
+    let (kind, size) = match dtype.trim_start_matches(['<', '>', '|', '=']).as_bytes() {
+        [b'u', size @ (b'1' | b'2' | b'4' | b'8')] | [b'b', size @ b'1'] => (Kind::Unsigned, size),
+        [b'i', size @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, size),
+        [b'f', size @ (b'2' | b'4' | b'8')] => (Kind::Float, size),
+        [b'U' | b'S', ..] if options.labels_for.is_some() && !big_endian => return words(source, dtype, &shape),
+        b"V2" => return Err(
+            "holds raw pairs of bytes, which is how NumPy saves bfloat16; save x.astype('float32'), or use safetensors"
+                .into(),
+        ),
+        b"O" => return Err("holds pickled Python objects; save x.astype(float), or for labels x.astype(str)".into()),
+        _ => {
+            return Err(format!(
+                "holds the type {}; integers, booleans and float16 to float64 can be read",
+                quoted(dtype)
+            ));
+        }
+    };
+    Layout { kind, size: usize::from(size - b'0'), big_endian, fortran_order, shape, ends_file: true }
+        .read(source, "NumPy", options)
 }
 
-fn layout(header: &str) -> Parsed<Layout> {
+/// Labels as strings of one length, padded with zeros: UTF-32 for the type `U`, and bytes for `S`.
+fn words(source: &mut Source<'_>, dtype: &str, shape: &[u64]) -> Parsed<Table> {
+    let (is_wide, letters) = (dtype.contains('U'), dtype.trim_start_matches(|letter: char| !letter.is_ascii_digit()));
+    let size = letters.parse::<u16>().map_or(0, |letters| usize::from(letters) * if is_wide { 4 } else { 1 });
+    let (&[count] | &[count, 1]) = shape else {
+        return Err(format!("holds words in the shape {shape:?}, where one column is needed"));
+    };
+    let bytes = take(source, count.saturating_mul(size as u64).min(MAX_BYTES))?;
+    if size == 0 || (bytes.len() / size) as u64 != count {
+        return Err(format!("is truncated or damaged: its header claims {count} labels of the type {}", quoted(dtype)));
+    }
+    let letter = |&unit: &[u8; 4]| char::from_u32(u32::from_le_bytes(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
+    let word = |raw: &[u8]| {
+        if is_wide { raw.as_chunks().0.iter().map(letter).collect() } else { String::from_utf8_lossy(raw).into_owned() }
+    };
+    let words: Vec<String> = bytes.chunks_exact(size).map(|raw| word(raw).trim_end_matches('\0').into()).collect();
+    Table::of_labels(Labels::words(&words), "NumPy")
+}
+
+/// The type, whether the order is Fortran's, and the shape.
+fn parse_header(header: &str) -> Parsed<(&str, bool, Vec<u64>)> {
     let damaged = |key: &str| format!("has a damaged .npy header: no valid '{key}'");
     let after = |key: &str| header.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(|| damaged(key));
     let between = |key: &str, open: char, close: char| {
@@ -51,17 +90,6 @@ fn layout(header: &str) -> Parsed<Layout> {
         );
     }
     let dtype = between("descr", '\'', '\'')?;
-    let (kind, size) = match dtype.trim_start_matches(['<', '>', '|', '=']).as_bytes() {
-        [b'u', size @ (b'1' | b'2' | b'4' | b'8')] | [b'b', size @ b'1'] => (Kind::Unsigned, size),
-        [b'i', size @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, size),
-        [b'f', size @ (b'2' | b'4' | b'8')] => (Kind::Float, size),
-        _ => {
-            return Err(format!(
-                "holds the type {}; integers, booleans and float16 to float64 can be read",
-                quoted(dtype)
-            ));
-        }
-    };
     let fortran_order = match after("fortran_order")? {
         rest if rest.starts_with("True") => true,
         rest if rest.starts_with("False") => false,
@@ -70,10 +98,10 @@ fn layout(header: &str) -> Parsed<Layout> {
     let sides = between("shape", '(', ')')?.split_terminator(',');
     let shape: Option<Vec<u64>> = sides.map(|side| side.trim_end_matches('L').parse().ok()).collect();
     let shape = shape.filter(|shape| shape.len() <= MOST_AXES).ok_or_else(|| damaged("shape"))?;
-    Ok(Layout { kind, size: usize::from(size - b'0'), big_endian: dtype.starts_with('>'), fortran_order, shape })
+    Ok((dtype, fortran_order, shape))
 }
 
-/// A square float64 matrix as a `.npy` file.
+/// A float64 matrix as a `.npy` file.
 pub fn write(out: &mut impl Write, [rows, columns]: [usize; 2], values: &[f64]) -> io::Result<()> {
     // Padded so that the data start at byte 128.
     let header =

@@ -1,4 +1,4 @@
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Seek, SeekFrom, Write};
 
 use proptest::prelude::*;
 
@@ -6,17 +6,15 @@ use super::ReadOptions;
 use super::table::{Channels, Table};
 use crate::testing::property_config;
 
-const EXPECTED: [[f64; 3]; 2] = [[1.5, -2.0, 1200.25], [0.004, 5.0, 6.0]];
-
-fn parse(bytes: impl AsRef<[u8]>) -> Result<Table, String> {
+pub(super) fn parse(bytes: impl AsRef<[u8]>) -> Result<Table, String> {
     Table::parse(bytes.as_ref(), &ReadOptions::default()).map_err(|error| error.to_string())
 }
 
-fn rows(table: &Table) -> Vec<Vec<f64>> {
+pub(super) fn rows(table: &Table) -> Vec<Vec<f64>> {
     (0..table.rows()).map(|row| table.row(row)).collect()
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -38,74 +36,8 @@ fn npz(arrays: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 #[test]
-fn ordinary_ways_of_saving_a_table_give_the_same_numbers() {
-    for text in [
-        "1.5,-2,1200.25\n0.004,5,6",
-        "\u{feff}a,b,c\r\n1.5,-2,1200.25\r\n4e-3,5,6\r\n",
-        "Run 7 of 2024\n\nx 1,x 2,x 3\n# raw\n1.5, -2, 1200.25,\n,,\n0.004, 5, 6,\n",
-        "sep=;\na;b;c\n1,5;−2;1.200,25\n0,004;5;6\n",
-        "1,5\t-2\t1200,25\r0,004\t5\t6\r",
-        "  1.5  -2  1.20025D+03\n  0.004  5  6 # last\n",
-        "1,5 -2 1200,25\n0,004 5 6\n",
-        ",0,1,2\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
-        ",400.5,410,420\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
-        "1.500;-2;1200.250\n0.004;5;6\n",
-        "0,1,2\n1.5,-2,1200.25\n0.004,5,6\n",
-        ",Unnamed: 0,a,b,c\n0,0,1.5,-2,1200.25\n1,1,0.004,5,6\n",
-        "Unnamed: 0,0,1,2\n7,1.5,-2,1200.25\n3,0.004,5,6\n",
-        "\"V1\" \"V2\" \"V3\"\n\"1\" 1.5 -2 1200.25\n\"2\" 0.004 5 6\n",
-        "name,a,b,c\ncat,1.5,-2,\"1,200.25\"\ndog,0.004,5,6\n",
-        "\"1,5\",\"-2\",\"1200,25\"\n\"0,004\",\"5\",\"6\"\n",
-    ] {
-        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [text.as_bytes(), &utf16, &gzip(text.as_bytes())] {
-            assert_eq!(parse(bytes).map(|table| rows(&table)), Ok(EXPECTED.map(Vec::from).to_vec()), "{text}");
-        }
-    }
-    let summary = parse("title\n,a,b\n# note\n0,1,2\n\n1,3,4\n").unwrap().summary();
-    assert_eq!(
-        summary,
-        "2 rows by 2 columns (text with commas; skipped 1 comment, 1 blank row, 1 title line, a header, an index column)"
-    );
-}
-
-#[test]
-fn damaged_text_is_refused_with_its_place() {
-    for (text, cause) in [
-        ("1,2,3\n4,5\n", "line 2 has 2 values but line 1 has 3"),
-        ("1,2,3\n4,,6\n", "line 2, column 2 is empty"),
-        ("1,2,3\n4,5,NaN\n", "line 2, column 3 holds 'NaN'"),
-        ("NA,NA\n1,2\n", "line 1, column 1"),
-        ("#N/A,2\n1,2\n3,4\n", "line 1, column 1"),
-        ("1,2x,3\n4,5,6\n", "line 1, column 2 holds '2x'"),
-        ("about 1\t2\t3\n4\t5\t6\n7\t8\t9\n", "line 1, column 1"),
-        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3 is empty"),
-        ("a,b,c\n1,2,cat\n4,5,dog\n", "column 3 holds 'cat', not a number; remove"),
-        ("1,2,3,4,5,6\n1,2.5,3,4,5,6\n", "may be a header"),
-        ("1;2.5\n3;4,5\n", "line 2, column 2"),
-        ("1,1e999\n", "line 1, column 2"),
-        ("a,b\n", "no row of numbers"),
-        ("", "is empty"),
-    ] {
-        assert!(parse(text).is_err_and(|message| message.contains(cause)), "{text}: {:?}", parse(text));
-    }
-}
-
-#[test]
-fn an_ambiguous_table_names_the_flag_that_settles_it() {
-    let settle = |text: &str, flag: &str, options: ReadOptions, first_row: &[f64]| {
-        assert!(parse(text).unwrap_err().contains(flag), "{text}");
-        assert_eq!(Table::parse(text.as_bytes(), &options).unwrap().row(0), first_row);
-    };
+fn an_archive_of_several_arrays_asks_which() {
     let open = ReadOptions::default;
-    let only_a_header = Table::parse(b"0,1.5", &ReadOptions { header: Some(true), ..open() });
-    assert!(only_a_header.unwrap_err().to_string().contains("no row of numbers"));
-    settle("1.234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1234.0, 2.0]);
-    settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1.234, 2.0]);
-    settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(false), ..open() }, &[1234.0, 2.0]);
-    settle("0,1,2\n7,8,9\n", "--header", ReadOptions { header: Some(true), ..open() }, &[7.0, 8.0, 9.0]);
-    settle("0,1,2\n7,8,9\n", "--header", ReadOptions { header: Some(false), ..open() }, &[0.0, 1.0, 2.0]);
-    settle("0,.5\n1,.2\n2,.7\n", "--index-column", ReadOptions { index_column: Some(true), ..open() }, &[0.5]);
     let archive =
         npz(&[("x", &npy(1, "'|u1'", "False", "(1, 1)", &[3])), ("y", &npy(1, "'|u1'", "False", "(1,)", &[4]))]);
     assert!(parse(&archive).unwrap_err().contains("'x', 'y': pick one with --array"));
@@ -138,6 +70,85 @@ fn every_npy_type_version_and_order_is_read() {
     assert_eq!(rows(&parse(written).unwrap()), [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
 }
 
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/inputs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn safetensors(header: &str, data: &[u8]) -> Vec<u8> {
+    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat()
+}
+
+#[test]
+fn other_programs_formats_give_the_same_matrix() {
+    let expected = [[1.5, -2.25, 3.0], [0.5, 4.0, -1.0], [2.0, 0.0, 7.0], [-3.0, 1.0, 0.25]];
+    let brains: Vec<u8> =
+        expected.as_flattened().iter().flat_map(|&value| half::bf16::from_f64(value).to_le_bytes()).collect();
+    let two = r#"{"a":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},"X":{"dtype":"BF16","shape":[4,3],"data_offsets":[2,26]}}"#;
+    let by_columns: String = (0..12).map(|at| format!("{}\n", expected[at % 4][at / 4])).collect();
+    let named = |bytes: &[u8], name: &str| {
+        Table::parse(bytes, &ReadOptions { array: Some(name.into()), ..ReadOptions::default() })
+    };
+    for table in [
+        parse(sample("coo.mtx")).unwrap(),
+        parse(sample("matlab.mat")).unwrap(),
+        parse(gzip(&sample("tensor.safetensors"))).unwrap(),
+        parse(format!("%%MatrixMarket matrix array real general\n4 3\n{by_columns}")).unwrap(),
+        parse("1 qid:3 0:1.5 1:-2.25 2:3 # note\n2 0:.5 1:4 2:-1\n3 0:2 2:7\n4 0:-3 1:1 2:0.25").unwrap(),
+        named(&safetensors(two, &[&[9, 9], &brains[..]].concat()), "X").unwrap(),
+        named(&sample("several.mat"), "X").unwrap(),
+    ] {
+        assert_eq!(rows(&table), expected, "{}", table.format);
+    }
+    assert_eq!(rows(&named(&sample("several.mat"), "y").unwrap()).concat(), [1.0, 0.0, 1.0, 1.0]);
+    assert_eq!(rows(&named(&sample("several.mat"), "small").unwrap()), [[-7.0]]);
+    assert!(named(&sample("several.mat"), "S").unwrap_err().to_string().contains("save full(X)"));
+    let skew = parse("%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n").unwrap();
+    assert_eq!(rows(&skew), [[0.0, -1.0, -2.0], [1.0, 0.0, -3.0], [2.0, 3.0, 0.0]]);
+    assert_eq!(
+        rows(&parse("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n").unwrap()),
+        [[1.0, 1.0], [1.0, 0.0]]
+    );
+}
+
+#[test]
+fn formats_that_are_not_read_are_named_with_a_remedy() {
+    let mut torch = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    torch.start_file("x/data.pkl", zip::write::SimpleFileOptions::default()).unwrap();
+    for (bytes, remedy) in [
+        (b"\x80\x04\x95\x10\0\0\0".to_vec(), "pickle, which could run code"),
+        (torch.finish().unwrap().into_inner(), "torch.load"),
+        (npz(&["indices", "indptr", "format", "shape", "data"].map(|name| (name, &b"x"[..]))), "scipy.io.mmwrite"),
+        (sample("bf16.npy"), "bfloat16; save x.astype"),
+        (b"MATLAB 7.3 MAT-file".to_vec(), "'-v7'"),
+        (sample("coo.mtx")[..100].to_vec(), "claims 11 entries"),
+        (b"1 4000000000:1\n".to_vec(), "over the limit"),
+    ] {
+        assert!(parse(&bytes).is_err_and(|message| message.contains(remedy)), "{remedy}: {:?}", parse(&bytes));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("cifar-10-batches-py")).unwrap();
+    assert!(
+        Table::read(folder.path(), &ReadOptions::default()).unwrap_err().to_string().contains("cifar-10-binary.tar.gz")
+    );
+}
+
+#[test]
+fn only_the_rows_that_are_needed_are_read_from_a_large_array() {
+    let (folder, options) = (tempfile::tempdir().unwrap(), ReadOptions { rows: Some(2), ..ReadOptions::default() });
+    // Of 8 GB, which is over the limit, and of which only these bytes are ever written.
+    for (order, places) in [("False", [0, 1, 2, 3]), ("True", [0, 500_000_000, 1, 500_000_001])] {
+        let (header, path) = (npy(1, "'<f8'", order, "(500000000, 2)", &[]), folder.path().join(order));
+        let mut file = std::fs::File::create(&path).unwrap();
+        file.write_all(&header).unwrap();
+        for (value, place) in (1..).zip(places) {
+            file.seek(SeekFrom::Start(header.len() as u64 + 8 * place)).unwrap();
+            file.write_all(&f64::from(value).to_le_bytes()).unwrap();
+        }
+        let table = Table::read(&path, &options).unwrap();
+        assert_eq!((rows(&table).concat(), table.rows_in_file), (vec![1.0, 2.0, 3.0, 4.0], 500_000_000));
+    }
+}
+
 #[test]
 fn idx_and_cifar_pixels_stay_positive() {
     let idx = [0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 2, 128, 255];
@@ -145,7 +156,7 @@ fn idx_and_cifar_pixels_stay_positive() {
     let batch: Vec<u8> = [9u8, 0].iter().flat_map(|&label| [vec![label], vec![250; 3072]].concat()).collect();
     let table = parse(&batch).unwrap();
     assert_eq!((table.row(1), table.channels), (vec![250.0; 3072], Channels { count: 3, run: 1024 }));
-    assert_eq!(table.labels, Some(vec![9.0, 0.0]));
+    assert_eq!(table.labels.unwrap().values, [9.0, 0.0]);
     assert!(parse(&batch[..5000]).unwrap_err().contains("truncated in row 1"));
 }
 
@@ -172,34 +183,23 @@ proptest! {
     #![proptest_config(property_config(2000))]
 
     #[test]
-    fn written_tables_read_back_exactly(
-        values in prop::collection::vec(prop::array::uniform3(-1e6..1e6f64), 1..6),
-        delimiter in prop::sample::select(vec![",", ";", "\t", " ", " , "]),
-        ending in prop::sample::select(vec!["\n", "\r\n", "\r"]),
-        header: bool,
-        comma: bool,
-    ) {
-        let mark = if comma && !delimiter.contains(',') { "," } else { "." };
-        let lines = values.iter().map(|row| row.map(|value| value.to_string().replace('.', mark)).join(delimiter));
-        let text: Vec<String> = header.then(|| ["a", "b", "c"].join(delimiter)).into_iter().chain(lines).collect();
-        prop_assert_eq!(rows(&parse(text.join(ending)).unwrap()), values);
-    }
-
-    #[test]
     fn mangled_files_are_read_or_refused_in_one_line(
-        sample in 0usize..4,
+        which in 0usize..9,
         edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
-        keep in 1usize..400,
+        keep in 1usize..800,
+        labels_for in prop::option::of(1usize..4),
     ) {
         let array = npy(1, "'<i2'", "True", "(2, 2)", &[1; 8]);
-        let mut bytes = [b"t\n,a,\"b\"\n0,1.5,2\n1,3,4\n".to_vec(), npz(&[("x", &array)]), gzip(&array), array][sample].clone();
+        let others = ["coo.mtx", "label_only_last.libsvm", "matlab.mat", "several.mat", "tensor.safetensors"].map(sample);
+        let own = [b"t\n,a,\"b\"\n0,1.5,2\n1,3,4\n".to_vec(), npz(&[("x", &array)]), gzip(&array), array];
+        let mut bytes = own.into_iter().chain(others).nth(which).unwrap();
         for (at, byte) in edits {
             *at.get_mut(&mut bytes) = byte;
         }
         bytes.truncate(keep);
-        match parse(bytes) {
+        match Table::parse(&bytes, &ReadOptions { labels_for, ..ReadOptions::default() }) {
             Ok(table) => prop_assert!(rows(&table).concat().iter().all(|value| value.is_finite())),
-            Err(message) => prop_assert_eq!(message.lines().count(), 1),
+            Err(error) => prop_assert_eq!(error.to_string().lines().count(), 1),
         }
     }
 }

@@ -138,7 +138,8 @@ impl Layer {
         require!(self.inputs.is_some() || self.rows.is_none(), "{ROWS} needs {INPUTS}");
         require!(self.rows != Some(0), "{ROWS} must be at least 1");
 
-        let (loaded, mut variants) = (Loaded::read(&self.inputs, options)?, Vec::new());
+        let inputs = self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows));
+        let (loaded, mut variants) = (Loaded::read(&inputs, options)?, Vec::new());
         for (sigma, activations) in scales {
             for &rho in if rhos.is_empty() { &[0.5] } else { &rhos[..] } {
                 variants.push((self.network(rho, sigma, &loaded)?, activations.clone()));
@@ -173,7 +174,7 @@ impl Layer {
             rho,
             dim,
             rows,
-            pair: self.pair.unwrap_or([0, usize::from(available > 1)]),
+            pair: self.pair.unwrap_or([0, usize::from(loaded.tables.iter().all(|table| table.rows_in_file > 1))]),
             normalize: self.normalize,
             sigma,
             bias,

@@ -15,7 +15,10 @@ fn later_columns(command: &str) -> &'static str {
             "rounding log10_p_rounding depth bias kernel rho sigma relative limit_size tail_class tail_order spread spread_se"
         }
         "kernel" => "columns depth bias kernel sigma",
-        "ridge" => "train_gap train_gap_se",
+        "ridge" => {
+            "train_gap train_gap_se linear_test_mean linear_test_se linear_gap linear_gap_se beats_linear constant_test_mean \
+            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se"
+        }
         _ => "",
     }
 }

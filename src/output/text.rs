@@ -7,6 +7,9 @@ use crate::report::summary::Summary;
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.findings.lead.is_empty() {
+            writeln!(out, "{}\n", self.findings.lead.join("\n"))?;
+        }
         let Summary { rows, left_out } = &self.findings.summary;
         let widths: Vec<usize> =
             (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0)).collect();

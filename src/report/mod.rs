@@ -86,6 +86,8 @@ pub struct Findings {
     /// The JSON fields that say which result a row of a nested CSV table belongs to.
     pub keys: &'static [&'static str],
     pub summary: Summary,
+    /// Lines printed above the table. In JSON they are the first notes.
+    pub lead: Vec<String>,
     /// Lines printed under the table.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
@@ -109,6 +111,7 @@ impl Findings {
             summary: Summary::new(&results, columns),
             results: Results { json: results.iter().map(|result| json!(result)).collect(), typed: Arc::new(results) },
             keys: &[],
+            lead: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
             figures: Vec::new(),
@@ -203,7 +206,7 @@ impl Report {
             backend: &self.backend,
             seconds: self.seconds,
             warnings: &self.findings.warnings,
-            notes: &self.findings.notes,
+            notes: &[&self.findings.lead[..], &self.findings.notes].concat(),
             completeness: &self.completeness,
             results: &self.findings.results.json,
         };

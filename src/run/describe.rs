@@ -3,6 +3,7 @@
 use super::Experiment;
 use super::coverage::list_numbers;
 use super::file::Run;
+use super::inputs::account_for;
 use crate::backend::cpu;
 use crate::error::{Error, Result};
 use crate::report::{Completeness, Report};
@@ -14,6 +15,7 @@ pub const EXACT_VALUES: &str = "finding the exact values for the report";
 pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, bool)> {
     let phase = watch.begin(EXACT_VALUES, 0);
     let mut findings = run.findings(&phase)?;
+    account_for(&run.inputs, &mut findings);
     let (completeness, mut caveats) = completeness(run);
     caveats.extend(
         phase

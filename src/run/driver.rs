@@ -11,7 +11,7 @@ use super::describe::{EXACT_VALUES, describe, describe_whole};
 use super::devices::Devices;
 use super::file::{Run, Sealed, difference, identity};
 use super::folder::Folder;
-use super::inputs::Loaded;
+use super::inputs::{Loaded, account_for};
 use super::keeper::sample_run;
 use super::options::{Destination, RunOptions};
 use crate::backend::DeviceInfo;
@@ -38,7 +38,7 @@ impl Finished {
 
 /// A new run, or more of the same experiment if the destination holds it.
 pub fn start<E: Experiment>(
-    (settings, view, loaded): (E, E::View, Loaded),
+    (settings, view, mut loaded): (E, E::View, Loaded),
     count: Option<u64>,
     cpu: &Cpu,
     options: &RunOptions,
@@ -46,8 +46,8 @@ pub fn start<E: Experiment>(
     require!(count != Some(0), "{} must be at least 1", E::COUNTED);
     let started = Instant::now();
     let folder = Folder::claim(&options.out, E::COMMAND, options.shard)?;
-    let identity = identity(&settings, &loaded.sources);
-    let stored = folder.as_ref().map(|folder| stored_run::<E>(folder, &identity, options)).transpose()?.flatten();
+    let stored =
+        folder.as_ref().map(|folder| stored_run(folder, &settings, &mut loaded, options)).transpose()?.flatten();
     let mut devices = Devices::open(cpu, options)?;
     let run = match stored {
         Some(run) => Run { view, inputs: loaded.sources.clone(), ..run },
@@ -58,9 +58,10 @@ pub fn start<E: Experiment>(
             drop(phase);
             let phase = options.watch.begin(EXACT_VALUES, 0);
             if !settings.needs_samples(&plan) {
-                let findings = settings.findings(&plan, &Default::default(), &view, &phase)?;
+                let mut findings = settings.findings(&plan, &Default::default(), &view, &phase)?;
+                account_for(&loaded.sources, &mut findings);
                 let (backend, seconds) = (devices.device().info(), started.elapsed().as_secs_f64());
-                let report = Report::new(E::COMMAND, identity, backend, seconds, findings);
+                let report = Report::new(E::COMMAND, identity(&settings, &loaded.sources), backend, seconds, findings);
                 return if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok(Finished::whole(report, None)) };
             }
             Run {
@@ -83,12 +84,20 @@ pub fn start<E: Experiment>(
 }
 
 /// The run that a folder holds, if it is this experiment and this shard.
-fn stored_run<E: Experiment>(folder: &Folder, identity: &Value, options: &RunOptions) -> Result<Option<Run<E>>> {
+fn stored_run<E: Experiment>(
+    folder: &Folder,
+    settings: &E,
+    loaded: &mut Loaded,
+    options: &RunOptions,
+) -> Result<Option<Run<E>>> {
     if !folder.holds_run() {
         return folder.require_free(E::COMMAND, None).map(|()| None);
     }
     let (run, path) = (Sealed::read(&folder.path)?.open::<E>()?, folder.path.display());
-    if let Some(cause) = difference(&run.identity(), identity) {
+    if loaded.is_cut_from(&run.inputs) {
+        *loaded = Loaded::reread(&run.inputs, options)?;
+    }
+    if let Some(cause) = difference(&run.identity(), &identity(settings, &loaded.sources)) {
         return Err(bad_input!("{path} holds another experiment: {cause}; use another {OUT}"));
     }
     let Coverage { shards, only, .. } = run.coverage;

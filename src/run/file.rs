@@ -143,6 +143,9 @@ pub fn difference(there: &Value, here: &Value) -> Option<String> {
     let names = there.as_object()?.keys().chain(here.as_object()?.keys());
     names.filter(|&name| there[name] != here[name]).find_map(|name| match (name.as_str(), &there[name], &here[name]) {
         ("input_sha256", ..) => Some("the input data differ".into()),
+        // The first release did not record how it pooled columns. Its plans are compared instead.
+        ("channels", Value::Null, _) | ("channels", _, Value::Null) => None,
+        ("channels", ..) => Some("their inputs have other shapes, and so are standardised over other channels".into()),
         ("variants", Value::Array(there), Value::Array(here)) if there.len() == here.len() => {
             there.iter().zip(here).find_map(|(there, here)| difference(there, here))
         }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::options::RunOptions;
 use crate::data::ReadOptions;
-use crate::data::container::read_path;
+use crate::data::container::{read_path, read_stream};
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, require};
+use crate::report::Findings;
 use crate::setting::OUT;
 
 /// Points or labels, in a file or in memory.
@@ -19,7 +20,9 @@ pub struct Input(Origin);
 #[derive(Clone, Debug)]
 enum Origin {
     File(PathBuf, ReadOptions),
-    Memory(Arc<Table>),
+    StandardInput(ReadOptions),
+    /// With its label column.
+    Memory(Arc<Table>, Option<String>),
 }
 
 /// What a run file says of an input. Only the hash is part of the identity.
@@ -28,6 +31,14 @@ pub struct Source {
     pub sha256: String,
     path: Option<String>,
     options: ReadOptions,
+    /// Whether `options` answer all that today's reader asks. In the first release they need not.
+    #[serde(default)]
+    is_settled: bool,
+    /// For the report: what was read, if anything was passed over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// The inputs of a run, read.
@@ -42,31 +53,106 @@ impl Input {
     pub fn file(path: impl Into<PathBuf>, options: ReadOptions) -> Self {
         Self(Origin::File(path.into(), options))
     }
+
+    /// The same from the process's standard input. A run of it resumes only when it is given the data again.
+    pub fn standard_input(options: ReadOptions) -> Self {
+        Self(Origin::StandardInput(options))
+    }
+
+    /// The same input, with some of its options changed.
+    pub(crate) fn with(&self, change: impl FnOnce(&mut ReadOptions)) -> Self {
+        let mut origin = self.0.clone();
+        match &mut origin {
+            Origin::File(_, options) | Origin::StandardInput(options) => change(options),
+            Origin::Memory(_, label_column) => {
+                let mut options = ReadOptions { label_column: label_column.take(), ..ReadOptions::default() };
+                change(&mut options);
+                *label_column = options.label_column;
+            }
+        }
+        Self(origin)
+    }
 }
 
 impl From<Table> for Input {
     fn from(table: Table) -> Self {
-        Self(Origin::Memory(Arc::new(table)))
+        Self(Origin::Memory(Arc::new(table), None))
+    }
+}
+
+impl Source {
+    /// An earlier release may have guessed where this one asks. The hash then gives the answer.
+    fn options_that_give_its_table(&self, path: &str) -> ReadOptions {
+        let answers = [None, Some(false), Some(true)];
+        let all = answers.into_iter().flat_map(|decimal_comma| {
+            answers
+                .into_iter()
+                .flat_map(move |header| answers.map(|index_column| (decimal_comma, header, index_column)))
+        });
+        let own = &self.options;
+        let mut tries = all.filter(|_| !self.is_settled).map(|(decimal_comma, header, index_column)| ReadOptions {
+            header: own.header.or(header),
+            index_column: own.index_column.or(index_column),
+            decimal_comma: own.decimal_comma.or(decimal_comma),
+            ..own.clone()
+        });
+        let is_right = |options: &ReadOptions| {
+            read_path(path.as_ref(), options).is_ok_and(|table| !table.is_text() || table.fingerprint() == self.sha256)
+        };
+        tries.find(is_right).unwrap_or_else(|| own.clone())
     }
 }
 
 impl Loaded {
     pub fn read<'a>(inputs: impl IntoIterator<Item = &'a Input>, run: &RunOptions) -> Result<Self> {
         let mut loaded = Self::default();
-        for Input(origin) in inputs {
-            let (table, path, options) = match origin {
-                Origin::Memory(table) => (table.clone(), None, ReadOptions::default()),
-                Origin::File(path, options) => {
-                    let table = read_path(path, options)?;
-                    run.note(&format!("read {}: {}", path.display(), table.summary()));
-                    let path = std::path::absolute(path).ok().and_then(|path| path.to_str().map(String::from));
-                    (Arc::new(table), path, options.clone())
-                }
-            };
-            loaded.sources.push(Source { sha256: table.fingerprint(), path, options });
-            loaded.tables.push(table);
-        }
+        inputs.into_iter().try_for_each(|input| loaded.add(input, run))?;
         Ok(loaded)
+    }
+
+    pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {
+        let (table, name, path, options) = match origin {
+            Origin::Memory(table, None) => (table.clone(), None, None, ReadOptions::default()),
+            Origin::Memory(table, Some(column)) => {
+                let table = table.with_label_column(column).map_err(|cause| bad_input!("the table {cause}"))?;
+                (Arc::new(table), None, None, ReadOptions::default())
+            }
+            Origin::StandardInput(options) => {
+                let name = "standard input";
+                (Arc::new(read_stream(&mut std::io::stdin(), name, options)?), Some(name.into()), None, options.clone())
+            }
+            Origin::File(path, options) => {
+                let whole_path = std::path::absolute(path).ok().and_then(|path| path.to_str().map(String::from));
+                (Arc::new(read_path(path, options)?), Some(path.display().to_string()), whole_path, options.clone())
+            }
+        };
+        name.iter().for_each(|name| run.note(&format!("read {name}: {}", table.summary())));
+        let name = name.unwrap_or_else(|| "the table".into());
+        self.sources.push(Source {
+            sha256: table.fingerprint(),
+            path,
+            options,
+            is_settled: true,
+            notes: (!table.skipped.is_empty())
+                .then(|| format!("Read {name}: {}.", table.summary()))
+                .into_iter()
+                .collect(),
+            warnings: table.warnings.iter().map(|warning| format!("{name}: {warning}")).collect(),
+        });
+        self.tables.push(table);
+        Ok(())
+    }
+
+    /// Whether these are the leading rows of the very files that an earlier release hashed whole.
+    pub fn is_cut_from(&self, stored: &[Source]) -> bool {
+        let is_cut = self.tables.first().is_some_and(|table| table.rows() < table.rows_in_file);
+        let is_same = |(now, then): (&Source, &Source)| {
+            now.path.is_some() && now.path == then.path && now.options.array == then.options.array
+        };
+        is_cut
+            && stored.len() == self.sources.len()
+            && stored[0].options.rows.is_none()
+            && self.sources.iter().zip(stored).all(is_same)
     }
 
     /// Reads a stored run's inputs again, and refuses any that has changed.
@@ -75,7 +161,7 @@ impl Loaded {
         let inputs = sources.iter().map(|source| {
             let path =
                 source.path.as_ref().ok_or_else(|| bad_input!("this run's data did not come from a file; {remedy}"))?;
-            Ok(Input::file(path, source.options.clone()))
+            Ok(Input::file(path, source.options_that_give_its_table(path)))
         });
         let loaded = Self::read(&inputs.collect::<Result<Vec<_>>>()?, run)
             .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
@@ -84,5 +170,26 @@ impl Loaded {
             require!(now.sha256 == then.sha256, "the input file {path} has changed since the run began; {remedy}");
         }
         Ok(loaded)
+    }
+}
+
+/// Puts what the readers passed over into a report.
+pub fn account_for(sources: &[Source], findings: &mut Findings) {
+    findings.notes.extend(sources.iter().flat_map(|source| source.notes.clone()));
+    findings.warnings.splice(..0, sources.iter().flat_map(|source| source.warnings.clone()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_the_first_release_guessed_at_is_read_again_as_it_was() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/inputs/named_int_index.csv");
+        let then = Table::from_values(vec![88.0, 0.5, 1.5, 2.5, 3.0, 0.1, 0.2, 0.3, 51.0, 1.1, 0.7, 0.9], 4).unwrap();
+        let options = serde_json::json!({"array": null, "header": null, "index_column": null, "decimal_comma": null});
+        let source =
+            serde_json::from_value(serde_json::json!({"sha256": then.fingerprint(), "path": path, "options": options}));
+        assert_eq!(Loaded::reread(&[source.unwrap()], &RunOptions::default()).unwrap().tables[0].row(2), then.row(2));
     }
 }

@@ -8,6 +8,7 @@ mod command_line;
 mod deep_networks;
 mod deep_tail;
 mod kernel;
+mod labelled;
 mod library;
 mod patience;
 mod ridge;

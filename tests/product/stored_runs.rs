@@ -250,14 +250,17 @@ fn runs_of_every_released_format_open_and_extend() {
     let inside = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> =
         inside(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored").into()).flat_map(inside).collect();
-    assert!(folders.len() >= 11);
+    assert!(folders.len() >= 12);
     for folder in folders {
         let (sandbox, read) = (Sandbox::new(), |name: &str| fs::read_to_string(folder.join(name)).unwrap());
         sandbox.write("run.json", read("run.json"));
-        let (report, released) = (sandbox.json("report ."), serde_json::from_str(&read("results.json")).unwrap());
+        let (report, released): (Value, Value) =
+            (sandbox.json("report ."), serde_json::from_str(&read("results.json")).unwrap());
         assert_alike(&report["results"], &released, 1e-4);
         let columns = released[0].as_object().unwrap().iter().filter(|(_, value)| !value.is_array());
         let header = columns.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(",");
+        // The first release's columns were in the order of its JSON.
+        let header = fs::read_to_string(folder.join("header.csv")).map_or(header, |line| line.trim().into());
         let table = sandbox.read(&format!("{}.csv", report["command"].as_str().unwrap()));
         assert!(table.starts_with(&header), "a released column has moved: {header}\n{table}");
         // Extended, it must be the run that its command gives today. The tolerance allows for
@@ -267,16 +270,15 @@ fn runs_of_every_released_format_open_and_extend() {
         let mut fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
         assert!(extended["results"][0]["samples"] == total || extended["results"][0]["trials"] == total);
         // Format 1 began without these, and half the trials must not pass for all.
-        for result in fresh["results"].as_array_mut().unwrap().iter_mut().filter(|_| report["command"] == "ridge") {
-            (result["train_gap"], result["train_gap_se"]) = (Value::Null, Value::Null);
-        }
-        // Nor did it store the limit's size.
-        if extended["results"][0]["limit_size"].is_null() {
-            fresh["results"]
-                .as_array_mut()
-                .unwrap()
-                .iter_mut()
-                .for_each(|result| drop(result.as_object_mut().unwrap().remove("limit_size")));
+        let is_later = |field: &str| {
+            ["train_gap", "linear", "constant", "accuracy", "limit_size"].iter().any(|part| field.contains(part))
+        };
+        for (field, value) in
+            fresh["results"].as_array_mut().unwrap().iter_mut().flat_map(|result| result.as_object_mut().unwrap())
+        {
+            if is_later(field) && released[0].get(field).is_none() {
+                *value = Value::Null;
+            }
         }
         assert_alike(&extended["results"], &fresh["results"], 1e-5);
     }

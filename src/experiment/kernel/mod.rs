@@ -17,7 +17,7 @@ use crate::model::network::KernelKind;
 use crate::report::{Findings, Report};
 use crate::run::devices::Devices;
 use crate::run::driver;
-use crate::run::inputs::{Input, Loaded};
+use crate::run::inputs::{Input, Loaded, account_for};
 use crate::run::options::RunOptions;
 use crate::setting::{AGAINST, INPUTS, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
@@ -129,6 +129,7 @@ impl Kernel {
             found.extend(self.find(task, layer, activations, devices.as_mut(), options)?);
         }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
+        [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
         findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
         Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
     }

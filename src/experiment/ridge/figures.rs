@@ -4,7 +4,7 @@ use super::model::Model;
 use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
 use super::results::RidgeResult;
-use super::settings::{Data, Settings};
+use super::settings::Settings;
 use crate::math::sorted;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
@@ -13,6 +13,7 @@ use crate::stats::interval::student_95;
 const MOST_PANELS: usize = 16;
 const STROKES: [Stroke; 4] = [Stroke::Solid, Stroke::Dashed, Stroke::DashDot, Stroke::Dotted];
 const LONGEST_ON_AXIS: usize = 22;
+const LINEAR: &str = "plain ridge on the inputs";
 const THEORY: &str = "theory for rfm (approximate)";
 
 /// Which error a figure shows.
@@ -95,12 +96,14 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
 /// The settings that are the same in every result.
 fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
     let fixed: Vec<Parameter> = OF_A_SETTING.into_iter().filter(|parameter| !parameter.varies(results)).collect();
-    let classes = match settings.data {
-        Data::Real { selection, .. } => selection.classes.map(|classes| classes.map(typeset_number)),
-        Data::Synthetic { .. } => None,
-    };
-    classes.map_or(String::new(), |[first, second]| format!("Classes {first} and {second}, "))
-        + &describe(&results[0], &fixed)
+    let classes = settings.data.selection().map_or(String::new(), |selection| match selection.kept() {
+        [] => String::new(),
+        &[first, second] if selection.class_names.is_empty() => {
+            format!("Classes {} and {}, ", typeset_number(first), typeset_number(second))
+        }
+        kept => format!("{} classes, ", kept.len()),
+    });
+    classes + &describe(&results[0], &fixed) + if settings.intercept { ", with an intercept" } else { "" }
 }
 
 fn swept_axis(along: Parameter, results: &[&RidgeResult]) -> Axis {
@@ -168,6 +171,14 @@ fn curves(
             panel.series.push(Series::line(None, Stroke::Dotted, theory).labelled(THEORY));
         }
     }
+    // Synthetic sweeps are the paper's figures, which compare the features only with their surrogates.
+    if measure == Measure::Test && settings.data.selection().is_some() && results[0].linear_test_mean.is_some() {
+        let linear = results
+            .iter()
+            .step_by(each_setting)
+            .map(|result| [position(along, result), or_nan(result.linear_test_mean)]);
+        panel.series.push(Series::line(None, Stroke::DashDot, linear).labelled(LINEAR));
+    }
     panel
 }
 
@@ -183,6 +194,12 @@ fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) 
                 panel.series.push(Series { markers: true, ..theory });
             }
         }
+    }
+    if let (Measure::Test, Some(mean)) = (measure, results[0].linear_test_mean) {
+        let (row, margin) =
+            (panel.y.names.len() as f64, student_95(results[0].trials as f64) * or_nan(results[0].linear_test_se));
+        panel.y.names.push(LINEAR.into());
+        panel.series.push(Series { colour: None, ..Series::measured(0, [[mean, row, mean - margin, mean + margin]]) });
     }
     panel
 }

@@ -1,5 +1,6 @@
 //! From the regression's tallies to errors, paired gaps and verdicts.
 
+use super::answer::{divergence_warnings, lead, with_baselines};
 use super::figures::figures;
 use super::model::Model;
 use super::moments::THEORY_FEATURES;
@@ -46,8 +47,15 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
     let swept = swept(settings, &results);
     Findings {
         keys: &["n", "m", "k", "theta", "alpha", "lambda", "flip", "input_noise", "teacher", "activation", "model"],
+        lead: lead(settings, &results),
         notes: notes(settings, plan, &results, tally),
-        warnings: plan.warnings.iter().cloned().chain(audit.warnings()).collect(),
+        warnings: plan
+            .warnings
+            .iter()
+            .cloned()
+            .chain(divergence_warnings(settings, &results))
+            .chain(audit.warnings())
+            .collect(),
         figures: figures(settings, &results, &swept),
         ..Findings::new(results, &columns(settings, &swept))
     }
@@ -136,7 +144,7 @@ impl Rivals<'_> {
         let [covariance_gap, cross_gap] = [0, 1].map(|at| cell.moment_gaps.get(at).copied().unwrap_or_default());
         let matching = self.surrogates(test_rounding).filter(|(_, (gap, _))| gap.abs() <= MATCH_WITHIN);
         let others = self.models.iter().zip(&cell.gaps).filter(|(other, _)| **other != self.models[model]);
-        RidgeResult {
+        let result = RidgeResult {
             trials: cell.test.count,
             train_mean: mean(&cell.train),
             train_se: se(&cell.train, train_rounding),
@@ -165,7 +173,8 @@ impl Rivals<'_> {
                 .map(|(&against, gap)| ModelGap { against, gap: mean(gap), gap_se: se(gap, test_rounding) })
                 .collect(),
             ..setting
-        }
+        };
+        with_baselines(result, cell, test_rounding)
     }
 }
 
@@ -178,6 +187,14 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         Column::new("model", |r: &RidgeResult| r.model.to_string()),
         Column::new("training error", |r: &RidgeResult| (r.train_mean, r.train_se)),
         Column::new("test error", |r: &RidgeResult| (r.test_mean, r.test_se)),
+    ]);
+    columns.extend(
+        (settings.data.classes() > 0)
+            .then(|| Column::new("accuracy", |r: &RidgeResult| (r.accuracy_mean, r.accuracy_se))),
+    );
+    columns.extend([
+        Column::new("gap to linear", |r: &RidgeResult| (r.linear_gap, r.linear_gap_se)),
+        Column::new("beats it", |r: &RidgeResult| r.beats_linear),
         Column::new("gap to rfm", |r: &RidgeResult| (r.gap, r.gap_se)),
         Column::new("η", |r: &RidgeResult| r.eta_mean),
     ]);
@@ -189,22 +206,33 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         columns.push(Column::new("cross gap", |r: &RidgeResult| (r.cross_gap, r.cross_gap_se)));
     }
     if !swept.is_empty() {
-        columns.push(Column::new("verdict", |r: &RidgeResult| r.verdict.map(String::from)));
+        columns.push(Column::new("against its surrogate", |r: &RidgeResult| r.verdict.map(String::from)));
         columns.push(Column::new("degree", |r: &RidgeResult| r.matching_degree));
     }
     columns
 }
 
 fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = plan.notes.clone();
+    if settings.data.selection().is_some() && settings.train.len() == 1 && settings.features.len() == 1 {
+        notes.push(format!(
+            "Each trial trains {} features on {} rows, and tests on others.",
+            results[0].k, results[0].m
+        ));
+    }
     let is_one_setting = results.len() == settings.activations.len() * settings.models.len();
     for first in results.iter().step_by(settings.models.len()).filter(|_| is_one_setting) {
         let Some(verdict) = first.verdict else { continue };
         let degree = first.matching_degree.map_or("no surrogate tried matches".into(), |degree| {
             format!("the lowest degree that matches is {degree}")
         });
+        let relation = match verdict {
+            SurrogateVerdict::EffectivelyLinear => "matches",
+            SurrogateVerdict::Undecided => "may or may not match",
+            _ => "does not match",
+        };
         notes.push(format!(
-            "{}: {verdict}; {degree} (within {}% of rfm's test error).",
+            "{}: its noisy linear surrogate {relation} it, so the verdict is \"{verdict}\"; {degree} (within {}% of rfm's test error).",
             first.activation,
             100.0 * MATCH_WITHIN
         ));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::model::Model;
 use super::real::Pool;
-use super::settings::{Data, Settings};
+use super::settings::{Data, Plan, Settings};
 use super::sweep::Sweep;
 use crate::backend::Device;
 use crate::data::table::Table;
@@ -49,12 +49,14 @@ pub struct Job {
     pub scaled: Vec<ScaledSeries>,
     /// For each scene and row, what tuning chose.
     pub tuned: Vec<Vec<Vec<f64>>>,
+    /// As in the plan.
+    pub linear_penalties: Option<Vec<Vec<f64>>>,
 }
 
 impl Job {
-    pub fn new(settings: &Settings, tuned: Vec<Vec<Vec<f64>>>, tables: &[Arc<Table>]) -> Result<Self> {
+    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>]) -> Result<Self> {
         let pool = match &settings.data {
-            Data::Real { selection, flip, .. } => Some(Pool::new(settings, *selection, flip, tables)?),
+            Data::Real { selection, flip, .. } => Some(Pool::new(settings, selection, flip, tables)?),
             Data::Synthetic { .. } => None,
         };
         let expand = |sigma| {
@@ -69,8 +71,14 @@ impl Job {
             expansions: settings.activations.iter().map(expand).collect::<Result<_>>()?,
             teachers: settings.data.teachers().iter().map(expand).collect::<Result<_>>()?,
             scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
-            tuned,
+            tuned: plan.tuned.clone(),
+            linear_penalties: plan.linear_penalties.clone(),
         })
+    }
+
+    /// For each scene of real data, θ and α.
+    pub fn spikes(&self) -> Vec<[Option<f64>; 2]> {
+        self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.scenes, self.settings.seed)).collect()
     }
 
     /// Does a trial's work on the host, such that a stop does not wait for a long factorisation.

@@ -1,10 +1,15 @@
 //! Do nonlinear random features beat a linear model on this data?
 
+mod answer;
+mod baseline;
 mod draws;
 mod figures;
 mod findings;
 mod gpu;
+mod infinite;
 mod job;
+mod labels;
+mod leave_one_out;
 mod model;
 mod moments;
 mod parameter;
@@ -15,6 +20,8 @@ mod sampler;
 mod schedule;
 mod settings;
 mod solver;
+mod sources;
+mod standardise;
 mod sweep;
 mod synthetic;
 mod tally;
@@ -36,8 +43,7 @@ use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
 use crate::setting::{
-    ALPHA, CLASSES, DIM, FEATURES, FLIP, INPUT_NOISE, INPUTS, LABELS, LAMBDA, MODEL, MOMENT_GAPS, NORMALIZE, RAW, ROWS,
-    SPIKE, Setting, TEACHER, TEST_SAMPLES, THEORY, THETA, TRAIN, TRIALS,
+    CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, OUT, Setting, TEST_SAMPLES, THEORY, TRAIN, TRIALS,
 };
 use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
@@ -46,11 +52,13 @@ pub use model::Model;
 pub use phase_diagram::BOUNDARY;
 use sampler::RidgeSampler;
 pub use settings::Settings;
-use settings::{Data, Plan, Selection, Spike, USUAL_TEST_ROWS, View};
+use settings::{Plan, USUAL_TEST_ROWS, View};
 use sweep::Sweep;
 use tally::RidgeTally;
 
 const LARGEST_SIDE: usize = 1 << 20;
+/// Of training rows, and of features.
+const USUAL_SIDE: usize = 500;
 const MOST_ROWS: f64 = 200_000.0;
 /// A spike stretches some features to several standard deviations.
 const FEATURE_REACH: f64 = 20.0;
@@ -76,9 +84,9 @@ pub struct Ridge {
     pub activations: Vec<Activation>,
     /// By default `rfm`, `noisy-linear` and `noisy-poly-3` to `-5`.
     pub models: Vec<Model>,
-    /// Training rows m; 500 by default.
+    /// Training rows m. By default 500, or three quarters of a small table.
     pub train: Vec<usize>,
-    /// Features k; 500 by default, or with `inputs` their dimension.
+    /// Features k. By default 500, or the dimension of `inputs`: the larger of the two for a labelled or small table.
     pub features: Vec<usize>,
     /// The penalty λ; 0.01 by default.
     pub lambda: Vec<f64>,
@@ -94,10 +102,19 @@ pub struct Ridge {
     pub teachers: Vec<Activation>,
     /// Real data, in place of the synthetic.
     pub inputs: Option<Input>,
-    /// One label a row of `inputs`. CIFAR-10 batches carry their own.
+    /// One label a row of `inputs`: numbers, words or booleans. libsvm files and CIFAR-10 batches carry their own.
     pub labels: Option<Input>,
+    /// The column of `inputs` that holds the labels, or of `labels` if that is given. It is a name, or a number from 0,
+    /// or from −1 at the end.
+    pub label_column: Option<String>,
     /// Keep only these two labels, as −1 and +1.
     pub classes: Option<[f64; 2]>,
+    /// Or these, by name. More than two are each fitted against the rest.
+    pub class_names: Vec<String>,
+    /// Whether all the labels are classes. By default words are, and so are a few whole numbers in a labelled table.
+    pub classify: Option<bool>,
+    /// Give the features an unpenalised intercept. Plain ridge always has one.
+    pub intercept: bool,
     /// The probability of flipping each label; 0 by default.
     pub flip: Vec<f64>,
     /// The standard deviation of noise added to the inputs; 0 by default.
@@ -136,7 +153,11 @@ impl Default for Ridge {
             teachers: Vec::new(),
             inputs: None,
             labels: None,
+            label_column: None,
             classes: None,
+            class_names: Vec::new(),
+            classify: None,
+            intercept: false,
             flip: Vec::new(),
             input_noise: Vec::new(),
             rows: None,
@@ -191,7 +212,7 @@ impl Ridge {
         let surrogates = (3..=5).map(Model::NoisyPoly);
         let models = or_default(&self.models, [Model::Rfm, Model::NoisyLinear].into_iter().chain(surrogates).collect());
         models.iter().try_for_each(|model| model.check())?;
-        let (train, lambda) = (sizes(TRAIN, &self.train, 500)?, numbers(LAMBDA, &self.lambda, 0.01, 0.0, 1e12)?);
+        let lambda = numbers(LAMBDA, &self.lambda, 0.01, 0.0, 1e12)?;
         require!(
             lambda[0] > 0.0 || !models.iter().any(|model| model.is_oracle()),
             "the oracles tune their scale against the penalty, so they need {LAMBDA} above 0"
@@ -204,68 +225,37 @@ impl Ridge {
             !self.moment_gaps || models.contains(&Model::Rfm),
             "{MOMENT_GAPS} compares with the rfm model, so {MODEL} must include it"
         );
-        let (data, loaded) =
-            if self.inputs.is_some() { self.real_data(options)? } else { (self.synthetic_data()?, Loaded::default()) };
-        let features = sizes(FEATURES, &self.features, loaded.tables.first().map_or(500, |table| table.columns()))?;
+        let (data, loaded, [train, features]) = match &self.inputs {
+            Some(inputs) => self.real_data(inputs, models.iter().any(|model| model.is_tuned()), options)?,
+            None => (self.synthetic_data()?, Loaded::default(), [USUAL_SIDE; 2]),
+        };
+        let (train, features) = (sizes(TRAIN, &self.train, train)?, sizes(FEATURES, &self.features, features)?);
+        require!(
+            !models.iter().any(|model| model.is_oracle()) || (!self.intercept && data.outputs() == 1),
+            "the oracles choose their own constant for one output, so they take neither {INTERCEPT} nor over two {CLASSES}"
+        );
+        require!(!self.theory || !self.intercept, "{THEORY} is for a fit with no {INTERCEPT}");
         let test_samples = self.test_samples.or(self.inputs.as_ref().map(|_| USUAL_TEST_ROWS));
-        let Self { theory, moment_gaps, seed, .. } = *self;
-        let settings =
-            Settings { activations, models, train, features, lambda, data, test_samples, theory, moment_gaps, seed };
+        let Self { theory, moment_gaps, seed, intercept, .. } = *self;
+        let settings = Settings {
+            activations,
+            models,
+            train,
+            features,
+            lambda,
+            data,
+            test_samples,
+            theory,
+            moment_gaps,
+            seed,
+            intercept,
+        };
 
         let rows = Sweep::count_rows(&settings);
         require!(rows <= MOST_ROWS, "this sweep has {rows} results, over the limit of {MOST_ROWS}");
         require_memory(settings.bytes_per_trial(), &format!("use fewer {FEATURES} or {TRAIN} rows"))?;
         settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
         Ok((settings, View {}, loaded))
-    }
-
-    fn synthetic_data(&self) -> Result<Data> {
-        let only_real =
-            self.labels.is_some() || self.classes.is_some() || self.rows.is_some() || self.raw || self.normalize;
-        let only_real = only_real || !self.flip.is_empty() || !self.input_noise.is_empty();
-        require!(!only_real, "{LABELS}, {CLASSES}, {FLIP}, {INPUT_NOISE}, {ROWS}, {RAW} and {NORMALIZE} need {INPUTS}");
-        require!(
-            self.spikes.is_empty() || (self.theta.is_empty() && self.alpha.is_empty()),
-            "{SPIKE} takes the place of {THETA} and {ALPHA}"
-        );
-        let (spike_thetas, spike_alphas): (Vec<f64>, Vec<f64>) =
-            self.spikes.iter().map(|&[theta, alpha]| (theta, alpha)).unzip();
-        let theta = numbers(THETA, &[&self.theta[..], &spike_thetas].concat(), 0.0, 0.0, 1e9)?;
-        let alpha = numbers(ALPHA, &[&self.alpha[..], &spike_alphas].concat(), 1.0, -1.0, 1.0)?;
-        let aligned: f64 = spike_alphas.iter().map(|alpha| alpha * alpha).sum();
-        require!(aligned <= 1.0 + 1e-12, "the spikes' squared alphas sum to {aligned}, and may not pass 1");
-        let dim = sizes(DIM, &self.dim, 400)?;
-        require!(dim[0] > self.spikes.len().max(1), "{DIM} must be larger than the number of spikes");
-        let teachers = or_default(&self.teachers, built_ins(&["relu"]));
-        require_activations(&teachers)?;
-        teachers.iter().try_for_each(|teacher| checked_scaling(teacher, 1.0, 9.5).map(drop))?;
-        let spikes = self.spikes.iter().map(|&[theta, alpha]| Spike { theta, alpha }).collect();
-        let (theta, alpha) = (
-            if self.theta.is_empty() { Vec::new() } else { theta },
-            if self.spikes.is_empty() { alpha } else { Vec::new() },
-        );
-        Ok(Data::Synthetic { dim, theta, alpha, spikes, teachers })
-    }
-
-    fn real_data(&self, options: &RunOptions) -> Result<(Data, Loaded)> {
-        let synthetic = self.dim.len() + self.theta.len() + self.alpha.len() + self.spikes.len() + self.teachers.len();
-        require!(
-            synthetic == 0,
-            "{DIM}, {THETA}, {ALPHA}, {SPIKE} and {TEACHER} describe synthetic data, and cannot go with {INPUTS}"
-        );
-        require!(
-            !self.theory && !self.moment_gaps,
-            "{THEORY} and {MOMENT_GAPS} need the exact moments of synthetic data"
-        );
-        let distinct = |[first, second]: [f64; 2]| first != second && (first + second).is_finite();
-        require!(self.classes.is_none_or(distinct), "{CLASSES} takes two different labels");
-        let (flip, input_noise) =
-            (numbers(FLIP, &self.flip, 0.0, 0.0, 1.0)?, numbers(INPUT_NOISE, &self.input_noise, 0.0, 0.0, 1e9)?);
-        let loaded = Loaded::read(self.inputs.iter().chain(&self.labels), options)?;
-        let (dim, Self { classes, rows, raw, normalize, .. }) = (loaded.tables[0].columns(), self);
-        require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
-        let selection = Selection { classes: *classes, rows: *rows, raw: *raw, normalize: *normalize };
-        Ok((Data::Real { dim, selection, flip, input_noise }, loaded))
     }
 }
 
@@ -278,17 +268,14 @@ impl Experiment for Settings {
     type Job = RidgeSampler;
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let job = Job::new(self, Vec::new(), tables)?;
-        let spikes = job.pool.iter().flat_map(|pool| pool.spikes(&job.sweep.scenes, self.seed)).collect();
-        let warnings = job.pool.iter().flat_map(|pool| pool.warnings(self)).collect();
+        let job = Arc::new(Job::new(self, &Plan::default(), tables)?);
+        let (notes, warnings) = job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(self))).unwrap_or_default();
+        let (spikes, linear_penalties) = (job.spikes(), Some(job.choose_linear_penalties(device)?));
         if self.is_tuned() {
             options.note("tuning on draws of its own");
         }
-        Ok(Plan {
-            tuned: if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() },
-            spikes,
-            warnings,
-        })
+        let tuned = if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
+        Ok(Plan { tuned, spikes, warnings, notes, linear_penalties })
     }
 
     /// A block is one trial of one scene, so that a wide sweep still saves often.
@@ -301,12 +288,24 @@ impl Experiment for Settings {
     }
 
     /// Other machines' tuning differs only by rounding, around a flat optimum.
-    fn plans_agree(_: &Plan, _: &Plan) -> bool {
-        true
+    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+        first.spikes_agree(second)
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<RidgeSampler> {
-        Job::new(self, plan.tuned.clone(), tables).map(RidgeSampler::new)
+        let job = Job::new(self, plan, tables)?;
+        // The first release did not record its channels, but its spikes show them.
+        require!(
+            plan.linear_penalties.is_some() || plan.spikes_agree(&Plan { spikes: job.spikes(), ..Plan::default() }),
+            "this run's inputs were standardised otherwise, for another shape or with rounding noise scaled up, so it cannot be extended; use another {OUT}"
+        );
+        Ok(RidgeSampler::new(job))
+    }
+
+    fn format(&self) -> u64 {
+        let has_new_classes =
+            self.data.selection().is_some_and(|kept| !kept.all_classes.is_empty() || !kept.class_names.is_empty());
+        1 + u64::from(self.intercept || has_new_classes || self.models.contains(&Model::Kernel))
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {

@@ -28,13 +28,16 @@ pub enum Model {
     OracleCubic,
     /// [`Model::Rfm`] with the best λ.
     RfmTuned,
+    /// Infinitely many features: [`Model::Rfm`] with their Gram matrix replaced by its mean, k times the kernel.
+    Kernel,
 }
 
-const NAMES: [(&str, Model); 5] = [
+const NAMES: [(&str, Model); 6] = [
     ("rfm", Model::Rfm),
     ("noisy-linear", Model::NoisyLinear),
     ("oracle-linear", Model::OracleLinear),
     ("oracle-cubic", Model::OracleCubic),
+    ("kernel", Model::Kernel),
     ("rfm-tuned", Model::RfmTuned),
 ];
 
@@ -51,6 +54,11 @@ impl Model {
     /// Oracles have an activation of their own.
     pub(super) fn is_oracle(self) -> bool {
         matches!(self, Self::OracleLinear | Self::OracleCubic)
+    }
+
+    /// Whether its features are the activation's own.
+    pub(super) fn is_faithful(self) -> bool {
+        matches!(self, Self::Rfm | Self::RfmTuned | Self::Kernel)
     }
 
     pub(super) fn is_tuned(self) -> bool {

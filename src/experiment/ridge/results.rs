@@ -67,7 +67,8 @@ pub struct RidgeResult {
     pub train_gap_se: Option<f64>,
     /// `gap` as a share of the test error of [`Model::Rfm`].
     pub relative_gap: Option<f64>,
-    /// For this setting and activation, if [`Model::Rfm`] and [`Model::NoisyLinear`] were both fitted.
+    /// Whether the linear surrogate matches the features, which does not say whether they beat a linear model.
+    /// It is for this setting and activation, if [`Model::Rfm`] and [`Model::NoisyLinear`] were both fitted.
     pub verdict: Option<SurrogateVerdict>,
     /// The lowest degree of a surrogate that is within 5% of [`Model::Rfm`].
     pub matching_degree: Option<usize>,
@@ -87,6 +88,29 @@ pub struct RidgeResult {
     pub trials_in_f64: u64,
     /// Its test error less each other model's.
     pub gaps: Vec<ModelGap>,
+    /// The test error of plain ridge on the inputs themselves, on the same rows, with an intercept and a penalty chosen
+    /// by leaving out each training row. A run that the first release began has none of the fields from here to `accuracy_se`.
+    pub linear_test_mean: Option<f64>,
+    /// Its standard error.
+    pub linear_test_se: Option<f64>,
+    /// This model's test error less that one: negative where the features do better.
+    pub linear_gap: Option<f64>,
+    /// Its standard error.
+    pub linear_gap_se: Option<f64>,
+    /// Whether this model's error is over 1% below plain ridge's and a constant's, at 95% confidence. `None` if undecided.
+    pub beats_linear: Option<bool>,
+    /// The test error of the training labels' mean.
+    pub constant_test_mean: Option<f64>,
+    /// The same as `beats_linear`, for that constant alone.
+    pub beats_constant: Option<bool>,
+    /// With classes, plain ridge's share of test rows that are classed rightly.
+    pub linear_accuracy_mean: Option<f64>,
+    /// Its standard error.
+    pub linear_accuracy_se: Option<f64>,
+    /// This model's share.
+    pub accuracy_mean: Option<f64>,
+    /// Its standard error.
+    pub accuracy_se: Option<f64>,
     /// The λ that [`Model::RfmTuned`] chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lambda_tuned: Option<f64>,
@@ -114,9 +138,9 @@ pub struct ModelGap {
 pub enum SurrogateVerdict {
     /// It has.
     EffectivelyLinear,
-    /// The features do better.
+    /// The features do better than their surrogate.
     Nonlinear,
-    /// The features do worse.
+    /// They do worse than it.
     WorseThanLinear,
     /// More trials are needed to tell.
     Undecided,

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Model;
 use crate::compute::draw::Draw;
+use crate::data::table::Channels;
 use crate::model::activation::Activation;
 use crate::rng::counter::{Purpose, key};
+use crate::run::file::is_default;
 
 pub const USUAL_TEST_ROWS: usize = 2500;
 /// The reserved draws that models are tuned on.
@@ -46,6 +48,19 @@ impl Data {
         }
     }
 
+    pub fn selection(&self) -> Option<&Selection> {
+        if let Self::Real { selection, .. } = self { Some(selection) } else { None }
+    }
+
+    pub fn classes(&self) -> usize {
+        self.selection().map_or(0, |selection| selection.kept().len())
+    }
+
+    /// The columns of labels in one fit: one for each class if there are over two.
+    pub fn outputs(&self) -> usize {
+        Some(self.classes()).filter(|&classes| classes > 2).unwrap_or(1)
+    }
+
     pub fn teachers(&self) -> &[Activation] {
         match self {
             Self::Synthetic { teachers, .. } => teachers,
@@ -54,12 +69,32 @@ impl Data {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Selection {
+    /// Two labels, which training takes in equal numbers.
     pub classes: Option<[f64; 2]>,
+    /// Or any labels, which it takes in proportion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub all_classes: Vec<f64>,
+    /// What those labels stand for, if they are words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_names: Vec<String>,
+    /// `None` if the inputs are raw, or the run is from the first release.
+    pub channels: Option<Channels>,
     pub rows: Option<usize>,
     pub raw: bool,
     pub normalize: bool,
+}
+
+impl Selection {
+    /// The labels that are kept, or none if labels are real values.
+    pub fn kept(&self) -> &[f64] {
+        self.classes.as_ref().map_or(&self.all_classes, |pair| pair)
+    }
+
+    pub fn class_name(&self, class: usize) -> String {
+        self.class_names.get(class).cloned().unwrap_or_else(|| self.kept()[class].to_string())
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +109,8 @@ pub struct Settings {
     pub theory: bool,
     pub moment_gaps: bool,
     pub seed: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub intercept: bool,
 }
 
 impl Settings {
@@ -99,7 +136,8 @@ impl Settings {
     pub fn has_long_steps(&self) -> bool {
         let (k, rows) = (self.most_features(), self.train[self.train.len() - 1].max(self.test_samples.unwrap_or(0)));
         let depth = rows.min(k).max(self.data.largest_dim()).max(if self.theory { k } else { 0 });
-        rows.max(k) as f64 * k as f64 * depth as f64 > 1e9
+        let side = self.train[self.train.len() - 1].min(self.data.largest_dim());
+        rows.max(k) as f64 * k as f64 * depth as f64 > 1e9 || side > 700 || self.models.contains(&Model::Kernel)
     }
 
     pub fn bytes_per_trial(&self) -> f64 {
@@ -109,14 +147,20 @@ impl Settings {
         let population =
             if matches!(self.data, Data::Synthetic { .. }) { 12.0 + 24.0 * f64::from(self.moment_gaps) } else { 0.0 };
         let tuning = if self.is_tuned() { FLOATS_KEPT_BY_TUNING } else { 0.0 };
-        4.0 * (n * (2.0 * rows + k) + (6.0 + tuning) * rows * k) + 32.0 * m.min(k).powi(2) + population * k * k
+        let baseline = 8.0 * (n * rows + 3.0 * m * m.min(n) + 4.0 * m.min(n).powi(2));
+        let kernel = if self.models.contains(&Model::Kernel) { 8.0 * (m * (3.0 * m + rows) + n * rows) } else { 0.0 };
+        4.0 * (n * (2.0 * rows + k) + (6.0 + tuning) * rows * k)
+            + 32.0 * m.min(k).powi(2)
+            + population * k * k
+            + baseline
+            + kernel
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View {}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     /// For each scene and row, what tuning chose: λ, or an oracle's coefficients.
     pub tuned: Vec<Vec<Vec<f64>>>,
@@ -124,4 +168,17 @@ pub struct Plan {
     pub spikes: Vec<[Option<f64>; 2]>,
     /// What the real data call for, kept since a report does not read them again.
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// Plain ridge's λ on synthetic data: for each scene, by training size and then labelling. Real data choose theirs
+    /// in each trial. `None` in a run from the first release, which has no plain ridge.
+    pub linear_penalties: Option<Vec<Vec<f64>>>,
+}
+
+impl Plan {
+    /// Whether two plans measured the same spikes, as they do if their inputs were standardised alike.
+    pub fn spikes_agree(&self, other: &Self) -> bool {
+        let both = self.spikes.iter().zip(&other.spikes).filter_map(|(a, b)| a[0].zip(b[0]));
+        both.into_iter().all(|(a, b)| (a - b).abs() <= 1e-4 * (1.0 + a.abs()) || a.min(b) > 1e9)
+    }
 }

@@ -9,7 +9,7 @@ use faer::{Mat, MatRef, Scale};
 
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
-use crate::math::linalg::{Cholesky, eigen, gram, product};
+use crate::math::linalg::{Cholesky, dot, eigen, gram, product};
 
 /// A refinement this large, relatively, leaves an error near its square.
 const COARSE_ABOVE: f64 = 3e-3;
@@ -30,14 +30,47 @@ pub fn times(matrix: &Matrix, columns: MatRef<'_, f64>) -> Mat<f64> {
     Mat::from_fn(matrix.rows, columns.ncols(), |row, column| size * f64::from(out[column * matrix.rows + row]))
 }
 
-enum Inverse {
+/// Each column less its mean, and those means.
+pub fn centred(matrix: MatRef<'_, f64>) -> (Mat<f64>, Vec<f64>) {
+    let means: Vec<f64> = matrix.col_iter().map(|column| column.sum() / matrix.nrows() as f64).collect();
+    (Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] - means[j]), means)
+}
+
+/// What a fit to centred features and labels leaves to its intercepts.
+pub fn intercepts(label_means: &[f64], feature_means: &[f64], readouts: &Mat<f64>) -> Vec<f64> {
+    label_means.iter().enumerate().map(|(at, mean)| mean - dot(feature_means, readouts.col_as_slice(at))).collect()
+}
+
+/// The labels less the predictions, from the leading features.
+pub fn residuals(features: &Matrix, labels: MatRef<'_, f64>, readouts: &Mat<f64>, intercepts: &[f64]) -> Mat<f64> {
+    let predictions = times(&features.corner(features.rows, readouts.nrows()), readouts.as_ref());
+    Mat::from_fn(labels.nrows(), labels.ncols(), |row, at| labels[(row, at)] - intercepts[at] - predictions[(row, at)])
+}
+
+pub enum Inverse {
     Cholesky(Cholesky),
     /// Eigenvectors, and what each is multiplied by.
     Spectral(Mat<f64>, Vec<f64>),
 }
 
 impl Inverse {
-    fn apply(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+    /// Of a Gram matrix plus a penalty.
+    pub fn of_gram(gram: MatRef<'_, f64>, penalty: f64) -> Result<Self> {
+        let is_regular = penalty > 10.0 * NULL_BELOW * gram.diagonal().column_vector().sum();
+        let factor = is_regular.then(|| Cholesky::new(gram.nrows(), penalty, |i, j| gram[(i, j)])).flatten();
+        if let Some(factor) = factor {
+            return Ok(Self::Cholesky(factor));
+        }
+        // Dropping the null space gives the minimum-norm solution.
+        let (values, vectors) = eigen(gram)?;
+        let null = NULL_BELOW * values[values.len() - 1];
+        Ok(Self::Spectral(
+            vectors,
+            values.into_iter().map(|value| if value > null { (value + penalty).recip() } else { 0.0 }).collect(),
+        ))
+    }
+
+    pub fn apply(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         match self {
             Self::Cholesky(factor) => factor.solve(columns),
             Self::Spectral(vectors, factors) => {
@@ -51,8 +84,10 @@ impl Inverse {
     }
 }
 
-/// One column for each labelling.
+/// One column for each column of labels.
 pub struct Fit {
+    /// All 0 without an intercept.
+    pub intercepts: Vec<f64>,
     pub readouts: Mat<f64>,
     pub residuals: Mat<f64>,
     pub in_f64: bool,
@@ -64,16 +99,29 @@ pub struct Fit {
 /// The leading m × k corner of a feature matrix R, with its Gram matrix.
 pub struct Solver {
     features: Matrix,
+    /// With an intercept, the means that have been taken from the features.
+    means: Option<Vec<f64>>,
     gram: Vec<f32>,
     /// R and its Gram matrix in f64, once they are needed.
     wide: OnceCell<(Mat<f64>, Mat<f64>)>,
 }
 
 impl Solver {
-    pub fn new(all: &Matrix, m: usize, k: usize) -> Self {
-        let features = all.corner(m, k);
+    pub fn new(all: &Matrix, m: usize, k: usize, intercept: bool) -> Self {
+        let (mut features, mut means) = (all.corner(m, k), None);
+        if intercept {
+            let (mut values, mut found) = (features.values(), vec![0.0; k]);
+            values
+                .chunks_exact(k)
+                .for_each(|row| found.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value)));
+            found.iter_mut().for_each(|sum| *sum /= m as f64);
+            values.chunks_exact_mut(k).for_each(|row| {
+                row.iter_mut().zip(&found).for_each(|(value, mean)| *value = (f64::from(*value) - mean) as f32)
+            });
+            (features, means) = (Matrix::from_rows(&values, k), Some(found));
+        }
         let gram = if k <= m { features.transposed().gram() } else { features.gram() };
-        Self { features, gram: gram.values(), wide: OnceCell::new() }
+        Self { features, means, gram: gram.values(), wide: OnceCell::new() }
     }
 
     /// The mean square of the features.
@@ -120,27 +168,15 @@ impl Solver {
             let gram = gram(if self.is_primal() { features.transpose() } else { features.as_ref() });
             (features, gram)
         });
-        let (side, penalty) = (gram.nrows(), self.features.rows as f64 * lambda);
-        let inverse = match self.factor(lambda, |i, j| gram[(i, j)]) {
-            Some(factor) => Inverse::Cholesky(factor),
-            None => {
-                // Dropping the null space gives the minimum-norm solution.
-                let (values, vectors) = eigen(gram.as_ref())?;
-                let null = NULL_BELOW * values[side - 1];
-                Inverse::Spectral(
-                    vectors,
-                    values
-                        .into_iter()
-                        .map(|value| if value > null { (value + penalty).recip() } else { 0.0 })
-                        .collect(),
-                )
-            }
-        };
-        Ok(self.refine(inverse, penalty, labels, true).0)
+        let penalty = self.features.rows as f64 * lambda;
+        Ok(self.refine(Inverse::of_gram(gram.as_ref(), penalty)?, penalty, labels, true).0)
     }
 
     /// The refined fit, and the relative size of the refinement.
     fn refine(&self, inverse: Inverse, penalty: f64, labels: MatRef<'_, f64>, in_f64: bool) -> (Fit, f64) {
+        let (labels, label_means) =
+            if self.means.is_some() { centred(labels) } else { (labels.to_owned(), vec![0.0; labels.ncols()]) };
+        let labels = labels.as_ref();
         let forward = |columns: &Mat<f64>| self.apply(false, in_f64, columns.as_ref());
         let back = |columns: MatRef<'_, f64>| self.apply(true, in_f64, columns);
         let readouts_of =
@@ -156,7 +192,8 @@ impl Solver {
         // The dual residual is mλ times the solution, which has no cancellation in it.
         let residuals =
             if self.is_primal() || in_f64 { labels - forward(&readouts) } else { Scale(penalty) * &solution };
-        (Fit { readouts, residuals, in_f64, inverse, penalty }, size)
+        let intercepts = intercepts(&label_means, self.means.as_deref().unwrap_or_default(), &readouts);
+        (Fit { intercepts, readouts, residuals, in_f64, inverse, penalty }, size)
     }
 
     /// (RᵀR + mλ)⁻¹ times some columns.

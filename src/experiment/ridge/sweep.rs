@@ -3,6 +3,8 @@
 //! A scene has its own pre-activations. Within it, sizes are corners of one matrix, penalties
 //! share a Gram matrix, and labellings share its factorisation.
 
+use std::ops::Range;
+
 use super::settings::{Data, Settings, Spike};
 
 pub struct Scene {
@@ -43,6 +45,7 @@ pub struct Sweep {
     pub labellings: Vec<Labelling>,
     /// The length of each list, in the order of [`Place`].
     sides: [usize; 6],
+    outputs: usize,
 }
 
 impl Sweep {
@@ -102,7 +105,12 @@ impl Sweep {
         let Settings { features, lambda, activations, models, .. } = settings;
         let sides =
             [scenes[0].train.len(), features.len(), labellings.len(), lambda.len(), activations.len(), models.len()];
-        Self { scenes, labellings, sides }
+        Self { scenes, labellings, sides, outputs: settings.data.outputs() }
+    }
+
+    /// The columns of labels that some labellings have.
+    pub fn columns(&self, labellings: Range<usize>) -> Range<usize> {
+        labellings.start * self.outputs..labellings.end * self.outputs
     }
 
     /// How many results one scene has.

@@ -7,8 +7,10 @@ use std::ops::RangeInclusive;
 
 use faer::Mat;
 
+use super::baseline::Baseline;
 use super::draws::{Alignment, Draws, Rows, Side};
 use super::job::Job;
+use super::real::{Part, Split};
 use super::settings::USUAL_TEST_ROWS;
 use super::sweep::Scene;
 use crate::backend::Device;
@@ -52,6 +54,42 @@ impl<'a> Spiked<'a> {
     /// With a column for each row.
     pub fn inputs(&self, side: Side, count: usize) -> Draw<'static> {
         Draw::normal(key(self.job.settings.seed), side.inputs(), self.scene.dim, count)
+    }
+
+    /// The same with their spikes, and a mean squared length of 1.
+    pub fn unit_inputs(&self, side: Side, count: usize) -> Draw<'_> {
+        Draw { scales: &self.scales, ..self.inputs(side, count) }
+    }
+
+    /// With sampled test rows, and no alignment.
+    pub fn split(&self, trial: u64) -> Split {
+        let part = |side: Side, count: usize| Part {
+            inputs: self.unit_inputs(side, count).on_cpu(&[trial]).transposed().values(),
+            labels: self.labels(trial, side, count),
+        };
+        let parts = [
+            part(Side::Train, self.scene.most_rows()),
+            part(Side::Test, self.job.settings.test_samples.unwrap_or(USUAL_TEST_ROWS)),
+        ];
+        Split { parts, scale: 1.0, directions: Vec::new(), correlations: Vec::new() }
+    }
+
+    /// The exact risks of a linear fit to the unit inputs, and of the training labels' mean. With u the readout in white
+    /// coordinates, d the teacher's direction and tₚ its Hermite coefficients, the first is (b − t₀)² + ‖u − t₁d‖² + Σₚ₌₂ tₚ².
+    pub fn baseline(&self, labelling: usize, readout: &[f64], intercept: f64, label_mean: f64) -> Baseline {
+        let (teacher, direction) = (self.job.teacher(labelling), &self.directions[labelling]);
+        let missed = |(axis, weight): (usize, &f64)| {
+            weight * f64::from(self.scales[axis.min(self.scales.len() - 1)])
+                - teacher.coefficient(1) * direction.get(axis).unwrap_or(&0.0)
+        };
+        let (astray, offset) =
+            (readout.iter().enumerate().map(missed).map(|part| part * part).sum::<f64>(), |b: f64| {
+                (b - teacher.coefficient(0)).powi(2)
+            });
+        Baseline {
+            linear: (offset(intercept) + astray + teacher.residual(2)).into(),
+            constant: (offset(label_mean) + teacher.residual(1)).into(),
+        }
     }
 
     /// The scales that all but about one feature in 1e8 lie between. A variance is Σ vᵢ gᵢ², which

@@ -1,7 +1,9 @@
 //! What a trial found, and its sums over trials.
 
+use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Baseline;
 use super::draws::Alignment;
 use super::job::Job;
 use super::sweep::Place;
@@ -29,19 +31,51 @@ pub struct Cell {
     pub in_f64: u64,
     /// The trials whose features were too nearly parallel for the exact moments.
     pub inexact: u64,
+    #[serde(default)]
+    pub accuracy: Moments,
+    #[serde(default)]
+    pub linear: Rival,
+    #[serde(default)]
+    pub constant: Rival,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, linear, constant);
+
+/// A baseline, on the same rows as a cell's model.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rival {
+    pub test: Moments,
+    /// The model's test error less this one's.
+    pub gap: Moments,
+    pub accuracy: Moments,
+}
+
+tally_fields!(Rival: test, gap, accuracy);
 
 /// By scene, then by row.
 pub type RidgeTally = Vec<Vec<Cell>>;
+
+/// How a fit does on the test rows.
+#[derive(Clone, Copy)]
+pub struct Score {
+    /// The mean over the outputs.
+    pub error: f64,
+    /// With classes.
+    pub accuracy: Option<f64>,
+}
+
+impl From<f64> for Score {
+    fn from(error: f64) -> Self {
+        Self { error, accuracy: None }
+    }
+}
 
 /// One fit's errors.
 #[derive(Clone, Copy)]
 pub struct Errors {
     pub train: f64,
     pub train_mse: f64,
-    pub test: f64,
+    pub test: Score,
     pub in_f64: bool,
 }
 
@@ -50,11 +84,25 @@ pub struct Errors {
 pub struct Outcome {
     /// `None` until it has been fitted.
     pub errors: Option<Errors>,
+    pub baseline: Option<Baseline>,
     pub theory: Option<f64>,
     pub moment_gaps: Option<[f64; 2]>,
 }
 
 impl Job {
+    /// From one labelling's test labels, and those less the predictions. The largest output names the class.
+    pub fn score(&self, labels: MatRef<'_, f64>, missed: MatRef<'_, f64>) -> Score {
+        let (rows, outputs) = labels.shape();
+        let is_right = |&row: &usize| {
+            let predicted = |output: usize| labels[(row, output)] - missed[(row, output)];
+            let best = (0..outputs).rev().max_by(|&a, &b| predicted(a).total_cmp(&predicted(b))).unwrap_or(0);
+            (labels[(row, best)] > 0.0) == (outputs > 1 || predicted(0) > 0.0)
+        };
+        let accuracy =
+            (self.settings.data.classes() > 0).then(|| (0..rows).filter(is_right).count() as f64 / rows as f64);
+        Score { error: missed.squared_norm_l2() / (rows * outputs) as f64, accuracy }
+    }
+
     /// Adds a trial whose schedule is done. `inexact` says that its exact moments did not converge.
     pub fn add_trial(
         &self,
@@ -68,7 +116,8 @@ impl Job {
             let activation = if settings.models[place.model].is_oracle() { 0 } else { place.activation };
             outcomes[sweep.row(Place { activation, ..place })]
         };
-        let finite = |place: Place| outcome(place).errors.filter(|errors| (errors.train + errors.test).is_finite());
+        let finite =
+            |place: Place| outcome(place).errors.filter(|errors| (errors.train + errors.test.error).is_finite());
         let errors: Vec<Errors> =
             sweep.places().map(finite).collect::<Option<_>>().ok_or_else(|| {
                 Error::Numerical("a fit overflowed; use a tamer activation or a smaller spike".into())
@@ -80,6 +129,10 @@ impl Job {
         cells.resize(errors.len(), Cell::default());
         for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
             cell.add_errors(errors[row], &errors[row - place.model..][..settings.models.len()]);
+            if let Some(Baseline { linear, constant }) = outcome(place).baseline {
+                cell.linear.add(linear, errors[row].test);
+                cell.constant.add(constant, errors[row].test);
+            }
             cell.add_moments(outcome(place));
             cell.eta.add(etas[place.labelling][place.features]);
             alignment.correlations.get(place.labelling).into_iter().for_each(|&size| cell.correlation.add(size));
@@ -89,14 +142,23 @@ impl Job {
     }
 }
 
+impl Rival {
+    fn add(&mut self, own: Score, model: Score) {
+        self.test.add(own.error);
+        self.gap.add(model.error - own.error);
+        own.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
+    }
+}
+
 impl Cell {
     fn add_errors(&mut self, errors: Errors, rivals: &[Errors]) {
         self.train.add(errors.train);
         self.train_mse.add(errors.train_mse);
-        self.test.add(errors.test);
+        self.test.add(errors.test.error);
+        errors.test.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
         self.in_f64 += u64::from(errors.in_f64);
         self.gaps.resize(rivals.len(), Moments::default());
-        self.gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.test - rival.test));
+        self.gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.test.error - rival.test.error));
         self.train_gaps.resize(rivals.len(), Moments::default());
         self.train_gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.train - rival.train));
     }

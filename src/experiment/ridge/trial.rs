@@ -7,15 +7,17 @@ use faer::Mat;
 use super::draws::{Alignment, Draws, Rows};
 use super::job::{Form, Job};
 use super::moments::Exact;
+use super::real::Split;
 use super::schedule::{Penalty, Task};
-use super::solver::{Fit, Solver, times};
+use super::solver::{Fit, Solver, residuals};
 use super::sweep::Scene;
 use super::synthetic::Spiked;
-use super::tally::{Errors, Outcome};
+use super::tally::{Errors, Outcome, Score};
 use crate::backend::Device;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
+use crate::math::linalg::dot;
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::{Population, Spectrum, Target};
 
@@ -57,19 +59,34 @@ impl<'a> Mapped<'a> {
     /// The labels less the predictions on the sampled test rows, if there are any.
     pub fn test_residuals(&self, fit: &Fit, labellings: Range<usize>) -> Option<Mat<f64>> {
         let (features, rows) = self.test.as_ref().zip(self.draws.test.as_ref())?;
-        let predictions = times(&features.corner(features.rows, fit.readouts.nrows()), fit.readouts.as_ref());
-        Some(rows.labels.subcols(labellings.start, labellings.len()) - predictions)
+        let columns = self.job.sweep.columns(labellings);
+        Some(residuals(features, rows.labels.subcols(columns.start, columns.len()), &fit.readouts, &fit.intercepts))
     }
 
-    pub fn test_errors(&self, fit: &Fit, labellings: Range<usize>) -> Vec<f64> {
-        if let Some(residuals) = self.test_residuals(fit, labellings.clone()) {
-            return residuals.col_iter().map(|column| column.squared_norm_l2() / residuals.nrows() as f64).collect();
+    /// Each labelling's.
+    pub fn scores(&self, fit: &Fit, labellings: Range<usize>) -> Vec<Score> {
+        if let Some((missed, rows)) = self.test_residuals(fit, labellings.clone()).zip(self.draws.test.as_ref()) {
+            let (first, outputs) = (self.job.sweep.columns(labellings).start, self.job.settings.data.outputs());
+            let score =
+                |at: usize| self.job.score(rows.labels.subcols(first + at, outputs), missed.subcols(at, outputs));
+            return (0..missed.ncols()).step_by(outputs).map(score).collect();
         }
         let (population, spectrum) = self.exact().expect("a trial has test rows or a population");
         let targets: Vec<Target<'_>> = labellings.map(|labelling| self.target(labelling)).collect();
         let readouts: Vec<_> =
             targets.iter().enumerate().map(|(at, target)| (fit.readouts.col_as_slice(at), target)).collect();
-        population.risks(spectrum, &readouts)
+        // An intercept b adds b² − 2b E(y − ω·φ).
+        let with_intercept = |((risk, &(readout, target)), &b): ((f64, &(&[f64], &Target<'_>)), &f64)| {
+            let means = || dot(readout, &spectrum.coefficients[0]);
+            Score::from(if b == 0.0 { risk } else { risk + b * (b - 2.0 * (target.series.coefficient(0) - means())) })
+        };
+        population
+            .risks(spectrum, &readouts)
+            .into_iter()
+            .zip(&readouts)
+            .zip(&fit.intercepts)
+            .map(with_intercept)
+            .collect()
     }
 
     pub fn exact(&self) -> Option<(&Population, &Spectrum)> {
@@ -90,11 +107,22 @@ impl Job {
         }
     }
 
+    /// A trial's inputs and labels, with no features.
+    pub fn split(&self, scene: usize, trial: u64) -> Result<Split> {
+        let scene = &self.sweep.scenes[scene];
+        match &self.pool {
+            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, scene, trial),
+            None => Ok(Spiked::new(self, scene).split(trial)),
+        }
+    }
+
     /// Each row's outcome, and whether the features were too nearly parallel for the exact moments.
     pub fn trial(&self, device: Device<'_>, scene: usize, trial: u64) -> Result<(Vec<Outcome>, Alignment, bool)> {
         let (tasks, draws) = (self.schedule(scene), self.draw(device, &self.sweep.scenes[scene], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
+        self.fit_kernels(device, scene, trial, &mut outcomes)?;
+        self.finish_baselines(device, scene, trial, self.open_baselines(), &mut outcomes)?;
         if let Some(population) = &draws.population {
             Exact { job: self, trial, population, etas: &draws.alignment.etas }.add_to(
                 device,
@@ -126,14 +154,18 @@ impl Job {
                 device.check_stop()?;
                 let mapped = &*mapped.get_or_insert_with(|| Mapped::new(self, draws, &task.form));
                 device.check_stop()?;
-                let solver = Solver::new(&mapped.train, size.m, size.k);
+                let solver = Solver::new(&mapped.train, size.m, size.k, self.settings.intercept);
                 for Penalty { lambda, labellings, rows } in open {
                     device.check_stop()?;
-                    let labels = draws.train.labels.submatrix(0, labellings.start, size.m, labellings.len());
+                    let columns = self.sweep.columns(labellings.clone());
+                    let labels = draws.train.labels.submatrix(0, columns.start, size.m, columns.len());
                     let fit = if in_f64 { solver.fit_in_f64(*lambda, labels)? } else { solver.fit(*lambda, labels)? };
-                    for (at, test) in mapped.test_errors(&fit, labellings.clone()).into_iter().enumerate() {
-                        let train_mse = fit.residuals.col(at).squared_norm_l2() / size.m as f64;
-                        let train = train_mse + lambda * fit.readouts.col(at).squared_norm_l2();
+                    for (at, test) in mapped.scores(&fit, labellings.clone()).into_iter().enumerate() {
+                        let own = self.sweep.columns(at..at + 1);
+                        let mean_square =
+                            |all: &Mat<f64>| all.subcols(own.start, own.len()).squared_norm_l2() / own.len() as f64;
+                        let train_mse = mean_square(&fit.residuals) / size.m as f64;
+                        let train = train_mse + lambda * mean_square(&fit.readouts);
                         outcomes[rows[at]].errors.get_or_insert(Errors { train, train_mse, test, in_f64: fit.in_f64 });
                     }
                 }

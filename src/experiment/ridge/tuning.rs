@@ -52,7 +52,7 @@ struct Problem<'a> {
 }
 
 /// For each scene and row, the tuned values; empty for a model that has none.
-pub fn tune(job: Job, device: Device<'_>, watch: &Arc<Watch>) -> Result<Vec<Vec<Vec<f64>>>> {
+pub fn tune(job: Arc<Job>, device: Device<'_>, watch: &Arc<Watch>) -> Result<Vec<Vec<Vec<f64>>>> {
     if !job.settings.has_long_steps() {
         return tune_all(&job, device, watch);
     }
@@ -113,16 +113,21 @@ impl Problem<'_> {
 
     fn fit(&self, solver: &Solver, sample: &Sample<'_>, lambda: f64) -> Result<Fit> {
         self.device.check_stop()?;
-        solver.fit(lambda, sample.draws.train.labels.submatrix(0, self.place.labelling, self.m, 1))
+        let columns = self.job.sweep.columns(self.labelling());
+        solver.fit(lambda, sample.draws.train.labels.submatrix(0, columns.start, self.m, columns.len()))
     }
 
     fn best_lambda(&self, samples: &[Sample<'_>]) -> Result<Vec<f64>> {
         let form = self.job.form(self.place.activation, Model::Rfm);
         let mapped = samples.iter().map(|sample| Mapped::new(self.job, sample.draws, &form)).collect::<Vec<_>>();
-        let solvers = mapped.iter().map(|mapped| Solver::new(&mapped.train, self.m, self.k)).collect::<Vec<_>>();
+        let solvers = mapped
+            .iter()
+            .map(|mapped| Solver::new(&mapped.train, self.m, self.k, self.job.settings.intercept))
+            .collect::<Vec<_>>();
         let risk = |draws: usize, ln_lambda: f64| {
             let each = |at: usize| {
-                Ok(mapped[at].test_errors(&self.fit(&solvers[at], &samples[at], ln_lambda.exp())?, self.labelling())[0])
+                Ok(mapped[at].scores(&self.fit(&solvers[at], &samples[at], ln_lambda.exp())?, self.labelling())[0]
+                    .error)
             };
             (0..draws).map(each).sum::<Result<f64>>().unwrap_or(f64::INFINITY)
         };
@@ -168,7 +173,7 @@ impl Problem<'_> {
     /// more solve, v = A⁻¹∇_ω G, as (Φₚv)·(y − Rω) − (Rv)·(Φₚω). This is the adjoint method.
     fn risk_and_gradient(&self, sample: &Sample<'_>, b: &[f64]) -> Result<(f64, Vec<f64>)> {
         let mapped = Mapped::new(self.job, sample.draws, &Form::oracle(b));
-        let solver = Solver::new(&mapped.train, self.m, self.k);
+        let solver = Solver::new(&mapped.train, self.m, self.k, self.job.settings.intercept);
         let fit = self.fit(&solver, sample, self.job.settings.lambda[self.place.lambda])?;
         let basis = &sample.basis[..b.len()];
         let (risk, by_readout, mut gradient) = match (mapped.test_residuals(&fit, self.labelling()), &mapped.test) {
@@ -258,7 +263,7 @@ mod tests {
                 test_samples,
                 ..Ridge::default()
             };
-            let job = Job::new(&ridge.resolve(&options).unwrap().0, Vec::new(), &[]).unwrap();
+            let job = Job::new(&ridge.resolve(&options).unwrap().0, &Default::default(), &[]).unwrap();
             let device = Device { cpu: &cpu, gpu: None, stop: &options.stop };
             let draws = job.draw(device, &job.sweep.scenes[0], 0).unwrap();
             let sample = Sample::new(&job, &draws, 5);

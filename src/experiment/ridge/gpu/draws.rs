@@ -33,6 +33,9 @@ pub struct Draws {
     pub alignments: Vec<Alignment>,
     /// For real data, the ηᵢ that `alignments` lacks.
     pub etas: Option<Fetched>,
+    /// The labels that the host needs again: for synthetic data the training rows', and for classes the test rows'.
+    pub labels: Vec<Mat<f64>>,
+    pub numbered: Numbered,
 }
 
 pub struct Drawer<'a> {
@@ -77,17 +80,17 @@ impl<'a> Drawer<'a> {
         })
     }
 
-    fn synthetic(&self, recorder: &mut Recorder<'_>, test_rows: Option<usize>) -> Result<Draws> {
+    fn synthetic(self, recorder: &mut Recorder<'_>, test_rows: Option<usize>) -> Result<Draws> {
         let (spiked, shader) = (Spiked::new(self.job, self.scene), &self.resident.draw);
         let weights = spiked.weights().record(recorder, shader, &self.numbered)?;
-        let mut rows = |side: Side, count: usize| {
+        let mut rows = |side: Side, count: usize| -> Result<_> {
             let labels: Vec<Mat<f64>> =
                 self.trials.par_iter().map(|&trial| spiked.labels(trial, side, count)).collect();
             let inputs = spiked.inputs(side, count).record(recorder, shader, &self.numbered)?;
-            self.rows(recorder, side, &inputs, &weights, &labels.iter().collect::<Vec<_>>())
+            Ok((self.rows(recorder, side, &inputs, &weights, &labels.iter().collect::<Vec<_>>())?, labels))
         };
-        let train = rows(Side::Train, self.scene.most_rows())?;
-        let test = test_rows.map(|count| rows(Side::Test, count)).transpose()?;
+        let (train, labels) = rows(Side::Train, self.scene.most_rows())?;
+        let test = test_rows.map(|count| rows(Side::Test, count)).transpose()?.map(|(rows, _)| rows);
         let alignments: Vec<Alignment> = self.trials.par_iter().map(|&trial| spiked.alignment(trial)).collect();
         let population = || {
             let shape = [self.trials.len(), weights.columns, self.job.sweep.labellings.len()];
@@ -96,11 +99,11 @@ impl<'a> Drawer<'a> {
             Ok((Population::record(recorder, covariance, &etas)?, etas))
         };
         let population = self.job.settings.needs_population().then(population).transpose()?;
-        Ok(Draws { train, test, population, alignments, etas: None })
+        Ok(Draws { train, test, population, alignments, etas: None, labels, numbered: self.numbered })
     }
 
     /// The weights' scale differs from trial to trial, so it goes into the inputs.
-    fn real(&self, recorder: &mut Recorder<'_>, pool: &Pool) -> Result<Draws> {
+    fn real(self, recorder: &mut Recorder<'_>, pool: &Pool) -> Result<Draws> {
         let (job, count, dim) = (self.job, self.trials.len(), self.scene.dim);
         let splits: Vec<Split> = self
             .trials
@@ -121,8 +124,21 @@ impl<'a> Drawer<'a> {
         let direction = |nth: usize, row: usize, at: usize| splits[nth].scale * splits[nth].directions[at * dim + row];
         let directions = Stack::upload(recorder, [count, dim, job.sweep.labellings.len()], direction)?;
         let etas = Product::new(&directions, &weights).record(recorder)?.fetch(recorder)?;
+        let labels = splits
+            .iter()
+            .filter(|_| job.settings.data.classes() > 0)
+            .map(|split| split.parts[1].labels.clone())
+            .collect();
         let alignments =
             splits.into_iter().map(|split| Alignment { etas: Vec::new(), correlations: split.correlations });
-        Ok(Draws { train, test, population: None, alignments: alignments.collect(), etas: Some(etas) })
+        Ok(Draws {
+            train,
+            test,
+            population: None,
+            alignments: alignments.collect(),
+            etas: Some(etas),
+            labels,
+            numbered: self.numbered,
+        })
     }
 }

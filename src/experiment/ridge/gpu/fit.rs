@@ -7,6 +7,7 @@ use crate::backend::gpu::{Readings, Recorder};
 use crate::compute::cholesky::Cholesky;
 use crate::compute::combine::combine;
 use crate::compute::dots::dots;
+use crate::compute::features::transpose;
 use crate::compute::product::{Finish, Product};
 use crate::compute::risk::Moments;
 use crate::compute::stack::{Fetched, Stack};
@@ -51,19 +52,25 @@ pub enum Test {
     Sampled {
         features: Stack,
         labels: Stack,
+        /// Whether each row's residuals come back, to be counted.
+        has_classes: bool,
     },
     Exact(Moments),
+    /// The readouts themselves come back.
+    OnHost,
 }
 
 impl Test {
     /// For the first `k` features and some labellings.
     pub fn part(&self, k: usize, labellings: std::ops::Range<usize>) -> Self {
         match self {
-            Self::Sampled { features, labels } => Self::Sampled {
+            Self::Sampled { features, labels, has_classes } => Self::Sampled {
+                has_classes: *has_classes,
                 features: features.corner(k, features.columns),
                 labels: labels.part(0..labels.rows, labellings),
             },
             Self::Exact(moments) => Self::Exact(moments.part(k, labellings)),
+            Self::OnHost => Self::OnHost,
         }
     }
 }
@@ -73,13 +80,34 @@ pub struct Solver {
     features: Stack,
     transposed: Stack,
     gram: Stack,
+    /// With an intercept, a column of the means that have been taken from the features.
+    means: Option<Stack>,
+}
+
+/// Each row less `row`.
+fn less_row(recorder: &mut Recorder<'_>, matrices: &Stack, row: &Stack) -> Result<Stack> {
+    let ones = Stack::upload(recorder, [1, 1, matrices.rows], |_, _, _| 1.0)?;
+    Product::new(&ones, row).finish(Finish::TakeFrom(matrices)).record(recorder)
+}
+
+/// Each column less its mean, and a row of those means.
+fn centred(recorder: &mut Recorder<'_>, matrices: &Stack) -> Result<(Stack, Stack)> {
+    let ones = Stack::upload(recorder, [1, matrices.rows, 1], |_, _, _| 1.0)?;
+    let means = Product::new(&ones, matrices).weighted((matrices.rows as f64).recip()).record(recorder)?;
+    Ok((less_row(recorder, matrices, &means)?, means))
 }
 
 impl Solver {
     pub fn record(recorder: &mut Recorder<'_>, features: Stack, transposed: Stack) -> Result<Self> {
         let gram =
             Product::gram(if features.columns <= features.rows { &features } else { &transposed }).record(recorder)?;
-        Ok(Self { features, transposed, gram })
+        Ok(Self { features, transposed, gram, means: None })
+    }
+
+    pub fn with_intercept(recorder: &mut Recorder<'_>, features: &Stack) -> Result<Self> {
+        let (features, means) = centred(recorder, features)?;
+        let (transposed, means) = (transpose(recorder, &features)?, Some(transpose(recorder, &means)?));
+        Ok(Self { means, ..Self::record(recorder, features, transposed)? })
     }
 
     fn is_primal(&self) -> bool {
@@ -103,6 +131,8 @@ impl Solver {
     /// Fits every matrix, with a λ for each, to its trial's labels.
     pub fn fit(&self, recorder: &mut Recorder<'_>, lambdas: &[f64], labels: &Stack, test: &Test) -> Result<Evidence> {
         let [count, m, k] = self.features.shape();
+        let centred = self.means.as_ref().map(|_| centred(recorder, labels)).transpose()?;
+        let labels = centred.as_ref().map_or(labels, |(labels, _)| labels);
         let penalty = |nth: usize, _, _| (m as f64 * lambdas[nth]).clamp(*MODERATE.start(), *MODERATE.end()) as f32;
         let penalties = Stack::upload(recorder, [count, 1, 1], penalty)?;
         let factor = Cholesky::record(recorder, &self.gram, &penalties)?;
@@ -147,10 +177,22 @@ impl Solver {
         square(recorder, &residuals, Row::Residual)?;
         square(recorder, &solution, Row::Solution)?;
         square(recorder, &factor.health, Row::Health)?;
+        let intercept = |(means, (_, label_means)): (&Stack, &(Stack, Stack))| {
+            Product::new(means, &readouts).finish(Finish::TakeFrom(label_means)).record(recorder)
+        };
+        let (intercepts, mut whole) = (self.means.as_ref().zip(centred.as_ref()).map(intercept).transpose()?, None);
         let test_rows = match test {
-            Test::Sampled { features, labels } => {
-                let missed = Product::new(features, &readouts).finish(Finish::TakeFrom(labels)).record(recorder)?;
+            Test::OnHost => {
+                whole = Some(readouts.fetch(recorder)?);
+                None
+            }
+            Test::Sampled { features, labels, has_classes } => {
+                let labels = intercepts
+                    .as_ref()
+                    .map_or(Ok(labels.clone()), |intercepts| less_row(recorder, labels, intercepts))?;
+                let missed = Product::new(features, &readouts).finish(Finish::TakeFrom(&labels)).record(recorder)?;
                 square(recorder, &missed, Row::Test)?;
+                whole = has_classes.then(|| missed.fetch(recorder)).transpose()?;
                 Some(labels.rows)
             }
             Test::Exact(Moments { covariance, cross, means, deviations }) => {
@@ -161,13 +203,17 @@ impl Solver {
                 None
             }
         };
-        Ok(Evidence { numbers: out.fetch(recorder)?, m, k, test_rows })
+        let intercepts = intercepts.map(|intercepts| intercepts.fetch(recorder)).transpose()?;
+        Ok(Evidence { numbers: out.fetch(recorder)?, intercepts, whole, m, k, test_rows })
     }
 }
 
 /// A few numbers for each fit, on their way back to the host.
 pub struct Evidence {
     numbers: Fetched,
+    intercepts: Option<Fetched>,
+    /// The readouts or the test rows' residuals, if the test asked for them.
+    whole: Option<Fetched>,
     m: usize,
     k: usize,
     test_rows: Option<usize>,
@@ -185,8 +231,22 @@ pub struct Claim<'a> {
 }
 
 impl Evidence {
-    /// `None` if f32 was not fine enough. No comparison with NaN holds, so overflow gives that too.
-    pub fn errors(&self, readings: &Readings, claim: &Claim<'_>) -> Option<Errors> {
+    pub fn intercept(&self, readings: &Readings, claim: &Claim<'_>) -> f64 {
+        self.intercepts.as_ref().map_or(0.0, |all| claim.unit * all.entry(readings, claim.matrix, 0, claim.column))
+    }
+
+    /// The readout, or the test rows' residuals. Empty unless the test asked for them.
+    pub fn whole(&self, readings: &Readings, claim: &Claim<'_>) -> Vec<f64> {
+        let entries = |all: &Fetched| {
+            (0..self.test_rows.unwrap_or(self.k))
+                .map(|row| claim.unit * all.entry(readings, claim.matrix, row, claim.column))
+                .collect()
+        };
+        self.whole.as_ref().map_or(Vec::new(), entries)
+    }
+
+    /// Whether f32 was fine enough for the fit. No comparison with NaN holds, so overflow fails too.
+    pub fn holds(&self, readings: &Readings, claim: &Claim<'_>) -> bool {
         let entry = |row: Row, column: usize| self.numbers.entry(readings, claim.matrix, row as usize, column);
         let (get, m) = (|row: Row| entry(row, claim.column), self.m as f64);
         let (mean_square, weak_pivots) = (entry(Row::Health, 0) / (m * self.k as f64), entry(Row::Health, 1));
@@ -198,24 +258,35 @@ impl Evidence {
             within(Row::LastStep, 1.0 / 3.0, Row::StepBefore) && within(Row::LastStep, CONVERGING_BELOW, Row::Solution);
         let converged = (shrinking || within(Row::LastStep, CONVERGED_BELOW, Row::Solution))
             && within(Row::ReadoutStep, CONVERGING_BELOW, Row::Readout);
+        factored && converged
+    }
 
+    /// `None` if f32 was not fine enough for the fit, or for its test error.
+    pub fn errors(&self, readings: &Readings, claim: &Claim<'_>) -> Option<Errors> {
+        let (get, m) =
+            (|row: Row| self.numbers.entry(readings, claim.matrix, row as usize, claim.column), self.m as f64);
+        let mean_square = self.numbers.entry(readings, claim.matrix, Row::Health as usize, 0) / (m * self.k as f64);
         let square = claim.unit * claim.unit;
         let (readout, train_mse) = (square * get(Row::Readout), square * get(Row::Residual) / m);
         let (test, resolved) = match self.test_rows {
             Some(rows) => (square * get(Row::Test) / rows as f64, true),
             None => {
-                let teacher = claim.teacher?;
-                let bias = teacher.coefficient(0) - claim.unit * get(Row::MeanPrediction);
+                let (teacher, intercept) = (claim.teacher?, self.intercept(readings, claim));
+                let bias = teacher.coefficient(0) - intercept - claim.unit * get(Row::MeanPrediction);
                 let risk = bias * bias + teacher.residual(1) + square * get(Row::Test);
                 let spread = teacher.residual(1) + readout * get(Row::Variances) / self.k as f64;
-                (risk, risk >= RISK_RESOLVED_ABOVE * (spread + bias.abs() * (readout * mean_square).sqrt()))
+                (
+                    risk,
+                    risk >= RISK_RESOLVED_ABOVE
+                        * (spread + bias.abs() * ((readout * mean_square).sqrt() + intercept.abs())),
+                )
             }
         };
         let train = train_mse + claim.lambda * readout;
-        (factored && converged && resolved && (train + test).is_finite()).then_some(Errors {
+        (self.holds(readings, claim) && resolved && (train + test).is_finite()).then_some(Errors {
             train,
             train_mse,
-            test,
+            test: test.into(),
             in_f64: false,
         })
     }

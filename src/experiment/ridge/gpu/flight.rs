@@ -2,8 +2,10 @@
 //! flight, tasks with the same outline are stacked and fitted together, with the trial varying fastest.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
+use faer::Mat;
+
+use super::baseline::LinearFits;
 use super::draws::{Drawer, Draws, Rows};
 use super::fit::{Claim, Evidence, Solver, Test};
 use super::resident::OnDevice;
@@ -14,10 +16,11 @@ use crate::compute::features::DeviceMap;
 use crate::compute::risk::{self, Expansion, SPECTRUM_ROWS};
 use crate::compute::stack::{Fetched, Stack, bytes};
 use crate::error::Result;
+use crate::experiment::ridge::baseline::Baselines;
 use crate::experiment::ridge::draws::Alignment;
 use crate::experiment::ridge::job::{Form, Job};
 use crate::experiment::ridge::schedule::Task;
-use crate::experiment::ridge::tally::Outcome;
+use crate::experiment::ridge::tally::{Errors, Outcome};
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::orders_for;
 
@@ -38,6 +41,7 @@ pub struct Attempt {
     pub trial: u64,
     /// Without errors where f32 was not fine enough.
     pub outcomes: Vec<Outcome>,
+    pub baselines: Baselines,
     pub alignment: Alignment,
     /// Whether its features are too nearly parallel for the exact moments.
     pub inexact: bool,
@@ -48,8 +52,8 @@ struct Round {
     tasks: Vec<usize>,
     size: usize,
     penalty: usize,
-    /// The labellings that were fitted: those wanted, from the start of their quad.
-    labellings: Range<usize>,
+    /// The first column of labels that was fitted, which starts the quad of the first one wanted.
+    first_column: usize,
     evidence: Evidence,
 }
 
@@ -60,6 +64,9 @@ struct Flight {
     etas: Option<Fetched>,
     findings: Option<risk::Findings>,
     rounds: Vec<Round>,
+    linear: LinearFits,
+    /// As in [`Draws`].
+    labels: Vec<Mat<f64>>,
 }
 
 /// Flights that the device has been given.
@@ -73,7 +80,8 @@ fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
     let (scene, k) = (&job.sweep.scenes[order.scene], job.settings.most_features());
     let (n, m, test) = (scene.dim, scene.most_rows(), test_rows.unwrap_or(0));
     let population = if job.settings.needs_population() { bytes(k, k) } else { 0.0 };
-    let vectors = bytes(m.max(3 * k).max(test), job.sweep.labellings.len());
+    let vectors = bytes(m.max(3 * k).max(test), job.sweep.columns(0..job.sweep.labellings.len()).len());
+    let linear = if job.pool.is_none() { bytes(m.min(n), m.min(n)) } else { 0.0 };
     let (train, sampled, gram) =
         (bytes(m, k).max(bytes(k, m)), bytes(test, k).max(bytes(k, test)), bytes(m.min(k), m.min(k)));
     let inputs = bytes(n, m.max(test)).max(bytes(m.max(test), n));
@@ -90,12 +98,20 @@ fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
     let work = fits.sum::<f64>() + (n * k) as f64 * (m + test + k / 2) as f64;
     [
         demand(
-            &[(3.0, inputs), (1.0, bytes(n, k)), (2.0, train), (2.0, sampled), (1.0, population), (3.0, vectors)],
+            &[
+                (4.0, inputs),
+                (2.0, linear),
+                (1.0, bytes(n, k)),
+                (2.0, train),
+                (2.0, sampled),
+                (1.0, population),
+                (3.0, vectors),
+            ],
             work,
         ),
         demand(
             &[
-                (2.0, train),
+                (if job.settings.intercept { 4.0 } else { 2.0 }, train),
                 (1.0, sampled),
                 (2.0, gram),
                 (1.0, population),
@@ -142,11 +158,21 @@ impl<'a> Recording<'a> {
                         Drawer::record(recorder, job, resident, &job.sweep.scenes[order.scene], trials, test_rows)?;
                     let mut rounds = Vec::new();
                     for stack in &stacks {
-                        rounds.extend(record_stack(recorder, resident, &draws, &order.tasks, stack)?);
+                        rounds.extend(record_stack(recorder, job, resident, &draws, &order.tasks, stack)?);
                     }
+                    let linear = LinearFits::record(recorder, job, resident, order.scene, &draws)?;
                     let findings = draws.population.map(|(population, _)| population.fetch(recorder)).transpose()?;
-                    let Draws { alignments, etas, .. } = draws;
-                    flights.push(Flight { order: at, trials: trials.to_vec(), alignments, etas, findings, rounds });
+                    let Draws { alignments, etas, labels, .. } = draws;
+                    flights.push(Flight {
+                        order: at,
+                        trials: trials.to_vec(),
+                        alignments,
+                        etas,
+                        findings,
+                        rounds,
+                        linear,
+                        labels,
+                    });
                     recorder.submit_if_worthwhile()?;
                 }
             }
@@ -174,7 +200,18 @@ impl<'a> Recording<'a> {
                 if findings.is_none_or(|findings| findings.is_covered(&readings, nth)) {
                     flight.accept(job, resident, &orders[flight.order].tasks, &readings, nth, &mut outcomes);
                 }
-                attempts.push(Attempt { order: flight.order, trial: flight.trials[nth], outcomes, alignment, inexact });
+                let baselines = match job.pool {
+                    Some(_) => job.open_baselines(),
+                    None => flight.linear.read(job, resident, &readings, nth, &flight.labels[nth]),
+                };
+                attempts.push(Attempt {
+                    order: flight.order,
+                    trial: flight.trials[nth],
+                    outcomes,
+                    baselines,
+                    alignment,
+                    inexact,
+                });
             }
         }
         Ok(attempts)
@@ -196,14 +233,34 @@ impl Flight {
             for (layer, &task) in round.tasks.iter().enumerate() {
                 let penalty = &tasks[task].sizes[round.size].penalties[round.penalty];
                 for (labelling, &row) in penalty.labellings.clone().zip(&penalty.rows) {
-                    let claim = Claim {
+                    let columns = job.sweep.columns(labelling..labelling + 1);
+                    let claim = |column: usize| Claim {
                         matrix: layer * self.trials.len() + nth,
-                        column: labelling - round.labellings.start,
+                        column: column - round.first_column,
                         lambda: penalty.lambda,
-                        unit: resident.label_units[labelling],
+                        unit: resident.label_units[column],
                         teacher: job.pool.is_none().then(|| job.teacher(labelling)),
                     };
-                    outcomes[row].errors = round.evidence.errors(readings, &claim);
+                    let each = columns.clone().map(|column| round.evidence.errors(readings, &claim(column)));
+                    outcomes[row].errors = each.collect::<Option<Vec<Errors>>>().map(|each| {
+                        if job.settings.data.classes() == 0 {
+                            return each[0];
+                        }
+                        let labels = self.labels[nth].subcols(columns.start, columns.len());
+                        let missed: Vec<Vec<f64>> =
+                            columns.clone().map(|column| round.evidence.whole(readings, &claim(column))).collect();
+                        let test = job.score(
+                            labels,
+                            Mat::from_fn(labels.nrows(), labels.ncols(), |row, at| missed[at][row]).as_ref(),
+                        );
+                        let mean = |part: fn(&Errors) -> f64| each.iter().map(part).sum::<f64>() / each.len() as f64;
+                        Errors {
+                            train: mean(|errors| errors.train),
+                            train_mse: mean(|errors| errors.train_mse),
+                            test,
+                            in_f64: false,
+                        }
+                    });
                 }
             }
         }
@@ -243,10 +300,11 @@ fn record_test(
     forms: &[&Form],
     draws: &Draws,
     k: usize,
+    has_classes: bool,
 ) -> Result<Test> {
     if let Some(rows) = &draws.test {
         let features = features(recorder, resident, forms, rows, [rows.pre.rows, k], true)?;
-        return Ok(Test::Sampled { features, labels: rows.labels.clone() });
+        return Ok(Test::Sampled { features, labels: rows.labels.clone(), has_classes });
     }
     let exact = draws.population.as_ref().zip(resident.exact.as_ref());
     let ((population, etas), (tables, teachers)) = exact.expect("a trial has test rows or a population");
@@ -260,6 +318,7 @@ fn record_test(
 
 fn record_stack(
     recorder: &mut Recorder<'_>,
+    job: &Job,
     resident: &OnDevice,
     draws: &Draws,
     tasks: &[Task],
@@ -279,18 +338,21 @@ fn record_stack(
     let largest = outline.iter().fold([0; 2], |[m, k], size| [m.max(size.m), k.max(size.k)]);
     let straight = features(recorder, resident, &forms, &draws.train, largest, false)?;
     let transposed = features(recorder, resident, &forms, &draws.train, largest, true)?;
-    let test = record_test(recorder, resident, &forms, draws, largest[1])?;
+    let test = record_test(recorder, resident, &forms, draws, largest[1], job.settings.data.classes() > 0)?;
     for (size, shape) in outline.iter().enumerate() {
         let (m, k) = (shape.m, shape.k);
-        let solver = Solver::record(recorder, straight.corner(m, k), transposed.corner(k, m))?;
+        let solver = match job.settings.intercept {
+            true => Solver::with_intercept(recorder, &straight.corner(m, k))?,
+            false => Solver::record(recorder, straight.corner(m, k), transposed.corner(k, m))?,
+        };
         for penalty in penalised(size) {
-            let wanted = &shape.penalties[penalty].labellings;
-            let labellings = wanted.start - wanted.start % 4..wanted.end;
+            let wanted = job.sweep.columns(shape.penalties[penalty].labellings.clone());
+            let columns = wanted.start - wanted.start % 4..wanted.end;
             let each: Vec<f64> =
                 lambdas(size, penalty).flat_map(|lambda| std::iter::repeat_n(lambda, trials)).collect();
-            let labels = draws.train.labels.part(0..m, labellings.clone());
-            let evidence = solver.fit(recorder, &each, &labels, &test.part(k, labellings.clone()))?;
-            rounds.push(Round { tasks: stack.to_vec(), size, penalty, labellings, evidence });
+            let labels = draws.train.labels.part(0..m, columns.clone());
+            let evidence = solver.fit(recorder, &each, &labels, &test.part(k, columns.clone()))?;
+            rounds.push(Round { tasks: stack.to_vec(), size, penalty, first_column: columns.start, evidence });
         }
     }
     Ok(rounds)

@@ -17,7 +17,7 @@ pub struct OnDevice {
     pub draw: Shader,
     /// For each activation.
     pub features: Vec<Shader>,
-    /// Each labelling's labels are divided by this, to suit f32.
+    /// Each column of labels is divided by this, to suit f32.
     pub label_units: Vec<f64>,
     /// For the exact risk, each activation's table, and a column of each labelling's Hermite coefficients.
     pub exact: Option<(Vec<Table>, Stack)>,
@@ -29,7 +29,7 @@ impl OnDevice {
         let label_size =
             |at: usize| job.pool.as_ref().map_or_else(|| job.teacher(at).energy.sqrt(), |pool| pool.largest_label());
         let label_units: Vec<f64> =
-            (0..labellings).map(|at| nearest_power_of_two(label_size(at).max(1e-100))).collect();
+            job.sweep.columns(0..labellings).map(|at| nearest_power_of_two(label_size(at).max(1e-100))).collect();
         let exact = || {
             let scales = job.sweep.scenes.iter().map(|scene| Spiked::new(job, scene).likely_scales());
             let widen =

@@ -34,14 +34,20 @@ fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage
             let (draws, mut outcomes) =
                 (job.draw(device, &job.sweep.scenes[scene], trial).unwrap(), vec![Outcome::default(); cells.len()]);
             job.fit_the_rest(device, &job.schedule(scene), &draws, true, &mut outcomes).unwrap();
+            job.fit_kernels(device, scene, trial, &mut outcomes).unwrap();
+            job.finish_baselines(device, scene, trial, job.open_baselines(), &mut outcomes).unwrap();
             let inexact = draws.population.is_some_and(|population| !population.converges);
             job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact).unwrap();
         }
         for ((ours, theirs), place) in cells.iter().zip(&expected).zip(job.sweep.places()) {
             assert_eq!((ours.test.count, ours.inexact), (trials, theirs.inexact));
             let sums = |cell: &Cell| {
-                [cell.train, cell.train_mse, cell.test, cell.eta, cell.correlation].map(|moments| moments.sum)
+                [cell.train, cell.train_mse, cell.test, cell.eta, cell.correlation, cell.accuracy, cell.constant.test]
+                    .map(|moments| moments.sum)
             };
+            // A linear teacher leaves plain ridge only the rounding of its inputs.
+            let [linear, constant] = [theirs.linear.test.sum, theirs.constant.test.sum];
+            assert_close(ours.linear.test.sum, linear, 1e-4 * linear + 1e-10 * constant, (scene, place));
             for (ours, theirs) in sums(ours).into_iter().zip(sums(theirs)) {
                 assert_close(ours, theirs, 1e-4 * theirs.abs(), (scene, place));
             }
@@ -119,6 +125,29 @@ fn real_data_and_extreme_scales_agree() {
         assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
     }
     check_against_f64(&small(&["1e-12*tanh(x)", "1e15*tanh(x)", "exp(x)"], &[Model::Rfm]), &gpu, 2);
+}
+
+#[test]
+fn intercepts_and_many_classes_stay_on_the_device() {
+    let Some(gpu) = gpu() else { return };
+    let base =
+        Ridge { intercept: true, ..small(&["relu", "sigmoid"], &[Model::Rfm, Model::NoisyLinear, Model::Kernel]) };
+    let synthetic = Ridge { teachers: built_ins(&["relu", "tanh(x)+9"]), train: vec![20, 45], ..base.clone() };
+    let classes = Ridge {
+        inputs: Some(scattered_points(150, 11).unwrap().into()),
+        labels: Some(Table::from_values((0..150).map(|row| f64::from(row % 5)).collect(), 1).unwrap().into()),
+        classify: Some(true),
+        dim: Vec::new(),
+        ..base
+    };
+    for ridge in [
+        Ridge { test_samples: Some(70), ..synthetic.clone() },
+        synthetic,
+        Ridge { intercept: false, ..classes.clone() },
+        classes,
+    ] {
+        assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
+    }
 }
 
 #[test]

@@ -1,0 +1,36 @@
+//! The safetensors format: a header's length, the header as JSON, and the tensors' bytes.
+
+use safetensors::Dtype;
+use safetensors::tensor::Metadata;
+
+use super::array::{Kind, Layout};
+use super::bytes::{Source, take};
+use super::table::Table;
+use super::{Parsed, ReadOptions};
+use crate::error::quoted;
+
+/// The length is far below 2³².
+pub fn recognises(head: &[u8]) -> bool {
+    matches!(head, [_, _, _, 0..=5, 0, 0, 0, 0, b'{', b'"' | b'}' | b' ' | b'\n', ..])
+}
+
+pub fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
+    let length = take(source, 8)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+    let header: Metadata = serde_json::from_slice(&take(source, length)?)
+        .map_err(|error| format!("has a truncated or damaged safetensors header: {}", quoted(&error.to_string())))?;
+    let mut tensors: Vec<_> = header.tensors().into_iter().collect();
+    tensors.sort_by(|a, b| a.0.cmp(&b.0));
+    let (name, tensor) =
+        &tensors[options.choose_array(&tensors.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?];
+    let kind = match tensor.dtype {
+        Dtype::BOOL | Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Kind::Unsigned,
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Kind::Signed,
+        Dtype::F16 | Dtype::F32 | Dtype::F64 => Kind::Float,
+        Dtype::BF16 => Kind::Brain,
+        other => return Err(format!("holds {} as {other:?}; save it as float32", quoted(name))),
+    };
+    source.skip(tensor.data_offsets.0 as u64)?;
+    let (size, shape) = (tensor.dtype.bitsize() / 8, tensor.shape.iter().map(|&side| side as u64).collect());
+    let layout = Layout { kind, size, big_endian: false, fortran_order: false, shape, ends_file: false };
+    layout.read(source, &format!("safetensors; array {}", quoted(name)), options)
+}

@@ -1,0 +1,149 @@
+//! What the features are to beat: plain ridge on the inputs themselves, with an intercept, and a constant.
+
+use faer::{Mat, MatRef};
+use rayon::prelude::*;
+
+use super::draws::Side;
+use super::job::Job;
+use super::leave_one_out::{Decomposed, best_penalty};
+use super::real::Split;
+use super::solver::{Solver, centred, residuals};
+use super::synthetic::Spiked;
+use super::tally::{Outcome, Score};
+use crate::backend::Device;
+use crate::backend::cpu::workers_for;
+use crate::compute::matrix::Matrix;
+use crate::error::Result;
+use crate::math::sorted;
+use crate::rng::counter::RESERVED_INDICES;
+use crate::stats::Tally;
+
+/// Synthetic data's penalty is chosen on reserved draws with about this many rows in all.
+const CHOOSING_ROWS: usize = 1000;
+const MOST_CHOOSING_DRAWS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Baseline {
+    pub linear: Score,
+    /// Of the training rows' mean label.
+    pub constant: Score,
+}
+
+/// One trial's, by training size and then labelling. `None` until it has been fitted.
+pub type Baselines = Vec<Option<Baseline>>;
+
+impl Job {
+    /// For each scene of synthetic data, the penalties that leaving out each training row favours. Every trial has
+    /// the same law, so they are chosen once, and a trial needs no decomposition.
+    pub fn choose_linear_penalties(self: &std::sync::Arc<Self>, device: Device<'_>) -> Result<Vec<Vec<f64>>> {
+        let choose = |scene: usize, rows: usize| {
+            self.on_host(device, move |job, host| {
+                let (spiked, mut errors) = (Spiked::new(job, &job.sweep.scenes[scene]), Vec::new());
+                for trial in (RESERVED_INDICES..).take((CHOOSING_ROWS / rows).clamp(1, MOST_CHOOSING_DRAWS)) {
+                    host.check_stop()?;
+                    let inputs = spiked.unit_inputs(Side::Train, rows).on_cpu(&[trial]).transposed();
+                    errors.merge(
+                        &Decomposed::new(inputs.item(0))?.errors(spiked.labels(trial, Side::Train, rows).as_ref(), 1.0),
+                    );
+                }
+                Ok(errors.iter().map(|errors| best_penalty(errors, 1.0)).collect::<Vec<f64>>())
+            })
+        };
+        let scenes = self.sweep.scenes.iter().enumerate().filter(|_| self.pool.is_none());
+        let sizes: Vec<(usize, usize)> =
+            scenes.flat_map(|(at, scene)| scene.train.iter().map(move |&rows| (at, rows))).collect();
+        let share = sizes.len().div_ceil(workers_for(self.settings.bytes_per_trial())).max(1);
+        let chosen = sizes
+            .par_iter()
+            .with_min_len(share)
+            .map(|&(scene, rows)| choose(scene, rows))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(chosen.chunks(self.sweep.scenes[0].train.len()).map(<[Vec<f64>]>::concat).collect())
+    }
+
+    /// None fitted yet. Empty for a run that has no baseline.
+    pub fn open_baselines(&self) -> Baselines {
+        vec![
+            None;
+            self.linear_penalties.as_ref().map_or(0, |_| self.sweep.scenes[0].train.len() * self.sweep.labellings.len())
+        ]
+    }
+
+    /// For each training size of a synthetic scene, each labelling's penalty.
+    pub fn penalties_by_size(&self, scene: usize) -> impl Iterator<Item = (usize, &[f64])> {
+        let all = self.linear_penalties.as_ref().and_then(|all| all.get(scene)).map_or(&[][..], Vec::as_slice);
+        self.sweep.scenes[scene].train.iter().copied().zip(all.chunks(self.sweep.labellings.len()))
+    }
+
+    /// Fits those that are open, and gives each outcome its own.
+    pub fn finish_baselines(
+        &self,
+        device: Device<'_>,
+        scene: usize,
+        trial: u64,
+        mut baselines: Baselines,
+        outcomes: &mut [Outcome],
+    ) -> Result<()> {
+        if baselines.iter().any(Option::is_none) {
+            match self.pool {
+                Some(_) => baselines = self.real_baselines(&self.split(scene, trial)?)?,
+                None => self.synthetic_baselines(device, scene, trial, &mut baselines)?,
+            }
+        }
+        for (place, outcome) in self.sweep.places().zip(outcomes) {
+            outcome.baseline =
+                baselines.get(place.train * self.sweep.labellings.len() + place.labelling).copied().flatten();
+        }
+        Ok(())
+    }
+
+    fn real_baselines(&self, Split { parts: [train, test], scale, .. }: &Split) -> Result<Baselines> {
+        let (dim, trace) = (self.settings.data.largest_dim(), f64::from(*scale).powi(-2));
+        let (inputs, test_inputs) =
+            (Decomposed::new(Matrix::from_rows(&train.inputs, dim).item(0))?, Matrix::from_rows(&test.inputs, dim));
+        let all_errors = inputs.errors(train.labels.as_ref(), trace);
+        let baseline = |labelling: usize| {
+            let (columns, mut errors) = (self.sweep.columns(labelling..labelling + 1), Vec::new());
+            all_errors[columns.clone()].iter().for_each(|of_output| errors.merge(of_output));
+            let [labels, test_labels] = [train, test].map(|part| part.labels.subcols(columns.start, columns.len()));
+            let (readouts, intercepts) = inputs.fit(labels, best_penalty(&errors, trace));
+            let means = centred(labels).1;
+            let constant =
+                Mat::from_fn(test_labels.nrows(), columns.len(), |row, at| test_labels[(row, at)] - means[at]);
+            let score = |missed: MatRef<'_, f64>| self.score(test_labels, missed);
+            Some(Baseline {
+                linear: score(residuals(&test_inputs, test_labels, &readouts, &intercepts).as_ref()),
+                constant: score(constant.as_ref()),
+            })
+        };
+        Ok((0..self.sweep.labellings.len()).map(baseline).collect())
+    }
+
+    fn synthetic_baselines(
+        &self,
+        device: Device<'_>,
+        scene: usize,
+        trial: u64,
+        baselines: &mut Baselines,
+    ) -> Result<()> {
+        let (spiked, most) = (Spiked::new(self, &self.sweep.scenes[scene]), self.sweep.scenes[scene].most_rows());
+        let (inputs, labels) = (
+            spiked.unit_inputs(Side::Train, most).on_cpu(&[trial]).transposed(),
+            spiked.labels(trial, Side::Train, most),
+        );
+        for ((rows, penalties), baselines) in self.penalties_by_size(scene).zip(baselines.chunks_mut(labels.ncols())) {
+            let (solver, labels) = (Solver::new(&inputs, rows, inputs.columns, true), labels.subrows(0, rows));
+            let (means, open) =
+                (centred(labels).1, penalties.iter().zip(&*baselines).filter(|(_, done)| done.is_none()));
+            for lambda in sorted(open.map(|(&lambda, _)| lambda)) {
+                device.check_stop()?;
+                let fit = solver.fit(lambda, labels)?;
+                for at in (0..penalties.len()).filter(|&at| penalties[at] == lambda) {
+                    baselines[at] =
+                        Some(spiked.baseline(at, fit.readouts.col_as_slice(at), fit.intercepts[at], means[at]));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Where real data's labels come from, and whether they are classes.
+
+use std::sync::Arc;
+
+use super::Ridge;
+use super::settings::Selection;
+use crate::data::labels::Labels;
+use crate::data::table::Table;
+use crate::error::{Result, bad_input, quoted, require};
+use crate::math::sorted;
+use crate::setting::{CLASSES, INPUTS, LABEL_COLUMN, LABEL_HEADER, LABELS};
+
+const MOST_CLASSES: usize = 1000;
+/// Whole numbers are taken for classes if there are no more kinds than this, with this many rows each on average.
+const MOST_GUESSED: usize = 30;
+const ROWS_A_CLASS: usize = 5;
+
+/// One for each row of the inputs that was read.
+pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
+    let (inputs, rows) = (&tables[0], tables[0].rows_in_file);
+    let mut labels = match tables.get(1) {
+        None => inputs.labels.clone().ok_or_else(|| {
+            bad_input!("{INPUTS} needs {LABELS} or {LABEL_COLUMN}, unless it is libsvm or a CIFAR-10 batch")
+        })?,
+        Some(file) => {
+            require!(
+                file.labels.is_some() || file.rows() == 1 || file.columns() == 1,
+                "the labels have {} columns, where one is needed; choose it with {LABEL_COLUMN}",
+                file.columns()
+            );
+            let labels = file
+                .labels
+                .clone()
+                .unwrap_or_else(|| Labels::numbers((0..file.rows()).flat_map(|row| file.row(row)).collect()));
+            let hint = if labels.values.len() == rows + 1 {
+                format!("; if the first is a header, pass {LABEL_HEADER} yes")
+            } else {
+                String::new()
+            };
+            let gap = inputs.warnings.last().map_or(hint, |warning| format!("; in the inputs, {warning}"));
+            require!(
+                labels.values.len() == rows,
+                "there are {} labels for {rows} rows of inputs{gap}",
+                labels.values.len()
+            );
+            labels
+        }
+    };
+    labels.values.truncate(inputs.rows());
+    require!(labels.values.iter().all(|label| label.abs() <= 1e50), "the labels are too large: keep them below 1e50");
+    Ok(labels)
+}
+
+/// The label that a class's name stands for.
+fn label_named(name: &str, labels: &Labels, present: &[f64]) -> Result<f64> {
+    let words = || labels.words.iter();
+    let label = match name.trim().to_lowercase().as_str() {
+        lower if !labels.words.is_empty() => words()
+            .position(|word| word == name)
+            .or_else(|| words().position(|word| word.to_lowercase() == lower))
+            .map(|at| at as f64),
+        "false" => Some(0.0),
+        "true" => Some(1.0),
+        number => number.parse().ok(),
+    };
+    label.filter(|label| present.contains(label)).ok_or_else(|| {
+        let shown = |&label: &f64| labels.words.get(label as usize).map_or(label.to_string(), |word| quoted(word));
+        let (listed, more) =
+            (present.iter().take(12).map(shown).collect::<Vec<_>>(), if present.len() > 12 { ", …" } else { "" });
+        let name = if name.parse::<f64>().is_ok() { name.into() } else { quoted(name) };
+        bad_input!("no row has the class {name}; the labels are {}{more}", listed.join(", "))
+    })
+}
+
+pub fn count_of(class: f64, labels: &[f64]) -> usize {
+    labels.iter().filter(|&&label| label == class).count()
+}
+
+impl Ridge {
+    /// `labels` are those of the rows that are kept. With `may_guess`, a few whole numbers count as classes.
+    pub(super) fn selection(&self, inputs: &Table, labels: &Labels, may_guess: bool) -> Result<Selection> {
+        let names: Vec<String> =
+            self.classes.iter().flatten().map(f64::to_string).chain(self.class_names.iter().cloned()).collect();
+        // Adding 0 turns −0 into 0.
+        let present = sorted(labels.values.iter().map(|label| label + 0.0));
+        let named = names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;
+        require!(
+            named.len() != 1 && sorted(named.clone()).len() == named.len(),
+            "{CLASSES} takes two different labels or more"
+        );
+        require!(
+            self.classify != Some(false) || (labels.words.is_empty() && named.is_empty()),
+            "labels that are words, or named classes, cannot be fitted as real values; leave out {CLASSES} none"
+        );
+        let look_like_classes = || {
+            let are_few = (2..=MOST_GUESSED.min(labels.values.len() / ROWS_A_CLASS)).contains(&present.len());
+            are_few && present.iter().all(|&label| label.fract() == 0.0 && count_of(label, &labels.values) > 1)
+        };
+        let (classes, all_classes) = match named[..] {
+            [first, second] => (Some([first, second]), Vec::new()),
+            [_, ..] => (None, named),
+            [] if self.classify.unwrap_or_else(|| !labels.words.is_empty() || (may_guess && look_like_classes())) => {
+                (None, present)
+            }
+            [] => (None, Vec::new()),
+        };
+        require!(all_classes.len() != 1, "every row has the same label, so there are no classes to tell apart");
+        require!(
+            all_classes.len() <= MOST_CLASSES,
+            "the labels make {} classes, over the limit of {MOST_CLASSES}; choose some with {CLASSES}",
+            all_classes.len()
+        );
+        let kept = classes.iter().flatten().chain(&all_classes);
+        let class_names = kept.filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
+        let Self { rows, raw, normalize, .. } = *self;
+        let channels = (!raw).then_some(inputs.channels);
+        Ok(Selection { classes, all_classes, class_names, channels, rows, raw, normalize })
+    }
+}

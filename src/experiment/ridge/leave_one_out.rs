@@ -1,0 +1,132 @@
+//! Ridge regression with an intercept, at every penalty from one decomposition.
+//!
+//! For centred inputs with XXᵀ = U S Uᵀ, a row's leverage is hᵢ = 1/m + Σⱼ Uᵢⱼ² sⱼ/(sⱼ + mλ), and leaving it out turns
+//! its residual rᵢ into rᵢ/(1 − hᵢ). See Hastie, Tibshirani and Friedman, *The Elements of Statistical Learning*, 7.10.
+
+use faer::{Mat, MatRef};
+
+use super::solver::{centred, intercepts};
+use crate::error::Result;
+use crate::math::linalg::{eigen, gram, product};
+
+/// The penalties that are tried, as powers of two times the inputs' mean squared length.
+const EXPONENTS: std::ops::RangeInclusive<i32> = -44..=10;
+/// Eigenvalues below this share of the largest are rounding, and so is this much of a row outside U.
+const NULL_BELOW: f64 = 1e-12;
+const INSIDE_BELOW: f64 = 1e-8;
+
+pub struct Decomposed {
+    inputs: Mat<f64>,
+    means: Vec<f64>,
+    vectors: Mat<f64>,
+    values: Vec<f64>,
+}
+
+/// The λ with the least of some errors, one for each of the penalties, and of two that tie the larger.
+pub fn best_penalty(errors: &[f64], trace: f64) -> f64 {
+    let finite = errors.iter().zip(EXPONENTS).filter(|(error, _)| error.is_finite()).collect::<Vec<_>>();
+    trace
+        * 2f64.powi(
+            finite
+                .into_iter()
+                .rev()
+                .min_by(|a, b| a.0.total_cmp(b.0))
+                .map_or(*EXPONENTS.end(), |(_, exponent)| exponent),
+        )
+}
+
+impl Decomposed {
+    pub fn new(inputs: MatRef<'_, f32>) -> Result<Self> {
+        let (inputs, means) =
+            centred(Mat::from_fn(inputs.nrows(), inputs.ncols(), |i, j| inputs[(i, j)].into()).as_ref());
+        let is_primal = inputs.ncols() < inputs.nrows();
+        let (values, vectors) = eigen(gram(if is_primal { inputs.transpose() } else { inputs.as_ref() }).as_ref())?;
+        let first = values.partition_point(|&value| value <= NULL_BELOW * values[values.len() - 1]);
+        let (values, vectors) = (values[first..].to_vec(), vectors.subcols(first, values.len() - first));
+        let vectors = match is_primal {
+            true => product(
+                inputs.as_ref(),
+                Mat::from_fn(vectors.nrows(), values.len(), |i, j| vectors[(i, j)] / values[j].sqrt()).as_ref(),
+            ),
+            false => vectors.to_owned(),
+        };
+        Ok(Self { inputs, means, vectors, values })
+    }
+
+    /// For each column of labels, the leave-one-out error at each penalty.
+    pub fn errors(&self, labels: MatRef<'_, f64>, trace: f64) -> Vec<Vec<f64>> {
+        let (vectors, rows, rank) = (self.vectors.as_ref(), self.vectors.nrows(), self.values.len());
+        let penalties: Vec<f64> = EXPONENTS.map(|exponent| rows as f64 * trace * 2f64.powi(exponent)).collect();
+        // What the fit leaves of each component. Sums of these do not cancel, as 1 − hᵢ would.
+        let left = Mat::from_fn(rank, penalties.len(), |j, at| penalties[at] / (self.values[j] + penalties[at]));
+        let squares = Mat::from_fn(rows, rank, |i, j| vectors[(i, j)].powi(2));
+        let (shrunk, inside) =
+            (product(squares.as_ref(), left.as_ref()), product(squares.as_ref(), Mat::ones(rank, 1).as_ref()));
+        let outside =
+            |i: usize| Some(1.0 - (rows as f64).recip() - inside[(i, 0)]).filter(|&share| share > INSIDE_BELOW);
+        let (labels, _) = centred(labels);
+        let components = product(vectors.transpose(), labels.as_ref());
+        let beyond = &labels - product(vectors, components.as_ref());
+        let of_column = |column: usize| {
+            let residuals = product(
+                vectors,
+                Mat::from_fn(rank, penalties.len(), |j, at| left[(j, at)] * components[(j, column)]).as_ref(),
+            );
+            let error = |i: usize, at: usize| {
+                let (residual, share) = outside(i).map_or((0.0, 0.0), |share| (beyond[(i, column)], share));
+                ((residual + residuals[(i, at)]) / (share + shrunk[(i, at)])).powi(2)
+            };
+            (0..penalties.len()).map(|at| (0..rows).map(|i| error(i, at)).sum()).collect()
+        };
+        (0..labels.ncols()).map(of_column).collect()
+    }
+
+    /// The readouts and the intercepts.
+    pub fn fit(&self, labels: MatRef<'_, f64>, lambda: f64) -> (Mat<f64>, Vec<f64>) {
+        let ((labels, label_means), penalty) = (centred(labels), self.inputs.nrows() as f64 * lambda);
+        let components = product(self.vectors.transpose(), labels.as_ref());
+        let divided = Mat::from_fn(components.nrows(), components.ncols(), |j, at| {
+            components[(j, at)] / (self.values[j] + penalty)
+        });
+        let readouts = product(self.inputs.transpose(), product(self.vectors.as_ref(), divided.as_ref()).as_ref());
+        let intercepts = intercepts(&label_means, &self.means, &readouts);
+        (readouts, intercepts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::matrix::Matrix;
+    use crate::experiment::ridge::solver::Solver;
+    use crate::testing::{assert_close, scattered};
+
+    #[test]
+    fn the_errors_are_those_of_leaving_each_row_out() {
+        for (rows, columns) in [(12, 4), (7, 20)] {
+            let inputs = |kept: &[usize]| {
+                Matrix::from_rows(
+                    &kept.iter().flat_map(|&i| (0..columns).map(move |j| scattered(0, i, j))).collect::<Vec<_>>(),
+                    columns,
+                )
+            };
+            let labels =
+                |kept: &[usize]| Mat::from_fn(kept.len(), 1, |at, _| 3.0 + f64::from(scattered(1, kept[at], 0)));
+            let all: Vec<usize> = (0..rows).collect();
+            let found = Decomposed::new(inputs(&all).item(0)).unwrap().errors(labels(&all).as_ref(), 1.0).remove(0);
+            for (found, exponent) in found.into_iter().zip(EXPONENTS).skip(24).step_by(6) {
+                let left_out = |&row: &usize| {
+                    let rest: Vec<usize> = all.iter().copied().filter(|&other| other != row).collect();
+                    let lambda = 2f64.powi(exponent) * rows as f64 / (rows - 1) as f64;
+                    let fit = Solver::new(&inputs(&rest), rows - 1, columns, true)
+                        .fit_in_f64(lambda, labels(&rest).as_ref())
+                        .unwrap();
+                    let predicted: f64 =
+                        (0..columns).map(|j| f64::from(scattered(0, row, j)) * fit.readouts[(j, 0)]).sum();
+                    (labels(&[row])[(0, 0)] - predicted - fit.intercepts[0]).powi(2)
+                };
+                assert_close(found / all.iter().map(left_out).sum::<f64>(), 1.0, 1e-5, (rows, exponent));
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a reader should know of the user's data, found once before any trial.
+
+use super::Pool;
+use crate::experiment::ridge::settings::{Settings, USUAL_TEST_ROWS};
+use crate::experiment::ridge::sweep::Scene;
+use crate::math::linalg::dot;
+use crate::report::brief;
+use crate::rng::counter::{Purpose, RESERVED_INDICES};
+use crate::rng::host;
+use crate::stats::moments::Moments;
+
+/// The rows that the data's own spike is measured on.
+const SPIKE_ROWS: usize = 4000;
+const FEWEST_TEST_ROWS: usize = 30;
+const MOST_LISTED: usize = 12;
+
+fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = if names.len() > MOST_LISTED { ", …" } else { "" };
+    names.take(MOST_LISTED).collect::<Vec<_>>().join(", ") + more
+}
+
+impl Pool {
+    pub fn notes(&self) -> Vec<String> {
+        let classes = self.selection.all_classes.len();
+        let of_classes = (classes > 0).then(|| {
+            let names = listed((0..classes).map(|class| self.selection.class_name(class)));
+            let how = if classes == 2 { "as −1 and +1" } else { "each as +1 against the rest as −1" };
+            let otherwise =
+                if self.selection.class_names.is_empty() { " --classes none fits them as values." } else { "" };
+            format!("The labels are {classes} classes ({names}), fitted {how}.{otherwise}")
+        });
+        let is_by_column = !self.selection.raw && self.table.channels.count == self.table.columns();
+        let constant: Vec<usize> =
+            (0..self.table.columns()).filter(|&column| is_by_column && self.is_constant[column]).collect();
+        let of_constants = (!constant.is_empty()).then(|| {
+            format!(
+                "These columns are constant up to rounding, and count as 0: {}.",
+                listed(constant.iter().map(|&column| self.table.column_name(column)))
+            )
+        });
+        of_classes.into_iter().chain(of_constants).collect()
+    }
+
+    pub fn warnings(&self, settings: &Settings) -> Vec<String> {
+        let mut labels = Moments::default();
+        self.open.iter().for_each(|&row| labels.add(self.labels[row]));
+        let mean = labels.mean().unwrap_or(0.0);
+        let off_centre = self.selection.kept().is_empty()
+            && !settings.intercept
+            && 2.0 * mean * mean > labels.squares / labels.count as f64;
+        let spare = self.open.len() - settings.train[settings.train.len() - 1];
+        let test_rows = if self.held_out.is_empty() { spare } else { self.held_out.len() };
+        let wanted = settings.test_samples.filter(|&rows| rows != USUAL_TEST_ROWS).unwrap_or(FEWEST_TEST_ROWS);
+        let offset = format!(
+            "the labels' mean, {}, is larger than their spread, and the features have no intercept; pass --intercept",
+            brief(mean)
+        );
+        let few = format!("the rows left to test on number only {test_rows}; use a smaller --train");
+        let leak = self.column_like_labels().map(|column| {
+            format!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; remove it, or name it with --label-column", self.table.column_name(column))
+        });
+        [leak, off_centre.then_some(offset), (test_rows < wanted).then_some(few)].into_iter().flatten().collect()
+    }
+
+    /// One that has a value of its own for each class, or for real values a correlation of ±1 with them.
+    fn column_like_labels(&self) -> Option<usize> {
+        let (rows, classes) = (&self.open[..self.open.len().min(SPIKE_ROWS)], self.selection.kept().len());
+        let (points, count): (Vec<Vec<f64>>, f64) =
+            (rows.iter().map(|&row| self.table.row(row)).collect(), rows.len() as f64);
+        let centred = |values: Vec<f64>| {
+            let mean = values.iter().sum::<f64>() / count;
+            values.into_iter().map(|value| value - mean).collect::<Vec<f64>>()
+        };
+        let labels = centred(rows.iter().map(|&row| self.labels[row]).collect());
+        let is_like = |&column: &usize| {
+            let values = points.iter().map(|point| point[column]);
+            if classes == 0 {
+                let values = centred(values.collect());
+                return dot(&values, &labels).powi(2) > (1.0 - 1e-10) * dot(&values, &values) * dot(&labels, &labels);
+            }
+            let mut codes = vec![None; classes];
+            let is_coded =
+                values.zip(rows).all(|(value, &row)| *codes[self.class_of(row)].get_or_insert(value) == value);
+            is_coded && crate::math::sorted(codes.iter().flatten().copied()).len() == codes.iter().flatten().count()
+        };
+        (0..self.table.columns()).filter(|&column| !self.is_constant[column] && rows.len() > 2 + classes).find(is_like)
+    }
+
+    /// For each scene, θ and α of the spiked model that fits the inputs: θ from the top eigenvalue
+    /// over the mean of the rest, and α between its eigenvector and that model's Σ⁻¹ Cov(x, y).
+    pub fn spikes(&self, scenes: &[Scene], seed: u64) -> Vec<[Option<f64>; 2]> {
+        let rows = &self.open[..self.open.len().min(SPIKE_ROWS)];
+        let (standard, count, n) = (self.standard(rows), rows.len() as f64, self.table.columns());
+        let mut points: Vec<Vec<f64>> = rows.iter().map(|&row| self.standardised(row, &standard).collect()).collect();
+        let weighted_mean = |points: &[Vec<f64>], weight: &dyn Fn(usize) -> f64| {
+            points.iter().enumerate().fold(vec![0.0; n], |mut mean, (at, point)| {
+                let weight = weight(at) / count;
+                mean.iter_mut().zip(point).for_each(|(mean, value)| *mean += weight * value);
+                mean
+            })
+        };
+        let centre = weighted_mean(&points, &|_| 1.0);
+        points.iter_mut().for_each(|point| point.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre));
+        let mut top: Vec<f64> =
+            (0..n).map(|at| host::uniform(seed, Purpose::Weights, RESERVED_INDICES - 1, at) - 0.5).collect();
+        let mut eigenvalue = 0.0;
+        for _ in 0..300 {
+            let next = weighted_mean(&points, &|at| dot(&points[at], &top));
+            let previous = std::mem::replace(&mut eigenvalue, dot(&next, &next).sqrt());
+            top = next.into_iter().map(|value| value / eigenvalue).collect();
+            if (eigenvalue - previous).abs() <= 1e-8 * eigenvalue {
+                break;
+            }
+        }
+        let rest = (points.iter().map(|point| dot(point, point)).sum::<f64>() / count - eigenvalue) / (n - 1) as f64;
+        let cross = weighted_mean(&points, &|at| self.labels[rows[at]]);
+        let along = dot(&cross, &top).abs();
+        let across = (dot(&cross, &cross) - along * along).max(0.0).sqrt();
+        let spike = |scene: &Scene| {
+            let ratio = (eigenvalue + scene.input_noise.powi(2)) / (rest + scene.input_noise.powi(2));
+            let alpha = if self.outputs == 1 { along / along.hypot(ratio * across) } else { f64::NAN };
+            [ratio - 1.0, alpha].map(|value| value.is_finite().then_some(value))
+        };
+        scenes.iter().map(spike).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! From what the user asked for to the data that a run is on: synthetic, or their own.
+
+use super::labels::{count_of, labels_of};
+use super::settings::{Data, Selection, Spike};
+use super::{LARGEST_SIDE, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use crate::error::{Result, require};
+use crate::experiment::{built_ins, require_activations};
+use crate::run::inputs::{Input, Loaded};
+use crate::run::options::RunOptions;
+use crate::setting::{
+    ALPHA, CLASSES, DIM, FLIP, INPUT_NOISE, INPUTS, LABEL_COLUMN, LABELS, MOMENT_GAPS, NORMALIZE, RAW, ROWS, SPIKE,
+    TEACHER, THEORY, THETA,
+};
+use crate::theory::kernel::checked_scaling;
+
+impl Ridge {
+    pub(super) fn synthetic_data(&self) -> Result<Data> {
+        let only_real =
+            self.labels.is_some() || self.classes.is_some() || self.rows.is_some() || self.raw || self.normalize;
+        let only_real = only_real || !self.flip.is_empty() || !self.input_noise.is_empty();
+        let only_real =
+            only_real || self.label_column.is_some() || !self.class_names.is_empty() || self.classify.is_some();
+        require!(
+            !only_real,
+            "{LABELS}, {LABEL_COLUMN}, {CLASSES}, {FLIP}, {INPUT_NOISE}, {ROWS}, {RAW} and {NORMALIZE} need {INPUTS}"
+        );
+        require!(
+            self.spikes.is_empty() || (self.theta.is_empty() && self.alpha.is_empty()),
+            "{SPIKE} takes the place of {THETA} and {ALPHA}"
+        );
+        let (spike_thetas, spike_alphas): (Vec<f64>, Vec<f64>) =
+            self.spikes.iter().map(|&[theta, alpha]| (theta, alpha)).unzip();
+        let theta = numbers(THETA, &[&self.theta[..], &spike_thetas].concat(), 0.0, 0.0, 1e9)?;
+        let alpha = numbers(ALPHA, &[&self.alpha[..], &spike_alphas].concat(), 1.0, -1.0, 1.0)?;
+        let aligned: f64 = spike_alphas.iter().map(|alpha| alpha * alpha).sum();
+        require!(aligned <= 1.0 + 1e-12, "the spikes' squared alphas sum to {aligned}, and may not pass 1");
+        let dim = sizes(DIM, &self.dim, 400)?;
+        require!(dim[0] > self.spikes.len().max(1), "{DIM} must be larger than the number of spikes");
+        let teachers = or_default(&self.teachers, built_ins(&["relu"]));
+        require_activations(&teachers)?;
+        teachers.iter().try_for_each(|teacher| checked_scaling(teacher, 1.0, 9.5).map(drop))?;
+        let spikes = self.spikes.iter().map(|&[theta, alpha]| Spike { theta, alpha }).collect();
+        let (theta, alpha) = (
+            if self.theta.is_empty() { Vec::new() } else { theta },
+            if self.spikes.is_empty() { alpha } else { Vec::new() },
+        );
+        Ok(Data::Synthetic { dim, theta, alpha, spikes, teachers })
+    }
+
+    /// With the training rows and the features that suit it.
+    pub(super) fn real_data(
+        &self,
+        inputs: &Input,
+        is_tuned: bool,
+        options: &RunOptions,
+    ) -> Result<(Data, Loaded, [usize; 2])> {
+        let synthetic = self.dim.len() + self.theta.len() + self.alpha.len() + self.spikes.len() + self.teachers.len();
+        require!(
+            synthetic == 0,
+            "{DIM}, {THETA}, {ALPHA}, {SPIKE} and {TEACHER} describe synthetic data, and cannot go with {INPUTS}"
+        );
+        require!(
+            !self.theory && !self.moment_gaps,
+            "{THEORY} and {MOMENT_GAPS} need the exact moments of synthetic data"
+        );
+        let (flip, input_noise) =
+            (numbers(FLIP, &self.flip, 0.0, 0.0, 1.0)?, numbers(INPUT_NOISE, &self.input_noise, 0.0, 0.0, 1e9)?);
+        require!(self.rows != Some(0), "{ROWS} must be at least 1");
+        let loaded = self.read(inputs, options)?;
+        let (table, mut labels) = (&loaded.tables[0], labels_of(&loaded.tables)?);
+        let dim = table.columns();
+        require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
+        labels.values.truncate(self.rows.unwrap_or(usize::MAX));
+        // Numbers in a file of their own keep the meaning and the defaults that programs rely on.
+        let is_labelled = !labels.stay_values && loaded.tables[loaded.tables.len() - 1].labels.is_some();
+        let selection = self.selection(table, &labels, is_labelled)?;
+        let (available, all) = available_rows(&selection, &labels.values, is_tuned);
+        let fits = !self.train.is_empty() || (available >= USUAL_SIDE && all > USUAL_SIDE);
+        let sides = match fits && !is_labelled && selection.all_classes.is_empty() {
+            true => [USUAL_SIDE, dim],
+            false => [(3 * available / 4).clamp(1, USUAL_SIDE), dim.max(USUAL_SIDE)],
+        };
+        Ok((Data::Real { dim, selection, flip, input_noise }, loaded, sides))
+    }
+
+    fn read(&self, inputs: &Input, options: &RunOptions) -> Result<Loaded> {
+        let with_column = |input: &Input| {
+            input.with(|read| read.label_column = self.label_column.clone().or(read.label_column.take()))
+        };
+        let inputs = if self.labels.is_none() { with_column(inputs) } else { inputs.clone() };
+        let mut loaded = Loaded::read([&inputs.with(|read| read.rows = self.rows)], options)?;
+        if let Some(labels) = &self.labels {
+            let rows = loaded.tables[0].rows_in_file;
+            loaded.add(&with_column(labels).with(|read| read.labels_for = Some(rows)), options)?;
+        }
+        Ok(loaded)
+    }
+}
+
+/// About how many rows training could take, and how many there are beside those held out.
+fn available_rows(selection: &Selection, labels: &[f64], is_tuned: bool) -> (usize, usize) {
+    let counts = || selection.kept().iter().map(|&class| count_of(class, labels));
+    let all = if selection.kept().is_empty() { labels.len() } else { counts().sum() };
+    let available = selection.classes.and(counts().min()).map_or(all, |fewest| 2 * fewest);
+    [available, all].map(|rows| if is_tuned { 3 * rows / 4 } else { rows }).into()
+}

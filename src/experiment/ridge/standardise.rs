@@ -1,0 +1,85 @@
+//! Each channel's mean and scale, from the training rows.
+
+use crate::data::table::Channels;
+
+/// A spread below this share of the mean is f64's rounding.
+const ROUNDING: f64 = 1e-12;
+/// f32's rounding leaves up to this many values, all within this share of each other.
+const MOST_NEIGHBOURS: usize = 9;
+const F32_ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
+
+/// Each column's mean, and the reciprocal of its deviation, which is 0 if it is constant.
+pub type Standard = Vec<(f64, f64)>;
+
+/// For each column, whether it is constant up to rounding over all these rows.
+pub fn constant_columns(columns: usize, rows: impl Iterator<Item = Vec<f64>>) -> Vec<bool> {
+    // What is left when two numbers near 1 cancel is tiny, and has only a few bits.
+    let is_residue = |value: f64| value.abs() < ROUNDING && value.to_bits().trailing_zeros() >= 40;
+    let (mut seen, mut open): (Vec<Vec<f64>>, Vec<usize>) = (vec![Vec::new(); columns], (0..columns).collect());
+    for row in rows {
+        open.retain(|&column| {
+            let (seen, value) = (&mut seen[column], row[column]);
+            let is_near = |share: f64| seen.iter().all(|other| (value - other).abs() <= share * value.abs());
+            if !seen.is_empty()
+                && (is_near(ROUNDING)
+                    || (is_residue(value) && seen.iter().all(|&other| is_residue(other)))
+                    || seen.contains(&value))
+            {
+                return true;
+            }
+            // Neighbouring integers are exact, however large.
+            let is_neighbour = is_near(F32_ROUNDING)
+                && (seen.is_empty() || seen.iter().chain([&value]).any(|value| value.fract() != 0.0));
+            seen.push(value);
+            is_neighbour && seen.len() <= MOST_NEIGHBOURS
+        });
+        if open.is_empty() {
+            break;
+        }
+    }
+    (0..columns).map(|column| open.binary_search(&column).is_ok()).collect()
+}
+
+/// `is_constant` has an entry for each column.
+pub fn standard(
+    channels: Channels,
+    is_constant: &[bool],
+    mut rows: impl ExactSizeIterator<Item = Vec<f64>>,
+) -> Standard {
+    let (columns, count) = (is_constant.len(), (rows.len() * is_constant.len() / channels.count) as f64);
+    // Sums are taken about the first row, so that a large offset costs no digits.
+    let (first, mut sums) = (rows.next().unwrap_or_default(), vec![(0.0, 0.0); columns]);
+    let origin: Vec<f64> = (0..columns).map(|column| first[channels.of_column(column) * channels.run]).collect();
+    for row in [first].into_iter().chain(rows) {
+        for ((sums, value), origin) in sums.iter_mut().zip(row).zip(&origin) {
+            *sums = (sums.0 + (value - origin), sums.1 + (value - origin).powi(2));
+        }
+    }
+    let mut pooled = vec![(0.0, 0.0); channels.count];
+    for (column, (sum, squares)) in sums.into_iter().enumerate() {
+        let pooled = &mut pooled[channels.of_column(column)];
+        *pooled = (pooled.0 + sum / count, pooled.1 + squares / count);
+    }
+    let of_column = |column: usize| {
+        let (offset, square) = pooled[channels.of_column(column)];
+        let (mean, deviation) = (origin[column] + offset, (square - offset * offset).sqrt());
+        let varies = deviation > ROUNDING * mean.abs() && !(is_constant[column] && channels.count == columns);
+        (mean, if varies { deviation.recip() } else { 0.0 })
+    };
+    (0..columns).map(of_column).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rounding_counts_as_constant() {
+        let row = |at: u32| {
+            let x = f64::from(at).sin();
+            let rounded = [(0.3 + x) - x, f64::from((0.3 + 0.1 * x as f32) - 0.1 * x as f32), (0.1 + x) - x - 0.1, 7.0];
+            [rounded, [1.6e-19 * x, 1.7e9 + f64::from(at % 3), 1.0 + 1e-8 * x, f64::from(at == 40)]].concat()
+        };
+        assert_eq!(constant_columns(8, (0..50).map(row)), [true, true, true, true, false, false, false, false]);
+    }
+}
