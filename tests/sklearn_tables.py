@@ -1,4 +1,4 @@
-"""Compares `widetail ridge` with scikit-learn on four of its tables, each saved by pandas as one CSV.
+"""Compares `widetail ridge` with scikit-learn on four of its tables, saved by pandas as CSV.
 
 Its 21 comparisons at 4.5 combined standard errors fail falsely about once in 5,000 streams.
 Usage: python tests/sklearn_tables.py PATH_TO_WIDETAIL

@@ -29,6 +29,8 @@ pub struct Table {
     pub(crate) labels: Option<Labels>,
     /// Its columns' names, or none.
     pub(crate) names: Vec<String>,
+    /// Its rows' names, or none.
+    pub(crate) index: Vec<String>,
     /// More than its own, if only the first were read.
     pub(crate) rows_in_file: usize,
     pub(crate) format: String,
@@ -67,13 +69,14 @@ impl Table {
 
     pub(super) fn new(values: Values, columns: usize, format: &str) -> Parsed<Self> {
         let channels = Channels { count: columns, run: 1 };
-        let (names, skipped, warnings) = Default::default();
+        let (names, index, skipped, warnings) = Default::default();
         let mut table = Self {
             values,
             columns,
             channels,
             labels: None,
             names,
+            index,
             rows_in_file: 0,
             format: format.into(),
             skipped,

@@ -117,6 +117,20 @@ fn linear_data_are_not_beaten_an_xor_is_and_noise_beats_no_constant() {
     assert!(printed.starts_with(b"relu, rfm beats a linear model"), "{}", String::from_utf8_lossy(&printed));
 }
 
+/// Ten tables on which nothing can beat a line. A test at 95% on one side would pass over two of them once in 600 times.
+#[test]
+fn a_small_tables_luck_is_not_taken_for_a_win() {
+    let sandbox = Sandbox::new();
+    let wins = |seed: &usize| {
+        sandbox.write("line.csv", table(60, |x, row| (x[0] + 2.0 * scattered(row, 9 + seed)).to_string()));
+        let report = sandbox
+            .json("ridge --inputs line.csv --label-column y --model rfm-tuned --intercept --features 50 --trials 200");
+        assert!(report["results"][0]["m"] == 45 && report["results"][0]["lambda_tuned"].is_f64());
+        report["results"][0]["beats_linear"] == true
+    };
+    assert!((0..10).filter(wins).count() <= 2);
+}
+
 fn results(ridge: &Ridge) -> Vec<RidgeResult> {
     ridge.run(&on(Backend::Cpu)).unwrap().ridge_results().unwrap().into()
 }
@@ -197,6 +211,17 @@ fn faults_in_a_labelled_table_are_named() {
     let warnings = |file: &str| {
         text_of(&sandbox.json(&format!("ridge --label-column y --features 20 --trials 20 --inputs {file}")), "warnings")
     };
+    sandbox.write("rare.csv", table(90, |_, row| if row % 18 == 0 { "fraud" } else { "ok" }.into()));
+    assert!(warnings("rare.csv").contains("pass --intercept"));
+    sandbox.write(
+        "x.csv",
+        ",a\n".to_owned() + &(0..50).map(|row| format!("{row},{}\n", scattered(row, 0))).collect::<String>(),
+    );
+    sandbox.write(
+        "y.csv",
+        ",y\n".to_owned() + &(0..50).map(|row| format!("{},{}\n", 49 - row, scattered(row, 1))).collect::<String>(),
+    );
+    assert!(warnings("x.csv --labels y.csv").contains("the index '0' in the inputs and '49' in the labels"));
     assert!(warnings("leak.csv").contains("column 'b' of the inputs equals the labels"));
     assert!(warnings("outlier.csv").contains("a surrogate diverges") && !warnings("pets.csv").contains("equals"));
 }

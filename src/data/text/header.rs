@@ -35,6 +35,11 @@ pub fn find(body: Body<'_>, is_text: &[bool], options: &ReadOptions) -> Parsed<O
     let mut has_header = false;
     for (at, line) in body.lines.iter().enumerate().take(OPENING_LINES) {
         let cells = body.grid.cells(line);
+        let follows_names =
+            has_header && body.grid.delimiter != BLANKS && body.grid.cells(body.lines[at - 1]).len() == body.width;
+        if follows_names && cells.iter().any(|cell| cell.kind.is_number()) {
+            return Ok(Opening { lines: at, has_header });
+        }
         let (is_short, below) = (cells.len() + 1 == body.width, body.below(at + 1));
         let reading = match by_words(body, cells, is_text, flag, options)
             .map_err(|cause| format!("line {}, {cause}", line.number))?

@@ -80,6 +80,8 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
             table
         }
     };
+    table.index =
+        layout.rows.iter().filter(|_| layout.first_column > 0).map(|line| grid.word(grid.cells(line)[0])).collect();
     (table.skipped, table.warnings) = (layout.skipped, layout.warnings);
     Ok(table)
 }

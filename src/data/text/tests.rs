@@ -53,6 +53,7 @@ fn damaged_text_is_refused_with_its_place() {
         ("a,b,c\n1,2,cat\n4,5,dog\n", "column 3 holds 'cat', not a number; remove"),
         ("1,2,3,4,5,6\n1,2.5,3,4,5,6\n", "may be a header"),
         ("1;2.5\n3;4,5\n", "line 2, column 2"),
+        ("a,b\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 holds 'about 1', not a finite"),
         ("1,1e999\n", "line 1, column 2"),
         ("a,b\n", "no row of numbers"),
         ("", "is empty"),

@@ -1,11 +1,11 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
-use super::model::Model;
 use super::results::RidgeResult;
-use super::settings::Settings;
+use super::settings::{Plan, Settings};
 use super::tally::{Cell, Rival};
 use crate::report::summary::Printed;
 use crate::report::{brief, known, or_nan};
+use crate::stats::interval::Z_95;
 use crate::stats::moments::Moments;
 
 /// A smaller gain than this share of the rival's error does not count, so that a tie is an answer too.
@@ -13,25 +13,56 @@ const LEAST_GAIN: f64 = 0.01;
 /// A surrogate with this many times the error of its features, and of a constant, has diverged.
 const DIVERGES_ABOVE: f64 = 3.0;
 
-fn beats(rival: &Rival, rounding: f64) -> Option<bool> {
+/// The rows of real data that the trials test on. No number of trials averages away the luck of having these.
+#[derive(Clone, Copy)]
+pub struct TestRows {
+    all: f64,
+    /// In one trial, unless all trials test on the same few.
+    each: Option<f64>,
+}
+
+impl TestRows {
+    pub fn new(settings: &Settings, plan: &Plan, train: usize) -> Option<Self> {
+        let (all, are_held_out) = plan.test_pool?;
+        let each = (!are_held_out).then(|| (all - train).min(settings.test_samples.unwrap_or(all)) as f64);
+        Some(Self { all: all as f64, each })
+    }
+
+    /// That luck's standard error in a gap, by the smaller of two estimates that err high. Squared errors spread by
+    /// about √2 times their mean. Or else the trials' own spread is all put down to their test rows, as by Nadeau and
+    /// Bengio, *Inference for the Generalization Error* (2003).
+    fn error_in(self, rival: &Rival) -> Option<f64> {
+        let unpaired = rival.test.mean()? * (2.0 / self.all).sqrt();
+        let by_trials = self
+            .each
+            .zip(rival.gap.se())
+            .map(|(each, se)| se * (rival.gap.count as f64 * each / (self.all - each)).sqrt());
+        Some(by_trials.map_or(unpaired, |error| error.min(unpaired)))
+    }
+}
+
+/// A win must also be more than the rows' luck.
+fn beats(rival: &Rival, rounding: f64, rows: Option<TestRows>) -> Option<bool> {
     let (excess, margin) = (rival.gap.mean()? + LEAST_GAIN * rival.test.mean()?, rival.gap.margin()? + rounding);
-    (excess.abs() >= margin).then_some(excess < 0.0)
+    let luck =
+        rows.filter(|rows| excess < 0.0 || rows.each.is_none()).map_or(Some(0.0), |rows| rows.error_in(rival))?;
+    (excess.abs() >= margin.hypot(Z_95 * luck)).then_some(excess < 0.0)
 }
 
 /// Adds a cell's baselines, if they cover all its trials. Rounding leaves up to `rounding` in its test error.
-pub fn with_baselines(result: RidgeResult, cell: &Cell, rounding: f64) -> RidgeResult {
+pub fn with_baselines(result: RidgeResult, cell: &Cell, rounding: f64, rows: Option<TestRows>) -> RidgeResult {
     let Cell { linear, constant, .. } = cell;
     if linear.test.count != cell.test.count {
         return result;
     }
     let se = |errors: &Moments, rounding: f64| known(errors.se()?.hypot(rounding));
-    let beats_constant = beats(constant, rounding);
+    let beats_constant = beats(constant, rounding, rows);
     RidgeResult {
         linear_test_mean: known(linear.test.mean()),
         linear_test_se: se(&linear.test, 3e-6 * linear.test.mean().unwrap_or(0.0)),
         linear_gap: known(linear.gap.mean()),
         linear_gap_se: se(&linear.gap, rounding),
-        beats_linear: match [beats(linear, rounding), beats_constant] {
+        beats_linear: match [beats(linear, rounding, rows), beats_constant] {
             both if both.contains(&Some(false)) => Some(false),
             [first, second] => first.and(second),
         },
@@ -68,20 +99,39 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
             format!(", whose test error is {}", results[0].constant_test_mean.printed())
         };
         lines.push(format!("No model beats a constant{where_}."));
-    } else if settings.models.contains(&Model::Rfm)
-        && !settings.is_tuned()
-        && settings.lambda.len() == 1
-        && results.iter().all(|result| result.beats_linear != Some(true))
+    }
+    if results.iter().all(|result| result.beats_linear != Some(true))
+        && results.iter().any(|result| result.beats_linear.is_some())
     {
-        lines.push("Only plain ridge had its penalty tuned; --model rfm-tuned, or a list for --lambda, gives the features the same chance.".into());
+        lines.extend(what_to_try(settings));
     }
     lines
+}
+
+/// What plain ridge has, or a network would have, and these features lack.
+fn what_to_try(settings: &Settings) -> Option<String> {
+    let is_real = settings.data.selection().is_some();
+    let options = [
+        (
+            !settings.models.iter().any(|model| model.is_tuned()) && settings.lambda.len() == 1,
+            "their own best penalty (--model rfm-tuned)",
+        ),
+        (is_real && !settings.intercept, "an intercept (--intercept)"),
+        (is_real && settings.activations.iter().all(|phi| phi.eval(0.0) == 0.0), "a bias (-a 'relu(x+1)')"),
+    ];
+    let lacking: Vec<&str> = options.into_iter().filter_map(|(lacks, option)| lacks.then_some(option)).collect();
+    (!lacking.is_empty()).then(|| format!("The features may do better with {}.", lacking.join(", or ")))
 }
 
 fn no_model_beats_a_constant(results: &[RidgeResult]) -> bool {
     let RidgeResult { linear_test_mean, constant_test_mean, trials, .. } = results[0];
     let linear_does = or_nan(linear_test_mean) < (1.0 - LEAST_GAIN) * or_nan(constant_test_mean);
-    trials > 1 && !linear_does && results.iter().all(|result| result.beats_constant != Some(true))
+    trials > 1
+        && !linear_does
+        && results.iter().all(|result| {
+            or_nan(result.test_mean) >= (1.0 - LEAST_GAIN) * or_nan(constant_test_mean)
+                || result.beats_constant == Some(false)
+        })
 }
 
 fn of_one(result: &RidgeResult) -> String {

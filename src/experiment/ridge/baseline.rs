@@ -43,7 +43,8 @@ impl Job {
                     host.check_stop()?;
                     let inputs = spiked.unit_inputs(Side::Train, rows).on_cpu(&[trial]).transposed();
                     errors.merge(
-                        &Decomposed::new(inputs.item(0))?.errors(spiked.labels(trial, Side::Train, rows).as_ref(), 1.0),
+                        &Decomposed::new(inputs.item(0), true)?
+                            .errors(spiked.labels(trial, Side::Train, rows).as_ref(), 1.0),
                     );
                 }
                 Ok(errors.iter().map(|errors| best_penalty(errors, 1.0)).collect::<Vec<f64>>())
@@ -97,16 +98,17 @@ impl Job {
         Ok(())
     }
 
-    fn real_baselines(&self, Split { parts: [train, test], scale, .. }: &Split) -> Result<Baselines> {
-        let (dim, trace) = (self.settings.data.largest_dim(), f64::from(*scale).powi(-2));
-        let (inputs, test_inputs) =
-            (Decomposed::new(Matrix::from_rows(&train.inputs, dim).item(0))?, Matrix::from_rows(&test.inputs, dim));
-        let all_errors = inputs.errors(train.labels.as_ref(), trace);
+    fn real_baselines(&self, Split { parts: [train, test], .. }: &Split) -> Result<Baselines> {
+        let dim = self.settings.data.largest_dim();
+        let (inputs, test_inputs) = (
+            Decomposed::new(Matrix::from_rows(&train.inputs, dim).item(0), true)?,
+            Matrix::from_rows(&test.inputs, dim),
+        );
+
         let baseline = |labelling: usize| {
-            let (columns, mut errors) = (self.sweep.columns(labelling..labelling + 1), Vec::new());
-            all_errors[columns.clone()].iter().for_each(|of_output| errors.merge(of_output));
+            let columns = self.sweep.columns(labelling..labelling + 1);
             let [labels, test_labels] = [train, test].map(|part| part.labels.subcols(columns.start, columns.len()));
-            let (readouts, intercepts) = inputs.fit(labels, best_penalty(&errors, trace));
+            let (readouts, intercepts) = inputs.fit(labels, inputs.best_penalty(labels));
             let means = centred(labels).1;
             let constant =
                 Mat::from_fn(test_labels.nrows(), columns.len(), |row, at| test_labels[(row, at)] - means[at]);

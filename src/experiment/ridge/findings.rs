@@ -1,6 +1,6 @@
 //! From the regression's tallies to errors, paired gaps and verdicts.
 
-use super::answer::{divergence_warnings, lead, with_baselines};
+use super::answer::{TestRows, divergence_warnings, lead, with_baselines};
 use super::figures::figures;
 use super::model::Model;
 use super::moments::THEORY_FEATURES;
@@ -33,6 +33,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
             let rivals = Rivals {
                 models: &settings.models,
                 cells: &cells[row - place.model..][..settings.models.len()],
+                test_rows: TestRows::new(settings, plan, sweep.scenes[scene].train[place.train]),
                 floor: risk_roundings.get(sweep.labellings[place.labelling].teacher).copied().unwrap_or(0.0),
             };
             let mut result = rivals.result(place.model, setting(settings, plan, &sweep, scene, place), &mut audit);
@@ -100,6 +101,7 @@ struct Rivals<'a> {
     cells: &'a [Cell],
     /// Rounding leaves at least this in a test error.
     floor: f64,
+    test_rows: Option<TestRows>,
 }
 
 impl Rivals<'_> {
@@ -168,13 +170,14 @@ impl Rivals<'_> {
             covariance_gap_se: se(&covariance_gap, 0.0),
             cross_gap: mean(&cross_gap),
             cross_gap_se: se(&cross_gap, 0.0),
+            lambda_tuned: cell.ln_penalty.mean().map(f64::exp),
             trials_in_f64: cell.in_f64,
             gaps: others
                 .map(|(&against, gap)| ModelGap { against, gap: mean(gap), gap_se: se(gap, test_rounding) })
                 .collect(),
             ..setting
         };
-        with_baselines(result, cell, test_rounding)
+        with_baselines(result, cell, test_rounding, self.test_rows)
     }
 }
 
@@ -237,7 +240,7 @@ fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &Ridg
             100.0 * MATCH_WITHIN
         ));
     }
-    if let Some([Some(theta), Some(alpha)]) = plan.spikes.first() {
+    if let Some([Some(theta), Some(alpha)]) = plan.spikes.first().filter(|_| settings.data.largest_dim() > 1) {
         notes.push(format!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
     let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();

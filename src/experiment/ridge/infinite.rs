@@ -4,8 +4,7 @@
 use faer::{Mat, MatRef, Scale};
 
 use super::job::Job;
-use super::model::Model;
-use super::solver::{Inverse, centred};
+use super::solver::{Inverse, centred, centred_if};
 use super::sweep::Place;
 use super::tally::{Errors, Outcome};
 use crate::backend::Device;
@@ -48,8 +47,13 @@ impl Kernels {
 }
 
 impl Job {
-    pub fn fit_kernels(&self, device: Device<'_>, scene: usize, trial: u64, outcomes: &mut [Outcome]) -> Result<()> {
-        let Some(model) = self.settings.models.iter().position(|&model| model == Model::Kernel) else { return Ok(()) };
+    pub fn fit_kernels(
+        &self,
+        device: Device<'_>,
+        (scene, trial): (usize, u64),
+        model: usize,
+        outcomes: &mut [Outcome],
+    ) -> Result<()> {
         let (split, dim, sizes) =
             (self.split(scene, trial)?, self.sweep.scenes[scene].dim, &self.sweep.scenes[scene].train);
         let [train, test] = split.parts.each_ref().map(|part| points(&part.inputs, dim, split.scale));
@@ -102,8 +106,7 @@ impl Job {
         [train, test]: [MatRef<'_, f64>; 2],
         lambda: f64,
     ) -> Result<Vec<Errors>> {
-        let (labels, offsets) =
-            if self.settings.intercept { centred(train) } else { (train.to_owned(), vec![0.0; train.ncols()]) };
+        let (labels, offsets) = centred_if(self.settings.intercept, train);
         let solution = Inverse::of_gram(kernels.train.as_ref(), train.nrows() as f64 * lambda)?.apply(labels.as_ref());
         let (fitted, predicted) =
             (product(kernels.train.as_ref(), solution.as_ref()), product(kernels.test.as_ref(), solution.as_ref()));

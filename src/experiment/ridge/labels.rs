@@ -114,6 +114,6 @@ impl Ridge {
         let class_names = kept.filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
         let Self { rows, raw, normalize, .. } = *self;
         let channels = (!raw).then_some(inputs.channels);
-        Ok(Selection { classes, all_classes, class_names, channels, rows, raw, normalize })
+        Ok(Selection { classes, all_classes, class_names, channels, tunes_each_trial: false, rows, raw, normalize })
     }
 }

@@ -1,13 +1,14 @@
-//! Ridge regression with an intercept, at every penalty from one decomposition.
+//! Ridge regression at every penalty from one decomposition.
 //!
-//! For centred inputs with XXᵀ = U S Uᵀ, a row's leverage is hᵢ = 1/m + Σⱼ Uᵢⱼ² sⱼ/(sⱼ + mλ), and leaving it out turns
+//! With an intercept and centred inputs, for which XXᵀ = U S Uᵀ, a row's leverage is hᵢ = 1/m + Σⱼ Uᵢⱼ² sⱼ/(sⱼ + mλ), and leaving it out turns
 //! its residual rᵢ into rᵢ/(1 − hᵢ). See Hastie, Tibshirani and Friedman, *The Elements of Statistical Learning*, 7.10.
 
 use faer::{Mat, MatRef};
 
-use super::solver::{centred, intercepts};
+use super::solver::{centred_if, intercepts};
 use crate::error::Result;
 use crate::math::linalg::{eigen, gram, product};
+use crate::stats::Tally;
 
 /// The penalties that are tried, as powers of two times the inputs' mean squared length.
 const EXPONENTS: std::ops::RangeInclusive<i32> = -44..=10;
@@ -16,6 +17,7 @@ const NULL_BELOW: f64 = 1e-12;
 const INSIDE_BELOW: f64 = 1e-8;
 
 pub struct Decomposed {
+    intercept: bool,
     inputs: Mat<f64>,
     means: Vec<f64>,
     vectors: Mat<f64>,
@@ -36,9 +38,9 @@ pub fn best_penalty(errors: &[f64], trace: f64) -> f64 {
 }
 
 impl Decomposed {
-    pub fn new(inputs: MatRef<'_, f32>) -> Result<Self> {
+    pub fn new(inputs: MatRef<'_, f32>, intercept: bool) -> Result<Self> {
         let (inputs, means) =
-            centred(Mat::from_fn(inputs.nrows(), inputs.ncols(), |i, j| inputs[(i, j)].into()).as_ref());
+            centred_if(intercept, Mat::from_fn(inputs.nrows(), inputs.ncols(), |i, j| inputs[(i, j)].into()).as_ref());
         let is_primal = inputs.ncols() < inputs.nrows();
         let (values, vectors) = eigen(gram(if is_primal { inputs.transpose() } else { inputs.as_ref() }).as_ref())?;
         let first = values.partition_point(|&value| value <= NULL_BELOW * values[values.len() - 1]);
@@ -50,7 +52,7 @@ impl Decomposed {
             ),
             false => vectors.to_owned(),
         };
-        Ok(Self { inputs, means, vectors, values })
+        Ok(Self { intercept, inputs, means, vectors, values })
     }
 
     /// For each column of labels, the leave-one-out error at each penalty.
@@ -62,9 +64,10 @@ impl Decomposed {
         let squares = Mat::from_fn(rows, rank, |i, j| vectors[(i, j)].powi(2));
         let (shrunk, inside) =
             (product(squares.as_ref(), left.as_ref()), product(squares.as_ref(), Mat::ones(rank, 1).as_ref()));
-        let outside =
-            |i: usize| Some(1.0 - (rows as f64).recip() - inside[(i, 0)]).filter(|&share| share > INSIDE_BELOW);
-        let (labels, _) = centred(labels);
+        let outside = |i: usize| {
+            Some(1.0 - f64::from(self.intercept) / rows as f64 - inside[(i, 0)]).filter(|&share| share > INSIDE_BELOW)
+        };
+        let (labels, _) = centred_if(self.intercept, labels);
         let components = product(vectors.transpose(), labels.as_ref());
         let beyond = &labels - product(vectors, components.as_ref());
         let of_column = |column: usize| {
@@ -81,9 +84,18 @@ impl Decomposed {
         (0..labels.ncols()).map(of_column).collect()
     }
 
+    /// For all these columns of labels together.
+    pub fn best_penalty(&self, labels: MatRef<'_, f64>) -> f64 {
+        let (trace, mut errors) =
+            ((self.values.iter().sum::<f64>() / self.inputs.nrows() as f64).max(1e-200), Vec::new());
+        self.errors(labels, trace).iter().for_each(|of_column| errors.merge(of_column));
+        best_penalty(&errors, trace)
+    }
+
     /// The readouts and the intercepts.
     pub fn fit(&self, labels: MatRef<'_, f64>, lambda: f64) -> (Mat<f64>, Vec<f64>) {
-        let ((labels, label_means), penalty) = (centred(labels), self.inputs.nrows() as f64 * lambda);
+        let ((labels, label_means), penalty) =
+            (centred_if(self.intercept, labels), self.inputs.nrows() as f64 * lambda);
         let components = product(self.vectors.transpose(), labels.as_ref());
         let divided = Mat::from_fn(components.nrows(), components.ncols(), |j, at| {
             components[(j, at)] / (self.values[j] + penalty)
@@ -103,7 +115,7 @@ mod tests {
 
     #[test]
     fn the_errors_are_those_of_leaving_each_row_out() {
-        for (rows, columns) in [(12, 4), (7, 20)] {
+        for (rows, columns, intercept) in [(12, 4, true), (7, 20, true), (12, 4, false), (7, 20, false)] {
             let inputs = |kept: &[usize]| {
                 Matrix::from_rows(
                     &kept.iter().flat_map(|&i| (0..columns).map(move |j| scattered(0, i, j))).collect::<Vec<_>>(),
@@ -113,12 +125,13 @@ mod tests {
             let labels =
                 |kept: &[usize]| Mat::from_fn(kept.len(), 1, |at, _| 3.0 + f64::from(scattered(1, kept[at], 0)));
             let all: Vec<usize> = (0..rows).collect();
-            let found = Decomposed::new(inputs(&all).item(0)).unwrap().errors(labels(&all).as_ref(), 1.0).remove(0);
+            let found =
+                Decomposed::new(inputs(&all).item(0), intercept).unwrap().errors(labels(&all).as_ref(), 1.0).remove(0);
             for (found, exponent) in found.into_iter().zip(EXPONENTS).skip(24).step_by(6) {
                 let left_out = |&row: &usize| {
                     let rest: Vec<usize> = all.iter().copied().filter(|&other| other != row).collect();
                     let lambda = 2f64.powi(exponent) * rows as f64 / (rows - 1) as f64;
-                    let fit = Solver::new(&inputs(&rest), rows - 1, columns, true)
+                    let fit = Solver::new(&inputs(&rest), rows - 1, columns, intercept)
                         .fit_in_f64(lambda, labels(&rest).as_ref())
                         .unwrap();
                     let predicted: f64 =

@@ -26,6 +26,7 @@ mod sweep;
 mod synthetic;
 mod tally;
 mod trial;
+mod tuned_each_trial;
 mod tuning;
 
 use std::sync::Arc;
@@ -226,7 +227,7 @@ impl Ridge {
             "{MOMENT_GAPS} compares with the rfm model, so {MODEL} must include it"
         );
         let (data, loaded, [train, features]) = match &self.inputs {
-            Some(inputs) => self.real_data(inputs, models.iter().any(|model| model.is_tuned()), options)?,
+            Some(inputs) => self.real_data(inputs, &models, options)?,
             None => (self.synthetic_data()?, Loaded::default(), [USUAL_SIDE; 2]),
         };
         let (train, features) = (sizes(TRAIN, &self.train, train)?, sizes(FEATURES, &self.features, features)?);
@@ -270,12 +271,13 @@ impl Experiment for Settings {
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
         let job = Arc::new(Job::new(self, &Plan::default(), tables)?);
         let (notes, warnings) = job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(self))).unwrap_or_default();
+        let test_pool = job.pool.as_ref().map(|pool| pool.test_pool());
         let (spikes, linear_penalties) = (job.spikes(), Some(job.choose_linear_penalties(device)?));
         if self.is_tuned() {
             options.note("tuning on draws of its own");
         }
         let tuned = if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
-        Ok(Plan { tuned, spikes, warnings, notes, linear_penalties })
+        Ok(Plan { tuned, spikes, warnings, notes, test_pool, linear_penalties })
     }
 
     /// A block is one trial of one scene, so that a wide sweep still saves often.
@@ -305,7 +307,7 @@ impl Experiment for Settings {
     fn format(&self) -> u64 {
         let has_new_classes =
             self.data.selection().is_some_and(|kept| !kept.all_classes.is_empty() || !kept.class_names.is_empty());
-        1 + u64::from(self.intercept || has_new_classes || self.models.contains(&Model::Kernel))
+        1 + u64::from(self.intercept || has_new_classes || self.has_fits_apart())
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {

@@ -97,7 +97,8 @@ pub struct RidgeResult {
     pub linear_gap: Option<f64>,
     /// Its standard error.
     pub linear_gap_se: Option<f64>,
-    /// Whether this model's error is over 1% below plain ridge's and a constant's, at 95% confidence. `None` if undecided.
+    /// Whether this model's error is over 1% below plain ridge's and a constant's, at 95% confidence. `None` if the
+    /// trials, or the rows of real data, are too few to tell.
     pub beats_linear: Option<bool>,
     /// The test error of the training labels' mean.
     pub constant_test_mean: Option<f64>,
@@ -111,7 +112,7 @@ pub struct RidgeResult {
     pub accuracy_mean: Option<f64>,
     /// Its standard error.
     pub accuracy_se: Option<f64>,
-    /// The λ that [`Model::RfmTuned`] chose.
+    /// The λ that [`Model::RfmTuned`] chose, or the geometric mean of those that its trials chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lambda_tuned: Option<f64>,
     /// The coefficients that an oracle chose, in Hermite form.

@@ -41,7 +41,6 @@ impl Task {
 
 impl Job {
     /// Oracles do not depend on the activation, so only the first activation's rows of them are here.
-    /// The kernel has no features, and is fitted apart.
     pub fn schedule(&self, scene: usize) -> Vec<Task> {
         let (settings, sweep) = (&self.settings, &self.sweep);
         let tuned = |place: Place| &self.tuned[scene][sweep.row(place)];
@@ -58,7 +57,7 @@ impl Job {
         };
         let (mut shared, mut oracles): (Vec<Option<Task>>, Vec<Task>) = (Vec::new(), Vec::new());
         shared.resize_with(settings.activations.len() * settings.models.len(), || None);
-        for place in sweep.places().filter(|place| settings.models[place.model] != Model::Kernel) {
+        for place in sweep.places().filter(|place| !settings.is_fitted_apart(settings.models[place.model])) {
             let (model, lambda) = (settings.models[place.model], settings.lambda[place.lambda]);
             if model.is_oracle() {
                 oracles.extend((place.activation == 0).then(|| Task {

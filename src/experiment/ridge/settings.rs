@@ -81,6 +81,9 @@ pub struct Selection {
     pub class_names: Vec<String>,
     /// `None` if the inputs are raw, or the run is from the first release.
     pub channels: Option<Channels>,
+    /// Whether `rfm-tuned` chooses λ in each trial, as plain ridge does, so that no rows are held out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tunes_each_trial: bool,
     pub rows: Option<usize>,
     pub raw: bool,
     pub normalize: bool,
@@ -128,8 +131,19 @@ impl Settings {
         self.test_samples.is_none() || self.theory || self.moment_gaps
     }
 
+    /// Whether any model is tuned before the trials, on reserved draws.
     pub fn is_tuned(&self) -> bool {
-        self.models.iter().any(|model| model.is_tuned())
+        self.models.iter().any(|&model| model.is_tuned() && !self.is_fitted_apart(model))
+    }
+
+    /// Whether a model is in no schedule, and the host fits it in f64 on either backend.
+    pub fn is_fitted_apart(&self, model: Model) -> bool {
+        model == Model::Kernel
+            || (model == Model::RfmTuned && self.data.selection().is_some_and(|kept| kept.tunes_each_trial))
+    }
+
+    pub fn has_fits_apart(&self) -> bool {
+        self.models.iter().any(|&model| self.is_fitted_apart(model))
     }
 
     /// Whether a single product or factorisation can take a good part of a second.
@@ -137,7 +151,7 @@ impl Settings {
         let (k, rows) = (self.most_features(), self.train[self.train.len() - 1].max(self.test_samples.unwrap_or(0)));
         let depth = rows.min(k).max(self.data.largest_dim()).max(if self.theory { k } else { 0 });
         let side = self.train[self.train.len() - 1].min(self.data.largest_dim());
-        rows.max(k) as f64 * k as f64 * depth as f64 > 1e9 || side > 700 || self.models.contains(&Model::Kernel)
+        rows.max(k) as f64 * k as f64 * depth as f64 > 1e9 || side > 700 || self.has_fits_apart()
     }
 
     pub fn bytes_per_trial(&self) -> f64 {
@@ -148,7 +162,7 @@ impl Settings {
             if matches!(self.data, Data::Synthetic { .. }) { 12.0 + 24.0 * f64::from(self.moment_gaps) } else { 0.0 };
         let tuning = if self.is_tuned() { FLOATS_KEPT_BY_TUNING } else { 0.0 };
         let baseline = 8.0 * (n * rows + 3.0 * m * m.min(n) + 4.0 * m.min(n).powi(2));
-        let kernel = if self.models.contains(&Model::Kernel) { 8.0 * (m * (3.0 * m + rows) + n * rows) } else { 0.0 };
+        let kernel = if self.has_fits_apart() { 8.0 * (m * (3.0 * m + rows) + n.max(k) * rows) } else { 0.0 };
         4.0 * (n * (2.0 * rows + k) + (6.0 + tuning) * rows * k)
             + 32.0 * m.min(k).powi(2)
             + population * k * k
@@ -170,6 +184,8 @@ pub struct Plan {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub notes: Vec<String>,
+    /// The rows of real data that trials can test on, and whether those are set apart from all training.
+    pub test_pool: Option<(usize, bool)>,
     /// Plain ridge's λ on synthetic data: for each scene, by training size and then labelling. Real data choose theirs
     /// in each trial. `None` in a run from the first release, which has no plain ridge.
     pub linear_penalties: Option<Vec<Vec<f64>>>,

@@ -36,6 +36,11 @@ pub fn centred(matrix: MatRef<'_, f64>) -> (Mat<f64>, Vec<f64>) {
     (Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] - means[j]), means)
 }
 
+/// Without an intercept, the matrix itself and zeros.
+pub fn centred_if(intercept: bool, matrix: MatRef<'_, f64>) -> (Mat<f64>, Vec<f64>) {
+    if intercept { centred(matrix) } else { (matrix.to_owned(), vec![0.0; matrix.ncols()]) }
+}
+
 /// What a fit to centred features and labels leaves to its intercepts.
 pub fn intercepts(label_means: &[f64], feature_means: &[f64], readouts: &Mat<f64>) -> Vec<f64> {
     label_means.iter().enumerate().map(|(at, mean)| mean - dot(feature_means, readouts.col_as_slice(at))).collect()
@@ -174,8 +179,7 @@ impl Solver {
 
     /// The refined fit, and the relative size of the refinement.
     fn refine(&self, inverse: Inverse, penalty: f64, labels: MatRef<'_, f64>, in_f64: bool) -> (Fit, f64) {
-        let (labels, label_means) =
-            if self.means.is_some() { centred(labels) } else { (labels.to_owned(), vec![0.0; labels.ncols()]) };
+        let (labels, label_means) = centred_if(self.means.is_some(), labels);
         let labels = labels.as_ref();
         let forward = |columns: &Mat<f64>| self.apply(false, in_f64, columns.as_ref());
         let back = |columns: MatRef<'_, f64>| self.apply(true, in_f64, columns);

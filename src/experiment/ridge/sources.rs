@@ -2,7 +2,7 @@
 
 use super::labels::{count_of, labels_of};
 use super::settings::{Data, Selection, Spike};
-use super::{LARGEST_SIDE, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use super::{LARGEST_SIDE, Model, Ridge, USUAL_SIDE, numbers, or_default, sizes};
 use crate::error::{Result, require};
 use crate::experiment::{built_ins, require_activations};
 use crate::run::inputs::{Input, Loaded};
@@ -51,7 +51,7 @@ impl Ridge {
     pub(super) fn real_data(
         &self,
         inputs: &Input,
-        is_tuned: bool,
+        models: &[Model],
         options: &RunOptions,
     ) -> Result<(Data, Loaded, [usize; 2])> {
         let synthetic = self.dim.len() + self.theta.len() + self.alpha.len() + self.spikes.len() + self.teachers.len();
@@ -73,10 +73,14 @@ impl Ridge {
         labels.values.truncate(self.rows.unwrap_or(usize::MAX));
         // Numbers in a file of their own keep the meaning and the defaults that programs rely on.
         let is_labelled = !labels.stay_values && loaded.tables[loaded.tables.len() - 1].labels.is_some();
-        let selection = self.selection(table, &labels, is_labelled)?;
+        let mut selection = self.selection(table, &labels, is_labelled)?;
+        let (is_labelled, has_oracle) =
+            (is_labelled || !selection.all_classes.is_empty(), models.iter().any(|model| model.is_oracle()));
+        selection.tunes_each_trial = is_labelled && !has_oracle && models.contains(&Model::RfmTuned);
+        let is_tuned = !selection.tunes_each_trial && models.iter().any(|model| model.is_tuned());
         let (available, all) = available_rows(&selection, &labels.values, is_tuned);
         let fits = !self.train.is_empty() || (available >= USUAL_SIDE && all > USUAL_SIDE);
-        let sides = match fits && !is_labelled && selection.all_classes.is_empty() {
+        let sides = match fits && !is_labelled {
             true => [USUAL_SIDE, dim],
             false => [(3 * available / 4).clamp(1, USUAL_SIDE), dim.max(USUAL_SIDE)],
         };

@@ -33,13 +33,16 @@ pub struct Cell {
     pub inexact: u64,
     #[serde(default)]
     pub accuracy: Moments,
+    /// The logarithm of a λ that each trial chose.
+    #[serde(default)]
+    pub ln_penalty: Moments,
     #[serde(default)]
     pub linear: Rival,
     #[serde(default)]
     pub constant: Rival,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, linear, constant);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, linear, constant);
 
 /// A baseline, on the same rows as a cell's model.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -85,6 +88,8 @@ pub struct Outcome {
     /// `None` until it has been fitted.
     pub errors: Option<Errors>,
     pub baseline: Option<Baseline>,
+    /// If the trial chose it.
+    pub penalty: Option<f64>,
     pub theory: Option<f64>,
     pub moment_gaps: Option<[f64; 2]>,
 }
@@ -164,6 +169,7 @@ impl Cell {
     }
 
     fn add_moments(&mut self, outcome: Outcome) {
+        outcome.penalty.into_iter().for_each(|lambda| self.ln_penalty.add(lambda.ln()));
         outcome.theory.into_iter().for_each(|theory| self.theory.add(theory));
         if let Some(gaps) = outcome.moment_gaps {
             self.moment_gaps.resize(2, Moments::default());

@@ -6,6 +6,7 @@ use faer::Mat;
 
 use super::draws::{Alignment, Draws, Rows};
 use super::job::{Form, Job};
+use super::model::Model;
 use super::moments::Exact;
 use super::real::Split;
 use super::schedule::{Penalty, Task};
@@ -121,7 +122,7 @@ impl Job {
         let (tasks, draws) = (self.schedule(scene), self.draw(device, &self.sweep.scenes[scene], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
-        self.fit_kernels(device, scene, trial, &mut outcomes)?;
+        self.fit_apart(device, scene, trial, &mut outcomes)?;
         self.finish_baselines(device, scene, trial, self.open_baselines(), &mut outcomes)?;
         if let Some(population) = &draws.population {
             Exact { job: self, trial, population, etas: &draws.alignment.etas }.add_to(
@@ -132,6 +133,17 @@ impl Job {
         }
         let inexact = draws.population.as_ref().is_some_and(|population| !population.converges);
         Ok((outcomes, draws.alignment, inexact))
+    }
+
+    /// Fits the models that no schedule holds.
+    pub fn fit_apart(&self, device: Device<'_>, scene: usize, trial: u64, outcomes: &mut [Outcome]) -> Result<()> {
+        for (at, &model) in
+            self.settings.models.iter().enumerate().filter(|&(_, &model)| self.settings.is_fitted_apart(model))
+        {
+            let fit = if model == Model::Kernel { Self::fit_kernels } else { Self::fit_tuned };
+            fit(self, device, (scene, trial), at, outcomes)?;
+        }
+        Ok(())
     }
 
     /// Does the fits that `outcomes` lacks. With `in_f64`, f32 is not even tried.

@@ -6,13 +6,13 @@ mod draws;
 mod fit;
 mod flight;
 mod resident;
+mod stacked;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use super::job::Job;
-use super::model::Model;
 use super::moments::Exact;
 use super::settings::USUAL_TEST_ROWS;
 use super::synthetic::Spiked;
@@ -72,8 +72,8 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
     let (at, trial, mut outcomes) = (order.scene, attempt.trial, attempt.outcomes.clone());
     let penalties = order.tasks.iter().flat_map(|task| &task.sizes).flat_map(|size| &size.penalties);
     let is_unfitted = penalties.flat_map(|penalty| &penalty.rows).any(|&row| outcomes[row].errors.is_none());
-    let (baselines, has_kernel) = (attempt.baselines.clone(), job.settings.models.contains(&Model::Kernel));
-    if !is_unfitted && !job.has_moments(trial) && !has_kernel && baselines.iter().all(Option::is_some) {
+    let (baselines, has_fits_apart) = (attempt.baselines.clone(), job.settings.has_fits_apart());
+    if !is_unfitted && !job.has_moments(trial) && !has_fits_apart && baselines.iter().all(Option::is_some) {
         return job.finish_baselines(device, at, trial, baselines, &mut outcomes).map(|()| outcomes);
     }
     let etas = attempt.alignment.etas.clone();
@@ -82,7 +82,7 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
         if is_unfitted {
             job.fit_the_rest(host, &tasks, &job.draw(host, scene, trial)?, true, &mut outcomes)?;
         }
-        job.fit_kernels(host, at, trial, &mut outcomes)?;
+        job.fit_apart(host, at, trial, &mut outcomes)?;
         job.finish_baselines(host, at, trial, baselines, &mut outcomes)?;
         if job.has_moments(trial) {
             let population = &Spiked::population(&Spiked::new(job, scene).weights().on_cpu(&[trial]), &etas);

@@ -34,7 +34,7 @@ fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage
             let (draws, mut outcomes) =
                 (job.draw(device, &job.sweep.scenes[scene], trial).unwrap(), vec![Outcome::default(); cells.len()]);
             job.fit_the_rest(device, &job.schedule(scene), &draws, true, &mut outcomes).unwrap();
-            job.fit_kernels(device, scene, trial, &mut outcomes).unwrap();
+            job.fit_apart(device, scene, trial, &mut outcomes).unwrap();
             job.finish_baselines(device, scene, trial, job.open_baselines(), &mut outcomes).unwrap();
             let inexact = draws.population.is_some_and(|population| !population.converges);
             job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact).unwrap();

@@ -28,6 +28,8 @@ pub struct Pool {
     labels: Vec<f64>,
     outputs: usize,
     is_constant: Vec<bool>,
+    /// The first row that the inputs and the labels have different indices for.
+    index_mismatch: Option<[String; 2]>,
     /// The rows that training may use.
     open: Vec<usize>,
     /// With a tuned model, the quarter that only reported trials test on.
@@ -104,7 +106,10 @@ impl Pool {
         let mut open = host::shuffled(settings.seed, RESERVED_INDICES - 1, &rows);
         let held_out = open.split_off(open.len() - if settings.is_tuned() { open.len().div_ceil(4) } else { 0 });
         let (selection, outputs) = (selection.clone(), settings.data.outputs());
-        let mut pool = Self { table, selection, labels, outputs, is_constant: Vec::new(), open, held_out };
+        let indices = tables[0].index.iter().zip(tables.get(1).map_or(&[][..], |labels| &labels.index));
+        let index_mismatch = indices.into_iter().find(|(a, b)| a != b).map(|(a, b)| [quoted(a), quoted(b)]);
+        let mut pool =
+            Self { index_mismatch, table, selection, labels, outputs, is_constant: Vec::new(), open, held_out };
         pool.is_constant = constant_columns(pool.table.columns(), rows.iter().map(|&row| pool.row(row)));
         pool.require_rows(settings).map(|()| pool)
     }
@@ -204,6 +209,11 @@ impl Pool {
         self.row(row).into_iter().zip(standard).map(|(value, (mean, scale))| (value - mean) * scale)
     }
 
+    /// How many rows the trials test on between them, and whether those are held out.
+    pub fn test_pool(&self) -> (usize, bool) {
+        if self.held_out.is_empty() { (self.open.len(), false) } else { (self.held_out.len(), true) }
+    }
+
     pub fn largest_label(&self) -> f64 {
         self.open.iter().chain(&self.held_out).map(|&row| self.target(row, 0).abs()).fold(0.0, f64::max)
     }
@@ -235,7 +245,10 @@ impl Pool {
         };
         let (count, train) = (train.len() as f64, part(Side::Train, &train));
         let trace = train.inputs.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / count;
-        require!((1e-60..=1e60).contains(&trace), "the training rows are all alike, or too large or small for f32");
+        require!(
+            (1e-60..=1e60).contains(&trace),
+            "the training rows are too few or all alike, or too large or small for f32"
+        );
         let aligned = |column: usize| {
             let (labels, mut mean) = (train.labels.col_as_slice(column), vec![0.0; n]);
             for (row, label) in train.inputs.chunks_exact(n).zip(labels) {

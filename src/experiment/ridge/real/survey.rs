@@ -4,6 +4,7 @@ use super::Pool;
 use crate::experiment::ridge::settings::{Settings, USUAL_TEST_ROWS};
 use crate::experiment::ridge::sweep::Scene;
 use crate::math::linalg::dot;
+use crate::math::sorted;
 use crate::report::brief;
 use crate::rng::counter::{Purpose, RESERVED_INDICES};
 use crate::rng::host;
@@ -38,14 +39,23 @@ impl Pool {
                 listed(constant.iter().map(|&column| self.table.column_name(column)))
             )
         });
-        of_classes.into_iter().chain(of_constants).collect()
+        let kinds = self.distinct_labels();
+        let of_values = (self.selection.kept().is_empty() && (2..=MOST_LISTED).contains(&kinds)).then(|| {
+            format!("The labels take {kinds} values, and are fitted as numbers; --classes all fits them as classes.")
+        });
+        of_classes.into_iter().chain(of_values).chain(of_constants).collect()
+    }
+
+    fn distinct_labels(&self) -> usize {
+        sorted(self.open.iter().map(|&row| self.labels[row])).len()
     }
 
     pub fn warnings(&self, settings: &Settings) -> Vec<String> {
         let mut labels = Moments::default();
         self.open.iter().for_each(|&row| labels.add(self.labels[row]));
         let mean = labels.mean().unwrap_or(0.0);
-        let off_centre = self.selection.kept().is_empty()
+        let off_centre = self.outputs == 1
+            && self.selection.classes.is_none()
             && !settings.intercept
             && 2.0 * mean * mean > labels.squares / labels.count as f64;
         let spare = self.open.len() - settings.train[settings.train.len() - 1];
@@ -55,11 +65,21 @@ impl Pool {
             "the labels' mean, {}, is larger than their spread, and the features have no intercept; pass --intercept",
             brief(mean)
         );
-        let few = format!("the rows left to test on number only {test_rows}; use a smaller --train");
+        let remedy =
+            if self.held_out.is_empty() { "use a smaller --train" } else { "tuned models test on one quarter of them" };
+        let few = format!("the rows left to test on number only {test_rows}; {remedy}");
+        let constant =
+            (self.distinct_labels() == 1).then(|| "every row has the same label, so there is nothing to learn".into());
+        let unpaired = self.index_mismatch.as_ref().map(|[inputs, labels]| {
+            format!("rows are paired by their places, but one has the index {inputs} in the inputs and {labels} in the labels; check their order")
+        });
         let leak = self.column_like_labels().map(|column| {
             format!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; remove it, or name it with --label-column", self.table.column_name(column))
         });
-        [leak, off_centre.then_some(offset), (test_rows < wanted).then_some(few)].into_iter().flatten().collect()
+        [unpaired, leak, constant, off_centre.then_some(offset), (test_rows < wanted).then_some(few)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// One that has a value of its own for each class, or for real values a correlation of ±1 with them.
@@ -81,7 +101,7 @@ impl Pool {
             let mut codes = vec![None; classes];
             let is_coded =
                 values.zip(rows).all(|(value, &row)| *codes[self.class_of(row)].get_or_insert(value) == value);
-            is_coded && crate::math::sorted(codes.iter().flatten().copied()).len() == codes.iter().flatten().count()
+            is_coded && sorted(codes.iter().flatten().copied()).len() == codes.iter().flatten().count()
         };
         (0..self.table.columns()).filter(|&column| !self.is_constant[column] && rows.len() > 2 + classes).find(is_like)
     }
