@@ -42,6 +42,7 @@ pub struct Run<E: Experiment> {
 /// A run file whose checksum holds, before its experiment is known.
 pub struct Sealed {
     path: PathBuf,
+    format: u64,
     body: Box<RawValue>,
     pub command: String,
     pub is_sweep: bool,
@@ -104,7 +105,7 @@ impl Sealed {
             path.display()
         );
         let Head { command, settings } = parse(&path, body.get())?;
-        Ok(Self { command, is_sweep: settings.variants.is_some(), path, body })
+        Ok(Self { command, is_sweep: settings.variants.is_some(), path, format, body })
     }
 
     pub fn open<E: Experiment>(&self) -> Result<Run<E>> {
@@ -125,6 +126,13 @@ impl Sealed {
             run.stream_version == STREAM_VERSION,
             "{path} was drawn from stream version {}; upgrade widetail",
             run.stream_version
+        );
+        // The checksum does not cover the format, which the settings decide.
+        require!(
+            self.format == run.settings.format(),
+            "{path} claims format version {}, and its settings are those of version {}; it has been edited, or you need to upgrade widetail",
+            self.format,
+            run.settings.format()
         );
         Ok(run)
     }
