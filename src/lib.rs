@@ -31,7 +31,15 @@
 
 #![warn(missing_docs)]
 
+// The command line reaches the library by its public names, as any other user does.
+#[cfg(feature = "cli")]
+extern crate self as widetail;
+
 mod backend;
+// For the binary and the Python package, which are built from this same tree. It is no part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod command;
 mod compute;
 mod data;
@@ -57,12 +65,12 @@ mod watch;
 pub use backend::adapters::devices;
 pub use backend::{Backend, DeviceInfo};
 pub use data::ReadOptions;
-pub use data::table::Table;
+pub use data::table::{Table, Values};
 pub use diagnostics::bench::Bench;
 pub use diagnostics::selftest::selftest;
 pub use error::{Error, Result};
 pub use experiment::activation::Profile;
-pub use experiment::kernel::Kernel;
+pub use experiment::kernel::{Kernel, KernelSamples};
 pub use experiment::layer::{Layer, Sampler};
 pub use experiment::ridge::{Model, Ridge};
 pub use experiment::stored::{Refit, merge, report, resume};
@@ -72,6 +80,7 @@ pub use math::spacing::spaced;
 pub use model::activation::Activation;
 pub use model::network::KernelKind;
 pub use output::files::combine_figures;
+pub use output::picture::Figure;
 pub use report::figure_options::FigureOptions;
 pub use report::{Record, Report};
 pub use reproduce::{Claim, Reproduce, Reproduction, Verdict};

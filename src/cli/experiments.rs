@@ -5,16 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use widetail::{Activation, Error, Kernel, Model, Profile, Result, Ridge, Stat, Tail, Width};
 
-use super::shared::{DeviceArgs, FileArgs, HiddenArgs, LayerArgs, OutputArgs, RunArgs, YES_NO};
+use super::choices::{STATS, YES_NO};
+use super::shared::{DeviceArgs, FileArgs, HiddenArgs, LayerArgs, OutputArgs, RunArgs};
 use super::values::{List, Sigma, choice, count, counts, flatten, number, numbers, sigma, two};
-
-const STATS: &[(&str, Stat)] = &[
-    ("entry", Stat::Entry),
-    ("max", Stat::Max),
-    ("frobenius", Stat::Frobenius),
-    ("operator", Stat::Operator),
-    ("output", Stat::Output),
-];
 
 #[derive(Args)]
 struct ActivationArgs {

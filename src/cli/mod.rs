@@ -1,14 +1,18 @@
 //! Arguments, progress and exit status, over the library's public API.
 
+// As for any user of the library, whose structs are `non_exhaustive`.
+#![allow(clippy::field_reassign_with_default)]
+
 mod args;
+pub mod choices;
 mod console;
 mod experiments;
 mod reproduce;
 mod shared;
 mod slurm;
-mod values;
+pub mod values;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser};
@@ -17,35 +21,37 @@ use widetail::{Bench, Destination, Error, Refit, Report, Result, RunOptions};
 
 use args::{Cli, Command};
 use console::Console;
+pub use shared::take_shard;
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
-pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+/// The arguments start with the program's name. Gives the exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => return usage_error(&error),
     };
     let console = Console::new(cli.quiet, cli.json);
-    ExitCode::from(execute(cli.command, &console).unwrap_or_else(|error| {
+    execute(cli.command, &console).unwrap_or_else(|error| {
         console.error(&error.to_string());
         match error {
             Error::Input(_) => BAD_INPUT,
             Error::Interrupted => INTERRUPTED,
             _ => FAILED,
         }
-    }))
+    })
 }
 
 /// Help as clap lays it out, and a mistake on one line with its suggestion.
-fn usage_error(error: &clap::Error) -> ExitCode {
+fn usage_error(error: &clap::Error) -> u8 {
     if matches!(
         error.kind(),
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
     ) {
         let _ = error.print();
-        return ExitCode::from(error.exit_code() as u8);
+        return error.exit_code() as u8;
     }
     let rendered = error.to_string();
     let cause = rendered
@@ -61,7 +67,7 @@ fn usage_error(error: &clap::Error) -> ExitCode {
         .find_map(|kind| error.get(kind));
     let hint = similar.map_or(String::new(), |similar| format!("; did you mean '{similar}'?"));
     Console::new(false, false).error(&format!("{cause}{hint}"));
-    ExitCode::from(BAD_INPUT)
+    BAD_INPUT
 }
 
 fn execute(command: Command, console: &Console) -> Result<u8> {
@@ -74,7 +80,7 @@ fn execute(command: Command, console: &Console) -> Result<u8> {
             console.print(&String::from_utf8_lossy(&script)).map(|()| 0)
         }
         command => {
-            let report = run(command, console, console.run_options())?;
+            let report = run(command, console.run_options())?;
             console.report(&report)?;
             let failed = report.selftest_results().is_some_and(|checks| checks.iter().any(|check| !check.passed));
             Ok(if report.interrupted() { INTERRUPTED } else { FAILED * u8::from(failed) })
@@ -83,12 +89,12 @@ fn execute(command: Command, console: &Console) -> Result<u8> {
 }
 
 /// Runs a command that gives a report.
-fn run(command: Command, console: &Console, mut options: RunOptions) -> Result<Report> {
+fn run(command: Command, mut options: RunOptions) -> Result<Report> {
     let numbered = Destination::NumberedIn("runs".into());
     match command {
-        Command::Tail(args) => args.run.apply(&mut options, console).and_then(|()| args.experiment().run(&options)),
-        Command::Width(args) => args.run.apply(&mut options, console).and_then(|()| args.experiment().run(&options)),
-        Command::Ridge(args) => args.run.apply(&mut options, console).and_then(|()| args.experiment().run(&options)),
+        Command::Tail(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
+        Command::Width(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
+        Command::Ridge(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
         Command::Kernel(args) => {
             args.device.apply(&mut options);
             args.output.apply(&mut options, numbered);

@@ -9,17 +9,9 @@ use widetail::{
     WeightLaw,
 };
 
-use super::console::Console;
+use super::choices::{BACKENDS, DECIMAL_MARKS, KERNELS, LAWS, PRECISIONS, SAMPLERS, YES_NO};
 use super::slurm;
 use super::values::{List, Sigma, choice, count, counts, duration, flatten, number, numbers, sigmas, two};
-
-pub const YES_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
-const LAWS: &[(&str, WeightLaw)] = &[
-    ("gaussian", WeightLaw::Gaussian),
-    ("rademacher", WeightLaw::Rademacher),
-    ("uniform", WeightLaw::Uniform),
-    ("laplace", WeightLaw::Laplace),
-];
 
 #[derive(Args)]
 #[command(next_help_heading = "Your own points")]
@@ -44,7 +36,7 @@ pub struct FileArgs {
     #[arg(long, value_parser = choice(YES_NO), ignore_case = true, requires = "inputs")]
     index_column: Option<bool>,
     /// A text file's decimal mark
-    #[arg(long, value_parser = choice(&[("point", false), ("comma", true)]), ignore_case = true, requires = "inputs")]
+    #[arg(long, value_parser = choice(DECIMAL_MARKS), ignore_case = true, requires = "inputs")]
     decimal: Option<bool>,
 }
 
@@ -96,13 +88,13 @@ pub struct LayerArgs {
     #[arg(long, value_parser = number, allow_hyphen_values = true, default_value = "0")]
     bias: f64,
     /// Draw the pre-activations directly, or every weight [default: projected, where the weights allow]
-    #[arg(long, value_parser = choice(&[("projected", Sampler::Projected), ("weights", Sampler::Weights)]), ignore_case = true)]
+    #[arg(long, value_parser = choice(SAMPLERS), ignore_case = true)]
     sampler: Option<Sampler>,
     /// The weights' law
     #[arg(long, value_parser = choice(LAWS), ignore_case = true, default_value = "gaussian")]
     weights: WeightLaw,
     /// The format that weights are rounded to
-    #[arg(long, value_parser = choice(&[("f32", Precision::F32), ("f16", Precision::F16), ("bf16", Precision::Bf16)]), ignore_case = true, default_value = "f32")]
+    #[arg(long, value_parser = choice(PRECISIONS), ignore_case = true, default_value = "f32")]
     precision: Precision,
     #[command(flatten)]
     pub file: FileArgs,
@@ -111,8 +103,7 @@ pub struct LayerArgs {
 impl LayerArgs {
     /// The values of ρ, and those of σ that are numbers.
     pub fn lists(&self) -> [Vec<f64>; 2] {
-        let given = |sigma| if let Sigma::Given(sigma) = sigma { Some(sigma) } else { None };
-        [flatten(self.rho.as_slice()), flatten(self.sigma.as_slice()).into_iter().filter_map(given).collect()]
+        [flatten(self.rho.as_slice()), flatten(self.sigma.as_slice()).into_iter().filter_map(Sigma::given).collect()]
     }
 
     /// Without the lists.
@@ -133,7 +124,7 @@ pub struct HiddenArgs {
     #[arg(long, value_name = "L", value_parser = counts, allow_hyphen_values = true)]
     depth: Vec<List<usize>>,
     /// The last layer's kernel, or the neural tangent kernel
-    #[arg(long, value_parser = choice(&[("nngp", KernelKind::Nngp), ("ntk", KernelKind::Ntk)]), ignore_case = true, default_value = "nngp")]
+    #[arg(long, value_parser = choice(KERNELS), ignore_case = true, default_value = "nngp")]
     kernel: KernelKind,
 }
 
@@ -147,7 +138,7 @@ impl HiddenArgs {
 #[command(next_help_heading = "Running")]
 pub struct DeviceArgs {
     /// auto takes a hardware GPU, else the CPU; gpu also accepts a software adapter
-    #[arg(long, value_parser = choice(&[("auto", Backend::Auto), ("cpu", Backend::Cpu), ("gpu", Backend::Gpu)]), ignore_case = true, default_value = "auto")]
+    #[arg(long, value_parser = choice(BACKENDS), ignore_case = true, default_value = "auto")]
     backend: Backend,
     /// A GPU, by its number in `widetail devices` or part of its name
     #[arg(long)]
@@ -243,19 +234,21 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn apply(&self, options: &mut RunOptions, console: &Console) -> Result<()> {
+    pub fn apply(&self, options: &mut RunOptions) -> Result<()> {
         self.device.apply(options);
         self.pacing.apply(options);
         self.output.apply(options, Destination::NumberedIn("runs".into()));
-        match self.shard.as_deref() {
-            None => {}
-            Some("slurm") => slurm::Task::from_variables(|name| std::env::var(name).ok())?.apply(options, console)?,
-            Some(text) => {
-                let [index, count] = two(text, '/', count::<u64>)
-                    .map_err(|_| Error::Input("--shard takes I/N, such as 0/8, or slurm".into()))?;
-                options.shard = Some(Shard::new(index, count)?);
-            }
-        }
-        Ok(())
+        self.shard.iter().try_for_each(|text| take_shard(text, options))
     }
+}
+
+/// Applies `I/N` or `slurm` to options that are otherwise complete.
+pub fn take_shard(text: &str, options: &mut RunOptions) -> Result<()> {
+    if text == "slurm" {
+        return slurm::Task::from_variables(|name| std::env::var(name).ok())?.apply(options);
+    }
+    let [index, count] =
+        two(text, '/', count::<u64>).map_err(|_| Error::Input("--shard takes I/N, such as 0/8, or slurm".into()))?;
+    options.shard = Some(Shard::new(index, count)?);
+    Ok(())
 }

@@ -2,8 +2,6 @@
 
 use widetail::{Backend, Destination, Error, Result, RunOptions, Shard};
 
-use super::console::Console;
-
 #[derive(Debug, PartialEq)]
 pub struct Task {
     shard: Shard,
@@ -45,7 +43,7 @@ impl Task {
         })
     }
 
-    pub fn apply(&self, options: &mut RunOptions, console: &Console) -> Result<()> {
+    pub fn apply(&self, options: &mut RunOptions) -> Result<()> {
         options.shard = Some(self.shard);
         options.threads = options.threads.or(self.cores);
         if let Destination::NumberedIn(parent) = &options.out {
@@ -64,7 +62,7 @@ impl Task {
                 ));
             }
             None if options.backend == Backend::Auto => {
-                console.note("this task was given no GPU, so sampling on the CPU");
+                options.note("this task was given no GPU, so sampling on the CPU");
                 options.backend = Backend::Cpu;
             }
             _ => {}

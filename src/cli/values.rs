@@ -6,7 +6,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fundu::TimeUnit::{Day, Hour, MilliSecond, Minute, Second};
 use fundu::{CustomDurationParser, CustomTimeUnit};
 
-type Parsed<T> = Result<T, String>;
+use super::choices::{Choices, find};
+
+pub type Parsed<T> = Result<T, String>;
 
 const LONGEST_LIST: usize = 10_000;
 
@@ -58,7 +60,7 @@ pub fn two<T>(text: &str, separator: char, each: fn(&str) -> Parsed<T>) -> Parse
 
 /// A flag's values. A type of its own, so that clap takes the list as one value.
 #[derive(Clone, Debug)]
-pub struct List<T>(Vec<T>);
+pub struct List<T>(pub Vec<T>);
 
 pub fn flatten<T: Copy>(lists: &[List<T>]) -> Vec<T> {
     lists.iter().flat_map(|list| list.0.iter().copied()).collect()
@@ -96,6 +98,12 @@ pub enum Sigma {
     Critical,
 }
 
+impl Sigma {
+    pub fn given(self) -> Option<f64> {
+        if let Self::Given(sigma) = self { Some(sigma) } else { None }
+    }
+}
+
 pub fn sigma(text: &str) -> Parsed<Sigma> {
     if text.trim().eq_ignore_ascii_case("critical") {
         return Ok(Sigma::Critical);
@@ -116,16 +124,9 @@ pub fn counts(text: &str) -> Parsed<List<usize>> {
 }
 
 /// One of some named values, which help and completions then list.
-pub fn choice<T: Copy + Send + Sync + 'static>(
-    choices: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).try_map(|typed| {
-        choices
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&typed))
-            .map(|(_, value)| *value)
-            .ok_or("not a choice")
-    })
+pub fn choice<T: Copy + Send + Sync + 'static>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name))
+        .try_map(move |typed| find(choices, &typed).ok_or("not a choice"))
 }
 
 #[cfg(test)]

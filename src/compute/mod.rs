@@ -15,6 +15,7 @@ pub mod generator;
 pub mod layer;
 pub mod matrix;
 pub mod network;
+pub mod networks;
 pub mod norm;
 pub mod outputs;
 mod pivoted;

@@ -1,7 +1,7 @@
 //! The raw values of a binary array, once its header has been read.
 
 use super::bytes::{Source, take};
-use super::table::{Channels, Table, Values};
+use super::table::{Table, Values};
 use super::{MAX_VALUES, Parsed, ReadOptions};
 
 /// A smaller array is read whole, whatever rows are needed, so that it is checked and hashed as it always was.
@@ -78,17 +78,12 @@ impl Layout {
         }
         let values = match (self.kind, self.size) {
             (Kind::Unsigned, 1) => Values::Bytes(bytes),
+            (Kind::Float | Kind::Brain, ..=4) => {
+                Values::Singles(bytes.chunks_exact(self.size).map(|raw| self.decode(raw) as f32).collect())
+            }
             _ => Values::Floats(bytes.chunks_exact(self.size).map(|raw| self.decode(raw)).collect()),
         };
-        let columns = count / shape[0] as usize;
-        let mut table = Table::new(values, columns, format)?;
-        table.channels = match shape[..] {
-            [_] | [_, _] => table.channels,
-            [_, _, _, count @ 1..=4] => Channels { count: count as usize, run: 1 },
-            [_, count @ 1..=4, _, _] => Channels { count: count as usize, run: columns / count as usize },
-            _ => Channels { count: 1, run: 1 },
-        };
-        Ok(table)
+        Table::shaped(values, &shape.iter().map(|&side| side as usize).collect::<Vec<_>>(), format)
     }
 
     /// Where the value at this place in C order is stored in Fortran order.

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use super::array::{Kind, Layout};
 use super::bytes::{Source, take};
 use super::labels::Labels;
-use super::table::Table;
+use super::table::{Table, Values};
 use super::{MAX_BYTES, Parsed, ReadOptions};
 use crate::error::quoted;
 
@@ -102,12 +102,32 @@ fn parse_header(header: &str) -> Parsed<(&str, bool, Vec<u64>)> {
 }
 
 /// A float64 matrix as a `.npy` file.
-pub fn write(out: &mut impl Write, [rows, columns]: [usize; 2], values: &[f64]) -> io::Result<()> {
+pub fn write(out: &mut impl Write, shape: [usize; 2], values: &[f64]) -> io::Result<()> {
+    write_as(out, "<f8", shape, values, f64::to_le_bytes)
+}
+
+/// A table's points, in the type that it holds them in.
+pub fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
+    let shape = [table.rows(), table.columns()];
+    match &table.values {
+        Values::Bytes(values) => write_as(out, "|u1", shape, values, u8::to_le_bytes),
+        Values::Singles(values) => write_as(out, "<f4", shape, values, f32::to_le_bytes),
+        Values::Floats(values) => write(out, shape, values),
+    }
+}
+
+fn write_as<T: Copy, const SIZE: usize>(
+    out: &mut impl Write,
+    dtype: &str,
+    [rows, columns]: [usize; 2],
+    values: &[T],
+    encode: impl Fn(T) -> [u8; SIZE],
+) -> io::Result<()> {
     // Padded so that the data start at byte 128.
     let header =
-        format!("{:<117}\n", format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {columns}), }}"));
+        format!("{:<117}\n", format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({rows}, {columns}), }}"));
     out.write_all(&[MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].concat())?;
-    values.chunks(1 << 16).try_for_each(|piece| {
-        out.write_all(piece.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().as_flattened())
-    })
+    values
+        .chunks(1 << 16)
+        .try_for_each(|piece| out.write_all(piece.iter().copied().map(&encode).collect::<Vec<_>>().as_flattened()))
 }

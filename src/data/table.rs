@@ -5,10 +5,15 @@ use sha2::{Digest, Sha256};
 
 use super::labels::{Labels, find_column};
 use super::{Parsed, counted};
-use crate::error::{Result, bad_input, quoted};
+use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::setting::LABEL_COLUMN;
 
 pub(super) const ONLY_LABELS: &str = "has no column besides its labels";
+const IN_MEMORY: &str = "in memory";
+
+fn refused(cause: String) -> Error {
+    bad_input!("the table {cause}")
+}
 
 /// Points read from a file or given in memory, one a row. Every value is finite.
 ///
@@ -22,7 +27,7 @@ pub(super) const ONLY_LABELS: &str = "has no column besides its labels";
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
-    values: Values,
+    pub(super) values: Values,
     columns: usize,
     pub(crate) channels: Channels,
     /// The labels that the file itself carries.
@@ -40,11 +45,36 @@ pub struct Table {
     pub(crate) warnings: Vec<String>,
 }
 
-/// Pixels stay bytes, at an eighth of the memory.
+/// An array's values in row order. A table keeps them as they are, so narrow types stay small.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Values {
+    /// Such as pixels.
     Bytes(Vec<u8>),
+    /// Single precision.
+    Singles(Vec<f32>),
+    /// Double precision.
     Floats(Vec<f64>),
+}
+
+impl Values {
+    fn len(&self) -> usize {
+        match self {
+            Self::Bytes(values) => values.len(),
+            Self::Singles(values) => values.len(),
+            Self::Floats(values) => values.len(),
+        }
+    }
+
+    /// With its place.
+    fn first_not_finite(&self) -> Option<(usize, f64)> {
+        let is_bad = |(_, value): &(usize, f64)| !value.is_finite();
+        match self {
+            Self::Bytes(_) => None,
+            Self::Singles(values) => values.iter().map(|&value| value.into()).enumerate().find(is_bad),
+            Self::Floats(values) => values.iter().copied().enumerate().find(is_bad),
+        }
+    }
 }
 
 /// Which columns share a mean and a scale when a table is standardised.
@@ -64,7 +94,49 @@ impl Channels {
 impl Table {
     /// A table from values in row order.
     pub fn from_values(values: Vec<f64>, columns: usize) -> Result<Self> {
-        Self::new(Values::Floats(values), columns, "in memory").map_err(|cause| bad_input!("the table {cause}"))
+        Self::new(Values::Floats(values), columns, IN_MEMORY).map_err(refused)
+    }
+
+    /// A table from an array of any shape, as from a `.npy` file: the first axis gives the rows, and the others are
+    /// flattened. An image's colour axis decides which columns [`Ridge`](crate::Ridge) standardises together.
+    pub fn from_array(values: Values, shape: &[usize]) -> Result<Self> {
+        Self::shaped(values, shape, IN_MEMORY).map_err(refused)
+    }
+
+    /// Labels that are words, one for each row, for [`Ridge::labels`](crate::Ridge::labels) or [`Self::with_labels`].
+    pub fn from_words(words: &[String]) -> Result<Self> {
+        Self::of_labels(Labels::words(words), IN_MEMORY).map_err(refused)
+    }
+
+    /// The same points with a label column, which is a table of words or of one column.
+    pub fn with_labels(self, column: Self) -> Result<Self> {
+        let (rows, columns) = (column.rows(), column.columns);
+        require!([rows, columns] == [self.rows(), 1], "the labels are {rows} by {columns}, for {} rows", self.rows());
+        let numbers = || Labels::numbers((0..rows).flat_map(|row| column.row(row)).collect());
+        Ok(Self { labels: Some(column.labels.clone().unwrap_or_else(numbers)), ..self })
+    }
+
+    /// The same, with a name for each column, which messages use.
+    pub fn with_names(self, names: Vec<String>) -> Result<Self> {
+        require!(names.len() == self.columns, "there are {} names for {} columns", names.len(), self.columns);
+        Ok(Self { names, ..self })
+    }
+
+    pub(super) fn shaped(values: Values, shape: &[usize], format: &str) -> Parsed<Self> {
+        let count = shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side));
+        if shape.is_empty() || count == Some(0) {
+            return Err(format!("has the shape {shape:?}, with no rows of numbers"));
+        } else if count != Some(values.len()) {
+            return Err(format!("has the shape {shape:?}, and {}", counted(values.len(), "value")));
+        }
+        let columns = values.len() / shape[0];
+        let channels = match *shape {
+            [_] | [_, _] => Channels { count: columns, run: 1 },
+            [_, _, _, count @ 1..=4] => Channels { count, run: 1 },
+            [_, count @ 1..=4, _, _] => Channels { count, run: columns / count },
+            _ => Channels { count: 1, run: 1 },
+        };
+        Ok(Self { channels, ..Self::new(values, columns, format)? })
     }
 
     pub(super) fn new(values: Values, columns: usize, format: &str) -> Parsed<Self> {
@@ -82,18 +154,12 @@ impl Table {
             skipped,
             warnings,
         };
-        if table.len() == 0 || !table.len().is_multiple_of(columns) {
-            return Err(format!("holds {} values, which make no whole rows of {columns}", table.len()));
+        let len = table.values.len();
+        if len == 0 || !len.is_multiple_of(columns) {
+            return Err(format!("holds {len} values, which make no whole rows of {columns}"));
         }
-        if let Values::Floats(values) = &table.values
-            && let Some(at) = values.iter().position(|value| !value.is_finite())
-        {
-            return Err(format!(
-                "has {} at row {}, column {}, counting from 0",
-                values[at],
-                at / columns,
-                at % columns
-            ));
+        if let Some((at, value)) = table.values.first_not_finite() {
+            return Err(format!("has {value} at row {}, column {}, counting from 0", at / columns, at % columns));
         }
         table.rows_in_file = table.rows();
         Ok(table)
@@ -136,16 +202,9 @@ impl Table {
         self.names.get(column).map_or_else(|| column.to_string(), |name| quoted(name))
     }
 
-    fn len(&self) -> usize {
-        match &self.values {
-            Values::Bytes(values) => values.len(),
-            Values::Floats(values) => values.len(),
-        }
-    }
-
     /// The number of points.
     pub fn rows(&self) -> usize {
-        self.len() / self.columns
+        self.values.len() / self.columns
     }
 
     /// The dimension of each point.
@@ -161,6 +220,7 @@ impl Table {
         let span = row * self.columns..(row + 1) * self.columns;
         match &self.values {
             Values::Bytes(values) => values[span].iter().map(|&value| value.into()).collect(),
+            Values::Singles(values) => values[span].iter().map(|&value| value.into()).collect(),
             Values::Floats(values) => values[span].to_vec(),
         }
     }
@@ -178,7 +238,7 @@ impl Table {
         for values in
             (0..self.rows()).map(|row| self.row(row)).chain(self.labels.iter().map(|labels| labels.values.clone()))
         {
-            hash.update(values.into_iter().flat_map(f64::to_le_bytes).collect::<Vec<u8>>());
+            hash.update(values.into_iter().map(f64::to_le_bytes).collect::<Vec<_>>().as_flattened());
         }
         self.labels.iter().flat_map(|labels| &labels.words).for_each(|word| hash.update(format!("{word}\0")));
         format!("{:x}", hash.finalize())

@@ -58,6 +58,8 @@ pub struct Refit {
     pub window: Option<[f64; 2]>,
     /// The probability to take a `width` run's curves down to.
     pub down_to: Option<f64>,
+    /// Write nothing to the run's own folder.
+    pub read_only: bool,
 }
 
 /// Reports the run in `folder` again and redraws its figures, there or in `options.out`.
@@ -67,15 +69,15 @@ pub fn report(folder: impl AsRef<Path>, refit: &Refit, options: &RunOptions) -> 
 }
 
 fn refitted(folder: &Path, refit: &Refit, options: &RunOptions) -> Result<Finished> {
-    let place = folder.display();
+    let (place, in_place) = (folder.display(), !refit.read_only);
     let command = Sealed::read(folder)?.command;
     require!(refit.window.is_none() || command == TailSettings::COMMAND, "{WINDOW} cannot refit the run in {place}");
     require!(refit.down_to.is_none() || command == WidthSettings::COMMAND, "{DOWN_TO} cannot refit the run in {place}");
     if let Some(window) = refit.window {
-        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.window = Some(window), options); TailSettings, Sweep<TailSettings>);
+        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.window = Some(window), in_place, options); TailSettings, Sweep<TailSettings>);
     }
     if let Some(down_to) = refit.down_to {
-        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.down_to = Some(down_to), options); WidthSettings, Sweep<WidthSettings>);
+        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.down_to = Some(down_to), in_place, options); WidthSettings, Sweep<WidthSettings>);
     }
-    with_experiment!(folder, E => driver::report::<E>(folder, |_| (), options))
+    with_experiment!(folder, E => driver::report::<E>(folder, |_| (), in_place, options))
 }

@@ -12,33 +12,51 @@ use crate::watch::Watch;
 
 /// The rows of a block of covariances that one thread takes at a time.
 const BAND: usize = 128;
+/// The most coordinates that are laid out at once for the columns of such a block.
+const MOST_LAID_OUT: usize = 1 << 23;
 
 /// Each point as a unit vector, or zero, and the standard deviation of its pre-activation.
 /// A bias is one more coordinate, which is the same for all points.
 pub struct Points {
-    pub directions: Vec<Vec<f64>>,
+    /// Worked out when it is wanted, so that a large table is not held twice.
+    pub direction: Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>,
+    pub dim: usize,
     pub stds: Vec<f64>,
 }
 
 impl Points {
-    fn as_columns(&self, which: Range<usize>, weight: impl Fn(usize) -> f64) -> Mat<f64> {
-        let weights: Vec<f64> = which.clone().map(weight).collect();
-        Mat::from_fn(self.directions[0].len(), which.len(), |j, i| self.directions[which.start + i][j] * weights[i])
+    pub fn listed(directions: Vec<Vec<f64>>, stds: Vec<f64>) -> Self {
+        Self {
+            dim: directions.first().map_or(0, Vec::len),
+            direction: Box::new(move |at| directions[at].clone()),
+            stds,
+        }
+    }
+
+    /// `weight` takes a point's number and its direction.
+    fn as_columns(&self, which: Range<usize>, weight: impl Fn(usize, &[f64]) -> f64) -> Mat<f64> {
+        let mut columns = Mat::zeros(self.dim, which.len());
+        for (column, at) in which.enumerate() {
+            let direction = (self.direction)(at);
+            let weight = weight(at, &direction);
+            columns.col_as_slice_mut(column).iter_mut().zip(direction).for_each(|(place, x)| *place = x * weight);
+        }
+        columns
     }
 
     /// With each point's length made its standard deviation, to the last digit.
     fn as_scaled_columns(&self, which: Range<usize>) -> Mat<f64> {
-        let length = |at: usize| dot(&self.directions[at], &self.directions[at]).sqrt();
-        self.as_columns(which, |at| self.stds[at] / length(at).max(f64::MIN_POSITIVE.sqrt()))
+        self.as_columns(which, |at, x| self.stds[at] / dot(x, x).sqrt().max(f64::MIN_POSITIVE.sqrt()))
     }
 
     pub fn pair(&self, [i, j]: [usize; 2]) -> Pair {
-        let inner = |i: usize, j: usize| self.directions[i].iter().zip(&self.directions[j]).map(|(x, y)| x * y).sum();
-        Pair { std: [self.stds[i], self.stds[j]], ..Pair::from_covariance(inner(i, i), inner(j, j), inner(i, j)) }
+        let [x, y] = [i, j].map(&self.direction);
+        let inner = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum();
+        Pair { std: [self.stds[i], self.stds[j]], ..Pair::from_covariance(inner(&x, &x), inner(&y, &y), inner(&x, &y)) }
     }
 
     pub fn correlations(&self, watch: &Watch) -> Result<Mat<f64>> {
-        let columns = self.as_columns(0..self.stds.len(), |_| 1.0);
+        let columns = self.as_columns(0..self.stds.len(), |_, _| 1.0);
         watch.in_one_step("multiplying the points", move || gram(columns.transpose()))
     }
 
@@ -50,17 +68,21 @@ impl Points {
         columns: Range<usize>,
         watch: &Watch,
     ) -> Result<Vec<f64>> {
-        let (phase, right) =
-            (watch.begin("multiplying the points", rows.len()), others.as_scaled_columns(columns.clone()));
-        let mut values = vec![0.0; rows.len() * columns.len()];
-        values.par_chunks_mut(BAND * columns.len()).enumerate().try_for_each(|(band, values)| {
-            let first = rows.start + band * BAND;
-            let block = product(right.transpose(), self.as_scaled_columns(first..rows.end.min(first + BAND)).as_ref());
-            for (row, values) in values.chunks_exact_mut(columns.len()).enumerate() {
-                values.copy_from_slice(block.col_as_slice(row));
-            }
-            phase.advance(block.ncols())
-        })?;
+        let phase = watch.begin("multiplying the points", rows.len() * columns.len());
+        let (mut values, at_once) = (vec![0.0; rows.len() * columns.len()], (MOST_LAID_OUT / self.dim).max(1));
+        let band_len = BAND.min(at_once);
+        for start in columns.clone().step_by(at_once) {
+            let right = others.as_scaled_columns(start..columns.end.min(start + at_once));
+            values.par_chunks_mut(band_len * columns.len()).enumerate().try_for_each(|(band, values)| {
+                let first = rows.start + band * band_len;
+                let left = self.as_scaled_columns(first..rows.end.min(first + band_len));
+                let block = product(right.transpose(), left.as_ref());
+                for (row, values) in values.chunks_exact_mut(columns.len()).enumerate() {
+                    values[start - columns.start..][..block.nrows()].copy_from_slice(block.col_as_slice(row));
+                }
+                phase.advance(block.nrows() * block.ncols())
+            })?;
+        }
         Ok(values)
     }
 }

@@ -3,4 +3,5 @@
 mod csv;
 pub mod figure;
 pub mod files;
+pub mod picture;
 mod text;

@@ -187,6 +187,22 @@ impl Report {
         self.findings.matrices.iter().find(|matrix| matrix.name == name).map(|matrix| &matrix.values[..])
     }
 
+    /// The same, moved out of the report so that it need not be copied.
+    pub fn take_matrix(&mut self, name: &str) -> Option<Vec<f64>> {
+        let matrices = &mut self.findings.matrices;
+        matrices.iter().position(|matrix| matrix.name == name).map(|at| matrices.remove(at).values)
+    }
+
+    /// The printed table's cells: its headings, and then a row for each result, or for the first of very many.
+    pub fn summary(&self) -> &[Vec<String>] {
+        &self.findings.summary.rows
+    }
+
+    /// The lines that are printed above that table, and those below it.
+    pub fn notes(&self) -> [&[String]; 2] {
+        [&self.findings.lead, &self.findings.notes]
+    }
+
     /// The folder that the files went to, if any.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()
@@ -206,7 +222,7 @@ impl Report {
             backend: &self.backend,
             seconds: self.seconds,
             warnings: &self.findings.warnings,
-            notes: &[&self.findings.lead[..], &self.findings.notes].concat(),
+            notes: &self.notes().concat(),
             completeness: &self.completeness,
             results: &self.findings.results.json,
         };

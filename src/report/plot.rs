@@ -3,7 +3,9 @@
 //! In any text, `^{…}` is a superscript and `_{…}` a subscript. A point that is not finite, or
 //! not positive on a logarithmic axis, is left out and breaks its line.
 
-#[derive(Clone, Debug, Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Figure {
     /// The file's name without its ending. Never a user's text.
     pub name: String,
@@ -15,7 +17,7 @@ pub struct Figure {
     pub share_y: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Panel {
     pub title: String,
     pub x: Axis,
@@ -25,7 +27,7 @@ pub struct Panel {
     pub heat_map: Option<HeatMap>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Axis {
     pub label: String,
     pub scale: Scale,
@@ -33,7 +35,7 @@ pub struct Axis {
     pub names: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Scale {
     #[default]
     Linear,
@@ -44,7 +46,7 @@ pub enum Scale {
     Index,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Series {
     /// Its legend entry; none if empty. A series with no points is only a key in the legend.
     pub label: String,
@@ -59,7 +61,7 @@ pub struct Series {
     pub guide: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Stroke {
     #[default]
     None,
@@ -69,7 +71,7 @@ pub enum Stroke {
     DashDot,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HeatMap {
     /// The colour bar's label.
     pub label: String,
@@ -82,7 +84,7 @@ pub struct HeatMap {
 }
 
 /// How a heat map's values become colours.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Colours {
     /// From dark at the least value to light at the greatest.
     #[default]

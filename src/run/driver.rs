@@ -95,7 +95,7 @@ fn stored_run<E: Experiment>(
     }
     let (run, path) = (Sealed::read(&folder.path)?.open::<E>()?, folder.path.display());
     if loaded.is_cut_from(&run.inputs) {
-        *loaded = Loaded::reread(&run.inputs, options)?;
+        *loaded = Loaded::reread(&run.inputs, &folder.path, options)?;
     }
     if let Some(cause) = difference(&run.identity(), &identity(settings, &loaded.sources)) {
         return Err(bad_input!("{path} holds another experiment: {cause}; use another {OUT}"));
@@ -126,7 +126,7 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, cpu: &Cpu, options
         "this run was limited only by time: give {TIME} or {}",
         E::COUNTED
     );
-    let loaded = Loaded::reread(&run.inputs, options)?;
+    let loaded = Loaded::reread(&run.inputs, path, options)?;
     carry_on(run, count, &loaded, Devices::open(cpu, options)?, Some(folder))
 }
 
@@ -149,6 +149,10 @@ fn carry_on<E: Experiment>(
 ) -> Result<Finished> {
     let (watch, raised) = (&devices.options.watch, retarget(&mut run, count)?);
     let job = run.settings.job(&run.plan, &loaded.tables, watch)?;
+    if let Some(folder) = folder.as_ref().filter(|_| devices.options.keep_inputs) {
+        // The run comes first, so that no copy is left in a folder that nothing claims.
+        run.save(&folder.path).and_then(|()| loaded.keep_in(&folder.path))?;
+    }
     sample_run(&mut run, &job, folder.as_ref().map(|folder| &*folder.path), &mut devices)?;
     drop(job);
     let (mut report, cut_short) = describe(&run, watch)?;
@@ -157,18 +161,25 @@ fn carry_on<E: Experiment>(
     Ok(Finished { report, folder, stopped_short })
 }
 
-/// Reports a stored run with its view changed, in its own folder unless another is named.
-pub fn report<E: Experiment>(path: &Path, change: impl FnOnce(&mut E::View), options: &RunOptions) -> Result<Finished> {
+/// Reports a stored run with its view changed: in the folder that the options name, or else its own if `in_place`.
+pub fn report<E: Experiment>(
+    path: &Path,
+    change: impl FnOnce(&mut E::View),
+    in_place: bool,
+    options: &RunOptions,
+) -> Result<Finished> {
     options.require_whole("report")?;
-    let elsewhere = Folder::claim(&options.out, E::COMMAND, None)?;
-    let folder = elsewhere.map_or_else(|| Folder::lock(path), Ok)?;
+    let folder = match Folder::claim(&options.out, E::COMMAND, None)? {
+        None if in_place => Some(Folder::lock(path)?),
+        elsewhere => elsewhere,
+    };
     let mut run = Sealed::read(path)?.open::<E>()?;
     change(&mut run.view);
     let report = describe_whole(&run, &options.watch)?;
-    if folder.path.canonicalize().ok() != path.canonicalize().ok() {
+    if let Some(folder) = folder.as_ref().filter(|folder| folder.path.canonicalize().ok() != path.canonicalize().ok()) {
         folder.require_free(E::COMMAND, Some(&report.config))?;
     }
-    Ok(Finished::whole(report, Some(folder)))
+    Ok(Finished::whole(report, folder))
 }
 
 /// Runs a command that stores no tallies. `work` gives its findings and the device that it used.

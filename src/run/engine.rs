@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::backend::Backend;
 use crate::backend::cpu::{Cpu, available_threads};
 use crate::backend::gpu::{Adapter, Gpu};
+use crate::backend::{Backend, DeviceInfo};
 use crate::error::Result;
 use crate::watch::lock;
 
@@ -35,7 +35,7 @@ pub struct Engine(Arc<Mutex<Idle>>);
 #[derive(Default)]
 struct Idle {
     cpu: Option<Cpu>,
-    gpu: Option<(Wish, Option<Card>)>,
+    gpus: Vec<(Wish, Option<Card>)>,
 }
 
 /// The backend and device that were asked for.
@@ -48,6 +48,11 @@ pub(super) struct Card {
 }
 
 impl Engine {
+    /// The GPUs that it has open, and that no run is using.
+    pub fn idle_gpus(&self) -> Vec<DeviceInfo> {
+        lock(&self.0).gpus.iter().filter_map(|(_, card)| Some(card.as_ref()?.gpu.info().clone())).collect()
+    }
+
     /// Lends the threads to `work`, starting them if need be.
     pub(super) fn with_cpu<T>(&self, threads: Option<usize>, work: impl FnOnce(&Cpu) -> Result<T>) -> Result<T> {
         let threads = threads.unwrap_or_else(available_threads);
@@ -60,11 +65,15 @@ impl Engine {
 
     /// What the same wish got last time: a GPU, or the knowledge that there is none.
     pub(super) fn take_card(&self, wish: &Wish) -> Option<Option<Card>> {
-        lock(&self.0).gpu.take_if(|(known, _)| known == wish).map(|(_, card)| card)
+        let gpus = &mut lock(&self.0).gpus;
+        gpus.iter().position(|(known, _)| known == wish).map(|at| gpus.swap_remove(at).1)
     }
 
     pub(super) fn keep_card(&self, wish: Wish, card: Option<Card>) {
-        lock(&self.0).gpu = Some((wish, card));
+        let gpus = &mut lock(&self.0).gpus;
+        if gpus.iter().all(|(known, _)| *known != wish) {
+            gpus.push((wish, card));
+        }
     }
 }
 

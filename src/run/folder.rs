@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::file::{RUN_FILE, difference};
+use super::kept;
 use super::options::{Destination, Shard};
 use crate::error::{Result, bad_input, require};
 use crate::report::REPORT_FILE;
@@ -17,7 +18,7 @@ const LOCK_FILE: &str = ".lock";
 pub struct Folder {
     pub path: PathBuf,
     /// The system releases the lock when the process ends, however it ends.
-    _lock: File,
+    lock: File,
     is_new: bool,
 }
 
@@ -44,7 +45,7 @@ impl Folder {
             .open(path.join(LOCK_FILE))
             .map_err(|error| unwritable(path, &error))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), _lock: lock, is_new: false }),
+            Ok(()) => Ok(Self { path: path.into(), lock, is_new: false }),
             Err(TryLockError::WouldBlock) => {
                 Err(bad_input!("another process is writing to {}; wait for it, or use another {OUT}", path.display()))
             }
@@ -75,7 +76,7 @@ impl Folder {
         }
         for entry in fs::read_dir(&self.path).map_err(|error| unwritable(&self.path, &error))?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let ours = name.starts_with(command)
+            let ours = (name.starts_with(command) || name.starts_with(kept::PREFIX))
                 && [".csv", ".png", ".svg", ".caption.txt", ".npy"].iter().any(|ending| name.ends_with(ending));
             require!(!ours, "{path} holds {name}, which could be overwritten; use another {OUT}");
         }
@@ -89,6 +90,8 @@ impl Drop for Folder {
         if self.is_new && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
             let _ = fs::remove_file(self.path.join(LOCK_FILE)).and_then(|()| fs::remove_dir(&self.path));
         }
+        // Closing is not enough where a forked child still has the file open.
+        let _ = self.lock.unlock();
     }
 }
 

@@ -1,10 +1,11 @@
 //! Input data, and how a stored run finds it again.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::kept::{self, Kept};
 use super::options::RunOptions;
 use crate::data::ReadOptions;
 use crate::data::container::{read_path, read_stream};
@@ -30,6 +31,9 @@ enum Origin {
 pub struct Source {
     pub sha256: String,
     path: Option<String>,
+    /// If the run's folder holds a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kept: Option<Kept>,
     options: ReadOptions,
     /// Whether `options` answer all that today's reader asks. In the first release they need not.
     #[serde(default)]
@@ -130,6 +134,7 @@ impl Loaded {
         let name = name.unwrap_or_else(|| "the table".into());
         self.sources.push(Source {
             sha256: table.fingerprint(),
+            kept: (run.keep_inputs && path.is_none()).then(|| Kept::of(&table)),
             path,
             options,
             is_settled: true,
@@ -155,19 +160,30 @@ impl Loaded {
             && self.sources.iter().zip(stored).all(is_same)
     }
 
-    /// Reads a stored run's inputs again, and refuses any that has changed.
-    pub fn reread(sources: &[Source], run: &RunOptions) -> Result<Self> {
+    /// Writes the copies that the sources promise.
+    pub fn keep_in(&self, folder: &Path) -> Result<()> {
+        let mut promised = (0..self.tables.len()).filter(|&nth| self.sources[nth].kept.is_some());
+        promised.try_for_each(|nth| kept::write(&self.tables[nth], folder, nth))
+    }
+
+    /// Reads the inputs of the run in `folder` again, and refuses any that has changed.
+    pub fn reread(sources: &[Source], folder: &Path, run: &RunOptions) -> Result<Self> {
         let remedy = format!("to continue from another copy, repeat the run's own command with the same {OUT}");
-        let inputs = sources.iter().map(|source| {
-            let path =
-                source.path.as_ref().ok_or_else(|| bad_input!("this run's data did not come from a file; {remedy}"))?;
-            Ok(Input::file(path, source.options_that_give_its_table(path)))
-        });
-        let loaded = Self::read(&inputs.collect::<Result<Vec<_>>>()?, run)
-            .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
-        for (now, then) in loaded.sources.iter().zip(sources) {
-            let path = then.path.as_deref().unwrap_or_default();
-            require!(now.sha256 == then.sha256, "the input file {path} has changed since the run began; {remedy}");
+        let mut loaded = Self::default();
+        for (nth, then) in sources.iter().enumerate() {
+            let (input, path) = match (&then.kept, &then.path) {
+                (Some(kept), _) => (kept.read(folder, nth).map(Input::from), kept::files(folder, nth)[0].clone()),
+                (None, Some(path)) => (Ok(Input::file(path, then.options_that_give_its_table(path))), path.into()),
+                (None, None) => return Err(bad_input!("this run's data did not come from a file; {remedy}")),
+            };
+            input
+                .and_then(|input| loaded.add(&input, run))
+                .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
+            require!(
+                loaded.sources[nth].sha256 == then.sha256,
+                "the input file {} has changed since the run began; {remedy}",
+                path.display()
+            );
         }
         Ok(loaded)
     }
@@ -190,6 +206,9 @@ mod tests {
         let options = serde_json::json!({"array": null, "header": null, "index_column": null, "decimal_comma": null});
         let source =
             serde_json::from_value(serde_json::json!({"sha256": then.fingerprint(), "path": path, "options": options}));
-        assert_eq!(Loaded::reread(&[source.unwrap()], &RunOptions::default()).unwrap().tables[0].row(2), then.row(2));
+        assert_eq!(
+            Loaded::reread(&[source.unwrap()], Path::new(""), &RunOptions::default()).unwrap().tables[0].row(2),
+            then.row(2)
+        );
     }
 }

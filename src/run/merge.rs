@@ -10,6 +10,7 @@ use super::describe::describe_whole;
 use super::driver::Finished;
 use super::file::{RUN_FILE, Run, Sealed, difference};
 use super::folder::Folder;
+use super::kept;
 use super::options::{Destination, MOST_SHARDS, RunOptions};
 use crate::error::{Result, bad_input, require};
 use crate::setting::OUT;
@@ -67,6 +68,7 @@ pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result
     if let Some(folder) = &folder {
         require_nothing_lost(folder, &merged, &folders[0])?;
         merged.save(&folder.path)?;
+        (0..merged.inputs.len()).try_for_each(|nth| kept::pass_on(&folders[0], &folder.path, nth))?;
     }
     Ok(Finished::whole(report, folder))
 }

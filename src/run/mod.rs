@@ -10,6 +10,7 @@ pub mod file;
 mod folder;
 pub mod inputs;
 mod keeper;
+mod kept;
 pub mod merge;
 pub mod options;
 mod race;

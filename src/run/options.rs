@@ -116,6 +116,8 @@ pub struct RunOptions {
     pub time: Option<Duration>,
     /// Do only this part, in the subfolder `shard-I`.
     pub shard: Option<Shard>,
+    /// Store a copy of any input that is not a file in the run's folder, so that [`resume`](crate::resume) finds it.
+    pub keep_inputs: bool,
     /// The time between saves of `run.json`.
     pub checkpoint: Duration,
     /// The size and resolution of figures.
@@ -143,6 +145,7 @@ impl Default for RunOptions {
             out: Destination::default(),
             time: None,
             shard: None,
+            keep_inputs: false,
             checkpoint: Duration::from_secs(3),
             figures: FigureOptions::default(),
             figure_note: None,

@@ -70,3 +70,37 @@ fn a_refusal_names_flags_unless_the_caller_asks_to_spell_its_settings() {
     std::fs::remove_file(&path).unwrap();
     assert!(matches!(tail.run(&options), Err(Error::Input(_))));
 }
+
+#[test]
+fn sampled_kernels_of_the_identity_have_a_wisharts_mean_and_variance() {
+    let (width, trials, mut kernel) = (8, 20_000, widetail::Kernel::default());
+    let points = widetail::Table::from_array(widetail::Values::Bytes(vec![1, 0, 1, 1, 0, 2]), &[3, 1, 2]).unwrap();
+    (kernel.activations, kernel.layer.inputs, kernel.width) =
+        (vec!["x".parse().unwrap()], Some(points.into()), Some(width));
+    let (samples, limit) =
+        (kernel.sample(trials, &RunOptions::default()).unwrap(), [1.0, 1.0, 0.0, 1.0, 2.0, 2.0, 0.0, 2.0, 4.0]);
+    // Twelve distinct checks at five standard errors: a false alarm once in 100,000 seeds.
+    for (at, &mean) in limit.iter().enumerate() {
+        let variance = (mean * mean + limit[at / 3 * 4] * limit[at % 3 * 4]) / width as f64;
+        let scores = || samples[0].values.iter().skip(at).step_by(9).map(|entry| (entry - mean) / f64::sqrt(variance));
+        let [first, second] = [1, 2].map(|power| scores().map(|score| score.powi(power)).sum::<f64>() / trials as f64);
+        // A score's square has the variance 2 + 12/N at most.
+        assert!(
+            first.abs() < 5.0 / (trials as f64).sqrt() && (second - 1.0).abs() < 5.0 * (3.5 / trials as f64).sqrt()
+        );
+    }
+}
+
+#[test]
+fn a_run_on_a_table_in_memory_resumes_only_if_it_was_asked_to_keep_a_copy() {
+    let (mut tail, mut options) = (Tail::default(), RunOptions::default());
+    let points = widetail::Table::from_array(widetail::Values::Singles(vec![0.1, 0.7, 0.3, -0.2]), &[2, 2]).unwrap();
+    (tail.layer.inputs, tail.samples) = (Some(points.into()), Some(1000));
+    for keeps in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        (options.out, options.keep_inputs) = (widetail::Destination::Folder(folder.path().into()), keeps);
+        tail.run(&options).unwrap();
+        let resumed = widetail::resume(folder.path(), Some(2000), &RunOptions::default());
+        assert_eq!(resumed.ok().map(|report| report.tail_results().unwrap()[0].samples), keeps.then_some(2000));
+    }
+}

@@ -1,13 +1,12 @@
 //! Layers on a GPU, where the sums over neurons stay.
 
-use super::{LayerJob, Sums, cuts, longest_stretch, segment};
-use crate::backend::Device;
+use super::{LayerJob, cuts, longest_stretch, segment};
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::{self, DeviceMap};
 use crate::compute::product::{self, Finish, Product};
 use crate::compute::stack::{Stack, bytes};
-use crate::compute::trials::{Numbered, Trials};
+use crate::compute::trials::Numbered;
 use crate::error::Result;
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
@@ -57,37 +56,6 @@ impl LayerJob {
         let mut order: Vec<usize> = (0..self.points()).collect();
         order.sort_by_cached_key(|&point| self.reach(point));
         order
-    }
-
-    /// Trial 0's whole sums of products, on either kind of device. `centre` gives an activation's
-    /// expected product at two points.
-    pub fn run_one(
-        &self,
-        device: Device<'_>,
-        centre: &(dyn Fn(usize, usize, usize) -> f64 + Sync),
-        visit: &mut dyn FnMut(Sums<'_>),
-    ) -> Result<()> {
-        let Some(gpu) = device.gpu else { return self.run_on_cpu(device, &[0], visit) };
-        let points = self.points();
-        let frame = |at: usize| Frame { weights: vec![1.0; points], centre: Box::new(move |i, j| centre(at, i, j)) };
-        let frames: Vec<Frame<'_>> = (0..self.maps.len()).map(frame).collect();
-        let layer = DeviceLayer::new(gpu, self, &(0..points).collect::<Vec<_>>(), &frames)?;
-        let (results, submitted) = gpu.record(device.stop, |recorder| {
-            let (trials, mut results) = (Trials::listed(&[0]).upload(recorder)?, Vec::new());
-            layer.record(recorder, self, &trials, |recorder, activation, width, gaps| {
-                results.push((activation, width, gaps.fetch(recorder)?));
-                Ok(())
-            })?;
-            Ok(results)
-        })?;
-        let readings = submitted.wait()?;
-        for (activation, width, gaps) in results {
-            let taken = |i: usize, j: usize| self.widths[width] as f64 * f64::from(centre(activation, i, j) as f32);
-            let places = (0..points).flat_map(|i| (0..points).map(move |j| (i, j)));
-            let values: Vec<f64> = places.map(|(i, j)| gaps.entry(&readings, 0, i, j) + taken(i, j)).collect();
-            visit(Sums { trial: 0, width, activation, values: &values });
-        }
-        Ok(())
     }
 
     fn device_cuts(&self) -> Vec<usize> {

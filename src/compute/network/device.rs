@@ -4,14 +4,13 @@ use super::matrix_gpu::{self, DeviceMatrices};
 use super::model::WIDE_RANGE;
 use super::pair_gpu::{self, DevicePair};
 use super::{Case, Inputs, NetworkJob};
-use crate::backend::Device;
 use crate::backend::gpu::{Buffer, Demand, Gpu, Recorder, Shader};
 use crate::compute::blend::Blend;
 use crate::compute::combine::combine;
-use crate::compute::layer::{Frame, Sums};
+use crate::compute::layer::Frame;
 use crate::compute::product::Product;
 use crate::compute::stack::Stack;
-use crate::compute::trials::{Numbered, Trials};
+use crate::compute::trials::Numbered;
 use crate::compute::{draw, pivoted};
 use crate::error::Result;
 use crate::rng::draws::Recipe;
@@ -46,7 +45,9 @@ impl NetworkJob {
     }
 
     /// Trial 0's sums, on either kind of device.
-    pub fn run_one(&self, device: Device<'_>, visit: &mut dyn FnMut(Sums<'_>)) -> Result<()> {
+    #[cfg(test)]
+    pub fn run_one(&self, device: crate::backend::Device<'_>, visit: &mut dyn FnMut(super::Sums<'_>)) -> Result<()> {
+        use crate::compute::{layer::Sums, trials::Trials};
         let Some(gpu) = device.gpu else { return self.run_on_cpu(device, &[0], visit) };
         let networks = DeviceNetworks::new(gpu, self, &[])?;
         let (results, submitted) = gpu.record(device.stop, |recorder| {

@@ -79,10 +79,18 @@ pub struct Found<'a> {
     pub layer: &'a Network,
     pub depth: usize,
     pub limit: Vec<f64>,
-    /// A network's width and kernel.
+    /// A width, and the kernels of networks of it.
     pub drawn: Option<(usize, Vec<f64>)>,
     /// How far that can be off at two points that f32 cannot tell apart.
     pub unresolved: f64,
+}
+
+impl Found<'_> {
+    pub fn unresolved_warning(&self) -> Option<String> {
+        let (width, size) = (self.drawn.as_ref()?.0, known(largest(self.limit.iter().copied()))?);
+        unresolved_warning(self.unresolved, size, width)
+            .map(|doubt| format!("{}, L = {}: {doubt}", self.phi, self.depth))
+    }
 }
 
 pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
@@ -90,7 +98,9 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
     let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
     let varied = Varied::among(found.iter().map(|found| found.layer));
     let columns = columns(hidden, varied, is_symmetric, found[0].drawn.is_some());
-    for (at, Found { phi, layer, depth, limit, drawn, unresolved }) in found.into_iter().enumerate() {
+    for (at, found) in found.into_iter().enumerate() {
+        warnings.extend(found.unresolved_warning());
+        let Found { phi, layer, depth, limit, drawn, .. } = found;
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
@@ -117,8 +127,6 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
         let title = format!("Limiting kernel of {}", typeset(phi.name()));
         let mut panels = vec![heat_map(title, "K_{ij}", &limit, Colours::Rising)];
         if let Some((width, finite)) = drawn {
-            let doubt = max.and_then(|size| unresolved_warning(unresolved, size, width));
-            warnings.extend(doubt.map(|doubt| format!("{phi}, L = {depth}: {doubt}")));
             let gap: Vec<f64> = finite.iter().zip(&limit).map(|(q, k)| q - k).collect();
             result.layer = Some(LayerDeviation {
                 width,

@@ -1,7 +1,8 @@
 //! The limiting kernel on the user's points, and one finite network's beside it.
 
+mod drawn;
 pub mod findings;
-mod one_network;
+mod samples;
 
 use serde_json::{Value, json};
 
@@ -21,8 +22,9 @@ use crate::run::inputs::{Input, Loaded, account_for};
 use crate::run::options::RunOptions;
 use crate::setting::{AGAINST, INPUTS, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
+use drawn::Drawing;
 use findings::Found;
-use one_network::OneNetwork;
+pub use samples::KernelSamples;
 
 /// Tiles and their series, beside the kernels themselves.
 const WORKING_BYTES: f64 = 2e8;
@@ -106,8 +108,7 @@ impl Kernel {
             None => {
                 let entries =
                     (self.activations.len() * hidden.depths.len()) as f64 * layer.rows as f64 * columns as f64;
-                let coordinates = ((layer.rows + columns) * dim) as f64;
-                require_memory(8.0 * (entries + coordinates) + WORKING_BYTES, &format!("use fewer {ROWS}"))?
+                require_memory(8.0 * entries + WORKING_BYTES, &format!("use fewer {ROWS}"))?
             }
         }
         Ok(Task { variants, hidden, loaded, against })
@@ -126,7 +127,7 @@ impl Kernel {
     fn compute(&self, task: &Task, cpu: &Cpu, options: &RunOptions) -> Result<(Findings, DeviceInfo)> {
         let (mut devices, mut found) = (self.width.map(|_| Devices::open(cpu, options)).transpose()?, Vec::new());
         for (layer, activations) in &task.variants {
-            found.extend(self.find(task, layer, activations, devices.as_mut(), options)?);
+            found.extend(self.find(task, layer, activations, (devices.as_mut(), 1), options)?);
         }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
@@ -134,18 +135,17 @@ impl Kernel {
         Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
     }
 
-    /// The kernels of the activations that share a σ.
+    /// The kernels of the activations that share a σ, with those of `trials` networks if there is a width.
     fn find<'a>(
         &self,
         Task { hidden, loaded, against, .. }: &Task,
         layer: &'a Network,
         activations: &'a [Activation],
-        devices: Option<&mut Devices<'_>>,
+        (devices, trials): (Option<&mut Devices<'_>>, u64),
         options: &RunOptions,
     ) -> Result<Vec<Found<'a>>> {
         let (points, watch) = (layer.points(&loaded.tables, 0..layer.rows)?, &options.watch);
-        let columns =
-            against.tables.first().map(|table| layer.points_from((0..table.rows()).map(|row| (row, table.row(row)))));
+        let columns = against.tables.first().map(|table| layer.points(&against.tables, 0..table.rows()));
         let (columns, mut found) = (columns.transpose()?, Vec::new());
         // A drawn network is measured from every entry.
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
@@ -158,8 +158,8 @@ impl Kernel {
             }
         }
         if let Some((width, devices)) = self.width.zip(devices) {
-            let network = OneNetwork::new(hidden, (layer, activations), &points, width, self.seed, watch)?;
-            let drawn = network.draw(found.iter().map(|found| &found.limit[..]).collect(), devices)?;
+            let drawing = Drawing::new(hidden, (layer, activations), &points, width, self.seed, watch)?;
+            let drawn = drawing.draw(found.iter().map(|found| &found.limit[..]).collect(), trials, devices)?;
             found.iter_mut().zip(drawn).for_each(|(found, kernel)| found.drawn = Some((width, kernel)));
             for (phi, found) in
                 activations.iter().zip(found.chunks_mut(hidden.depths.len())).filter(|_| hidden.is_deep())

@@ -136,7 +136,11 @@ impl Layer {
             None => (Some(rho), self.dim.unwrap_or(100), 2),
         };
         let most = MAX_DIM - usize::from(bias > 0.0);
-        require!((1..=most).contains(&dim), "the dimension must be from 1 to {most}, not {dim}");
+        require!(
+            (1..=most).contains(&dim),
+            "the dimension must be from 1 to {most}, not {dim}; change {}",
+            if rho.is_some() { DIM } else { INPUTS }
+        );
         if let Some(rho) = rho {
             require!(rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {rho}");
             require!(dim > 1 || rho.abs() == 1.0, "in one dimension, {RHO} can only be -1 or 1");

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Sampler;
@@ -76,25 +77,26 @@ impl Network {
     }
 
     pub fn points(&self, tables: &[Arc<Table>], rows: impl IntoIterator<Item = usize>) -> Result<Points> {
-        self.points_from(rows.into_iter().map(|row| (row, self.row(tables, row))))
-    }
-
-    /// From rows with their numbers.
-    pub fn points_from(&self, rows: impl Iterator<Item = (usize, Vec<f64>)>) -> Result<Points> {
-        let mut points = Points { directions: Vec::new(), stds: Vec::new() };
-        for (row, values) in rows {
-            let length = values.iter().fold(0.0, |length, &value| libm::hypot(length, value));
+        let (rows, mut sizes): (Vec<usize>, _) = (rows.into_iter().collect(), Vec::new());
+        let length_of =
+            |&row: &usize| self.row(tables, row).iter().fold(0.0, |length, &value| libm::hypot(length, value));
+        for (row, length) in rows.iter().zip(rows.par_iter().with_min_len(64).map(length_of).collect::<Vec<f64>>()) {
             let own = self.sigma * if length > 0.0 && (self.normalize || self.rho.is_some()) { 1.0 } else { length };
             let std = libm::hypot(own, self.bias);
             require!(
                 std == 0.0 || (1e-37..=1e37).contains(&std),
                 "row {row} gives pre-activations of size {std:e}, beyond f32; use {NORMALIZE}"
             );
-            let direction = values.iter().map(|value| if own > 0.0 { value / length * (own / std) } else { 0.0 });
-            points.directions.push(direction.chain((self.bias > 0.0).then(|| self.bias / std)).collect());
-            points.stds.push(std);
+            sizes.push([length, own, std]);
         }
-        Ok(points)
+        let (stds, layer, tables) = (sizes.iter().map(|&[.., std]| std).collect(), self.clone(), tables.to_vec());
+        let direction = move |at: usize| {
+            let ([length, own, std], mut values) = (sizes[at], layer.row(&tables, rows[at]));
+            values.iter_mut().for_each(|value| *value = if own > 0.0 { *value / length * (own / std) } else { 0.0 });
+            values.extend((layer.bias > 0.0).then(|| layer.bias / std));
+            values
+        };
+        Ok(Points { direction: Box::new(direction), dim: self.dim + usize::from(self.bias > 0.0), stds })
     }
 
     pub fn scalings(&self, phi: &Activation, points: &Points) -> Result<Vec<Scaling>> {
@@ -119,7 +121,7 @@ impl Network {
     pub fn factor(&self, points: &Points, watch: &Watch) -> Result<(Vec<f32>, usize)> {
         let recipe = self.recipe();
         let mut rows = match self.sampler {
-            Sampler::Weights => points.directions.clone(),
+            Sampler::Weights => (0..points.stds.len()).map(&points.direction).collect(),
             Sampler::Projected => {
                 let correlations = points.correlations(watch)?;
                 watch.in_one_step("factoring the covariance", move || semidefinite_factor(correlations.as_ref()))?

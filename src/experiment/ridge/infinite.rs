@@ -27,7 +27,7 @@ fn points(inputs: &[f32], dim: usize, scale: f32) -> Points {
         )
     };
     let (directions, stds) = inputs.chunks_exact(dim).map(point).unzip();
-    Points { directions, stds }
+    Points::listed(directions, stds)
 }
 
 /// The kernel on the training rows, and from the test rows to them.

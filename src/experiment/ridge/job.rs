@@ -7,6 +7,7 @@ use super::real::Pool;
 use super::settings::{Data, Plan, Settings};
 use super::sweep::Sweep;
 use crate::backend::Device;
+use crate::backend::cpu::Cpu;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::theory::hermite::Series;
@@ -91,7 +92,10 @@ impl Job {
             return work(self, device);
         }
         let (job, cpu) = (self.clone(), device.cpu.clone());
-        abandonable(device.stop, move |stop| work(&job, Device { cpu: &cpu, gpu: None, stop }))
+        // The run's own threads may all be waiting here. Without a pool, parallel iterators would start rayon's global
+        // one, which ignores the run's thread count and is dead after a fork.
+        let pool = Cpu::new(Some(1))?;
+        abandonable(device.stop, move |stop| pool.install(|| work(&job, Device { cpu: &cpu, gpu: None, stop })))
     }
 
     /// The feature map of any model but an oracle.

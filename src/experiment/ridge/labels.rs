@@ -68,7 +68,10 @@ fn label_named(name: &str, labels: &Labels, present: &[f64]) -> Result<f64> {
         let (listed, more) =
             (present.iter().take(12).map(shown).collect::<Vec<_>>(), if present.len() > 12 { ", …" } else { "" });
         let name = if name.parse::<f64>().is_ok() { name.into() } else { quoted(name) };
-        bad_input!("no row has the class {name}; the labels are {}{more}", listed.join(", "))
+        bad_input!(
+            "no row has the class {name}; the labels are {}{more}, for {CLASSES} to choose from",
+            listed.join(", ")
+        )
     })
 }
 

@@ -155,7 +155,7 @@ impl Plan {
                     let scaled = row.iter().map(|value| (value / f64::from(recipe.scale)) as f32);
                     scaled.chain([0.0; 3]).take(row.len().next_multiple_of(4)).collect()
                 };
-                Source::Weights { inputs: [0, 1].map(|row| padded(&points.directions[row])), recipe }
+                Source::Weights { inputs: [0, 1].map(|row| padded(&(points.direction)(row))), recipe }
             }
         };
         let height = |stratum: usize| if stratum + 1 < self.strata { self.stratum_height } else { f64::INFINITY };

@@ -4,7 +4,6 @@
 use super::gpu_output::OutputOnDevice;
 use super::job::{Cell, Job, Kernel, WidthTally};
 use super::launch::Launch;
-use super::networks::{Networks, NetworksOnDevice};
 use super::plan::Channel;
 use super::settings::Stat;
 use crate::backend::batch::Batch;
@@ -12,6 +11,7 @@ use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::backend::{Device, Pending};
 use crate::compute::entry::EntryJob;
 use crate::compute::layer::Frame;
+use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::norm::{self, Norms};
 use crate::compute::sizes::{FetchedSizes, Sizes};
 use crate::compute::tally::{Feed, FetchedTallies, Tallies, Values};

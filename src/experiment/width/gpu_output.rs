@@ -2,13 +2,13 @@
 
 use super::job::{Cell, Job, WidthTally};
 use super::launch::Launch;
-use super::networks::{Networks, NetworksOnDevice};
 use super::output::{Vector, variances};
 use crate::backend::Pending;
 use crate::backend::gpu::{Demand, Gpu, Readings};
 use crate::compute::covariance::{Covariance, FetchedCovariance};
 use crate::compute::draw::Draw;
 use crate::compute::layer::Frame;
+use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::outputs;
 use crate::compute::stack::{Stack, bytes};
 use crate::compute::tally::{Feed, Totals, Values};

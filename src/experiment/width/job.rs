@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::blur::Blur;
-use super::networks::Networks;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
 use super::settings::{Settings, Stat};
@@ -15,6 +14,7 @@ use crate::backend::cpu::workers_for;
 use crate::compute::entry::{self, EntryJob};
 use crate::compute::layer::{self, LayerJob, Sums};
 use crate::compute::network::{NetworkJob, SHARED_FROM};
+use crate::compute::networks::Networks;
 use crate::compute::norm;
 use crate::compute::summand::{Mixing, Summand};
 use crate::compute::tally::{SMALLEST_BINNED, Totals};

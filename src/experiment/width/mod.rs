@@ -15,7 +15,6 @@ mod gpu_output;
 mod job;
 mod launch;
 mod measurement;
-mod networks;
 mod output;
 mod pilot;
 mod plan;

@@ -1,0 +1,108 @@
+//! What a call gives back: a report, or matrices.
+
+use std::path::{Path, PathBuf};
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use widetail::{KernelSamples, Report};
+
+use crate::figure::Figure;
+
+#[pyclass(module = "widetail._native")]
+#[derive(Default)]
+pub struct Outcome {
+    /// The text of `report.json`.
+    #[pyo3(get)]
+    json: String,
+    /// As the command line prints it.
+    #[pyo3(get)]
+    text: String,
+    #[pyo3(get)]
+    summary: Vec<Vec<String>>,
+    /// The lines above that table, and those below it.
+    #[pyo3(get)]
+    notes: [Vec<String>; 2],
+    #[pyo3(get)]
+    warnings: Vec<String>,
+    #[pyo3(get)]
+    folder: Option<PathBuf>,
+    #[pyo3(get)]
+    figures: Vec<Figure>,
+    /// The time spent inside the library.
+    #[pyo3(get)]
+    pub seconds: f64,
+    matrices: Vec<Found>,
+}
+
+struct Found {
+    activation: String,
+    depth: usize,
+    shape: Vec<usize>,
+    values: Vec<f64>,
+}
+
+/// One activation's at one depth. Its `values` are flat.
+#[pyclass(frozen, get_all, module = "widetail._native")]
+pub struct Matrix {
+    activation: String,
+    depth: usize,
+    shape: Vec<usize>,
+    values: Py<PyArray1<f64>>,
+}
+
+#[pymethods]
+impl Outcome {
+    /// NumPy takes over their memory.
+    fn take_matrices(&mut self, py: Python<'_>) -> Vec<Matrix> {
+        let matrix = |Found { activation, depth, shape, values }| Matrix {
+            activation,
+            depth,
+            shape,
+            values: PyArray1::from_vec(py, values).unbind(),
+        };
+        self.matrices.drain(..).map(matrix).collect()
+    }
+}
+
+/// A finite network's kernels if one was drawn, and else the limits.
+fn kernels(report: &mut Report) -> Option<Vec<Found>> {
+    let results = report.kernel_results()?.to_vec();
+    let found = results.into_iter().map(|result| {
+        let name = result.file.replace(".npy", if result.layer.is_some() { "_empirical" } else { "" });
+        let (shape, values) = (vec![result.points, result.columns], report.take_matrix(&name)?);
+        Some(Found { activation: result.activation, depth: result.depth, shape, values })
+    });
+    found.collect()
+}
+
+impl From<Report> for Outcome {
+    fn from(mut report: Report) -> Self {
+        let warnings = report.warnings().to_vec();
+        if let Some(matrices) = kernels(&mut report) {
+            return Self { warnings, matrices, ..Self::default() };
+        }
+        Self {
+            json: report.to_json(),
+            text: report.to_string(),
+            summary: report.summary().to_vec(),
+            notes: report.notes().map(<[String]>::to_vec),
+            folder: report.folder().map(Path::to_owned),
+            figures: report.figures().iter().map(Figure::from).collect(),
+            warnings,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Vec<KernelSamples>> for Outcome {
+    fn from(samples: Vec<KernelSamples>) -> Self {
+        let warnings = samples.iter().flat_map(|samples| samples.warnings.clone()).collect();
+        let found = |KernelSamples { activation, depth, points, values, .. }| Found {
+            activation,
+            depth,
+            shape: vec![values.len() / (points * points), points, points],
+            values,
+        };
+        Self { warnings, matrices: samples.into_iter().map(found).collect(), ..Self::default() }
+    }
+}

@@ -1,0 +1,51 @@
+"""Monte Carlo for wide random networks, on a GPU or on all cores of a CPU.
+
+=======================================================  ==================
+How heavy is one neuron's contribution to the kernel?    `tail`
+How far is a width-N kernel from its limit?              `width`
+What is the limiting kernel on my data?                  `kernel`
+What do finite networks' kernels look like?              `sample_kernels`
+What are an activation's coefficients, norms and phase?  `activation`
+Do random features beat a linear model?                  `ridge`
+Continue, refit or join stored runs                      `resume`, `report`, `merge`
+What can I run on?                                       `devices`
+=======================================================  ==================
+
+Keywords are the command line's flags, with underscores.
+
+>>> import widetail
+>>> widetail.kernel([[1, 0], [0, 2]], activation="relu").round(3)
+array([[0.5  , 0.318],
+       [0.318, 2.   ]])
+"""
+
+from . import results
+from ._experiments import activation, ridge, tail, width
+from ._figure import Figure
+from ._kernels import kernel, sample_kernels
+from ._messages import WidetailWarning
+from ._native import VERSION
+from ._report import Report
+from ._session import Device, devices
+from ._stored import merge, report, resume
+
+__version__: str = VERSION
+
+__all__ = [
+    "Device",
+    "Figure",
+    "Report",
+    "WidetailWarning",
+    "__version__",
+    "activation",
+    "devices",
+    "kernel",
+    "merge",
+    "report",
+    "results",
+    "resume",
+    "ridge",
+    "sample_kernels",
+    "tail",
+    "width",
+]

@@ -1,0 +1,123 @@
+"""Any array-like as a table of the library's. It is read in pieces, and so copied once."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import Table
+
+# Small enough to stay in cache, and for Ctrl-C to be seen between pieces.
+PIECE_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows that can be read without converting the rest."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[slice], Any]
+    names: Sequence[str] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def head(self, rows: int) -> "Source":
+        return replace(self, shape=(min(rows, self.shape[0]), *self.shape[1:]))
+
+    def stretches(self) -> Iterator[slice]:
+        rows, step = self.shape[0], max(1, PIECE_VALUES // math.prod(self.shape[1:]))
+        return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+    def table(self) -> Table:
+        dtype = exact_type(self.dtype)
+        pieces = (
+            np.require(self.read(rows), dtype, ["C", "A", "E"]).ravel() for rows in self.stretches()
+        )
+        table = Table.from_pieces(self.shape, dtype, pieces)
+        return table.with_names(self.names) if self.names else table
+
+
+def exact_type(dtype: np.dtype[Any]) -> str:
+    """The smallest of the library's types that loses nothing."""
+    if dtype.kind == "O":
+        return "float64"
+    if dtype.kind in "US":
+        raise ValueError("it holds text, where numbers are needed")
+    if dtype.kind in "mM" or not np.can_cast(dtype, np.float64, "same_kind"):
+        raise ValueError(f"it holds {dtype}, where real numbers are needed")
+    return next((name for name in ("uint8", "float32") if np.can_cast(dtype, name)), "float64")
+
+
+def is_instance(value: object, module: str, kind: str) -> bool:
+    """Without importing a package that the user has not."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def source_of(value: Any) -> Source:
+    if is_instance(value, "pandas", "DataFrame"):
+        source = of_frame(value, range(value.shape[1]))
+    elif is_instance(value, "pandas", "Series"):
+        source = replace(of_frame(value.to_frame(), [0]), names=())
+    elif is_instance(value, "torch", "Tensor"):
+        source = of_tensor(value)
+    elif "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+        by_rows = value.tocsr()
+        source = Source(value.shape, value.dtype, lambda rows: by_rows[rows].toarray())
+    else:
+        array = as_array(value)
+        names = [str(name) for name in getattr(value, "columns", ())]
+        source = Source(array.shape, array.dtype, array.__getitem__, names)
+    if not source.shape or 0 in source.shape:
+        raise ValueError(f"it has the shape {source.shape}, with no rows of numbers")
+    return source
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    if is_instance(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
+        raise ValueError("it has masked entries; fill them, or leave out their rows")
+    return np.asarray(value)
+
+
+def of_frame(frame: Any, places: Sequence[int]) -> Source:
+    """These columns of a pandas DataFrame."""
+    names, dtypes, kinds = list(frame.columns), list(frame.dtypes), set()
+    for place in places:
+        dtype = getattr(dtypes[place], "numpy_dtype", dtypes[place])
+        if not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
+            dtype = numbers_in(frame.iloc[:, place], names[place])
+        # pandas' own types may have missing values, which only a float can hold.
+        kinds.add(dtype if dtype is dtypes[place] else np.promote_types(dtype, np.float32))
+    common = np.result_type(np.uint8, *kinds) if len(kinds) != 1 else kinds.pop()
+    missing = {"na_value": np.nan} if common.kind == "f" else {}
+    chosen = slice(None) if len(places) == len(names) else list(places)
+
+    def read(rows: slice) -> Any:
+        return frame.iloc[rows].iloc[:, chosen].to_numpy(common, **missing)
+
+    return Source((len(frame), len(places)), common, read, [str(names[place]) for place in places])
+
+
+def numbers_in(column: Any, name: object) -> np.dtype[Any]:
+    """The type for a column of objects or categories, if they are all numbers."""
+    kind = sys.modules["pandas"].api.types.infer_dtype(column.astype(object))
+    if kind not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+        raise ValueError(f"its column {name!r} holds {kind} values, where numbers are needed")
+    return np.dtype(np.float64)
+
+
+def of_tensor(tensor: Any) -> Source:
+    if tensor.device.type != "cpu":
+        raise ValueError(f"it is a tensor on {tensor.device}; move it with .cpu()")
+    plain = tensor.detach().to_dense()
+    if plain.is_floating_point() and plain.element_size() < 4:
+        # NumPy has no bfloat16 or float8.
+        return Source(tuple(plain.shape), np.dtype("f4"), lambda rows: plain[rows].float().numpy())
+    array = plain.resolve_conj().resolve_neg().numpy()
+    return Source(array.shape, array.dtype, array.__getitem__)

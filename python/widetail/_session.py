@@ -1,0 +1,115 @@
+"""The process's one engine, and every call's way to it."""
+
+import atexit
+import os
+import sys
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from . import _native
+from ._inputs import take_arrays
+from ._messages import naming_a_keyword, respelled, warn
+from ._progress import Progress
+
+if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
+    # Mesa's device-ordering layer looks for a desktop, and prints errors on a server.
+    os.environ.setdefault("NODEVICE_SELECT", "1")
+
+FORKED = (
+    "a GPU cannot be used in a process that was forked after its parent loaded the GPU drivers; "
+    'start workers with multiprocessing.get_context("spawn")'
+)
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU or the CPU. `software` marks a GPU that is emulated, for checks and not for speed."""
+
+    kind: Literal["cpu", "gpu"]
+    name: str
+    software: bool
+
+
+class Session:
+    def __init__(self) -> None:
+        self.engine = _native.Engine()
+        self.has_loaded_drivers = False
+        self.has_seen_gpu = False
+        self.is_cut_off = False
+
+    def after_fork(self) -> None:
+        """Threads do not survive a fork, and a driver waits for ever on those that it had."""
+        self.engine = _native.Engine()
+        self.is_cut_off = self.has_loaded_drivers
+
+    def settle(self, patience: float) -> None:
+        """Waits for interrupted calls to finish saving, and let go of their folders."""
+        deadline = time.monotonic() + patience
+        while self.engine.is_ending and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def allow_for_fork(self, keywords: dict[str, Any]) -> None:
+        backend = str(keywords["backend"] or "auto").lower()
+        if not self.is_cut_off:
+            self.has_loaded_drivers |= backend != "cpu"
+        elif backend == "gpu" or (backend == "auto" and keywords["device"] is not None):
+            raise RuntimeError(FORKED)
+        elif backend == "auto":
+            keywords["backend"] = "cpu"
+            warn([f"sampling on the CPU: {FORKED}"] if self.has_seen_gpu else [])
+
+
+session = Session()
+atexit.register(session.settle, patience=10)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=session.after_fork)
+
+
+def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _native.Outcome:
+    """Runs one of the library's functions. `points` is the caller's name for its `inputs`."""
+    keywords = dict(given)
+    for name in ("time", "checkpoint"):
+        if isinstance(keywords.get(name), timedelta):
+            keywords[name] = keywords[name].total_seconds()
+    if "backend" in keywords and (function != "kernel" or keywords["width"] is not None):
+        session.allow_for_fork(keywords)
+    if any(keywords.get(name) is not None for name in ("out", "folder", "folders")):
+        session.settle(patience=60)
+    progress = Progress(quiet=bool(keywords.get("quiet")))
+    try:
+        take_arrays(keywords)
+        outcome = session.engine.run(function, keywords, progress)
+    except (ValueError, RuntimeError) as error:
+        message = respelled(str(error))
+        if isinstance(error, ValueError):
+            named = [name for name, value in given.items() if value is not None]
+            message = naming_a_keyword(message, named)
+        error.args = (message.replace("`inputs`", f"`{points}`"),)
+        raise
+    finally:
+        progress.close()
+        session.has_seen_gpu |= session.engine.holds_gpu
+    warn(outcome.warnings)
+    return outcome
+
+
+def devices() -> list[Device]:
+    """What can I run on?
+
+    Returns
+    -------
+    The GPUs, in the order that the `device` keyword numbers them, and then the CPU.
+
+    Examples
+    --------
+    >>> widetail.devices()[-1].kind
+    'cpu'
+    """
+    if session.is_cut_off:
+        raise RuntimeError(FORKED)
+    session.has_loaded_drivers = True
+    found = [Device(*device) for device in _native.devices()]
+    session.has_seen_gpu |= any(device.kind == "gpu" and not device.software for device in found)
+    return found

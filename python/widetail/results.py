@@ -1,0 +1,320 @@
+"""Each function's results. The fields are those of the command line's ``report.json``.
+
+A number that is unknown, or that belongs to another kind of run, is `None`, and in an array NaN.
+A field that ends in ``_se`` is a standard error, and intervals are 95%.
+"""
+
+from dataclasses import dataclass
+
+from ._records import Columns, Flags, Floats, Integers, Record, Words
+
+__all__ = [
+    "ActivationResult",
+    "BoundCurve",
+    "Covariance",
+    "Curve",
+    "Gaps",
+    "Ladder",
+    "Quantiles",
+    "RidgeResult",
+    "TailCurve",
+    "TailResult",
+    "ToleranceResult",
+    "WidthCurve",
+    "WidthResult",
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Columns):
+    """The probability P that a deviation reaches each threshold `t`, with its interval."""
+
+    t: Floats
+    count: Integers
+    log10_p: Floats
+    log10_p_low: Floats
+    log10_p_high: Floats
+    log10_p_exact: Floats
+    log10_p_rounding: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TailCurve(Curve):
+    """With the points that the slope is fitted through, and with `down_to` the local slope."""
+
+    in_fit: Flags
+    local_slope: Floats
+    local_slope_se: Floats
+    local_slope_exact: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WidthCurve(Curve):
+    """With the concentration paper's bound on log₁₀ P, and Hoeffding's."""
+
+    log10_bound: Floats
+    log10_hoeffding: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantiles(Columns):
+    """The quantiles of a deviation that the trials can support."""
+
+    level: Floats
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundCurve(Columns):
+    """The deviations that the bounds promise are passed with each probability at most."""
+
+    log10_p: Floats
+    t: Floats
+    t_hoeffding: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Covariance(Columns):
+    """Second moments of the outputs f, and of y = f + noise, at the points `i` and `j`."""
+
+    i: Integers
+    j: Integers
+    f: Floats
+    f_se: Floats
+    f_limit: Floats
+    y: Floats
+    y_se: Floats
+    y_limit: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ladder(Columns):
+    """How often each width that was tried missed the tolerance."""
+
+    width: Integers
+    count: Integers
+    failure: Floats
+    failure_low: Floats
+    failure_high: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gaps(Columns):
+    """A model's test error less each other model's."""
+
+    against: Words
+    gap: Floats
+    gap_se: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TailResult(Record):
+    """The tail of Z = |φ(X)φ(Y) - K| for one activation.
+
+    `slope` is the least-squares slope of ln(-ln P) on ln t. `slope_exact` is the same fit to the
+    exact law, and `slope_limit` is the tail's order, which both tend to.
+    """
+
+    activation: str
+    samples: int
+    kernel_exact: float
+    kernel_estimate: float | None
+    kernel_se: float | None
+    kernel_rounding: float | None
+    kernel_shift: float | None
+    slope: float | None
+    slope_se: float | None
+    slope_exact: float | None
+    slope_limit: float | None
+    tail_class: str
+    exact_is_comparison: bool
+    method: str
+    functions: str
+    rho: float | None
+    sigma: float
+    bias: float
+    curve: TailCurve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Setup(Record):
+    """The network that a result of `width` is of, and the bound that applies to it."""
+
+    activation: str
+    stat: str
+    trials: int
+    depth: int
+    bias: float
+    kernel: str
+    rho: float | None
+    sigma: float
+    relative: bool
+    limit_size: float | None
+    tail_class: str | None
+    tail_order: float | None
+    bound: str | None
+    bound_constant: float | None
+    bound_is_measured: bool | None
+    summand_tail_order: float | None
+    summand_orlicz_norm: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WidthResult(_Setup):
+    """The deviation of one activation's kernel from its limit, at one depth and width.
+
+    `mean` is the mean absolute deviation, and `limit_size` the same statistic of the limit. For one
+    entry, `shift` is the mean of Q - K, and `spread` is Q's own standard deviation. The fields from
+    `kurtosis` to `covariance` are for ``stat="output"``.
+    """
+
+    width: int
+    mean: float | None
+    mean_se: float | None
+    rms: float | None
+    rms_se: float | None
+    rounding: float | None
+    rms_exact: float | None
+    quantile_99: float | None
+    exact_is_comparison: bool
+    method: str
+    quantiles: Quantiles
+    curve: WidthCurve
+    kernel_exact: float | None
+    shift: float | None
+    shift_se: float | None
+    spread: float | None
+    spread_se: float | None
+    kurtosis: float | None
+    kurtosis_se: float | None
+    kurtosis_exact: float | None
+    ks_distance: float | None
+    y_kurtosis: float | None
+    y_kurtosis_se: float | None
+    y_kurtosis_exact: float | None
+    y_ks_distance: float | None
+    ks_margin: float | None
+    covariance: Covariance | None
+    sampled_curve: WidthCurve | None
+    last_t: float | None
+    last_log10_p: float | None
+    bound_99: float | None
+    hoeffding_99: float | None
+    bound_curve: BoundCurve
+    rate: float | None
+    rate_se: float | None
+    gaussian_coefficient: float | None
+    weibull_coefficient: float | None
+    weibull_order: float | None
+    crossover: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ToleranceResult(_Setup):
+    """The smallest width at which one activation meets a tolerance, at 95% confidence.
+
+    `failure_high` bounds the probability of missing it there. `clt_width` is what a Gaussian
+    deviation would need, and `bound_width` what the concentration paper's bound asks for.
+    """
+
+    required_width: int | None
+    tolerance: float
+    failure: float
+    failure_high: float | None
+    clt_width: float
+    bound_width: float | None
+    hoeffding_width: float | None
+    ladder: Ladder
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeResult(Record):
+    """One model with one activation at one setting: dimension `n`, `m` rows and `k` features.
+
+    `beats_linear` compares it with plain ridge on the same rows, and is `None` if undecided.
+    `verdict` says only whether the noisy linear surrogate matches the features.
+    """
+
+    n: int
+    m: int
+    k: int
+    theta: float | None
+    alpha: float | None
+    lambda_: float
+    teacher: str | None
+    flip: float | None
+    input_noise: float | None
+    activation: str
+    model: str
+    trials: int
+    train_mean: float | None
+    train_se: float | None
+    train_mse_mean: float | None
+    train_mse_se: float | None
+    test_mean: float | None
+    test_se: float | None
+    eta_mean: float | None
+    eta_se: float | None
+    correlation: float | None
+    gap: float | None
+    gap_se: float | None
+    train_gap: float | None
+    train_gap_se: float | None
+    relative_gap: float | None
+    verdict: str | None
+    matching_degree: int | None
+    test_theory: float | None
+    test_theory_se: float | None
+    covariance_gap: float | None
+    covariance_gap_se: float | None
+    cross_gap: float | None
+    cross_gap_se: float | None
+    trials_in_f64: int
+    gaps: Gaps
+    linear_test_mean: float | None
+    linear_test_se: float | None
+    linear_gap: float | None
+    linear_gap_se: float | None
+    beats_linear: bool | None
+    constant_test_mean: float | None
+    beats_constant: bool | None
+    linear_accuracy_mean: float | None
+    linear_accuracy_se: float | None
+    accuracy_mean: float | None
+    accuracy_se: float | None
+    lambda_tuned: float | None
+    coefficients: Floats | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ActivationResult(Record):
+    """What theory says of φ(G) for a standard normal G, and of the summand φ(X)φ(Y).
+
+    `hermite` starts at μ₀. The fields from `sigma` on are of a deep network, whose `phase` is
+    ``"ordered"``, ``"critical"`` or ``"chaotic"``.
+    """
+
+    activation: str
+    hermite: Floats
+    noise_levels: Floats
+    noise_level: float | None
+    growth_degree: float | None
+    tail_class: str
+    tail_order: float | None
+    orlicz_order: float | None
+    orlicz_norm: float | None
+    orlicz_norm_centred: float | None
+    kernel: float | None
+    summand_tail_class: str
+    summand_tail_order: float | None
+    summand_orlicz_order: float | None
+    summand_orlicz_norm: float | None
+    summand_orlicz_norm_centred: float | None
+    sigma: float
+    bias: float
+    fixed_point: float | None
+    chi: float | None
+    phase: str | None
+    critical_sigma: float | None

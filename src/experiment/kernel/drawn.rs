@@ -1,0 +1,165 @@
+//! Finite networks' whole kernels. They are the trials of `width`, by the same numbers.
+
+use std::sync::Mutex;
+
+use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::cpu::workers_for;
+use crate::backend::gpu::{Gpu, Resident};
+use crate::backend::{Device, Pending};
+use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
+use crate::compute::network::NetworkJob;
+use crate::compute::networks::{Networks, NetworksOnDevice};
+use crate::compute::trials::Trials;
+use crate::error::Result;
+use crate::experiment::hidden::Hidden;
+use crate::experiment::layer::Network;
+use crate::model::activation::Activation;
+use crate::model::points::Points;
+use crate::run::aside::sample_aside;
+use crate::run::devices::Devices;
+use crate::stats::Tally;
+use crate::watch::{Watch, lock};
+
+/// A block holds about this many products of features, so that small networks are drawn many at a time.
+const BLOCK_WORK: f64 = 4e6;
+const LONGEST_BLOCK: u64 = 1024;
+/// The most entries that come back from a GPU at once.
+const MOST_FETCHED: usize = 1 << 22;
+
+pub struct Drawing<'a> {
+    networks: Networks,
+    width: usize,
+    block_len: u64,
+    /// For each channel, each point's.
+    units: Vec<Vec<f64>>,
+    /// Each channel's K, which one layer's sums are centred on in a GPU.
+    limits: Vec<&'a [f64]>,
+    resident: Resident<NetworksOnDevice>,
+    /// For each channel, trials by P by P. A trial is written to its own place, so drawing it again does no harm.
+    kernels: Mutex<Vec<Vec<f64>>>,
+}
+
+/// The tally of work that leaves its results in place.
+#[derive(Default)]
+pub struct InPlace;
+
+impl Tally for InPlace {
+    fn merge(&mut self, _: &Self) {}
+}
+
+impl<'a> Drawing<'a> {
+    pub fn new(
+        hidden: &Hidden,
+        (layer, activations): (&Network, &[Activation]),
+        points: &Points,
+        width: usize,
+        seed: u64,
+        watch: &Watch,
+    ) -> Result<Self> {
+        let (networks, units) = if hidden.is_deep() {
+            let (job, units) = hidden.job(layer, activations, points, seed, watch)?;
+            (Networks::Deep(NetworkJob { cases: hidden.cases(activations.len(), &[width], |_, _| true), ..job }), units)
+        } else {
+            let scalings: Vec<_> = activations.iter().map(|phi| layer.scalings(phi, points)).collect::<Result<_>>()?;
+            let job = LayerJob { widths: vec![width], ..layer.layer_job(points, activations, &scalings, seed, watch)? };
+            let units = scalings.iter().map(|all| all.iter().map(|scaling| scaling.unit).collect()).collect();
+            (Networks::Shallow(job), units)
+        };
+        let block_len = 1 << ((BLOCK_WORK / networks.demand().work) as u64).clamp(1, LONGEST_BLOCK).ilog2();
+        let (limits, resident, kernels) = Default::default();
+        Ok(Self { networks, width, block_len, units, limits, resident, kernels })
+    }
+
+    /// For each channel, the kernels of the first `trials` networks, one after another in row order.
+    pub fn draw(self, limits: Vec<&'a [f64]>, trials: u64, devices: &mut Devices<'_>) -> Result<Vec<Vec<f64>>> {
+        let kernels = Mutex::new(limits.iter().map(|limit| vec![0.0; trials as usize * limit.len()]).collect());
+        let job = Self { limits, kernels, ..self };
+        sample_aside(&job, 0..trials, job.block_len, "drawing the networks", devices)?;
+        Ok(std::mem::take(&mut lock(&job.kernels)))
+    }
+
+    /// `sum` gives the sum over neurons at a place in the lower triangle.
+    fn keep(&self, kernels: &mut [Vec<f64>], channel: usize, trial: u64, sum: impl Fn(usize, usize) -> f64) {
+        let (units, size) = (&self.units[channel], self.networks.points());
+        let kernel = &mut kernels[channel][trial as usize * size * size..][..size * size];
+        for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let entry = sum(i, j) * (units[i] * units[j]) / self.width as f64;
+            (kernel[i * size + j], kernel[j * size + i]) = (entry, entry);
+        }
+    }
+
+    fn draw_on_cpu(&self, device: Device<'_>, batch: &Batch) -> Result<InPlace> {
+        let size = self.networks.points();
+        device.cpu.tally(batch.blocks, workers_for(self.networks.bytes_per_thread()), |_: &mut InPlace, nth| {
+            let (mut places, mut sums) = (Vec::new(), Vec::new());
+            self.networks.run_on_cpu(device, &batch.units(nth).collect::<Vec<_>>(), &mut |found| {
+                places.push((found.activation, found.trial));
+                sums.extend_from_slice(found.values);
+            })?;
+            let mut kernels = lock(&self.kernels);
+            for ((channel, trial), sums) in places.into_iter().zip(sums.chunks_exact(size * size)) {
+                self.keep(&mut kernels, channel, trial, |i, j| sums[i * size + j]);
+            }
+            Ok(())
+        })
+    }
+
+    /// What a GPU takes from each product. A deep kernel comes whole, and centring it afterwards would gain nothing.
+    fn centre(&self, channel: usize, i: usize, j: usize) -> f64 {
+        let (units, limit) = (&self.units[channel], self.limits[channel]);
+        match self.networks {
+            Networks::Shallow(_) => f64::from((limit[i * units.len() + j] / (units[i] * units[j])) as f32),
+            Networks::Deep(_) => 0.0,
+        }
+    }
+
+    fn prepare(&self, gpu: &Gpu) -> Result<NetworksOnDevice> {
+        let size = self.networks.points();
+        let frame = |at: usize| Frame { weights: vec![1.0; size], centre: Box::new(move |i, j| self.centre(at, i, j)) };
+        let frames: Vec<Frame<'_>> = (0..self.units.len()).map(frame).collect();
+        match &self.networks {
+            // The points keep their order here.
+            Networks::Shallow(job) => {
+                DeviceLayer::new(gpu, job, &(0..size).collect::<Vec<_>>(), &frames).map(NetworksOnDevice::Shallow)
+            }
+            deep => deep.on_device(gpu, &frames),
+        }
+    }
+
+    fn draw_on_gpu(&self, device: Device<'_>, gpu: &Gpu, trials: &Trials) -> Result<()> {
+        let resident = self.resident.on(gpu, || self.prepare(gpu))?;
+        let (results, submitted) = gpu.record(device.stop, |recorder| {
+            let mut results = Vec::new();
+            for flight in trials.parts(recorder.at_once(trials.count, self.networks.demand())) {
+                let numbered = flight.upload(recorder)?;
+                resident.record(recorder, &self.networks, &numbered, |recorder, channel, _, sums| {
+                    results.push((channel, flight.clone(), sums.fetch(recorder)?));
+                    Ok(())
+                })?;
+            }
+            Ok(results)
+        })?;
+        let (readings, mut kernels) = (submitted.wait()?, lock(&self.kernels));
+        for (channel, flight, sums) in results {
+            for nth in 0..flight.count {
+                let sum = |i, j| sums.entry(&readings, nth, i, j) + self.width as f64 * self.centre(channel, i, j);
+                self.keep(&mut kernels, channel, flight.index(nth), sum);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BatchJob for Drawing<'_> {
+    type Tally = InPlace;
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, InPlace>> {
+        if let Some(gpu) = device.gpu {
+            let at_once = (MOST_FETCHED / (self.limits.len() * self.limits[0].len())).max(1);
+            Trials::of(batch).parts(at_once).try_for_each(|trials| self.draw_on_gpu(device, gpu, &trials))?;
+        } else {
+            self.draw_on_cpu(device, batch)?;
+        }
+        Ok(Box::new(|| Ok(InPlace)))
+    }
+}

@@ -1,0 +1,43 @@
+//! A report's figures, for a caller who wants them in memory.
+
+use serde::{Deserialize, Serialize};
+
+use super::figure::draw;
+use crate::error::{Error, Result};
+use crate::report::figure_options::FigureOptions;
+use crate::report::{Report, plot};
+
+/// A figure that is still to be drawn.
+///
+/// It can be sent to another process of the same release, in a serde format that keeps NaN.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Figure(plot::Figure);
+
+impl Report {
+    /// The main one comes first.
+    pub fn figures(&self) -> Vec<Figure> {
+        self.findings.figures.iter().cloned().map(Figure).collect()
+    }
+}
+
+impl Figure {
+    /// Its files' name, without the ending.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// As plain text.
+    pub fn caption(&self) -> String {
+        plot::plain_text(self.0.caption.trim())
+    }
+
+    /// The contents of its PNG file.
+    pub fn png(&self, options: &FigureOptions) -> Result<Vec<u8>> {
+        draw(&self.0, options).map(|drawing| drawing.png).map_err(Error::with_flags)
+    }
+
+    /// The contents of its SVG file.
+    pub fn svg(&self, options: &FigureOptions) -> Result<String> {
+        draw(&self.0, options).map(|drawing| drawing.svg).map_err(Error::with_flags)
+    }
+}
