@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import widetail
-from widetail import _session
+from widetail import _runtime
 
 REPEATS = 200
 ROWS, COLUMNS = 125_000, 1000
@@ -68,8 +68,8 @@ class TimedEngine:
 
 
 def time_small_calls() -> None:
-    engine: Any = TimedEngine(_session.session.engine)
-    _session.session.engine = engine
+    engine: Any = TimedEngine(_runtime.runtime.engine)
+    _runtime.runtime.engine = engine
     for name, call in SMALL_CALLS.items():
         wholes, extras = [], []
         for _ in range(REPEATS):

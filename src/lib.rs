@@ -48,6 +48,7 @@ mod disk;
 mod error;
 mod experiment;
 mod math;
+mod memory;
 mod model;
 mod output;
 mod report;
@@ -56,6 +57,7 @@ pub mod results;
 mod rng;
 mod run;
 mod setting;
+mod shell;
 mod stats;
 #[cfg(test)]
 mod testing;

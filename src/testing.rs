@@ -96,5 +96,5 @@ pub fn sampled<E: Experiment, T: Clone + 'static>(
 }
 
 pub fn gpu() -> Option<Gpu> {
-    has_gpu().then(|| open_checked(&adapters::choose(None).unwrap()).unwrap())
+    has_gpu().then(|| open_checked(&adapters::choose(None, None).unwrap().0).unwrap())
 }

@@ -26,7 +26,7 @@ from ._kernels import kernel, sample_kernels
 from ._messages import WidetailWarning
 from ._native import VERSION
 from ._report import Report
-from ._session import Device, devices
+from ._runtime import Device, devices
 from ._stored import merge, report, resume
 
 __version__: str = VERSION

@@ -29,7 +29,7 @@ from ._keywords import (
     documenting,
 )
 from ._report import Report
-from ._session import call
+from ._runtime import call
 from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult, WidthResult
 
 

@@ -28,7 +28,7 @@ from ._keywords import (
     documenting,
 )
 from ._native import Matrix
-from ._session import call
+from ._runtime import call
 
 # More than any list may hold, since an iterator may have no end.
 MOST_LISTED = 10_001

@@ -12,7 +12,7 @@ from . import _native
 from ._figure import STYLE, Figure
 from ._messages import respelled
 from ._records import Record, build, frame_of, types_of
-from ._session import Device
+from ._runtime import Device
 from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult, WidthResult
 
 if TYPE_CHECKING:

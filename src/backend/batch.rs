@@ -28,6 +28,9 @@ pub trait BatchJob: Sync {
     /// Starts a batch. A GPU works on it while the caller goes on.
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
 
+    /// Whether its activations take values so small that only the CPU is sure to keep them.
+    fn needs_subnormals(&self) -> bool;
+
     fn sample(&self, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
         self.submit(device, batch)?()
     }

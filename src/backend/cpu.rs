@@ -1,11 +1,10 @@
-//! The host's threads and memory.
+//! The host's threads.
 
 use std::fs;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use sysinfo::{MemoryRefreshKind, System};
 
 use super::DeviceInfo;
 use crate::error::{Error, Result, require};
@@ -14,7 +13,6 @@ use crate::setting::THREADS;
 use crate::stats::Tally;
 
 const MOST_THREADS: usize = 4096;
-const GIB: f64 = (1u64 << 30) as f64;
 
 #[derive(Clone)]
 pub struct Cpu {
@@ -94,37 +92,4 @@ pub fn info() -> DeviceInfo {
     let model =
         MODEL.get_or_init(|| field_of("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.into()));
     DeviceInfo { kind: "cpu".into(), name: format!("{model} ({})", level_name()), software: false }
-}
-
-/// The bytes that this process may use. Where the system does not say, 16 GiB is assumed.
-pub(super) fn memory() -> f64 {
-    static BYTES: OnceLock<f64> = OnceLock::new();
-    *BYTES.get_or_init(|| {
-        let mut system = System::new();
-        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-        let Some(installed) = Some(system.total_memory()).filter(|&bytes| bytes > 0) else { return 16.0 * GIB };
-        let allowed = system.cgroup_limits().map_or(installed, |limits| limits.total_memory);
-        // sysinfo sees only the outermost control group, and a scheduler such as Slurm limits an inner one.
-        let group = field_of("/proc/self/cgroup", "0:").unwrap_or_default();
-        let group = std::path::Path::new("/sys/fs/cgroup").join(group.trim_start_matches([':', '/']));
-        let limits = group
-            .ancestors()
-            .filter_map(|folder| fs::read_to_string(folder.join("memory.max")).ok()?.trim().parse().ok());
-        limits.fold(allowed as f64, f64::min)
-    })
-}
-
-/// How many threads memory has room for.
-pub fn workers_for(bytes_each: f64) -> usize {
-    (0.7 * memory() / bytes_each).max(1.0) as usize
-}
-
-/// Refuses a job that would not fit, before any of it is allocated.
-pub fn require_memory(bytes: f64, remedy: &str) -> Result<()> {
-    let (needed, there) = (bytes / GIB, memory() / GIB);
-    require!(
-        needed <= 0.9 * there,
-        "this job needs about {needed:.1} GiB of memory, and there are {there:.1} GiB; {remedy}"
-    );
-    Ok(())
 }

@@ -158,11 +158,11 @@ impl Console {
     pub fn report(&self, report: &Report) -> Result<()> {
         self.print(&if self.json { report.to_json() } else { report.to_string() })?;
         report.warnings().iter().for_each(|warning| self.warn(warning));
-        if let Some(folder) = report.folder().map(|folder| folder.display()) {
+        if let Some(folder) = report.folder() {
             self.note(&if report.interrupted() {
-                format!("interrupted; continue with `widetail resume {folder}`")
+                format!("interrupted; continue with `widetail resume {}`", crate::shell::quoted_path(folder))
             } else {
-                format!("saved in {folder}")
+                format!("saved in {}", folder.display())
             });
         }
         Ok(())

@@ -2,13 +2,13 @@
 
 use widetail::{Backend, Destination, Error, Result, RunOptions, Shard};
 
+use crate::backend::scheduler::Grant;
+
 #[derive(Debug, PartialEq)]
 pub struct Task {
     shard: Shard,
     job: u64,
     cores: Option<usize>,
-    /// The node's number for the task's first GPU, if it has one.
-    gpu: Option<usize>,
 }
 
 impl Task {
@@ -23,15 +23,13 @@ impl Task {
         };
         let (id, first, last, count) =
             (array("TASK_ID")?, array("TASK_MIN")?, array("TASK_MAX")?, array("TASK_COUNT")?);
-        let step = array("TASK_STEP").unwrap_or(1).max(1);
-        if !(first..=last).contains(&id) || (last - first) / step + 1 != count || (id - first) % step != 0 {
+        // SLURM_ARRAY_TASK_STEP is 1 for any list, such as 0,2,4.
+        let step = (last.saturating_sub(first) / count.saturating_sub(1).max(1)).max(1);
+        if !(first..=last).contains(&id) || last - first != step * count.saturating_sub(1) || (id - first) % step != 0 {
             return Err(Error::Input(
                 "--shard slurm needs evenly spaced array indices; to repeat some tasks, give each --shard I/N".into(),
             ));
         }
-        let granted = ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
-        let by_name =
-            granted.iter().any(|name| variable(name).is_some_and(|text| text.starts_with("GPU-"))).then_some(0);
         Ok(Self {
             shard: Shard::new((id - first) / step, count)?,
             job: array("JOB_ID")?,
@@ -39,7 +37,6 @@ impl Task {
                 .into_iter()
                 .find_map(number)
                 .map(|cores| cores as usize),
-            gpu: granted.into_iter().find_map(number).or(by_name).map(|gpu| gpu as usize),
         })
     }
 
@@ -49,23 +46,17 @@ impl Task {
         if let Destination::NumberedIn(parent) = &options.out {
             options.out = Destination::Folder(parent.join(format!("slurm{}", self.job)));
         }
-        if options.backend == Backend::Cpu || options.device.is_some() {
+        if options.backend == Backend::Cpu || options.device.is_some() || Grant::of_this_task().is_some() {
             return Ok(());
         }
-        // Vulkan ignores CUDA_VISIBLE_DEVICES, so unless cgroups hide the others, we must pick ours.
-        let visible = widetail::devices().iter().filter(|device| device.kind == "gpu" && !device.software).count();
-        match self.gpu {
-            Some(gpu) if gpu < visible => options.device = Some(gpu.to_string()),
-            None if visible > 0 && options.backend == Backend::Gpu => {
-                return Err(Error::Input(
-                    "this task was given no GPU: ask for one with --gres=gpu:1, or name one with --device".into(),
-                ));
-            }
-            None if options.backend == Backend::Auto => {
-                options.note("this task was given no GPU, so sampling on the CPU");
-                options.backend = Backend::Cpu;
-            }
-            _ => {}
+        // Unless a control group hides them, the node's GPUs can be seen by a task that has no right to them.
+        if options.backend == Backend::Auto {
+            options.note("this task was given no GPU, so sampling on the CPU");
+            options.backend = Backend::Cpu;
+        } else if widetail::devices().iter().any(|device| device.kind == "gpu" && !device.software) {
+            return Err(Error::Input(
+                "this task was given no GPU: ask for one with --gres=gpu:1, or name one with --device".into(),
+            ));
         }
         Ok(())
     }
@@ -95,16 +86,19 @@ mod tests {
 
     #[test]
     fn arrays_may_start_anywhere_and_step_but_not_skip() {
-        let given = [("SLURM_CPUS_PER_TASK", "6"), ("SLURM_JOB_GPUS", "2,3"), ("CUDA_VISIBLE_DEVICES", "0,1")];
+        let given = [("SLURM_CPUS_PER_TASK", "6")];
         assert_eq!(
             task([4, 1, 4, 4, 1], &given).unwrap(),
-            Task { shard: Shard::new(3, 4).unwrap(), job: 77, cores: Some(6), gpu: Some(2) }
+            Task { shard: Shard::new(3, 4).unwrap(), job: 77, cores: Some(6) }
         );
         assert_eq!(
             task([15, 10, 20, 3, 5], &[]).unwrap(),
-            Task { shard: Shard::new(1, 3).unwrap(), job: 77, cores: None, gpu: None }
+            Task { shard: Shard::new(1, 3).unwrap(), job: 77, cores: None }
         );
-        assert!(task([7, 1, 7, 3, 1], &[]).is_err());
+        assert_eq!(task([2, 0, 4, 3, 1], &[]).unwrap().shard, Shard::new(1, 3).unwrap());
+        assert_eq!(task([5, 5, 5, 1, 1], &[]).unwrap().shard, Shard::new(0, 1).unwrap());
+        // The lists 1,2,7 and 1,2,8.
+        assert!(task([2, 1, 7, 3, 1], &[]).is_err() && task([8, 1, 8, 3, 1], &[]).is_err());
         assert!(Task::from_variables(|_| None).unwrap_err().to_string().contains("sbatch --array"));
     }
 }

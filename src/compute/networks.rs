@@ -7,6 +7,7 @@ use crate::compute::network::{DeviceNetworks, NetworkJob};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
 use crate::error::Result;
+use crate::model::subnormals::are_needed;
 
 pub enum Networks {
     Shallow(LayerJob),
@@ -24,6 +25,18 @@ impl Networks {
         match self {
             Self::Shallow(job) => job.points(),
             Self::Deep(job) => job.points,
+        }
+    }
+
+    pub fn need_subnormals(&self) -> bool {
+        match self {
+            Self::Shallow(job) => job.maps.iter().any(|(phi, scalings)| are_needed(phi, scalings.iter().copied())),
+            Self::Deep(job) => job.models.iter().any(|model| {
+                let points = || model.layers.iter().flat_map(|layer| &layer.points);
+                let of_slope = |slope| are_needed(slope, points().map(|point| [point.gain, point.slope_scale]));
+                are_needed(&model.phi, points().map(|point| [point.gain, point.scale]))
+                    || model.slope.iter().any(of_slope)
+            }),
         }
     }
 

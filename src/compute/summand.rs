@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::math::lanes::{Floats, Tile, map_lanes, vectorized};
 use crate::model::expr::{Expr, wgsl_float};
 use crate::model::scaling::Scaling;
+use crate::model::subnormals;
 use crate::model::tiled::{Evaluator, whole_power};
 
 /// A shader scores this many activations at once, one in each part of a vector.
@@ -40,6 +41,12 @@ impl Centring {
 pub struct Summand {
     pub expr: Expr,
     pub centring: Centring,
+}
+
+impl Summand {
+    pub fn needs_subnormals(&self) -> bool {
+        subnormals::are_needed(&self.expr, self.centring.scalings.map(|scaling| [scaling.gain, scaling.scale]))
+    }
 }
 
 #[derive(Default)]

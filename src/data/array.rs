@@ -3,6 +3,7 @@
 use super::bytes::{Source, take};
 use super::table::{Table, Values};
 use super::{MAX_VALUES, Parsed, ReadOptions};
+use crate::memory::room_for;
 
 /// A smaller array is read whole, whatever rows are needed, so that it is checked and hashed as it always was.
 const ALWAYS_WHOLE: u64 = 1 << 26;
@@ -72,6 +73,12 @@ impl Layout {
 
     fn table(&self, mut bytes: Vec<u8>, format: &str) -> Parsed<Table> {
         let (shape, count) = (&self.shape, bytes.len() / self.size);
+        let decoded = match (self.kind, self.size) {
+            (Kind::Unsigned, 1) => usize::from(self.fortran_order),
+            (Kind::Float | Kind::Brain, ..=4) => 4,
+            _ => 8,
+        };
+        room_for((count * decoded) as f64)?;
         if self.fortran_order {
             bytes =
                 (0..count).flat_map(|at| &bytes[self.fortran_place(at) * self.size..][..self.size]).copied().collect();

@@ -88,6 +88,10 @@ fn read_whole(head: &[u8], mut whole: Source<'_>, options: &ReadOptions, layer: 
 }
 
 fn read_text(text: &str, options: &ReadOptions) -> Parsed<Table> {
+    // Each reader keeps a place and a value for every word, and a record of every line.
+    let is_gap = |byte: u8| byte.is_ascii_whitespace() || b",;|".contains(&byte);
+    let words = text.as_bytes().windows(2).filter(|pair| is_gap(pair[1]) && !is_gap(pair[0])).count();
+    crate::memory::room_for(24.0 * words as f64 + 48.0 * text.lines().count() as f64)?;
     match text.trim_start_matches('\u{feff}') {
         text if matrix_market::recognises(text) => matrix_market::read(text, options),
         text if libsvm::recognises(text) => libsvm::read(text, options),

@@ -2,6 +2,7 @@
 
 use super::table::{Table, Values};
 use super::{MAX_VALUES, Parsed, ReadOptions};
+use crate::memory::room_for;
 use crate::setting::ROWS;
 
 /// A few bytes can claim any shape, so this is lower than for a file that holds all its values.
@@ -19,6 +20,7 @@ pub fn densified([rows, columns]: [usize; 2], entries: &[Entry], format: &str, o
             "is {rows} by {columns}, over the limit of {MOST_VALUES} values once its zeros are filled in; use {ROWS}"
         ));
     }
+    room_for(8.0 * (kept * columns) as f64)?;
     let mut values = vec![0.0; kept * columns];
     entries
         .iter()

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::layer::{Network, Sampler};
-use crate::backend::cpu::require_memory;
 use crate::compute::network::model::{self, Model};
 use crate::compute::network::{Case, Inputs, MOST_LAYERS, MOST_NEURONS, MOST_POINTS, NetworkJob};
 use crate::error::{Result, require};
+use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::model::network::{Architecture, KernelKind};
 use crate::model::pair::Pair;

@@ -145,6 +145,10 @@ pub struct Jobs<J>(Vec<Option<J>>);
 impl<J: BatchJob<Tally: Default>> BatchJob for Jobs<J> {
     type Tally = Vec<J::Tally>;
 
+    fn needs_subnormals(&self) -> bool {
+        self.0.iter().flatten().any(J::needs_subnormals)
+    }
+
     /// Each variant's batch starts before the last one's is waited for, so a GPU has work but holds only two.
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>> {
         let submit = |job: &'a Option<J>| job.as_ref().map(|job| job.submit(device, batch)).transpose();

@@ -69,13 +69,30 @@ pub fn level() -> Level {
         match std::env::var("WIDETAIL_SIMD").as_deref() {
             Ok("portable") => Level::baseline(),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+            Ok("avx2" | "skylake") => best.as_avx2().map_or(best, Level::Avx2),
             _ => best,
         }
     })
 }
 
+/// Whether the generator is to use the AVX-512 of Skylake, while all else uses AVX2.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn has_wide_generator() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    static IS_CHOSEN: OnceLock<bool> = OnceLock::new();
+    *IS_CHOSEN.get_or_init(|| {
+        let is_allowed = !matches!(std::env::var("WIDETAIL_SIMD").as_deref(), Ok("avx2" | "portable"));
+        let is_there = has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl");
+        is_allowed && is_there && level().as_avx512().is_none()
+    })
+}
+
 pub fn level_name() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    if has_wide_generator() {
+        return "AVX2, with an AVX-512 generator";
+    }
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     if level().as_avx512().is_some() {
         return "AVX-512";

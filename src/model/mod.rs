@@ -11,4 +11,5 @@ pub mod pair;
 mod parse;
 pub mod points;
 pub mod scaling;
+pub mod subnormals;
 pub mod tiled;

@@ -1,5 +1,6 @@
 //! The report as CSV: one table of the results, and one for each kind of list inside them.
 
+use csv::StringRecord;
 use serde_json::{Map, Value};
 
 use crate::report::{NamedMatrix, Report};
@@ -23,55 +24,81 @@ fn later_columns(command: &str) -> &'static str {
     }
 }
 
-type Row = Map<String, Value>;
+/// A table whose columns are found as its rows come. The cells are kept as text, which is far smaller than JSON.
+#[derive(Default)]
+struct Sheet {
+    name: String,
+    columns: Vec<String>,
+    /// Each has the columns that were known when it came.
+    rows: Vec<StringRecord>,
+}
+
+impl Sheet {
+    fn named(sheets: &mut Vec<Self>, name: String) -> &mut Self {
+        let at = sheets.iter().position(|sheet| sheet.name == name).unwrap_or(sheets.len());
+        sheets.extend((at == sheets.len()).then(|| Self { name, ..Self::default() }));
+        &mut sheets[at]
+    }
+
+    fn add<'a>(&mut self, fields: impl Iterator<Item = (&'a str, &'a Value)>) {
+        let mut cells = vec![String::new(); self.columns.len()];
+        for (nth, (name, value)) in fields.enumerate() {
+            // Most rows have the fields of the first, in its order.
+            let is_here = self.columns.get(nth).is_some_and(|known| known == name);
+            match if is_here { Some(nth) } else { self.columns.iter().position(|known| known == name) } {
+                Some(at) => cells[at] = cell(value),
+                None => {
+                    self.columns.push(name.into());
+                    cells.push(cell(value));
+                }
+            }
+        }
+        let mut row = StringRecord::with_capacity(cells.iter().map(String::len).sum(), cells.len());
+        row.extend(cells);
+        self.rows.push(row);
+    }
+
+    fn encode(self, later_columns: &str) -> (String, Vec<u8>) {
+        let mut order: Vec<usize> = (0..self.columns.len()).collect();
+        order.sort_by_key(|&at| later_columns.split(' ').position(|later| later == self.columns[at]));
+        let header = StringRecord::from(self.columns);
+        let rows = [&header].into_iter().chain(&self.rows);
+        (format!("{}.csv", self.name), encode(rows.map(|row| order.iter().map(|&at| row.get(at).unwrap_or_default()))))
+    }
+}
+
+fn fields(record: &Map<String, Value>) -> impl Iterator<Item = (&str, &Value)> {
+    record.iter().map(|(name, value)| (name.as_str(), value))
+}
 
 /// Each file's name and bytes.
 pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
-    let mut tables: Vec<(String, Vec<Row>)> = vec![(report.command.clone(), Vec::new())];
-    for result in report.findings.results.json.iter().filter_map(Value::as_object) {
-        let keys = report.findings.keys.iter().filter_map(|&key| Some((key.to_owned(), result.get(key)?.clone())));
-        for (field, list) in result.iter().filter_map(|(field, value)| Some((field, value.as_array()?))) {
-            let name = format!("{}_{field}", report.command);
-            let table = tables.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
-                tables.push((name, Vec::new()));
-                tables.len() - 1
-            });
-            let rows = list.iter().enumerate().map(|(index, item)| {
-                let numbered = || Row::from_iter([("index".to_owned(), index.into()), (field.clone(), item.clone())]);
-                keys.clone().chain(item.as_object().cloned().unwrap_or_else(numbered)).collect()
-            });
-            tables[table].1.extend(rows);
+    let mut sheets = vec![Sheet { name: report.command.clone(), ..Sheet::default() }];
+    for result in report.findings.results.json() {
+        let Value::Object(result) = result else { continue };
+        let keys: Vec<_> = report.findings.keys.iter().filter_map(|&key| Some((key, result.get(key)?))).collect();
+        for (field, list) in fields(&result).filter_map(|(field, value)| Some((field, value.as_array()?))) {
+            let sheet = Sheet::named(&mut sheets, format!("{}_{field}", report.command));
+            for (index, item) in list.iter().enumerate() {
+                match item.as_object() {
+                    Some(item) => sheet.add(keys.iter().copied().chain(fields(item))),
+                    None => sheet.add(keys.iter().copied().chain([("index", &index.into()), (field, item)])),
+                }
+            }
         }
-        tables[0].1.push(
-            result
-                .iter()
-                .filter(|(_, value)| !value.is_array())
-                .map(|(field, value)| (field.clone(), value.clone()))
-                .collect(),
-        );
+        sheets[0].add(fields(&result).filter(|(_, value)| !value.is_array()));
     }
     if !report.findings.matrices.is_empty() {
         // The command's own name belongs to its matrix.
-        tables[0].0 += "_summary";
+        sheets[0].name += "_summary";
     }
     let small = report.findings.matrices.iter().filter(|matrix| matrix.shape.iter().all(|&len| len <= LARGEST_MATRIX));
     let matrices = small.map(|NamedMatrix { name, shape, values }| {
-        let rows = values.chunks(shape[1]).map(|row| row.iter().map(|value| format!("{value:e}")).collect());
+        let rows = values.chunks(shape[1]).map(|row| row.iter().map(|value| format!("{value:e}")));
         (format!("{name}.csv"), encode(rows))
     });
-    let filled = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
-    filled
-        .map(|(name, rows)| (format!("{name}.csv"), with_header(&rows, later_columns(&report.command))))
-        .chain(matrices)
-        .collect()
-}
-
-fn with_header(rows: &[Row], later_columns: &str) -> Vec<u8> {
-    let fields: Row = rows.iter().flat_map(|row| row.keys()).map(|field| (field.clone(), Value::Null)).collect();
-    let mut header: Vec<String> = fields.keys().cloned().collect();
-    header.sort_by_key(|field| later_columns.split(' ').position(|later| later == field));
-    let body = rows.iter().map(|row| header.iter().map(|field| cell(row.get(field).unwrap_or(&Value::Null))).collect());
-    encode([header.clone()].into_iter().chain(body))
+    let filled = sheets.into_iter().filter(|sheet| !sheet.rows.is_empty());
+    filled.map(|sheet| sheet.encode(later_columns(&report.command))).chain(matrices).collect()
 }
 
 fn cell(value: &Value) -> String {
@@ -84,7 +111,7 @@ fn cell(value: &Value) -> String {
     }
 }
 
-fn encode(rows: impl Iterator<Item = Vec<String>>) -> Vec<u8> {
+fn encode(rows: impl Iterator<Item = impl IntoIterator<Item = impl AsRef<[u8]>>>) -> Vec<u8> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     rows.for_each(|row| writer.write_record(row).expect("rows of one length go into memory"));
     writer.into_inner().expect("memory takes every byte")

@@ -1,5 +1,6 @@
 //! Writes a report's files, each whole or not at all.
 
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -24,8 +25,15 @@ pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> 
 
 /// Every file but `report.json` has a name that starts with the command's.
 pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> Result<()> {
-    write_atomically(&folder.join(REPORT_FILE), report.to_json().as_bytes())?;
-    for (name, bytes) in csv::tables(report) {
+    let write_json = || {
+        fill_atomically(&folder.join(REPORT_FILE), |file| {
+            let mut out = BufWriter::new(file);
+            report.write_json(&mut out).and_then(|()| out.flush())
+        })
+    };
+    let (written, tables) = rayon::join(write_json, || csv::tables(report));
+    written?;
+    for (name, bytes) in tables {
         write_atomically(&folder.join(name), &bytes)?;
     }
     for NamedMatrix { name, shape, values } in &report.findings.matrices {

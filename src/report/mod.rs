@@ -3,19 +3,19 @@
 pub mod figure_options;
 mod numbers;
 pub mod plot;
+mod results;
 pub mod summary;
 
-use std::any::Any;
-use std::fmt;
+use std::io;
 use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::backend::DeviceInfo;
 pub use numbers::{as_typed, brief, duration, with_error};
+use results::Results;
 use summary::{Column, Summary};
 
 pub const REPORT_FILE: &str = "report.json";
@@ -58,27 +58,6 @@ impl<'a> Record<'a> {
     }
 }
 
-/// A command's results as its own structs, and as the JSON that they serialise to.
-#[derive(Clone)]
-pub struct Results {
-    typed: Arc<dyn Any + Send + Sync + RefUnwindSafe>,
-    pub json: Vec<Value>,
-}
-
-impl Results {
-    /// `None` if they are of another type.
-    pub fn of<T: 'static>(&self) -> Option<&[T]> {
-        let typed: &dyn Any = &*self.typed;
-        typed.downcast_ref::<Vec<T>>().map(Vec::as_slice)
-    }
-}
-
-impl fmt::Debug for Results {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.json.fmt(out)
-    }
-}
-
 /// The part of a report that an experiment fills in.
 #[derive(Clone, Debug)]
 pub struct Findings {
@@ -109,7 +88,7 @@ impl Findings {
     pub fn new<T: Serialize + Send + Sync + RefUnwindSafe + 'static>(results: Vec<T>, columns: &[Column<T>]) -> Self {
         Self {
             summary: Summary::new(&results, columns),
-            results: Results { json: results.iter().map(|result| json!(result)).collect(), typed: Arc::new(results) },
+            results: Results::new(results),
             keys: &[],
             lead: Vec::new(),
             notes: Vec::new(),
@@ -163,7 +142,7 @@ struct Document<'a> {
     notes: &'a [String],
     #[serde(flatten)]
     completeness: &'a Option<Completeness>,
-    results: &'a [Value],
+    results: &'a Results,
 }
 
 impl Report {
@@ -174,7 +153,7 @@ impl Report {
 
     /// The entries of the report's `results`.
     pub fn results(&self) -> Vec<Record<'_>> {
-        self.findings.results.json.iter().map(Record).collect()
+        self.findings.results.all_json().iter().map(Record).collect()
     }
 
     /// What a reader of the results should know.
@@ -215,6 +194,12 @@ impl Report {
 
     /// The text of `report.json`.
     pub fn to_json(&self) -> String {
+        let mut text = Vec::new();
+        self.write_json(&mut text).expect("memory takes every byte");
+        String::from_utf8(text).expect("JSON is UTF-8")
+    }
+
+    pub(crate) fn write_json(&self, out: &mut impl io::Write) -> io::Result<()> {
         let document = Document {
             format: FORMAT,
             command: &self.command,
@@ -224,8 +209,9 @@ impl Report {
             warnings: &self.findings.warnings,
             notes: &self.notes().concat(),
             completeness: &self.completeness,
-            results: &self.findings.results.json,
+            results: &self.findings.results,
         };
-        format!("{:#}\n", json!(document))
+        serde_json::to_writer_pretty(&mut *out, &document)?;
+        out.write_all(b"\n")
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, require};
 use crate::setting::IMAGES;
+use crate::shell::quoted_path;
 use crate::{Input, ReadOptions, Ridge};
 
 const FASHION_MNIST: [&str; 10] =
@@ -56,8 +57,8 @@ impl Images {
     pub fn flags(&self) -> Vec<String> {
         let [first, second] = self.classes;
         let mut flags =
-            vec!["--inputs".into(), self.inputs.display().to_string(), "--classes".into(), format!("{first},{second}")];
-        flags.extend(self.labels.iter().flat_map(|labels| ["--labels".into(), labels.display().to_string()]));
+            vec!["--inputs".into(), quoted_path(&self.inputs), "--classes".into(), format!("{first},{second}")];
+        flags.extend(self.labels.iter().flat_map(|labels| ["--labels".into(), quoted_path(labels)]));
         flags
     }
 }

@@ -14,6 +14,7 @@ use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::output::files::write_figure;
 use crate::report::{Report, duration};
 use crate::setting::{CLASSES, IMAGES, LABELS, OUT};
+use crate::shell::{quoted_path, quoted_word};
 use crate::{Destination, Event, Model, Ridge, RunOptions};
 pub use claims::claim::Claim;
 pub use claims::verdict::Verdict;
@@ -116,13 +117,13 @@ impl Reproduce {
         found: &mut Reproduction,
     ) -> Result<()> {
         let (figure, out) = (recipe.name, folder.map(|folder| folder.join(recipe.name)));
-        let mut words: Vec<String> = format!("widetail {}", recipe.command).split(' ').map(String::from).collect();
+        let mut words: Vec<String> = format!("widetail {}", recipe.command).split(' ').map(quoted_word).collect();
         if let (Some(images), Run::Ridge(ridge, _)) = (images, &mut recipe.run) {
             images.add_to(ridge);
             words.extend(images.flags());
         }
-        words.extend(out.iter().flat_map(|out| ["--out".into(), out.display().to_string()]));
-        let command = words.iter().map(|word| shell_quoted(word)).collect::<Vec<_>>().join(" ");
+        words.extend(out.iter().flat_map(|out| ["--out".into(), quoted_path(out)]));
+        let command = words.join(" ");
         options.tell(Event::Figure { name: figure, command: &command });
         found.commands.push(Command { figure, command });
 
@@ -178,9 +179,4 @@ fn probe(options: &RunOptions) -> Result<f64> {
     silent.out = Destination::Memory;
     silent.observe(|_| ());
     ridge.run(&silent).map(|_| started.elapsed().as_secs_f64() / TRIALS as f64)
-}
-
-fn shell_quoted(word: &str) -> String {
-    let plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./,:".contains(letter));
-    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

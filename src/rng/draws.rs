@@ -42,8 +42,8 @@ pub enum Precision {
 
 /// Words below this are refined with 32 more bits, which takes normals out to 9.4σ.
 pub const REFINE_BELOW: u32 = 1 << 16;
-const WORD_STEP: f32 = 1.0 / 4_294_967_296.0;
-const SIGN: u32 = 1 << 31;
+pub(super) const WORD_STEP: f32 = 1.0 / 4_294_967_296.0;
+pub(super) const SIGN: u32 = 1 << 31;
 
 /// A band of the radial variable E = R²/2, drawn as `start − ln(floor + span · u)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,7 +106,7 @@ impl Draws {
                 WeightLaw::Laplace => 1,
                 _ => continue,
             };
-            if vectorized!(simd => uniforms(simd, &words[..len], shift, &mut values[..len])) {
+            if uniforms(&words[..len], shift, &mut values[..len]) {
                 for at in (0..len).filter(|&at| words[at] << shift < REFINE_BELOW) {
                     values[at] = refined_uniform(words[at] << shift, extra(word, at), shift);
                 }
@@ -115,7 +115,7 @@ impl Draws {
         if recipe.law == WeightLaw::Gaussian {
             let [first, second, third, fourth] = &mut self.values;
             for (angles, cosines, sines) in [(&self.words[1], first, second), (&self.words[3], third, fourth)] {
-                vectorized!(simd => box_muller(simd, recipe.band, &angles[..len], &mut cosines[..len], &mut sines[..len]));
+                box_muller(recipe.band, &angles[..len], &mut cosines[..len], &mut sines[..len]);
             }
         } else {
             for (words, values) in self.words.iter().zip(&mut self.values) {
@@ -132,7 +132,16 @@ impl Draws {
 
 /// Uniforms in (0, 1] from the words less their top `shift` bits. Says if any needs refining.
 #[inline(always)]
-fn uniforms<S: Simd>(simd: S, words: &[u32], shift: u32, out: &mut [f32]) -> bool {
+fn uniforms(words: &[u32], shift: u32, out: &mut [f32]) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(skylake) = super::skylake::Skylake::chosen() {
+        return skylake.uniforms(words, shift, out);
+    }
+    vectorized!(simd => uniforms_with(simd, words, shift, out))
+}
+
+#[inline(always)]
+fn uniforms_with<S: Simd>(simd: S, words: &[u32], shift: u32, out: &mut [f32]) -> bool {
     let mut least = Words::splat(simd, u32::MAX);
     for (words, out) in words.as_chunks::<LANES>().0.iter().zip(out.as_chunks_mut().0) {
         let word = Words::load_array_ref(simd, words) << shift;
@@ -148,7 +157,16 @@ fn refined_uniform(word: u32, extra: u32, shift: u32) -> f32 {
 
 /// `cosines` holds uniforms on entry. The angle's top bit picks the half plane.
 #[inline(always)]
-fn box_muller<S: Simd>(simd: S, band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
+fn box_muller(band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(skylake) = super::skylake::Skylake::chosen() {
+        return skylake.box_muller(band, angles, cosines, sines);
+    }
+    vectorized!(simd => box_muller_with(simd, band, angles, cosines, sines))
+}
+
+#[inline(always)]
+fn box_muller_with<S: Simd>(simd: S, band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
     // Two short loops keep more vectors in flight than one long chain of dependent steps.
     for radius in cosines.as_chunks_mut::<LANES>().0 {
         let uniform = Floats::load_array_ref(simd, radius).mul_add(band.span, band.floor);

@@ -5,3 +5,5 @@ pub mod draws;
 pub mod host;
 pub mod philox;
 pub mod plain;
+#[cfg(target_arch = "x86_64")]
+mod skylake;

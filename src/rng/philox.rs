@@ -8,7 +8,7 @@ use crate::math::lanes::{LANES, Tile, Words, vectorized};
 
 pub const MULTIPLIERS: [u32; 2] = [0xd251_1f53, 0xcd9e_8d57];
 pub const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
-const ROUNDS: usize = 10;
+pub(super) const ROUNDS: usize = 10;
 const LOW: u64 = 0xffff_ffff;
 
 /// Counter, key and output, across the 2³² boundary too. Every device must reproduce them.
@@ -21,7 +21,7 @@ pub const KNOWN_ANSWERS: [(Counter, Key, [u32; 4]); 5] = [
 ];
 
 #[inline(always)]
-fn round_key(key: Key, round: usize) -> Key {
+pub(super) fn round_key(key: Key, round: usize) -> Key {
     [0, 1].map(|half| key[half].wrapping_add(KEY_STEPS[half].wrapping_mul(round as u32)))
 }
 
@@ -38,6 +38,10 @@ pub fn philox(mut c: Counter, key: Key) -> [u32; 4] {
 
 /// Fills at least `vectors` vectors of the four output words for the counters of a walk.
 pub fn fill(key: Key, walk: &Walk, vectors: usize, out: &mut [Tile<u32>; 4]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(skylake) = super::skylake::Skylake::chosen() {
+        return skylake.fill(key, walk, vectors, out);
+    }
     vectorized!(simd => fill_with(simd, key, walk, vectors, out));
 }
 

@@ -20,6 +20,7 @@ pub fn sample_aside<T: Tally + Default>(
     what: &'static str,
     devices: &mut Devices<'_>,
 ) -> Result<T> {
+    devices.allow_for(job)?;
     let phase = devices.options.watch.begin(what, (units.end - units.start) as usize);
     // The loop goes on from what is done, so the units before these count as done.
     let mut coverage = Coverage::new(None);

@@ -1,7 +1,8 @@
 //! Which units are done, and on which device. Each shard is done from its start onwards, so this
 //! does not grow with the samples.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use serde::{Deserialize, Serialize};
 
@@ -69,17 +70,10 @@ impl Coverage {
         })
     }
 
-    /// Up to `most` further blocks of the shard that is furthest behind, with that shard.
-    pub fn next_batch(&self, end: u64, block_len: u64, most: u64) -> Option<(u64, Batch)> {
-        let shard = self.unfinished(end, block_len).min_by_key(|&shard| self.frontier(shard))?;
-        let start = self.frontier(shard);
-        let first = start / block_len + (shard + self.shards - start / block_len % self.shards) % self.shards;
-        let blocks = (end.div_ceil(block_len) - first).div_ceil(self.shards).min(most);
-        let last = first + (blocks - 1) * self.shards;
-        Some((
-            shard,
-            Batch { block_len, first, stride: self.shards, blocks, within: start..end.min((last + 1) * block_len) },
-        ))
+    /// What is left to do below `end`.
+    pub fn backlog(&self, end: u64, block_len: u64) -> Backlog {
+        let behind = self.unfinished(end, block_len).map(|shard| Reverse((self.frontier(shard), shard))).collect();
+        Backlog { shards: self.shards, end, block_len, behind }
     }
 
     pub fn record(&mut self, shard: u64, batch: &Batch, device: DeviceInfo) {
@@ -107,6 +101,29 @@ impl Coverage {
             devices.extend((!devices.contains(&stretch.device)).then(|| stretch.device.clone()));
             devices
         })
+    }
+}
+
+/// Hands out the unfinished blocks, in a time that hardly grows with the shards.
+pub struct Backlog {
+    shards: u64,
+    end: u64,
+    block_len: u64,
+    /// Each unfinished shard, after its frontier.
+    behind: BinaryHeap<Reverse<(u64, u64)>>,
+}
+
+impl Backlog {
+    /// Up to `most` further blocks of the shard that is furthest behind, with that shard.
+    pub fn next_batch(&mut self, most: u64) -> Option<(u64, Batch)> {
+        let (Reverse((start, shard)), Self { shards, end, block_len, .. }) = (self.behind.pop()?, &*self);
+        let (shards, end, block_len) = (*shards, *end, *block_len);
+        let first = start / block_len + (shard + shards - start / block_len % shards) % shards;
+        let left = (end.div_ceil(block_len) - first).div_ceil(shards);
+        let blocks = left.min(most);
+        let reached = end.min((first + (blocks - 1) * shards + 1) * block_len);
+        self.behind.extend((blocks < left).then_some(Reverse((reached, shard))));
+        Some((shard, Batch { block_len, first, stride: shards, blocks, within: start..reached }))
     }
 }
 
@@ -141,7 +158,8 @@ mod tests {
                 let (mut coverage, mut end, before) = (Coverage::new(Shard::new(index, shards).ok()), 0, seen.len());
                 for &(more, most) in &steps {
                     end += more;
-                    while let Some((shard, batch)) = coverage.next_batch(end, block_len, most) {
+                    let mut backlog = coverage.backlog(end, block_len);
+                    while let Some((shard, batch)) = backlog.next_batch(most) {
                         seen.extend((0..batch.blocks).flat_map(|nth| batch.units(nth)));
                         coverage.record(shard, &batch, crate::backend::cpu::info());
                     }

@@ -1,13 +1,20 @@
 //! The devices that one run holds, and what has gone wrong with them.
 
+use std::time::{Duration, Instant};
+
 use super::engine::Card;
 use super::options::RunOptions;
+use crate::backend::batch::BatchJob;
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::gpu::{Adapter, Gpu};
+use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, adapters};
 use crate::compute::probe::check_generator;
 use crate::error::{Error, Result, require};
-use crate::setting::DEVICE;
+use crate::setting::{BACKEND, DEVICE, SIGMA};
+
+/// How long a card may be away while its driver resets it.
+const RESET_TIME: Duration = Duration::from_secs(5);
 
 /// When this is dropped, a sound GPU goes back to the options' engine.
 pub struct Devices<'a> {
@@ -26,14 +33,9 @@ pub fn open_checked(adapter: &Adapter) -> Result<Gpu> {
     check_generator(Some(&gpu)).map(|()| gpu)
 }
 
-/// The adapter that the options ask for, or `None` for the CPU.
-fn choose(options: &RunOptions) -> Result<Option<Adapter>> {
-    let insist = options.backend == Backend::Gpu || options.device.is_some();
-    match adapters::choose(options.device.as_deref()) {
-        Ok(adapter) if insist || !adapters::describe(&adapter).software => Ok(Some(adapter)),
-        Err(error) if insist => Err(error),
-        _ => Ok(None),
-    }
+/// Whether the options name a GPU or its backend, and so accept a software adapter.
+fn insists(options: &RunOptions) -> bool {
+    options.backend == Backend::Gpu || options.device.is_some()
 }
 
 impl<'a> Devices<'a> {
@@ -65,9 +67,16 @@ impl<'a> Devices<'a> {
         if let Some(card) = options.engine.take_card(&(options.backend, options.device.clone())) {
             return Ok((card, None));
         }
-        let Some(adapter) = choose(options)? else { return Ok((None, None)) };
+        let grant = Grant::of_this_task();
+        let (adapter, identity) = match adapters::choose(options.device.as_deref(), grant.as_ref()) {
+            Ok((adapter, _)) if !insists(options) && adapters::describe(&adapter).software => return Ok((None, None)),
+            Ok(found) => found,
+            Err(error) if insists(options) => return Err(error),
+            // Having no GPU is ordinary, unless one has been paid for.
+            Err(error) => return Ok((None, grant.map(|_| error))),
+        };
         match open_checked(&adapter) {
-            Ok(gpu) => Ok((Some(Card { adapter, gpu }), None)),
+            Ok(gpu) => Ok((Some(Card { identity, gpu }), None)),
             Err(failure) if options.backend == Backend::Auto => Ok((None, Some(failure))),
             Err(failure) => Err(failure),
         }
@@ -81,10 +90,32 @@ impl<'a> Devices<'a> {
         Device { cpu: self.cpu, gpu: self.gpu(), stop: &self.options.stop }
     }
 
-    /// Replaces the GPU with a freshly opened one, since a lost device never recovers.
+    /// Replaces the GPU with a freshly opened one, since a lost device never recovers. If that fails there is none.
+    ///
+    /// DirectX 12 hands back a removed device for as long as anything holds it, and its adapters do. So all is let go
+    /// first, and the cards are enumerated again.
     pub fn reopen(&mut self) -> Result<()> {
-        if let Some(card) = &mut self.card {
-            card.gpu = open_checked(&card.adapter)?;
+        let Some(Card { identity, gpu }) = self.card.take() else { return Ok(()) };
+        drop(gpu);
+        let (started, open) = (Instant::now(), || identity.find().and_then(|adapter| open_checked(&adapter)));
+        let mut opened = open();
+        while opened.is_err() && started.elapsed() < RESET_TIME && self.device().check_stop().is_ok() {
+            std::thread::sleep(RESET_TIME / 20);
+            opened = open();
+        }
+        self.card = Some(Card { gpu: opened?, identity });
+        Ok(())
+    }
+
+    /// Moves to the CPU, or refuses, if a GPU could get this job wrong.
+    pub fn allow_for(&mut self, job: &impl BatchJob) -> Result<()> {
+        if self.card.is_some() && job.needs_subnormals() {
+            let cause = "an activation takes values below 1e-38 here, which a GPU may flush to zero";
+            require!(
+                self.options.backend == Backend::Auto,
+                "{cause}; use {BACKEND} cpu or a larger {SIGMA}, or rewrite the activation"
+            );
+            self.fall_back(&Error::Numerical(cause.into()));
         }
         Ok(())
     }

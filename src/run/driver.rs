@@ -149,6 +149,7 @@ fn carry_on<E: Experiment>(
 ) -> Result<Finished> {
     let (watch, raised) = (&devices.options.watch, retarget(&mut run, count)?);
     let job = run.settings.job(&run.plan, &loaded.tables, watch)?;
+    devices.allow_for(&job)?;
     if let Some(folder) = folder.as_ref().filter(|_| devices.options.keep_inputs) {
         // The run comes first, so that no copy is left in a folder that nothing claims.
         run.save(&folder.path).and_then(|()| loaded.keep_in(&folder.path))?;

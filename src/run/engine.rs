@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use crate::backend::adapters::Identity;
 use crate::backend::cpu::{Cpu, available_threads};
-use crate::backend::gpu::{Adapter, Gpu};
+use crate::backend::gpu::Gpu;
 use crate::backend::{Backend, DeviceInfo};
 use crate::error::Result;
 use crate::watch::lock;
@@ -41,9 +42,9 @@ struct Idle {
 /// The backend and device that were asked for.
 pub(super) type Wish = (Backend, Option<String>);
 
-/// An open GPU, with the adapter that it can be opened from again.
+/// An open GPU, with what finds it again.
 pub(super) struct Card {
-    pub adapter: Adapter,
+    pub identity: Identity,
     pub gpu: Gpu,
 }
 

@@ -1,6 +1,7 @@
 //! `run.json`: everything needed to continue, merge or report a run. See `docs/files.md`.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -12,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::coverage::Coverage;
 use super::inputs::Source;
 use super::{Experiment, Pace};
-use crate::disk::write_atomically;
+use crate::disk::fill_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::report::Findings;
 use crate::rng::counter::STREAM_VERSION;
@@ -197,7 +198,9 @@ impl<E: Experiment> Run<E> {
             ));
         }
         let format = self.settings.format();
-        let text = format!("{{\"format\":{format},\"sha256\":\"{}\",\"run\":{body}}}\n", checksum(&body));
-        write_atomically(&folder.join(RUN_FILE), text.as_bytes())
+        let head = format!("{{\"format\":{format},\"sha256\":\"{}\",\"run\":", checksum(&body));
+        fill_atomically(&folder.join(RUN_FILE), |file| {
+            [&head[..], &body, "}\n"].into_iter().try_for_each(|part| file.write_all(part.as_bytes()))
+        })
     }
 }

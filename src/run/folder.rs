@@ -18,7 +18,7 @@ const LOCK_FILE: &str = ".lock";
 pub struct Folder {
     pub path: PathBuf,
     /// The system releases the lock when the process ends, however it ends.
-    lock: File,
+    lock: Option<File>,
     is_new: bool,
 }
 
@@ -39,13 +39,16 @@ impl Folder {
     }
 
     pub fn lock(path: &Path) -> Result<Self> {
+        // Windows cannot lock a file that is open only to append.
         let lock = File::options()
             .create(true)
-            .append(true)
+            .read(true)
+            .write(true)
+            .truncate(false)
             .open(path.join(LOCK_FILE))
             .map_err(|error| unwritable(path, &error))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), lock, is_new: false }),
+            Ok(()) => Ok(Self { path: path.into(), lock: Some(lock), is_new: false }),
             Err(TryLockError::WouldBlock) => {
                 Err(bad_input!("another process is writing to {}; wait for it, or use another {OUT}", path.display()))
             }
@@ -87,11 +90,14 @@ impl Folder {
 impl Drop for Folder {
     /// A run that was refused leaves no empty folder behind.
     fn drop(&mut self) {
-        if self.is_new && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
-            let _ = fs::remove_file(self.path.join(LOCK_FILE)).and_then(|()| fs::remove_dir(&self.path));
-        }
+        let is_unused = self.is_new && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1);
+        let is_emptied = is_unused && fs::remove_file(self.path.join(LOCK_FILE)).is_ok();
         // Closing is not enough where a forked child still has the file open.
-        let _ = self.lock.unlock();
+        let _ = self.lock.take().map(|lock| lock.unlock());
+        // Windows and NFS keep a removed file in its folder until it is closed.
+        if is_emptied {
+            let _ = fs::remove_dir(&self.path);
+        }
     }
 }
 

@@ -31,6 +31,9 @@ enum Origin {
 pub struct Source {
     pub sha256: String,
     path: Option<String>,
+    /// In its place, for a Unix path that is not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    path_bytes: Option<Vec<u8>>,
     /// If the run's folder holds a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept: Option<Kept>,
@@ -85,8 +88,16 @@ impl From<Table> for Input {
 }
 
 impl Source {
+    fn path(&self) -> Option<PathBuf> {
+        #[cfg(unix)]
+        if let Some(bytes) = &self.path_bytes {
+            return Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into());
+        }
+        self.path.as_ref().map(PathBuf::from)
+    }
+
     /// An earlier release may have guessed where this one asks. The hash then gives the answer.
-    fn options_that_give_its_table(&self, path: &str) -> ReadOptions {
+    fn options_that_give_its_table(&self, path: &Path) -> ReadOptions {
         let answers = [None, Some(false), Some(true)];
         let all = answers.into_iter().flat_map(|decimal_comma| {
             answers
@@ -101,7 +112,7 @@ impl Source {
             ..own.clone()
         });
         let is_right = |options: &ReadOptions| {
-            read_path(path.as_ref(), options).is_ok_and(|table| !table.is_text() || table.fingerprint() == self.sha256)
+            read_path(path, options).is_ok_and(|table| !table.is_text() || table.fingerprint() == self.sha256)
         };
         tries.find(is_right).unwrap_or_else(|| own.clone())
     }
@@ -126,7 +137,7 @@ impl Loaded {
                 (Arc::new(read_stream(&mut std::io::stdin(), name, options)?), Some(name.into()), None, options.clone())
             }
             Origin::File(path, options) => {
-                let whole_path = std::path::absolute(path).ok().and_then(|path| path.to_str().map(String::from));
+                let whole_path = std::path::absolute(path).ok();
                 (Arc::new(read_path(path, options)?), Some(path.display().to_string()), whole_path, options.clone())
             }
         };
@@ -135,7 +146,10 @@ impl Loaded {
         self.sources.push(Source {
             sha256: table.fingerprint(),
             kept: (run.keep_inputs && path.is_none()).then(|| Kept::of(&table)),
-            path,
+            path: path.as_ref().and_then(|path| path.to_str()).map(String::from),
+            path_bytes: path
+                .filter(|path| path.to_str().is_none())
+                .map(|path| path.into_os_string().into_encoded_bytes()),
             options,
             is_settled: true,
             notes: (!table.skipped.is_empty())
@@ -152,7 +166,7 @@ impl Loaded {
     pub fn is_cut_from(&self, stored: &[Source]) -> bool {
         let is_cut = self.tables.first().is_some_and(|table| table.rows() < table.rows_in_file);
         let is_same = |(now, then): (&Source, &Source)| {
-            now.path.is_some() && now.path == then.path && now.options.array == then.options.array
+            now.path().is_some() && now.path() == then.path() && now.options.array == then.options.array
         };
         is_cut
             && stored.len() == self.sources.len()
@@ -171,9 +185,9 @@ impl Loaded {
         let remedy = format!("to continue from another copy, repeat the run's own command with the same {OUT}");
         let mut loaded = Self::default();
         for (nth, then) in sources.iter().enumerate() {
-            let (input, path) = match (&then.kept, &then.path) {
+            let (input, path) = match (&then.kept, then.path()) {
                 (Some(kept), _) => (kept.read(folder, nth).map(Input::from), kept::files(folder, nth)[0].clone()),
-                (None, Some(path)) => (Ok(Input::file(path, then.options_that_give_its_table(path))), path.into()),
+                (None, Some(path)) => (Ok(Input::file(&path, then.options_that_give_its_table(&path))), path),
                 (None, None) => return Err(bad_input!("this run's data did not come from a file; {remedy}")),
             };
             input

@@ -19,6 +19,9 @@ const REHEARSAL_SHARE: f64 = 0.2;
 const REPORT_SHARE: f64 = 0.3;
 /// A report may take this long past the time allowed.
 const FREE_REPORT: Duration = Duration::from_millis(500);
+/// A run file that takes longer than this to save is saved less often, so that sampling gets this many times as long.
+const SLOW_SAVE: Duration = Duration::from_millis(250);
+const WORK_FOR_A_SAVE: u32 = 9;
 
 /// Samples more of a run. Whatever was finished is saved, even when an error follows.
 pub fn sample_run<E: Experiment>(
@@ -28,7 +31,9 @@ pub fn sample_run<E: Experiment>(
     devices: &mut Devices<'_>,
 ) -> Result<()> {
     let options = devices.options;
-    let mut keeper = Keeper { run, folder, options, saved: Instant::now(), for_report: None };
+    let block_len = run.pace.block_len;
+    let (done, due) = (run.coverage.done(block_len), run.target.map(|_| run.coverage.due(run.end(), block_len)));
+    let mut keeper = Keeper { run, folder, options, done, due, saved: None, for_report: None };
     keeper.save()?;
     keeper.tell_progress();
     let outcome = sampling::sample(&mut keeper, job, devices);
@@ -46,21 +51,34 @@ struct Keeper<'a, E: Experiment> {
     run: &'a mut Run<E>,
     folder: Option<&'a Path>,
     options: &'a RunOptions,
-    saved: Instant,
+    /// The units that the run holds, and will hold. Counting them afresh takes a look at every shard.
+    done: u64,
+    due: Option<u64>,
+    saved: Option<Save>,
     /// The time kept back for the report's exact values, once they have been timed.
     for_report: Option<Duration>,
 }
 
+#[derive(Clone, Copy)]
+struct Save {
+    ended: Instant,
+    took: Duration,
+    done: u64,
+}
+
 impl<E: Experiment> Keeper<'_, E> {
     fn tell_progress(&self) {
-        let Run { coverage, pace, target, .. } = &*self.run;
-        let counted = |units: u64| units as f64 / pace.units_each as f64;
-        let total = target.map(|_| counted(coverage.due(self.run.end(), pace.block_len)));
-        self.options.tell(Event::Progress {
-            done: counted(coverage.done(pace.block_len)),
-            total,
-            counted: E::COUNTED.name,
-        });
+        let counted = |units: u64| units as f64 / self.run.pace.units_each as f64;
+        let (done, total) = (counted(self.done), self.due.map(counted));
+        self.options.tell(Event::Progress { done, total, counted: E::COUNTED.name });
+    }
+
+    fn save_is_due(&self, batch_took: Duration) -> bool {
+        self.saved.is_none_or(|Save { ended, took, .. }| {
+            // The next long batch may be ended from outside, and nothing finished should go with it.
+            let is_wanted = ended.elapsed() >= self.options.checkpoint || batch_took >= Duration::from_secs(1);
+            is_wanted && (took < SLOW_SAVE || ended.elapsed() >= WORK_FOR_A_SAVE * took)
+        })
     }
 
     /// A tenth of the way through the time, the tally is full enough to show what a report will cost.
@@ -106,8 +124,9 @@ impl<E: Experiment> Ledger for Keeper<'_, E> {
         self.run.tally.merge(&tally);
         self.run.coverage.record(shard, &batch, device);
         self.run.seconds += took.as_secs_f64();
-        // The next long batch may be ended from outside, and nothing finished should go with it.
-        if self.saved.elapsed() >= self.options.checkpoint || took >= Duration::from_secs(1) {
+        let share = |end: u64| self.run.coverage.share(shard, end, batch.block_len);
+        self.done += share(batch.within.end) - share(batch.within.start);
+        if self.save_is_due(took) {
             self.save()?;
         }
         if let Some(time) = self.options.time.filter(|&time| self.rehearsal_is_due(time)) {
@@ -118,8 +137,11 @@ impl<E: Experiment> Ledger for Keeper<'_, E> {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.folder.map_or(Ok(()), |folder| self.run.save(folder))?;
-        self.saved = Instant::now();
+        if self.saved.is_none_or(|save| save.done != self.done) {
+            let started = Instant::now();
+            self.folder.map_or(Ok(()), |folder| self.run.save(folder))?;
+            self.saved = Some(Save { ended: Instant::now(), took: started.elapsed(), done: self.done });
+        }
         Ok(())
     }
 }

@@ -98,8 +98,7 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
     /// Samples until there is nothing more to do, or something fails.
     fn sample_on(&mut self, device: Device<'_>) -> Result<()> {
         let (block_len, end, job) = (self.ledger.pace().block_len, self.ledger.end(), self.job);
-        // What will be done once the batches in flight are.
-        let mut planned = self.ledger.coverage().clone();
+        let mut backlog = self.ledger.coverage().backlog(end, block_len);
         let (mut in_flight, mut last_finished) = (VecDeque::new(), Instant::now());
         loop {
             let steady_gpu = device.gpu.is_some() && self.sizer.is_steady();
@@ -112,11 +111,10 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
             while in_flight.len() <= usize::from(overlap)
                 && (self.latest == 0 || !self.ledger.time_left().is_zero())
                 && !device.stop.load(Ordering::Relaxed)
-                && let Some((shard, batch)) = planned.next_batch(end, block_len, self.sizer.blocks)
+                && let Some((shard, batch)) = backlog.next_batch(self.sizer.blocks)
             {
                 #[cfg(test)]
                 self.options.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
-                planned.record(shard, &batch, device.info());
                 self.latest = batch.blocks;
                 let started = Instant::now();
                 in_flight.push_back(InFlight { tally: job.submit(device, &batch)?, shard, batch, started });
@@ -137,7 +135,7 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
         let gpu_rate = 1e6 / self.sizer.time_for(1_000_000).as_secs_f64();
         let blocks_left = (coverage.due(end, block_len) - coverage.done(block_len)) as f64 / block_len as f64;
         let seconds_left = (blocks_left / gpu_rate).min(self.ledger.time_left().as_secs_f64());
-        let next = |blocks: u64| coverage.next_batch(end, block_len, blocks).map(|(_, batch)| batch);
+        let next = |blocks: u64| coverage.backlog(end, block_len).next_batch(blocks).map(|(_, batch)| batch);
         if let Some(ratio) = race::cpu_lead(self.job, device, next, gpu_rate, seconds_left) {
             let name = device.info().name;
             self.options.note(&format!(

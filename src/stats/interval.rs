@@ -12,8 +12,15 @@ const EXACT_UP_TO: u64 = 200;
 
 /// The standard errors on each side of the 95% interval for a mean of this many trials.
 pub fn student_95(trials: f64) -> f64 {
-    let student = StudentsT::new(0.0, 1.0, trials - 1.0).ok().filter(|_| trials < 10_000.0);
-    student.map_or(Z_95, |law| law.inverse_cdf(0.975))
+    thread_local! {
+        /// A sweep asks for the same one for each of its results, and it is found by bisection.
+        static LAST: std::cell::Cell<[f64; 2]> = const { std::cell::Cell::new([f64::NAN; 2]) };
+    }
+    if LAST.get()[0] != trials {
+        let student = StudentsT::new(0.0, 1.0, trials - 1.0).ok().filter(|_| trials < 10_000.0);
+        LAST.set([trials, student.map_or(Z_95, |law| law.inverse_cdf(0.975))]);
+    }
+    LAST.get()[1]
 }
 
 /// The 95% interval for a probability, from `hits` in `trials`.

@@ -53,6 +53,7 @@ fn bad_input_gets_one_line_and_status_2_and_leaves_nothing() {
         ("width --stat operator --inputs tall.csv", "GiB of memory"),
         ("kernel --inputs tall.csv", "GiB of memory"),
         ("ridge --alpha 0,1.1", "--alpha must be from -1 to 1"),
+        ("ridge --theory --features 2049", "--theory is for up to 2048 --features"),
         ("ridge --theta -1", "--theta must be from 0"),
         ("ridge --spike 3:0.8 --spike 2:0.8", "squared alphas"),
         ("ridge --model rfn", "did you mean 'rfm'"),

@@ -10,6 +10,7 @@ mod deep_tail;
 mod kernel;
 mod labelled;
 mod library;
+mod machines;
 mod patience;
 mod ridge;
 mod stored_runs;

@@ -6,7 +6,6 @@ use bytemuck::Pod;
 use wgpu::{BufferUsages, DeviceType};
 
 use super::Gpu;
-use crate::backend::cpu;
 use crate::error::Result;
 
 const MIB: u64 = 1 << 20;
@@ -60,7 +59,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(device_type: DeviceType) -> Self {
-        let shared_with_host = (cpu::memory() as u64 / 16).min(1024 * MIB);
+        let shared_with_host = (crate::memory::allowed() as u64 / 16).min(1024 * MIB);
         Self {
             buffers: Vec::new(),
             budget: if device_type == DeviceType::DiscreteGpu { 8192 * MIB } else { shared_with_host },

@@ -13,7 +13,7 @@ mod tests;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
 pub use memory::Buffer;
@@ -68,22 +68,29 @@ pub struct Gpu {
     stuck: AtomicBool,
     /// Set once a stop has left work unfinished.
     abandoned: AtomicBool,
+    residents: Mutex<Vec<Weak<dyn resident::Evict>>>,
+    /// Whether its card can be opened again only once this is closed, as in DirectX 12.
+    is_exclusive: bool,
     #[cfg(test)]
     pub drop_a_group: AtomicBool,
     #[cfg(test)]
     pub lose_in_wait: AtomicBool,
+    /// Dropped after all the other fields, which tells a closing thread that it holds the last handles.
+    farewell: Option<mpsc::Sender<()>>,
 }
 
 impl Drop for Gpu {
-    /// Closing a queue waits for it without limit. So a stuck one is left open, and a busy one is
-    /// closed by a thread of its own.
+    /// Closing a queue waits for it without limit, and panics if the device is lost meanwhile. So a stuck one is left
+    /// open where that does no harm, and otherwise one that may be busy is closed by a thread of its own.
     fn drop(&mut self) {
-        let handles = (self.device.clone(), self.queue.clone());
-        if *self.stuck.get_mut() {
+        lock(&self.residents).iter().filter_map(Weak::upgrade).for_each(|slot| slot.evict());
+        let (handles, is_stuck) = ((self.device.clone(), self.queue.clone()), *self.stuck.get_mut());
+        if is_stuck && !self.is_exclusive {
             std::mem::forget(handles);
-        } else if *self.abandoned.get_mut() {
-            let close = move || drop(handles.0.poll(wgpu::PollType::wait_indefinitely()).map(|_| handles));
-            drop(std::thread::Builder::new().spawn(close));
+        } else if *self.abandoned.get_mut() || (self.is_exclusive && self.healthy().is_err()) {
+            let (farewell, left) = mpsc::channel();
+            self.farewell = Some(farewell);
+            drop(std::thread::Builder::new().spawn(move || drop((left.recv(), handles))));
         }
     }
 }
@@ -115,6 +122,9 @@ impl Gpu {
             meter: Mutex::default(),
             stuck: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
+            residents: Mutex::default(),
+            is_exclusive: adapter.get_info().backend == wgpu::Backend::Dx12,
+            farewell: None,
             #[cfg(test)]
             drop_a_group: Default::default(),
             #[cfg(test)]

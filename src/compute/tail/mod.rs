@@ -71,6 +71,10 @@ pub fn block_len(weights: usize) -> u64 {
 impl BatchJob for TailJob {
     type Tally = TailTally;
 
+    fn needs_subnormals(&self) -> bool {
+        self.summands.iter().any(Summand::needs_subnormals)
+    }
+
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
         if let Some(gpu) = device.gpu {
             return gpu::submit(self, gpu, device.stop, batch, gpu::MOST_SAMPLES);

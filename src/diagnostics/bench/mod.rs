@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::gpu::{Gpu, Tuning};
+use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, DeviceInfo, adapters};
 use crate::command::perform;
 use crate::error::{Error, Result, require};
@@ -67,7 +68,7 @@ impl Bench {
         let only_gpus = self.sweep || options.backend == Backend::Gpu || options.device.is_some();
         let gpus = match options.backend {
             Backend::Cpu => Vec::new(),
-            _ if only_gpus => vec![adapters::choose(options.device.as_deref())?],
+            _ if only_gpus => vec![adapters::choose(options.device.as_deref(), Grant::of_this_task().as_ref())?.0],
             _ => adapters::all(),
         };
         let mut sheet = Sheet { bench: self, options, results: Vec::new(), notes: Vec::new(), warnings: Vec::new() };

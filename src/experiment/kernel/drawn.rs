@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::cpu::workers_for;
 use crate::backend::gpu::{Gpu, Resident};
 use crate::backend::{Device, Pending};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
@@ -13,6 +12,7 @@ use crate::compute::trials::Trials;
 use crate::error::Result;
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::Network;
+use crate::memory::workers_for;
 use crate::model::activation::Activation;
 use crate::model::points::Points;
 use crate::run::aside::sample_aside;
@@ -152,6 +152,10 @@ impl<'a> Drawing<'a> {
 
 impl BatchJob for Drawing<'_> {
     type Tally = InPlace;
+
+    fn needs_subnormals(&self) -> bool {
+        self.networks.need_subnormals()
+    }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, InPlace>> {
         if let Some(gpu) = device.gpu {

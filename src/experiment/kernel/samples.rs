@@ -1,8 +1,8 @@
 //! Many finite networks' kernels, for statistics of the caller's own.
 
 use super::Kernel;
-use crate::backend::cpu::require_memory;
 use crate::error::{Result, require};
+use crate::memory::require_memory;
 use crate::run::devices::Devices;
 use crate::run::options::{Destination, RunOptions};
 use crate::run::supervisor::on_threads;

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Sampler;
-use crate::backend::cpu::require_memory;
 use crate::compute::layer::{LayerJob, bytes_per_thread};
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::linalg::semidefinite_factor;
+use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::model::points::Points;

@@ -11,10 +11,10 @@ use super::solver::{Solver, centred, residuals};
 use super::synthetic::Spiked;
 use super::tally::{Outcome, Score};
 use crate::backend::Device;
-use crate::backend::cpu::workers_for;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
 use crate::math::sorted;
+use crate::memory::workers_for;
 use crate::rng::counter::RESERVED_INDICES;
 use crate::stats::Tally;
 

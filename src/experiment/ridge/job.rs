@@ -10,6 +10,7 @@ use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::data::table::Table;
 use crate::error::{Result, require};
+use crate::model::subnormals;
 use crate::theory::hermite::Series;
 use crate::theory::risk::{Population, Spectrum, Target};
 use crate::theory::scaled_series::{MOST_ORDERS, ScaledSeries};
@@ -75,6 +76,12 @@ impl Job {
             tuned: plan.tuned.clone(),
             linear_penalties: plan.linear_penalties.clone(),
         })
+    }
+
+    pub fn needs_subnormals(&self) -> bool {
+        let activations = self.settings.activations.iter().zip(&self.expansions);
+        let mut all = activations.chain(self.settings.data.teachers().iter().zip(&self.teachers));
+        all.any(|(phi, series)| subnormals::are_needed(phi.expr(), [[1.0, series.energy.sqrt().recip() as f32]]))
     }
 
     /// For each scene of real data, θ and α.

@@ -33,11 +33,11 @@ use std::sync::Arc;
 
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
-use crate::backend::cpu::require_memory;
 use crate::command::perform;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::sorted;
+use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
 use crate::run::inputs::{Input, Loaded};
@@ -50,6 +50,7 @@ use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
 use job::Job;
 pub use model::Model;
+use moments::THEORY_FEATURES;
 pub use phase_diagram::BOUNDARY;
 use sampler::RidgeSampler;
 pub use settings::Settings;
@@ -61,6 +62,8 @@ const LARGEST_SIDE: usize = 1 << 20;
 /// Of training rows, and of features.
 const USUAL_SIDE: usize = 500;
 const MOST_ROWS: f64 = 200_000.0;
+/// Its tally, its result, and their text while they are written.
+const BYTES_A_RESULT: f64 = 6000.0;
 /// A spike stretches some features to several standard deviations.
 const FEATURE_REACH: f64 = 20.0;
 
@@ -236,6 +239,11 @@ impl Ridge {
             "the oracles choose their own constant for one output, so they take neither {INTERCEPT} nor over two {CLASSES}"
         );
         require!(!self.theory || !self.intercept, "{THEORY} is for a fit with no {INTERCEPT}");
+        require!(
+            !self.theory || features[0] <= THEORY_FEATURES,
+            "{THEORY} is for up to {THEORY_FEATURES} {FEATURES}, not {}",
+            features[0]
+        );
         let test_samples = self.test_samples.or(self.inputs.as_ref().map(|_| USUAL_TEST_ROWS));
         let Self { theory, moment_gaps, seed, intercept, .. } = *self;
         let settings = Settings {
@@ -254,6 +262,7 @@ impl Ridge {
 
         let rows = Sweep::count_rows(&settings);
         require!(rows <= MOST_ROWS, "this sweep has {rows} results, over the limit of {MOST_ROWS}");
+        require_memory(rows * BYTES_A_RESULT, "sweep fewer values")?;
         require_memory(settings.bytes_per_trial(), &format!("use fewer {FEATURES} or {TRAIN} rows"))?;
         settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
         Ok((settings, View {}, loaded))

@@ -6,10 +6,10 @@ use super::gpu::{self, OnDevice};
 use super::job::Job;
 use super::tally::RidgeTally;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::cpu::workers_for;
 use crate::backend::gpu::Resident;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
+use crate::memory::workers_for;
 
 pub struct RidgeSampler {
     pub job: Arc<Job>,
@@ -24,6 +24,10 @@ impl RidgeSampler {
 
 impl BatchJob for RidgeSampler {
     type Tally = RidgeTally;
+
+    fn needs_subnormals(&self) -> bool {
+        self.job.needs_subnormals()
+    }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
         let job = &self.job;

@@ -1,10 +1,11 @@
 //! Sends each batch of layers to the host or to a GPU.
 
 use super::gpu::OnDevice;
-use super::job::{Job, WidthTally};
+use super::job::{Job, Kernel, WidthTally};
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Resident;
 use crate::backend::{Device, Pending};
+use crate::compute::summand::Summand;
 use crate::error::Result;
 
 pub struct WidthSampler {
@@ -20,6 +21,13 @@ impl WidthSampler {
 
 impl BatchJob for WidthSampler {
     type Tally = WidthTally;
+
+    fn needs_subnormals(&self) -> bool {
+        match &self.job.kernel {
+            Kernel::Fused(job) => job.summands.iter().any(Summand::needs_subnormals),
+            Kernel::Matrices(networks) => networks.need_subnormals(),
+        }
+    }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
         if let Some(gpu) = device.gpu {

@@ -11,7 +11,6 @@ use super::fit::Claim;
 use super::resident::OnDevice;
 use super::stacked::{Round, record_stack};
 use crate::backend::Device;
-use crate::backend::cpu::workers_for;
 use crate::backend::gpu::{Demand, Gpu, Readings, Submitted};
 use crate::compute::risk::{self, SPECTRUM_ROWS};
 use crate::compute::stack::{Fetched, bytes};
@@ -21,6 +20,7 @@ use crate::experiment::ridge::draws::Alignment;
 use crate::experiment::ridge::job::Job;
 use crate::experiment::ridge::schedule::Task;
 use crate::experiment::ridge::tally::{Errors, Outcome};
+use crate::memory::workers_for;
 use crate::theory::risk::orders_for;
 
 /// More would leave room for fewer trials, and gain nothing.

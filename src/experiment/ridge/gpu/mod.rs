@@ -18,10 +18,10 @@ use super::settings::USUAL_TEST_ROWS;
 use super::synthetic::Spiked;
 use super::tally::{Outcome, RidgeTally};
 use crate::backend::batch::Batch;
-use crate::backend::cpu::workers_for;
 use crate::backend::gpu::Gpu;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
+use crate::memory::workers_for;
 use flight::{Attempt, Order, Recording};
 pub use resident::OnDevice;
 

@@ -32,7 +32,7 @@ class Device:
     software: bool
 
 
-class Session:
+class Runtime:
     def __init__(self) -> None:
         self.engine = _native.Engine()
         self.has_loaded_drivers = False
@@ -61,10 +61,10 @@ class Session:
             warn([f"sampling on the CPU: {FORKED}"] if self.has_seen_gpu else [])
 
 
-session = Session()
-atexit.register(session.settle, patience=10)
+runtime = Runtime()
+atexit.register(runtime.settle, patience=10)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=session.after_fork)
+    os.register_at_fork(after_in_child=runtime.after_fork)
 
 
 def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _native.Outcome:
@@ -74,13 +74,13 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
         if isinstance(keywords.get(name), timedelta):
             keywords[name] = keywords[name].total_seconds()
     if "backend" in keywords and (function != "kernel" or keywords["width"] is not None):
-        session.allow_for_fork(keywords)
+        runtime.allow_for_fork(keywords)
     if any(keywords.get(name) is not None for name in ("out", "folder", "folders")):
-        session.settle(patience=60)
+        runtime.settle(patience=60)
     progress = Progress(quiet=bool(keywords.get("quiet")))
     try:
         take_arrays(keywords)
-        outcome = session.engine.run(function, keywords, progress)
+        outcome = runtime.engine.run(function, keywords, progress)
     except (ValueError, RuntimeError) as error:
         message = respelled(str(error))
         if isinstance(error, ValueError):
@@ -90,7 +90,7 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
         raise
     finally:
         progress.close()
-        session.has_seen_gpu |= session.engine.holds_gpu
+        runtime.has_seen_gpu |= runtime.engine.holds_gpu
     warn(outcome.warnings)
     return outcome
 
@@ -107,9 +107,9 @@ def devices() -> list[Device]:
     >>> widetail.devices()[-1].kind
     'cpu'
     """
-    if session.is_cut_off:
+    if runtime.is_cut_off:
         raise RuntimeError(FORKED)
-    session.has_loaded_drivers = True
+    runtime.has_loaded_drivers = True
     found = [Device(*device) for device in _native.devices()]
-    session.has_seen_gpu |= any(device.kind == "gpu" and not device.software for device in found)
+    runtime.has_seen_gpu |= any(device.kind == "gpu" and not device.software for device in found)
     return found

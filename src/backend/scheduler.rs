@@ -1,0 +1,95 @@
+//! Which GPU Slurm has granted to this task. Vulkan ignores the variables that tell CUDA.
+
+use crate::error::{Error, Result};
+
+/// Slurm's own lists, which number all the node's GPUs.
+const OF_THE_NODE: [&str; 2] = ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"];
+/// The lists that it sets for drivers, which number only those that the task's control group lets it open.
+const OF_THE_TASK: [&str; 4] =
+    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"];
+
+#[derive(Debug)]
+pub struct Grant {
+    of_the_node: Vec<String>,
+    of_the_task: Vec<String>,
+}
+
+impl Grant {
+    /// `None` outside a job, or in one with no GPU.
+    pub fn of_this_task() -> Option<Self> {
+        Self::from_variables(|name| std::env::var(name).ok())
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        variable("SLURM_JOB_ID").or_else(|| variable("SLURM_ARRAY_JOB_ID"))?;
+        let is_gpu =
+            |item: &&str| item.parse::<usize>().is_ok() || item.starts_with("GPU-") || item.starts_with("MIG-");
+        let list = |names: &[&str]| {
+            let lists = names.iter().filter_map(|name| variable(name));
+            let mut lists = lists.map(|text| text.split(',').filter(is_gpu).map(String::from).collect::<Vec<_>>());
+            lists.find(|list| !list.is_empty()).unwrap_or_default()
+        };
+        let grant = Self { of_the_node: list(&OF_THE_NODE), of_the_task: list(&OF_THE_TASK) };
+        Some(grant).filter(|grant| grant.of_the_node.len() + grant.of_the_task.len() > 0)
+    }
+
+    /// The number of its first card, among the hardware cards that can be seen.
+    pub fn card(&self, visible: usize) -> Result<usize> {
+        let number = |list: &[String]| list.first().and_then(|first| first.parse::<usize>().ok());
+        let granted = self.of_the_node.len().max(self.of_the_task.len());
+        let is_slice = self.of_the_task.first().is_some_and(|first| first.starts_with("MIG-"));
+        // With no more cards than were granted, a control group hides the others, and all are ours.
+        let place = match visible <= granted {
+            true => Some(number(&self.of_the_task).filter(|&place| place < visible).unwrap_or(0)),
+            false => number(&self.of_the_task).or_else(|| number(&self.of_the_node)),
+        };
+        place.filter(|&place| place < visible && !is_slice).ok_or_else(|| {
+            let cause = match visible {
+                _ if is_slice => "it is a MIG slice, and those have no Vulkan; ask for a whole card",
+                0 => "no driver shows it; the node may lack its Vulkan driver, and MIG slices have none",
+                _ => "it cannot be told from the node's other cards; name it as the device",
+            };
+            Error::Device(format!("Slurm granted this task a GPU that it cannot use: {cause}"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn card(of_the_node: &str, of_the_task: &str, visible: usize) -> Option<Option<usize>> {
+        let given = [("SLURM_JOB_ID", "9"), ("SLURM_JOB_GPUS", of_the_node), ("CUDA_VISIBLE_DEVICES", of_the_task)];
+        let grant =
+            Grant::from_variables(|name| given.iter().find(|(known, _)| *known == name).map(|pair| pair.1.into()));
+        grant.map(|grant| grant.card(visible).ok())
+    }
+
+    #[test]
+    fn a_task_takes_its_own_card_whether_or_not_the_others_are_hidden() {
+        for (of_the_node, of_the_task, visible, place) in [
+            ("1,3", "0,1", 2, 0),
+            ("1,3", "1", 2, 1),
+            ("1,3", "1,3", 4, 1),
+            ("3", "0", 1, 0),
+            ("1,3", "", 2, 0),
+            ("2", "", 4, 2),
+            ("2", "GPU-5e", 4, 2),
+            ("", "GPU-5e", 1, 0),
+            // The second card is the node's integrated one.
+            ("1", "0", 2, 0),
+        ] {
+            assert_eq!(card(of_the_node, of_the_task, visible), Some(Some(place)), "{of_the_node} {of_the_task}");
+        }
+    }
+
+    #[test]
+    fn a_card_that_cannot_be_found_is_an_error_and_no_card_is_no_grant() {
+        assert_eq!(
+            [card("0", "0", 0), card("0", "MIG-5e", 1), card("", "GPU-5e", 4), card("5", "5", 2)],
+            [Some(None); 4]
+        );
+        assert_eq!([card("", "NoDevFiles", 4), card("", "-1", 4)], [None; 2]);
+        assert!(Grant::from_variables(|name| (name == "CUDA_VISIBLE_DEVICES").then(|| "1".into())).is_none());
+    }
+}
