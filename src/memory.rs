@@ -80,7 +80,9 @@ pub fn room_for(bytes: f64) -> std::result::Result<(), String> {
     let digits = if there < 2.0 { 2 } else { 1 };
     match needed <= 0.9 * there {
         true => Ok(()),
-        false => Err(format!("needs about {needed:.digits$} GiB of memory, and there are {there:.digits$} GiB")),
+        false => Err(format!(
+            "needs about {needed:.digits$} GiB of memory, and there are {there:.digits$} GiB, a tenth of it kept spare"
+        )),
     }
 }
 

@@ -52,6 +52,13 @@ impl Batch {
         let start = self.block(nth) * self.block_len;
         start.max(self.within.start)..(start + self.block_len).min(self.within.end)
     }
+
+    pub fn unit_count(&self) -> u64 {
+        // Only the first block and the last can be cut.
+        let cut_from = |nth: u64| self.block_len - (self.units(nth).end - self.units(nth).start);
+        self.blocks * self.block_len
+            - (0..self.blocks).step_by(self.blocks.max(2) as usize - 1).map(cut_from).sum::<u64>()
+    }
 }
 
 /// The size of the next batch, from how long the last took.

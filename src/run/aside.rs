@@ -24,7 +24,7 @@ pub fn sample_aside<T: Tally + Default>(
     let phase = devices.options.watch.begin(what, (units.end - units.start) as usize);
     // The loop goes on from what is done, so the units before these count as done.
     let mut coverage = Coverage::new(None);
-    coverage.record(0, &Batch::covering(0..units.start, block_len), devices.device().info());
+    coverage.record(&Batch::covering(0..units.start, block_len), &devices.device().info());
     let mut aside = Aside { block_len, end: units.end, coverage, tally: T::default(), phase };
     sampling::sample(&mut aside, job, devices)?;
     if aside.coverage.furthest() == units.end { Ok(aside.tally) } else { Err(Error::Interrupted) }
@@ -59,9 +59,9 @@ impl<T: Tally> Ledger for Aside<'_, T> {
         Duration::MAX
     }
 
-    fn record(&mut self, Drawn { shard, batch, device, tally, .. }: Drawn<T>) -> Result<()> {
+    fn record(&mut self, Drawn { batch, device, tally, .. }: Drawn<T>) -> Result<()> {
         self.tally.merge(&tally);
-        self.coverage.record(shard, &batch, device);
+        self.coverage.record(&batch, &device);
         self.phase.advance((batch.within.end - batch.within.start) as usize)
     }
 

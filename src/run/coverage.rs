@@ -72,15 +72,24 @@ impl Coverage {
 
     /// What is left to do below `end`.
     pub fn backlog(&self, end: u64, block_len: u64) -> Backlog {
-        let behind = self.unfinished(end, block_len).map(|shard| Reverse((self.frontier(shard), shard))).collect();
-        Backlog { shards: self.shards, end, block_len, behind }
+        let rest = |shard: u64| {
+            let (start, shards) = (self.frontier(shard), self.shards);
+            let block = start / block_len;
+            Reverse(Rest { block: block + (shard + shards - block % shards) % shards, start })
+        };
+        Backlog { shards: self.shards, end, block_len, behind: self.unfinished(end, block_len).map(rest).collect() }
     }
 
-    pub fn record(&mut self, shard: u64, batch: &Batch, device: DeviceInfo) {
-        let stretches = self.finished.entry(shard).or_default();
-        match stretches.last_mut() {
-            Some(last) if last.device == device => last.end = batch.within.end,
-            _ => stretches.push(Stretch { start: batch.within.start, end: batch.within.end, device }),
+    /// Takes a batch of one shard's blocks, or of one block from each of several shards.
+    pub fn record(&mut self, batch: &Batch, device: &DeviceInfo) {
+        let skipped = if batch.stride == self.shards { batch.blocks.saturating_sub(1) } else { 0 };
+        for last_of_its_shard in skipped..batch.blocks {
+            let stretches = self.finished.entry(batch.block(last_of_its_shard) % self.shards).or_default();
+            let (start, end) = (stretches.last().map_or(0, |last| last.end), batch.units(last_of_its_shard).end);
+            match stretches.last_mut() {
+                Some(last) if last.device == *device => last.end = end,
+                _ => stretches.push(Stretch { start, end, device: device.clone() }),
+            }
         }
     }
 
@@ -109,21 +118,49 @@ pub struct Backlog {
     shards: u64,
     end: u64,
     block_len: u64,
-    /// Each unfinished shard, after its frontier.
-    behind: BinaryHeap<Reverse<(u64, u64)>>,
+    behind: BinaryHeap<Reverse<Rest>>,
+}
+
+/// What is left of a shard: its next block, and its frontier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rest {
+    block: u64,
+    start: u64,
 }
 
 impl Backlog {
-    /// Up to `most` further blocks of the shard that is furthest behind, with that shard.
-    pub fn next_batch(&mut self, most: u64) -> Option<(u64, Batch)> {
-        let (Reverse((start, shard)), Self { shards, end, block_len, .. }) = (self.behind.pop()?, &*self);
-        let (shards, end, block_len) = (*shards, *end, *block_len);
-        let first = start / block_len + (shard + shards - start / block_len % shards) % shards;
-        let left = (end.div_ceil(block_len) - first).div_ceil(shards);
-        let blocks = left.min(most);
-        let reached = end.min((first + (blocks - 1) * shards + 1) * block_len);
-        self.behind.extend((blocks < left).then_some(Reverse((reached, shard))));
-        Some((shard, Batch { block_len, first, stride: shards, blocks, within: start..reached }))
+    /// Up to `most` further blocks, from the first that is unfinished. They are one shard's, unless the shards are so
+    /// many and short that a block from each makes a larger batch.
+    pub fn next_batch(&mut self, most: u64) -> Option<Batch> {
+        let (Reverse(first), block_len) = (self.behind.pop()?, self.block_len);
+        let along = (self.end.div_ceil(block_len) - first.block).div_ceil(self.shards).min(most);
+        let neighbours = self.take_neighbours(first.block, if along < most { most - 1 } else { 0 });
+        let across = 1 + neighbours.len() as u64;
+        let (stride, blocks) = if across > along { (1, across) } else { (self.shards, along) };
+        let last = first.block + (blocks - 1) * stride;
+        if across > along {
+            (first.block..=last).for_each(|block| self.go_on_after(block));
+        } else {
+            self.behind.extend(neighbours);
+            self.go_on_after(last);
+        }
+        let within = first.start..self.end.min((last + 1) * block_len);
+        Some(Batch { block_len, first: first.block, stride, blocks, within })
+    }
+
+    /// The shards whose next blocks follow this one with no gap, and have not been begun.
+    fn take_neighbours(&mut self, block: u64, most: u64) -> Vec<Reverse<Rest>> {
+        let take = |wanted: u64| {
+            let fits = |Reverse(rest): &Reverse<Rest>| rest.block == wanted && rest.start <= wanted * self.block_len;
+            self.behind.peek().is_some_and(fits).then(|| self.behind.pop())?
+        };
+        (block + 1..).take(most as usize).map_while(take).collect()
+    }
+
+    fn go_on_after(&mut self, block: u64) {
+        if block + self.shards < self.end.div_ceil(self.block_len) {
+            self.behind.push(Reverse(Rest { block: block + self.shards, start: (block + 1) * self.block_len }));
+        }
     }
 }
 
@@ -141,7 +178,33 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::backend::cpu;
     use crate::testing::property_config;
+
+    /// The batches that take a coverage to `end`.
+    fn finish(coverage: &mut Coverage, end: u64, block_len: u64, most: u64) -> Vec<Batch> {
+        let mut backlog = coverage.backlog(end, block_len);
+        let batches = std::iter::from_fn(|| backlog.next_batch(most));
+        batches.inspect(|batch| coverage.record(batch, &cpu::info())).collect()
+    }
+
+    fn units_of(batches: Vec<Batch>) -> Vec<u64> {
+        let units = |batch: Batch| {
+            let units: Vec<u64> = (0..batch.blocks).flat_map(|nth| batch.units(nth)).collect();
+            assert_eq!(batch.unit_count(), units.len() as u64);
+            units
+        };
+        batches.into_iter().flat_map(units).collect()
+    }
+
+    #[test]
+    fn many_short_shards_still_fill_their_batches() {
+        let mut coverage = Coverage::new(Shard::new(0, 5000).ok());
+        finish(&mut coverage, 150_000, 10, 100);
+        coverage.only = None;
+        // Each of the three rounds has 4,999 blocks left.
+        assert_eq!(finish(&mut coverage, 150_000, 10, 100).len(), 3 * 50);
+    }
 
     proptest! {
         #![proptest_config(property_config(300))]
@@ -158,11 +221,7 @@ mod tests {
                 let (mut coverage, mut end, before) = (Coverage::new(Shard::new(index, shards).ok()), 0, seen.len());
                 for &(more, most) in &steps {
                     end += more;
-                    let mut backlog = coverage.backlog(end, block_len);
-                    while let Some((shard, batch)) = backlog.next_batch(most) {
-                        seen.extend((0..batch.blocks).flat_map(|nth| batch.units(nth)));
-                        coverage.record(shard, &batch, crate::backend::cpu::info());
-                    }
+                    seen.extend(units_of(finish(&mut coverage, end, block_len, most)));
                 }
                 prop_assert!(seen[before..].iter().all(|unit| unit / block_len % shards == index));
                 prop_assert_eq!(coverage.done(block_len), (seen.len() - before) as u64);
@@ -170,6 +229,29 @@ mod tests {
             }
             seen.sort_unstable();
             prop_assert_eq!(seen, (0..total).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_merge_of_uneven_shards_resumes_to_each_unit_once(
+            reaches in prop::collection::vec(prop_oneof![Just(0), 0u64..90], 1..14),
+            block_len in 1u64..6,
+            steps in prop::collection::vec((1u64..60, 1u64..12), 1..4),
+        ) {
+            let mut coverage = Coverage::new(Shard::new(0, reaches.len() as u64).ok());
+            let mut seen = Vec::new();
+            for (shard, &reach) in (0..).zip(&reaches) {
+                coverage.only = Some(shard);
+                seen.extend(units_of(finish(&mut coverage, reach, block_len, 3)));
+            }
+            coverage.only = None;
+            let mut end = 0;
+            for (more, most) in steps.into_iter().chain([(90, 7)]) {
+                end += more;
+                seen.extend(units_of(finish(&mut coverage, end, block_len, most)));
+                prop_assert_eq!(coverage.done(block_len), seen.len() as u64);
+            }
+            seen.sort_unstable();
+            prop_assert_eq!(seen, (0..end).collect::<Vec<_>>());
         }
     }
 }

@@ -120,12 +120,11 @@ impl<E: Experiment> Ledger for Keeper<'_, E> {
         self.options.time.map_or(Duration::MAX, |time| time.saturating_sub(spent))
     }
 
-    fn record(&mut self, Drawn { shard, batch, device, tally, took }: Drawn<E::Tally>) -> Result<()> {
+    fn record(&mut self, Drawn { batch, device, tally, took }: Drawn<E::Tally>) -> Result<()> {
         self.run.tally.merge(&tally);
-        self.run.coverage.record(shard, &batch, device);
+        self.run.coverage.record(&batch, &device);
         self.run.seconds += took.as_secs_f64();
-        let share = |end: u64| self.run.coverage.share(shard, end, batch.block_len);
-        self.done += share(batch.within.end) - share(batch.within.start);
+        self.done += batch.unit_count();
         if self.save_is_due(took) {
             self.save()?;
         }

@@ -34,7 +34,6 @@ pub trait Ledger {
 
 /// A finished batch.
 pub struct Drawn<T> {
-    pub shard: u64,
     pub batch: Batch,
     pub device: DeviceInfo,
     pub tally: T,
@@ -74,7 +73,6 @@ pub fn sample<L: Ledger>(
 }
 
 struct InFlight<'a, T> {
-    shard: u64,
     batch: Batch,
     started: Instant,
     tally: Pending<'a, T>,
@@ -111,19 +109,19 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
             while in_flight.len() <= usize::from(overlap)
                 && (self.latest == 0 || !self.ledger.time_left().is_zero())
                 && !device.stop.load(Ordering::Relaxed)
-                && let Some((shard, batch)) = backlog.next_batch(self.sizer.blocks)
+                && let Some(batch) = backlog.next_batch(self.sizer.blocks)
             {
                 #[cfg(test)]
                 self.options.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
                 self.latest = batch.blocks;
                 let started = Instant::now();
-                in_flight.push_back(InFlight { tally: job.submit(device, &batch)?, shard, batch, started });
+                in_flight.push_back(InFlight { tally: job.submit(device, &batch)?, batch, started });
             }
-            let Some(InFlight { shard, batch, started, tally }) = in_flight.pop_front() else { return Ok(()) };
+            let Some(InFlight { batch, started, tally }) = in_flight.pop_front() else { return Ok(()) };
             let (tally, blocks) = (tally()?, batch.blocks);
             let took = started.max(last_finished).elapsed();
             (last_finished, self.faults) = (Instant::now(), 0);
-            self.ledger.record(Drawn { shard, batch, device: device.info(), tally, took })?;
+            self.ledger.record(Drawn { batch, device: device.info(), tally, took })?;
             self.sizer.observe(blocks, took, self.options.checkpoint.min(self.ledger.time_left()));
         }
     }
@@ -135,7 +133,7 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
         let gpu_rate = 1e6 / self.sizer.time_for(1_000_000).as_secs_f64();
         let blocks_left = (coverage.due(end, block_len) - coverage.done(block_len)) as f64 / block_len as f64;
         let seconds_left = (blocks_left / gpu_rate).min(self.ledger.time_left().as_secs_f64());
-        let next = |blocks: u64| coverage.backlog(end, block_len).next_batch(blocks).map(|(_, batch)| batch);
+        let next = |blocks: u64| coverage.backlog(end, block_len).next_batch(blocks);
         if let Some(ratio) = race::cpu_lead(self.job, device, next, gpu_rate, seconds_left) {
             let name = device.info().name;
             self.options.note(&format!(
