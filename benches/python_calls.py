@@ -93,6 +93,7 @@ def count_copies(kind: str, use: str) -> None:
 
 
 def time_stops() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name, call in ENDLESS_CALLS.items():
         started = time.perf_counter()
         threading.Timer(2, signal.raise_signal, [signal.SIGINT]).start()

@@ -56,7 +56,13 @@ def test_other_array_likes(x, values):
 def test_an_array_of_many_pieces():
     x = np.asfortranarray(np.random.default_rng(1).normal(size=(200_001, 3)).astype("f4"))
     assert_read_as(x, x)
-    assert_read_as(pd.DataFrame(x), x)
+    wide = np.random.default_rng(2).normal(size=(45_001, 100)).astype("f4")
+    assert_read_as(pd.DataFrame(wide), wide)
+
+
+def test_columns_in_another_order_are_warned_of():
+    with pytest.warns(widetail.WidetailWarning, match="'a' has another place in `against`"):
+        widetail.kernel(FRAME, FRAME[list("bacd")])
 
 
 def test_tensors():

@@ -239,3 +239,35 @@ def test_the_installed_command_has_the_exit_statuses(executable):
     )
     version = subprocess.run([executable, "--version"], capture_output=True, text=True, check=True)
     assert version.stdout.split() == ["widetail", widetail.__version__]
+
+
+def test_a_frame_loses_the_index_that_its_csv_loses(command, flowers):
+    flowers.to_csv("flowers.csv")
+    theirs = command("ridge --inputs flowers.csv --label-column kind --features 20 --trials 3")
+    settings = {"label_column": "kind", "features": 20, "trials": 3}
+    for table in (pd.read_csv("flowers.csv"), flowers.reset_index()):
+        with pytest.warns(widetail.WidetailWarning, match="left out as an index"):
+            assert_same_report(widetail.ridge(table, **settings), theirs)
+        assert widetail.ridge(table, index_column=False, **settings)[0].n == 4
+    numbered = flowers.reset_index(names="serial")
+    with pytest.warns(widetail.WidetailWarning, match="'serial' counts the rows"):
+        assert widetail.ridge(numbered, **settings)[0].n == 4
+    assert_same_report(widetail.ridge(numbered, index_column=True, **settings), theirs)
+
+
+def test_booleans_and_categories_are_classes(flowers):
+    x, wild = flowers[["petal", "count"]], flowers["wild"]
+    settings = {"model": "rfm", "features": 20, "trials": 3}
+    wanted = widetail.ridge(x, wild.astype(int), classes="all", **settings)[0].accuracy_mean
+    for labels in (wild, wild.to_numpy(), wild.tolist(), wild.astype(int).astype("category")):
+        assert widetail.ridge(x, labels, **settings)[0].accuracy_mean == wanted > 0
+    assert widetail.ridge(x, wild, classes="none", **settings)[0].accuracy_mean is None
+    with pytest.raises(ValueError, match="label_column='kind'"):
+        widetail.ridge(flowers, "kind")
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    widetail.tail("relu", samples=1e5, out="~/run", dpi=50)
+    assert widetail.merge("~/run")[0].samples == widetail.report("~/run")[0].samples == 100_000
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]

@@ -13,6 +13,8 @@ from ._native import Table
 
 # Small enough to stay in cache, and for Ctrl-C to be seen between pieces.
 PIECE_VALUES = 1 << 18
+# pandas spends some microseconds on each column of each piece.
+FRAME_PIECE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Source:
     dtype: np.dtype[Any]
     read: Callable[[slice], Any]
     names: Sequence[str] = ()
+    piece_values: int = PIECE_VALUES
 
     @property
     def nbytes(self) -> int:
@@ -32,7 +35,7 @@ class Source:
         return replace(self, shape=(min(rows, self.shape[0]), *self.shape[1:]))
 
     def stretches(self) -> Iterator[slice]:
-        rows, step = self.shape[0], max(1, PIECE_VALUES // math.prod(self.shape[1:]))
+        rows, step = self.shape[0], max(1, self.piece_values // math.prod(self.shape[1:]))
         return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
     def table(self) -> Table:
@@ -101,7 +104,8 @@ def of_frame(frame: Any, places: Sequence[int]) -> Source:
     def read(rows: slice) -> Any:
         return frame.iloc[rows].iloc[:, chosen].to_numpy(common, **missing)
 
-    return Source((len(frame), len(places)), common, read, [str(names[place]) for place in places])
+    headings = [str(names[place]) for place in places]
+    return Source((len(frame), len(places)), common, read, headings, FRAME_PIECE_VALUES)
 
 
 def numbers_in(column: Any, name: object) -> np.dtype[Any]:

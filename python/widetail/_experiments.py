@@ -249,8 +249,8 @@ def ridge(
     label_column
         The column of `inputs` that holds the labels: a name, or a number from 0 or from -1.
     classes
-        The labels to keep as classes, or ``"all"``, or ``"none"`` to fit them as values. Words are
-        always classes. Numbers in `labels` are values unless you say otherwise here.
+        The labels to keep as classes, or ``"all"``, or ``"none"`` to fit them as values. Words,
+        booleans and categories are classes. Numbers in `labels` are values unless you say so here.
     activation, model
         The features' activation (relu), and any of ``"rfm"``, ``"rfm-tuned"``, ``"kernel"``,
         ``"noisy-linear"``, ``"noisy-poly-L"``, ``"oracle-linear"`` and ``"oracle-cubic"``.
@@ -277,7 +277,7 @@ def ridge(
     --------
     >>> x = np.random.default_rng(0).normal(size=(800, 2))
     >>> xor = x[:, 0] * x[:, 1] > 0
-    >>> widetail.ridge(x, xor, classes="all", model="rfm", trials=10)[0].beats_linear
+    >>> widetail.ridge(x, xor, model="rfm", trials=10)[0].beats_linear
     True
     """
     keywords = dict(locals())

@@ -5,17 +5,20 @@ import operator
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Source, as_array, is_instance, of_frame, source_of
+from ._frames import are_classes, drop_indices, misalignment
 from ._messages import warn
 from ._native import Table
 
 # As with a file, only the rows that are wanted are read of an array that is larger than this.
 ALWAYS_WHOLE = 1 << 26
 FOR_TEXT_FILES = ("header", "index_column", "decimal", "label_header")
+PATHS = ("inputs", "against", "labels", "out", "folder")
 
 
 @contextmanager
@@ -30,13 +33,32 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def expand_homes(keywords: dict[str, Any]) -> None:
+    """No shell has turned `~` into the home folder."""
+
+    def expanded(value: Any) -> Any:
+        # Path.expanduser would raise for a name such as "~draft.csv".
+        return os.path.expanduser(value) if is_path(value) else value  # noqa: PTH111
+
+    keywords.update({name: expanded(keywords[name]) for name in PATHS if name in keywords})
+    if "folders" in keywords:
+        keywords["folders"] = [expanded(folder) for folder in keywords["folders"]]
+
+
 def take_arrays(keywords: dict[str, Any]) -> None:
     """Replaces each array among the keywords by a table."""
+    drop_indices(keywords)
+    if keywords.get("classes") is None and are_classes(keywords):
+        keywords["classes"] = "all"
     data = {name: keywords.get(name) for name in ("inputs", "against", "labels")}
     arrays = {name: v for name, v in data.items() if v is not None and not is_path(v)}
     for name in FOR_TEXT_FILES:
         if keywords.get(name) is not None and not any(map(is_path, data.values())):
             raise ValueError(f"`{name}` says how to read a text file, and none is given")
+    label_file = data["labels"]
+    is_name = isinstance(label_file, str) and label_file in getattr(data["inputs"], "columns", ())
+    if is_name and not Path(str(label_file)).exists():
+        raise ValueError(f"`labels` takes values or a file; pass `label_column={label_file!r}`")
     labelled = "inputs" if data["labels"] is None else "labels"
     column = keywords.pop("label_column", None) if labelled in arrays else None
     labels = points = None
@@ -143,12 +165,3 @@ def words_in(labels: Any) -> list[str]:
         if not isinstance(cell, str | bytes) or not cell:
             raise ValueError(f"the label of row {row} is {cell!r}, among labels that are words")
     return [cell.decode() if isinstance(cell, bytes) else str(cell) for cell in cells.flat]
-
-
-def misalignment(inputs: Any, labels: Any) -> list[str]:
-    indices = [getattr(value, "index", None) for value in (inputs, labels)]
-    if all(is_instance(index, "pandas", "Index") for index in indices) and not (
-        len(inputs) != len(labels) or inputs.index.equals(labels.index)
-    ):
-        return ["`inputs` and `labels` have different indices, and are matched by position"]
-    return []

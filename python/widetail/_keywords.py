@@ -38,7 +38,8 @@ POINTS = """
     rows, normalize
         Keep only the first rows; scale each row to unit length.
     array, header, index_column, decimal
-        Where the points are a file's path: what its content leaves open.
+        Where the points are a file's path: what its content leaves open. `index_column` also says
+        whether a DataFrame's first column only numbers its rows.
 """
 DEVICE = """
     backend, device, threads

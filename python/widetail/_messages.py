@@ -14,12 +14,22 @@ class WidetailWarning(UserWarning):
 # An expression such as `x--x` is the user's text, and no flag.
 _FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w(^*])")
 _COMMAND = re.compile(r"`widetail (devices|merge|report|resume)(?: --(\w+))?`")
+_WITH_VALUE = re.compile(r"`(classes|model|sigma|backend)` (all|none|rfm-tuned|critical|cpu)\b")
 
 
 def respelled(text: str) -> str:
     text = _COMMAND.sub(lambda m: f"`widetail.{m[1]}({m[2] + '=…' if m[2] else ''})`", text)
     text = _FLAG.sub(lambda match: f"`{match[1].replace('-', '_')}`", text)
+    text = _WITH_VALUE.sub(r"`\1='\2'`", text).replace(
+        "(-a 'relu(x+1)')", "(`activation='relu(x+1)'`)"
+    )
     return text.replace("`lambda`", "`lambda_`")
+
+
+def unstored(warning: str) -> str:
+    """Only a stored run can be resumed."""
+    needs_folder = _COMMAND.search(warning) and "`widetail devices" not in warning
+    return f"{warning}, if the run is given `out`" if needs_folder else warning
 
 
 def naming_a_keyword(message: str, given: Collection[str]) -> str:

@@ -9,8 +9,8 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from . import _native
-from ._inputs import take_arrays
-from ._messages import naming_a_keyword, respelled, warn
+from ._inputs import expand_homes, take_arrays
+from ._messages import naming_a_keyword, respelled, unstored, warn
 from ._progress import Progress
 
 if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
@@ -75,7 +75,9 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
             keywords[name] = keywords[name].total_seconds()
     if "backend" in keywords and (function != "kernel" or keywords["width"] is not None):
         runtime.allow_for_fork(keywords)
-    if any(keywords.get(name) is not None for name in ("out", "folder", "folders")):
+    expand_homes(keywords)
+    is_stored = any(keywords.get(name) is not None for name in ("out", "folder", "folders"))
+    if is_stored:
         runtime.settle(patience=60)
     progress = Progress(quiet=bool(keywords.get("quiet")))
     try:
@@ -91,7 +93,7 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
     finally:
         progress.close()
         runtime.has_seen_gpu |= runtime.engine.holds_gpu
-    warn(outcome.warnings)
+    warn(outcome.warnings if is_stored else map(unstored, outcome.warnings))
     return outcome
 
 

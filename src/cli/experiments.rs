@@ -193,7 +193,7 @@ impl ProfileArgs {
 pub struct RidgeArgs {
     #[command(flatten)]
     activations: ActivationArgs,
-    /// rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned, kernel [default: the first three, with L = 3, 4, 5]
+    /// rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned, kernel [default: rfm, noisy-linear, and noisy-poly-3 to -5]
     #[arg(long, value_delimiter = ',')]
     model: Vec<Model>,
     /// Training rows m [default: 500, or three quarters of a small table]

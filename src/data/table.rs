@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 
 use super::labels::{Labels, find_column};
 use super::{Parsed, counted};
@@ -200,6 +201,13 @@ impl Table {
     /// A column for a message.
     pub(crate) fn column_name(&self, column: usize) -> String {
         self.names.get(column).map_or_else(|| column.to_string(), |name| quoted(name))
+    }
+
+    /// For a message: the first column whose name the other table has only in another place.
+    pub(crate) fn moved_column(&self, other: &Self) -> Option<String> {
+        let theirs: HashSet<&String> = other.names.iter().collect();
+        let moved = self.names.iter().zip(&other.names).position(|(own, its)| own != its && theirs.contains(own));
+        moved.map(|column| self.column_name(column))
     }
 
     /// The number of points.

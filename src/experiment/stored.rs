@@ -46,7 +46,7 @@ pub fn resume(folder: impl AsRef<Path>, count: Option<u64>, options: &RunOptions
 pub fn merge(paths: &[PathBuf], options: &RunOptions) -> Result<Report> {
     perform(options, |_, options| {
         let folders = crate::run::merge::run_folders(paths, &options.out)?;
-        with_experiment!(&folders[0], E => crate::run::merge::merge::<E>(&folders, options))
+        with_experiment!(&folders[0], E => crate::run::merge::merge::<E>(&folders, paths, options))
     })
 }
 

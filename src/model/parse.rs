@@ -35,6 +35,7 @@ pub fn parse(text: &str, skipped: usize) -> Result<Expr> {
         Some(letter) if letter.is_alphanumeric() || letter == '(' => {
             Err(parser.error("expected an operator such as *"))
         }
+        Some(',') => Err(parser.error("unexpected ',' (give each activation by itself)")),
         Some(letter) => Err(parser.error(&format!("unexpected {}", quoted(&letter.to_string())))),
     }
 }

@@ -60,6 +60,7 @@ pub fn start<E: Experiment>(
             if !settings.needs_samples(&plan) {
                 let mut findings = settings.findings(&plan, &Default::default(), &view, &phase)?;
                 account_for(&loaded.sources, &mut findings);
+                folder.iter().for_each(|_| options.note("nothing was sampled, so nothing is saved"));
                 let (backend, seconds) = (devices.device().info(), started.elapsed().as_secs_f64());
                 let report = Report::new(E::COMMAND, identity(&settings, &loaded.sources), backend, seconds, findings);
                 return if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok(Finished::whole(report, None)) };

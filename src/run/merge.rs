@@ -50,8 +50,28 @@ fn require_same<E: Experiment>(first: (&Path, &Run<E>), second: (&Path, &Run<E>)
     })
 }
 
-pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result<Finished> {
-    options.require_whole("merge")?;
+/// Leaves out an earlier merge that was not named, and holds no more than the shards beside it.
+fn without_earlier_merges<E: Experiment>(folders: &[PathBuf], named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let is_shard =
+        |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"shard-"));
+    let (mut parts, others): (Vec<_>, Vec<_>) =
+        folders.iter().cloned().partition(|folder| is_shard(folder) || named.contains(folder));
+    if parts.is_empty() || others.is_empty() {
+        return Ok(folders.into());
+    }
+    let whole = joined::<E>(&parts)?;
+    for folder in others {
+        let run = Sealed::read(&folder)?.open::<E>()?;
+        require_same((&parts[0], &whole), (&folder, &run))?;
+        let is_merge = run.coverage.only.is_none() && run.coverage.shards > 1;
+        if !(is_merge && holds_all(&whole, &run)?) {
+            parts.push(folder);
+        }
+    }
+    Ok(parts)
+}
+
+fn joined<E: Experiment>(folders: &[PathBuf]) -> Result<Run<E>> {
     let mut merged = Sealed::read(&folders[0])?.open::<E>()?;
     let mut coverages = vec![merged.coverage.clone()];
     for folder in &folders[1..] {
@@ -63,6 +83,14 @@ pub fn merge<E: Experiment>(folders: &[PathBuf], options: &RunOptions) -> Result
         coverages.push(run.coverage);
     }
     merged.coverage = join(folders, &coverages, merged.pace.block_len)?;
+    Ok(merged)
+}
+
+/// `folders` are those that [`run_folders`] found in the `named` paths.
+pub fn merge<E: Experiment>(folders: &[PathBuf], named: &[PathBuf], options: &RunOptions) -> Result<Finished> {
+    options.require_whole("merge")?;
+    let folders = without_earlier_merges::<E>(folders, named)?;
+    let merged = joined::<E>(&folders)?;
     let report = describe_whole(&merged, &options.watch)?;
     let folder = Folder::claim(&options.out, E::COMMAND, None)?;
     if let Some(folder) = &folder {
@@ -99,12 +127,19 @@ fn require_nothing_lost<E: Experiment>(folder: &Folder, merged: &Run<E>, source:
     if !folder.holds_run() {
         return folder.require_free(E::COMMAND, None);
     }
-    let (earlier, block_len) = (Sealed::read(&folder.path)?.open::<E>()?, merged.pace.block_len);
+    let earlier = Sealed::read(&folder.path)?.open::<E>()?;
     require_same((&folder.path, &earlier), (source, merged))?;
-    let shards = common_multiple(earlier.coverage.shards, merged.coverage.shards)?;
-    let [old, new] = [&earlier.coverage, &merged.coverage].map(|coverage| coverage.refined(shards, block_len));
-    let held = |coverage: &Coverage, shard: u64| coverage.share(shard, coverage.frontier(shard), block_len);
-    let kept = old.finished.keys().all(|&shard| held(&old, shard) <= held(&new, shard));
-    require!(kept, "{} holds samples that this merge lacks; use another {OUT}", folder.path.display());
+    require!(
+        holds_all(merged, &earlier)?,
+        "{} holds samples that this merge lacks; use another {OUT}",
+        folder.path.display()
+    );
     Ok(())
+}
+
+fn holds_all<E: Experiment>(whole: &Run<E>, part: &Run<E>) -> Result<bool> {
+    let (shards, block_len) = (common_multiple(part.coverage.shards, whole.coverage.shards)?, whole.pace.block_len);
+    let [whole, part] = [whole, part].map(|run| run.coverage.refined(shards, block_len));
+    let held = |coverage: &Coverage, shard: u64| coverage.share(shard, coverage.frontier(shard), block_len);
+    Ok(part.finished.keys().all(|&shard| held(&part, shard) <= held(&whole, shard)))
 }

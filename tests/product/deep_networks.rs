@@ -207,3 +207,15 @@ fn what_f32_or_the_trials_cannot_show_gets_a_warning() {
     // So small a variance never meets tanh's bound.
     assert!(warnings("width -a tanh --depth 100 --sigma 0.5 --widths 64 --trials 1000").contains("rare networks"));
 }
+
+#[test]
+fn a_kurtosis_with_too_few_trials_and_a_tolerance_above_the_limit_are_warned_of() {
+    let sandbox = Sandbox::new();
+    let warnings = |flags: &str| sandbox.json(&format!("width --backend cpu {flags}"))["warnings"].to_string();
+    // The exact kurtosis is 3 (1 + 5/N)^L, which asks for 5e7 trials and for 3,000.
+    assert!(warnings("--stat output --depth 10 --widths 16").contains("kurtosis needs"));
+    assert!(!warnings("--stat output --widths 16 --trials 1e5").contains("kurtosis needs"));
+    // The limit's size is 2⁻²⁰, and then 1/2.
+    assert!(warnings("--depth 20 --tolerance 0.1").contains("a kernel of 0 meets it"));
+    assert!(!warnings("--tolerance 0.4").contains("a kernel of 0 meets it"));
+}

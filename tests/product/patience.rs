@@ -38,14 +38,16 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
         let (mut options, told) = (on(Backend::Cpu), Arc::new(Mutex::new(None)));
         let (stop, kept) = (options.stop.clone(), told.clone());
         options.observe(move |event| {
-            if let Event::Working { phase, share_done: Some(share), .. } = event {
+            if let Event::Working { phase, share_done: Some(share), .. } = event
+                && (phase.contains(word) || phase.contains("pairs"))
+            {
                 kept.lock().unwrap().get_or_insert((phase.to_owned(), share));
                 stop.store(true, Ordering::Relaxed);
             }
         });
         assert!(matches!(job(&options), Err(Error::Interrupted)));
         let (phase, share) = told.lock().unwrap().take().unwrap();
-        assert!((phase.contains(word) || phase.contains("pairs")) && (0.0..=1.0).contains(&share), "{phase}");
+        assert!((0.0..=1.0).contains(&share), "{phase}");
     }
 }
 

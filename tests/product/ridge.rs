@@ -223,6 +223,17 @@ fn the_phase_diagram_keeps_its_row_at_zero() {
 }
 
 #[test]
+fn the_phase_diagram_names_its_boundary_only_if_it_shows_it() {
+    let sandbox = Sandbox::new();
+    // At α = 1 the boundary lies at θ = 7.13.
+    for (theta, is_shown) in [("7", false), ("8", true)] {
+        let line = "ridge --dim 5 --train 5 --trials 2 --model rfm --backend cpu --svg-text --alpha 0,1";
+        sandbox.json(&format!("{line} --theta 0,{theta} --out {theta}"));
+        assert_eq!(sandbox.read(&format!("{theta}/ridge.svg")).contains("convention"), is_shown);
+    }
+}
+
+#[test]
 fn uncentred_labels_and_few_test_rows_get_warnings() {
     let mut ridge = ridge(&["rfm"], 2);
     let rows: Vec<[f64; 2]> = (0..50).map(|at| [f64::from(at).sin(), f64::from(at).cos()]).collect();

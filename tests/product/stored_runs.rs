@@ -283,3 +283,16 @@ fn runs_of_every_released_format_open_and_extend() {
         assert_alike(&extended["results"], &fresh["results"], 1e-5);
     }
 }
+
+#[test]
+fn an_earlier_merge_among_its_shards_is_passed_over_unless_it_holds_more() {
+    let sandbox = Sandbox::new();
+    for shard in 0..2 {
+        sandbox.json(&format!("tail -a relu --samples 1e6 --backend cpu --shard {shard}/2 --out big"));
+    }
+    let first = sandbox.json("merge big --out big/merged");
+    assert_eq!(sandbox.json("merge big --out again")["results"], first["results"]);
+    sandbox.refuses("merge big big/merged", 2, "overlap");
+    sandbox.json("resume big/merged --samples 2e6 --backend cpu");
+    sandbox.refuses("merge big", 2, "overlap");
+}

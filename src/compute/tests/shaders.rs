@@ -1,7 +1,10 @@
 //! Every shader, checked with no GPU.
 
+use std::path::Path;
+
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
+use sha2::{Digest, Sha256};
 
 use super::{LAWS, MIXING, job, summand, weights};
 use crate::backend::gpu::{Shader, Tuning};
@@ -30,7 +33,14 @@ fn check_shader(shader: &Shader, int64: bool, structs: &[(&str, Offsets)]) {
     let metal = msl::Options { lang_version: (2, 3), ..Default::default() };
     let (_, translated) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
     assert!(translated.entry_point_names.iter().all(Result::is_ok));
-    let (mut text, options, pipeline) = (String::new(), hlsl::Options::default(), Default::default());
+    // With none of naga's own checks, as on a device.
+    let options = hlsl::Options {
+        zero_initialize_workgroup_memory: false,
+        restrict_indexing: false,
+        force_loop_bounding: false,
+        ..Default::default()
+    };
+    let (mut text, pipeline) = (String::new(), Default::default());
     assert!(
         hlsl::Writer::new(&mut text, &options, &pipeline)
             .write(&module, &info, None)
@@ -39,6 +49,10 @@ fn check_shader(shader: &Shader, int64: bool, structs: &[(&str, Offsets)]) {
             .iter()
             .all(Result::is_ok)
     );
+    // For `.ci/wine`, which gives them to Microsoft's compiler. That has no 64-bit integers.
+    if let Some(folder) = std::env::var_os("WIDETAIL_HLSL_OUT").filter(|_| !int64) {
+        std::fs::write(Path::new(&folder).join(format!("{:x}.hlsl", Sha256::digest(&text))), &text).unwrap();
+    }
 
     let globals = || module.global_variables.iter().map(|(_, global)| global);
     let shared = globals().filter(|global| global.space == naga::AddressSpace::WorkGroup);

@@ -132,6 +132,10 @@ impl Kernel {
         }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
+        let both = task.loaded.tables.first().zip(task.against.tables.first());
+        findings.warnings.extend(both.and_then(|(inputs, against)| inputs.moved_column(against)).map(|name| {
+            format!("the column {name} has another place in --against, and columns are matched by place, not by name")
+        }));
         findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
         Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
     }

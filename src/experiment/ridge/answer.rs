@@ -147,7 +147,7 @@ fn of_one(result: &RidgeResult) -> String {
     let [own, linear] = [result.test_mean, result.linear_test_mean].map(|error| error.printed());
     let gap = (result.linear_gap, result.linear_gap_se).printed();
     format!(
-        "{}, {} {answer} a linear model: test error {own} against plain ridge's {linear}, a gap of {gap}{accuracy}.",
+        "{}, {} {answer} a linear model: mean squared test error {own} against plain ridge's {linear}, a gap of {gap}{accuracy}.",
         result.activation, result.model
     )
 }

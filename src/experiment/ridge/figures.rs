@@ -23,20 +23,33 @@ enum Measure {
     Training,
 }
 
+/// The mean, and the ends of its 95% interval.
+fn interval(mean: Option<f64>, se: Option<f64>, result: &RidgeResult) -> [f64; 3] {
+    let (mean, margin) = (or_nan(mean), student_95(result.trials as f64) * or_nan(se));
+    [mean, mean - margin, mean + margin]
+}
+
+fn linear_interval(result: &RidgeResult) -> [f64; 3] {
+    interval(result.linear_test_mean, result.linear_test_se, result)
+}
+
 impl Measure {
-    /// The mean, and the ends of its 95% interval.
     fn of(self, result: &RidgeResult) -> [f64; 3] {
-        let [mean, se] = match self {
-            Self::Test => [result.test_mean, result.test_se].map(or_nan),
-            Self::Training => [result.train_mean, result.train_se].map(or_nan),
-        };
-        let margin = student_95(result.trials as f64) * se;
-        [mean, mean - margin, mean + margin]
+        match self {
+            Self::Test => interval(result.test_mean, result.test_se, result),
+            Self::Training => interval(result.train_mean, result.train_se, result),
+        }
     }
 
     fn axis(self, results: &[&RidgeResult]) -> Axis {
         let means = sorted(results.iter().map(|result| self.of(result)[0]).filter(|mean| mean.is_finite()));
-        Axis::new(if self == Self::Test { "test error" } else { "training error" }, Scale::for_values(&means, 12.0))
+        let label = match self {
+            // With classes, "error" alone would read as the share that is misclassified.
+            Self::Test if results[0].accuracy_mean.is_some() => "mean squared test error",
+            Self::Test => "test error",
+            Self::Training => "training error",
+        };
+        Axis::new(label, Scale::for_values(&means, 12.0))
     }
 }
 
@@ -95,7 +108,11 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
 
 /// The settings that are the same in every result.
 fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
-    let fixed: Vec<Parameter> = OF_A_SETTING.into_iter().filter(|parameter| !parameter.varies(results)).collect();
+    let is_unused = |parameter: Parameter| {
+        matches!(parameter, Parameter::Flip | Parameter::InputNoise) && parameter.number(&results[0]) == Some(0.0)
+    };
+    let mut fixed = [&OF_A_SETTING[..], &[Parameter::Activation]].concat();
+    fixed.retain(|&parameter| !parameter.varies(results) && !is_unused(parameter));
     let classes = settings.data.selection().map_or(String::new(), |selection| match selection.kept() {
         [] => String::new(),
         &[first, second] if selection.class_names.is_empty() => {
@@ -173,11 +190,12 @@ fn curves(
     }
     // Synthetic sweeps are the paper's figures, which compare the features only with their surrogates.
     if measure == Measure::Test && settings.data.selection().is_some() && results[0].linear_test_mean.is_some() {
-        let linear = results
-            .iter()
-            .step_by(each_setting)
-            .map(|result| [position(along, result), or_nan(result.linear_test_mean)]);
-        panel.series.push(Series::line(None, Stroke::DashDot, linear).labelled(LINEAR));
+        let linear = results.iter().step_by(each_setting).map(|result| {
+            let [mean, low, high] = linear_interval(result);
+            [position(along, result), mean, low, high]
+        });
+        let linear = Series { colour: None, markers: false, ..Series::measured(0, linear) };
+        panel.series.push(linear.joined(Stroke::DashDot).labelled(LINEAR));
     }
     panel
 }
@@ -195,11 +213,10 @@ fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) 
             }
         }
     }
-    if let (Measure::Test, Some(mean)) = (measure, results[0].linear_test_mean) {
-        let (row, margin) =
-            (panel.y.names.len() as f64, student_95(results[0].trials as f64) * or_nan(results[0].linear_test_se));
+    if measure == Measure::Test && results[0].linear_test_mean.is_some() {
+        let (row, [mean, low, high]) = (panel.y.names.len() as f64, linear_interval(results[0]));
         panel.y.names.push(LINEAR.into());
-        panel.series.push(Series { colour: None, ..Series::measured(0, [[mean, row, mean - margin, mean + margin]]) });
+        panel.series.push(Series { colour: None, ..Series::measured(0, [[mean, row, low, high]]) });
     }
     panel
 }

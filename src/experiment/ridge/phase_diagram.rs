@@ -33,7 +33,10 @@ pub fn phase_diagram(models: &[Model], results: &[&RidgeResult], title: String) 
 
     let thetas = geomspace(BOUNDARY * BOUNDARY * 1.01, map.y[map.y.len() - 1].max(10.0) * 2.0, 200);
     let sides = [(1.0, "θα / √(1 + θα^{2}) = 2.5, by convention"), (-1.0, "")];
-    for (side, label) in sides.into_iter().take(1 + usize::from(map.x[0] < 0.0)) {
+    // The curve is nowhere on a map whose strongest corner falls short of it.
+    let (alpha, theta) = (map.x[0].abs().max(map.x[map.x.len() - 1].abs()), map.y[map.y.len() - 1]);
+    let is_reached = theta * alpha / (1.0 + theta * alpha * alpha).sqrt() >= BOUNDARY;
+    for (side, label) in sides.into_iter().take(1 + usize::from(map.x[0] < 0.0)).filter(|_| is_reached) {
         let boundary =
             thetas.clone().map(|theta| [side * BOUNDARY / (theta * (theta - BOUNDARY * BOUNDARY)).sqrt(), theta]);
         panel.series.push(Series::line(None, Stroke::Dashed, boundary).labelled(label).into_guide());

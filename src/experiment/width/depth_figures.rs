@@ -10,6 +10,11 @@ use crate::stats::interval::student_95;
 
 const MOST_WIDTHS: usize = 4;
 const MOST_DEPTHS: usize = 3;
+/// Up to this many activations or settings each get their own panels.
+const MOST_NAMES: usize = 4;
+
+/// Results under their legend's label.
+type Line<'a> = (String, Vec<&'a WidthResult>);
 
 pub fn depth_axis(depths: &[usize]) -> Axis {
     Axis::new("depth L", if depths[depths.len() - 1] > 8 * depths[0] { Scale::Log } else { Scale::Index })
@@ -19,7 +24,7 @@ pub fn depth_axis(depths: &[usize]) -> Axis {
 /// changes, so for it the excess kurtosis is drawn.
 fn panel(
     wording: Wording<'_>,
-    lines: Vec<(String, Vec<&WidthResult>)>,
+    lines: Vec<Line<'_>>,
     (axis, x): (Axis, impl Fn(&WidthResult) -> f64),
     relative: bool,
 ) -> Panel {
@@ -47,34 +52,56 @@ fn panel(
     panel
 }
 
+/// A line for each name and width, by rising `x`. With several of both, each name gets a group under its own title, so
+/// that a colour means one width.
+fn grouped<'a>(
+    wording: Wording<'_>,
+    results: &'a [WidthResult],
+    widths: &[usize],
+    x: impl Fn(&WidthResult) -> f64,
+) -> Vec<(String, Vec<Line<'a>>)> {
+    let name = |at: &WidthResult| wording.name(&at.activation, at.setup);
+    let mut all = lines(results, |at| format!("{}, N = {}", name(at), at.width), x);
+    all.retain(|(_, line)| widths.contains(&line[0].width));
+    let by_name = lines(&all, |(_, line)| name(line[0]), |_| 0.0);
+    if widths.len() == 1 || !(2..=MOST_NAMES).contains(&by_name.len()) {
+        return vec![(String::new(), all.clone())];
+    }
+    let by_width = |(_, line): &Line<'a>| (format!("N = {}", line[0].width), line.clone());
+    by_name.into_iter().map(|(name, lines)| (name, lines.into_iter().map(by_width).collect())).collect()
+}
+
 /// Against L, and as a share of the limit against L/N, where curves fall together if that ratio is what matters.
 pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
-    let (all, depth) = (&wording.settings.widths, |at: &WidthResult| at.setup.depth as f64);
-    let (widths, label) = (thinned(all, MOST_WIDTHS), |at: &WidthResult| {
-        format!("{}, N = {}", wording.name(&at.activation, at.setup), at.width)
-    });
-    let mut lines = lines(results, label, depth);
-    lines.retain(|(_, line)| widths.contains(&line[0].width));
-    let ratio = (Axis::new("depth over width, L/N", Scale::Log), |at: &WidthResult| depth(at) / at.width as f64);
-    let panels = vec![
-        panel(wording, lines.clone(), (depth_axis(&wording.settings.hidden.depths), depth), wording.settings.relative),
-        panel(wording, lines, ratio, true),
-    ];
-    Figure::new("width_depth", panels, wording.caption(results[0].trials) + &thinning_note(&widths, all, "widths"))
+    let (settings, depth) = (wording.settings, |at: &WidthResult| at.setup.depth as f64);
+    let widths = thinned(&settings.widths, MOST_WIDTHS);
+    let of_group = |(title, lines): (String, Vec<Line<'_>>)| {
+        let ratio = (Axis::new("depth over width, L/N", Scale::Log), |at: &WidthResult| depth(at) / at.width as f64);
+        let by_depth = panel(wording, lines.clone(), (depth_axis(&settings.hidden.depths), depth), settings.relative);
+        [by_depth, panel(wording, lines, ratio, true)].map(|panel| Panel { title: title.clone(), ..panel })
+    };
+    let panels = grouped(wording, results, &widths, depth).into_iter().flat_map(of_group).collect();
+    let note = thinning_note(&widths, &settings.widths, "widths");
+    Figure::new("width_depth", panels, wording.caption(results[0].trials) + &note)
 }
 
 /// A panel for each depth.
 pub fn across_sweep(wording: Wording<'_>, across: Across, axis: Axis, results: &[WidthResult]) -> Figure {
     let (settings, x) = (wording.settings, |at: &WidthResult| across.value(at.setup.rho, at.setup.sigma));
     let (widths, depths) = (thinned(&settings.widths, MOST_WIDTHS), thinned(&settings.hidden.depths, MOST_DEPTHS));
-    let at_depth = |&depth: &usize| {
-        let label = |at: &WidthResult| format!("{}, N = {}", wording.name(&at.activation, at.setup), at.width);
-        let drawn: Vec<WidthResult> =
-            results.iter().filter(|at| at.setup.depth == depth && widths.contains(&at.width)).cloned().collect();
-        let title = if settings.hidden.depths.len() > 1 { format!("L = {depth}") } else { String::new() };
-        Panel { title, ..panel(wording, lines(&drawn, label, x), (axis.clone(), x), settings.relative) }
-    };
+    let mut panels = Vec::new();
+    for &depth in &depths {
+        let drawn: Vec<WidthResult> = results.iter().filter(|at| at.setup.depth == depth).cloned().collect();
+        for (name, lines) in grouped(wording, &drawn, &widths, x) {
+            let title = match (settings.hidden.depths.len(), name.is_empty()) {
+                (1, _) => name,
+                (_, true) => format!("L = {depth}"),
+                (_, false) => format!("{name}, L = {depth}"),
+            };
+            panels.push(Panel { title, ..panel(wording, lines, (axis.clone(), x), settings.relative) });
+        }
+    }
     let notes =
         thinning_note(&depths, &settings.hidden.depths, "depths") + &thinning_note(&widths, &settings.widths, "widths");
-    Figure::new("width", depths.iter().map(at_depth).collect(), wording.caption(results[0].trials) + &notes)
+    Figure::new("width", panels, wording.caption(results[0].trials) + &notes)
 }

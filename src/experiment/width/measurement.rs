@@ -139,6 +139,7 @@ impl Measurement<'_> {
         warnings
             .extend(self.about_variance(result).map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
         warnings.extend(self.is_dominated(result).then(|| self.here(DOMINATED)));
+        warnings.extend(self.about_kurtosis(result));
         let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
         warnings.extend(unresolved_warning(unresolved, self.entry_size(), self.width).map(|doubt| self.here(&doubt)));
 
@@ -189,6 +190,14 @@ impl Measurement<'_> {
         let is_noisy = result.trials >= 100 && self.cell.squares.se() > self.cell.squares.mean().map(|mean| 0.3 * mean);
         let is_short = rms < LEAST_RMS_SHARE * or_nan(self.exact_rms());
         self.channel.deep.is_some() && !self.is_capped(result.setup) && (is_narrow || is_noisy || is_short)
+    }
+
+    fn about_kurtosis(&self, result: &WidthResult) -> Option<String> {
+        let needed = output::trials_for_kurtosis(result.output.as_ref().filter(|shape| shape.kurtosis.is_some())?);
+        ((result.trials as f64) < needed).then(|| {
+            let cause = "rare draws carry it, so it tends to come out too small with its error";
+            self.here(&format!("the kurtosis needs {needed:.0e} trials or more: {cause}"))
+        })
     }
 
     fn about_variance(&self, result: &WidthResult) -> Option<&'static str> {

@@ -118,6 +118,13 @@ pub fn shape(
     })
 }
 
+/// The trials below which the kurtosis's 95% interval misses more than about one time in ten, since rare draws carry
+/// it. This is 1000 (κ/3)⁴ for the kurtosis κ, fitted to simulated ReLU networks of depths 1 to 10 and widths 4 to 64.
+pub fn trials_for_kurtosis(shape: &OutputShape) -> f64 {
+    let excess = [shape.kurtosis, shape.kurtosis_exact].into_iter().flatten().fold(0.0, f64::max);
+    1000.0 * (1.0 + excess / 3.0).powi(4)
+}
+
 fn covariance(settings: &Settings, channel: &Channel, [f, y]: [&Vector; 2], rounding: f64) -> Vec<OutputCovariance> {
     let (size, trials) = (channel.scalings.len(), f.trials());
     let scaled = |value: Option<f64>| known(value? * channel.unit.powi(2));

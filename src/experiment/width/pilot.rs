@@ -9,6 +9,7 @@ use super::sampler::WidthSampler;
 use super::settings::{Goal, Settings, Stat};
 use crate::data::table::Table;
 use crate::error::Result;
+use crate::math::largest;
 use crate::math::special::{ln_normal_density, normal_quantile};
 use crate::report::{brief, duration};
 use crate::rng::counter::RESERVED_INDICES;
@@ -134,7 +135,7 @@ pub fn bracket(
     let trials = 2.0 * trials_for(effort.final_error, 200.0);
     let budget =
         options.time.unwrap_or(USUAL_BUDGET).as_secs_f64() * options.shard.map_or(1.0, |shard| shard.count as f64);
-    let too_costly = |at: usize, width: f64| {
+    let cost = |at: usize, width: f64| {
         // The probe's neurons were those of the deepest networks.
         let share = settings.channels()[at].1 as f64 / hidden.deepest() as f64;
         let layers = if hidden.is_deep() {
@@ -142,7 +143,10 @@ pub fn bracket(
         } else {
             1.3
         };
-        let seconds = trials * (layers * width + 64.0) * seconds_per_neuron;
+        trials * (layers * width + 64.0) * seconds_per_neuron
+    };
+    let too_costly = |at: usize, width: f64| {
+        let seconds = cost(at, width);
         let remedy = match width > effort.widest as f64 {
             true => format!("widths end at {}", effort.widest),
             false if seconds > budget && settings.layer.is_gaussian() => "allow that with --time".into(),
@@ -174,7 +178,11 @@ pub fn bracket(
             let span = open.iter().find(|(own, _)| *own == at);
             confine(channel, &span.map_or(Vec::new(), |&(_, span)| effort.ladder(span, effort.pilot_step)));
         }
-        options.note(&format!("bracketing the answer between widths {} and {}", widths[0], widths[widths.len() - 1]));
+        let seconds = largest(open.iter().map(|&(at, [_, high])| cost(at, high / 1.6)));
+        let outlook =
+            if seconds > 60.0 { format!("; confirming it may take {}", duration(seconds)) } else { String::new() };
+        let (narrowest, widest) = (widths[0], widths[widths.len() - 1]);
+        options.note(&format!("bracketing the answer between widths {narrowest} and {widest}{outlook}"));
         let passes = |cell: &Cell| cell.all_failures() as f64 <= goal.failure * cell.sizes.count as f64;
         let tally = pilot.run(&widths, trials_for(effort.pilot_error, 30.0) as u64)?;
         for (at, own) in std::mem::take(&mut open) {

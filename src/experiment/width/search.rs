@@ -10,7 +10,7 @@ use super::pilot::{Effort, first_passing};
 use super::plan::Plan;
 use super::results::{Rung, Setup, ToleranceResult};
 use super::search_figures::figures;
-use super::settings::{Goal, Settings};
+use super::settings::{Goal, Settings, Stat};
 use crate::experiment::curve::{CurvePoint, Point};
 use crate::report::summary::Column;
 use crate::report::{Findings, brief, known};
@@ -40,7 +40,17 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         let blurred = (rounding > Effort::of(settings).final_error).then(|| {
             format!("the tolerance is so near f32's rounding that the width may be off by {}%", brief(100.0 * rounding))
         });
-        warnings.extend(doubt.into_iter().chain(blurred).map(|warning| format!("{}: {warning}", settings.name(at))));
+        let setup = Setup::new(settings, plan, at);
+        let too_easy =
+            setup.limit_size.filter(|&size| !settings.relative && 0.0 < size && size < goal.tolerance).map(|size| {
+                let remedy = "see --relative, and --sigma critical for a deep network";
+                format!(
+                    "the tolerance is more than the limit's whole size, {}, so a kernel of 0 meets it; {remedy}",
+                    brief(size)
+                )
+            });
+        let remarks = [doubt, blurred, too_easy.filter(|_| settings.stat != Stat::Output)];
+        warnings.extend(remarks.into_iter().flatten().map(|warning| format!("{}: {warning}", settings.name(at))));
 
         let ladder = || widths.iter().copied().zip(cells);
         let curve = |(width, cell)| resolution.curves(cell, width).counted(None).iter().map(Point::reported).collect();
@@ -62,7 +72,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
             hoeffding_width,
             ladder: ladder().map(rung).collect(),
             bound: bounds.source(),
-            setup: Setup::new(settings, plan, at),
+            setup,
         });
     }
     Findings { notes, warnings, ..presented(std::slice::from_ref(settings), goal, results) }

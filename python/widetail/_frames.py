@@ -1,0 +1,71 @@
+"""What pandas' and NumPy's types and names say about a table, beyond its values."""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._arrays import is_instance
+from ._messages import warn
+
+# As in a text file, and what `reset_index` calls one.
+INDEX_NAMES = ("", "unnamed: 0", "index", "id", "row", "level_0")
+# Fewer integers may fill their range by chance.
+FEWEST_COUNTED = 6
+ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def drop_indices(keywords: dict[str, Any]) -> None:
+    """Row numbers in a first column would give away the labels of a sorted table."""
+    data = {name: keywords.get(name) for name in ("inputs", "against")}
+    frames: dict[str, Any] = {
+        name: value for name, value in data.items() if is_instance(value, "pandas", "DataFrame")
+    }
+    stated = keywords.get("index_column")
+    if frames and stated is not None and str(stated).lower() not in ANSWERS:
+        raise ValueError(f"`index_column`: cannot use {stated!r}: it is True or False")
+    for name, frame in frames.items():
+        if stated is None:
+            is_index = seems_indexed(name, frame, keywords.get("label_column"))
+        else:
+            is_index = ANSWERS[str(stated).lower()]
+        keywords[name] = frame.iloc[:, 1:] if is_index else frame
+    if frames and not any(isinstance(value, str | os.PathLike) for value in data.values()):
+        keywords["index_column"] = None
+
+
+def seems_indexed(keyword: str, frame: Any, label_column: object) -> bool:
+    if frame.shape[1] < 2 or len(frame) == 0:
+        return False
+    first, name = frame.iloc[:, 0], str(frame.columns[0])
+    if not sys.modules["pandas"].api.types.is_integer_dtype(first) or first.hasnans:
+        return False
+    if name.lower() == str(label_column).lower():
+        return False
+    subject = f"`{keyword}`: the column {name!r}"
+    if name.lower() in INDEX_NAMES:
+        warn([f"{subject} is left out as an index; `index_column=False` keeps it"])
+        return True
+    span = int(first.max()) - int(first.min()) + 1
+    if span == len(first) >= FEWEST_COUNTED and first.is_unique:
+        warn([f"{subject} counts the rows, and is used as data; `index_column=True` leaves it out"])
+    return False
+
+
+def are_classes(keywords: dict[str, Any]) -> bool:
+    """Whether the labels are booleans or categories."""
+    labels = keywords.get("labels")
+    if isinstance(labels, list | tuple):
+        return len(labels) > 0 and all(isinstance(label, bool | np.bool_) for label in labels)
+    kind = str(getattr(labels, "dtype", "")).removeprefix("torch.")
+    return kind in ("bool", "boolean", "bool[pyarrow]", "category")
+
+
+def misalignment(inputs: Any, labels: Any) -> list[str]:
+    indices = [getattr(value, "index", None) for value in (inputs, labels)]
+    if all(is_instance(index, "pandas", "Index") for index in indices) and not (
+        len(inputs) != len(labels) or inputs.index.equals(labels.index)
+    ):
+        return ["`inputs` and `labels` have different indices, and are matched by position"]
+    return []
