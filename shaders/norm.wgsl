@@ -189,10 +189,14 @@ fn is_time_to_test(steps: u32) -> bool {
 }
 
 fn iterate(nth: u32, local: u32, unit: f32) {
-    for (var at = local; at < MOST_STEPS + 2u; at += WORKGROUP) {
-        tridiagonal[at] = vec2f(-1e30);
-        if params.first_round > 0u {
-            tridiagonal[at] = saved[nth * (MOST_STEPS + 2u) + at];
+    // All invocations go round equally often, or DirectX's FXC refuses the barriers below.
+    for (var base = 0u; base < MOST_STEPS + 2u; base += WORKGROUP) {
+        let at = base + local;
+        if at < MOST_STEPS + 2u {
+            tridiagonal[at] = vec2f(-1e30);
+            if params.first_round > 0u {
+                tridiagonal[at] = saved[nth * (MOST_STEPS + 2u) + at];
+            }
         }
     }
     if params.first_round == 0u {

@@ -61,7 +61,8 @@ fn best_key(nth: u32, local: u32) -> u32 {
 fn reduced(nth: u32, row: u32, pivot: u32, quad: u32) -> mat2x4f {
     var root = covariances[place(params.covariances, nth, pivot, quad)];
     var inverse = vec4f(4u * quad + LANES == vec4u(pivot));
-    for (var earlier = 0u; earlier < row; earlier++) {
+    // Without the `min`, DirectX's FXC takes the caller's `row` to vary, and refuses its barriers.
+    for (var earlier = 0u; earlier < min(row, params.size); earlier++) {
         let weight = -roots[place(params.roots, nth, earlier, pivot / 4u)][pivot % 4u];
         root = fma(roots[place(params.roots, nth, earlier, quad)], vec4f(weight), root);
         if params.has_undo == 1u {

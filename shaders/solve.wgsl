@@ -63,19 +63,26 @@ fn part(first: u32, rows: u32, k: u32, quad: u32) -> mat4x4f {
     return mat4x4f(entries.x * unknown, entries.y * unknown, entries.z * unknown, entries.w * unknown);
 }
 
+fn update_quad(first: u32, rows: u32, quad: u32) {
+    var sums = mat4x4f();
+    for (var k = 0u; k < BLOCK; k += 4u) {
+        sums += part(first, rows, k, quad) + part(first, rows, k + 1u, quad);
+        sums += part(first, rows, k + 2u, quad) + part(first, rows, k + 3u, quad);
+    }
+    let row = 4u * quad;
+    sides[side_place(row)] -= sums[0];
+    if row + 1u < params.size { sides[side_place(row + 1u)] -= sums[1]; }
+    if row + 2u < params.size { sides[side_place(row + 2u)] -= sums[2]; }
+    if row + 3u < params.size { sides[side_place(row + 3u)] -= sums[3]; }
+}
+
 fn update_rest(first: u32, rows: u32, upward: bool, local: u32) {
     let span = select(vec2u((first + BLOCK) / 4u, quads(params.size)), vec2u(0u, first / 4u), upward);
-    for (var quad = span.x + local; quad < span.y; quad += WORKGROUP) {
-        var sums = mat4x4f();
-        for (var k = 0u; k < BLOCK; k += 4u) {
-            sums += part(first, rows, k, quad) + part(first, rows, k + 1u, quad);
-            sums += part(first, rows, k + 2u, quad) + part(first, rows, k + 3u, quad);
+    // All invocations go round equally often, or DirectX's FXC refuses the caller's barriers.
+    for (var base = span.x; base < span.y; base += WORKGROUP) {
+        if base + local < span.y {
+            update_quad(first, rows, base + local);
         }
-        let row = 4u * quad;
-        sides[side_place(row)] -= sums[0];
-        if row + 1u < params.size { sides[side_place(row + 1u)] -= sums[1]; }
-        if row + 2u < params.size { sides[side_place(row + 2u)] -= sums[2]; }
-        if row + 3u < params.size { sides[side_place(row + 3u)] -= sums[3]; }
     }
 }
 
