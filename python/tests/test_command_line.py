@@ -245,7 +245,9 @@ def test_a_frame_loses_the_index_that_its_csv_loses(command, flowers):
     flowers.to_csv("flowers.csv")
     theirs = command("ridge --inputs flowers.csv --label-column kind --features 20 --trials 3")
     settings = {"label_column": "kind", "features": 20, "trials": 3}
-    for table in (pd.read_csv("flowers.csv"), flowers.reset_index()):
+    # Before version 3, pandas' own parser can change a float's last bit.
+    read_back = pd.read_csv("flowers.csv", converters={"petal": float})
+    for table in (read_back, flowers.reset_index()):
         with pytest.warns(widetail.WidetailWarning, match="left out as an index"):
             assert_same_report(widetail.ridge(table, **settings), theirs)
         assert widetail.ridge(table, index_column=False, **settings)[0].n == 4
