@@ -30,10 +30,11 @@ fn fn_gelu(x: f32) -> f32 {
     return x * select(1.0 - tail, tail, x < 0.0);
 }
 
-// WGSL specifies division only for divisors up to 2^126, and own_exp goes beyond that.
+// WGSL specifies division only for divisors up to 2^126, and own_exp goes beyond that. The clamp changes
+// no finite divisor, but keeps Metal's fast math from cancelling the two factors.
 fn quotient(a: f32, b: f32) -> f32 {
     let shrink = select(1.0, 0.25, abs(b) > 0x1p126f);
-    return (shrink * a) / (shrink * b);
+    return (shrink * a) / clamp(shrink * b, -0x1p126f, 0x1p126f);
 }
 
 // The power of a base that is not negative, for exponents that are not whole numbers.

@@ -33,10 +33,10 @@ struct Layer {
 @group(0) @binding(1) var<storage, read> blocks: array<vec2u>;
 @group(0) @binding(2) var<storage, read> layers: array<Layer>;
 // What each layer of each trial handed over. Without TANGENT, only the last is kept.
-@group(0) @binding(3) var<storage, read_write> history: array<Handover>;
-@group(0) @binding(4) var<storage, read_write> signals: array<Signal>;
+@group(0) @binding(3) @coherent var<storage, read_write> history: array<Handover>;
+@group(0) @binding(4) @coherent var<storage, read_write> signals: array<Signal>;
 // Two rows for each trial.
-@group(0) @binding(5) var<storage, read_write> kernels: array<vec4f>;
+@group(0) @binding(5) @coherent var<storage, read_write> kernels: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> alarm: atomic<u32>;
 
 // Sums are kept short, by adding up this many calls' terms at a time.

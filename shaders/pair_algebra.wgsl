@@ -28,8 +28,13 @@ fn predicted(factor: vec3f) -> f32 {
     return select(0.0, factor.y, is_close);
 }
 
+// Metal's fast math may regroup a product, but not across this. So a ratio is formed first, and stays in range.
+fn fenced(ratio: f32) -> f32 {
+    return clamp(ratio, -0x1p126f, 0x1p126f);
+}
+
 fn apart(sums: vec3f, share: f32, variance: f32) -> f32 {
-    let left = sums.z - select(0.0, sums.y * (sums.y / max(sums.x, FLOOR)), sums.x > FLOOR);
+    let left = sums.z - select(0.0, sums.y * fenced(sums.y / max(sums.x, FLOOR)), sums.x > FLOOR);
     return select(0.0, left, left > share * sums.z + RESOLVED * variance + FLOOR);
 }
 
@@ -57,7 +62,7 @@ fn signal_below(inputs: Handover, gradients: vec3f, seen: mat2x2f, width: f32) -
     let root = mat2x2f(top.x, 0.0, top.y, sqrt(apart(gradients, 0.0, 0.0)));
     let first = inverse_root(inputs.basis.x);
     let second = inverse_root(apart(inputs.basis, STRONG, inputs.covariance.z));
-    let undo = mat2x2f(first, 0.0, -(inputs.basis.y * first) * first * second, second);
+    let undo = mat2x2f(first, 0.0, -fenced(fenced(inputs.basis.y * first) * first) * second, second);
     let unseen = (transpose(undo) * inputs.overlap) * root;
     return Signal(root * inverseSqrt(width), undo * ((seen - unseen) * (1.0 / width)));
 }

@@ -18,9 +18,9 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> covariances: array<vec4f>;
-@group(0) @binding(2) var<storage, read_write> roots: array<vec4f>;
-@group(0) @binding(3) var<storage, read_write> undo: array<vec4f>;
-@group(0) @binding(4) var<storage, read_write> left: array<vec4f>;
+@group(0) @binding(2) @coherent var<storage, read_write> roots: array<vec4f>;
+@group(0) @binding(3) @coherent var<storage, read_write> undo: array<vec4f>;
+@group(0) @binding(4) @coherent var<storage, read_write> left: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> alarm: atomic<u32>;
 
 fn diagonal(nth: u32, quad: u32) -> vec4f {

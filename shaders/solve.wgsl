@@ -13,7 +13,7 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> factor: array<vec4f>;
-@group(0) @binding(2) var<storage, read_write> sides: array<vec4f>;
+@group(0) @binding(2) @coherent var<storage, read_write> sides: array<vec4f>;
 
 var<workgroup> corner: array<vec4f, BLOCK * BLOCK / 4u>;
 var<workgroup> solved: array<vec4f, BLOCK>;

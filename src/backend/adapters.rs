@@ -1,6 +1,9 @@
 //! Finds GPUs, and picks the one that the user means.
 
-use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Instance, InstanceDescriptor, InstanceFlags};
+use wgpu::{
+    Adapter, AdapterInfo, Backend, Backends, DeviceType, Instance, InstanceDescriptor, InstanceFlags,
+    MemoryBudgetThresholds,
+};
 
 use super::DeviceInfo;
 use super::scheduler::Grant;
@@ -18,6 +21,8 @@ fn every_adapter() -> Vec<Adapter> {
     let instance = Instance::new(InstanceDescriptor {
         backends,
         flags,
+        // Past its budget a driver pages, and is silently slow. A failed allocation makes us plan on less.
+        memory_budget_thresholds: MemoryBudgetThresholds { for_resource_creation: Some(95), for_device_loss: None },
         ..InstanceDescriptor::new_without_display_handle_from_env()
     });
     let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
@@ -100,12 +105,17 @@ pub fn describe(adapter: &Adapter) -> DeviceInfo {
 pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<(Adapter, Identity)> {
     let mut adapters = every_adapter();
     let cards = distinct((0..adapters.len()).collect(), |&at| adapters[at].get_info());
+    let hardware = cards.iter().filter(|&&at| !describe(&adapters[at]).software).count();
     let place = match (wanted, grant) {
-        (None, Some(grant)) => {
-            cards[grant.card(cards.iter().filter(|&&at| !describe(&adapters[at]).software).count())?]
+        // Unless a control group hides them, the node's GPUs can be seen by a job that has no right to them.
+        (None, Some(grant)) if grant.is_empty() && hardware > 0 => {
+            return Err(bad_input!(
+                "this job was given no GPU: ask for one with --gres=gpu:1, or name one with {DEVICE}"
+            ));
         }
+        (None, Some(grant)) if !grant.is_empty() => cards[grant.card(hardware)?],
         _ if cards.is_empty() => return Err(Error::Device(format!("no usable GPU was found: {WHAT_TO_INSTALL}"))),
-        (None, None) => cards[0],
+        (None, _) => cards[0],
         (Some(wanted), _) => {
             let named = |adapter: &Adapter| describe(adapter).name.to_lowercase().contains(&wanted.to_lowercase());
             let numbered = wanted.parse().ok().and_then(|number: usize| cards.get(number).copied());
@@ -117,6 +127,14 @@ pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<(Adapter, I
     let first = Identity { info: adapters[place].get_info(), nth: 0 };
     let nth = adapters[..place].iter().filter(|adapter| first.fits(adapter)).count();
     Ok((adapters.swap_remove(place), Identity { nth, ..first }))
+}
+
+/// The cards that this process has a right to: in a scheduler's job the one that it was granted, if any.
+pub fn allowed(grant: Option<&Grant>) -> Vec<Adapter> {
+    match grant {
+        Some(grant) => choose(None, Some(grant)).map(|(adapter, _)| adapter).into_iter().collect(),
+        None => all(),
+    }
 }
 
 /// The GPUs that can be used, in the order that `--device` numbers them, and then the CPU.

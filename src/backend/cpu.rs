@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::DeviceInfo;
+use super::scheduler::granted_cores;
 use crate::error::{Error, Result, require};
 use crate::math::lanes::level_name;
 use crate::setting::THREADS;
@@ -78,8 +79,10 @@ pub fn thread_seconds() -> Option<f64> {
     None
 }
 
+/// A scheduler does not always bind a task to the cores that it grants.
 pub fn available_threads() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    let visible = std::thread::available_parallelism().map_or(1, usize::from);
+    granted_cores().map_or(visible, |granted| granted.min(visible))
 }
 
 fn field_of(path: &str, name: &str) -> Option<String> {

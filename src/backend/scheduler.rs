@@ -1,4 +1,4 @@
-//! Which GPU Slurm has granted to this task. Vulkan ignores the variables that tell CUDA.
+//! Which GPU and how many cores Slurm has granted to this task. Vulkan ignores the variables that tell CUDA.
 
 use crate::error::{Error, Result};
 
@@ -8,6 +8,12 @@ const OF_THE_NODE: [&str; 2] = ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"];
 const OF_THE_TASK: [&str; 4] =
     ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"];
 
+/// `None` outside a job.
+pub fn granted_cores() -> Option<usize> {
+    let count = |name| std::env::var(name).ok()?.parse().ok().filter(|&cores| cores > 0);
+    ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"].into_iter().find_map(count)
+}
+
 #[derive(Debug)]
 pub struct Grant {
     of_the_node: Vec<String>,
@@ -15,7 +21,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// `None` outside a job, or in one with no GPU.
+    /// `None` outside a job.
     pub fn of_this_task() -> Option<Self> {
         Self::from_variables(|name| std::env::var(name).ok())
     }
@@ -29,8 +35,12 @@ impl Grant {
             let mut lists = lists.map(|text| text.split(',').filter(is_gpu).map(String::from).collect::<Vec<_>>());
             lists.find(|list| !list.is_empty()).unwrap_or_default()
         };
-        let grant = Self { of_the_node: list(&OF_THE_NODE), of_the_task: list(&OF_THE_TASK) };
-        Some(grant).filter(|grant| grant.of_the_node.len() + grant.of_the_task.len() > 0)
+        Some(Self { of_the_node: list(&OF_THE_NODE), of_the_task: list(&OF_THE_TASK) })
+    }
+
+    /// Whether the job has no GPU.
+    pub fn is_empty(&self) -> bool {
+        self.of_the_node.is_empty() && self.of_the_task.is_empty()
     }
 
     /// The number of its first card, among the hardware cards that can be seen.
@@ -62,7 +72,7 @@ mod tests {
         let given = [("SLURM_JOB_ID", "9"), ("SLURM_JOB_GPUS", of_the_node), ("CUDA_VISIBLE_DEVICES", of_the_task)];
         let grant =
             Grant::from_variables(|name| given.iter().find(|(known, _)| *known == name).map(|pair| pair.1.into()));
-        grant.map(|grant| grant.card(visible).ok())
+        grant.filter(|grant| !grant.is_empty()).map(|grant| grant.card(visible).ok())
     }
 
     #[test]
@@ -84,7 +94,7 @@ mod tests {
     }
 
     #[test]
-    fn a_card_that_cannot_be_found_is_an_error_and_no_card_is_no_grant() {
+    fn a_card_that_cannot_be_found_is_an_error_and_no_card_is_an_empty_grant() {
         assert_eq!(
             [card("0", "0", 0), card("0", "MIG-5e", 1), card("", "GPU-5e", 4), card("5", "5", 2)],
             [Some(None); 4]

@@ -19,6 +19,7 @@ use clap::{CommandFactory, Parser};
 use serde_json::json;
 use widetail::{Bench, Destination, Error, Refit, Report, Result, RunOptions};
 
+use crate::backend::scheduler::Grant;
 use args::{Cli, Command};
 use console::Console;
 pub use shared::take_shard;
@@ -141,12 +142,18 @@ fn run(command: Command, mut options: RunOptions) -> Result<Report> {
 
 fn devices(console: &Console) -> Result<u8> {
     let devices = widetail::devices();
-    let automatic = devices.iter().position(|device| !device.software);
+    // Hardware is listed first, and the CPU last.
+    let hardware = devices.iter().filter(|device| device.kind == "gpu" && !device.software).count();
+    let card = match Grant::of_this_task() {
+        Some(grant) => grant.card(hardware).ok().filter(|_| !grant.is_empty()),
+        None => (hardware > 0).then_some(0),
+    };
+    let automatic = card.unwrap_or(devices.len() - 1);
     let (mut text, mut results) = (String::new(), Vec::new());
     for (index, device) in devices.iter().enumerate() {
         let number = (device.kind == "gpu").then_some(index);
         let remark = if device.software { "  [software adapter: for checks, not for speed]" } else { "" };
-        let chosen = if automatic == Some(index) { "  [chosen by --backend auto]" } else { "" };
+        let chosen = if automatic == index { "  [chosen by --backend auto]" } else { "" };
         text += &format!(
             "{:2} {}  {}{remark}{chosen}\n",
             number.map_or(String::new(), |number| number.to_string()),
@@ -155,7 +162,7 @@ fn devices(console: &Console) -> Result<u8> {
         );
         results.push(json!({"index": number, "kind": device.kind, "name": device.name, "software": device.software}));
     }
-    let backend = automatic.map(|index| &devices[index]);
+    let backend = &devices[automatic];
     let report = json!({"format": 1, "command": "devices", "config": {}, "backend": backend, "seconds": null, "warnings": [], "results": results});
     console.print(&if console.json { format!("{report:#}\n") } else { text }).map(|()| 0)
 }

@@ -245,7 +245,7 @@ impl RunArgs {
 /// Applies `I/N` or `slurm` to options that are otherwise complete.
 pub fn take_shard(text: &str, options: &mut RunOptions) -> Result<()> {
     if text == "slurm" {
-        return slurm::Task::from_variables(|name| std::env::var(name).ok())?.apply(options);
+        return slurm::Task::from_variables(|name| std::env::var(name).ok()).map(|task| task.apply(options));
     }
     let [index, count] =
         two(text, '/', count::<u64>).map_err(|_| Error::Input("--shard takes I/N, such as 0/8, or slurm".into()))?;

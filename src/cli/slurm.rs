@@ -1,14 +1,11 @@
-//! What a Slurm array task was given, from its environment.
+//! Which shard a Slurm array task is, from its environment.
 
-use widetail::{Backend, Destination, Error, Result, RunOptions, Shard};
-
-use crate::backend::scheduler::Grant;
+use widetail::{Destination, Error, Result, RunOptions, Shard};
 
 #[derive(Debug, PartialEq)]
 pub struct Task {
     shard: Shard,
     job: u64,
-    cores: Option<usize>,
 }
 
 impl Task {
@@ -30,35 +27,14 @@ impl Task {
                 "--shard slurm needs evenly spaced array indices; to repeat some tasks, give each --shard I/N".into(),
             ));
         }
-        Ok(Self {
-            shard: Shard::new((id - first) / step, count)?,
-            job: array("JOB_ID")?,
-            cores: ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"]
-                .into_iter()
-                .find_map(number)
-                .map(|cores| cores as usize),
-        })
+        Ok(Self { shard: Shard::new((id - first) / step, count)?, job: array("JOB_ID")? })
     }
 
-    pub fn apply(&self, options: &mut RunOptions) -> Result<()> {
+    pub fn apply(&self, options: &mut RunOptions) {
         options.shard = Some(self.shard);
-        options.threads = options.threads.or(self.cores);
         if let Destination::NumberedIn(parent) = &options.out {
             options.out = Destination::Folder(parent.join(format!("slurm{}", self.job)));
         }
-        if options.backend == Backend::Cpu || options.device.is_some() || Grant::of_this_task().is_some() {
-            return Ok(());
-        }
-        // Unless a control group hides them, the node's GPUs can be seen by a task that has no right to them.
-        if options.backend == Backend::Auto {
-            options.note("this task was given no GPU, so sampling on the CPU");
-            options.backend = Backend::Cpu;
-        } else if widetail::devices().iter().any(|device| device.kind == "gpu" && !device.software) {
-            return Err(Error::Input(
-                "this task was given no GPU: ask for one with --gres=gpu:1, or name one with --device".into(),
-            ));
-        }
-        Ok(())
     }
 }
 
@@ -66,7 +42,7 @@ impl Task {
 mod tests {
     use super::*;
 
-    fn task([id, first, last, count, step]: [u64; 5], more: &[(&str, &str)]) -> Result<Task> {
+    fn task([id, first, last, count, step]: [u64; 5]) -> Result<Task> {
         let array = [
             ("TASK_ID", id),
             ("TASK_MIN", first),
@@ -76,29 +52,19 @@ mod tests {
             ("JOB_ID", 77),
         ];
         Task::from_variables(|name| {
-            let of_array = array
-                .iter()
-                .find(|(field, _)| name.strip_prefix("SLURM_ARRAY_") == Some(field))
-                .map(|(_, value)| value.to_string());
-            of_array.or_else(|| more.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string()))
+            let found = array.iter().find(|(field, _)| name.strip_prefix("SLURM_ARRAY_") == Some(field));
+            found.map(|(_, value)| value.to_string())
         })
     }
 
     #[test]
     fn arrays_may_start_anywhere_and_step_but_not_skip() {
-        let given = [("SLURM_CPUS_PER_TASK", "6")];
-        assert_eq!(
-            task([4, 1, 4, 4, 1], &given).unwrap(),
-            Task { shard: Shard::new(3, 4).unwrap(), job: 77, cores: Some(6) }
-        );
-        assert_eq!(
-            task([15, 10, 20, 3, 5], &[]).unwrap(),
-            Task { shard: Shard::new(1, 3).unwrap(), job: 77, cores: None }
-        );
-        assert_eq!(task([2, 0, 4, 3, 1], &[]).unwrap().shard, Shard::new(1, 3).unwrap());
-        assert_eq!(task([5, 5, 5, 1, 1], &[]).unwrap().shard, Shard::new(0, 1).unwrap());
+        assert_eq!(task([4, 1, 4, 4, 1]).unwrap(), Task { shard: Shard::new(3, 4).unwrap(), job: 77 });
+        assert_eq!(task([15, 10, 20, 3, 5]).unwrap(), Task { shard: Shard::new(1, 3).unwrap(), job: 77 });
+        assert_eq!(task([2, 0, 4, 3, 1]).unwrap().shard, Shard::new(1, 3).unwrap());
+        assert_eq!(task([5, 5, 5, 1, 1]).unwrap().shard, Shard::new(0, 1).unwrap());
         // The lists 1,2,7 and 1,2,8.
-        assert!(task([2, 1, 7, 3, 1], &[]).is_err() && task([8, 1, 8, 3, 1], &[]).is_err());
+        assert!(task([2, 1, 7, 3, 1]).is_err() && task([8, 1, 8, 3, 1]).is_err());
         assert!(Task::from_variables(|_| None).unwrap_err().to_string().contains("sbatch --array"));
     }
 }

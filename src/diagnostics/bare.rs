@@ -17,6 +17,7 @@ use crate::watch::Watch;
 
 /// An experiment's plan and job.
 pub fn prepare<E: Experiment>(settings: &E, tables: &[Arc<Table>], device: Device<'_>) -> Result<(E::Plan, E::Job)> {
+    device.gpu.iter().for_each(|gpu| gpu.begin_job());
     let plan = settings.plan(tables, device, &RunOptions::default())?;
     settings.job(&plan, tables, &Default::default()).map(|job| (plan, job))
 }

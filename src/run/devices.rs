@@ -42,7 +42,8 @@ impl<'a> Devices<'a> {
     pub fn open(cpu: &'a Cpu, options: &'a RunOptions) -> Result<Self> {
         let on_cpu = options.backend == Backend::Cpu;
         require!(!on_cpu || options.device.is_none(), "{DEVICE} names a GPU, but the backend is cpu");
-        let (card, failure) = if on_cpu { (None, None) } else { Self::find_card(options)? };
+        let has_no_right = !on_cpu && !insists(options) && Grant::of_this_task().is_some_and(|grant| grant.is_empty());
+        let (card, failure) = if on_cpu || has_no_right { (None, None) } else { Self::find_card(options)? };
         let mut devices = Self { cpu, options, card, fallback: None, faults: 0 };
         match (devices.gpu().map(Gpu::info), failure) {
             (Some(info), _) if info.software => {
@@ -51,6 +52,7 @@ impl<'a> Devices<'a> {
             (Some(info), _) => options.note(&format!("sampling on {}", info.name)),
             (None, Some(failure)) => devices.fall_back(&failure),
             (None, None) if on_cpu => {}
+            (None, None) if has_no_right => options.note("this job was given no GPU, so sampling on the CPU"),
             (None, None) => {
                 options.note(&format!("no hardware GPU found, so sampling on the CPU: {}", cpu::info().name))
             }

@@ -107,7 +107,7 @@ pub struct RunOptions {
     pub backend: Backend,
     /// A GPU, by its number in [`devices`](crate::devices) or by part of its name.
     pub device: Option<String>,
-    /// CPU threads; all cores by default.
+    /// CPU threads; by default all cores, or in a Slurm job those that it was granted.
     pub threads: Option<usize>,
     /// Where the files go.
     pub out: Destination,

@@ -122,7 +122,7 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
             let took = started.max(last_finished).elapsed();
             (last_finished, self.faults) = (Instant::now(), 0);
             self.ledger.record(Drawn { batch, device: device.info(), tally, took })?;
-            self.sizer.observe(blocks, took, self.options.checkpoint.min(self.ledger.time_left()));
+            self.sizer.observe(blocks, took, self.options.checkpoint, self.ledger.time_left());
         }
     }
 

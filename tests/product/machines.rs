@@ -101,6 +101,18 @@ fn a_task_that_cannot_see_its_gpu_fails_or_warns() {
 }
 
 #[test]
+fn any_slurm_job_keeps_to_its_cores_and_to_the_cpu_if_it_has_no_gpu() {
+    let (sandbox, job) = (Sandbox::new(), [("SLURM_JOB_ID", "9"), ("SLURM_CPUS_PER_TASK", "1")]);
+    for line in ["tail --samples 1e5", "width --trials 100", "kernel --width 9"] {
+        let output = run(&sandbox, &format!("{line} --dpi 50"), &job);
+        assert!(String::from_utf8_lossy(&output.stderr).contains("this job was given no GPU"), "{line}");
+        assert_eq!(report_of(output)["backend"]["kind"], "cpu");
+    }
+    let measured = report_of(run(&sandbox, "bench --backend cpu --repeats 1 --duration 0.001 --dpi 50", &job));
+    assert!(measured["results"].as_array().unwrap().iter().all(|result| result["threads"] == 1));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn limits_on_memory_give_a_refusal_and_not_an_abort() {
     let sandbox = Sandbox::new();

@@ -1,6 +1,7 @@
 //! Buffers, which are used again and again, and how much memory a batch may plan on.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
 use wgpu::{BufferUsages, DeviceType};
@@ -151,7 +152,6 @@ impl Gpu {
     pub fn constant<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         let bytes = size_of_val(values) as u64;
         let buffer = self.allocate(Kind::Upload, bytes)?.ok_or_else(|| self.no_room_for(bytes))?;
-        self.queue.write_buffer(&buffer.shared, 0, bytemuck::cast_slice(values));
-        self.healthy().map(|()| buffer)
+        self.write(&buffer, bytemuck::cast_slice(values), &AtomicBool::new(false)).map(|()| buffer)
     }
 }

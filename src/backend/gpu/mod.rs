@@ -7,6 +7,7 @@ mod pace;
 mod recorder;
 mod resident;
 mod shader;
+mod staging;
 mod submission;
 #[cfg(test)]
 mod tests;
@@ -63,11 +64,13 @@ pub struct Gpu {
     pipelines: Mutex<shader::Pipelines>,
     pool: Mutex<memory::Pool>,
     pace: Mutex<pace::Pace>,
+    staging: Mutex<staging::Staging>,
     meter: Mutex<meter::Meter>,
     /// Set once a wait has failed, after which the device may never become idle.
     stuck: AtomicBool,
     /// Set once a stop has left work unfinished.
     abandoned: AtomicBool,
+    is_condemned: AtomicBool,
     residents: Mutex<Vec<Weak<dyn resident::Evict>>>,
     /// Whether its card can be opened again only once this is closed, as in DirectX 12.
     is_exclusive: bool,
@@ -99,9 +102,15 @@ impl Gpu {
     pub fn open(adapter: &Adapter) -> Result<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let info = adapters::describe(adapter);
-        let required_features = adapter.features() & (Features::SHADER_INT64 | Features::TIMESTAMP_QUERY);
-        let request =
-            wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
+        let wanted = Features::SHADER_INT64 | Features::TIMESTAMP_QUERY | Features::MEMORY_DECORATION_COHERENT;
+        let required_features = adapter.features() & wanted;
+        let request = wgpu::DeviceDescriptor {
+            required_features,
+            required_limits: adapter.limits(),
+            // Our own pool reuses buffers, and wgpu's large blocks would use up a small heap's budget.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
         let (device, queue) = pollster::block_on(adapter.request_device(&request))
             .map_err(|error| Error::Device(format!("{} cannot be opened: {error}", info.name)))?;
         let fault = Arc::new(OnceLock::new());
@@ -119,9 +128,11 @@ impl Gpu {
             pipelines: Mutex::new(shader::Pipelines::new(&device)),
             pool: Mutex::new(memory::Pool::new(adapter.get_info().device_type)),
             pace: Mutex::new(pace::Pace::new(info.software)),
+            staging: Mutex::default(),
             meter: Mutex::default(),
             stuck: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
+            is_condemned: AtomicBool::new(false),
             residents: Mutex::default(),
             is_exclusive: adapter.get_info().backend == wgpu::Backend::Dx12,
             farewell: None,
@@ -141,6 +152,38 @@ impl Gpu {
 
     pub fn failure(&self, cause: &str) -> Error {
         Error::Device(format!("{} failed: {}", self.info.name, cause.split_whitespace().collect::<Vec<_>>().join(" ")))
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Takes it out of use, for an answer that was wrong. Gives the failure.
+    pub fn condemn(&self, cause: String) -> Error {
+        self.is_condemned.store(true, Ordering::Relaxed);
+        self.failure(self.fault.get_or_init(|| cause))
+    }
+
+    pub fn is_condemned(&self) -> bool {
+        self.is_condemned.load(Ordering::Relaxed)
+    }
+
+    /// Whether all that it has been given ends within a moment.
+    pub fn falls_idle(&self) -> bool {
+        matches!(self.poll(None), Some(Ok(())))
+    }
+
+    /// Forgets the speed that it has shown. Estimates of work are rough, so a speed holds only for its own job.
+    pub fn begin_job(&self) {
+        lock(&self.pace).restart();
+    }
+
+    /// Does work that is too small to say anything of the device's speed.
+    pub fn unpaced<T>(&self, work: impl FnOnce() -> T) -> T {
+        let before = lock(&self.pace).clone();
+        let value = work();
+        *lock(&self.pace) = before;
+        value
     }
 
     fn healthy(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+#[derive(Clone)]
 pub struct Pace {
     /// Work a second. It is measured by the host's clock, and so errs on the slow side.
     speed: f64,
@@ -25,6 +26,11 @@ impl Pace {
     #[cfg(test)]
     pub fn fixed(work: f64) -> Self {
         Self { speed: work, speeds: [work; 2], seconds: 1.0, most_queued: 16, ..Self::new(true) }
+    }
+
+    /// Starts again from the slowest speed.
+    pub fn restart(&mut self) {
+        self.speed = self.speeds[0];
     }
 
     pub fn work_at_once(&self) -> f64 {

@@ -103,8 +103,7 @@ impl<'a> Recorder<'a> {
 
     pub fn upload<T: Pod>(&mut self, values: &[T]) -> Result<Buffer> {
         let buffer = self.pool.take(self.gpu, Kind::Upload, size_of_val(values) as u64)?;
-        self.gpu.queue.write_buffer(&buffer.shared, 0, bytemuck::cast_slice(values));
-        Ok(buffer)
+        self.gpu.write(&buffer, bytemuck::cast_slice(values), self.submitted.stop).map(|()| buffer)
     }
 
     /// Runs workgroups `0..work.groups`, in as many dispatches as keep each one short.

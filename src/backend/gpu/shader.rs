@@ -43,6 +43,8 @@ pub struct Pipelines {
     by_source: HashMap<String, Pipeline>,
     pub work_layout: BindGroupLayout,
     compile_time: Duration,
+    #[cfg(test)]
+    tampering: Option<[&'static str; 2]>,
 }
 
 fn entry(binding: u32, ty: BufferBindingType, has_dynamic_offset: bool) -> BindGroupLayoutEntry {
@@ -59,7 +61,14 @@ impl Pipelines {
         let slice = entry(0, BufferBindingType::Uniform, true);
         let ledger = entry(1, BufferBindingType::Storage { read_only: false }, false);
         let work_layout = layout(device, &[slice, ledger]);
-        Self { by_id: HashMap::new(), by_source: HashMap::new(), work_layout, compile_time: Duration::ZERO }
+        Self {
+            by_id: HashMap::new(),
+            by_source: HashMap::new(),
+            work_layout,
+            compile_time: Duration::ZERO,
+            #[cfg(test)]
+            tampering: None,
+        }
     }
 
     /// Keeps the compiled shaders for later jobs, unless they have become many.
@@ -73,7 +82,12 @@ impl Pipelines {
 
     fn compile(&mut self, device: &wgpu::Device, shader: &Shader) -> Pipeline {
         let start = Instant::now();
-        let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
+        // Only Metal before 3.2 lacks the attribute, and its barrier orders a threadgroup's storage without it.
+        let has_coherent = device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT);
+        let text = if has_coherent { shader.source.clone() } else { shader.source.replace("@coherent ", "") };
+        #[cfg(test)]
+        let text = self.tampering.iter().fold(text, |text, [right, wrong]| text.replace(right, wrong));
+        let source = wgpu::ShaderSource::Wgsl(text.into());
         let source = wgpu::ShaderModuleDescriptor { label: None, source };
         // SAFETY: only our own shaders come here, with no user's text in them. Their loops have
         // fixed bounds, they divide by no zero, and each index is clamped or bounded by the sizes
@@ -119,5 +133,15 @@ impl Gpu {
 
     pub fn compile_time(&self) -> Duration {
         lock(&self.pipelines).compile_time
+    }
+
+    /// From now on, acts as a device that runs `wrong` wherever a shader says `right`.
+    #[cfg(test)]
+    pub fn tamper(&self, right: &'static str, wrong: &'static str) {
+        let mut pipelines = lock(&self.pipelines);
+        if pipelines.tampering.replace([right, wrong]).is_none() {
+            pipelines.by_id.clear();
+            pipelines.by_source.retain(|source, _| !source.contains(right));
+        }
     }
 }

@@ -101,7 +101,7 @@ impl Draft {
 /// Work that the device has been given.
 pub struct Submitted<'a> {
     gpu: &'a Gpu,
-    stop: &'a AtomicBool,
+    pub(super) stop: &'a AtomicBool,
     started: Instant,
     /// The submissions that may be unfinished, with the work in each.
     queued: VecDeque<(Option<wgpu::SubmissionIndex>, f64)>,
@@ -147,7 +147,7 @@ impl<'a> Submitted<'a> {
             self.wait_for_oldest()?;
         }
         let uniforms = pool.take(gpu, Kind::Uniform, draft.uniforms.len() as u64)?;
-        gpu.queue.write_buffer(&uniforms.shared, 0, &draft.uniforms);
+        gpu.write(&uniforms, &draft.uniforms, self.stop)?;
         if draft.bytes_read > 0 {
             self.readbacks.push((pool.take(gpu, Kind::Readback, draft.bytes_read)?, draft.bytes_read));
         }

@@ -91,3 +91,27 @@ fn a_device_that_closes_lets_go_of_what_its_jobs_keep() {
     drop(gpu);
     assert_eq!(kept.strong_count(), 0);
 }
+
+#[test]
+fn an_upload_of_many_pieces_arrives_whole() {
+    let Some(gpu) = gpu() else { return };
+    let words = Vec::from_iter(0..25_000_003u32);
+    let (ticket, readings) = on_gpu(&gpu, |recorder| {
+        let uploaded = recorder.upload(&words)?;
+        recorder.fetch(&uploaded, words.len())
+    });
+    assert!(readings.get::<u32>(&ticket) == words);
+}
+
+#[test]
+fn a_new_job_and_unpaced_work_owe_nothing_to_an_earlier_speed() {
+    let Some(gpu) = gpu() else { return };
+    let at_once = || lock(&gpu.pace).work_at_once();
+    let (cautious, speed_up) = (at_once(), || lock(&gpu.pace).observe(1e30, std::time::Instant::now(), true));
+    gpu.unpaced(speed_up);
+    assert_eq!(at_once(), cautious);
+    speed_up();
+    assert!(at_once() > 100.0 * cautious);
+    gpu.begin_job();
+    assert_eq!(at_once(), cautious);
+}

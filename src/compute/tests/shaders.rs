@@ -28,9 +28,13 @@ fn check_shader(shader: &Shader, int64: bool, structs: &[(&str, Offsets)]) {
     let module = naga::front::wgsl::parse_str(&shader.source)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&shader.source)));
     let allowed = if int64 { Capabilities::SHADER_INT64 } else { Capabilities::empty() };
+    let allowed = allowed | Capabilities::MEMORY_DECORATION_COHERENT;
     let info = Validator::new(ValidationFlags::all(), allowed).validate(&module).unwrap();
     assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
-    let metal = msl::Options { lang_version: (2, 3), ..Default::default() };
+    let metal = msl::Options {
+        lang_version: (if shader.source.contains("@coherent") { 3 } else { 2 }, 2),
+        ..Default::default()
+    };
     let (_, translated) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
     assert!(translated.entry_point_names.iter().all(Result::is_ok));
     // With none of naga's own checks, as on a device.
@@ -64,6 +68,11 @@ fn check_shader(shader: &Shader, int64: bool, structs: &[(&str, Offsets)]) {
     assert_eq!(own_bindings.count() as u32, 1 + shader.inputs + shader.outputs);
     // With the ledger, that is the eight storage buffers of WebGPU's default limits.
     assert!(shader.inputs + shader.outputs < 8 && shader.source.contains("sign_off(local);"));
+    // On Vulkan a barrier orders only coherent storage.
+    let plain_outputs = shader.source.lines().filter(|line| line.contains("read_write>") && !line.contains("atomic"));
+    for line in plain_outputs.filter(|_| shader.source.contains("storageBarrier")) {
+        assert!(line.contains("@coherent "), "{line}");
+    }
     for (name, offsets) in structs {
         let declared = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap().1;
         let naga::TypeInner::Struct { members, .. } = &declared.inner else { panic!("{name} is no struct") };

@@ -69,7 +69,7 @@ impl Bench {
         let gpus = match options.backend {
             Backend::Cpu => Vec::new(),
             _ if only_gpus => vec![adapters::choose(options.device.as_deref(), Grant::of_this_task().as_ref())?.0],
-            _ => adapters::all(),
+            _ => adapters::allowed(Grant::of_this_task().as_ref()),
         };
         let mut sheet = Sheet { bench: self, options, results: Vec::new(), notes: Vec::new(), warnings: Vec::new() };
         if !only_gpus {
