@@ -42,6 +42,11 @@ impl Error {
         SettingError::parse(&message).map_or(Self::Input(message), Self::Setting)
     }
 
+    /// Whether a setting or an input is the cause.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Input(_) | Self::Setting(_))
+    }
+
     /// The message with its settings still open, to go inside another.
     pub(crate) fn marked(&self) -> String {
         match self {

@@ -79,20 +79,33 @@ pub fn scattered(nth: usize, row: usize, column: usize) -> f32 {
     host::uniform(nth as u64, Purpose::Weights, row as u64, column) as f32 - 0.5
 }
 
-/// An experiment's results for some trials, and what they cost a GPU.
+/// What `work` gives on a device, and what that costs a GPU.
+fn metered<T: Default>(gpu: Option<&Gpu>, work: impl Fn(Device<'_>) -> Result<T>) -> (T, Option<Usage>) {
+    let (cpu, stop, mut value) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false), T::default());
+    let mut sample = || work(Device { cpu: &cpu, gpu, stop: &stop }).map(|found| value = found);
+    let usage = match gpu {
+        Some(gpu) => Some(gpu.metered(&cpu, sample).unwrap()),
+        None => sample().map(|()| None).unwrap(),
+    };
+    (value, usage)
+}
+
+/// An experiment's results for some trials.
 pub fn sampled<E: Experiment, T: Clone + 'static>(
     resolved: &(E, E::View, Loaded),
     gpu: Option<&Gpu>,
     trials: u64,
 ) -> (Vec<T>, Option<Usage>) {
-    let (cpu, stop, mut results) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false), Vec::new());
-    let mut sample =
-        || bare::results(resolved, Device { cpu: &cpu, gpu, stop: &stop }, trials).map(|found| results = found);
-    let usage = match gpu {
-        Some(gpu) => Some(gpu.metered(&cpu, sample).unwrap()),
-        None => sample().map(|()| None).unwrap(),
-    };
-    (results, usage)
+    metered(gpu, |device| bare::results(resolved, device, trials))
+}
+
+/// The same trials' raw sums, which hold even the moments that results withhold.
+pub fn tallied<E: Experiment>(
+    resolved: &(E, E::View, Loaded),
+    gpu: Option<&Gpu>,
+    trials: u64,
+) -> (E::Tally, Option<Usage>) {
+    metered(gpu, |device| Ok(bare::tally(resolved, device, trials)?.1))
 }
 
 pub fn gpu() -> Option<Gpu> {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use widetail::cli::choices::{DECIMAL_MARKS, KERNELS, LAWS, PRECISIONS, SAMPLERS, STATS};
-use widetail::cli::values::{Parsed, Sigma, count, counts, number, numbers, sigma, sigmas};
+use widetail::cli::values::{Parsed, Sigma, count, counts, number, numbers, share, sigma, sigmas};
 use widetail::{Activation, Input, Kernel, Layer, Profile, ReadOptions, Refit, Ridge, RunOptions, Tail, Width};
 
 use crate::errors::refusal;
@@ -118,10 +118,11 @@ impl Keywords<'_> {
         width.kernel = self.choice("kernel", KERNELS)?.unwrap_or_default();
         (width.trials, width.stat) = (self.one("trials", count)?, self.choice("stat", STATS)?.unwrap_or_default());
         (width.at, width.down_to) = (self.list("at", numbers)?, self.one("down_to", number)?);
-        (width.tolerance, width.failure) = (self.one("tolerance", number)?, self.one("failure", number)?);
+        let (tolerance, is_percent) = self.one("tolerance", share)?.unzip();
+        (width.tolerance, width.failure) = (tolerance, self.one("failure", share)?.unzip().0);
         (width.readout_scale, width.output_noise) =
             (self.one("readout_scale", number)?, self.one("output_noise", number)?);
-        width.relative = self.flag("relative")?;
+        width.relative = self.flag("relative")? || is_percent == Some(true);
         Ok(width)
     }
 

@@ -110,7 +110,7 @@ def width(
     trials: Number | None = None,
     depth: Numbers | None = None,
     kernel: KernelKind = "nngp",
-    stat: Stat = "entry",
+    stat: Stat = "auto",
     tolerance: Number | None = None,
     failure: Number | None = None,
     relative: bool = False,
@@ -159,10 +159,11 @@ def width(
     depth, kernel
         One number of hidden layers or a list (1); the last layer's kernel, or the tangent kernel.
     stat
-        What to measure: one entry of Q - K, a norm of it, or the network's output.
+        What to measure: one entry of Q - K, a norm of it, or the network's output. ``"auto"`` is
+        one entry, but the operator norm for a `tolerance` on over two points with no `pair`.
     tolerance, failure
         Find the smallest width whose deviation stays below `tolerance`, except with the
-        probability `failure` (0.05).
+        probability `failure` (0.05). ``"10%"`` is relative to the limit's size.
     relative
         Deviations, `at` and `tolerance` are shares of the limit's size.
     at, down_to

@@ -22,7 +22,7 @@ DecimalMark: TypeAlias = Literal["point", "comma"] | None
 KernelKind: TypeAlias = Literal["nngp", "ntk"] | None
 Precision: TypeAlias = Literal["f32", "f16", "bf16"] | None
 Sampler: TypeAlias = Literal["projected", "weights"] | None
-Stat: TypeAlias = Literal["entry", "max", "frobenius", "operator", "output"] | None
+Stat: TypeAlias = Literal["auto", "entry", "max", "frobenius", "operator", "output"] | None
 WeightLaw: TypeAlias = Literal["gaussian", "rademacher", "uniform", "laplace"] | None
 
 NETWORK = """

@@ -1,7 +1,9 @@
 """Each function's results. The fields are those of the command line's ``report.json``.
 
 A number that is unknown, or that belongs to another kind of run, is `None`, and in an array NaN.
-A field that ends in ``_se`` is a standard error, and intervals are 95%.
+A field that ends in ``_se`` is a standard error, and intervals are 95%. Where rare networks carry
+a moment and the trials are too few, its exact value stands in with an error of 0, or else it is
+`None` and has a lower bound that ends in ``_low``.
 """
 
 from dataclasses import dataclass
@@ -83,9 +85,11 @@ class Covariance(Columns):
     j: Integers
     f: Floats
     f_se: Floats
+    f_low: Floats
     f_limit: Floats
     y: Floats
     y_se: Floats
+    y_low: Floats
     y_limit: Floats
 
 
@@ -122,6 +126,7 @@ class TailResult(Record):
     kernel_exact: float
     kernel_estimate: float | None
     kernel_se: float | None
+    kernel_estimate_low: float | None
     kernel_rounding: float | None
     kernel_shift: float | None
     slope: float | None
@@ -173,8 +178,10 @@ class WidthResult(_Setup):
     width: int
     mean: float | None
     mean_se: float | None
+    mean_low: float | None
     rms: float | None
     rms_se: float | None
+    rms_low: float | None
     rounding: float | None
     rms_exact: float | None
     quantile_99: float | None
@@ -185,14 +192,18 @@ class WidthResult(_Setup):
     kernel_exact: float | None
     shift: float | None
     shift_se: float | None
+    shift_low: float | None
     spread: float | None
     spread_se: float | None
+    spread_low: float | None
     kurtosis: float | None
     kurtosis_se: float | None
+    kurtosis_low: float | None
     kurtosis_exact: float | None
     ks_distance: float | None
     y_kurtosis: float | None
     y_kurtosis_se: float | None
+    y_kurtosis_low: float | None
     y_kurtosis_exact: float | None
     y_ks_distance: float | None
     ks_margin: float | None
@@ -209,21 +220,24 @@ class WidthResult(_Setup):
     weibull_coefficient: float | None
     weibull_order: float | None
     crossover: float | None
+    overflow: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ToleranceResult(_Setup):
     """The smallest width at which one activation meets a tolerance, at 95% confidence.
 
-    `failure_high` bounds the probability of missing it there. `clt_width` is what a Gaussian
+    No width below `required_width_low` meets it. `failure_high` bounds the probability of
+    missing it at `required_width`. `clt_width` is what a Gaussian
     deviation would need, and `bound_width` what the concentration paper's bound asks for.
     """
 
     required_width: int | None
+    required_width_low: int
     tolerance: float
     failure: float
     failure_high: float | None
-    clt_width: float
+    clt_width: float | None
     bound_width: float | None
     hoeffding_width: float | None
     ladder: Ladder
@@ -284,6 +298,7 @@ class RidgeResult(Record):
     linear_accuracy_se: float | None
     accuracy_mean: float | None
     accuracy_se: float | None
+    overflow: str | None
     lambda_tuned: float | None
     coefficients: Floats | None
 

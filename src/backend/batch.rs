@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::replica::Replicas;
 use super::{Device, Pending};
 use crate::error::Result;
 
@@ -30,6 +31,9 @@ pub trait BatchJob: Sync {
 
     /// Whether its activations take values so small that only the CPU is sure to keep them.
     fn needs_subnormals(&self) -> bool;
+
+    /// The copies by which a GPU is checked. Between them they use every shader that the job does.
+    fn replicas(&self) -> Result<Replicas>;
 
     fn sample(&self, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
         self.submit(device, batch)?()

@@ -4,6 +4,7 @@ pub mod adapters;
 pub mod batch;
 pub mod cpu;
 pub mod gpu;
+pub mod replica;
 pub mod scheduler;
 
 use std::sync::atomic::{AtomicBool, Ordering};

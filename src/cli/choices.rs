@@ -19,6 +19,7 @@ pub const LAWS: Choices<WeightLaw> = &[
     ("laplace", WeightLaw::Laplace),
 ];
 pub const STATS: Choices<Stat> = &[
+    ("auto", Stat::Auto),
     ("entry", Stat::Entry),
     ("max", Stat::Max),
     ("frobenius", Stat::Frobenius),

@@ -7,7 +7,7 @@ use widetail::{Activation, Error, Kernel, Model, Profile, Result, Ridge, Stat, T
 
 use super::choices::{STATS, YES_NO};
 use super::shared::{DeviceArgs, FileArgs, HiddenArgs, LayerArgs, OutputArgs, RunArgs};
-use super::values::{List, Sigma, choice, count, counts, flatten, number, numbers, sigma, two};
+use super::values::{List, Sigma, choice, count, counts, flatten, number, numbers, share, sigma, two};
 
 #[derive(Args)]
 struct ActivationArgs {
@@ -65,8 +65,9 @@ pub struct WidthArgs {
     /// Independent networks [default: 1e5; 1e3 for a whole matrix; unlimited with --time]
     #[arg(long, value_parser = count::<u64>, allow_hyphen_values = true)]
     trials: Option<u64>,
-    /// What to measure of Q - K, or the network's output
-    #[arg(long, value_parser = choice(STATS), ignore_case = true, default_value = "entry")]
+    /// What to measure of Q - K, or the network's output. auto is entry, but operator for a --tolerance on over two
+    /// points with no --pair
+    #[arg(long, value_parser = choice(STATS), ignore_case = true, default_value = "auto")]
     stat: Stat,
     /// The survival curve's thresholds
     #[arg(long, value_name = "T,...", value_parser = numbers, allow_hyphen_values = true)]
@@ -74,12 +75,12 @@ pub struct WidthArgs {
     /// Follow one entry's curve down to this probability, as far as 1e-300
     #[arg(long, value_name = "P", value_parser = number, allow_hyphen_values = true)]
     down_to: Option<f64>,
-    /// Find the smallest width whose deviation stays below this
-    #[arg(long, value_parser = number, allow_hyphen_values = true)]
-    tolerance: Option<f64>,
+    /// Find the smallest width whose deviation stays below this. 10% is relative to the limit's size
+    #[arg(long, value_parser = share, allow_hyphen_values = true)]
+    tolerance: Option<(f64, bool)>,
     /// The probability with which it may not [default: 0.05]
-    #[arg(long, value_parser = number, allow_hyphen_values = true)]
-    failure: Option<f64>,
+    #[arg(long, value_parser = share, allow_hyphen_values = true)]
+    failure: Option<(f64, bool)>,
     /// Give deviations, --at and --tolerance as shares of the limit's size
     #[arg(long)]
     relative: bool,
@@ -104,9 +105,11 @@ impl WidthArgs {
         (width.layer, width.seed) = (self.layer.layer(), self.run.seed.unwrap_or(width.seed));
         (width.widths, width.at, width.trials, width.stat) =
             (flatten(&self.widths), flatten(&self.at), self.trials, self.stat);
-        (width.down_to, width.tolerance, width.failure) = (self.down_to, self.tolerance, self.failure);
+        let (tolerance, is_percent) = self.tolerance.unzip();
+        (width.down_to, width.tolerance, width.failure) = (self.down_to, tolerance, self.failure.unzip().0);
         (width.readout_scale, width.output_noise) = (self.readout_scale, self.output_noise);
-        ((width.depths, width.kernel), width.relative) = (self.hidden.values(), self.relative);
+        ((width.depths, width.kernel), width.relative) =
+            (self.hidden.values(), self.relative || is_percent == Some(true));
         [width.rhos, width.sigmas] = self.layer.lists();
         width
     }

@@ -21,6 +21,14 @@ pub fn number(text: &str) -> Parsed<f64> {
         .ok_or_else(|| "not a finite number".into())
 }
 
+/// A number, and whether it was written as a percentage, such as `10%` for 0.1.
+pub fn share(text: &str) -> Parsed<(f64, bool)> {
+    match text.trim().strip_suffix('%') {
+        Some(percent) => number(percent).map(|percent| (percent / 100.0, true)),
+        None => number(text).map(|value| (value, false)),
+    }
+}
+
 /// `5e7`, `50_000_000` or `50M`.
 pub fn count<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
     let plain = text.trim().replace('_', "");

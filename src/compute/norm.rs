@@ -12,6 +12,8 @@ use crate::error::Result;
 pub const MOST_STEPS: usize = 256;
 /// An invocation has a column, or several of a large matrix.
 const WORKGROUPS: [usize; 2] = [64, 256];
+/// From this size on, a matrix gets the larger workgroup.
+pub const LARGE_FROM: usize = 2 * WORKGROUPS[0] + 1;
 /// A bound on the loop iterations of all the tests for convergence.
 const TESTING_LOOPS: usize = 16_000;
 
@@ -35,7 +37,7 @@ impl Norms {
     pub fn record(recorder: &mut Recorder<'_>, matrices: &Stack, steps: usize) -> Result<Self> {
         assert!((1..=MOST_STEPS).contains(&steps), "the shader has room for no more steps");
         let ([count, size, _], sizes) = (matrices.shape(), Sizes::record(recorder, matrices)?);
-        let variant = usize::from(size > 2 * WORKGROUPS[0]);
+        let variant = usize::from(size >= LARGE_FROM);
         let (tile, columns_each) = (4 * WORKGROUPS[variant], size.div_ceil(WORKGROUPS[variant]));
         let (tiles, tile_rows) = (size.div_ceil(tile), tile.min(size));
         let loops_a_round = columns_each * (tile_rows / 8 + 8) + 32;

@@ -22,6 +22,8 @@ pub const RESOLVED: f32 = 4e-6;
 /// The biased exponent of about 2e-4. For a smaller share U's column would not be orthonormal, and W leaves it out.
 const STRONG_EXPONENT: u32 = 127 - 12;
 const WORKGROUPS: [usize; 2] = [32, 256];
+/// From this size on, a matrix gets the larger workgroup.
+pub const LARGE_FROM: usize = 8 * WORKGROUPS[0] + 1;
 
 shader_struct!(Params {
     covariances: View,
@@ -109,7 +111,7 @@ pub fn record(
     assert!(size == columns && size <= MOST_POINTS, "the shader trusts this shape");
     let (root, left) = (Stack::blank(recorder, shape)?, Stack::blank(recorder, [count, 1, size])?);
     let undo = Stack::blank(recorder, if with_undo { shape } else { [1; 3] })?;
-    let variant = usize::from(size > 8 * WORKGROUPS[0]);
+    let variant = usize::from(size >= LARGE_FROM);
     let loops_a_row = size.div_ceil(4 * WORKGROUPS[variant]) * (size + 4) + 16;
     let rows_at_once = (LOOP_BUDGET / loops_a_row).max(1);
     for first in (0..size).step_by(rows_at_once) {

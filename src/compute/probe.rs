@@ -84,6 +84,10 @@ pub fn evaluate(gpu: Option<&Gpu>, expr: &Expr, points: &[f32]) -> Result<Vec<f3
         let values = run(gpu, &Recipe::NORMAL, &expr.wgsl("phi"), "vec4f(phi(bitcast<f32>(a.x)))", &arguments)?;
         return Ok(values.into_iter().map(|[value, ..]| value).collect());
     }
+    Ok(evaluate_on_cpu(expr, points))
+}
+
+pub fn evaluate_on_cpu(expr: &Expr, points: &[f32]) -> Vec<f32> {
     let (mut evaluator, mut x, mut y, mut values) =
         (Evaluator::default(), Tile::default(), Tile::default(), Vec::new());
     for tile in points.chunks(TILE) {
@@ -91,5 +95,5 @@ pub fn evaluate(gpu: Option<&Gpu>, expr: &Expr, points: &[f32]) -> Result<Vec<f3
         evaluator.apply(expr, 1.0, &x[..], &mut y[..]);
         values.extend(&y[..tile.len()]);
     }
-    Ok(values)
+    values
 }

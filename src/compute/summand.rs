@@ -5,6 +5,7 @@ use std::fmt::Write;
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::margin::margin;
 use crate::math::lanes::{Floats, Tile, map_lanes, vectorized};
 use crate::model::expr::{Expr, wgsl_float};
 use crate::model::scaling::Scaling;
@@ -44,6 +45,11 @@ pub struct Summand {
 }
 
 impl Summand {
+    /// The share by which devices may differ in it, on normals up to `reach`.
+    pub fn margin(&self, reach: f64) -> f64 {
+        self.centring.scalings.iter().map(|own| margin(&self.expr, [own.gain, own.scale], reach)).sum()
+    }
+
     pub fn needs_subnormals(&self) -> bool {
         subnormals::are_needed(&self.expr, self.centring.scalings.map(|scaling| [scaling.gain, scaling.scale]))
     }

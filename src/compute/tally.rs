@@ -11,7 +11,7 @@ use super::source::{self, shader, shader_struct};
 use super::stack::Stack;
 use super::trials::{Numbered, Numbering};
 use crate::backend::gpu::{Buffer, Gpu, Readings, Recorder, Shader, Ticket, Work};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::stats::histogram::{OpenHistogram, at_or_above};
 use crate::stats::moments::Moments;
 
@@ -172,16 +172,14 @@ pub struct Totals {
 }
 
 impl FetchedTallies {
-    /// Fails unless the slot holds `count` trials.
-    pub fn totals(&self, gpu: &Gpu, readings: &Readings, slot: usize, count: u64) -> Result<Totals> {
+    /// Fails unless the slot holds `count` trials. `None` if one of them overflowed.
+    pub fn totals(&self, gpu: &Gpu, readings: &Readings, slot: usize, count: u64) -> Result<Option<Totals>> {
         let (sums, rest) = readings.get::<u32>(&self.ticket)[slot * SLOT_WORDS..][..SLOT_WORDS].split_at(SUMS * LIMBS);
         let (ranks, rest) = rest.split_at(RANKS);
         let (outcomes, bins) = rest.split_at(4);
         gpu.check_count(bins.iter().copied().map(u64::from).sum(), count)?;
         if bins[BINS - 1] > 0 {
-            return Err(Error::Numerical(
-                "a layer's sum overflowed f32; use a smaller sigma or a tamer activation".into(),
-            ));
+            return Ok(None);
         }
         let mut histogram = OpenHistogram::default();
         for (bin, &hits) in (LOWEST_BIN..).zip(bins).filter(|(_, hits)| **hits > 0) {
@@ -195,7 +193,7 @@ impl FetchedTallies {
                 sum: failures.into(),
                 squares: failures.into(),
             });
-        Ok(Totals {
+        Ok(Some(Totals {
             signed_sum: sum(0),
             sizes: Moments { count, sum: sum(1), squares: sum(2) },
             squares: Moments { count, sum: sum(3), squares: sum(4) },
@@ -203,6 +201,6 @@ impl FetchedTallies {
             histogram,
             beyond: at_or_above(&ranks),
             failures: failures.collect(),
-        })
+        }))
     }
 }

@@ -28,15 +28,24 @@ pub fn scattered_points(rows: usize, columns: usize) -> Result<Table> {
     Table::from_values((0..rows * columns).map(|_| stream.random_range(-0.2..0.8)).collect(), columns)
 }
 
-/// The results of one batch of `count` samples or trials. `T` is the experiment's type of result.
+/// The plan, and the tally of one batch of `count` samples or trials.
+pub fn tally<E: Experiment>(
+    (settings, _, loaded): &(E, E::View, Loaded),
+    device: Device<'_>,
+    count: u64,
+) -> Result<(E::Plan, E::Tally)> {
+    let (plan, job) = prepare(settings, &loaded.tables, device)?;
+    let pace = settings.pace(&plan);
+    job.sample(device, &Batch::covering(0..count * pace.units_each, pace.block_len)).map(|tally| (plan, tally))
+}
+
+/// That batch's results. `T` is the experiment's type of result.
 pub fn results<E: Experiment, T: Clone + 'static>(
-    (settings, view, loaded): &(E, E::View, Loaded),
+    resolved @ (settings, view, _): &(E, E::View, Loaded),
     device: Device<'_>,
     count: u64,
 ) -> Result<Vec<T>> {
-    let (plan, job) = prepare(settings, &loaded.tables, device)?;
-    let pace = settings.pace(&plan);
-    let tally = job.sample(device, &Batch::covering(0..count * pace.units_each, pace.block_len))?;
+    let (plan, tally) = tally(resolved, device, count)?;
     let findings = settings.findings(&plan, &tally, view, &Watch::default().begin("checking", 0))?;
     Ok(findings.results.of().expect("the caller names the experiment's own type").to_vec())
 }

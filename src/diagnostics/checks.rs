@@ -9,6 +9,7 @@ use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;
 use crate::compute::probe;
 use crate::error::Result;
+use crate::experiment::curve::CurvePoint;
 use crate::experiment::tail::results::TailResult;
 use crate::experiment::width::results::WidthResult;
 use crate::math::{geomspace, linspace};
@@ -17,7 +18,8 @@ use crate::report::or_nan;
 use crate::rng::counter::key;
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
 use crate::rng::philox::philox;
-use crate::{RunOptions, Sampler, Stat, Width};
+use crate::stats::interval::Z_95;
+use crate::{RunOptions, Sampler, Stat, Tail, Width};
 
 /// Standard errors. With a few thousand points in all, a sound device fails about once in 1e4 runs.
 const Z_LIMIT: f64 = 5.5;
@@ -54,6 +56,7 @@ pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
             Box::new(move |device| curves(device, sampler, samples)),
         ));
     }
+    checks.push(("curves against the exact law, stratified".into(), Box::new(stratified)));
     for (name, stat) in [("one entry", Stat::Entry), ("whole matrices", Stat::Frobenius)] {
         checks.push((format!("width against its exact RMS, {name}"), Box::new(move |device| width(device, stat))));
     }
@@ -142,6 +145,23 @@ fn curves(device: Device<'_>, sampler: Sampler, samples: u64) -> Result<Outcome>
         }
     }
     worst(scores, Z_LIMIT, "standard errors")
+}
+
+/// Down to 1e-100, which takes over a hundred strata.
+fn stratified(device: Device<'_>) -> Result<Outcome> {
+    let tail = Tail {
+        activations: ["x^3", "relu"].map(Activation::built_in).into(),
+        down_to: Some(1e-100),
+        ..Tail::default()
+    };
+    let results: Vec<TailResult> = results(&tail.resolve(&RunOptions::default())?, device, 5_000_000)?;
+    let score = |point: &CurvePoint| {
+        let se = (or_nan(point.log10_p_high) - or_nan(point.log10_p_low)) / (2.0 * Z_95);
+        (or_nan(point.log10_p) - or_nan(point.log10_p_exact)) / se
+    };
+    let reaches_the_end = |result: &TailResult| result.curve.last().is_some_and(|last| last.log10_p < Some(-99.0));
+    let ends = results.iter().map(|result| if reaches_the_end(result) { 0.0 } else { f64::INFINITY });
+    worst(results.iter().flat_map(|result| &result.curve).map(score).chain(ends), Z_LIMIT, "standard errors")
 }
 
 fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {

@@ -2,19 +2,21 @@
 
 use faer::Mat;
 
-use super::bare::{results, scattered_points};
+use super::bare::{results, scattered_points, tally};
 use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::transpose;
+use crate::compute::network::model::WIDE_RANGE;
 use crate::compute::norm::{MOST_STEPS, Norms};
+use crate::compute::pivoted;
 use crate::compute::product::Product;
 use crate::compute::stack::Stack;
 use crate::compute::trials::Trials;
 use crate::error::Result;
 use crate::experiment::ridge::results::RidgeResult;
-use crate::experiment::width::results::WidthResult;
-use crate::math::linalg::{eigen, operator_norm};
+use crate::experiment::width::sums;
+use crate::math::linalg::{eigen, gram, operator_norm, product};
 use crate::report::or_nan;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::Recipe;
@@ -23,16 +25,24 @@ use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Stat, Width
 
 /// The CPU is what a GPU's whole experiments are compared with, so it has none of those checks.
 pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
-    let mut checks: Vec<(String, Check)> =
-        vec![("matrix products".into(), Box::new(products)), ("operator norms".into(), Box::new(norms))];
+    let mut checks: Vec<(String, Check)> = vec![
+        ("matrix products".into(), Box::new(products)),
+        ("operator norms".into(), Box::new(norms)),
+        ("pivoted factors".into(), Box::new(factors)),
+    ];
     if on_gpu {
         for stat in [Stat::Entry, Stat::Max, Stat::Frobenius, Stat::Operator, Stat::Output] {
             let name = format!("width against the CPU, {}", format!("{stat:?}").to_lowercase());
             checks.push((name, Box::new(move |device| width(device, stat))));
         }
-        for (name, points) in [("two points", 2), ("many points", 9)] {
-            checks
-                .push((format!("deep networks against the CPU, {name}"), Box::new(move |device| deep(device, points))));
+        // So wide a pair shares each layer among a whole workgroup.
+        for (name, points, widest) in
+            [("two points", 2, 1100), ("two points, wide", 2, 70_000), ("many points", 9, 1100)]
+        {
+            checks.push((
+                format!("deep networks against the CPU, {name}"),
+                Box::new(move |device| deep(device, points, widest)),
+            ));
         }
         for (name, test_samples) in [("exact risk", None), ("sampled rows", Some(101))] {
             checks
@@ -90,6 +100,39 @@ fn norms(device: Device<'_>) -> Result<Outcome> {
     worst(errors, 1e-5, "relative error")
 }
 
+/// RᵀR = C and WᵀCW = I, at sizes that fill the small workgroup and several warps of the large one.
+fn factors(device: Device<'_>) -> Result<Outcome> {
+    let mut errors = Vec::new();
+    for size in [131, 403] {
+        let tall = Mat::from_fn(size, 2 * size, |i, j| host::uniform(0, Purpose::Weights, i as u64, j) - 0.5);
+        let covariance = gram(tall.as_ref()) * (6.0 / size as f64);
+        let [root, undo] = if let Some(gpu) = device.gpu {
+            let (fetched, submitted) = gpu.record(device.stop, |recorder| {
+                let matrix = Stack::upload(recorder, [1, size, size], |_, i, j| covariance[(i, j)] as f32)?;
+                let alarm = recorder.zeros(1)?;
+                let factors = pivoted::record(recorder, &matrix, WIDE_RANGE, &alarm, true)?;
+                Ok([factors.root.fetch(recorder)?, factors.undo.expect("it was asked for").fetch(recorder)?])
+            })?;
+            let readings = submitted.wait()?;
+            fetched.map(|matrix| Mat::from_fn(size, size, |i, j| matrix.entry(&readings, 0, i, j)))
+        } else {
+            let factors = pivoted::on_cpu(covariance.as_ref(), WIDE_RANGE, true).expect("the variances are near 1");
+            [factors.root, factors.undo.expect("it was asked for")]
+        };
+        let whitened = product(product(undo.as_ref(), covariance.as_ref()).as_ref(), undo.transpose());
+        let missed = [gram(root.transpose()) - &covariance, whitened - Mat::<f64>::identity(size, size)];
+        errors.extend(missed.map(|missed| missed.norm_l2() / size as f64));
+    }
+    worst(errors, 1e-5, "RMS error")
+}
+
+/// The relative differences in a width run's sums between this device and the CPU.
+fn width_differences(width: &Width, device: Device<'_>, trials: u64) -> Result<Outcome> {
+    let width = width.resolve(&RunOptions::default())?;
+    let (ours, theirs) = (tally(&width, device, trials)?.1, tally(&width, Device { gpu: None, ..device }, trials)?.1);
+    worst(sums(&ours).into_iter().zip(sums(&theirs)).map(|(ours, theirs)| ours / theirs - 1.0), 1e-4, "relative error")
+}
+
 /// The relative differences in some numbers between this device's results and the CPU's.
 fn differences<T, const N: usize>(ours: &[T], theirs: &[T], numbers: impl Fn(&T) -> [Option<f64>; N]) -> Vec<f64> {
     let pairs = ours.iter().flat_map(&numbers).zip(theirs.iter().flat_map(&numbers));
@@ -100,25 +143,17 @@ fn width(device: Device<'_>, stat: Stat) -> Result<Outcome> {
     let layer = Layer { inputs: Some(scattered_points(21, 30)?.into()), normalize: true, ..Layer::default() };
     let (activations, output_noise) = (vec![Activation::built_in("erf")], (stat == Stat::Output).then_some(0.5));
     let width = Width { activations, layer, stat, widths: vec![7, 1100], output_noise, ..Width::default() };
-    let width = width.resolve(&RunOptions::default())?;
-    let (ours, theirs) = (results(&width, device, 37)?, results(&width, Device { gpu: None, ..device }, 37)?);
-    let mut errors = differences(&ours, &theirs, |result: &WidthResult| [result.mean, result.rms_se]);
-    if stat == Stat::Output {
-        errors.extend(differences(&ours, &theirs, |result| [result.output.as_ref().and_then(|y| y.y_kurtosis_se)]));
-    }
-    worst(errors, 1e-4, "relative error")
+    width_differences(&width, device, 37)
 }
 
 /// The tangent kernel takes both the forward and the backward pass.
-fn deep(device: Device<'_>, points: usize) -> Result<Outcome> {
+fn deep(device: Device<'_>, points: usize, widest: usize) -> Result<Outcome> {
     let inputs = Some(scattered_points(points, 30)?.into());
     let layer = Layer { inputs, normalize: true, sigma: Some(1.5), bias: 0.3, ..Layer::default() };
     let (activations, stat, kernel) = (vec![Activation::built_in("erf")], Stat::Frobenius, KernelKind::Ntk);
     let width =
-        Width { activations, layer, stat, kernel, depths: vec![1, 3], widths: vec![30, 1100], ..Width::default() };
-    let width = width.resolve(&RunOptions::default())?;
-    let (ours, theirs) = (results(&width, device, 5)?, results(&width, Device { gpu: None, ..device }, 5)?);
-    worst(differences(&ours, &theirs, |result: &WidthResult| [result.mean, result.rms]), 1e-4, "relative error")
+        Width { activations, layer, stat, kernel, depths: vec![1, 3], widths: vec![30, widest], ..Width::default() };
+    width_differences(&width, device, 5)
 }
 
 /// In primal and in dual form.

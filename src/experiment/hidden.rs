@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::layer::{Network, Sampler};
 use crate::compute::network::model::{self, Model};
 use crate::compute::network::{Case, Inputs, MOST_LAYERS, MOST_NEURONS, MOST_POINTS, NetworkJob};
-use crate::error::{Result, require};
+use crate::error::{Error, Result, bad_input, require};
+use crate::math::sorted;
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::model::network::{Architecture, KernelKind};
@@ -14,7 +15,8 @@ use crate::model::points::Points;
 use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, key};
 use crate::run::file::is_default;
-use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, WEIGHTS};
+use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, SIGMA, WEIGHTS};
+use crate::theory::kernel::{checked_scaling, require_no_overflow};
 use crate::theory::limits::{self, Trajectory};
 use crate::watch::Watch;
 
@@ -29,6 +31,21 @@ pub struct Hidden {
     pub depths: Vec<usize>,
     #[serde(skip_serializing_if = "is_default")]
     pub kernel: KernelKind,
+}
+
+/// How far down a list of depths an activation gets.
+pub struct Reach {
+    /// How many of them, from the first.
+    pub depths: usize,
+    /// Why not all.
+    pub cause: Option<Error>,
+}
+
+/// Why a network that was drawn has no kernel.
+pub fn strayed(phi: &Activation) -> Error {
+    bad_input!(
+        "a network of '{phi}' strayed so far from its limit that f32 cannot hold it; use wider layers, a smaller {DEPTH}, or another {SIGMA}"
+    )
 }
 
 fn is_one_layer(depths: &[usize]) -> bool {
@@ -119,21 +136,57 @@ impl Hidden {
         require_memory(8.0 * (points * points) as f64 * kept as f64, &format!("use fewer {ROWS}, or a smaller {DEPTH}"))
     }
 
-    /// What a device needs for networks on `points`, which have no widths yet. With it, each channel's unit at each point.
-    pub fn job(
+    /// The same, with only the first `count` depths.
+    pub fn first(&self, count: usize) -> Self {
+        Self { depths: self.depths[..count].to_vec(), ..*self }
+    }
+
+    /// The depths at which the limit fits in f64, and with `is_drawn` the networks in f32 too.
+    pub fn reach(
+        &self,
+        phi: &Activation,
+        layer: &Network,
+        points: &Points,
+        is_drawn: bool,
+        watch: &Watch,
+    ) -> Result<Reach> {
+        let (net, stds) =
+            (self.architecture(phi, layer)?, sorted(points.stds.iter().copied().filter(|&std| std > 0.0)));
+        let extremes = sorted(stds.first().into_iter().chain(stds.last()).copied());
+        let check = |depth: usize| {
+            let trajectories = limits::trajectories(&net, &extremes, depth, watch)?;
+            require_no_overflow(phi, &Vec::from_iter(trajectories.iter().map(|layers| layers[depth - 1].limit())))?;
+            match is_drawn && !extremes.is_empty() {
+                true if self.is_deep() => Model::new(&net, &trajectories, layer.reach()).map(drop),
+                true => extremes.iter().try_for_each(|&std| checked_scaling(phi, std, layer.reach()).map(drop)),
+                false => Ok(()),
+            }
+        };
+        match check(self.deepest()) {
+            Err(cause) if cause.is_refusal() => {
+                let depths = self.depths.partition_point(|&depth| check(depth).is_ok());
+                Ok(Reach { depths, cause: Some(cause) })
+            }
+            outcome => outcome.map(|()| Reach { depths: self.depths.len(), cause: None }),
+        }
+    }
+
+    /// What a device needs for networks on `points`, which have no widths yet. With it, each channel's unit at each
+    /// point. Each activation comes with the number of depths that it reaches.
+    pub fn job<'a>(
         &self,
         layer: &Network,
-        activations: &[Activation],
+        activations: impl IntoIterator<Item = (&'a Activation, usize)>,
         points: &Points,
         seed: u64,
         watch: &Watch,
     ) -> Result<(NetworkJob, Vec<Vec<f64>>)> {
         let (mut models, mut units, count) = (Vec::new(), Vec::new(), points.stds.len());
-        for phi in activations {
-            let net = self.architecture(phi, layer)?;
-            let trajectories = limits::trajectories(&net, &points.stds, self.deepest(), watch)?;
+        for (phi, reached) in activations {
+            let (net, deepest) = (self.architecture(phi, layer)?, self.depths[reached - 1]);
+            let trajectories = limits::trajectories(&net, &points.stds, deepest, watch)?;
             models.push(Model::new(&net, &trajectories, layer.reach())?);
-            units.extend(self.depths.iter().map(|&depth| point_units(&net, &trajectories, depth)));
+            units.extend(self.depths.iter().map(|&depth| point_units(&net, &trajectories, depth.min(deepest))));
         }
         let inputs = if is_pair(layer, count) {
             Inputs::Pair(Pair { rho: points.pair([0, count - 1]).rho, ..Pair::unit(0.0) })

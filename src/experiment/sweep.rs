@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::layer::{Network, Varied};
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
+use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::data::table::Table;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::activation::Activation;
 use crate::report::plot::{Axis, Scale, typeset};
 use crate::report::summary::Column;
@@ -26,6 +27,9 @@ use crate::watch::{Phase, Watch};
 pub trait Sweepable: Experiment {
     fn layer(&self) -> &Network;
     fn activations(&self) -> &[Activation];
+    fn activations_mut(&mut self) -> &mut Vec<Activation>;
+    /// Why none of an activation's cells can be drawn, if that is so.
+    fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], watch: &Watch) -> Result<Option<Error>>;
     /// The table and figures of all the results in `parts`, which are one for each variant.
     fn joined(variants: &[Self], view: &Self::View, parts: &[Findings]) -> Findings;
 }
@@ -43,10 +47,30 @@ pub fn start<E: Sweepable>(
     cpu: &Cpu,
     options: &RunOptions,
 ) -> Result<Finished> {
+    let left_out = drop_overflowing(&mut variants, &loaded.tables, &options.watch)?;
     if variants.len() == 1 {
-        return driver::start((variants.remove(0), view, loaded), count, cpu, options);
+        return driver::start((variants.remove(0), view, loaded), left_out, count, cpu, options);
     }
-    driver::start((Sweep { variants }, view, loaded), count, cpu, options)
+    driver::start((Sweep { variants }, view, loaded), left_out, count, cpu, options)
+}
+
+/// Takes out each activation at each setting where it overflows, and gives the reasons. Refuses if that is all.
+fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], watch: &Watch) -> Result<Vec<String>> {
+    let (varied, mut dropped) = (Varied::among(variants.iter().map(E::layer)), Vec::new());
+    for variant in variants.iter_mut() {
+        let setting: Vec<String> = varied.values(variant.layer().rho, variant.layer().sigma).collect();
+        for phi in std::mem::take(variant.activations_mut()) {
+            match variant.overflow_of(&phi, tables, watch)? {
+                Some(cause) => dropped.push(([&[phi.to_string()], &setting[..]].concat().join(", "), cause)),
+                None => variant.activations_mut().push(phi),
+            }
+        }
+    }
+    variants.retain(|variant| !variant.activations().is_empty());
+    if variants.is_empty() {
+        return Err(dropped.swap_remove(0).1);
+    }
+    Ok(dropped.into_iter().map(|(name, cause)| format!("{name} is left out: {}", cause.with_flags())).collect())
 }
 
 /// How a run's variants are told apart in its table and figures.
@@ -149,6 +173,11 @@ impl<J: BatchJob<Tally: Default>> BatchJob for Jobs<J> {
         self.0.iter().flatten().any(J::needs_subnormals)
     }
 
+    fn replicas(&self) -> Result<Replicas> {
+        let of_each = self.0.iter().flatten().map(J::replicas).collect::<Result<Vec<_>>>()?;
+        Ok(of_each.into_iter().flatten().collect())
+    }
+
     /// Each variant's batch starts before the last one's is waited for, so a GPU has work but holds only two.
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>> {
         let submit = |job: &'a Option<J>| job.as_ref().map(|job| job.submit(device, batch)).transpose();
@@ -169,6 +198,18 @@ impl<E: Sweepable> Sweep<E> {
     fn with<'a>(&'a self, plans: &'a [E::Plan]) -> impl Iterator<Item = (&'a E, &'a E::Plan)> {
         self.variants.iter().zip(plans)
     }
+
+    /// A tally is empty until its first batch.
+    fn with_tallies<T>(
+        &self,
+        plans: &[E::Plan],
+        tallies: &[E::Tally],
+        of: impl Fn(&E, &E::Plan, &E::Tally) -> T,
+    ) -> Vec<T> {
+        let empty = E::Tally::default();
+        let each = self.with(plans).zip(tallies.iter().chain(std::iter::repeat(&empty)));
+        each.map(|((variant, plan), tally)| of(variant, plan, tally)).collect()
+    }
 }
 
 impl<E: Sweepable> Experiment for Sweep<E> {
@@ -180,16 +221,28 @@ impl<E: Sweepable> Experiment for Sweep<E> {
     type View = E::View;
     type Job = Jobs<E::Job>;
 
-    fn format(&self) -> u64 {
-        2
+    fn format(&self, plans: &Self::Plan, tallies: &Self::Tally) -> u64 {
+        self.with_tallies(plans, tallies, |variant, plan, tally| variant.format(plan, tally))
+            .into_iter()
+            .fold(2, u64::max)
     }
 
     fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Self::Plan> {
         self.variants.iter().map(|variant| variant.plan(tables, host, options)).collect()
     }
 
-    fn pilot(&self, plans: Self::Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<Self::Plan> {
-        self.variants.iter().zip(plans).map(|(variant, plan)| variant.pilot(plan, tables, devices)).collect()
+    fn needs_pilots(&self, plans: &Self::Plan) -> bool {
+        self.with(plans).any(|(variant, plan)| variant.needs_pilots(plan))
+    }
+
+    /// The variants take turns, so that a time budget is shared between them.
+    fn pilot(&self, plans: &mut Self::Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<()> {
+        for (variant, plan) in self.variants.iter().zip(plans) {
+            if variant.needs_pilots(plan) {
+                variant.pilot(plan, tables, devices)?;
+            }
+        }
+        Ok(())
     }
 
     fn pace(&self, plans: &Self::Plan) -> Pace {
@@ -211,6 +264,14 @@ impl<E: Sweepable> Experiment for Sweep<E> {
         self.with(plans).any(|(variant, plan)| variant.needs_samples(plan))
     }
 
+    fn require_a_result(&self, plans: &Self::Plan, batches: &Self::Tally) -> Result<()> {
+        let sampled = self.with(plans).zip(batches).filter(|((variant, plan), _)| variant.needs_samples(plan));
+        sampled
+            .map(|((variant, plan), batch)| variant.require_a_result(plan, batch))
+            .reduce(Result::or)
+            .unwrap_or(Ok(()))
+    }
+
     fn job(&self, plans: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job> {
         let job = |(variant, plan): (&E, &E::Plan)| {
             variant.needs_samples(plan).then(|| variant.job(plan, tables, watch)).transpose()
@@ -225,11 +286,9 @@ impl<E: Sweepable> Experiment for Sweep<E> {
         view: &E::View,
         phase: &Phase<'_>,
     ) -> Result<Findings> {
-        let empty = E::Tally::default();
-        let each = self.with(plans).zip(tallies.iter().chain(std::iter::repeat(&empty)));
-        let parts = each
-            .map(|((variant, plan), tally)| variant.findings(plan, tally, view, phase))
-            .collect::<Result<Vec<_>>>()?;
+        let parts =
+            self.with_tallies(plans, tallies, |variant, plan, tally| variant.findings(plan, tally, view, phase));
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(Findings {
             notes: remarks(&self.variants, &parts, |part| &part.notes),
             warnings: remarks(&self.variants, &parts, |part| &part.warnings),

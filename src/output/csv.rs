@@ -11,14 +11,15 @@ const LARGEST_MATRIX: usize = 256;
 /// The columns added since the first release, oldest first. They come last, since scripts count columns.
 fn later_columns(command: &str) -> &'static str {
     match command {
-        "tail" => "functions kernel_rounding log10_p_rounding rho sigma bias",
+        "tail" => "functions kernel_rounding log10_p_rounding rho sigma bias kernel_estimate_low",
         "width" => {
-            "rounding log10_p_rounding depth bias kernel rho sigma relative limit_size tail_class tail_order spread spread_se"
+            "rounding log10_p_rounding depth bias kernel rho sigma relative limit_size tail_class tail_order spread spread_se \
+            mean_low rms_low shift_low spread_low kurtosis_low y_kurtosis_low f_low y_low overflow required_width_low"
         }
         "kernel" => "columns depth bias kernel sigma",
         "ridge" => {
             "train_gap train_gap_se linear_test_mean linear_test_se linear_gap linear_gap_se beats_linear constant_test_mean \
-            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se"
+            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se overflow"
         }
         _ => "",
     }

@@ -59,6 +59,9 @@ pub struct Series {
     pub band: Vec<[f64; 2]>,
     /// A guide or bound: it is clipped to the axes, and does not widen them.
     pub guide: bool,
+    /// Its points are lower bounds, and each has an arrow up from it.
+    #[serde(default)]
+    pub at_least: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -147,6 +150,9 @@ impl Panel {
             .map(|&(label, stroke)| Series::key(label, stroke))
             .collect();
         self.series.extend(keys);
+        if self.series.iter().any(|series| series.at_least && series.points.iter().any(|point| point[1] > 0.0)) {
+            self.series.push(Series::lower_bounds(None, []).labelled("lower bound"));
+        }
     }
 
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
@@ -163,6 +169,10 @@ impl Series {
     pub fn measured(colour: usize, points: impl IntoIterator<Item = [f64; 4]>) -> Self {
         let (points, band) = points.into_iter().map(|[x, y, low, high]| ([x, y], [low, high])).unzip();
         Self { colour: Some(colour), markers: true, points, band, ..Self::default() }
+    }
+
+    pub fn lower_bounds(colour: Option<usize>, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
+        Self { markers: true, at_least: true, ..Self::line(colour, Stroke::None, points) }
     }
 
     /// A legend entry that explains a kind of line.

@@ -1,5 +1,6 @@
 //! The few columns of a report that are printed.
 
+use super::known;
 use super::numbers::{brief, with_error};
 
 /// A sweep's full table is in its CSV file.
@@ -56,6 +57,43 @@ impl<T: Printed> Printed for Option<T> {
 impl Printed for (Option<f64>, Option<f64>) {
     fn printed(&self) -> String {
         self.0.zip(self.1).map_or_else(|| self.0.printed(), |(value, error)| with_error(value, error))
+    }
+}
+
+/// An estimate with its error, an exact value that stands in for one, or else a lower bound.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    pub value: Option<f64>,
+    /// 0 if the value is exact.
+    pub se: Option<f64>,
+    pub low: Option<f64>,
+}
+
+impl Moment {
+    pub fn estimated(value: Option<f64>, se: Option<f64>) -> Self {
+        Self { value: known(value), se: known(se), low: None }
+    }
+
+    /// In place of an estimate that would not hold.
+    pub fn instead(exact: Option<f64>, low: Option<f64>) -> Self {
+        let exact = known(exact);
+        Self { value: exact, se: exact.map(|_| 0.0), low: known(low).filter(|_| exact.is_none()) }
+    }
+}
+
+impl From<[Option<f64>; 3]> for Moment {
+    fn from([value, se, low]: [Option<f64>; 3]) -> Self {
+        Self { value, se, low }
+    }
+}
+
+impl Printed for Moment {
+    fn printed(&self) -> String {
+        match *self {
+            Self { value: Some(exact), se: Some(0.0), .. } => format!("{} exact", brief(exact)),
+            Self { value: None, low: Some(low), .. } => format!("≥ {}", brief(low)),
+            Self { value, se, .. } => (value, se).printed(),
+        }
     }
 }
 

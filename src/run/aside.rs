@@ -6,36 +6,48 @@ use std::time::Duration;
 use super::Pace;
 use super::coverage::Coverage;
 use super::devices::Devices;
+use super::options::RunOptions;
 use super::sampling::{self, Drawn, Ledger};
 use crate::backend::batch::{Batch, BatchJob};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::stats::Tally;
 use crate::watch::Phase;
 
-/// The tally of all these units, drawn in a phase named `what`.
+/// What was drawn of some units.
+pub struct Part<T> {
+    pub tally: T,
+    /// Whether the time allowed, and a stop, left it all of them.
+    pub is_whole: bool,
+    pub took: Duration,
+}
+
+/// Draws these units, in a phase named `what`.
 pub fn sample_aside<T: Tally + Default>(
     job: &impl BatchJob<Tally = T>,
     units: Range<u64>,
     block_len: u64,
     what: &'static str,
     devices: &mut Devices<'_>,
-) -> Result<T> {
+) -> Result<Part<T>> {
     devices.allow_for(job)?;
-    let phase = devices.options.watch.begin(what, (units.end - units.start) as usize);
+    let options = devices.options;
+    let phase = options.watch.begin(what, (units.end - units.start) as usize);
     // The loop goes on from what is done, so the units before these count as done.
     let mut coverage = Coverage::new(None);
     coverage.record(&Batch::covering(0..units.start, block_len), &devices.device().info());
-    let mut aside = Aside { block_len, end: units.end, coverage, tally: T::default(), phase };
+    let part = Part { tally: T::default(), is_whole: false, took: Duration::ZERO };
+    let mut aside = Aside { block_len, end: units.end, coverage, part, phase, options };
     sampling::sample(&mut aside, job, devices)?;
-    if aside.coverage.furthest() == units.end { Ok(aside.tally) } else { Err(Error::Interrupted) }
+    Ok(Part { is_whole: aside.coverage.furthest() == units.end, ..aside.part })
 }
 
 struct Aside<'a, T> {
     block_len: u64,
     end: u64,
     coverage: Coverage,
-    tally: T,
+    part: Part<T>,
     phase: Phase<'a>,
+    options: &'a RunOptions,
 }
 
 impl<T: Tally> Ledger for Aside<'_, T> {
@@ -54,15 +66,17 @@ impl<T: Tally> Ledger for Aside<'_, T> {
         &self.coverage
     }
 
-    /// A part is of no use, so only a stop ends it early.
     fn time_left(&self) -> Duration {
-        Duration::MAX
+        self.options.time_left()
     }
 
-    fn record(&mut self, Drawn { batch, device, tally, .. }: Drawn<T>) -> Result<()> {
-        self.tally.merge(&tally);
-        self.coverage.record(&batch, &device);
-        self.phase.advance((batch.within.end - batch.within.start) as usize)
+    fn record(&mut self, batches: Vec<Drawn<T>>) -> Result<()> {
+        for Drawn { batch, device, tally, took } in &batches {
+            self.part.tally.merge(tally);
+            self.part.took += *took;
+            self.coverage.record(batch, device);
+        }
+        self.phase.advance(batches.iter().map(|drawn| drawn.batch.unit_count() as usize).sum())
     }
 
     fn save(&mut self) -> Result<()> {

@@ -9,11 +9,9 @@ use crate::error::{Error, Result};
 use crate::report::{Completeness, Report};
 use crate::watch::Watch;
 
-pub const EXACT_VALUES: &str = "finding the exact values for the report";
-
 /// Once the caller has asked to stop, slow exact values are left out. The flag says whether any were.
 pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, bool)> {
-    let phase = watch.begin(EXACT_VALUES, 0);
+    let phase = watch.begin("finding the exact values for the report", 0);
     let mut findings = run.findings(&phase)?;
     account_for(&run.inputs, &mut findings);
     let (completeness, mut caveats) = completeness(run);
@@ -22,7 +20,7 @@ pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, b
             .was_cut_short()
             .then(|| "some exact values are left out, to stop in time; `widetail report` gives them".into()),
     );
-    findings.warnings.splice(..0, caveats);
+    findings.warnings.splice(..0, caveats.into_iter().chain(run.left_out.iter().cloned()));
     findings.notes.extend(run.coverage.only.map(|index| {
         format!("This is shard {index}/{} alone; `widetail merge` joins the shards.", run.coverage.shards)
     }));
@@ -51,7 +49,9 @@ fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<String>) {
             .then(|| format!("{kind} shards of {}: {}", coverage.shards, list_numbers(shards)))
     };
     let mut caveats = Vec::new();
-    if run.target.is_none() && done == 0 {
+    if run.needs_pilots() {
+        caveats.push("the search stopped before its last step; `widetail resume` narrows the answer".into());
+    } else if run.target.is_none() && done == 0 && run.settings.needs_samples(&run.plan) {
         caveats
             .push(format!("the time ran out before any {counted} were done; allow more with `widetail resume --time`"));
     } else if run.target.is_some() && !unfinished.is_empty() {
@@ -64,5 +64,6 @@ fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<String>) {
     caveats.extend(listed("missing", &missing));
     let complete = if run.target.is_some() { unfinished.is_empty() } else { missing.is_empty() };
     let missing_shards = if merged { missing } else { Vec::new() };
+    let complete = complete && !run.needs_pilots();
     (Completeness { complete, missing_shards, devices: coverage.devices() }, caveats)
 }

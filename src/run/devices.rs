@@ -60,6 +60,8 @@ impl<'a> Devices<'a> {
         if devices.card.is_none() {
             check_generator(None)?;
         }
+        #[cfg(test)]
+        options.on_opening.iter().zip(devices.gpu()).for_each(|(hook, gpu)| hook(gpu));
         options.watch.start_clock();
         Ok(devices)
     }

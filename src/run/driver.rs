@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use super::Experiment;
 use super::coverage::Coverage;
-use super::describe::{EXACT_VALUES, describe, describe_whole};
+use super::describe::{describe, describe_whole};
 use super::devices::Devices;
 use super::file::{Run, Sealed, difference, identity};
 use super::folder::Folder;
-use super::inputs::{Loaded, account_for};
+use super::inputs::Loaded;
 use super::keeper::sample_run;
 use super::options::{Destination, RunOptions};
+use super::sampling::LONG_BATCH;
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::Cpu;
 use crate::error::{Error, Result, bad_input, require};
@@ -36,40 +37,30 @@ impl Finished {
     }
 }
 
-/// A new run, or more of the same experiment if the destination holds it.
+/// A new run, or more of the same experiment if the destination holds it. `left_out` is as in [`Run`].
 pub fn start<E: Experiment>(
     (settings, view, mut loaded): (E, E::View, Loaded),
+    left_out: Vec<String>,
     count: Option<u64>,
     cpu: &Cpu,
     options: &RunOptions,
 ) -> Result<Finished> {
     require!(count != Some(0), "{} must be at least 1", E::COUNTED);
-    let started = Instant::now();
     let folder = Folder::claim(&options.out, E::COMMAND, options.shard)?;
     let stored =
         folder.as_ref().map(|folder| stored_run(folder, &settings, &mut loaded, options)).transpose()?.flatten();
-    let mut devices = Devices::open(cpu, options)?;
+    let devices = Devices::open(cpu, options)?;
     let run = match stored {
-        Some(run) => Run { view, inputs: loaded.sources.clone(), ..run },
+        Some(run) => Run { view, left_out, inputs: loaded.sources.clone(), ..run },
         None => {
-            let phase = options.watch.begin("planning the run", 0);
+            let _phase = options.watch.begin("planning the run", 0);
             let plan = settings.plan(&loaded.tables, devices.device(), options)?;
-            let plan = settings.pilot(plan, &loaded.tables, &mut devices)?;
-            drop(phase);
-            let phase = options.watch.begin(EXACT_VALUES, 0);
-            if !settings.needs_samples(&plan) {
-                let mut findings = settings.findings(&plan, &Default::default(), &view, &phase)?;
-                account_for(&loaded.sources, &mut findings);
-                folder.iter().for_each(|_| options.note("nothing was sampled, so nothing is saved"));
-                let (backend, seconds) = (devices.device().info(), started.elapsed().as_secs_f64());
-                let report = Report::new(E::COMMAND, identity(&settings, &loaded.sources), backend, seconds, findings);
-                return if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok(Finished::whole(report, None)) };
-            }
             Run {
                 command: E::COMMAND.into(),
                 stream_version: STREAM_VERSION,
                 inputs: loaded.sources.clone(),
                 view,
+                left_out,
                 target: None,
                 pace: settings.pace(&plan),
                 coverage: Coverage::new(options.shard),
@@ -121,9 +112,9 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, cpu: &Cpu, options
     let run = Sealed::read(path)?.open::<E>()?;
     let finished = run.coverage.unfinished(run.end(), run.pace.block_len).next().is_none();
     // More time for a finished run means more samples.
-    let count = count.or(run.target.filter(|_| !(finished && options.time.is_some())));
+    let count = count.or(run.target.filter(|_| run.needs_pilots() || !(finished && options.time.is_some())));
     require!(
-        count.is_some() || options.time.is_some(),
+        count.is_some() || options.time.is_some() || run.needs_pilots(),
         "this run was limited only by time: give {TIME} or {}",
         E::COUNTED
     );
@@ -143,24 +134,72 @@ fn retarget<E: Experiment>(run: &mut Run<E>, count: Option<u64>) -> Result<Optio
 
 fn carry_on<E: Experiment>(
     mut run: Run<E>,
-    count: Option<u64>,
+    mut count: Option<u64>,
     loaded: &Loaded,
     mut devices: Devices<'_>,
-    folder: Option<Folder>,
+    mut folder: Option<Folder>,
 ) -> Result<Finished> {
-    let (watch, raised) = (&devices.options.watch, retarget(&mut run, count)?);
-    let job = run.settings.job(&run.plan, &loaded.tables, watch)?;
-    devices.allow_for(&job)?;
-    if let Some(folder) = folder.as_ref().filter(|_| devices.options.keep_inputs) {
-        // The run comes first, so that no copy is left in a folder that nothing claims.
-        run.save(&folder.path).and_then(|()| loaded.keep_in(&folder.path))?;
+    let (options, mut raised) = (devices.options, retarget(&mut run, count)?);
+    if run.needs_pilots() {
+        run_pilots(&mut run, loaded, &mut devices, folder.as_ref())?;
+        count = count.or_else(|| run.settings.default_count(&run.plan, options.time.is_some()));
+        raised = retarget(&mut run, count)?;
     }
-    sample_run(&mut run, &job, folder.as_ref().map(|folder| &*folder.path), &mut devices)?;
-    drop(job);
-    let (mut report, cut_short) = describe(&run, watch)?;
+    if run.needs_pilots() {
+        folder.iter().try_for_each(|folder| store(&run, loaded, folder, options))?;
+    } else if run.settings.needs_samples(&run.plan) {
+        let job = run.settings.job(&run.plan, &loaded.tables, &options.watch)?;
+        devices.allow_for(&job)?;
+        folder.iter().filter(|_| options.keep_inputs).try_for_each(|folder| store(&run, loaded, folder, options))?;
+        sample_run(&mut run, &job, folder.as_ref().map(|folder| &*folder.path), &mut devices)?;
+    } else {
+        run.target = None;
+        folder
+            .take_if(|folder| !folder.holds_run())
+            .iter()
+            .for_each(|_| options.note("nothing was sampled, so nothing is saved"));
+        folder.iter().try_for_each(|folder| run.save(&folder.path))?;
+    }
+    let (mut report, cut_short) = describe(&run, &options.watch)?;
+    if run.coverage.devices().is_empty() {
+        report.backend = devices.device().info();
+    }
     report.findings.warnings.splice(..0, raised.into_iter().chain(devices.warnings()));
     let stopped_short = cut_short || report.completeness.as_ref().is_some_and(|run| !run.complete);
     Ok(Finished { report, folder, stopped_short })
+}
+
+/// The run comes first, so that no copy of an input is left in a folder that nothing claims.
+fn store<E: Experiment>(run: &Run<E>, loaded: &Loaded, folder: &Folder, options: &RunOptions) -> Result<()> {
+    run.save(&folder.path)?;
+    if options.keep_inputs { loaded.keep_in(&folder.path) } else { Ok(()) }
+}
+
+/// Until the plan is complete, the time is spent or the run is told to stop.
+fn run_pilots<E: Experiment>(
+    run: &mut Run<E>,
+    loaded: &Loaded,
+    devices: &mut Devices<'_>,
+    folder: Option<&Folder>,
+) -> Result<()> {
+    let options = devices.options;
+    loop {
+        let started = Instant::now();
+        let outcome = run.settings.pilot(&mut run.plan, &loaded.tables, devices);
+        run.seconds += started.elapsed().as_secs_f64();
+        run.pace = run.settings.pace(&run.plan);
+        match outcome {
+            Err(Error::Interrupted) => return Ok(()),
+            outcome => outcome?,
+        }
+        if !run.needs_pilots() || options.time_left().is_zero() || devices.device().check_stop().is_err() {
+            return Ok(());
+        }
+        folder
+            .iter()
+            .filter(|_| started.elapsed() >= LONG_BATCH)
+            .try_for_each(|folder| store(run, loaded, folder, options))?;
+    }
 }
 
 /// Reports a stored run with its view changed: in the folder that the options name, or else its own if `in_place`.

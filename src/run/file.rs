@@ -20,7 +20,7 @@ use crate::rng::counter::STREAM_VERSION;
 use crate::watch::Phase;
 
 pub const RUN_FILE: &str = "run.json";
-const NEWEST_FORMAT: u64 = 2;
+const NEWEST_FORMAT: u64 = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -30,6 +30,9 @@ pub struct Run<E: Experiment> {
     pub settings: E,
     pub inputs: Vec<Source>,
     pub view: E::View,
+    /// A warning for each part of what was asked for that could not be drawn, and is not among the settings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// The samples or trials wanted over all shards, or `None` if only time limits them.
     pub target: Option<u64>,
     pub pace: Pace,
@@ -128,12 +131,12 @@ impl Sealed {
             "{path} was drawn from stream version {}; upgrade widetail",
             run.stream_version
         );
-        // The checksum does not cover the format, which the settings decide.
+        // The checksum does not cover the format, which the run decides.
         require!(
-            self.format == run.settings.format(),
-            "{path} claims format version {}, and its settings are those of version {}; it has been edited, or you need to upgrade widetail",
+            self.format == run.format(),
+            "{path} claims format version {}, and holds a run of version {}; it has been edited, or you need to upgrade widetail",
             self.format,
-            run.settings.format()
+            run.format()
         );
         Ok(run)
     }
@@ -169,6 +172,14 @@ impl<E: Experiment> Run<E> {
         identity(&self.settings, &self.inputs)
     }
 
+    fn format(&self) -> u64 {
+        self.settings.format(&self.plan, &self.tally)
+    }
+
+    pub fn needs_pilots(&self) -> bool {
+        self.settings.needs_pilots(&self.plan)
+    }
+
     /// The report's `config`: the identity, the view and the count.
     pub fn config(&self) -> Value {
         let mut config = self.identity();
@@ -197,7 +208,7 @@ impl<E: Experiment> Run<E> {
                 "a number overflowed; normalize the inputs, or use a smaller sigma or a tamer activation".into(),
             ));
         }
-        let format = self.settings.format();
+        let format = self.format();
         let head = format!("{{\"format\":{format},\"sha256\":\"{}\",\"run\":", checksum(&body));
         fill_atomically(&folder.join(RUN_FILE), |file| {
             [&head[..], &body, "}\n"].into_iter().try_for_each(|part| file.write_all(part.as_bytes()))

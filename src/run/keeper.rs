@@ -7,7 +7,7 @@ use super::coverage::Coverage;
 use super::devices::Devices;
 use super::file::Run;
 use super::options::{Event, RunOptions};
-use super::sampling::{self, Drawn, Ledger};
+use super::sampling::{self, Drawn, LONG_BATCH, Ledger};
 use super::{Experiment, Pace};
 use crate::error::{Error, Result};
 use crate::stats::Tally;
@@ -35,7 +35,7 @@ pub fn sample_run<E: Experiment>(
     let (done, due) = (run.coverage.done(block_len), run.target.map(|_| run.coverage.due(run.end(), block_len)));
     let mut keeper = Keeper { run, folder, options, done, due, saved: None, for_report: None };
     keeper.save()?;
-    keeper.tell_progress();
+    keeper.tell_progress(0);
     let outcome = sampling::sample(&mut keeper, job, devices);
     keeper.save()?;
     options.tell(Event::Sampled);
@@ -67,16 +67,9 @@ struct Save {
 }
 
 impl<E: Experiment> Keeper<'_, E> {
-    fn tell_progress(&self) {
-        let counted = |units: u64| units as f64 / self.run.pace.units_each as f64;
-        let (done, total) = (counted(self.done), self.due.map(counted));
-        self.options.tell(Event::Progress { done, total, counted: E::COUNTED.name });
-    }
-
     fn save_is_due(&self, batch_took: Duration) -> bool {
         self.saved.is_none_or(|Save { ended, took, .. }| {
-            // The next long batch may be ended from outside, and nothing finished should go with it.
-            let is_wanted = ended.elapsed() >= self.options.checkpoint || batch_took >= Duration::from_secs(1);
+            let is_wanted = ended.elapsed() >= self.options.checkpoint || batch_took >= LONG_BATCH;
             is_wanted && (took < SLOW_SAVE || ended.elapsed() >= WORK_FOR_A_SAVE * took)
         })
     }
@@ -116,23 +109,32 @@ impl<E: Experiment> Ledger for Keeper<'_, E> {
     }
 
     fn time_left(&self) -> Duration {
-        let spent = self.options.watch.elapsed() + self.for_report.unwrap_or_default();
-        self.options.time.map_or(Duration::MAX, |time| time.saturating_sub(spent))
+        self.options.time_left().saturating_sub(self.for_report.unwrap_or_default())
     }
 
-    fn record(&mut self, Drawn { batch, device, tally, took }: Drawn<E::Tally>) -> Result<()> {
-        self.run.tally.merge(&tally);
-        self.run.coverage.record(&batch, &device);
-        self.run.seconds += took.as_secs_f64();
-        self.done += batch.unit_count();
+    fn record(&mut self, batches: Vec<Drawn<E::Tally>>) -> Result<()> {
+        let took = batches.last().map_or(Duration::ZERO, |last| last.took);
+        for Drawn { batch, device, tally, took } in batches {
+            self.run.settings.require_a_result(&self.run.plan, &tally)?;
+            self.run.tally.merge(&tally);
+            self.run.coverage.record(&batch, &device);
+            self.run.seconds += took.as_secs_f64();
+            self.done += batch.unit_count();
+        }
         if self.save_is_due(took) {
             self.save()?;
         }
         if let Some(time) = self.options.time.filter(|&time| self.rehearsal_is_due(time)) {
             self.for_report = Some(self.rehearse_report(time)?);
         }
-        self.tell_progress();
+        self.tell_progress(0);
         Ok(())
+    }
+
+    fn tell_progress(&self, unchecked: u64) {
+        let counted = |units: u64| units as f64 / self.run.pace.units_each as f64;
+        let (done, total) = (counted(self.done + unchecked), self.due.map(counted));
+        self.options.tell(Event::Progress { done, total, counted: E::COUNTED.name });
     }
 
     fn save(&mut self) -> Result<()> {

@@ -9,6 +9,7 @@ pub mod engine;
 pub mod file;
 mod folder;
 pub mod inputs;
+mod inspector;
 mod keeper;
 mod kept;
 pub mod merge;
@@ -19,6 +20,8 @@ mod sizer;
 pub mod supervisor;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod wrong_device_tests;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -82,9 +85,14 @@ pub trait Experiment: Stored {
         phase: &Phase<'_>,
     ) -> Result<Findings>;
 
-    /// Completes a plan that needs draws on the run's own device.
-    fn pilot(&self, plan: Self::Plan, _tables: &[Arc<Table>], _devices: &mut Devices<'_>) -> Result<Self::Plan> {
-        Ok(plan)
+    /// Whether the plan is still to be completed, by draws on the run's own device.
+    fn needs_pilots(&self, _plan: &Self::Plan) -> bool {
+        false
+    }
+
+    /// Takes the next step towards that. A step that the time or a stop cuts short is taken again later.
+    fn pilot(&self, _plan: &mut Self::Plan, _tables: &[Arc<Table>], _devices: &mut Devices<'_>) -> Result<()> {
+        Ok(())
     }
 
     /// Where the plan shows that there is nothing to sample, there is no run to store.
@@ -92,8 +100,13 @@ pub trait Experiment: Stored {
         true
     }
 
-    /// The oldest run format that can hold these settings, so that no older release misreads them.
-    fn format(&self) -> u64 {
+    /// Refuses a batch in which every cell overflowed, so that a hopeless run ends at once.
+    fn require_a_result(&self, _plan: &Self::Plan, _batch: &Self::Tally) -> Result<()> {
+        Ok(())
+    }
+
+    /// The oldest run format that can hold such a run, so that no older release misreads it.
+    fn format(&self, _plan: &Self::Plan, _tally: &Self::Tally) -> u64 {
         1
     }
 }

@@ -14,6 +14,7 @@ use crate::setting::{SHARD, TIME};
 use crate::watch::Watch;
 
 pub const MOST_SHARDS: u64 = 1 << 20;
+pub const USUAL_CHECKPOINT: Duration = Duration::from_secs(3);
 
 /// Where a run's files go.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,7 +57,7 @@ pub enum Event<'a> {
     /// Sampling has got this far. The first of these comes before any batch.
     #[non_exhaustive]
     Progress {
-        /// Samples or trials done, in this run's folder.
+        /// Samples or trials drawn for this run's folder. It falls if a GPU's last batches have to be drawn again.
         done: f64,
         /// How many there will be, unless only time limits them.
         total: Option<f64>,
@@ -134,6 +135,8 @@ pub struct RunOptions {
     pub(super) observer: Option<Observer>,
     #[cfg(test)]
     pub(crate) before_batch: Option<super::tests::Sabotage>,
+    #[cfg(test)]
+    pub(crate) on_opening: Option<super::tests::Sabotage>,
 }
 
 impl Default for RunOptions {
@@ -146,7 +149,7 @@ impl Default for RunOptions {
             time: None,
             shard: None,
             keep_inputs: false,
-            checkpoint: Duration::from_secs(3),
+            checkpoint: USUAL_CHECKPOINT,
             figures: FigureOptions::default(),
             figure_note: None,
             stop: Arc::default(),
@@ -156,6 +159,8 @@ impl Default for RunOptions {
             observer: None,
             #[cfg(test)]
             before_batch: None,
+            #[cfg(test)]
+            on_opening: None,
         }
     }
 }
@@ -175,6 +180,10 @@ impl RunOptions {
     /// An error in the form that the caller asked for.
     pub(crate) fn as_asked(&self, error: Error) -> Error {
         if self.setting_errors { error } else { error.with_flags() }
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.time.map_or(Duration::MAX, |time| time.saturating_sub(self.watch.elapsed()))
     }
 
     pub(crate) fn note(&self, line: &str) {

@@ -71,7 +71,9 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
         return;
     }
     let unbroken = tail(&faulty(Backend::Gpu, cut_short, |_| false)).unwrap();
-    let report = tail(&faulty(Backend::Auto, Gpu::destroy, |batch| batch > 0)).unwrap();
+    // The first batch is kept only if it has been checked before the fault.
+    let checkpoint = Duration::ZERO;
+    let report = tail(&RunOptions { checkpoint, ..faulty(Backend::Auto, Gpu::destroy, |batch| batch > 0) }).unwrap();
     assert!(report.warnings()[0].contains("went on with the CPU"));
     assert_eq!(
         (report.completeness.as_ref().unwrap().devices.len(), report.results()[0].number("samples")),
@@ -81,7 +83,7 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     assert!((mixed - whole).abs() < 1e-6);
 
     let folder = tempfile::tempdir().unwrap();
-    let mut options = faulty(Backend::Gpu, cut_short, |batch| batch > 0);
+    let mut options = RunOptions { checkpoint, ..faulty(Backend::Gpu, cut_short, |batch| batch > 0) };
     options.out = Destination::Folder(folder.path().into());
     assert!(matches!(tail(&options), Err(Error::Device(cause)) if cause.contains("progress is saved")));
     let saved = crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap().results()[0]
@@ -155,8 +157,10 @@ fn pilots_and_a_kernels_layer_recover_from_faults_too() {
         assert_eq!(drawn.matrix("kernel_empirical").unwrap(), layer.matrix("kernel_empirical").unwrap());
         assert!([searched, drawn].iter().all(|report| report.warnings()[0].ends_with("drawn again: 2")));
     }
-    let on_cpu = kernel.run(&faulty(Backend::Auto, Gpu::destroy, |_| true)).unwrap();
-    assert!(on_cpu.warnings()[0].contains("went on with the CPU") && on_cpu.backend.kind == "cpu");
+    let hopeless = || faulty(Backend::Auto, Gpu::destroy, |_| true);
+    for on_cpu in [kernel.run(&hopeless()), search.run(&hopeless())].map(Result::unwrap) {
+        assert!(on_cpu.warnings()[0].contains("went on with the CPU") && on_cpu.backend.kind == "cpu");
+    }
 }
 
 #[test]
@@ -164,12 +168,13 @@ fn an_engine_keeps_its_threads_and_shaders_and_never_a_broken_gpu() {
     if !has_gpu() {
         return;
     }
-    // What each batch found: the thread that drives the run, and the time that its GPU has spent compiling.
+    // What the opening and each batch found: the thread that drives the run, and the time that its GPU has spent compiling.
     let seen = Arc::new(Mutex::new(Vec::new()));
     let (mut options, kept) = (faulty(Backend::Gpu, cut_short, |_| false), seen.clone());
     options.threads = Some(1);
     options.before_batch =
         Some(Arc::new(move |gpu| kept.lock().unwrap().push((std::thread::current().id(), gpu.compile_time()))));
+    options.on_opening = options.before_batch.clone();
     let run = |options: &RunOptions| (counts(&tail(options).unwrap()), std::mem::take(&mut *seen.lock().unwrap()));
     let ((expected, first), (again, second)) = (run(&options), run(&options.clone()));
     assert!(first[0].1 < first[1].1 && second.iter().all(|batch| batch == &first[1]) && again == expected);

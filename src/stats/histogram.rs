@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tally;
+use super::moments::Moments;
 
 /// Bins of equal steps in an f32's bits. The last bin is open above; nothing below is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +87,33 @@ impl OpenHistogram {
             self.counts.resize(index + 1, 0);
         }
         self.counts[index] += count;
+    }
+
+    /// The sum of the values, each rounded down to its bin's edge.
+    pub fn sum_of_edges(&self) -> f64 {
+        let edges = (self.first..).map(|bin| f64::from_bits(u64::from(bin) << Self::SHIFT));
+        edges.zip(&self.counts).map(|(edge, &count)| edge * count as f64).sum()
+    }
+
+    /// The first edge that no more than this share of the values reach, or 0 if there are none.
+    pub fn reached_by(&self, share: f64) -> f64 {
+        let survival = self.survival();
+        let most = share * survival[0].1 as f64;
+        survival.into_iter().find(|&(_, count)| count as f64 <= most).map_or(0.0, |(edge, _)| edge)
+    }
+
+    /// The moments of `of`(value), where values are rounded down to their edges, and the ten largest to the tenth.
+    /// Those have no rare part, so their errors hold.
+    pub fn capped(&self, of: impl Fn(f64) -> f64) -> Moments {
+        let survival = self.survival();
+        let capped = (survival[0].1 / 2).clamp(1, 10);
+        let cap = survival.iter().rfind(|&&(_, count)| count >= capped).map_or(0.0, |&(edge, _)| edge);
+        let mut moments = Moments::default();
+        for (&(edge, _), &count) in survival.iter().zip(&self.counts) {
+            let value = of(edge.min(cap));
+            moments.merge(&Moments { count, sum: count as f64 * value, squares: count as f64 * value * value });
+        }
+        moments
     }
 
     /// Each edge with the count at or above it, ending with an edge that nothing reached.

@@ -25,16 +25,17 @@ pub fn student_95(trials: f64) -> f64 {
 
 /// The 95% interval for a probability, from `hits` in `trials`.
 pub fn binomial(hits: u64, trials: u64) -> [f64; 2] {
-    [-1.0, 1.0].map(|side| limit(hits, trials, side, 0.025, Z_95))
+    [-1.0, 1.0].map(|side| limit(hits, trials, side, 0.025))
 }
 
 /// The probability lies below this with 95% confidence.
 pub fn upper_limit(hits: u64, trials: u64) -> f64 {
-    limit(hits, trials, 1.0, 0.05, normal_quantile(0.05))
+    limit(hits, trials, 1.0, 0.05)
 }
 
-/// Clopper and Pearson's limit for small counts, else Wilson's with a continuity correction.
-fn limit(hits: u64, trials: u64, side: f64, miss: f64, z: f64) -> f64 {
+/// The lower (`side` −1) or upper (1) limit, which the probability is beyond with a chance of `miss`. It is Clopper and
+/// Pearson's for small counts, and else Wilson's with a continuity correction.
+pub fn limit(hits: u64, trials: u64, side: f64, miss: f64) -> f64 {
     let n = trials as f64;
     if hits == if side < 0.0 { 0 } else { trials } {
         return side.max(0.0);
@@ -43,7 +44,7 @@ fn limit(hits: u64, trials: u64, side: f64, miss: f64, z: f64) -> f64 {
         let (most, level) = if side < 0.0 { (hits - 1, 1.0 - miss) } else { (hits, miss) };
         return bisect(-60.0, 0.0, 40, |ln_p| at_most(most, n, ln_p.exp()) > level).exp();
     }
-    let p = (hits as f64 + 0.5 * side) / n;
+    let (p, z) = ((hits as f64 + 0.5 * side) / n, normal_quantile(miss));
     let spread = z * (p * (1.0 - p) / n + (z / (2.0 * n)).powi(2)).sqrt();
     (p + z * z / (2.0 * n) + side * spread) / (1.0 + z * z / n)
 }

@@ -3,6 +3,7 @@
 pub mod histogram;
 pub mod interval;
 pub mod moments;
+pub mod needs;
 pub mod survival;
 
 /// Raw counts and sums. Two tallies of disjoint samples merge into the tally of both.

@@ -8,9 +8,10 @@
 use std::f64::consts::LN_2;
 
 use super::kernel::energy;
-use crate::math::bisect;
 use crate::math::log_density::{FLOOR_STEP, LogDensity, ln_integral};
+use crate::math::quadrature::integrate;
 use crate::math::special::{ln_add, ln_complement, ln_normal_density, ln_sum};
+use crate::math::{bisect, linspace, sorted};
 use crate::model::activation::Activation;
 use crate::watch::Phase;
 
@@ -37,6 +38,11 @@ impl Neuron {
         let form = phi.homogeneous().filter(|form| form.degree > 0.0)?;
         let weights = [form.right, form.left].map(|side| side * side / energy(phi, 1.0));
         weights.iter().all(|weight| weight.is_finite()).then_some(Self { degree: form.degree, weights })
+    }
+
+    /// Whether E R = 1 at every width and depth.
+    pub fn is_unbiased(self) -> bool {
+        self.degree == 1.0
     }
 
     /// Var R = (1 + Var Y)ᴸ − 1, which holds for degree 1.
@@ -141,6 +147,14 @@ impl ProductLaw {
         ln_add(self.ln_alive + ln_add(above, below), ln_complement(self.ln_alive)).min(0.0)
     }
 
+    /// E |R − 1| for a ratio of mean 1, which is twice the mean of its shortfall: 2 ∫ P(R < r) dr over r below 1.
+    pub fn mean_gap(&self) -> f64 {
+        let edges =
+            sorted(self.density.landmarks().filter(|u| (-40.0..0.0).contains(u)).chain(linspace(-40.0, 0.0, 11)));
+        let alive = integrate(&edges, 1e-8, |u| (u + self.density.ln_between(f64::NEG_INFINITY, u)).exp()).value;
+        2.0 * (alive * self.ln_alive.exp() - self.ln_alive.exp_m1())
+    }
+
     /// The gap with this survival, up to `most`.
     pub fn quantile(&self, ln_p: f64, most: f64) -> f64 {
         bisect(-30.0, most.ln(), 45, |ln_gap| self.ln_survival(ln_gap.exp()) > ln_p).exp()
@@ -155,8 +169,6 @@ mod tests {
     use statrs::function::gamma::{gamma_lr, gamma_ur};
 
     use super::*;
-    use crate::math::quadrature::integrate;
-    use crate::math::sorted;
     use crate::testing::{assert_close, reference};
     use crate::watch::Watch;
 
@@ -187,6 +199,15 @@ mod tests {
                 let expected = (gamma_ur(shape, shape * (1.0 + gap)) + below).ln();
                 assert_close(law.ln_survival(gap), expected, ACCURACY * expected.abs().max(1.0), (width, gap));
             }
+        }
+    }
+
+    #[test]
+    fn the_mean_gap_of_one_linear_layer_is_that_of_a_gamma_law() {
+        for width in [1, 30, 5000] {
+            let shape = 0.5 * width as f64;
+            let expected = 2.0 * ((shape - 1.0) * shape.ln() - shape - libm::lgamma(shape)).exp();
+            assert_close(law("x", width, 1, -30.0).mean_gap() / expected, 1.0, 1e-5, width);
         }
     }
 

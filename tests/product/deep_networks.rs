@@ -196,7 +196,7 @@ fn what_cannot_be_drawn_exactly_is_refused_with_its_reason() {
 }
 
 #[test]
-fn what_f32_or_the_trials_cannot_show_gets_a_warning() {
+fn what_f32_cannot_show_gets_a_warning_and_what_the_trials_cannot_is_withheld() {
     let sandbox = Sandbox::new();
     sandbox.write("near.csv", "1.0,0.0,0.0\n1.0,0.001,0.0\n0.0,0.6,0.8\n");
     let chaotic = "-a tanh --sigma 3 --depth 40 --inputs near.csv";
@@ -205,17 +205,78 @@ fn what_f32_or_the_trials_cannot_show_gets_a_warning() {
     assert!(warnings(&format!("width {chaotic} --widths 500 --stat max --trials 3")).contains("drawn as parallel"));
     assert_eq!(warnings(&format!("kernel {chaotic} --width 500 --rows 2")), "[]");
     // So small a variance never meets tanh's bound.
-    assert!(warnings("width -a tanh --depth 100 --sigma 0.5 --widths 64 --trials 1000").contains("rare networks"));
+    assert!(
+        sandbox.json("width -a tanh --depth 100 --sigma 0.5 --widths 64 --trials 1000")["results"][0]["rms"].is_null()
+    );
 }
 
 #[test]
-fn a_kurtosis_with_too_few_trials_and_a_tolerance_above_the_limit_are_warned_of() {
+fn a_tolerance_above_the_limit_is_warned_of() {
     let sandbox = Sandbox::new();
     let warnings = |flags: &str| sandbox.json(&format!("width --backend cpu {flags}"))["warnings"].to_string();
-    // The exact kurtosis is 3 (1 + 5/N)^L, which asks for 5e7 trials and for 3,000.
-    assert!(warnings("--stat output --depth 10 --widths 16").contains("kurtosis needs"));
-    assert!(!warnings("--stat output --widths 16 --trials 1e5").contains("kurtosis needs"));
     // The limit's size is 2⁻²⁰, and then 1/2.
     assert!(warnings("--depth 20 --tolerance 0.1").contains("a kernel of 0 meets it"));
     assert!(!warnings("--tolerance 0.4").contains("a kernel of 0 meets it"));
+}
+
+#[test]
+fn a_cell_that_overflows_is_named_and_the_others_are_reported() {
+    let sandbox = Sandbox::new();
+    for backend in ["cpu", "gpu"].into_iter().take(1 + usize::from(has_gpu())) {
+        for flags in ["", " --stat output", " --stat operator --inputs IMAGES --rows 3 --normalize"] {
+            // Networks of depth 5 stray from their limit, and at depth 20 the limit itself is beyond f64.
+            let line = format!("width -a x^3 --widths 2,30 --trials 300 --backend {backend}{flags} --depth 1");
+            let (report, alone) = (sandbox.json(&format!("{line},5,20")), sandbox.json(&format!("{line},2")));
+            let results = report["results"].as_array().unwrap();
+            assert_eq!([0, 1].map(|at| &results[at]["curve"]), [0, 1].map(|at| &alone["results"][at]["curve"]));
+            for (result, cause) in [(&results[2], "f32 cannot hold"), (&results[5], "explodes by layer")] {
+                assert!(result["overflow"].as_str().unwrap().contains(cause) && result["mean"].is_null(), "{result}");
+            }
+            let warnings = report["warnings"].to_string();
+            assert!(
+                warnings.contains("x^3, L = 5, N = 2 has no result") && warnings.contains("x^3, L = 20 has no result")
+            );
+        }
+        let report = sandbox.json(&format!("kernel -a x^3 -a relu --depth 1,20 --width 9 --backend {backend}"));
+        let files: Vec<_> =
+            report["results"].as_array().unwrap().iter().map(|result| result["file"].as_str().unwrap()).collect();
+        assert_eq!(files, ["kernel.npy", "kernel_2.npy", "kernel_3.npy"]);
+        assert!(report["warnings"][0].as_str().unwrap().starts_with("x^3, L = 20 is left out"));
+    }
+    for command in ["tail --samples", "width --widths 9 --trials"] {
+        let folder = &command[..4];
+        sandbox.json(&format!("{command} 1e4 -a exp(x) -a relu --sigma 1,30 --backend cpu --out {folder}"));
+        let report = sandbox.json(&format!("report {folder}"));
+        assert_eq!(report["results"].as_array().unwrap().len(), 3);
+        assert!(
+            report["warnings"][0].as_str().unwrap().starts_with("exp(x), σ = 30 is left out"),
+            "{}",
+            report["warnings"]
+        );
+    }
+}
+
+#[test]
+fn a_tolerance_on_many_points_is_for_all_of_them_and_any_time_gives_a_bracket() {
+    let sandbox = Sandbox::new();
+    let line = "width --inputs IMAGES --rows 6 --normalize --depth 2 --kernel ntk --backend cpu --tolerance 50%";
+    let whole = sandbox.json(line);
+    let bracket = |report: &serde_json::Value| {
+        ["required_width_low", "required_width"].map(|field| report["results"][0][field].as_u64().unwrap_or(u64::MAX))
+    };
+    let ([low, high], lead) = (bracket(&whole), whole["notes"][0].as_str().unwrap());
+    assert!(whole["results"][0]["stat"] == "operator" && whole["results"][0]["relative"] == true && high < 2 * low);
+    assert!(
+        ["50%", "operator norm", "tangent kernel", "all 6 points"].iter().all(|part| lead.contains(part)),
+        "{lead}"
+    );
+    assert_eq!(sandbox.json(&format!("{line} --pair 0,1"))["results"][0]["stat"], "entry");
+
+    let mut report = sandbox.json(&format!("{line} --time 1ms --out short"));
+    assert!(report["complete"] == false && sandbox.read("short/run.json").starts_with("{\"format\":3,"));
+    for time in ["--time 30ms", "--time 100ms", "--quiet"] {
+        assert!(bracket(&report)[0] <= high && bracket(&report)[1] >= low, "{:?}", bracket(&report));
+        report = sandbox.json(&format!("resume short --backend cpu {time}"));
+    }
+    assert_eq!(report["results"][0]["ladder"], whole["results"][0]["ladder"]);
 }

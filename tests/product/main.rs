@@ -11,6 +11,7 @@ mod kernel;
 mod labelled;
 mod library;
 mod machines;
+mod moments;
 mod patience;
 mod ridge;
 mod stored_runs;

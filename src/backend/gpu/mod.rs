@@ -154,10 +154,6 @@ impl Gpu {
         Error::Device(format!("{} failed: {}", self.info.name, cause.split_whitespace().collect::<Vec<_>>().join(" ")))
     }
 
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
     /// Takes it out of use, for an answer that was wrong. Gives the failure.
     pub fn condemn(&self, cause: String) -> Error {
         self.is_condemned.store(true, Ordering::Relaxed);

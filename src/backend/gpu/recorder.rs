@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::memory::{Buffer, Kind, Pool};
 use super::shader::GRID_WIDTH;
-use super::submission::{Command, Draft, Submitted, Ticket};
+use super::submission::{Alarm, Command, Draft, Submitted, Ticket};
 use super::{Gpu, Shader, lock};
 use crate::error::Result;
 
@@ -145,10 +145,10 @@ impl<'a> Recorder<'a> {
         Ok(self.draft.fetch(buffer, words, self.submitted.readbacks()))
     }
 
-    /// Ends the batch with this refusal if the work so far has set the buffer's first word.
-    pub fn refuse_if_set(&mut self, alarm: &Buffer, refusal: &str) -> Result<()> {
+    /// Has the readings carry this label if the work so far has set the buffer's first word.
+    pub fn raise_if_set(&mut self, alarm: &Buffer, label: Alarm) -> Result<()> {
         let word = self.fetch(alarm, 1)?;
-        self.submitted.alarms.push((word, refusal.into()));
+        self.submitted.alarms.push((word, label));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Turns recorded commands into submissions, and reads their results back.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
@@ -48,11 +48,18 @@ pub struct Ticket {
     words: Range<usize>,
 }
 
-pub struct Readings(Vec<Vec<u32>>);
+/// Says which part of the work a shader has found fault with.
+pub type Alarm = [usize; 2];
+
+pub struct Readings {
+    words: Vec<Vec<u32>>,
+    /// Those that were raised.
+    pub alarms: BTreeSet<Alarm>,
+}
 
 impl Readings {
     pub fn get<T: Pod>(&self, ticket: &Ticket) -> &[T] {
-        bytemuck::cast_slice(&self.0[ticket.readback][ticket.words.clone()])
+        bytemuck::cast_slice(&self.words[ticket.readback][ticket.words.clone()])
     }
 }
 
@@ -111,8 +118,8 @@ pub struct Submitted<'a> {
     stamps: Vec<(Buffer, u64)>,
     /// The count of work done, and what it should be.
     pub(super) ledger: Option<(Ticket, u32)>,
-    /// Words that shaders may have set, with the refusal that each then stands for.
-    pub(super) alarms: Vec<(Ticket, String)>,
+    /// Words that shaders may have set, with their labels.
+    pub(super) alarms: Vec<(Ticket, Alarm)>,
 }
 
 fn slot(buffer: &Buffer, offset: usize) -> wgpu::BindingResource<'_> {
@@ -255,13 +262,11 @@ impl<'a> Submitted<'a> {
         }
         meter.bytes_read += self.readbacks.iter().map(|(_, bytes)| bytes).sum::<u64>();
         meter.waits += 1;
-        let readings = Readings(results);
+        let readings = Readings { words: results, alarms: BTreeSet::new() };
         if let Some((done, expected)) = &self.ledger {
             gpu.check_count(readings.get::<u32>(done)[0].into(), (*expected).into())?;
         }
-        match self.alarms.iter().find(|(word, _)| readings.get::<u32>(word)[0] != 0) {
-            Some((_, refusal)) => Err(Error::refusal(refusal.clone())),
-            None => Ok(readings),
-        }
+        let raised = self.alarms.iter().filter(|(word, _)| readings.get::<u32>(word)[0] != 0);
+        Ok(Readings { alarms: raised.map(|&(_, label)| label).collect(), ..readings })
     }
 }

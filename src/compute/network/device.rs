@@ -92,7 +92,8 @@ impl DeviceNetworks {
     }
 
     /// Calls `visit` with each channel's number, each width's number, and the trials' sums there:
-    /// P × P centred products, or with a readout a column of P.
+    /// P × P centred products, or with a readout a column of P. Where a network has left f32's range, an alarm is
+    /// raised with those two numbers, and the sums mean nothing.
     pub fn record(
         &self,
         recorder: &mut Recorder<'_>,
@@ -122,18 +123,17 @@ impl DeviceNetworks {
         trials: &Numbered,
         mut visit: impl FnMut(&mut Recorder<'_>, &Buffer, &Case, (usize, usize), &Stack) -> Result<()>,
     ) -> Result<()> {
-        for cases in job.cases.chunk_by(|a, b| a.model == b.model) {
+        for case in &job.cases {
             let alarm = recorder.zeros(1)?;
             let flight = Flight { job, trials, alarm: &alarm };
-            for case in cases {
-                let visit =
-                    |recorder: &mut Recorder<'_>, depth, kernels: &Stack| visit(recorder, &alarm, case, depth, kernels);
-                match &self.paths[case.model] {
-                    Path::Pair(pair) => pair.record(recorder, flight, case, visit)?,
-                    Path::Matrices(matrices) => matrices.record(recorder, flight, case, visit)?,
-                }
+            let visit = |recorder: &mut Recorder<'_>, depth @ (_, channel): (usize, usize), kernels: &Stack| {
+                visit(recorder, &alarm, case, depth, kernels)?;
+                recorder.raise_if_set(&alarm, [channel, case.width])
+            };
+            match &self.paths[case.model] {
+                Path::Pair(pair) => pair.record(recorder, flight, case, visit)?,
+                Path::Matrices(matrices) => matrices.record(recorder, flight, case, visit)?,
             }
-            recorder.refuse_if_set(&alarm, &job.models[cases[0].model].refusal)?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 
 use super::model::{Model, Rescaling, WIDE_RANGE};
-use super::{BIAS_NEURON, Case, Deliver, Inputs, NetworkJob};
+use super::{BIAS_NEURON, Case, Deliver, Inputs, NetworkJob, strayed};
 use crate::backend::Device;
 use crate::compute::features::FeatureMap;
 use crate::compute::layer::segment;
@@ -83,11 +83,16 @@ impl Network<'_> {
                 if self.job.is_tangent() {
                     self.backward(&[first].into_iter().chain(&later).collect::<Vec<_>>(), &mut wanted)?;
                 }
-                deliver(self.trial, self.case, depth, wanted.as_ref())?;
+                deliver(self.trial, self.case, depth, wanted.as_ref());
             }
             if layer + 1 < self.case.deepest() {
                 later.retain(|_| self.job.is_tangent());
-                later.push(self.hand_over(layer, &kernel, &overlap)?);
+                let Some(next) = self.hand_over(layer, &kernel, &overlap) else {
+                    let deeper = self.case.depths.iter().filter(|(depth, _)| *depth > layer + 1);
+                    deeper.for_each(|&depth| deliver(self.trial, self.case, depth, strayed(self.job.points).as_ref()));
+                    break;
+                };
+                later.push(next);
             }
         }
         Ok(())
@@ -137,10 +142,11 @@ impl Network<'_> {
         Ok((products / self.width(), overlap))
     }
 
-    fn hand_over(&self, layer: usize, kernel: &Mat<f64>, overlap: &Mat<f64>) -> Result<Handover> {
+    /// `None` if a variance is out of range.
+    fn hand_over(&self, layer: usize, kernel: &Mat<f64>, overlap: &Mat<f64>) -> Option<Handover> {
         let covariance = kernel + self.weighted(layer, |own| own.bias, |_, _| 1.0);
         let factors = pivoted::on_cpu(covariance.as_ref(), self.model.layers[layer + 1].range, self.job.is_tangent());
-        let Factors { root, undo } = factors.ok_or_else(|| self.model.out_of_range())?;
+        let Factors { root, undo } = factors?;
         let backward = undo.map(|undo| {
             let (points, size) = (&self.model.layers[layer].points, self.job.points);
             let fresh = self.job.fresh(layer, BIAS_NEURON..BIAS_NEURON + 1).on_cpu(&[self.trial]).values();
@@ -148,7 +154,7 @@ impl Network<'_> {
                 |i: usize, j: usize| overlap[(i, j)] / self.width().sqrt() + f64::from(points[i].bias * fresh[j]);
             [undo, Mat::from_fn(size, size, entry)]
         });
-        Ok(Handover { factor: narrowed(root.as_ref(), 1.0), covariance, backward })
+        Some(Handover { factor: narrowed(root.as_ref(), 1.0), covariance, backward })
     }
 
     /// Adds each layer's part to the kernel. A neuron's signal is Z̃ · `from_fresh` + F · `from_features`.
@@ -176,8 +182,10 @@ impl Network<'_> {
             }
             *kernel += self.weighted(layer, |own| own.share, |i, j| gradients[(i, j)] * inputs.covariance[(i, j)]);
             let Some([undo, overlap]) = &inputs.backward else { break };
-            let root =
-                pivoted::on_cpu(gradients.as_ref(), WIDE_RANGE, false).ok_or_else(|| self.model.out_of_range())?.root;
+            let Some(Factors { root, .. }) = pivoted::on_cpu(gradients.as_ref(), WIDE_RANGE, false) else {
+                *kernel = strayed(size);
+                break;
+            };
             let unseen = product(undo.as_ref(), product(overlap.as_ref(), root.as_ref()).as_ref());
             from_fresh = narrowed(root.as_ref(), self.width().sqrt().recip());
             from_features =

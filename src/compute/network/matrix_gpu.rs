@@ -67,7 +67,7 @@ pub fn demand(job: &NetworkJob) -> Demand {
     let (points, widest) = (job.points, job.cases.iter().map(|case| case.neurons).max().unwrap_or(1));
     let (neurons, rows) = (widest.min(segment_len(job)), points.max(first_rank(job)));
     let (long, square) = (bytes(neurons, rows).max(bytes(rows, neurons)), bytes(points, points));
-    let kept = NetworkJob::matrices_kept(job.models[0].layers.len(), job.is_tangent());
+    let kept = NetworkJob::matrices_kept(job.deepest(), job.is_tangent());
     let (segments_kept, products) = if job.is_tangent() { (8.0, 4.0) } else { (2.0, 2.0) };
     Demand {
         bytes: segments_kept * long + kept as f64 * square,

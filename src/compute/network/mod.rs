@@ -19,7 +19,7 @@ mod pair_cpu;
 pub(super) mod pair_gpu;
 mod pair_terms;
 
-use faer::MatRef;
+use faer::{Mat, MatRef};
 
 use super::draw::Draw;
 use super::layer::Sums;
@@ -88,6 +88,10 @@ impl NetworkJob {
         self.models[0].slope.is_some()
     }
 
+    pub fn deepest(&self) -> usize {
+        self.models.iter().map(|model| model.layers.len()).max().unwrap_or(0)
+    }
+
     /// The layers that a case passes through, forward and backward.
     fn passes(&self, case: &Case) -> usize {
         case.deepest() + if self.is_tangent() { case.depths.iter().map(|&(depth, _)| depth).sum() } else { 0 }
@@ -104,7 +108,7 @@ impl NetworkJob {
     }
 
     pub fn bytes_per_thread(&self) -> f64 {
-        let kept = Self::matrices_kept(self.models[0].layers.len(), self.is_tangent());
+        let kept = Self::matrices_kept(self.deepest(), self.is_tangent());
         8.0 * (self.points * self.points) as f64 * kept as f64 + 1e8
     }
 
@@ -123,6 +127,7 @@ impl NetworkJob {
     }
 
     /// Runs on this thread. The sums are the width times each kernel, or with a readout its root times the outputs.
+    /// They are NaN for a network that has strayed so far from its limit that f32 cannot hold it.
     pub fn run_on_cpu(&self, device: Device<'_>, trials: &[u64], visit: &mut dyn FnMut(Sums<'_>)) -> Result<()> {
         let mut values = Vec::new();
         let mut deliver = |trial: u64, case: &Case, (depth, channel): (usize, usize), kernel: MatRef<'_, f64>| {
@@ -131,7 +136,7 @@ impl NetworkJob {
             if self.readout {
                 // Given the kernel Q = RᵀR, the outputs are Rᵀz.
                 let factors = pivoted::on_cpu(kernel, model::WIDE_RANGE, false);
-                let root = factors.ok_or_else(|| self.models[case.model].out_of_range())?.root;
+                let root = factors.map_or_else(|| strayed(self.points), |factors| factors.root);
                 let normals = self.fresh(depth, 0..1).on_cpu(&[trial]).values();
                 let output = |column: &[f64]| column.iter().zip(&normals).map(|(r, &z)| r * f64::from(z)).sum::<f64>();
                 values.extend((0..self.points).map(|point| neurons.sqrt() * output(root.col_as_slice(point))));
@@ -139,7 +144,6 @@ impl NetworkJob {
                 values.extend(kernel.col_iter().flat_map(|column| column.iter().map(|entry| neurons * entry)));
             }
             visit(Sums { trial, width: case.width, activation: channel, values: &values });
-            Ok(())
         };
         match &self.inputs {
             Inputs::Pair(pair) => pair_cpu::run(self, *pair, device, trials, &mut deliver),
@@ -149,4 +153,8 @@ impl NetworkJob {
 }
 
 /// Takes a trial's kernel, for one of a case's depths.
-type Deliver<'a> = dyn FnMut(u64, &Case, (usize, usize), MatRef<'_, f64>) -> Result<()> + 'a;
+type Deliver<'a> = dyn FnMut(u64, &Case, (usize, usize), MatRef<'_, f64>) + 'a;
+
+fn strayed(points: usize) -> Mat<f64> {
+    Mat::full(points, points, f64::NAN)
+}

@@ -11,12 +11,12 @@ use crate::model::activation::Activation;
 use crate::model::expr::Expr;
 use crate::model::network::Architecture;
 use crate::model::scaling::Scaling;
-use crate::setting::{BIAS, DEPTH, SIGMA};
+use crate::setting::{BIAS, SIGMA};
 use crate::theory::kernel::energy;
 use crate::theory::limits::{Diagonal, Trajectory};
 
 /// For what is only squared and summed: gradients, and a last layer's kernel.
-pub(super) const WIDE_RANGE: Range = Range { ceiling: 1e16, floor_is_fatal: false };
+pub const WIDE_RANGE: Range = Range { ceiling: 1e16, floor_is_fatal: false };
 /// The ceilings that a layer may have, as ratios of a trial's variance to the limit's.
 const CEILINGS: [f64; 9] = [1e16, 1e12, 1e8, 1e6, 1e4, 1e3, 100.0, 10.0, 1.0];
 /// Features and slopes up to these multiples of their usual size can be multiplied and summed.
@@ -43,14 +43,13 @@ pub struct Rescaling {
 pub struct Layer {
     pub points: Vec<Rescaling>,
     /// For its pre-activations' variances.
-    pub(super) range: Range,
+    pub range: Range,
 }
 
 pub struct Model {
     pub phi: Expr,
     pub slope: Option<Expr>,
     pub layers: Vec<Layer>,
-    pub(super) refusal: String,
 }
 
 impl Rescaling {
@@ -110,15 +109,8 @@ impl Model {
         };
         let named = |number: usize, error: Error| bad_input!("at layer {}, {}", number + 1, error.marked());
         let layers = (0..depth).map(|number| layer(number).map_err(|error| named(number, error)));
-        let refusal = format!(
-            "a network of '{phi}' strayed so far from its limit that f32 cannot hold it; use wider layers, a smaller {DEPTH}, or another {SIGMA}"
-        );
         let slope = net.slope.as_ref().map(|slope| slope.expr().clone());
-        Ok(Self { phi: phi.expr().clone(), slope, layers: layers.collect::<Result<_>>()?, refusal })
-    }
-
-    pub(super) fn out_of_range(&self) -> Error {
-        Error::refusal(self.refusal.clone())
+        Ok(Self { phi: phi.expr().clone(), slope, layers: layers.collect::<Result<_>>()? })
     }
 }
 

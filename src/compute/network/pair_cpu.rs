@@ -39,6 +39,8 @@ struct Network<'a> {
     model: &'a Model,
     /// The inputs of each layer so far, or without a tangent kernel of the last.
     history: Vec<Vec<Handover>>,
+    /// For each trial, whether a variance has left f32's range.
+    has_strayed: Vec<bool>,
 }
 
 /// One of a network's depths, on its way back to the first layer.
@@ -59,7 +61,12 @@ pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], del
             let first = vec![vec![Handover::first(pair); lanes.trials()]];
             let mut networks: Vec<Network<'_>> = cases
                 .iter()
-                .map(|case| Network { case, model: &job.models[case.model], history: first.clone() })
+                .map(|case| Network {
+                    case,
+                    model: &job.models[case.model],
+                    history: first.clone(),
+                    has_strayed: vec![false; lanes.trials()],
+                })
                 .collect();
             let mut descents = lanes.forward(&mut networks)?;
             if job.is_tangent() {
@@ -74,7 +81,7 @@ pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], del
                     networks[*network].case,
                     *depth,
                     MatRef::from_row_major_array(&[[first, both], [both, second]]),
-                )?;
+                );
             }
         }
     }
@@ -137,7 +144,7 @@ impl Lanes<'_> {
         for layer in 0..networks.iter().map(|network| network.case.deepest()).max().unwrap_or(0) {
             let active: Vec<usize> = (0..networks.len()).filter(|&at| layer < networks[at].case.deepest()).collect();
             let widths: Vec<usize> = active.iter().map(|&at| networks[at].case.neurons).collect();
-            let factors = active.iter().map(|&at| networks[at].checked_factors(layer)).collect::<Result<Vec<_>>>()?;
+            let factors: Vec<Factors> = active.iter().map(|&at| networks[at].checked_factors(layer)).collect();
             let all_sums = self.layer_sums(layer, &widths, |terms, at, normals, len, sums| {
                 let model = networks[active[at]].model;
                 terms.find_features(model, layer, &factors[at], normals, len);
@@ -170,7 +177,7 @@ impl Lanes<'_> {
                 terms.add_backward(model, layer, factors, signals, normals, sums);
             })?;
             for (descent, sums) in active.iter_mut().zip(&all_sums) {
-                descent.step_down(&networks[descent.network], layer, sums)?;
+                descent.step_down(&networks[descent.network], layer, sums);
             }
         }
         Ok(())
@@ -182,13 +189,15 @@ impl Network<'_> {
         &self.history[self.history.len() - 1]
     }
 
-    fn checked_factors(&self, layer: usize) -> Result<Factors> {
-        let range = self.model.layers[layer].range;
-        match self.inputs().iter().all(|inputs| range.holds(inputs.covariance[0]) && range.holds(inputs.covariance[2]))
-        {
-            true => Ok(factors(self.inputs())),
-            false => Err(self.model.out_of_range()),
+    /// A trial whose variance is out of range goes on as if it were zero.
+    fn checked_factors(&mut self, layer: usize) -> Factors {
+        let (range, last) = (self.model.layers[layer].range, self.history.len() - 1);
+        for (inputs, has_strayed) in self.history[last].iter_mut().zip(&mut self.has_strayed) {
+            if !(range.holds(inputs.covariance[0]) && range.holds(inputs.covariance[2])) {
+                (*inputs, *has_strayed) = (Handover::default(), true);
+            }
         }
+        factors(self.inputs())
     }
 
     /// If this layer is the last at one of the depths.
@@ -196,7 +205,10 @@ impl Network<'_> {
         let depth = *self.case.depths.iter().find(|(depth, _)| *depth == layer + 1)?;
         let (width, shares) =
             (self.case.neurons as f64, squares(self.model.layers[layer].of_pair().map(|own| own.next_share)));
-        let kernels = sums.iter().map(|sums| [0, 1, 2].map(|at| sums[at] / width * shares[at])).collect();
+        let kernel = |(sums, &has_strayed): (&[f64; 9], &bool)| {
+            if has_strayed { [f64::NAN; 3] } else { [0, 1, 2].map(|at| sums[at] / width * shares[at]) }
+        };
+        let kernels = sums.iter().zip(&self.has_strayed).map(kernel).collect();
         Some(Descent { network, depth, signals: vec![Signal::of_readout(width); sums.len()], kernels })
     }
 
@@ -223,16 +235,16 @@ impl Network<'_> {
 }
 
 impl Descent {
-    fn step_down(&mut self, network: &Network<'_>, layer: usize, sums: &[[f64; 9]]) -> Result<()> {
+    fn step_down(&mut self, network: &Network<'_>, layer: usize, sums: &[[f64; 9]]) {
         let shares = squares(network.model.layers[layer].of_pair().map(|own| own.share));
         for (nth, (inputs, sums)) in network.history[layer].iter().zip(sums).enumerate() {
             let (gradients, seen) = ([sums[0], sums[1], sums[2]], [[sums[5], sums[6]], [sums[7], sums[8]]]);
             if !(WIDE_RANGE.holds(gradients[0]) && WIDE_RANGE.holds(gradients[2])) {
-                return Err(network.model.out_of_range());
+                (self.kernels[nth], self.signals[nth]) = ([f64::NAN; 3], Signal::default());
+                continue;
             }
             (0..3).for_each(|at| self.kernels[nth][at] += gradients[at] * shares[at] * inputs.covariance[at]);
             self.signals[nth] = Signal::below(inputs, gradients, seen, network.case.neurons as f64);
         }
-        Ok(())
     }
 }

@@ -85,7 +85,7 @@ fn layers_kept(job: &NetworkJob, deepest: usize) -> usize {
 }
 
 pub fn demand(job: &NetworkJob) -> Demand {
-    let history = (4 * HANDOVER_WORDS * layers_kept(job, job.models[0].layers.len())) as f64;
+    let history = (4 * HANDOVER_WORDS * layers_kept(job, job.deepest())) as f64;
     Demand { bytes: history + 256.0, largest: history, work: neuron_work(job.is_tangent()) * job.neurons_a_trial() }
 }
 

@@ -2,6 +2,7 @@
 
 mod cpu;
 pub(super) mod gpu;
+mod replica;
 mod scorer;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::summand::{Mixing, Summand};
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Resident;
+use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
 use crate::rng::counter::Key;
@@ -73,6 +75,10 @@ impl BatchJob for TailJob {
 
     fn needs_subnormals(&self) -> bool {
         self.summands.iter().any(Summand::needs_subnormals)
+    }
+
+    fn replicas(&self) -> Result<Replicas> {
+        Ok(vec![Box::new(replica::TailReplica::new(self))])
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {

@@ -36,7 +36,7 @@ fn sums_are_exact_and_counts_are_those_of_f64_at_any_size() {
     for (slot, value) in series.into_iter().enumerate() {
         let values: Vec<f64> = (first..first + count).map(|trial| value(trial as usize).into()).collect();
         let (totals, sizes) =
-            (tallies.totals(&gpu, &readings, slot, count).unwrap(), || values.iter().map(|value| value.abs()));
+            (tallies.totals(&gpu, &readings, slot, count).unwrap().unwrap(), || values.iter().map(|value| value.abs()));
         let power = |power: i32| sizes().map(|size| size.powi(power)).sum::<f64>();
         assert_close(totals.signed_sum, values.iter().sum(), 1e-12 * power(1), slot);
         let [sixth, eighth] = totals.high_powers;

@@ -1,15 +1,18 @@
 //! Finite networks' whole kernels. They are the trials of `width`, by the same numbers.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 
+use super::replica::KernelReplica;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::{Gpu, Resident};
+use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
 use crate::compute::network::NetworkJob;
 use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::trials::Trials;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::Network;
 use crate::memory::workers_for;
@@ -33,7 +36,7 @@ pub struct Drawing<'a> {
     /// For each channel, each point's.
     units: Vec<Vec<f64>>,
     /// Each channel's K, which one layer's sums are centred on in a GPU.
-    limits: Vec<&'a [f64]>,
+    limits: Vec<Cow<'a, [f64]>>,
     resident: Resident<NetworksOnDevice>,
     /// For each channel, trials by P by P. A trial is written to its own place, so drawing it again does no harm.
     kernels: Mutex<Vec<Vec<f64>>>,
@@ -48,20 +51,31 @@ impl Tally for InPlace {
 }
 
 impl<'a> Drawing<'a> {
+    /// Each activation comes with the number of depths that it reaches.
     pub fn new(
         hidden: &Hidden,
-        (layer, activations): (&Network, &[Activation]),
+        (layer, reached): (&Network, &[(&Activation, usize)]),
         points: &Points,
         width: usize,
         seed: u64,
         watch: &Watch,
     ) -> Result<Self> {
         let (networks, units) = if hidden.is_deep() {
-            let (job, units) = hidden.job(layer, activations, points, seed, watch)?;
-            (Networks::Deep(NetworkJob { cases: hidden.cases(activations.len(), &[width], |_, _| true), ..job }), units)
+            let (job, units) = hidden.job(layer, reached.iter().copied(), points, seed, watch)?;
+            let is_reached = |channel: usize| channel % hidden.depths.len() < reached[channel / hidden.depths.len()].1;
+            let mut cases = hidden.cases(reached.len(), &[width], |channel, _| is_reached(channel));
+            // Those that are not reached get no number.
+            let depths = cases.iter_mut().flat_map(|case| &mut case.depths);
+            let renumber = |(number, (_, channel)): (usize, &mut (usize, usize))| {
+                units[std::mem::replace(channel, number)].clone()
+            };
+            let units = depths.enumerate().map(renumber).collect();
+            (Networks::Deep(NetworkJob { cases, ..job }), units)
         } else {
+            let activations: Vec<Activation> = reached.iter().map(|&(phi, _)| phi.clone()).collect();
             let scalings: Vec<_> = activations.iter().map(|phi| layer.scalings(phi, points)).collect::<Result<_>>()?;
-            let job = LayerJob { widths: vec![width], ..layer.layer_job(points, activations, &scalings, seed, watch)? };
+            let job =
+                LayerJob { widths: vec![width], ..layer.layer_job(points, &activations, &scalings, seed, watch)? };
             let units = scalings.iter().map(|all| all.iter().map(|scaling| scaling.unit).collect()).collect();
             (Networks::Shallow(job), units)
         };
@@ -70,12 +84,30 @@ impl<'a> Drawing<'a> {
         Ok(Self { networks, width, block_len, units, limits, resident, kernels })
     }
 
-    /// For each channel, the kernels of the first `trials` networks, one after another in row order.
+    /// For each channel, the kernels of the first `trials` networks, one after another in row order. Some are NaN if
+    /// f32 could not hold one of them.
     pub fn draw(self, limits: Vec<&'a [f64]>, trials: u64, devices: &mut Devices<'_>) -> Result<Vec<Vec<f64>>> {
         let kernels = Mutex::new(limits.iter().map(|limit| vec![0.0; trials as usize * limit.len()]).collect());
-        let job = Self { limits, kernels, ..self };
-        sample_aside(&job, 0..trials, job.block_len, "drawing the networks", devices)?;
+        let job = Self { limits: limits.into_iter().map(Cow::from).collect(), kernels, ..self };
+        if !sample_aside(&job, 0..trials, job.block_len, "drawing the networks", devices)?.is_whole {
+            return Err(Error::Interrupted);
+        }
         Ok(std::mem::take(&mut lock(&job.kernels)))
+    }
+
+    /// Networks of one width whose units are all 1, with room for some trials. `centre` stands in for their limit.
+    pub fn in_units(networks: Networks, width: usize, channels: usize, centre: f64, trials: usize) -> Self {
+        let points = networks.points();
+        let (units, limits) = (vec![vec![1.0; points]; channels], vec![vec![centre; points * points].into(); channels]);
+        let kernels = Mutex::new(vec![vec![0.0; trials * points * points]; channels]);
+        Self { networks, width, block_len: 1, units, limits, resident: Resident::default(), kernels }
+    }
+
+    /// Draws one trial, and gives its kernel in each channel.
+    pub fn draw_one(&self, device: Device<'_>, trial: u64) -> Result<Vec<Vec<f64>>> {
+        self.sample(device, &Batch::covering(trial..trial + 1, 1))?;
+        let entries = self.networks.points().pow(2);
+        Ok(lock(&self.kernels).iter().map(|all| all[trial as usize * entries..][..entries].to_vec()).collect())
     }
 
     /// `sum` gives the sum over neurons at a place in the lower triangle.
@@ -106,7 +138,7 @@ impl<'a> Drawing<'a> {
 
     /// What a GPU takes from each product. A deep kernel comes whole, and centring it afterwards would gain nothing.
     fn centre(&self, channel: usize, i: usize, j: usize) -> f64 {
-        let (units, limit) = (&self.units[channel], self.limits[channel]);
+        let (units, limit) = (&self.units[channel], &self.limits[channel]);
         match self.networks {
             Networks::Shallow(_) => f64::from((limit[i * units.len() + j] / (units[i] * units[j])) as f32),
             Networks::Deep(_) => 0.0,
@@ -141,8 +173,12 @@ impl<'a> Drawing<'a> {
         })?;
         let (readings, mut kernels) = (submitted.wait()?, lock(&self.kernels));
         for (channel, flight, sums) in results {
+            let has_strayed = readings.alarms.iter().any(|&[strayed, _]| strayed == channel);
             for nth in 0..flight.count {
-                let sum = |i, j| sums.entry(&readings, nth, i, j) + self.width as f64 * self.centre(channel, i, j);
+                let sum = |i, j| match has_strayed {
+                    true => f64::NAN,
+                    false => sums.entry(&readings, nth, i, j) + self.width as f64 * self.centre(channel, i, j),
+                };
                 self.keep(&mut kernels, channel, flight.index(nth), sum);
             }
         }
@@ -155,6 +191,10 @@ impl BatchJob for Drawing<'_> {
 
     fn needs_subnormals(&self) -> bool {
         self.networks.need_subnormals()
+    }
+
+    fn replicas(&self) -> Result<Replicas> {
+        Ok(vec![Box::new(KernelReplica::new(&self.networks))])
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, InPlace>> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::experiment::hidden::{Hidden, unresolved_warning};
 use crate::experiment::layer::{Network, Varied};
 use crate::math::largest;
@@ -83,6 +83,8 @@ pub struct Found<'a> {
     pub drawn: Option<(usize, Vec<f64>)>,
     /// How far that can be off at two points that f32 cannot tell apart.
     pub unresolved: f64,
+    /// Why there is no limit, or no drawn kernel.
+    pub overflow: Option<Error>,
 }
 
 impl Found<'_> {
@@ -97,10 +99,15 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
     let (mut results, mut warnings, mut figures, mut matrices) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
     let varied = Varied::among(found.iter().map(|found| found.layer));
-    let columns = columns(hidden, varied, is_symmetric, found[0].drawn.is_some());
+    let columns = columns(hidden, varied, is_symmetric, found.iter().any(|found| found.drawn.is_some()));
     for (at, found) in found.into_iter().enumerate() {
         warnings.extend(found.unresolved_warning());
-        let Found { phi, layer, depth, limit, drawn, .. } = found;
+        let Found { phi, layer, depth, limit, drawn, overflow, .. } = found;
+        let what = if limit.is_empty() { "is left out" } else { "has no drawn network" };
+        warnings.extend(overflow.map(|cause| format!("{phi}, L = {depth} {what}: {}", cause.with_flags())));
+        if limit.is_empty() {
+            continue;
+        }
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };

@@ -2,17 +2,18 @@
 
 mod drawn;
 pub mod findings;
+mod replica;
 mod samples;
 
 use serde_json::{Value, json};
 
-use super::hidden::Hidden;
+use super::hidden::{Hidden, strayed};
 use super::layer::{Layer, Lists, Network, Variant};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
 use crate::command::perform;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::model::network::KernelKind;
@@ -130,6 +131,9 @@ impl Kernel {
         for (layer, activations) in &task.variants {
             found.extend(self.find(task, layer, activations, (devices.as_mut(), 1), options)?);
         }
+        if found.iter().all(|found| found.overflow.is_some()) {
+            return Err(found.swap_remove(0).overflow.expect("every kernel has one"));
+        }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
         let both = task.loaded.tables.first().zip(task.against.tables.first());
@@ -154,25 +158,44 @@ impl Kernel {
         let (columns, mut found) = (columns.transpose()?, Vec::new());
         // A drawn network is measured from every entry.
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
+        let mut reached = Vec::new();
         for phi in activations {
-            for (&depth, limit) in
-                hidden.depths.iter().zip(hidden.limits(phi, layer, &points, columns.as_ref(), watch)?)
-            {
-                require_entries(phi, &limit)?;
-                found.push(Found { phi, layer, depth, limit, drawn: None, unresolved: 0.0 });
+            let reach = hidden.reach(phi, layer, &points, self.width.is_some(), watch)?;
+            let (mut limits, mut unresolved) = (Vec::new(), Vec::new());
+            if reach.depths > 0 {
+                let within = hidden.first(reach.depths);
+                limits = within.limits(phi, layer, &points, columns.as_ref(), watch)?;
+                if self.width.is_some() && hidden.is_deep() {
+                    unresolved = within.unresolved(phi, layer, &points, watch)?;
+                }
+                reached.push((phi, reach.depths));
+            }
+            limits.iter().try_for_each(|limit| require_entries(phi, limit))?;
+            limits.resize(hidden.depths.len(), Vec::new());
+            for (at, (&depth, limit)) in hidden.depths.iter().zip(limits).enumerate() {
+                let cause = reach.cause.as_ref().filter(|_| at >= reach.depths);
+                let (overflow, unresolved) =
+                    (cause.map(|cause| Error::refusal(cause.marked())), unresolved.get(at).copied());
+                found.push(Found {
+                    phi,
+                    layer,
+                    depth,
+                    limit,
+                    drawn: None,
+                    unresolved: unresolved.unwrap_or(0.0),
+                    overflow,
+                });
             }
         }
-        if let Some((width, devices)) = self.width.zip(devices) {
-            let drawing = Drawing::new(hidden, (layer, activations), &points, width, self.seed, watch)?;
-            let drawn = drawing.draw(found.iter().map(|found| &found.limit[..]).collect(), trials, devices)?;
-            found.iter_mut().zip(drawn).for_each(|(found, kernel)| found.drawn = Some((width, kernel)));
-            for (phi, found) in
-                activations.iter().zip(found.chunks_mut(hidden.depths.len())).filter(|_| hidden.is_deep())
-            {
-                found
-                    .iter_mut()
-                    .zip(hidden.unresolved(phi, layer, &points, watch)?)
-                    .for_each(|(found, gap)| found.unresolved = gap);
+        if let Some((width, devices)) = self.width.zip(devices).filter(|_| !reached.is_empty()) {
+            let drawing = Drawing::new(hidden, (layer, &reached), &points, width, self.seed, watch)?;
+            let limits = found.iter().filter(|found| found.overflow.is_none()).map(|found| &found.limit[..]);
+            let drawn = drawing.draw(limits.collect(), trials, devices)?;
+            for (found, kernels) in found.iter_mut().filter(|found| found.overflow.is_none()).zip(drawn) {
+                match kernels.iter().all(|entry| entry.is_finite()) {
+                    true => found.drawn = Some((width, kernels)),
+                    false => found.overflow = Some(strayed(found.phi)),
+                }
             }
         }
         Ok(found)

@@ -57,6 +57,11 @@ impl Network {
         self.weights == WeightLaw::Gaussian && self.precision == Precision::F32
     }
 
+    /// Whether so few Laplace weights are summed that a pre-activation's tail is far from a normal's.
+    pub fn has_laplace_tails(&self) -> bool {
+        self.weights == WeightLaw::Laplace && self.dim < 32
+    }
+
     /// How many standard deviations a pre-activation can reach in any feasible run.
     pub fn reach(&self) -> f64 {
         if self.weights == WeightLaw::Laplace { 32.0 } else { 9.5 }

@@ -78,14 +78,14 @@ pub fn with_baselines(result: RidgeResult, cell: &Cell, rounding: f64, rows: Opt
 
 /// The lines that the printed answer starts with.
 pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
-    if results.iter().any(|result| result.linear_test_mean.is_none()) {
+    if results.iter().any(|result| result.linear_test_mean.is_none() && result.overflow.is_none()) {
         return Vec::new();
     }
     let by_setting: Vec<&[RidgeResult]> = results.chunks(settings.activations.len() * settings.models.len()).collect();
     let has_faithful = settings.models.iter().any(|model| model.is_faithful());
     let judged = |result: &&RidgeResult| result.model.is_faithful() || !has_faithful;
     let mut lines: Vec<String> = match by_setting[..] {
-        [only] => only.iter().filter(judged).map(of_one).collect(),
+        [only] => only.iter().filter(judged).filter(|result| result.overflow.is_none()).map(of_one).collect(),
         _ => (0..by_setting[0].len())
             .filter(|&at| judged(&&by_setting[0][at]))
             .map(|at| of_many(by_setting.iter().map(|all| &all[at]).collect()))

@@ -8,7 +8,7 @@ use super::parameter::{OF_A_SETTING, Parameter};
 use super::results::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
 use super::settings::{Data, Plan, Settings};
 use super::sweep::{Place, Sweep};
-use super::tally::{Cell, RidgeTally};
+use super::tally::{Cell, OVERFLOWED, RidgeTally};
 use crate::experiment::audit::Audit;
 use crate::model::activation::Activation;
 use crate::report::summary::{Column, Printed};
@@ -28,7 +28,8 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
     let exact = settings.data.teachers().iter().filter(|_| settings.test_samples.is_none());
     let risk_roundings: Vec<f64> = exact.map(|teacher| RISK_ROUNDING * single_moment(teacher, 1.0, 2)).collect();
     for scene in 0..sweep.scenes.len() {
-        let cells = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
+        let stored = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
+        let cells = without_overflows(stored, settings.models.len());
         for (row, place) in sweep.places().enumerate() {
             let rivals = Rivals {
                 models: &settings.models,
@@ -42,6 +43,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
                 &[lambda] => result.lambda_tuned = Some(lambda),
                 coefficients => result.coefficients = Some(coefficients.to_vec()),
             }
+            result.overflow = (stored[row].overflowed > 0).then_some(OVERFLOWED);
             results.push(result);
         }
     }
@@ -54,12 +56,36 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
             .warnings
             .iter()
             .cloned()
+            .chain(overflow_warnings(&results, &swept))
             .chain(divergence_warnings(settings, &results))
             .chain(audit.warnings())
             .collect(),
         figures: figures(settings, &results, &swept),
         ..Findings::new(results, &columns(settings, &swept))
     }
+}
+
+/// The trials that did not overflow are no fair sample, so such a cell is emptied, with the others' gaps to it.
+fn without_overflows(cells: &[Cell], models: usize) -> Vec<Cell> {
+    let mut kept = cells.to_vec();
+    for row in (0..cells.len()).filter(|&row| cells[row].overflowed > 0) {
+        kept[row] = Cell::default();
+        for rival in &mut kept[row - row % models..][..models] {
+            let gaps =
+                [&mut rival.gaps, &mut rival.train_gaps].into_iter().filter_map(|gaps| gaps.get_mut(row % models));
+            gaps.for_each(|gap| *gap = Moments::default());
+        }
+    }
+    kept
+}
+
+fn overflow_warnings(results: &[RidgeResult], swept: &[Parameter]) -> Vec<String> {
+    let warning = |result: &RidgeResult| {
+        let setting =
+            swept.iter().map(|parameter| format!(", {} = {}", parameter.symbol(), parameter.of(result).printed()));
+        Some(format!("{}, {}{}: {}", result.activation, result.model, setting.collect::<String>(), result.overflow?))
+    };
+    results.iter().filter_map(warning).collect()
 }
 
 /// The parameters that the user varied.

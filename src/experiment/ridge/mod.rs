@@ -15,6 +15,7 @@ mod moments;
 mod parameter;
 mod phase_diagram;
 mod real;
+mod replica;
 pub mod results;
 mod sampler;
 mod schedule;
@@ -35,7 +36,7 @@ use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
 use crate::data::table::Table;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::math::sorted;
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
@@ -56,7 +57,7 @@ use sampler::RidgeSampler;
 pub use settings::Settings;
 use settings::{Plan, USUAL_TEST_ROWS, View};
 use sweep::Sweep;
-use tally::RidgeTally;
+use tally::{OVERFLOWED, RidgeTally};
 
 const LARGEST_SIDE: usize = 1 << 20;
 /// Of training rows, and of features.
@@ -207,7 +208,7 @@ fn numbers(setting: Setting, given: &[f64], default: f64, low: f64, high: f64) -
 impl Ridge {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        perform(options, |cpu, options| driver::start(self.resolve(options)?, self.trials, cpu, options))
+        perform(options, |cpu, options| driver::start(self.resolve(options)?, Vec::new(), self.trials, cpu, options))
     }
 
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
@@ -313,10 +314,21 @@ impl Experiment for Settings {
         Ok(RidgeSampler::new(job))
     }
 
-    fn format(&self) -> u64 {
+    fn format(&self, _: &Plan, tally: &RidgeTally) -> u64 {
+        if tally.iter().flatten().any(|cell| cell.overflowed > 0) {
+            return 3;
+        }
         let has_new_classes =
             self.data.selection().is_some_and(|kept| !kept.all_classes.is_empty() || !kept.class_names.is_empty());
         1 + u64::from(self.intercept || has_new_classes || self.has_fits_apart())
+    }
+
+    fn require_a_result(&self, _: &Plan, batch: &RidgeTally) -> Result<()> {
+        let is_whole = batch.len() == Sweep::new(self).scenes.len() && batch.iter().all(|cells| !cells.is_empty());
+        match is_whole && batch.iter().flatten().all(|cell| cell.overflowed > 0) {
+            true => Err(Error::Numerical(OVERFLOWED.into())),
+            false => Ok(()),
+        }
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {

@@ -112,6 +112,8 @@ pub struct RidgeResult {
     pub accuracy_mean: Option<f64>,
     /// Its standard error.
     pub accuracy_se: Option<f64>,
+    /// Why it has no errors, if a fit overflowed.
+    pub overflow: Option<&'static str>,
     /// The λ that [`Model::RfmTuned`] chose, or the geometric mean of those that its trials chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lambda_tuned: Option<f64>,

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::gpu::{self, OnDevice};
 use super::job::Job;
+use super::replica::RidgeReplica;
 use super::tally::RidgeTally;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Resident;
+use crate::backend::replica::{Replica, Replicas};
 use crate::backend::{Device, Pending};
 use crate::error::Result;
 use crate::memory::workers_for;
@@ -29,6 +31,12 @@ impl BatchJob for RidgeSampler {
         self.job.needs_subnormals()
     }
 
+    fn replicas(&self) -> Result<Replicas> {
+        let settings = &self.job.settings;
+        let of = |phi| RidgeReplica::new(settings, phi).map(|replica| Box::new(replica) as Box<dyn Replica>);
+        settings.activations.iter().map(of).collect()
+    }
+
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
         let job = &self.job;
         if let Some(gpu) = device.gpu {
@@ -39,7 +47,8 @@ impl BatchJob for RidgeSampler {
             let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
             let (outcomes, alignment, inexact) = job.on_host(device, move |job, host| job.trial(host, scene, trial))?;
             tally.resize(scenes as usize, Vec::new());
-            job.add_trial(&mut tally[scene], &outcomes, &alignment, inexact)
+            job.add_trial(&mut tally[scene], &outcomes, &alignment, inexact);
+            Ok(())
         })?;
         Ok(Box::new(|| Ok(tally)))
     }

@@ -7,10 +7,12 @@ use super::baseline::Baseline;
 use super::draws::Alignment;
 use super::job::Job;
 use super::sweep::Place;
-use crate::error::{Error, Result};
 use crate::math::largest;
+use crate::run::file::is_default;
 use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
+
+pub const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smaller spike, or rows without far outliers";
 
 /// One model at one setting.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,9 +42,12 @@ pub struct Cell {
     pub linear: Rival,
     #[serde(default)]
     pub constant: Rival,
+    /// The trials that are missing from the rest because their fit overflowed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overflowed: u64,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, linear, constant);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, linear, constant, overflowed);
 
 /// A baseline, on the same rows as a cell's model.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -109,41 +114,36 @@ impl Job {
     }
 
     /// Adds a trial whose schedule is done. `inexact` says that its exact moments did not converge.
-    pub fn add_trial(
-        &self,
-        cells: &mut Vec<Cell>,
-        outcomes: &[Outcome],
-        alignment: &Alignment,
-        inexact: bool,
-    ) -> Result<()> {
+    pub fn add_trial(&self, cells: &mut Vec<Cell>, outcomes: &[Outcome], alignment: &Alignment, inexact: bool) {
         let (settings, sweep) = (&self.settings, &self.sweep);
         let outcome = |place: Place| {
             let activation = if settings.models[place.model].is_oracle() { 0 } else { place.activation };
             outcomes[sweep.row(Place { activation, ..place })]
         };
-        let finite =
-            |place: Place| outcome(place).errors.filter(|errors| (errors.train + errors.test.error).is_finite());
-        let errors: Vec<Errors> =
-            sweep.places().map(finite).collect::<Option<_>>().ok_or_else(|| {
-                Error::Numerical("a fit overflowed; use a tamer activation or a smaller spike".into())
-            })?;
+        let finite = |place: Place| {
+            outcome(place).errors.filter(|errors| (errors.train + errors.test.error).powi(2).is_finite())
+        };
+        let errors: Vec<Option<Errors>> = sweep.places().map(finite).collect();
         let largest_etas = |etas: &Vec<f64>| -> Vec<f64> {
             settings.features.iter().map(|&k| largest(etas[..k].iter().map(|eta| eta.abs()))).collect()
         };
         let etas: Vec<Vec<f64>> = alignment.etas.iter().map(largest_etas).collect();
         cells.resize(errors.len(), Cell::default());
         for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
-            cell.add_errors(errors[row], &errors[row - place.model..][..settings.models.len()]);
+            let Some(own) = errors[row] else {
+                cell.overflowed += 1;
+                continue;
+            };
+            cell.add_errors(own, &errors[row - place.model..][..settings.models.len()]);
             if let Some(Baseline { linear, constant }) = outcome(place).baseline {
-                cell.linear.add(linear, errors[row].test);
-                cell.constant.add(constant, errors[row].test);
+                cell.linear.add(linear, own.test);
+                cell.constant.add(constant, own.test);
             }
             cell.add_moments(outcome(place));
             cell.eta.add(etas[place.labelling][place.features]);
             alignment.correlations.get(place.labelling).into_iter().for_each(|&size| cell.correlation.add(size));
             cell.inexact += u64::from(inexact);
         }
-        Ok(())
     }
 }
 
@@ -156,16 +156,18 @@ impl Rival {
 }
 
 impl Cell {
-    fn add_errors(&mut self, errors: Errors, rivals: &[Errors]) {
+    fn add_errors(&mut self, errors: Errors, rivals: &[Option<Errors>]) {
         self.train.add(errors.train);
         self.train_mse.add(errors.train_mse);
         self.test.add(errors.test.error);
         errors.test.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
         self.in_f64 += u64::from(errors.in_f64);
         self.gaps.resize(rivals.len(), Moments::default());
-        self.gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.test.error - rival.test.error));
         self.train_gaps.resize(rivals.len(), Moments::default());
-        self.train_gaps.iter_mut().zip(rivals).for_each(|(gap, rival)| gap.add(errors.train - rival.train));
+        for (at, rival) in rivals.iter().enumerate().filter_map(|(at, rival)| Some((at, (*rival)?))) {
+            self.gaps[at].add(errors.test.error - rival.test.error);
+            self.train_gaps[at].add(errors.train - rival.train);
+        }
     }
 
     fn add_moments(&mut self, outcome: Outcome) {

@@ -15,6 +15,7 @@ use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
 use crate::model::activation::Activation;
 use crate::model::growth::TailClass;
+use crate::report::summary::Moment;
 use crate::report::{brief, known};
 use crate::rng::draws::WeightLaw;
 use crate::stats::histogram::at_or_above;
@@ -22,6 +23,7 @@ use crate::stats::survival::{
     Estimate, Stratum, estimate, fit_slope, ln_interval, slope_error, spread_geometrically, weibull_slope,
 };
 use crate::theory::law::{ACCURACY, Law};
+use crate::theory::skewness::SummandShape;
 use crate::watch::Phase;
 
 const FIT_POINTS: usize = 50;
@@ -93,7 +95,7 @@ impl<'a> Analysis<'a> {
 
     /// With its warnings.
     pub fn result(mut self, view: &View, phase: &Phase<'_>) -> (TailResult, Vec<String>) {
-        let (kernel_estimate, kernel_se) = self.kernel_estimate().unzip();
+        let kernel = self.kernel_estimate().unwrap_or_default();
         let usable = self.usable_thresholds();
         let fitted = self.fitted_thresholds(&usable, view);
         let shown = with_surroundings(&usable, &fitted);
@@ -112,10 +114,11 @@ impl<'a> Analysis<'a> {
             activation: self.phi.to_string(),
             samples: self.strata.iter().map(|stratum| stratum.samples).sum(),
             kernel_exact: self.channel.kernel,
-            kernel_estimate: known(kernel_estimate),
-            kernel_se: known(kernel_se.flatten()),
+            kernel_estimate: kernel.value,
+            kernel_se: kernel.se,
+            kernel_estimate_low: kernel.low,
             kernel_rounding: known(self.rounding.of_mean),
-            kernel_shift: known(kernel_estimate.map(|estimate| estimate - self.channel.kernel)),
+            kernel_shift: known(kernel.value.map(|estimate| estimate - self.channel.kernel)),
             slope: known(slope),
             slope_se: known(slope_se),
             slope_exact: exact_slope(&in_fit),
@@ -191,7 +194,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn kernel_estimate(&mut self) -> Option<(f64, Option<f64>)> {
+    fn kernel_estimate(&mut self) -> Option<Moment> {
         if self.ln_unsampled > -100.0 {
             return None;
         }
@@ -202,15 +205,18 @@ impl<'a> Analysis<'a> {
         let sampled = sampled.map(|variance| variance.sqrt() * centring.unit());
         let exact = (variance / self.strata[0].samples as f64).sqrt();
         let has_exact_error = self.plan.has_exact_error(self.settings);
-        let (se, seen) = if has_exact_error { (Some(exact), self.binned_se()) } else { (sampled, sampled) };
-        let unseen = self.plan.strata == 1 && seen.is_some_and(|seen| seen < 0.5 * exact);
-        let estimate = centring.mean(mean);
+        let (seen, estimate) = (if has_exact_error { self.binned_se() } else { sampled }, centring.mean(mean));
+        let Some(widening) = self.widening() else {
+            self.warn("rare samples carry the mean, and these are too few to estimate it");
+            // The rare ones have the sign of K.
+            let low = seen.map(|se| estimate - 2.0 * se - self.rounding.of_mean).filter(|_| kernel >= 0.0);
+            return Some(Moment::instead(None, low));
+        };
+        let se = if has_exact_error { Some(exact) } else { sampled.map(|se| widening * se) };
         let rough =
             kernel.abs() > 1e-9 * variance.sqrt() && se.is_some_and(|se| se > 0.2 * estimate.abs().max(kernel.abs()));
-        if (unseen && self.tail_class() != TailClass::Bounded) || rough {
-            self.warn(
-                "the kernel estimate means little: a few large samples dominate the mean, and too few have been drawn",
-            );
+        if rough {
+            self.warn("the kernel estimate means little: its error is over a fifth of K, so draw more samples");
         }
         // A constant summand's error is all rounding, and it has a warning of its own.
         let rounding = self.rounding.of_mean;
@@ -218,7 +224,17 @@ impl<'a> Analysis<'a> {
         if has_exact_error {
             self.audit.compare((estimate - kernel) / se.unwrap_or(f64::NAN), || "the estimate of K".into());
         }
-        Some((estimate, se))
+        Some(Moment::estimated(Some(estimate), se))
+    }
+
+    /// The factor that makes the mean's standard error hold, or `None` if none does. An exact error and strata need none.
+    fn widening(&self) -> Option<f64> {
+        let (layer, samples) = (&self.settings.layer, self.strata[0].samples);
+        if layer.is_gaussian() {
+            return self.channel.variance.is_finite().then_some(1.0);
+        }
+        let [needs, _] = SummandShape::new(self.phi, self.plan.pair, layer.has_laplace_tails()).needs(1, samples);
+        needs.factor(samples)
     }
 
     /// The most that a plain run's own standard error could be, from its histogram.

@@ -9,7 +9,7 @@ use super::results::TailResult;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
 use crate::experiment::sweep::Axes;
-use crate::report::summary::Column;
+use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
 use crate::watch::Phase;
 
@@ -34,7 +34,9 @@ fn columns(axes: Axes, is_gaussian: bool) -> Vec<Column<TailResult>> {
         Column::new("fitted slope", |r: &TailResult| (r.slope, r.slope_se)),
         Column::new(slope, |r: &TailResult| r.slope_exact),
         Column::new("limit", |r: &TailResult| r.slope_limit.map_or(r.tail_class.into(), brief)),
-        Column::new("K estimate", |r: &TailResult| (r.kernel_estimate, r.kernel_se)),
+        Column::new("K estimate", |r: &TailResult| {
+            Moment::from([r.kernel_estimate, r.kernel_se, r.kernel_estimate_low])
+        }),
         Column::new(kernel, |r: &TailResult| r.kernel_exact),
     ];
     columns.splice(1..1, axes.columns(|r: &TailResult| r.rho, |r| r.sigma));

@@ -16,13 +16,14 @@ use crate::backend::Device;
 use crate::command::perform;
 use crate::compute::tail::{TailJob, TailTally};
 use crate::data::table::Table;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::model::activation::Activation;
 use crate::report::{Findings, Report};
 use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace};
 use crate::setting::{DOWN_TO, SAMPLER, SAMPLES, Setting};
+use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
 use plan::Plan;
 pub use settings::Settings;
@@ -127,6 +128,15 @@ impl Sweepable for Settings {
         &self.activations
     }
 
+    fn activations_mut(&mut self) -> &mut Vec<Activation> {
+        &mut self.activations
+    }
+
+    fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], _: &Watch) -> Result<Option<Error>> {
+        let (pair, reach) = (self.layer.gaussian_pair(tables)?, Plan::reach(self, Plan::strata(self)));
+        Ok(pair.std.iter().find_map(|&std| checked_scaling(phi, std, reach).err()))
+    }
+
     fn joined(variants: &[Self], _: &View, parts: &[Findings]) -> Findings {
         findings::presented(variants, sweep::all_results(parts))
     }
@@ -140,7 +150,7 @@ impl Experiment for Settings {
     type View = View;
     type Job = TailJob;
 
-    fn format(&self) -> u64 {
+    fn format(&self, _: &Plan, _: &TailTally) -> u64 {
         1 + u64::from(self.layer.bias > 0.0)
     }
 

@@ -48,12 +48,7 @@ pub struct Channel {
 impl Plan {
     pub fn new(settings: &Settings, tables: &[Arc<Table>], device: Device<'_>) -> Result<Self> {
         let pair = settings.layer.gaussian_pair(tables)?;
-        // A prime, so that shards, which also take blocks in turn, each visit every stratum.
-        let is_prime = |n: &usize| (2..*n).all(|divisor| !n.is_multiple_of(divisor));
-        let strata = settings
-            .down_to
-            .and_then(|p| (((6.0 - p.ln()) / STRATUM_HEIGHT) as usize + 2..).find(is_prime))
-            .unwrap_or(1);
+        let strata = Self::strata(settings);
         let reach = Self::reach(settings, strata);
         let channel = |phi: &Activation| {
             let scalings = [checked_scaling(phi, pair.std[0], reach)?, checked_scaling(phi, pair.std[1], reach)?];
@@ -173,6 +168,12 @@ impl Plan {
             squares: !self.has_exact_error(settings),
             resident: Default::default(),
         })
+    }
+
+    /// A prime, so that shards, which also take blocks in turn, each visit every stratum.
+    pub fn strata(settings: &Settings) -> usize {
+        let is_prime = |n: &usize| (2..*n).all(|divisor| !n.is_multiple_of(divisor));
+        settings.down_to.and_then(|p| (((6.0 - p.ln()) / STRATUM_HEIGHT) as usize + 2..).find(is_prime)).unwrap_or(1)
     }
 
     /// How many standard deviations a run in this many strata can reach.

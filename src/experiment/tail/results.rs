@@ -15,10 +15,12 @@ pub struct TailResult {
     pub samples: u64,
     /// K = E φ(X)φ(Y), for Gaussian weights.
     pub kernel_exact: f64,
-    /// The mean of the sampled summands.
+    /// The mean of the sampled summands. It is withheld where rare ones carry it and its error cannot be given.
     pub kernel_estimate: Option<f64>,
     /// Its standard error, with f32's part.
     pub kernel_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub kernel_estimate_low: Option<f64>,
     /// f32's part alone, which more samples do not shrink.
     pub kernel_rounding: Option<f64>,
     /// The estimate less K. Other weight laws have a real shift.

@@ -10,7 +10,7 @@ use crate::rng::draws::WeightLaw;
 const LONGEST_SUM: usize = 1024;
 
 /// One channel's.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Blur {
     /// In one entry.
     bias: f64,
@@ -37,7 +37,7 @@ impl Blur {
         let points = settings.layer.rows as f64;
         match settings.stat {
             Stat::Entry if is_pair(&settings.layer, 2) => Self { summed: 0.0, ..plain },
-            Stat::Entry | Stat::Max => plain,
+            Stat::Auto | Stat::Entry | Stat::Max => plain,
             Stat::Frobenius => Self { entries: points, ..plain },
             Stat::Operator => Self { entries: points, relative: 1e-6, ..plain },
             // The readout's signs are random, so the features' errors only rescale the output.

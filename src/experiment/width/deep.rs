@@ -24,7 +24,7 @@ use crate::watch::Watch;
 /// The share by which one layer's rounded constants and functions can move its kernel.
 const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Deep {
     /// The bias in one entry is about this at most.
     pub rounding: f64,
@@ -44,6 +44,12 @@ pub fn channels(
     watch: &Watch,
 ) -> Result<Vec<(Channel, Vec<f64>)>> {
     let (Settings { hidden, layer, stat, .. }, count) = (settings, points.stds.len());
+    let (all_depths, reach) = (hidden.depths.len(), hidden.reach(phi, layer, points, true, watch)?);
+    let overflow = match reach.cause {
+        Some(cause) if reach.depths == 0 => return Err(cause),
+        cause => cause.map(|cause| cause.with_flags().to_string()),
+    };
+    let hidden = &hidden.first(reach.depths);
     let net = hidden.architecture(phi, layer)?;
     let trajectories = trajectories(&net, &points.stds, hidden.deepest(), watch)?;
     let resolution = Inputs::resolution(is_pair(layer, count));
@@ -84,11 +90,16 @@ pub fn channels(
                 limit: Vec::new(),
                 size: Some(size),
                 deep: Some(deep),
+                overflow: None,
             },
             limit,
         ))
     };
-    hidden.depths.iter().zip(hidden.limits(phi, layer, points, None, watch)?).zip(unresolved).map(channel).collect()
+    let limits = hidden.limits(phi, layer, points, None, watch)?;
+    let mut channels = hidden.depths.iter().zip(limits).zip(unresolved).map(channel).collect::<Result<Vec<_>>>()?;
+    let beyond = Channel { overflow, deep: Some(Deep::default()), ..Channel::in_units(count) };
+    channels.resize(all_depths, (beyond, vec![0.0; count * count]));
+    Ok(channels)
 }
 
 /// How many layers' worth of error reach the last: each layer's own, or more where the layers magnify a change in σ.

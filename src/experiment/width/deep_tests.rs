@@ -47,7 +47,7 @@ fn moments_match_the_table_of_networks_built_in_full() {
         let [depths, widths] = [3, 4].map(|column| vec![row.number(column) as usize]);
         let width = Width { activations: vec![row.activation()], layer, kernel, depths, widths, ..Width::default() };
         let on_cpu = [(false, None, 400_000), (true, None, 20_000)];
-        let on_gpu = gpu.iter().flat_map(|gpu| [(false, Some(gpu), 20_000), (true, Some(gpu), 2000)]);
+        let on_gpu = gpu.iter().flat_map(|gpu| [(false, Some(gpu), 20_000), (true, Some(gpu), 5000)]);
         for (by_matrices, gpu, trials) in on_cpu.into_iter().chain(on_gpu) {
             let result = &on_path(&width, by_matrices, gpu, trials)[0];
             let entry = result.entry.unwrap();
@@ -120,7 +120,7 @@ impl Plain<'_> {
         let ((layer, activations), size) = (&variants[0], inputs.len());
         let (hidden, points) =
             (Hidden::new(&[self.depth], kernel, layer).unwrap(), layer.points(&loaded.tables, 0..size).unwrap());
-        let (mut job, units) = hidden.job(layer, activations, &points, 0, &Watch::default()).unwrap();
+        let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], &points, 0, &Watch::default()).unwrap();
         job.cases = hidden.cases(1, &[self.width], |_, _| true);
         let (cpu, stop, mut kernels) = (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), Vec::new());
         let (device, unit) =
@@ -230,7 +230,7 @@ fn a_thousand_layers_and_a_million_neurons_agree_on_both_backends() {
     for (depth, neurons) in [(1000, 200), (2, 1_000_000)] {
         for by_matrices in [false, true] {
             let width = Width { depths: vec![depth], widths: vec![neurons], ..base.clone() };
-            let [ours, theirs] = [Some(&gpu), None].map(|gpu| on_path(&width, by_matrices, gpu, 2).remove(0));
+            let [ours, theirs] = [Some(&gpu), None].map(|gpu| on_path(&width, by_matrices, gpu, 1).remove(0));
             let margin = 1e-3 * theirs.mean.unwrap() + theirs.rounding.unwrap();
             assert_close(ours.mean.unwrap(), theirs.mean.unwrap(), margin, (depth, by_matrices));
         }

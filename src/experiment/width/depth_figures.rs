@@ -1,12 +1,12 @@
 //! The deviation against depth, and across a sweep of ρ or σ.
 
-use super::figures::{Wording, thinned, thinning_note};
+use super::figures::{Wording, moment_series, thinned, thinning_note};
 use super::results::WidthResult;
 use super::settings::Stat;
 use crate::experiment::sweep::{Across, lines};
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
-use crate::stats::interval::student_95;
+use crate::report::summary::Moment;
 
 const MOST_WIDTHS: usize = 4;
 const MOST_DEPTHS: usize = 3;
@@ -31,21 +31,22 @@ fn panel(
     let of_output = wording.settings.stat == Stat::Output;
     let y = if of_output { "excess kurtosis of f_{i}".into() } else { format!("RMS of {}", wording.symbol(relative)) };
     let values = |at: &WidthResult| match &at.output {
-        Some(f) => [f.kurtosis, f.kurtosis_se, f.kurtosis_exact].map(or_nan),
+        Some(f) => [f.kurtosis, f.kurtosis_se, f.kurtosis_low, f.kurtosis_exact],
         None => {
             let unit = if relative && !at.setup.relative { or_nan(at.setup.limit_size) } else { 1.0 };
-            [at.rms, at.rms_se, at.rms_exact].map(|value| or_nan(value) / unit)
+            [at.rms, at.rms_se, at.rms_low, at.rms_exact].map(|value| Some(value? / unit))
         }
+    };
+    let moment = |at: &WidthResult| {
+        let [value, se, low, _] = values(at);
+        Moment { value, se, low }
     };
     let mut panel = Panel::new("", axis, Axis::new(&y, Scale::Log));
     for (colour, (label, line)) in lines.into_iter().enumerate() {
-        let measured = line.iter().map(|at| {
-            let ([value, error, _], reach) = (values(at), student_95(at.trials as f64));
-            [x(at), value, value - reach * error, value + reach * error]
-        });
-        let exact = Series::line(Some(colour), Stroke::Solid, line.iter().map(|at| [x(at), values(at)[2]]));
+        let [measured, bounds] = moment_series(colour, label, line.iter().map(|&at| (x(at), at, moment(at))));
+        let exact = Series::line(Some(colour), Stroke::Solid, line.iter().map(|at| [x(at), or_nan(values(at)[3])]));
         let stroke = if exact.points.iter().any(|[_, y]| y.is_finite()) { Stroke::None } else { Stroke::Dotted };
-        panel.series.extend([Series::measured(colour, measured).joined(stroke).labelled(label), exact.into_guide()]);
+        panel.series.extend([measured.joined(stroke), bounds, exact.into_guide()]);
     }
     let exact = if wording.settings.layer.is_gaussian() { "exact" } else { "Gaussian weights, to compare" };
     panel.add_keys(&[(exact, Stroke::Solid)]);
@@ -82,7 +83,7 @@ pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
     };
     let panels = grouped(wording, results, &widths, depth).into_iter().flat_map(of_group).collect();
     let note = thinning_note(&widths, &settings.widths, "widths");
-    Figure::new("width_depth", panels, wording.caption(results[0].trials) + &note)
+    Figure::new("width_depth", panels, wording.caption_of(results) + &note)
 }
 
 /// A panel for each depth.
@@ -103,5 +104,5 @@ pub fn across_sweep(wording: Wording<'_>, across: Across, axis: Axis, results: &
     }
     let notes =
         thinning_note(&depths, &settings.hidden.depths, "depths") + &thinning_note(&widths, &settings.widths, "widths");
-    Figure::new("width", panels, wording.caption(results[0].trials) + &notes)
+    Figure::new("width", panels, wording.caption_of(results) + &notes)
 }

@@ -104,6 +104,11 @@ impl EntryLaw<'_> {
         }
     }
 
+    /// E |Q − K|, if Q is a product of layers whose mean is K.
+    pub fn mean_size(&self) -> Option<f64> {
+        if let Self::Product(law, kernel, _) = self { Some(kernel * law.mean_gap()) } else { None }
+    }
+
     pub fn quantile(&self, ln_p: f64) -> f64 {
         match self {
             Self::OneNeuron(law, kernel) => law.quantile(*kernel, ln_p),

@@ -4,13 +4,14 @@ use std::f64::consts::LN_10;
 
 use super::bounds::heading;
 use super::depth_figures::{across_sweep, against_depth};
-use super::results::{OutputShape, Setup, WidthResult};
+use super::results::{Setup, WidthResult};
 use super::settings::{Settings, Stat, View};
 use crate::experiment::sweep::Axes;
 use crate::math::special::normal_tail;
 use crate::math::{geomspace, largest};
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
+use crate::report::summary::Moment;
 use crate::stats::interval::student_95;
 
 /// More widths than this crowd a panel of survival curves.
@@ -34,7 +35,7 @@ impl<'a> Wording<'a> {
 
     pub fn symbol(self, relative: bool) -> String {
         let [deviation, size] = match self.settings.stat {
-            Stat::Entry => ["|Q_{ij} − K_{ij}|", "(K_{ii}K_{jj})^{1/2}"],
+            Stat::Auto | Stat::Entry => ["|Q_{ij} − K_{ij}|", "(K_{ii}K_{jj})^{1/2}"],
             Stat::Max => ["max |Q_{ij} − K_{ij}|", "max |K_{ij}|"],
             Stat::Frobenius => ["‖Q − K‖_{F}", "‖K‖_{F}"],
             Stat::Operator => ["‖Q − K‖_{op}", "‖K‖_{op}"],
@@ -67,6 +68,19 @@ impl<'a> Wording<'a> {
     pub fn caption(self, trials: u64) -> String {
         format!("{}, {} trials. Bands are 95% intervals.", self.setting(), typeset_number(trials as f64))
     }
+
+    /// For a figure of moments.
+    pub fn caption_of(self, results: &[WidthResult]) -> String {
+        let stand_ins = " Where rare networks carry a moment, its exact value or a lower bound is drawn.";
+        let overflows = " Networks that overflow are left out.";
+        self.caption(most_trials(results))
+            + if results.iter().any(WidthResult::has_stand_in) { stand_ins } else { "" }
+            + if results.iter().any(|result| result.overflow.is_some()) { overflows } else { "" }
+    }
+}
+
+fn most_trials(results: &[WidthResult]) -> u64 {
+    results.iter().map(|result| result.trials).max().unwrap_or(0)
 }
 
 pub fn width_axis() -> Axis {
@@ -99,11 +113,16 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     let activations = results.len() / (widths.len() * hidden.depths.len());
     let depths = thinned(&hidden.depths, MOST_CHANNELS / activations);
     let channels = results.chunks(widths.len()).filter(|all| depths.contains(&all[0].setup.depth));
-    let lines: Vec<Line<'_>> =
-        channels.map(|all| (wording.name_at_depth(&all[0].activation, all[0].setup), all)).collect();
+    let is_drawn = |all: &&[WidthResult]| all.iter().any(|result| result.overflow.is_none());
+    let has_any = channels.clone().any(|all| is_drawn(&all));
+    let lines: Vec<Line<'_>> = channels
+        .filter(|all| is_drawn(all) || !has_any)
+        .map(|all| (wording.name_at_depth(&all[0].activation, all[0].setup), all))
+        .collect();
     let summary = if *stat == Stat::Output { output_panels(&lines) } else { vec![deviation(wording, &lines)] };
-    let (caption, of_depths) = (wording.caption(results[0].trials), thinning_note(&depths, &hidden.depths, "depths"));
-    let mut figures = vec![Figure::new("width", summary, format!("{caption}{of_depths}"))];
+    let (caption, of_depths) =
+        (wording.caption(most_trials(results)), thinning_note(&depths, &hidden.depths, "depths"));
+    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &of_depths)];
     figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
 
     let drawn = thinned(widths, MOST_CURVES);
@@ -121,18 +140,27 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     figures
 }
 
-/// A value against width, with a band of `reach` times its error.
-fn banded(
+/// A moment against `x`: its values with their 95% band, and the lower bounds of those that are withheld.
+pub fn moment_series<'a>(
     colour: usize,
+    label: String,
+    points: impl Iterator<Item = (f64, &'a WidthResult, Moment)> + Clone,
+) -> [Series; 2] {
+    let measured = points.clone().map(|(x, result, Moment { value, se, .. })| {
+        let (value, reach) = (or_nan(value), or_nan(se) * student_95(result.trials as f64));
+        [x, value, value - reach, value + reach]
+    });
+    let bounds = points.filter_map(|(x, _, moment)| Some([x, moment.low?]));
+    [Series::measured(colour, measured).labelled(label), Series::lower_bounds(Some(colour), bounds)]
+}
+
+fn against_width(
+    colour: usize,
+    label: String,
     results: &[WidthResult],
-    reach: f64,
-    estimate: impl Fn(&WidthResult) -> [Option<f64>; 2],
-) -> Series {
-    let point = |result: &WidthResult| {
-        let [value, error] = estimate(result).map(or_nan);
-        [result.width as f64, value, value - reach * error, value + reach * error]
-    };
-    Series::measured(colour, results.iter().map(point))
+    moment: fn(&WidthResult) -> Moment,
+) -> [Series; 2] {
+    moment_series(colour, label, results.iter().map(|result| (result.width as f64, result, moment(result))))
 }
 
 fn line(colour: usize, stroke: Stroke, results: &[WidthResult], value: fn(&WidthResult) -> Option<f64>) -> Series {
@@ -147,11 +175,9 @@ fn exact_label(result: &WidthResult, label: &'static str) -> &'static str {
 fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     let mut panel = Panel::new("", width_axis(), Axis::new(&wording.measured(), Scale::Log));
     for (colour, (label, results)) in lines.iter().enumerate() {
-        let WidthResult { rate, trials, .. } = &results[0];
-        let rate = rate.map_or(String::new(), |rate| format!(", as N^{{{rate:.3}}}").replace('-', "−"));
-        let rms = banded(colour, results, student_95(*trials as f64), |result| [result.rms, result.rms_se]);
+        let rate = results[0].rate.map_or(String::new(), |rate| format!(", as N^{{{rate:.3}}}").replace('-', "−"));
+        panel.series.extend(against_width(colour, format!("{label}: RMS{rate}"), results, WidthResult::rms_moment));
         panel.series.extend([
-            rms.labelled(format!("{label}: RMS{rate}")),
             line(colour, Stroke::Solid, results, |result| result.rms_exact),
             line(colour, Stroke::Dotted, results, |result| result.quantile_99),
             line(colour, Stroke::Dashed, results, |result| result.bound_99),
@@ -171,17 +197,25 @@ fn output_panels(lines: &[Line<'_>]) -> Vec<Panel> {
     let mut distance =
         Panel::new("Distance from the Gaussian", width_axis(), Axis::new("Kolmogorov distance of f_{i}", Scale::Log));
     for (colour, (label, results)) in lines.iter().enumerate() {
-        let of_shape = |reach: f64, estimate: fn(&OutputShape) -> [Option<f64>; 2]| {
-            banded(colour, results, reach, |result| result.output.as_ref().map_or([None; 2], estimate)).labelled(label)
-        };
         let entries = || results[results.len() - 1].output.iter().flat_map(|shape| &shape.covariance);
         let points =
             Series::line(Some(colour), Stroke::None, entries().map(|entry| [entry.y_limit, entry.y].map(or_nan)));
         covariance.series.push(Series { markers: true, ..points }.labelled(label));
         covariance.series.push(Series::line(None, Stroke::Solid, entries().map(|entry| [or_nan(entry.y_limit); 2])));
-        kurtosis.series.push(of_shape(student_95(results[0].trials as f64), |f| [f.kurtosis, f.kurtosis_se]));
+        covariance.series.push(Series::lower_bounds(
+            Some(colour),
+            entries().filter_map(|entry| Some([entry.y_limit?, entry.y_low?])),
+        ));
+        kurtosis.series.extend(against_width(colour, label.clone(), results, |result| {
+            result.kurtosis_moment().unwrap_or_default()
+        }));
         kurtosis.series.push(line(colour, Stroke::Solid, results, |result| result.output.as_ref()?.kurtosis_exact));
-        distance.series.push(of_shape(1.0, |f| [f.ks_distance, f.ks_margin]).joined(Stroke::Dotted));
+        let distances = results.iter().map(|result| {
+            let [value, margin] =
+                result.output.as_ref().map_or([None; 2], |f| [f.ks_distance, f.ks_margin]).map(or_nan);
+            [result.width as f64, value, value - margin, value + margin]
+        });
+        distance.series.push(Series::measured(colour, distances).joined(Stroke::Dotted).labelled(label));
     }
     let mut panels = vec![covariance, kurtosis, distance];
     panels.iter_mut().for_each(|panel| panel.add_keys(&[(exact_label(&lines[0].1[0], "exact"), Stroke::Solid)]));
@@ -194,7 +228,7 @@ fn survival(symbol: &str, results: &[&WidthResult]) -> Panel {
     let mut panel = Panel::new("", Axis::new("threshold t", Scale::Log), y);
     for (colour, WidthResult { width, curve, sampled_curve, .. }) in results.iter().enumerate() {
         // Half of one ReLU neuron's outputs are 0, and its curve would stretch the axis by many decades.
-        let least = if narrowest.stat == Stat::Output { 0.1 * or_nan(narrowest.rms_exact) } else { 0.0 };
+        let least = if narrowest.stat == Stat::Output { 0.1 * or_nan(output_limit(narrowest)) } else { 0.0 };
         let measured = curve
             .iter()
             .filter(|at| at.t >= least)
@@ -225,10 +259,15 @@ fn bounds(result: &WidthResult) -> Vec<Series> {
     drawn.map(|(name, series)| series.labelled(format!("{name}, N = {}", result.width))).collect()
 }
 
+/// The output's RMS in the limit. A run of the first release has it only as the exact RMS.
+fn output_limit(result: &WidthResult) -> Option<f64> {
+    if result.setup.relative { Some(1.0) } else { result.setup.limit_size.or(result.rms_exact) }
+}
+
 /// P(|f| ≥ t) = 2 P(G ≥ t / RMS), for the normal that f tends to.
 fn gaussian_limit(results: &[&WidthResult]) -> Vec<Series> {
     let thresholds = || results.iter().flat_map(|result| &result.curve).map(|point| point.t);
-    let Some(rms) = results[0].rms_exact.filter(|_| thresholds().next().is_some()) else { return Vec::new() };
+    let Some(rms) = output_limit(results[0]).filter(|_| thresholds().next().is_some()) else { return Vec::new() };
     let across = geomspace(-largest(thresholds().map(|t| -t)), largest(thresholds()), 300);
     let points = across.map(|t| [t, (2.0 * normal_tail(t / rms)).log10()]);
     vec![Series::line(None, Stroke::Dashed, points).labelled("Gaussian limit").into_guide()]

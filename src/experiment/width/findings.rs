@@ -7,38 +7,50 @@ use super::curves::Resolution;
 use super::entry_law::EntryLaws;
 use super::figures::figures;
 use super::job::{Cell, WidthTally};
-use super::measurement::{DOMINATED, Measurement};
+use super::measurement::Measurement;
+use super::moments::{self, CellNeeds};
 use super::plan::{Channel, Plan};
 use super::results::{Regimes, Setup, WidthResult};
 use super::settings::{Settings, Stat, View};
+use crate::experiment::hidden::strayed;
 use crate::experiment::sweep::Axes;
 use crate::model::activation::Activation;
-use crate::report::summary::Column;
+use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, known, or_nan, with_error};
 use crate::stats::slope_weights;
 use crate::theory::law::Law;
+use crate::theory::log_variance::Heaviness;
 use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Findings {
     let (mut all, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     let empty = vec![Cell::default(); plan.widths.len()];
     notes.extend(scope_notes(settings));
+    let mut heaviness: Vec<Vec<Heaviness>> = Vec::new();
     for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
         let (channel, cells, down_to) = (&plan.channels[at], tally.get(at).unwrap_or(&empty), view.down_to);
-        let laws = EntryLaws::new(settings, plan, at, down_to, phase);
+        let (activation, nth_depth) = (at / settings.hidden.depths.len(), at % settings.hidden.depths.len());
+        if nth_depth == 0 {
+            let at_width = moments::heaviness(settings, plan, activation);
+            heaviness = plan.widths.par_iter().map(|&width| at_width(width)).collect();
+        }
+        let laws = channel.overflow.is_none().then(|| EntryLaws::new(settings, plan, at, down_to, phase)).flatten();
         let resolution = Resolution::new(settings, plan, at);
-        let at_width = |(&width, cell): (&usize, &Cell)| {
+        let at_width = |((&width, cell), heaviness): ((&usize, &Cell), &Vec<Heaviness>)| {
+            if channel.overflow.is_some() || cell.overflowed > 0 {
+                return overflowed(settings, plan, at, width, cell);
+            }
+            let needs = CellNeeds::new(settings, plan, at, heaviness.get(nth_depth).copied(), width, cell.sizes.count);
             let (curves, law) = (resolution.curves(cell, width), laws.as_ref().and_then(|laws| laws.at(width, phase)));
-            Measurement { settings, plan, at, channel, blur: resolution.blur, width, cell, curves, law, down_to }
+            Measurement { settings, plan, at, channel, blur: resolution.blur, width, cell, curves, law, down_to, needs }
                 .result()
         };
         let (mut results, its_warnings): (Vec<WidthResult>, Vec<Vec<String>>) =
-            plan.widths.par_iter().zip(cells).map(at_width).unzip();
+            plan.widths.par_iter().zip(cells).zip(&heaviness).map(at_width).unzip();
 
         let curves: Vec<_> = results.iter().map(|result| (result.width, &result.curve[..])).collect();
         let bounds = Bounds::new(settings, plan, phi, &curves, phase);
-        let is_sound = !its_warnings.iter().flatten().any(|warning| warning.ends_with(DOMINATED));
-        let rate = rate(&results).filter(|_| is_sound && settings.stat != Stat::Output);
+        let rate = rate(&results).filter(|_| settings.stat != Stat::Output);
         let far_tail = down_to
             .filter(|_| channel.deep.is_none())
             .and_then(|_| phase.if_time(|| FarTail::new(phi, plan, channel))?);
@@ -59,6 +71,9 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         all.extend(results);
     }
     warnings.dedup();
+    if all.iter().any(WidthResult::has_stand_in) {
+        notes.push("Where rare networks carry a moment, these trials cannot estimate it. The table then has its exact value or a lower bound (≥). Curves and quantiles are not affected.".into());
+    }
     if view.down_to.is_some() {
         notes
             .push("The curves are convolutions of the one-neuron law, with their numerical error as intervals.".into());
@@ -67,6 +82,17 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         notes.push("K and the exact values are those of Gaussian f32 weights, for comparison. The paper's bounds do not apply around that K.".into());
     }
     Findings { notes, warnings, ..presented(std::slice::from_ref(settings), view, all) }
+}
+
+/// A cell that has no numbers, with its warning.
+fn overflowed(settings: &Settings, plan: &Plan, at: usize, width: usize, cell: &Cell) -> (WidthResult, Vec<String>) {
+    let (cause, place) = match &plan.channels[at].overflow {
+        Some(cause) => (cause.clone(), String::new()),
+        None => (strayed(settings.channels()[at].0).with_flags().to_string(), format!(", N = {width}")),
+    };
+    let warning = format!("{}{place} has no result: {cause}", settings.name(at));
+    let blank = WidthResult::blank(settings, plan, at, width);
+    (WidthResult { trials: cell.trials(), overflow: Some(cause), ..blank }, vec![warning])
 }
 
 /// What the numbers are of, where a reader could take them for something else.
@@ -101,16 +127,18 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
     ];
     if settings.stat == Stat::Output {
         columns.extend([
-            Column::new("RMS of f", |r: &WidthResult| (r.rms, r.rms_se)),
-            Column::new("excess kurtosis", |r: &WidthResult| r.output.as_ref().map(|f| (f.kurtosis, f.kurtosis_se))),
+            Column::new("RMS of f", WidthResult::rms_moment),
+            Column::new("excess kurtosis", WidthResult::kurtosis_moment),
             Column::new("exact", |r: &WidthResult| r.output.as_ref()?.kurtosis_exact),
             Column::new("KS distance", |r: &WidthResult| r.output.as_ref().map(|f| (f.ks_distance, f.ks_margin))),
-            Column::new("kurtosis of y", |r: &WidthResult| r.output.as_ref().map(|f| (f.y_kurtosis, f.y_kurtosis_se))),
+            Column::new("kurtosis of y", |r: &WidthResult| {
+                r.output.as_ref().map(|f| Moment::from([f.y_kurtosis, f.y_kurtosis_se, f.y_kurtosis_low]))
+            }),
         ]);
         return columns;
     }
-    columns.push(Column::new("mean deviation", |r: &WidthResult| (r.mean, r.mean_se)));
-    columns.push(Column::new("RMS", |r: &WidthResult| (r.rms, r.rms_se)));
+    columns.push(Column::new("mean deviation", WidthResult::mean_moment));
+    columns.push(Column::new("RMS", WidthResult::rms_moment));
     if results.iter().any(|result| result.rms_exact.is_some()) {
         columns.push(Column::new("exact RMS", |r: &WidthResult| r.rms_exact));
     }
@@ -122,8 +150,12 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
         false => Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99),
     });
     if settings.stat == Stat::Entry && (is_deep || !settings.layer.is_gaussian()) {
-        columns.push(Column::new("shift", |r: &WidthResult| r.entry.map(|entry| (entry.shift, entry.shift_se))));
-        columns.push(Column::new("spread", |r: &WidthResult| r.entry.map(|entry| (entry.spread, entry.spread_se))));
+        columns.push(Column::new("shift", |r: &WidthResult| {
+            r.entry.map(|at| Moment::from([at.shift, at.shift_se, at.shift_low]))
+        }));
+        columns.push(Column::new("spread", |r: &WidthResult| {
+            r.entry.map(|at| Moment::from([at.spread, at.spread_se, at.spread_low]))
+        }));
     }
     if view.down_to.is_some() || !settings.at.is_empty() {
         columns.push(Column::new("last t", |r: &WidthResult| r.last_t));

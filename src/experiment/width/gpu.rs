@@ -4,7 +4,6 @@
 use super::gpu_output::OutputOnDevice;
 use super::job::{Cell, Job, Kernel, WidthTally};
 use super::launch::Launch;
-use super::plan::Channel;
 use super::settings::Stat;
 use crate::backend::batch::Batch;
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
@@ -144,15 +143,17 @@ impl Job {
         })?;
         Ok(Box::new(move || {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
-            let cells = |(tallies, channel): (&FetchedTallies, &Channel)| {
-                let measured = channel.places_in(&self.widths);
-                let cell = |slot: usize| match measured.contains(&slot) {
-                    true => tallies.totals(launch.gpu, &readings, slot, count).map(Cell::from),
+            let cells = |(at, tallies): (usize, &FetchedTallies)| {
+                let cell = |slot: usize| match self.draws(at, slot) {
+                    true if readings.alarms.contains(&[at, slot]) => Ok(Cell::overflowed(count)),
+                    true => Ok(tallies
+                        .totals(launch.gpu, &readings, slot, count)?
+                        .map_or(Cell::overflowed(count), Cell::from)),
                     false => Ok(Cell::default()),
                 };
                 (0..self.widths.len()).map(cell).collect()
             };
-            tallies.iter().zip(&self.channels).map(cells).collect()
+            tallies.iter().enumerate().map(cells).collect()
         }))
     }
 
@@ -201,6 +202,7 @@ impl Job {
                         Measured::Sizes(sizes) => sizes.frobenius(&readings, nth),
                     };
                     match size {
+                        _ if readings.alarms.contains(&[at, width]) => cell.overflowed += 1,
                         Some(size) => self.add(cell, trial, size * unit, &self.channels[at], slack),
                         None => unsettled.push((trial, at, width)),
                     }

@@ -117,11 +117,18 @@ impl OutputOnDevice {
         Ok(Box::new(move || {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
             let cell = |at: usize, width: usize| {
+                if !job.draws(at, width) {
+                    return Ok(Cell::default());
+                }
+                if readings.alarms.contains(&[at, width]) {
+                    return Ok(Cell::overflowed(count));
+                }
                 let totals = |slot: usize| tallies[at].totals(launch.gpu, &readings, SLOTS * width + slot, count);
-                let covariance = &covariances[at * widths + width];
-                let vectors =
-                    (0..2).map(|output| Ok(vector(job, at, output, totals(1 + output)?, covariance, &readings)));
-                Ok(Cell { output: vectors.collect::<Result<_>>()?, ..totals(0)?.into() })
+                let (Some(sizes), Some(f), Some(y)) = (totals(0)?, totals(1)?, totals(2)?) else {
+                    return Ok(Cell::overflowed(count));
+                };
+                let of = |output, totals| vector(job, at, output, totals, &covariances[at * widths + width], &readings);
+                Ok(Cell { output: vec![of(0, f), of(1, y)], ..sizes.into() })
             };
             (0..tallies.len()).map(|at| (0..widths).map(|width| cell(at, width)).collect()).collect()
         }))

@@ -25,6 +25,7 @@ use crate::math::linalg::{dot, operator_norm};
 use crate::memory::workers_for;
 use crate::model::activation::Activation;
 use crate::rng::counter::key;
+use crate::run::file::is_default;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::moments::Moments;
 use crate::stats::{Tally, tally_fields};
@@ -43,14 +44,25 @@ pub struct Cell {
     /// Whether the tolerance was reached: in the even trials, which search, and the odd, which confirm.
     pub failures: Vec<Moments>,
     pub output: OutputTally,
+    /// The trials that are missing from the rest because f32 could not hold a network. A GPU loses its whole batch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overflowed: u64,
 }
 
-tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output);
+tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output, overflowed);
 
 /// By channel, then by width.
 pub type WidthTally = Vec<Vec<Cell>>;
 
 impl Cell {
+    pub fn overflowed(trials: u64) -> Self {
+        Self { overflowed: trials, ..Self::default() }
+    }
+
+    pub fn trials(&self) -> u64 {
+        self.sizes.count + self.overflowed
+    }
+
     /// How many of the even trials (half 0) or of the odd ones reached the tolerance, and of how many.
     pub fn failures_in(&self, half: usize) -> (u64, u64) {
         self.failures.get(half).map_or((0, 0), |failures| (failures.sum as u64, failures.count))
@@ -63,7 +75,7 @@ impl Cell {
 
 impl From<Totals> for Cell {
     fn from(Totals { signed_sum, sizes, squares, histogram, beyond, failures, .. }: Totals) -> Self {
-        Self { sizes, squares, shift: signed_sum, histogram, beyond, failures, output: Vec::new() }
+        Self { sizes, squares, shift: signed_sum, histogram, beyond, failures, ..Self::default() }
     }
 }
 
@@ -118,7 +130,7 @@ impl Job {
                 cuts: Vec::new(),
             })
         } else if settings.hidden.is_deep() {
-            let (job, _) = settings.hidden.job(layer, activations, &points, settings.seed, watch)?;
+            let (job, _) = settings.hidden.job(layer, plan.reached(settings), &points, settings.seed, watch)?;
             Kernel::Matrices(Networks::Deep(NetworkJob { readout, ..job }))
         } else {
             let scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
@@ -151,6 +163,22 @@ impl Job {
                 job.cases = self.settings.hidden.cases(job.models.len(), widths, is_wanted)
             }
         }
+    }
+
+    /// Has each of some channels drawn at its own widths, which are among these. One layer draws them all anyway.
+    pub fn draw_only(&mut self, widths: &[usize], wanted: &[(usize, Vec<usize>)]) {
+        self.set_widths(widths);
+        if let Kernel::Matrices(Networks::Deep(job)) = &mut self.kernel {
+            let is_wanted =
+                |channel, width: usize| wanted.iter().any(|(at, own)| *at == channel && own.contains(&widths[width]));
+            job.cases = self.settings.hidden.cases(job.models.len(), widths, is_wanted);
+        }
+    }
+
+    /// Whether a channel is drawn at a width, by their numbers.
+    pub fn draws(&self, channel: usize, width: usize) -> bool {
+        let Kernel::Matrices(Networks::Deep(job)) = &self.kernel else { return true };
+        job.cases.iter().any(|case| case.width == width && case.depths.iter().any(|&(_, own)| own == channel))
     }
 
     pub fn empty_tally(&self) -> WidthTally {
@@ -252,7 +280,10 @@ impl Job {
         let (channel, width) = (&self.channels[sums.activation], self.widths[sums.width] as f64);
         let (scalings, size) = (&channel.scalings, channel.scalings.len());
         let entry = |i: usize, j: usize| sums.values[i * size + j] * scalings[i].unit * (scalings[j].unit / width);
+        // Of a kernel, only the lower triangle is there, and no entry is larger than its diagonal.
+        let stride = if self.settings.stat == Stat::Output { 1 } else { size + 1 };
         let deviation = match self.settings.stat {
+            _ if !sums.values.iter().step_by(stride).all(|sum| sum.is_finite()) => f64::NAN,
             Stat::Entry => entry(1, 0) - channel.kernel,
             Stat::Output => output::add(&self.settings, channel, sums, width, &mut cell.output),
             stat => {
@@ -283,6 +314,10 @@ impl Job {
     pub fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, channel: &Channel, slack: f64) {
         let (unit, scale) = (channel.unit, channel.scale(&self.settings));
         let size = deviation.abs() / unit;
+        if !(size as f32).is_finite() {
+            cell.overflowed += 1;
+            return;
+        }
         cell.sizes.add(size);
         cell.squares.add(size * size);
         cell.shift += deviation / unit;
@@ -295,4 +330,16 @@ impl Job {
             cell.failures[trial as usize % 2].add(f64::from(counted >= goal.tolerance * scale));
         }
     }
+}
+
+/// Some positive sums from every cell, by which two devices can be compared on a few trials.
+pub fn sums(tally: &WidthTally) -> Vec<f64> {
+    let of_cell = |cell: &Cell| {
+        let of_outputs = cell.output.iter().flat_map(|vector| vector.powers.iter().take(2).copied());
+        [cell.sizes.sum, cell.squares.sum, cell.squares.squares.sqrt()]
+            .into_iter()
+            .chain(of_outputs)
+            .collect::<Vec<_>>()
+    };
+    tally.iter().flatten().flat_map(of_cell).collect()
 }

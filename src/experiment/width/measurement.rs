@@ -4,22 +4,15 @@ use super::blur::Blur;
 use super::curves::Curves;
 use super::entry_law::EntryLaw;
 use super::job::Cell;
+use super::moments::{CellNeeds, Deviations, Exact};
 use super::output;
 use super::plan::{Channel, Plan};
-use super::results::{EntryShift, Setup, WidthResult};
+use super::results::{EntryShift, WidthResult};
 use super::settings::{Settings, Stat};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
 use crate::experiment::hidden::unresolved_warning;
-use crate::math::{largest, linspace};
-use crate::model::network::KernelKind;
-use crate::report::{brief, known, or_nan};
-use crate::stats::moments::Moments;
-
-/// A sampled RMS below this share of the exact one has missed the rare large deviations.
-const LEAST_RMS_SHARE: f64 = 0.7;
-
-pub const DOMINATED: &str = "in layers this narrow for their depth, rare networks can carry the means, which then come out too small with their errors; the curve and quantiles hold";
+use crate::report::{brief, known};
 
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
@@ -33,6 +26,7 @@ pub struct Measurement<'a> {
     pub curves: Curves<'a>,
     pub law: Option<EntryLaw<'a>>,
     pub down_to: Option<f64>,
+    pub needs: CellNeeds,
 }
 
 impl Measurement<'_> {
@@ -50,11 +44,6 @@ impl Measurement<'_> {
         (result, warnings)
     }
 
-    /// From the tally's unit to the kernel's.
-    fn scaled(&self, value: Option<f64>) -> Option<f64> {
-        Some(value? * self.channel.unit)
-    }
-
     /// Var Q / K² at one point, where it is known.
     fn relative_variance(&self) -> Option<f64> {
         let ((phi, depth), Channel { kernel, variance, deep, .. }) = (self.settings.channels()[self.at], self.channel);
@@ -64,7 +53,19 @@ impl Measurement<'_> {
         }
     }
 
+    /// Whether E Q = K at the plan's pair, or with `on_diagonal` at any one point. A layer of degree 1 keeps a variance's mean.
+    fn is_unbiased(&self, on_diagonal: bool) -> bool {
+        let (phi, depth) = self.settings.channels()[self.at];
+        let is_linear =
+            phi.homogeneous().is_some_and(|form| form.degree == 1.0 && (on_diagonal || form.left == -form.right));
+        self.settings.layer.is_gaussian() && (depth == 1 || (is_linear && !self.settings.hidden.is_tangent()))
+    }
+
     fn exact_rms(&self) -> Option<f64> {
+        if self.settings.stat == Stat::Output {
+            let is_exact = self.channel.deep.is_none() || self.is_unbiased(true);
+            return is_exact.then(|| output::variances(self.settings, self.channel)[0].sqrt());
+        }
         if self.channel.deep.is_some() {
             self.plan.product_neuron(self.settings, self.settings.channels()[self.at].0)?;
             return Some(self.channel.kernel * self.relative_variance()?.sqrt());
@@ -72,52 +73,54 @@ impl Measurement<'_> {
         self.channel.mean_square.map(|mean_square| (mean_square / self.width as f64).sqrt())
     }
 
-    /// With d = Q − K and its mean m, the variance's error is that of the mean of d² − 2md.
-    fn entry(&self, rounding: f64) -> EntryShift {
-        let signed = Moments { sum: self.cell.shift, ..self.cell.sizes };
-        let spread = signed.se().map(|se| se * (signed.count as f64).sqrt());
-        let of_variance = || Some(self.cell.squares.se()? + 2.0 * signed.mean()?.abs() * signed.se()?);
-        let spread_se = spread.zip(of_variance()).map(|(spread, error)| (error / (2.0 * spread)).min(error.sqrt()));
-        let with_rounding = |se: Option<f64>| known(self.scaled(se)?.hypot(rounding));
-        EntryShift {
-            kernel_exact: self.channel.kernel,
-            shift: known(self.scaled(signed.mean())),
-            shift_se: with_rounding(signed.se()),
-            spread: known(self.scaled(spread)),
-            spread_se: with_rounding(spread_se),
-        }
+    fn exact_mean(&self) -> Option<f64> {
+        let neuron = self.plan.product_neuron(self.settings, self.settings.channels()[self.at].0)?;
+        self.law.as_ref().filter(|_| neuron.is_unbiased())?.mean_size()
     }
 
     fn sampled(&self, points: &[Point], audit: &mut Audit) -> WidthResult {
-        let Self { settings, channel, cell, width, .. } = *self;
-        let rms = cell.squares.mean().map(f64::sqrt);
-        let rms_se = cell.squares.se().zip(rms).map(|(se, rms)| if se == 0.0 { 0.0 } else { se / (2.0 * rms) });
-        let rounding = self.blur.of_size(width, self.scaled(rms).unwrap_or(0.0));
-        let entry = (settings.stat == Stat::Entry).then(|| self.entry(rounding));
-        let output = output::shape(settings, channel, &cell.output, self.relative_variance(), self.blur.relative());
-        let rms_exact =
-            if output.is_some() { Some(output::variances(settings, channel)[0].sqrt()) } else { self.exact_rms() };
+        let Self { settings, channel, cell, width, needs, .. } = *self;
+        let rounding = self.blur.of_size(width, cell.squares.mean().unwrap_or(0.0).sqrt() * channel.unit);
+        let (rms_exact, is_gaussian) = (known(self.exact_rms()), settings.layer.is_gaussian());
+        let is_unbiased = self.is_unbiased(self.plan.pair.rho == 1.0);
+        let exact = Exact { is_unbiased, mean: &|| self.exact_mean(), rms: rms_exact.filter(|_| is_gaussian) };
+        let deviations = Deviations { cell, needs, exact, unit: channel.unit, rounding };
+        let (mean, rms) = (deviations.mean(audit), deviations.rms(audit));
+        let entry = (settings.stat == Stat::Entry).then(|| {
+            let (shift, spread) = (deviations.shift(channel.kernel), deviations.spread());
+            EntryShift {
+                kernel_exact: channel.kernel,
+                shift: shift.value,
+                shift_se: shift.se,
+                shift_low: shift.low,
+                spread: spread.value,
+                spread_se: spread.se,
+                spread_low: spread.low,
+            }
+        });
+        let outputs = output::Known {
+            needs,
+            spread: self.relative_variance(),
+            is_unbiased: [self.is_unbiased(false), self.is_unbiased(true)],
+            rounding: self.blur.relative(),
+        };
         let quantiles = self.curves.quantiles();
         WidthResult {
-            activation: settings.channels()[self.at].0.to_string(),
-            width,
             trials: cell.sizes.count,
-            stat: settings.stat,
-            mean: known(self.scaled(cell.sizes.mean())),
-            mean_se: known(audit.error("the mean", self.scaled(cell.sizes.se()), rounding)),
-            rms: known(self.scaled(rms)),
-            rms_se: known(audit.error("the RMS", self.scaled(rms_se), rounding)),
+            mean: mean.value,
+            mean_se: mean.se,
+            mean_low: mean.low,
+            rms: rms.value,
+            rms_se: rms.se,
+            rms_low: rms.low,
             rounding: known(rounding),
-            rms_exact: known(rms_exact),
+            rms_exact,
             quantile_99: quantiles.iter().find(|quantile| quantile.level == 0.99).map(|quantile| quantile.value),
-            exact_is_comparison: !settings.layer.is_gaussian(),
-            method: "plain sampling",
             quantiles,
             curve: points.iter().map(Point::reported).collect(),
             entry,
-            output,
-            setup: Setup::new(settings, self.plan, self.at),
-            ..WidthResult::default()
+            output: output::shape(settings, channel, &cell.output, outputs),
+            ..WidthResult::blank(settings, self.plan, self.at, width)
         }
     }
 
@@ -136,10 +139,7 @@ impl Measurement<'_> {
         let cause = "it is below f32's rounding, or deviations pile up on it, as they do at |K|; move it by 0.1%";
         let mut warnings: Vec<String> =
             unresolved.iter().map(|t| self.here(&format!("t = {t} is left out: {cause}"))).collect();
-        warnings
-            .extend(self.about_variance(result).map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
-        warnings.extend(self.is_dominated(result).then(|| self.here(DOMINATED)));
-        warnings.extend(self.about_kurtosis(result));
+        warnings.extend(self.about_variance().map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
         let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
         warnings.extend(unresolved_warning(unresolved, self.entry_size(), self.width).map(|doubt| self.here(&doubt)));
 
@@ -157,12 +157,11 @@ impl Measurement<'_> {
 
         let is_gaussian = self.settings.layer.is_gaussian();
         audit.curve(points, is_gaussian);
-        // An RMS that is too small has its own warning, and few trials do not show their own error.
+        // Only with ample trials is the RMS normal out to where the audit looks.
         if let (Some(rms), Some(exact), Some(se)) = (result.rms, self.exact_rms(), result.rms_se)
             && is_gaussian
-            && result.trials >= 100
-            && !self.is_dominated(result)
-            && rms >= LEAST_RMS_SHARE * exact
+            && se > 0.0
+            && result.trials as f64 >= 10.0 * self.needs.rms.plain
         {
             audit.compare((rms - exact) / se, || "the RMS".into());
         }
@@ -175,45 +174,12 @@ impl Measurement<'_> {
         self.channel.size.filter(|_| self.settings.stat == Stat::Entry).unwrap_or(self.channel.kernel)
     }
 
-    /// Whether the activation's own bound is so near that the kernel has no room for a heavy tail.
-    fn is_capped(&self, setup: Setup) -> bool {
-        let phi = self.settings.channels()[self.at].0;
-        let cap = largest(linspace(-50.0, 50.0, 201).map(|x| phi.eval(x).powi(2)));
-        phi.growth().is_bounded() && setup.kernel == KernelKind::Nngp && cap < 30.0 * self.entry_size()
-    }
-
-    /// Whether a deep network's moments rest on draws too rare to have been seen. Its kernel is roughly lognormal,
-    /// with a variance of 5L/N in its logarithm for ReLU, so a mean square takes about exp(20 L/N) trials.
-    fn is_dominated(&self, result: &WidthResult) -> bool {
-        let (rms, depth) = (or_nan(result.rms), result.setup.depth);
-        let is_narrow = 20.0 * (depth - 1) as f64 > self.width as f64 * (result.trials.max(100) as f64).ln();
-        let is_noisy = result.trials >= 100 && self.cell.squares.se() > self.cell.squares.mean().map(|mean| 0.3 * mean);
-        let is_short = rms < LEAST_RMS_SHARE * or_nan(self.exact_rms());
-        self.channel.deep.is_some() && !self.is_capped(result.setup) && (is_narrow || is_noisy || is_short)
-    }
-
-    fn about_kurtosis(&self, result: &WidthResult) -> Option<String> {
-        let needed = output::trials_for_kurtosis(result.output.as_ref().filter(|shape| shape.kurtosis.is_some())?);
-        ((result.trials as f64) < needed).then(|| {
-            let cause = "rare draws carry it, so it tends to come out too small with its error";
-            self.here(&format!("the kurtosis needs {needed:.0e} trials or more: {cause}"))
-        })
-    }
-
-    fn about_variance(&self, result: &WidthResult) -> Option<&'static str> {
-        let too_small = result.rms.zip(self.exact_rms()).is_some_and(|(rms, exact)| rms < LEAST_RMS_SHARE * exact);
+    fn about_variance(&self) -> Option<&'static str> {
         if self.is_constant() {
             Some("the summand is constant, so there is no deviation")
-        } else if !self.settings.layer.is_gaussian() || self.channel.deep.is_some() {
-            None
-        } else if self.channel.variance.is_infinite() {
-            Some(
-                "the summand's variance is infinite or beyond f64, so there is no exact law, and the RMS and standard errors mean nothing",
-            )
         } else {
-            too_small.then_some(
-                "the sampled RMS and the errors are too small, because rare large deviations have not been drawn",
-            )
+            (self.channel.deep.is_none() && self.channel.variance.is_infinite())
+                .then_some("the summand's variance is infinite or beyond f64, so there is no exact law, and moments get only lower bounds")
         }
     }
 

@@ -1,12 +1,15 @@
 //! How far is a width-N kernel from its limit, and how wide must the network be?
 
+mod answer;
 mod blur;
 mod bounds;
+mod bracket;
 mod curves;
 mod deep;
 #[cfg(test)]
 mod deep_tests;
 mod depth_figures;
+mod effort;
 mod entry_law;
 mod figures;
 mod findings;
@@ -15,9 +18,11 @@ mod gpu_output;
 mod job;
 mod launch;
 mod measurement;
+mod moments;
 mod output;
 mod pilot;
 mod plan;
+mod replica;
 pub mod results;
 mod sampler;
 mod search;
@@ -29,14 +34,14 @@ mod tests;
 
 use std::sync::Arc;
 
-use super::hidden::Hidden;
+use super::hidden::{Hidden, strayed};
 use super::layer::{Layer, Lists, Network};
 use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
 use crate::data::table::Table;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
 use crate::model::network::KernelKind;
@@ -49,6 +54,7 @@ use crate::setting::{
     AT, FAILURE, KERNEL, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT, Setting, TOLERANCE, TRIALS, WIDTHS,
 };
 use crate::watch::{Phase, Watch};
+pub use job::sums;
 use job::{Job, WidthTally};
 use plan::Plan;
 use sampler::WidthSampler;
@@ -92,7 +98,7 @@ pub struct Width {
     pub widths: Vec<usize>,
     /// Independent networks. By default 1e5, or 1e3 for a statistic of the whole matrix.
     pub trials: Option<u64>,
-    /// What is measured.
+    /// What is measured. By default, [`Stat::Auto`].
     pub stat: Stat,
     /// The survival curve's thresholds. If empty, they follow the samples.
     pub at: Vec<f64>,
@@ -188,11 +194,16 @@ impl Width {
             "{STAT} output takes up to {MOST_OUTPUT_POINTS} points, not {}; use {ROWS}",
             layer.rows
         );
+        let stat = match self.stat {
+            Stat::Auto if goal.is_some() && layer.rows > 2 && self.layer.pair.is_none() => Stat::Operator,
+            Stat::Auto => Stat::Entry,
+            chosen => chosen,
+        };
         let settings = |(layer, activations)| Settings {
             activations,
             layer,
             seed: self.seed,
-            stat: self.stat,
+            stat,
             widths: widths.clone(),
             at: sorted(self.at.iter().copied()),
             goal,
@@ -241,11 +252,12 @@ impl Experiment for Settings {
         Plan::new(self, tables, &options.watch)
     }
 
-    fn pilot(&self, plan: Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<Plan> {
-        match self.goal {
-            Some(goal) => pilot::bracket(self, goal, plan, tables, devices),
-            None => Ok(plan),
-        }
+    fn needs_pilots(&self, plan: &Plan) -> bool {
+        self.goal.is_some() && plan.search.as_ref().is_none_or(|search| search.next.is_some())
+    }
+
+    fn pilot(&self, plan: &mut Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<()> {
+        self.goal.map_or(Ok(()), |goal| pilot::step(self, goal, plan, tables, devices))
     }
 
     fn pace(&self, plan: &Plan) -> Pace {
@@ -254,7 +266,10 @@ impl Experiment for Settings {
 
     fn default_count(&self, plan: &Plan, timed: bool) -> Option<u64> {
         let usual = if self.stat.is_of_matrix() { 1000 } else { 100_000 };
-        plan.search.as_ref().map(|search| search.trials as u64).or((!timed).then_some(usual))
+        match self.goal {
+            Some(_) => plan.search.as_ref().filter(|search| search.next.is_none()).map(|search| search.trials as u64),
+            None => (!timed).then_some(usual),
+        }
     }
 
     fn plans_agree(first: &Plan, second: &Plan) -> bool {
@@ -274,7 +289,7 @@ impl Experiment for Settings {
             plan.require_laws(self)?;
         }
         Ok(match self.goal {
-            Some(goal) => search::findings(self, goal, plan, tally, phase),
+            Some(goal) => answer::findings(self, goal, plan, tally, phase),
             None => findings::findings(self, plan, tally, view, phase),
         })
     }
@@ -283,7 +298,20 @@ impl Experiment for Settings {
         !plan.widths.is_empty()
     }
 
-    fn format(&self) -> u64 {
+    fn require_a_result(&self, plan: &Plan, batch: &WidthTally) -> Result<()> {
+        let mut cells = batch.iter().flatten().filter(|cell| cell.trials() > 0);
+        if cells.all(|cell| cell.overflowed > 0) && self.needs_samples(plan) {
+            return Err(strayed(&self.activations[0]));
+        }
+        Ok(())
+    }
+
+    fn format(&self, plan: &Plan, tally: &WidthTally) -> u64 {
+        let overflows = plan.channels.iter().any(|channel| channel.overflow.is_some())
+            || tally.iter().flatten().any(|cell| cell.overflowed > 0);
+        if overflows || self.needs_pilots(plan) {
+            return 3;
+        }
         1 + u64::from(self.hidden.is_deep() || self.relative || self.layer.bias > 0.0)
     }
 }
@@ -297,9 +325,21 @@ impl Sweepable for Settings {
         &self.activations
     }
 
+    fn activations_mut(&mut self) -> &mut Vec<Activation> {
+        &mut self.activations
+    }
+
+    fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], watch: &Watch) -> Result<Option<Error>> {
+        if self.stat == Stat::Entry {
+            self.layer.require_pair()?;
+        }
+        let points = self.layer.points(tables, self.rows())?;
+        Ok(self.hidden.first(1).reach(phi, &self.layer, &points, true, watch)?.cause)
+    }
+
     fn joined(variants: &[Self], view: &View, parts: &[Findings]) -> Findings {
         match variants[0].goal {
-            Some(goal) => search::presented(variants, goal, sweep::all_results(parts)),
+            Some(goal) => answer::presented(variants, goal, sweep::all_results(parts)),
             None => findings::presented(variants, view, sweep::all_results(parts)),
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::moments::CellNeeds;
 use super::plan::Channel;
 use super::results::{OutputCovariance, OutputShape};
 use super::settings::Settings;
@@ -11,6 +12,7 @@ use crate::math::lanes::LANES;
 use crate::math::largest;
 use crate::math::special::normal_tail;
 use crate::report::known;
+use crate::report::summary::Moment;
 use crate::rng::counter::{Field, Purpose, Walk, counter, key};
 use crate::rng::draws::{Draws, Recipe};
 use crate::stats::histogram::OpenHistogram;
@@ -73,13 +75,18 @@ impl Vector {
         self.products[0].count as f64
     }
 
-    /// The excess kurtosis m₄/m₂² − 3, and its standard error by the delta method: that of the mean
-    /// of (x⁴ − 2x²·m₄/m₂) / m₂².
-    fn kurtosis(&self, rounding: f64) -> [Option<f64>; 2] {
-        let [m2, m4, m6, m8] = [0, 1, 2, 3].map(|at| self.powers[at] / self.trials());
-        let pull = 2.0 * m4 / m2;
-        let spread = (m8 - m4 * m4 - 2.0 * pull * (m6 - m4 * m2) + pull * pull * (m4 - m2 * m2)).max(0.0);
-        [m4 / (m2 * m2) - 3.0, (spread / self.trials()).sqrt().hypot(4.0 * rounding * m4) / (m2 * m2)].map(known)
+    /// `exact` can stand in.
+    fn kurtosis(&self, known: Known, exact: Option<f64>) -> Moment {
+        let (trials, fourths) =
+            (self.trials(), Moments { count: self.products[0].count, sum: self.powers[1], squares: self.powers[3] });
+        let Some(widening) = known.needs.kurtosis.widening(&fourths).filter(|_| trials > 1.0) else {
+            // Capping a size lowers its kurtosis, and no mixture of normals has one below a normal's.
+            let capped = [2, 4, 6, 8].map(|power| self.sizes.capped(|size| size.powi(power)).sum / trials);
+            let [kurtosis, se] = kurtosis_of(capped, trials);
+            return Moment::instead(exact, (self.powers[0] > 0.0).then(|| (kurtosis - 3.0 * se).max(0.0)));
+        };
+        let [kurtosis, se] = kurtosis_of([0, 1, 2, 3].map(|at| self.powers[at] / trials), trials);
+        Moment::estimated(Some(kurtosis), Some((widening * se).hypot(4.0 * known.rounding * (kurtosis + 3.0))))
     }
 
     /// The largest gap from the normal distribution function. The law is symmetric, so that of the size gives it.
@@ -89,52 +96,85 @@ impl Vector {
     }
 }
 
-/// `None` before the first trial. `spread` is Var Q / K², where it is known. f32 may have rescaled the output by the share `rounding`.
-pub fn shape(
-    settings: &Settings,
-    channel: &Channel,
-    tally: &OutputTally,
-    spread: Option<f64>,
-    rounding: f64,
-) -> Option<OutputShape> {
+/// The excess kurtosis m₄/m₂² − 3, and its standard error by the delta method: that of the mean of (x⁴ − 2x²·m₄/m₂) / m₂².
+fn kurtosis_of([m2, m4, m6, m8]: [f64; 4], trials: f64) -> [f64; 2] {
+    let pull = 2.0 * m4 / m2;
+    let spread = (m8 - m4 * m4 - 2.0 * pull * (m6 - m4 * m2) + pull * pull * (m4 - m2 * m2)).max(0.0);
+    [m4 / (m2 * m2) - 3.0, (spread / trials).sqrt() / (m2 * m2)]
+}
+
+/// What theory says of one cell's outputs.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub needs: CellNeeds,
+    /// Var Q / K².
+    pub spread: Option<f64>,
+    /// Whether E Q = K off the diagonal, and on it.
+    pub is_unbiased: [bool; 2],
+    /// f32 may have rescaled the output by this share.
+    pub rounding: f64,
+}
+
+/// `None` before the first trial.
+pub fn shape(settings: &Settings, channel: &Channel, tally: &OutputTally, theory: Known) -> Option<OutputShape> {
     let [f, y] = tally.as_slice() else { return None };
     let [signal, total] = variances(settings, channel);
     // Given the layer, f is normal with variance τ²Q, so its excess kurtosis is 3 Var Q / K². Noise dilutes it.
-    let exact = |variance: f64| known(3.0 * spread? * (signal / variance).powi(2));
+    let exact = |variance: f64| known(3.0 * theory.spread? * (signal / variance).powi(2));
     let distance = |vector: &Vector, variance: f64| known((variance > 0.0).then(|| vector.kolmogorov_distance()));
-    let ([kurtosis, kurtosis_se], [y_kurtosis, y_kurtosis_se]) = (f.kurtosis(rounding), y.kurtosis(rounding));
+    let [of_f, of_y] = [(f, signal), (y, total)]
+        .map(|(vector, variance)| vector.kurtosis(theory, exact(variance).filter(|_| settings.layer.is_gaussian())));
     Some(OutputShape {
-        kurtosis,
-        kurtosis_se,
+        kurtosis: of_f.value,
+        kurtosis_se: of_f.se,
+        kurtosis_low: of_f.low,
         kurtosis_exact: exact(signal),
         ks_distance: distance(f, signal),
-        y_kurtosis,
-        y_kurtosis_se,
+        y_kurtosis: of_y.value,
+        y_kurtosis_se: of_y.se,
+        y_kurtosis_low: of_y.low,
         y_kurtosis_exact: exact(total),
         y_ks_distance: distance(y, total),
         // The Dvoretzky–Kiefer–Wolfowitz margin √(ln(2 / 0.05) / 2n), halved like the distance.
-        ks_margin: known(0.5 * (40f64.ln() / (2.0 * f.trials())).sqrt() + rounding),
-        covariance: covariance(settings, channel, [f, y], rounding),
+        ks_margin: known(0.5 * (40f64.ln() / (2.0 * f.trials())).sqrt() + theory.rounding),
+        covariance: covariance(settings, channel, [f, y], theory),
     })
 }
 
-/// The trials below which the kurtosis's 95% interval misses more than about one time in ten, since rare draws carry
-/// it. This is 1000 (κ/3)⁴ for the kurtosis κ, fitted to simulated ReLU networks of depths 1 to 10 and widths 4 to 64.
-pub fn trials_for_kurtosis(shape: &OutputShape) -> f64 {
-    let excess = [shape.kurtosis, shape.kurtosis_exact].into_iter().flatten().fold(0.0, f64::max);
-    1000.0 * (1.0 + excess / 3.0).powi(4)
-}
-
-fn covariance(settings: &Settings, channel: &Channel, [f, y]: [&Vector; 2], rounding: f64) -> Vec<OutputCovariance> {
+fn covariance(settings: &Settings, channel: &Channel, [f, y]: [&Vector; 2], theory: Known) -> Vec<OutputCovariance> {
     let (size, trials) = (channel.scalings.len(), f.trials());
-    let scaled = |value: Option<f64>| known(value? * channel.unit.powi(2));
-    let se =
-        |products: &Moments| scaled(Some(products.se()?.hypot(2.0 * rounding * (products.squares / trials).sqrt())));
+    let squares = Moments { count: f.products[0].count, sum: f.powers[0], squares: f.powers[1] };
+    let (widening, scaled) =
+        (theory.needs.rms.widening(&squares), |value: Option<f64>| Some(value? * channel.unit.powi(2)));
+    let moment = |products: &Moments, limit: f64, on_diagonal: bool| match widening {
+        Some(widening) => {
+            let rounding = 2.0 * theory.rounding * (products.squares / trials).sqrt();
+            Moment::estimated(scaled(products.mean()), scaled(products.se().map(|se| (widening * se).hypot(rounding))))
+        }
+        // Rare products have the limit's sign.
+        None => {
+            let low = scaled(products.mean_low())
+                .filter(|_| limit >= 0.0)
+                .map(|low| if on_diagonal { low.max(0.0) } else { low });
+            Moment::instead(theory.is_unbiased[usize::from(on_diagonal)].then_some(limit), low)
+        }
+    };
     let entry = |((i, j), (f, y)): ((usize, usize), (&Moments, &Moments))| {
         let limit = settings.readout_scale.powi(2) * channel.limit[i * size + j];
         let noise = if i == j { settings.output_noise.powi(2) } else { 0.0 };
-        let (f_limit, y_limit) = (known(limit), known(limit + noise));
-        OutputCovariance { i, j, f: scaled(f.mean()), f_se: se(f), f_limit, y: scaled(y.mean()), y_se: se(y), y_limit }
+        let (f, y) = (moment(f, limit, i == j), moment(y, limit + noise, i == j));
+        OutputCovariance {
+            i,
+            j,
+            f: f.value,
+            f_se: f.se,
+            f_low: f.low,
+            f_limit: known(limit),
+            y: y.value,
+            y_se: y.se,
+            y_low: y.low,
+            y_limit: known(limit + noise),
+        }
     };
     let pairs = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)));
     pairs.zip(f.products.iter().zip(&y.products)).map(entry).collect()

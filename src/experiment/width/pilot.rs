@@ -1,68 +1,74 @@
-//! Pilots on reserved draws, which bracket the width that meets a tolerance and choose the ladder to measure.
+//! One step of the pilots, on reserved draws, that bracket the width which meets a tolerance.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use super::bracket::{Bracket, fewest_trials, spread_of};
+use super::effort::Effort;
 use super::job::{Cell, Job, WidthTally, block_len};
-use super::plan::{Channel, Plan, Search};
+use super::plan::{Channel, Plan};
 use super::sampler::WidthSampler;
+use super::search::{Search, Step};
 use super::settings::{Goal, Settings, Stat};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::math::largest;
-use crate::math::special::{ln_normal_density, normal_quantile};
+use crate::math::special::normal_quantile;
 use crate::report::{brief, duration};
 use crate::rng::counter::RESERVED_INDICES;
-use crate::run::aside::sample_aside;
+use crate::run::aside::{Part, sample_aside};
 use crate::run::devices::Devices;
 
-const USUAL_BUDGET: Duration = Duration::from_secs(3600);
+/// With no time given, a ladder may take this many seconds. Where it would take more, pilots of up to the second
+/// figure still give a bracket.
+const USUAL_BUDGET: f64 = 3600.0;
+const SHORT_STEP: f64 = 5.0;
 
-/// How finely a search looks.
-pub struct Effort {
-    /// The ratios between the widths that are tried.
-    pilot_step: f64,
-    final_step: f64,
-    /// The standard errors in ln N that the pilot and each half of the final run aim for.
-    pilot_error: f64,
-    pub final_error: f64,
-    /// The final widths' range, as multiples of the pilot's answer.
-    range: [f64; 2],
-    widest: usize,
+/// Draws the next pilot, and after the last one chooses the ladder.
+pub fn step(
+    settings: &Settings,
+    goal: Goal,
+    plan: &mut Plan,
+    tables: &[Arc<Table>],
+    devices: &mut Devices<'_>,
+) -> Result<()> {
+    let options = devices.options;
+    let job = Job::new(settings, plan, tables, &options.watch)?;
+    plan.keep_limits(job.limits.clone());
+    let search = plan.search.get_or_insert_with(|| new_search(settings, &plan.channels));
+    let mut step = search.next.expect("a step is taken only while one is left");
+    step.is_patient |= options.time.is_some();
+    let mut pilot = Pilot { settings, goal, sampler: WidthSampler::new(job), search, step, devices };
+    let is_last = match step.seconds_a_neuron {
+        None => pilot.probe().map(|()| false)?,
+        Some(_) => pilot.narrow()?,
+    };
+    let (effort, open) = (pilot.effort(), pilot.open());
+    (pilot.search.next, pilot.search.trials) = (Some(pilot.step).filter(|_| !is_last), effort.ladder_trials);
+    if is_last {
+        let ladders: Vec<_> = open.into_iter().map(|at| (at, effort.ladder(search.brackets[at].estimate))).collect();
+        plan.channels.iter_mut().for_each(|channel| confine(channel, &[]));
+        for (at, ladder) in ladders {
+            confine(&mut plan.channels[at], &ladder);
+            plan.widths.extend(ladder);
+        }
+        plan.widths.sort_unstable();
+        plan.widths.dedup();
+    }
+    Ok(())
 }
 
-impl Effort {
-    /// One layer's widths share their neurons. A deep network's do not, so it gets fewer of them.
-    pub fn of(settings: &Settings) -> Self {
-        let widest = settings.hidden.widest();
-        match settings.hidden.is_deep() {
-            false => Self {
-                pilot_step: 1.1,
-                final_step: 1.03,
-                pilot_error: 0.04,
-                final_error: 0.008,
-                range: [0.68, 1.3],
-                widest,
-            },
-            true => Self {
-                pilot_step: 1.15,
-                final_step: 1.05,
-                pilot_error: 0.07,
-                final_error: 0.025,
-                range: [0.75, 1.25],
-                widest,
-            },
-        }
-    }
+fn probe_width(settings: &Settings) -> usize {
+    (8 * settings.rows().len()).max(32 * settings.hidden.deepest()).max(1024)
+}
 
-    /// The rungs between two widths of one fixed geometric ladder, so that pilots that differ a
-    /// little still choose the same widths.
-    fn ladder(&self, [low, high]: [f64; 2], step: f64) -> Vec<usize> {
-        let [first, last] = [low, high].map(|width| (width.max(1.0).ln() / step.ln()).round() as i32);
-        let mut widths: Vec<usize> =
-            (first..=last + 1).map(|rung| (step.powi(rung).round() as usize).min(self.widest)).collect();
-        widths.dedup();
-        widths
+fn new_search(settings: &Settings, channels: &[Channel]) -> Search {
+    let trials = (8 * block_len(settings, &[probe_width(settings)])).max(128);
+    Search {
+        guesses: vec![None; channels.len()],
+        trials: 0.0,
+        out_of_reach: channels.iter().map(|channel| channel.overflow.clone()).collect(),
+        brackets: vec![Bracket::default(); channels.len()],
+        next: Some(Step { first_trial: 0, trials, seconds_a_neuron: None, is_patient: false }),
     }
 }
 
@@ -75,148 +81,166 @@ fn confine(channel: &mut Channel, widths: &[usize]) {
 
 struct Pilot<'a, 'b> {
     settings: &'a Settings,
+    goal: Goal,
     sampler: WidthSampler,
+    search: &'a mut Search,
+    step: Step,
     devices: &'a mut Devices<'b>,
 }
 
 impl Pilot<'_, '_> {
-    fn run(&mut self, widths: &[usize], trials: u64) -> Result<WidthTally> {
-        self.sampler.job.set_widths(widths);
-        let reserved = RESERVED_INDICES..RESERVED_INDICES + trials;
-        sample_aside(&self.sampler, reserved, block_len(self.settings, widths), "drawing pilot networks", self.devices)
+    /// The channels whose search goes on.
+    fn open(&self) -> Vec<usize> {
+        (0..self.search.brackets.len()).filter(|&at| self.search.out_of_reach[at].is_none()).collect()
     }
 
-    /// The central-limit widths, and the seconds that a neuron takes.
-    fn probe(&mut self, goal: Goal, plan: &Plan) -> Result<(Vec<f64>, f64)> {
-        let width = (8 * self.settings.rows().len()).max(32 * self.settings.hidden.deepest()).max(1024);
-        let trials = (8 * block_len(self.settings, &[width])).max(128);
-        // Once untimed, so that compiling shaders is not taken for sampling.
-        self.run(&[width], 1)?;
-        let (started, tally) = (Instant::now(), self.run(&[width], trials)?);
-        let seconds = started.elapsed().as_secs_f64() / (trials * width as u64) as f64;
-        let guesses = plan.channels.iter().zip(&tally).map(|(channel, cells)| {
+    fn effort(&self) -> Effort {
+        Effort::new(self.settings, self.goal, largest(self.open().into_iter().filter_map(|at| self.search.guesses[at])))
+    }
+
+    /// The tolerance, in the unit of a channel's tally.
+    fn tolerance(&self, at: usize) -> f64 {
+        let channel = &self.sampler.job.channels[at];
+        self.goal.tolerance * channel.scale(self.settings) / channel.unit
+    }
+
+    /// Draws the step's trials, with each of these channels at its own rising widths, and judges those.
+    fn draw(&mut self, wanted: &[(usize, Vec<usize>)]) -> Result<Part<Vec<Vec<Cell>>>> {
+        let mut widths: Vec<usize> = wanted.iter().flat_map(|(_, own)| own.iter().copied()).collect();
+        widths.sort_unstable();
+        widths.dedup();
+        self.sampler.job.draw_only(&widths, wanted);
+        let first = RESERVED_INDICES + self.step.first_trial;
+        let (trials, block_len) = (first..first + self.step.trials, block_len(self.settings, &widths));
+        let part: Part<WidthTally> =
+            sample_aside(&self.sampler, trials, block_len, "drawing pilot networks", self.devices)?;
+        let mut cells = Vec::new();
+        for (at, own) in wanted.iter().filter(|_| !part.tally.is_empty()) {
+            let cell = |width: &usize| part.tally[*at][widths.partition_point(|other| other < width)].clone();
+            let own_cells: Vec<Cell> = own.iter().map(cell).collect();
+            own.iter()
+                .zip(&own_cells)
+                .for_each(|(&width, cell)| self.search.brackets[*at].judge(width, cell, self.goal));
+            cells.push(own_cells);
+        }
+        self.step.first_trial += if part.is_whole { self.step.trials } else { 0 };
+        Ok(Part { tally: cells, is_whole: part.is_whole, took: part.took })
+    }
+
+    /// Finds the central-limit widths, and the seconds that a neuron takes.
+    fn probe(&mut self) -> Result<()> {
+        let (width, open, trials) = (probe_width(self.settings), self.open(), self.step.trials);
+        let part = self.draw(&Vec::from_iter(open.iter().map(|&at| (at, vec![width]))))?;
+        for (at, cells) in open.into_iter().zip(&part.tally) {
+            let (channel, failure) = (&self.sampler.job.channels[at], self.goal.failure);
+            // That of a normal's size, unless the trials show another.
             let (mean, spread) =
-                (cells[0].sizes.mean().unwrap_or(0.0), cells[0].sizes.se().unwrap_or(0.0) * (trials as f64).sqrt());
+                (cells[0].sizes.mean().filter(|_| cells[0].overflowed == 0), spread_of(&cells[0]).unwrap_or(0.75));
             let at_one_neuron = match self.settings.stat {
-                Stat::Entry if channel.variance.is_finite() => {
-                    normal_quantile(goal.failure / 2.0) * channel.variance.sqrt()
+                Stat::Entry if channel.deep.is_none() && channel.variance.is_finite() => {
+                    Some(normal_quantile(failure / 2.0) * channel.variance.sqrt() / channel.unit)
                 }
-                _ => (mean + normal_quantile(goal.failure) * spread) * channel.unit * (width as f64).sqrt(),
+                _ => mean.map(|mean| mean * (1.0 + normal_quantile(failure) * spread) * (width as f64).sqrt()),
             };
-            (at_one_neuron / (goal.tolerance * channel.scale(self.settings))).powi(2).ceil().clamp(1.0, f64::MAX)
-        });
-        Ok((guesses.collect(), seconds))
+            let guess = at_one_neuron.map(|size| (size / self.tolerance(at)).powi(2).ceil().clamp(1.0, 1e300));
+            let bracket = &mut self.search.brackets[at];
+            (bracket.estimate, bracket.spread) = (guess.unwrap_or(16.0 * width as f64), spread);
+            self.search.guesses[at] = guess;
+        }
+        if !part.is_whole {
+            return Ok(());
+        }
+        self.step.seconds_a_neuron = Some(part.took.as_secs_f64() / (trials * width as u64) as f64);
+        self.step.trials = fewest_trials(self.goal).min(1e18) as u64;
+        Ok(())
     }
-}
 
-/// The first of the last widths that all pass.
-pub fn first_passing(cells: &[Cell], passes: impl Fn(&Cell) -> bool) -> Option<usize> {
-    Some(cells.iter().rposition(|cell| !passes(cell)).map_or(0, |failing| failing + 1))
-        .filter(|&first| first < cells.len())
-}
+    /// Tries two widths for each channel. Says whether that was the last step.
+    fn narrow(&mut self) -> Result<bool> {
+        self.close_the_costly(false);
+        let (effort, trials) = (self.effort(), self.step.trials);
+        let widths_of = |at: usize| (at, self.search.brackets[at].next_widths(self.goal, trials, effort.widest).into());
+        let wanted: Vec<(usize, Vec<usize>)> = self.open().into_iter().map(widths_of).collect();
+        if wanted.is_empty() {
+            return Ok(true);
+        }
+        self.tell_outlook(&effort, &wanted);
+        let part = self.draw(&wanted)?;
+        if !part.is_whole {
+            return Ok(false);
+        }
+        for ((at, widths), cells) in wanted.into_iter().zip(&part.tally) {
+            let (widths, cells, tolerance) = ([widths[0], widths[1]], [&cells[0], &cells[1]], self.tolerance(at));
+            self.search.brackets[at].move_estimate(widths, cells, self.goal, tolerance);
+            let floor = deviation_floor(widths, cells) / tolerance;
+            if !self.settings.layer.is_gaussian() && floor >= 1.0 && self.search.brackets[at].passes.is_none() {
+                self.search.out_of_reach[at] = Some(format!(
+                    "with these weights the kernel tends to a limit about {} from the Gaussian K, so no width meets the tolerance",
+                    brief(floor * self.goal.tolerance)
+                ));
+            }
+        }
+        let is_settled = self.open().into_iter().all(|at| self.search.brackets[at].is_settled);
+        // On a lattice an estimate can hop for ever.
+        let is_last = trials as f64 >= effort.pilot_trials * if is_settled { 1.0 } else { 8.0 };
+        self.step.trials = if is_settled { (2 * trials).min(effort.pilot_trials as u64) } else { trials + trials / 4 };
+        self.close_the_costly(is_last);
+        Ok(is_last || self.open().is_empty())
+    }
 
-pub fn bracket(
-    settings: &Settings,
-    goal: Goal,
-    mut plan: Plan,
-    tables: &[Arc<Table>],
-    devices: &mut Devices<'_>,
-) -> Result<Plan> {
-    let (options, effort, hidden) = (devices.options, Effort::of(settings), &settings.hidden);
-    let sampler = WidthSampler::new(Job::new(settings, &plan, tables, &options.watch)?);
-    let mut pilot = Pilot { settings, sampler, devices };
-    let (guesses, seconds_per_neuron) = pilot.probe(goal, &plan)?;
-    // How fast ln P falls with ln N for a Gaussian deviation, which sets the failures to count.
-    let z = normal_quantile(goal.failure / 2.0);
-    let steepness = z * (ln_normal_density(z) - goal.failure.ln()).exp();
-    let trials_for = |error: f64, fewest: f64| {
-        (((1.0 - goal.failure) / (steepness * error).powi(2)).max(fewest) / goal.failure).ceil()
-    };
-    let trials = 2.0 * trials_for(effort.final_error, 200.0);
-    let budget =
-        options.time.unwrap_or(USUAL_BUDGET).as_secs_f64() * options.shard.map_or(1.0, |shard| shard.count as f64);
-    let cost = |at: usize, width: f64| {
+    /// For `trials` of a channel, each with this many times its estimate in a layer.
+    fn seconds_for(&self, at: usize, trials: f64, widths_drawn: f64) -> f64 {
         // The probe's neurons were those of the deepest networks.
-        let share = settings.channels()[at].1 as f64 / hidden.deepest() as f64;
-        let layers = if hidden.is_deep() {
-            share * effort.ladder(effort.range.map(|end| end * 1e3), effort.final_step).len() as f64
-        } else {
-            1.3
-        };
-        trials * (layers * width + 64.0) * seconds_per_neuron
-    };
-    let too_costly = |at: usize, width: f64| {
-        let seconds = cost(at, width);
-        let remedy = match width > effort.widest as f64 {
-            true => format!("widths end at {}", effort.widest),
-            false if seconds > budget && settings.layer.is_gaussian() => "allow that with --time".into(),
-            false if seconds > budget => {
-                "--time allows that, but these weights shift the kernel, so first see with --widths whether any width can do".into()
-            }
-            false => return None,
-        };
-        let (trials, width, time) = (brief(trials), brief(width.round()), duration(seconds));
-        Some(format!(
-            "it would take about {trials} trials of width {width} or more, or {time} on this device; {remedy}"
-        ))
-    };
-    let mut out_of_reach = vec![None; guesses.len()];
-    plan.channels.iter_mut().for_each(|channel| confine(channel, &[]));
-    // The channels that are still to be bracketed, each with the widths to try.
-    let mut open: Vec<(usize, [f64; 2])> = guesses.iter().map(|guess| [guess / 2.0, 1.6 * guess]).enumerate().collect();
-    loop {
-        open.retain(|&(at, [_, high])| {
-            out_of_reach[at] = too_costly(at, high / 1.6);
-            out_of_reach[at].is_none()
-        });
-        let Some([low, high]) = open.iter().map(|(_, span)| *span).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
-        else {
-            break;
-        };
-        let widths = effort.ladder([low, high], effort.pilot_step);
-        for (at, channel) in pilot.sampler.job.channels.iter_mut().enumerate() {
-            let span = open.iter().find(|(own, _)| *own == at);
-            confine(channel, &span.map_or(Vec::new(), |&(_, span)| effort.ladder(span, effort.pilot_step)));
-        }
-        let seconds = largest(open.iter().map(|&(at, [_, high])| cost(at, high / 1.6)));
-        let outlook =
-            if seconds > 60.0 { format!("; confirming it may take {}", duration(seconds)) } else { String::new() };
-        let (narrowest, widest) = (widths[0], widths[widths.len() - 1]);
-        options.note(&format!("bracketing the answer between widths {narrowest} and {widest}{outlook}"));
-        let passes = |cell: &Cell| cell.all_failures() as f64 <= goal.failure * cell.sizes.count as f64;
-        let tally = pilot.run(&widths, trials_for(effort.pilot_error, 30.0) as u64)?;
-        for (at, own) in std::mem::take(&mut open) {
-            let (channel, places) = (&mut plan.channels[at], pilot.sampler.job.channels[at].places_in(&widths));
-            let (widths, cells) = (&widths[places.clone()], &tally[at][places]);
-            let [low, high] = if hidden.is_deep() { own } else { [low, high] };
-            let floor = channel.unit / channel.scale(settings) * deviation_floor(widths, cells);
-            match first_passing(cells, passes) {
-                None if !settings.layer.is_gaussian() && floor >= goal.tolerance => {
-                    out_of_reach[at] = Some(format!(
-                        "with these weights the kernel tends to a limit about {} from the Gaussian K, so no width meets the tolerance",
-                        brief(floor)
-                    ));
-                }
-                None => open.push((at, [if hidden.is_deep() { high } else { low }, 4.0 * high])),
-                Some(0) if widths[0] > 1 => open.push((at, [1.0, 1.6 * low])),
-                Some(first) => {
-                    let [low, high] = effort.range.map(|end| end * widths[first] as f64);
-                    let rungs = effort.ladder([low, high + 2.0], effort.final_step);
-                    confine(channel, &rungs);
-                    plan.widths.extend(rungs);
-                }
-            }
+        let share = self.settings.channels()[at].1 as f64 / self.settings.hidden.deepest() as f64;
+        let neurons = share * widths_drawn * self.search.brackets[at].estimate + 64.0;
+        trials * neurons * self.step.seconds_a_neuron.unwrap_or(0.0)
+    }
+
+    fn ladder_seconds(&self, at: usize, effort: &Effort) -> f64 {
+        let shards = self.devices.options.shard.map_or(1.0, |shard| shard.count as f64);
+        self.seconds_for(at, effort.ladder_trials / shards, effort.widths_drawn(self.settings))
+    }
+
+    /// Ends the search of each channel whose next pilot, or whose ladder if that is next, is more than was bargained for.
+    fn close_the_costly(&mut self, ladder_is_next: bool) {
+        let (effort, time) = (self.effort(), self.devices.options.time);
+        for at in self.open() {
+            let Bracket { estimate, passes, .. } = self.search.brackets[at];
+            let (of_step, of_ladder) =
+                (self.seconds_for(at, self.step.trials as f64, 2.5), self.ladder_seconds(at, &effort));
+            let is_too_long = match time {
+                Some(time) => passes.is_none() && of_step > 10.0 * time.as_secs_f64().max(USUAL_BUDGET),
+                None => !self.step.is_patient && of_ladder > USUAL_BUDGET && (ladder_is_next || of_step > SHORT_STEP),
+            };
+            let remedy = match estimate > effort.widest as f64 {
+                true => format!("widths end at {}", effort.widest),
+                false if !is_too_long => continue,
+                false if self.settings.layer.is_gaussian() => "allow that with --time".into(),
+                false => "--time allows that, but these weights shift the kernel, so first see with --widths whether any width can do".into(),
+            };
+            let (trials, width, time) = (brief(effort.ladder_trials), brief(estimate.round()), duration(of_ladder));
+            self.search.out_of_reach[at] = Some(format!(
+                "it would take about {trials} trials of width {width} or more, or {time} on this device; {remedy}"
+            ));
         }
     }
-    plan.widths.sort_unstable();
-    plan.widths.dedup();
-    plan.search = Some(Search { guesses, trials, out_of_reach });
-    Ok(plan)
+
+    /// Only for steps that the user will notice.
+    fn tell_outlook(&self, effort: &Effort, wanted: &[(usize, Vec<usize>)]) {
+        let seconds = wanted.iter().map(|&(at, _)| self.ladder_seconds(at, effort)).sum::<f64>();
+        let widths = || wanted.iter().flat_map(|(_, widths)| widths);
+        if let Some((narrowest, widest)) = widths().min().zip(widths().max()).filter(|_| seconds > 20.0) {
+            let (trials, time) = (self.step.trials, duration(seconds));
+            self.devices.options.note(&format!(
+                "trying widths from {narrowest} to {widest} on {trials} networks; confirming the answer may take {time}"
+            ));
+        }
+    }
 }
 
 /// The deviation that no width removes: b, where the mean square goes as b² + v/N.
-fn deviation_floor(widths: &[usize], cells: &[Cell]) -> f64 {
-    let [(narrow, first), (wide, last)] = [0, widths.len() - 1]
-        .map(|at| (widths[at] as f64, widths[at] as f64 * cells[at].squares.mean().unwrap_or(0.0)));
+fn deviation_floor(widths: [usize; 2], cells: [&Cell; 2]) -> f64 {
+    let [(narrow, first), (wide, last)] =
+        [0, 1].map(|at| (widths[at] as f64, widths[at] as f64 * cells[at].squares.mean().unwrap_or(0.0)));
     ((last - first) / (wide - narrow)).max(0.0).sqrt()
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::deep::{self, Deep};
+use super::search::Search;
 use super::settings::{Settings, Stat};
 use crate::compute::summand::Centring;
 use crate::data::table::Table;
@@ -34,7 +35,7 @@ pub struct Plan {
     limits: Option<Arc<[Vec<f64>]>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Channel {
     /// The mean and variance of the summand at the plan's pair. A deep network has a limit there, and no such variance.
     pub kernel: f64,
@@ -52,19 +53,17 @@ pub struct Channel {
     pub size: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deep: Option<Deep>,
-}
-
-/// What the pilots of a search for a width found.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Search {
-    /// For each channel, the width at which a Gaussian deviation would meet the goal.
-    pub guesses: Vec<f64>,
-    pub trials: f64,
-    /// For each channel, why it has no answer, if it has none.
-    pub out_of_reach: Vec<Option<String>>,
+    /// Why it cannot be drawn at any width. Its other fields then only hold its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overflow: Option<String>,
 }
 
 impl Channel {
+    /// One in which 1 stands for 1, at each of some points.
+    pub fn in_units(points: usize) -> Self {
+        Self { unit: 1.0, scalings: vec![Scaling { gain: 1.0, scale: 1.0, unit: 1.0 }; points], ..Self::default() }
+    }
+
     /// For one entry.
     pub fn centring(&self) -> Centring {
         Centring::new([self.scalings[0], self.scalings[1]], self.kernel)
@@ -77,6 +76,9 @@ impl Channel {
 
     /// The places among some rising widths at which it is measured.
     pub fn places_in(&self, widths: &[usize]) -> Range<usize> {
+        if self.overflow.is_some() {
+            return 0..0;
+        }
         let span = self.deep.as_ref().and_then(|deep| deep.widths.clone()).unwrap_or(0..usize::MAX);
         widths.partition_point(|&width| width < span.start)..widths.partition_point(|&width| width < span.end)
     }
@@ -114,7 +116,7 @@ impl Channel {
             _ => largest(scalings.iter().map(|scaling| scaling.unit)).powi(2),
         });
         let size = Some(limit_size(settings, pair.std.map(|std| energy(phi, std)), &limit, watch)?);
-        Ok((Self { kernel, variance, mean_square, unit, scalings, limit: Vec::new(), size, deep: None }, limit))
+        Ok((Self { kernel, variance, mean_square, unit, scalings, limit: Vec::new(), size, ..Self::default() }, limit))
     }
 }
 
@@ -123,7 +125,7 @@ pub fn limit_size(settings: &Settings, diagonal: [f64; 2], whole: &[f64], watch:
     let (most, phase) = (largest(whole.iter().map(|entry| entry.abs())), watch.begin("measuring the limit", 0));
     let scaled = || whole.iter().map(|entry| entry / most.max(f64::MIN_POSITIVE));
     Ok(match settings.stat {
-        Stat::Entry => diagonal[0].sqrt() * diagonal[1].sqrt(),
+        Stat::Auto | Stat::Entry => diagonal[0].sqrt() * diagonal[1].sqrt(),
         Stat::Output => settings.readout_scale * diagonal[0].sqrt(),
         Stat::Max => most,
         Stat::Frobenius => most * scaled().map(|entry| entry * entry).sum::<f64>().sqrt(),
@@ -171,10 +173,23 @@ impl Plan {
             return Ok(limits.clone());
         }
         let mut limits = Vec::new();
-        for phi in settings.activations.iter().filter(|_| settings.stat.is_of_matrix()) {
-            limits.extend(settings.hidden.limits(phi, &settings.layer, points, None, watch)?);
+        for (phi, reached) in self.reached(settings).filter(|_| settings.stat.is_of_matrix()) {
+            let mut own = settings.hidden.first(reached).limits(phi, &settings.layer, points, None, watch)?;
+            own.resize(settings.hidden.depths.len(), vec![0.0; own[0].len()]);
+            limits.extend(own);
         }
         Ok(limits.into())
+    }
+
+    /// Saves later jobs the finding of them.
+    pub fn keep_limits(&mut self, limits: Arc<[Vec<f64>]>) {
+        self.limits = Some(limits);
+    }
+
+    /// Each activation, with the number of depths at which it can be drawn.
+    pub fn reached<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = (&'a Activation, usize)> {
+        let count = |channels: &[Channel]| channels.iter().filter(|channel| channel.overflow.is_none()).count();
+        settings.activations.iter().zip(self.channels.chunks(settings.hidden.depths.len()).map(count))
     }
 
     /// One neuron's law, if the measured entry of a deep network has an exact law.
@@ -186,7 +201,9 @@ impl Plan {
 
     /// Refuses a run whose curves cannot be followed beyond its samples.
     pub fn require_laws(&self, settings: &Settings) -> Result<()> {
-        for ((phi, _), channel) in settings.channels().into_iter().zip(&self.channels) {
+        for ((phi, _), channel) in
+            settings.channels().into_iter().zip(&self.channels).filter(|(_, channel)| channel.overflow.is_none())
+        {
             require!(
                 channel.deep.is_none() || self.product_neuron(settings, phi).is_some(),
                 "{DOWN_TO} needs the exact law, which a deep network has only for a homogeneous activation of positive degree, such as relu or x^2, with no {BIAS}, {KERNEL} nngp and one input: {RHO} 1, or one row twice in {PAIR}"

@@ -9,6 +9,9 @@ use crate::model::network::KernelKind;
 use crate::report::Report;
 
 /// The deviation of one activation's kernel at one depth and width, or for [`Stat::Output`] the size of its output.
+///
+/// Where rare networks carry a moment and the trials are too few, its exact value stands in, with a standard error
+/// of 0. If there is none, it is `None`, and has a lower bound.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct WidthResult {
@@ -24,10 +27,14 @@ pub struct WidthResult {
     pub mean: Option<f64>,
     /// Its standard error.
     pub mean_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub mean_low: Option<f64>,
     /// The root mean square deviation.
     pub rms: Option<f64>,
     /// Its standard error.
     pub rms_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub rms_low: Option<f64>,
     /// f32's part in those errors, which more trials do not shrink.
     pub rounding: Option<f64>,
     /// The exact root mean square, for one entry, the Frobenius norm or the output.
@@ -74,6 +81,8 @@ pub struct WidthResult {
     /// The network, and what deviations are measured by.
     #[serde(flatten)]
     pub setup: Setup,
+    /// Why it has no numbers, if its networks overflow.
+    pub overflow: Option<String>,
 }
 
 /// What a result is of, apart from its activation and width.
@@ -124,10 +133,14 @@ pub struct EntryShift {
     pub shift: Option<f64>,
     /// Its standard error.
     pub shift_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub shift_low: Option<f64>,
     /// The standard deviation of Q about its own mean.
     pub spread: Option<f64>,
     /// Its standard error, at most.
     pub spread_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub spread_low: Option<f64>,
 }
 
 /// How near the output f, and y = f + noise, are to Gaussian at the first point of the pair.
@@ -138,6 +151,8 @@ pub struct OutputShape {
     pub kurtosis: Option<f64>,
     /// Its standard error.
     pub kurtosis_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub kurtosis_low: Option<f64>,
     /// Its exact value.
     pub kurtosis_exact: Option<f64>,
     /// The Kolmogorov distance of f from its Gaussian limit.
@@ -146,6 +161,8 @@ pub struct OutputShape {
     pub y_kurtosis: Option<f64>,
     /// Its standard error.
     pub y_kurtosis_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub y_kurtosis_low: Option<f64>,
     /// Its exact value.
     pub y_kurtosis_exact: Option<f64>,
     /// The Kolmogorov distance of y from its Gaussian limit.
@@ -168,12 +185,16 @@ pub struct OutputCovariance {
     pub f: Option<f64>,
     /// Its standard error.
     pub f_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub f_low: Option<f64>,
     /// Its value in the limit.
     pub f_limit: Option<f64>,
     /// The mean of yᵢ yⱼ.
     pub y: Option<f64>,
     /// Its standard error.
     pub y_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub y_low: Option<f64>,
     /// Its value in the limit.
     pub y_limit: Option<f64>,
 }
@@ -226,8 +247,10 @@ pub struct Regimes {
 pub struct ToleranceResult {
     /// Its name or expression.
     pub activation: String,
-    /// The answer, at 95% confidence. Where there is none, a warning says why.
+    /// The answer: a width that meets it, at 95% confidence. Where there is none, a warning says why.
     pub required_width: Option<usize>,
+    /// No narrower width meets it, at 95% confidence. More time or trials bring the two together.
+    pub required_width_low: usize,
     /// What was measured.
     pub stat: Stat,
     /// The deviation that is not to be reached.
@@ -236,15 +259,15 @@ pub struct ToleranceResult {
     pub failure: f64,
     /// The upper 95% limit of that probability at the required width, from trials that did not pick it.
     pub failure_high: Option<f64>,
-    /// The networks drawn.
+    /// The networks drawn at each width of the `ladder`.
     pub trials: u64,
-    /// The width that a Gaussian deviation would need.
+    /// The width that a Gaussian deviation would need; NaN if no network could be drawn.
     pub clt_width: f64,
     /// The width that the paper's bound asks for.
     pub bound_width: Option<f64>,
     /// The width that Hoeffding's asks for.
     pub hoeffding_width: Option<f64>,
-    /// Every width that was tried.
+    /// The widths around the answer, once the pilots have chosen them.
     pub ladder: Vec<Rung>,
     /// Which bound applies.
     #[serde(flatten)]

@@ -2,8 +2,10 @@
 
 use super::gpu::OnDevice;
 use super::job::{Job, Kernel, WidthTally};
+use super::replica::WidthReplica;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Resident;
+use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::summand::Summand;
 use crate::error::Result;
@@ -27,6 +29,10 @@ impl BatchJob for WidthSampler {
             Kernel::Fused(job) => job.summands.iter().any(Summand::needs_subnormals),
             Kernel::Matrices(networks) => networks.need_subnormals(),
         }
+    }
+
+    fn replicas(&self) -> Result<Replicas> {
+        Ok(vec![Box::new(WidthReplica::new(&self.job))])
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {

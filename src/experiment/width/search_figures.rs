@@ -27,7 +27,14 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         let panel = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
         return vec![Figure::new("width", vec![panel], aim)];
     }
-    let mut figures = vec![Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials))];
+    let mut figures = vec![match trials {
+        0 => Figure::new(
+            "width",
+            vec![brackets(wording, results)],
+            aim.clone() + " Bars reach down to the least that may.",
+        ),
+        _ => Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials)),
+    }];
     if wording.settings.hidden.depths.len() > 1 {
         let panel = required(
             results,
@@ -48,10 +55,28 @@ fn required(
 ) -> Panel {
     let mut panel = Panel::new("", axis, Axis::new("required width N", Scale::Log));
     for (colour, (label, line)) in lines(results, label, &x).into_iter().enumerate() {
-        let points = line.iter().map(|at| [x(at), at.required_width.map_or(f64::NAN, |width| width as f64)]);
-        panel
-            .series
-            .push(Series { markers: true, ..Series::line(Some(colour), Stroke::Dotted, points) }.labelled(label));
+        let points =
+            line.iter().map(|at| [x(at), required_width(at), at.required_width_low as f64, required_width(at)]);
+        panel.series.push(Series::measured(colour, points).joined(Stroke::Dotted).labelled(label));
+    }
+    panel
+}
+
+fn required_width(result: &ToleranceResult) -> f64 {
+    result.required_width.map_or(f64::NAN, |width| width as f64)
+}
+
+/// A row for each result, where there is no ladder to draw.
+fn brackets(wording: Wording<'_>, results: &[ToleranceResult]) -> Panel {
+    let name = |at: &ToleranceResult| match at.required_width {
+        Some(_) => wording.name_at_depth(&at.activation, at.setup),
+        None => format!("{} (at least)", wording.name_at_depth(&at.activation, at.setup)),
+    };
+    let rows = Axis { names: results.iter().map(name).collect(), ..Axis::new("", Scale::Index) };
+    let mut panel = Panel::new("", Axis::new("required width N", Scale::Log), rows);
+    for (row, at) in results.iter().enumerate() {
+        let (low, high) = (at.required_width_low as f64, required_width(at));
+        panel.series.push(Series::measured(row, [[high.max(low), row as f64, low, high]]));
     }
     panel
 }

@@ -16,8 +16,11 @@ use crate::theory::product_law::Neuron;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Stat {
-    /// |Q − K| for one pair of points.
+    /// [`Stat::Operator`] for a tolerance on more than two points with no pair chosen, and else [`Stat::Entry`].
+    /// A result says which it was.
     #[default]
+    Auto,
+    /// |Q − K| for one pair of points.
     Entry,
     /// The largest entry of |Q − K|.
     Max,
@@ -31,7 +34,7 @@ pub enum Stat {
 
 impl Stat {
     pub(crate) fn is_of_matrix(self) -> bool {
-        !matches!(self, Self::Entry | Self::Output)
+        matches!(self, Self::Max | Self::Frobenius | Self::Operator)
     }
 }
 

@@ -5,6 +5,7 @@ use super::results::{Setup, WidthResult};
 use super::settings::{Settings, Stat};
 use crate::model::growth::TailClass;
 use crate::report::known;
+use crate::report::summary::Moment;
 
 impl Setup {
     pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
@@ -35,6 +36,40 @@ impl Setup {
 }
 
 impl WidthResult {
+    /// One that says only which cell it is of.
+    pub(super) fn blank(settings: &Settings, plan: &Plan, at: usize, width: usize) -> Self {
+        Self {
+            activation: settings.channels()[at].0.to_string(),
+            width,
+            stat: settings.stat,
+            exact_is_comparison: !settings.layer.is_gaussian(),
+            method: "plain sampling",
+            setup: Setup::new(settings, plan, at),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn mean_moment(&self) -> Moment {
+        [self.mean, self.mean_se, self.mean_low].into()
+    }
+
+    pub(super) fn rms_moment(&self) -> Moment {
+        [self.rms, self.rms_se, self.rms_low].into()
+    }
+
+    pub(super) fn kurtosis_moment(&self) -> Option<Moment> {
+        self.output.as_ref().map(|f| [f.kurtosis, f.kurtosis_se, f.kurtosis_low].into())
+    }
+
+    /// Whether the trials were too few to estimate one of its moments.
+    pub(super) fn has_stand_in(&self) -> bool {
+        let moments = [Some(self.mean_moment()), Some(self.rms_moment()), self.kurtosis_moment()];
+        moments
+            .into_iter()
+            .flatten()
+            .any(|moment| moment.low.is_some() || (moment.se == Some(0.0) && moment.value != Some(0.0)))
+    }
+
     /// Divides every deviation by `scale`. The thresholds that were `asked` for come back exactly.
     pub(super) fn rescale(&mut self, scale: f64, asked: &[f64]) {
         let threshold = |t: f64| asked.iter().copied().find(|share| share * scale == t).unwrap_or(t / scale);
@@ -46,14 +81,17 @@ impl WidthResult {
         let own = [
             &mut self.mean,
             &mut self.mean_se,
+            &mut self.mean_low,
             &mut self.rms,
             &mut self.rms_se,
+            &mut self.rms_low,
             &mut self.rounding,
             &mut self.rms_exact,
         ];
         let levels = [&mut self.quantile_99, &mut self.bound_99, &mut self.hoeffding_99];
-        let of_entry =
-            self.entry.iter_mut().flat_map(|at| [&mut at.shift, &mut at.shift_se, &mut at.spread, &mut at.spread_se]);
+        let of_entry = self.entry.iter_mut().flat_map(|at| {
+            [&mut at.shift, &mut at.shift_se, &mut at.shift_low, &mut at.spread, &mut at.spread_se, &mut at.spread_low]
+        });
         let bounds = self.bound_curve.iter_mut().flat_map(|at| [&mut at.t, &mut at.t_hoeffding]);
         let quantiles = self.quantiles.iter_mut().flat_map(|at| [&mut at.value, &mut at.low, &mut at.high]);
         own.into_iter()

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::results::WidthResult;
+use super::job::{Cell, WidthTally};
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
@@ -10,7 +10,8 @@ use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
-use crate::testing::{assert_close, gpu, sampled};
+use crate::stats::moments::Moments;
+use crate::testing::{assert_close, gpu, tallied};
 use crate::{Layer, RunOptions, Sampler, Table, WeightLaw};
 
 fn on_points(stat: Stat, names: &[&str], table: Table, widths: &[usize]) -> Width {
@@ -24,32 +25,35 @@ fn unit_points(stat: Stat, count: usize, widths: &[usize]) -> Width {
     width
 }
 
-fn results(width: &Width, gpu: Option<&Gpu>, trials: u64) -> (Vec<WidthResult>, Option<Usage>) {
-    sampled(&width.resolve(&RunOptions::default()).unwrap(), gpu, trials)
+fn results(width: &Width, gpu: Option<&Gpu>, trials: u64) -> (WidthTally, Option<Usage>) {
+    tallied(&width.resolve(&RunOptions::default()).unwrap(), gpu, trials)
 }
 
 /// Each number that the backends must agree on, with the size that its difference is measured by.
-fn numbers(result: &WidthResult) -> Vec<(f64, f64)> {
-    let sizes = [result.mean, result.mean_se, result.rms, result.rms_se].map(Option::unwrap);
-    let shift = result.entry.map(|entry| entry.shift.unwrap());
-    let mut numbers: Vec<_> = sizes.into_iter().chain(shift).map(|size| (size, sizes[2])).collect();
-    if let Some(output) = &result.output {
-        numbers.extend([output.kurtosis, output.y_kurtosis, output.y_kurtosis_se].map(|value| (value.unwrap(), 10.0)));
-        for entry in &output.covariance {
-            let [f, f_se, y, y_se] = [entry.f, entry.f_se, entry.y, entry.y_se].map(Option::unwrap);
-            numbers.extend([(f, 10.0 * f_se), (f_se, 10.0 * f_se), (y, 10.0 * y_se), (y_se, 10.0 * y_se)]);
-        }
-    }
-    numbers
+fn numbers(cell: &Cell) -> Vec<(f64, f64)> {
+    let of_moments = |moments: &Moments| {
+        let rms = (moments.squares / moments.count as f64).sqrt();
+        [(moments.mean().unwrap(), rms), (rms, rms)]
+    };
+    let signed = Moments { sum: cell.shift, ..cell.sizes };
+    let products = cell.output.iter().flat_map(|vector| &vector.products);
+    let roots =
+        cell.output.iter().flat_map(|vector| (1..).zip(&vector.powers).map(|(at, sum)| sum.powf(0.5 / f64::from(at))));
+    [&signed, &cell.sizes, &cell.squares]
+        .into_iter()
+        .chain(products)
+        .flat_map(of_moments)
+        .chain(roots.map(|root| (root, root)))
+        .collect()
 }
 
 #[track_caller]
-fn assert_agree(ours: &[WidthResult], theirs: &[WidthResult], tolerance: f64) {
-    assert_eq!(ours.len(), theirs.len());
-    for (ours, theirs) in ours.iter().zip(theirs) {
-        assert_eq!((ours.trials, numbers(ours).len()), (theirs.trials, numbers(theirs).len()));
+fn assert_agree(ours: &WidthTally, theirs: &WidthTally, tolerance: f64) {
+    assert_eq!(ours.concat().len(), theirs.concat().len());
+    for (nth, (ours, theirs)) in ours.iter().flatten().zip(theirs.iter().flatten()).enumerate() {
+        assert_eq!((ours.sizes.count, numbers(ours).len()), (theirs.sizes.count, numbers(theirs).len()));
         for (at, ((found, _), (expected, size))) in numbers(ours).into_iter().zip(numbers(theirs)).enumerate() {
-            assert_close(found, expected, tolerance * size, (ours.stat, &ours.activation, ours.width, at));
+            assert_close(found, expected, tolerance * size, (nth, at));
         }
     }
 }

@@ -55,11 +55,13 @@ pub struct Style {
     stroke: Stroke,
     guide: bool,
     pub markers: bool,
+    at_least: bool,
 }
 
 impl Style {
     pub fn of(series: &Series) -> Self {
-        Self { place: series.colour, stroke: series.stroke, guide: series.guide, markers: series.markers }
+        let Series { colour: place, stroke, guide, markers, at_least, .. } = *series;
+        Self { place, stroke, guide, markers, at_least }
     }
 
     pub fn colour(self) -> RGBColor {
@@ -87,6 +89,11 @@ impl Style {
 
     /// Eight shapes against seven colours, hollow on every other round, keep many series apart.
     pub fn marker(self) -> (Vec<Point>, bool) {
+        if self.at_least {
+            // One side of an arrow that stands on a bar, from the bar to the tip. y runs downwards.
+            let side = [[1.2, 0.2], [1.2, -0.2], [0.2, -0.2], [0.2, -1.7], [0.9, -1.7], [0.0, -3.2]];
+            return (side.into_iter().chain(side.into_iter().rev().map(|[x, y]| [-x, y])).collect(), false);
+        }
         let place = self.place.unwrap_or(0);
         (marker_corners(place), place / PALETTE.len() % 2 == 1)
     }

@@ -62,7 +62,8 @@ pub fn submit<'a>(
             let order = &orders[attempt.order];
             let outcomes = finish_on_host(job, device, order, attempt)?;
             tally.resize(scenes as usize, Vec::new());
-            job.add_trial(&mut tally[order.scene], &outcomes, &attempt.alignment, attempt.inexact)
+            job.add_trial(&mut tally[order.scene], &outcomes, &attempt.alignment, attempt.inexact);
+            Ok(())
         })
     }))
 }

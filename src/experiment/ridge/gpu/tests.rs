@@ -37,7 +37,7 @@ fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage
             job.fit_apart(device, scene, trial, &mut outcomes).unwrap();
             job.finish_baselines(device, scene, trial, job.open_baselines(), &mut outcomes).unwrap();
             let inexact = draws.population.is_some_and(|population| !population.converges);
-            job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact).unwrap();
+            job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact);
         }
         for ((ours, theirs), place) in cells.iter().zip(&expected).zip(job.sweep.places()) {
             assert_eq!((ours.test.count, ours.inexact), (trials, theirs.inexact));
