@@ -104,12 +104,14 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("'{shown}{cut}'")
 }
 
-/// "; did you mean 'relu'?" when a known name is close to the typed one, else nothing.
+/// "; did you mean 'relu'?" when the typed name is a slip of the finger from a known one, else nothing. A name with
+/// other digits is another thing.
 pub(crate) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let digits = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
     known
         .into_iter()
         .map(|name| (strsim::damerau_levenshtein(typed, name), name))
-        .filter(|&(distance, name)| distance <= name.len().div_ceil(3))
+        .filter(|&(distance, name)| distance <= 1 + name.len() / 8 && digits(name) == digits(typed))
         .min()
         .map_or_else(String::new, |(_, name)| format!("; did you mean '{name}'?"))
 }

@@ -22,7 +22,7 @@ use crate::theory::hermite::Series as HermiteSeries;
 use crate::theory::kernel::{kernel, require_moments, single_moment};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
-use crate::theory::phase::{Settled, critical_sigma};
+use crate::theory::phase::{Settled, critical_sigma, require_critical_sigma};
 use crate::watch::Phase;
 
 const ORDERS: usize = 17;
@@ -168,7 +168,7 @@ impl Profile {
         require_scales(self.sigma, self.bias)?;
         for phi in &self.activations {
             require_moments(phi, 1.0)?;
-            self.critical.then(|| critical_sigma(phi, self.bias)).transpose()?;
+            self.critical.then(|| require_critical_sigma(phi, self.bias)).transpose()?;
             require!(
                 single_moment(phi, 1.0, 2).is_finite(),
                 "activation '{phi}' has a second moment that is beyond f64, or cannot be integrated"

@@ -115,10 +115,12 @@ impl Hidden {
 
     /// At each depth, how far the closest pair's limit moves if it counts as parallel once f32 cannot tell it apart.
     pub fn unresolved(&self, phi: &Activation, layer: &Network, points: &Points, watch: &Watch) -> Result<Vec<f64>> {
-        let (net, pair) = (self.architecture(phi, layer)?, closest_pair(points, watch)?);
-        let entries = |resolution: f64| limits::entry_resolved_to(&net, pair, resolution, &self.depths, watch);
-        let blurred = entries(Inputs::resolution(is_pair(layer, points.stds.len())))?;
-        Ok(entries(0.0)?.iter().zip(blurred).map(|(exact, blurred)| (exact - blurred).abs()).collect())
+        let (net, closest) = (self.architecture(phi, layer)?, closest_pair(points, watch)?);
+        let resolution = Inputs::resolution(is_pair(layer, points.stds.len()));
+        let blurred = limits::entry_resolved_to(&net, points.pair(closest), resolution, &self.depths, watch)?;
+        let [row, column] = closest.map(|at| Points::listed(vec![(points.direction)(at)], vec![points.stds[at]]));
+        let exact = limits::matrices(&net, &row, Some(&column), &self.depths, watch)?;
+        Ok(exact.iter().zip(blurred).map(|(exact, blurred)| (exact[0] - blurred).abs()).collect())
     }
 
     /// Refuses at once if networks on this many points cannot be drawn, with `matrices` more of P × P for each channel.
@@ -227,18 +229,33 @@ pub fn point_units(net: &Architecture, trajectories: &[Trajectory], depth: usize
 }
 
 /// The two points that are nearest to parallel without being so, if there are such.
-fn closest_pair(points: &Points, watch: &Watch) -> Result<Pair> {
+fn closest_pair(points: &Points, watch: &Watch) -> Result<[usize; 2]> {
     let (correlations, count) = (points.correlations(watch)?, points.stds.len());
-    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (i, j)));
-    let closeness =
-        |&(i, j): &(usize, usize)| Some(correlations[(i, j)].abs()).filter(|&rho| rho < 1.0 - 1e-14).unwrap_or(-1.0);
-    Ok(points.pair(pairs.max_by(|a, b| closeness(a).total_cmp(&closeness(b))).unwrap_or_default().into()))
+    let angle = |(i, j): (usize, usize)| match correlations[(i, j)].abs() {
+        rho if rho < 1.0 - 1e-12 => rho.acos(),
+        _ => Some(points.angle(i, points, j)).filter(|&angle| angle > 0.0).unwrap_or(f64::INFINITY),
+    };
+    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (angle((i, j)), [i, j])));
+    Ok(pairs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
 }
 
-/// Warns if an entry can be off by `unresolved` where its `size` and the width would have it far closer.
+/// The share of `size` by which an entry can be off, if the width would have it far closer.
+fn unresolved_share(unresolved: f64, size: f64, width: usize) -> Option<String> {
+    (unresolved > 0.3 * size / (width as f64).sqrt()).then(|| brief(100.0 * unresolved / size))
+}
+
+/// For networks on many points, whose other entries are right.
 pub fn unresolved_warning(unresolved: f64, size: f64, width: usize) -> Option<String> {
-    (unresolved > 0.3 * size / (width as f64).sqrt()).then(|| {
-        let share = brief(100.0 * unresolved / size);
-        format!("two of the points come closer than f32 can follow and are drawn as parallel, which moves their entry by {share}% of the largest; leave one out, or measure that pair alone")
-    })
+    let share = unresolved_share(unresolved, size, width)?;
+    Some(format!(
+        "two of the points come closer than f32 can follow and are drawn as parallel, which moves their entry by {share}% of the largest; leave one out, or measure that pair alone"
+    ))
+}
+
+/// For networks on two points, which then show nothing that is right.
+pub fn unresolved_refusal(unresolved: f64, size: f64, width: usize) -> Option<Error> {
+    let share = unresolved_share(unresolved, size, width)?;
+    Some(bad_input!(
+        "the two points come closer than f32 can follow, which would move their entry by {share}% of its size; use a smaller {DEPTH}, or points further apart"
+    ))
 }

@@ -7,6 +7,7 @@ pub mod expr;
 pub mod function;
 pub mod growth;
 pub mod network;
+mod other_names;
 pub mod pair;
 mod parse;
 pub mod points;

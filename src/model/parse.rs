@@ -11,6 +11,7 @@
 
 use super::expr::{Expr, Operator};
 use super::function::Function;
+use super::other_names;
 use crate::error::{Error, Result, bad_input, quoted, require, suggestion};
 
 const MAX_LENGTH: usize = 500;
@@ -167,7 +168,8 @@ impl Parser<'_> {
         };
         let function = Function::ALL.into_iter().find(|function| function.name() == name);
         if function.is_none() && !COMPOUNDS.contains(&name) {
-            let hint = suggestion(name, Function::ALL.map(Function::name).into_iter().chain(COMPOUNDS));
+            let known = Function::ALL.map(Function::name).into_iter().chain(COMPOUNDS);
+            let hint = other_names::advice(name).unwrap_or_else(|| suggestion(name, known));
             return Err(self.error_at(start, &format!("unknown name {}{hint}", quoted(name))));
         }
         let arguments = self.arguments()?;

@@ -55,6 +55,15 @@ impl Points {
         Pair { std: [self.stds[i], self.stds[j]], ..Pair::from_covariance(inner(&x, &x), inner(&y, &y), inner(&x, &y)) }
     }
 
+    /// The angle between the lines through a point and one of `others`, however small.
+    pub fn angle(&self, i: usize, others: &Self, j: usize) -> f64 {
+        let (x, y) = ((self.direction)(i), (others.direction)(j));
+        let sign = dot(&x, &y).signum();
+        let chord = x.iter().zip(y).map(|(x, y)| (x - sign * y).powi(2)).sum::<f64>().sqrt();
+        // Rows that are multiples of each other miss by rounding.
+        if chord < 2e-15 { 0.0 } else { 2.0 * (0.5 * chord).asin() }
+    }
+
     pub fn correlations(&self, watch: &Watch) -> Result<Mat<f64>> {
         let columns = self.as_columns(0..self.stds.len(), |_, _| 1.0);
         watch.in_one_step("multiplying the points", move || gram(columns.transpose()))

@@ -80,7 +80,10 @@ impl Sizer {
             (self.doubling, self.floor) =
                 if is_gain { (Doubling::Untried, blocks) } else { (Doubling::NoGain, self.floor) };
         }
-        if matches!(self.doubling, Doubling::Untried) && by_clock < (2 * blocks).min(self.full) {
+        if matches!(self.doubling, Doubling::Untried)
+            && 2 * took > LONG_BATCH_TIME
+            && by_clock < (2 * blocks).min(self.full)
+        {
             self.doubling = Doubling::Trying(blocks, took);
         }
         match self.doubling {

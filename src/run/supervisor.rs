@@ -26,8 +26,11 @@ pub fn on_threads<T: Send>(given: &RunOptions, work: impl FnOnce(&Cpu, &RunOptio
     let (outcome, cut_short) = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
         let watcher = scope.spawn(|| supervise(given, &watch, ended));
-        let outcome = given.engine.with_cpu(given.threads, |cpu| cpu.install(|| work(cpu, &options)));
+        // A caller on a rayon thread would start its other tasks while it waited for ours, until its stack ran out.
+        let outcome =
+            scope.spawn(|| given.engine.with_cpu(given.threads, |cpu| cpu.install(|| work(cpu, &options)))).join();
         drop(running);
+        let outcome = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         (outcome, watcher.join().ok().flatten())
     });
     match (outcome, cut_short.zip(given.time)) {

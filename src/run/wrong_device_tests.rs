@@ -141,7 +141,8 @@ fn a_small_fault_in_any_stage_is_found() {
         ..Width::default()
     };
     let of_width = |width: Width, gpu: &Gpu| inspect(width.resolve(&options), gpu);
-    let faults: [(&dyn Fn(&Gpu) -> Option<Result<()>>, &str, &str); 6] = [
+    type Inspect<'a> = &'a dyn Fn(&Gpu) -> Option<Result<()>>;
+    let faults: [(Inspect<'_>, &str, &str); 6] = [
         (&|gpu| inspect(Tail::default().resolve(&options), gpu), "(bits - FLOORS) >>", "(bits - FLOORS + 200000u) >>"),
         (
             &|gpu| inspect(Tail { down_to: Some(1e-30), ..Tail::default() }.resolve(&options), gpu),
@@ -153,8 +154,8 @@ fn a_small_fault_in_any_stage_is_found() {
         (&|gpu| of_width(Width { stat: Stat::Output, ..Width::default() }, gpu), RELU[0], RELU[1]),
         (
             &|gpu| inspect(small_ridge().resolve(&options), gpu),
-            "const WEIGHT_SCALE = 1e0f",
-            "const WEIGHT_SCALE = 1.01f",
+            RELU[0],
+            "fn_relu(x: f32) -> f32 { return 1.05 * max(x, 0.0)",
         ),
     ];
     for (inspect, right, wrong) in faults {
@@ -228,7 +229,7 @@ fn a_sound_gpu_passes_on_a_jump_and_on_nearly_constant_features() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn a_sound_gpu_passes_on_any_activation_at_any_scale() {
+fn sweep_a_sound_gpu_passes_on_any_activation_at_any_scale() {
     let usual = ["relu", "tanh", "gelu", "sigmoid", "softplus", "x", "x^2", "x^5", "x^16", "sin", "exp(x)", "hardtanh"];
     let awkward = ["sign", "step(x-3)", "relu(x-4)", "1-cos(x)", "x+0.01*tanh(x)", "sin(20*x)", "1e-9*abs(x)", "x^0"];
     assert_no_false_alarm(&[&usual[..], &awkward].concat(), &[1e-3, 1.0, 30.0], 3);

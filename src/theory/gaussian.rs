@@ -127,6 +127,16 @@ pub fn pair_mean(phi: &Activation, pair: Pair, aim: f64, f: impl Fn(f64) -> f64)
     .value
 }
 
+/// E f(φ(X), φ(Y)) for X = `std`·u and Y = `slope`·u + `spread`·z, which can be closer than a correlation can show.
+pub fn joint_mean(phi: &Activation, std: f64, [slope, spread]: [f64; 2], aim: f64, f: impl Fn(f64, f64) -> f64) -> f64 {
+    let all_marks = marks(phi, 0.0, std, FARTHEST).chain(inner_marks(phi, slope, spread, slope.abs() > 2.0 * std));
+    mean(all_marks, aim, |u| {
+        let first = phi.eval(std * u);
+        smoothed(phi, slope * u, spread, 0.1 * aim, |second| f(first, second))
+    })
+    .value
+}
+
 /// E φ(X)φ(Y) for one Y of deviation `inner`, and an X of each of some like deviations, all with one correlation.
 ///
 /// The inner integral E(φ(Y) | X) is most of the cost and is the same for all. So they share their

@@ -12,10 +12,10 @@ use super::level_sets::{LevelSets, REACH};
 use super::plane::Plane;
 use crate::math::quadrature::{Integral, ln_integrate};
 use crate::math::special::{ln_add, ln_complement};
-use crate::math::{bisect, largest, sorted};
+use crate::math::{bisect, largest, linspace, sorted};
 use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
-use crate::model::growth::Certainty;
+use crate::model::growth::{Certainty, Growth};
 use crate::model::pair::Pair;
 
 /// The relative error of a probability that is given as exact.
@@ -63,13 +63,32 @@ impl<'a> Law<'a> {
     /// A scale s below which E exp(|V / s|^α) diverges, as φ's leading terms show; else 0.
     pub fn critical_scale(&self, alpha: f64) -> f64 {
         let (degree, Pair { std, rho }) = (2.0 / (self.factors * alpha), self.pair);
-        let [right, left] = self.phi.growths().map(|side| {
-            let plain = side.certainty == Certainty::Exact && side.rate == 0.0 && side.logs == 0.0;
-            if plain && (side.degree - degree).abs() < 1e-12 { side.factor.abs() } else { 0.0 }
-        });
+        let [right, left] = [1.0, -1.0].map(|direction| self.leading_factor(direction, degree));
         // In each quadrant, |XY| has an exponential tail.
         let quadrants = [(right.max(left).powi(2), 1.0 + rho), (right * left, 1.0 - rho)];
         largest(quadrants.map(|(gain, mean)| gain * (std[0] * std[1] * mean).powf(degree))).powf(self.factors / 2.0)
+    }
+
+    /// The c for which |φ(x)| keeps coming back to c·|x|^`degree` in one direction, or 0.
+    fn leading_factor(&self, direction: f64, degree: f64) -> f64 {
+        let side = Growth::of(self.phi.expr(), direction);
+        let is_power = side.rate == 0.0 && side.logs == 0.0 && (side.degree - degree).abs() < 1e-12;
+        match side.certainty {
+            Certainty::Exact if is_power => side.factor.abs(),
+            // The envelope's own factor is only a bound, so the peaks are looked at.
+            Certainty::Envelope if is_power => {
+                let far =
+                    linspace(1e7, 1e7 + 100.0, 20_001).map(|x| self.phi.eval(direction * x).abs() / x.powf(degree));
+                Some(largest(far)).filter(|&seen| seen < 0.9999 * side.factor.abs()).unwrap_or(side.factor.abs())
+            }
+            _ => 0.0,
+        }
+    }
+
+    /// The summand at two independent standard normals, if it turns so often that its law is slow to follow.
+    pub fn winding_summand(&self) -> Option<impl Fn(f64, f64) -> f64 + Sync> {
+        let winds = matches!(&self.form, Form::Plane(plane) if plane.turns() > 12);
+        winds.then_some(|u, v| self.pair.summand(self.phi, u, v))
     }
 
     /// The smallest ln P at which this law is accurate.

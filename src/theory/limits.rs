@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::close_pairs::{self, Close, angle_of};
 use super::kernel::{closed_form, energy, require_moments};
 use super::kernel_matrix::{Point, Tile};
 use crate::error::{Result, require};
@@ -101,6 +102,7 @@ pub fn matrices(
     let (is_square, columns, deepest) = (columns.is_none(), columns.unwrap_or(rows), depths[depths.len() - 1]);
     let all = trajectories(net, &[&rows.stds[..], &columns.stds].concat(), deepest, watch)?;
     let (of_rows, of_columns) = all.split_at(rows.stds.len());
+    let thresholds = close_pairs::thresholds(net, &all);
     let side = if deepest == 1 && closed_form(&net.phi).is_none() { ONE_LAYER_TILE_SIDE } else { TILE_SIDE };
     let spans = |len: usize| (0..len).step_by(side).map(move |start| start..len.min(start + side));
     let (stride, mut found) = (of_columns.len(), Vec::new());
@@ -110,7 +112,9 @@ pub fn matrices(
             let covariances = rows.covariances(down.clone(), columns, across.clone(), watch)?;
             let (ends, symmetric) =
                 ([&of_rows[down.clone()], &of_columns[across.clone()]], is_square && down == across);
-            let mut recursion = Recursion::new(net, ends, covariances, symmetric);
+            let first_angle = |i: usize, j: usize| rows.angle(down.start + i, columns, across.start + j);
+            let following = Some(Following { thresholds: &thresholds, first_angle: &first_angle, pairs: Vec::new() });
+            let mut recursion = Recursion { following, ..Recursion::new(net, ends, covariances, symmetric) };
             for (&depth, matrix) in depths.iter().zip(&mut found) {
                 let tile = recursion.advance_to(depth, watch)?;
                 place(tile, [down.clone(), across.clone()], is_square, matrix, stride);
@@ -156,6 +160,15 @@ fn update(values: &mut [f64], [first, second]: [&[f64]; 2], new: impl Fn(f64, [f
     );
 }
 
+/// The pairs of a tile that are too close for their covariances to serve.
+struct Following<'a> {
+    thresholds: &'a [f64],
+    /// Between a row and a column, at the first layer.
+    first_angle: &'a (dyn Fn(usize, usize) -> f64 + Sync),
+    /// By rising place, with their angles at the layer that is next.
+    pairs: Vec<Close>,
+}
+
 /// One tile on its way through the layers.
 struct Recursion<'a> {
     net: &'a Architecture,
@@ -163,6 +176,7 @@ struct Recursion<'a> {
     trajectories: [&'a [Trajectory]; 2],
     symmetric: bool,
     resolution: f64,
+    following: Option<Following<'a>>,
     layers_done: usize,
     covariances: Vec<f64>,
     kernels: Vec<f64>,
@@ -180,6 +194,7 @@ impl<'a> Recursion<'a> {
             trajectories,
             symmetric,
             resolution: 0.0,
+            following: None,
             layers_done: 0,
             covariances,
             kernels,
@@ -196,10 +211,45 @@ impl<'a> Recursion<'a> {
         Ok(if self.net.slope.is_some() { &self.tangents } else { &self.kernels })
     }
 
+    fn stds(&self, place: usize, layer: usize) -> [f64; 2] {
+        let [rows, columns] = self.trajectories;
+        [&rows[place / columns.len()], &columns[place % columns.len()]].map(|layers| layers[layer].std)
+    }
+
+    /// Finds the pairs that are close after a layer whose kernels are done, and their angles there.
+    fn follow_close_pairs(&mut self, layer: usize, watch: &Watch) -> Result<()> {
+        let Some(mut following) = self.following.take() else { return Ok(()) };
+        let (threshold, stride) = (following.thresholds[layer], self.trajectories[1].len());
+        let close = |place: usize| {
+            let (i, j) = (place / stride, place % stride);
+            let next = Pair::from_stds(self.stds(place, layer + 1), self.net.next_covariance(self.kernels[place]));
+            let pair = Pair::from_stds(self.stds(place, layer), self.covariances[place]);
+            let is_wanted = (!self.symmetric || j < i) && !pair.std.contains(&0.0);
+            (is_wanted && 1.0 - next.rho.abs() < threshold).then(|| {
+                let angle = match following.pairs.binary_search_by_key(&place, |known| known.place) {
+                    Ok(at) => following.pairs[at].angle,
+                    Err(_) if layer == 0 && 1.0 - pair.rho.abs() < 1e-6 => (following.first_angle)(i, j),
+                    Err(_) => angle_of(pair),
+                };
+                Close { place, stds: pair.std, angle, signs: [pair.rho.signum(), next.rho.signum()] }
+            })
+        };
+        let places = 0..if threshold > 0.0 { self.kernels.len() } else { 0 };
+        following.pairs = places.into_par_iter().filter_map(close).collect();
+        close_pairs::advance(self.net, &mut following.pairs, watch)?;
+        self.following = Some(following);
+        Ok(())
+    }
+
     fn add_layer(&mut self, watch: &Watch) -> Result<()> {
         let (net, layer) = (self.net, self.layers_done);
         if layer > 0 {
+            self.follow_close_pairs(layer - 1, watch)?;
             update(&mut self.covariances, [&self.kernels; 2], |_, [kernel, _]| net.next_covariance(kernel));
+            for &Close { place, angle, signs, .. } in self.following.iter().flat_map(|following| &following.pairs) {
+                let [a, b] = self.stds(place, layer);
+                self.covariances[place] = signs[1] * a * b * angle.cos();
+            }
         }
         if self.resolution > 0.0 {
             let pair = Pair::from_stds(self.trajectories.map(|of_side| of_side[0][layer].std), self.covariances[0]);

@@ -1,6 +1,7 @@
 //! Exact answers, with no sampling.
 
 pub mod bounds;
+mod close_pairs;
 pub mod convolution;
 pub mod gaussian;
 pub mod hermite;

@@ -3,7 +3,7 @@
 //! A finite norm means that P(|V − centre| > t) ≤ 2 exp(−(t/s)^α). See Vershynin, *High-Dimensional
 //! Probability*, section 2.7.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, TAU};
 
 use rayon::prelude::*;
 
@@ -20,6 +20,11 @@ use crate::watch::Phase;
 pub fn norm(law: &Law<'_>, centre: f64, alpha: f64, phase: &Phase<'_>) -> Option<f64> {
     if law.is_bounded() {
         return bounded_norm(law, centre, alpha, phase);
+    }
+    if let Some(summand) = law.winding_summand() {
+        return phase.if_time(|| {
+            norm_on_grid(|u, v| (summand(u, v) - centre).abs().powf(alpha), alpha, law.critical_scale(alpha))
+        })?;
     }
     let top = phase.if_time(|| law.quantile(centre, law.depth()))?.powf(alpha);
     if top.powf(alpha.recip()) <= 1e-12 * centre.abs() + 1e-290 {
@@ -88,6 +93,40 @@ impl Panel {
         let middle = 0.5 * (low + high);
         [[low, middle], [middle, high]]
     }
+}
+
+/// By the trapezoid rule over the two normals, of which `power` gives w. A summand that oscillates has a corner in its
+/// survival for each pair of its turns, and the rule needs none of them. The norm is `least` or more.
+fn norm_on_grid(power: impl Fn(f64, f64) -> f64 + Sync, alpha: f64, least: f64) -> Option<f64> {
+    const REACH: f64 = 40.0;
+    /// Fine enough for a peak that far out. Near the middle every node counts, and further out only peaks do.
+    const STEP: f64 = 0.04;
+    const BULK: f64 = 7.0;
+    let line = Vec::from_iter(linspace(-REACH, REACH, (2.0 * REACH / STEP) as usize + 1));
+    let most_rate = least.powf(-alpha);
+    let row = |&u: &f64| {
+        let inside = line.iter().map(|&v| (v, 0.5 * (u * u + v * v))).filter(|&(_, fall)| fall < 0.5 * REACH * REACH);
+        let nodes = inside.map(|(v, fall)| (power(u, v), fall));
+        Vec::from_iter(nodes.filter(|&(w, fall)| fall < 0.5 * BULK * BULK || w * most_rate > fall - 20.0))
+    };
+    let nodes: Vec<(f64, f64)> = line.par_iter().flat_map_iter(row).collect();
+    let mean_beyond = |rate: f64, radius: f64| {
+        let terms = nodes.par_chunks(1 << 14).map(|nodes| {
+            nodes
+                .iter()
+                .filter(|(_, fall)| *fall >= 0.5 * radius * radius)
+                .map(|(w, fall)| (rate * w - fall).exp())
+                .sum::<f64>()
+        });
+        terms.collect::<Vec<f64>>().iter().sum::<f64>() * STEP * STEP / TAU
+    };
+    // At the least scale the peaks add as 1/r², and those beyond the grid as much as those in its outer half.
+    if most_rate.is_finite() && mean_beyond(most_rate, 0.0) + mean_beyond(most_rate, 0.5 * REACH) <= 2.0 {
+        return Some(least);
+    }
+    let ln_rate = bisect(-60.0, most_rate.ln().min(60.0), 32, |ln_rate| mean_beyond(ln_rate.exp(), 0.0) <= 2.0);
+    let is_settled = mean_beyond(ln_rate.exp(), 0.8 * REACH) < 1e-4 || ln_rate > most_rate.ln() - 2e-3;
+    is_settled.then(|| (-ln_rate / alpha).exp())
 }
 
 /// Straight from the definition, since a bounded V has no tail to follow.
@@ -166,6 +205,20 @@ mod tests {
         let term = |x: f64| ((x * x.sin() / scale).powi(2) - 0.5 * x * x).exp();
         let mean = 1e-3 * linspace(-60.0, 60.0, 120_001).map(term).sum::<f64>() / std::f64::consts::TAU.sqrt();
         assert_close(mean, 2.0, 2e-3, "E exp");
+    }
+
+    #[test]
+    fn a_summand_that_oscillates_has_the_norm_of_its_definition() {
+        // At X = Y = π/2 + kπ the summand is X², and the density exp(−X²/(1 + ρ)), so no smaller scale has a mean.
+        let phi = Activation::built_in("x*sin(x)");
+        assert_eq!(norm(&Law::of_summand(&phi, Pair::unit(0.5)).unwrap(), 0.0, 1.0), Some(1.5));
+        // Far from the summand's mean, the bulk decides.
+        let pair = Pair::unit(-0.3);
+        let scale = norm(&Law::of_summand(&phi, pair).unwrap(), -2.0, 1.0).unwrap();
+        let grid = || linspace(-12.0, 12.0, 1601);
+        let term = |u: f64, v: f64| ((pair.summand(&phi, u, v) + 2.0).abs() / scale - 0.5 * (u * u + v * v)).exp();
+        let sum: f64 = grid().flat_map(|u| grid().map(move |v| term(u, v))).sum();
+        assert_close(0.015 * 0.015 * sum / TAU, 2.0, 2e-5, "E exp");
     }
 
     #[test]

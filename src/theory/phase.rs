@@ -81,7 +81,20 @@ fn fixed_point(phi: &Activation, sigma: f64, bias: f64) -> Option<f64> {
     is_falling.then(|| if vanishes { 0.0 } else { bisect(variance, 0.0, 200, falls) })
 }
 
-/// The σ at which χ = 1, or the reason that there is none.
+/// The σ at which χ = 1, or a refusal that names a bias at which there is one.
+pub fn require_critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
+    critical_sigma(phi, bias).map_err(|refusal| {
+        let mut biases = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0, 5.0];
+        biases.sort_by(|a: &f64, b: &f64| (a - bias).abs().total_cmp(&(b - bias).abs()));
+        let remedy = match biases.into_iter().find_map(|other| Some((other, critical_sigma(phi, other).ok()?))) {
+            Some((other, sigma)) => format!("{BIAS} {other} has one, {sigma:.4}"),
+            None => format!("no bias from 0 to 5 has one either, so give {SIGMA} a number"),
+        };
+        bad_input!("{}; {remedy}", refusal.marked())
+    })
+}
+
+/// The same, with only the reason that there is none.
 ///
 /// Each q is critical for σ² = 1 / E φ′² and σ_b² = q − E φ² / E φ′², so the second is solved for q.
 pub fn critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
@@ -141,6 +154,15 @@ mod tests {
             [("sign", "jumps"), ("gelu", "moves away"), ("softplus", "no fixed point"), ("x^2", "no fixed")]
         {
             assert!(critical(name, 0.0).unwrap_err().to_string().contains(cause), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_a_bias_that_works() {
+        for phi in ["gelu", "silu", "mish"].map(Activation::built_in) {
+            let refusal = require_critical_sigma(&phi, 0.0).unwrap_err().with_flags().to_string();
+            let bias: f64 = refusal.rsplit_once("--bias ").unwrap().1.split(' ').next().unwrap().parse().unwrap();
+            assert_eq!(Settled::new(&phi, critical_sigma(&phi, bias).unwrap(), bias).phase(), Some("critical"));
         }
     }
 

@@ -51,6 +51,11 @@ impl<'a> Plane<'a> {
         Some(plane)
     }
 
+    /// How often φ(X) turns.
+    pub fn turns(&self) -> usize {
+        self.outer.turning_points().count()
+    }
+
     /// Edges at widening steps around a place on the ridge, which Y's small spread blurs.
     fn graded(&self, u: f64) -> impl Iterator<Item = f64> + use<> {
         let steps =

@@ -16,7 +16,7 @@ use crate::model::function::Function;
 const MOST_SPREAD: f64 = 1e3;
 
 /// An intercept and a slope.
-type Line = [f64; 2];
+pub type Line = [f64; 2];
 
 pub struct Polyline {
     /// Rising.
@@ -87,6 +87,11 @@ impl Polyline {
         let knots = sorted(spans(&both).filter_map(crossing).chain(both.iter().copied()));
         let line = |x: f64| combine(self.line_at(x), other.line_at(x), gap_at(x)[0] + gap_at(x)[1] * x > 0.0);
         Self { lines: spans(&knots).map(inside).map(line).collect(), knots }
+    }
+
+    /// The knots, and the lines before, between and after them.
+    pub fn into_pieces(self) -> (Vec<f64>, Vec<Line>) {
+        (self.knots, self.lines)
     }
 
     /// Whether [`Self::mean`] keeps its digits at this spread.

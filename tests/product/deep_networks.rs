@@ -280,3 +280,73 @@ fn a_tolerance_on_many_points_is_for_all_of_them_and_any_time_gives_a_bracket() 
     }
     assert_eq!(report["results"][0]["ladder"], whole["results"][0]["ladder"]);
 }
+
+fn on_the_circle(angles: &[f64]) -> Option<widetail::Input> {
+    points(&angles.iter().map(|angle| [angle.cos(), angle.sin()]).collect::<Vec<_>>())
+}
+
+#[test]
+fn an_entry_of_close_points_does_not_depend_on_the_others() {
+    let others = (0..10).map(|at| 0.001 * 1500f64.powf(f64::from(at) / 9.0));
+    let crowd = (1..300).map(|at| 1e-4 * f64::from(at * at).sqrt());
+    let all = [vec![], others.collect(), crowd.collect()].map(|rest: Vec<f64>| [vec![0.0, 1e-6], rest].concat());
+    for (name, sigma, bias, kind) in [
+        ("tanh", 3.0, 0.0, KernelKind::Nngp),
+        ("hardtanh", 3.0, 0.1, KernelKind::Ntk),
+        ("hardtanh", 0.9, 0.5, KernelKind::Ntk),
+    ] {
+        let mut kernel = Kernel::default();
+        (kernel.activations, kernel.depths, kernel.kernel) = (activations(&[name]), vec![30], kind);
+        (kernel.layer.sigma, kernel.layer.bias) = (Some(sigma), bias);
+        let [alone, among_few, among_many] = all.each_ref().map(|angles| {
+            kernel.layer.inputs = on_the_circle(angles);
+            kernel.run(&RunOptions::default()).unwrap().matrix("kernel").unwrap()[1]
+        });
+        [among_few, among_many].into_iter().for_each(|entry| assert_close(entry / alone, 1.0, 2e-7, (name, sigma)));
+        assert!(name != "tanh" || (alone - 0.70055).abs() < 1e-5, "{alone}");
+    }
+}
+
+/// For erf on unit vectors, a layer's angle follows from a difference of two arcsines, which has a form that cancels nothing.
+#[test]
+fn tiny_angles_grow_as_the_closed_form_of_erf_says() {
+    let (sigma, depth) = (4.0f64, 45);
+    let entry = |angle: f64| {
+        let (mut variance, mut gap, mut entry) = (sigma * sigma, 2.0 * (0.5 * angle).sin().powi(2), 0.0);
+        for _ in 0..depth {
+            let (a, b) =
+                (2.0 * variance / (1.0 + 2.0 * variance), 2.0 * variance * (1.0 - gap) / (1.0 + 2.0 * variance));
+            let fall = (a * gap * (a + b) / (a * (1.0 - b * b).sqrt() + b * (1.0 - a * a).sqrt())).asin();
+            entry = std::f64::consts::FRAC_2_PI * (a.asin() - fall);
+            (variance, gap) = (sigma * sigma * std::f64::consts::FRAC_2_PI * a.asin(), fall / a.asin());
+        }
+        entry
+    };
+    let angles = [0.0f64, 1e-12, 1e-9, 1e-7, 1e-5, 0.0];
+    // The second form hides the closed one, and so is integrated.
+    for name in ["erf", "erf+0*tanh"] {
+        let mut kernel = Kernel::default();
+        (kernel.activations, kernel.depths, kernel.layer.sigma) = (activations(&[name]), vec![depth], Some(sigma));
+        // The last point is the first turned round.
+        kernel.layer.inputs = points(&std::array::from_fn::<_, 6, _>(|at| {
+            [if at == 5 { -1.0 } else { angles[at].cos() }, angles[at].sin()]
+        }));
+        let report = kernel.run(&RunOptions::default()).unwrap();
+        for (at, &angle) in angles.iter().enumerate() {
+            let expected = if at == 5 { -entry(0.0) } else { entry(angle) };
+            assert_close(report.matrix("kernel").unwrap()[at], expected, 1e-7, (name, at));
+        }
+    }
+}
+
+#[test]
+fn a_pair_that_f32_cannot_tell_apart_gets_no_numbers() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pair.csv", "1.0,0.0\n1.0,1e-8\n");
+    let network = "-a tanh --sigma 3 --depth 2,80 --inputs pair.csv";
+    let report = sandbox.json(&format!("width {network} --widths 200 --trials 200"));
+    assert!(report["results"][0]["mean"].is_f64() && report["results"][1]["mean"].is_null());
+    assert!(report["results"][1]["overflow"].as_str().unwrap().contains("closer than f32 can follow"));
+    let report = sandbox.json(&format!("kernel {network} --width 200"));
+    assert!(report["results"][0]["deviation_max"].is_f64() && report["results"][1]["deviation_max"].is_null());
+}

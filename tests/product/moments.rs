@@ -78,7 +78,7 @@ fn every_interval_on_a_grid_of_depths_and_widths_covers() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn every_interval_covers_for_other_activations_statistics_and_trials() {
+fn sweep_every_interval_covers_for_other_activations_statistics_and_trials() {
     let (depths, widths) = ([1, 2, 4, 10, 30], [4, 16, 64, 256]);
     let mut tangent = network("tanh", 2.0, Stat::Entry, &depths, &widths);
     tangent.kernel = KernelKind::Ntk;
@@ -99,10 +99,10 @@ fn every_interval_covers_for_other_activations_statistics_and_trials() {
 fn a_narrow_deep_network_gets_exact_moments_or_lower_bounds() {
     let (sandbox, line) = (Sandbox::new(), "width --sigma critical --depth 100 --widths 16 --trials 2e4 --backend cpu");
     let report = sandbox.json(&format!("{line} --rho 1"));
-    // E R = 1, and E R² = (1 + 5/N)^L. The mean size is from 4e6 draws of min(R, 1), whose error is 1e-4.
+    // E R = 1, and E R² = (1 + 5/N)^L. E |R − 1| = 2 − 2 E min(R, 1) is from 4e6 products of χ² variables, to 6e-5.
     let spread = ((21.0f64 / 16.0).powi(100) - 1.0).sqrt();
     for (field, exact, tolerance) in
-        [("shift", 0.0, 0.0), ("mean", 1.9887, 5e-4), ("rms", spread, 1e-2), ("spread", spread, 1e-2)]
+        [("shift", 0.0, 0.0), ("mean", 1.99135, 3e-4), ("rms", spread, 1e-2), ("spread", spread, 1e-2)]
     {
         assert_close(report["results"][0][field].as_f64().unwrap(), exact, tolerance, field);
         assert_eq!(report["results"][0][format!("{field}_se")], 0.0);

@@ -45,7 +45,11 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
                 stop.store(true, Ordering::Relaxed);
             }
         });
-        assert!(matches!(job(&options), Err(Error::Interrupted)));
+        match job(&options) {
+            // A search has a bracket to report at any time.
+            Ok(report) => assert!(word == "pilot" && report.interrupted),
+            Err(error) => assert!(word != "pilot" && matches!(error, Error::Interrupted)),
+        }
         let (phase, share) = told.lock().unwrap().take().unwrap();
         assert!((0.0..=1.0).contains(&share), "{phase}");
     }

@@ -279,3 +279,20 @@ fn fashion_mnist_gives_its_known_errors() {
         assert_close(result.get("test_mean"), expected, 4.0 * result.get("test_se").hypot(0.005), result.text("model"));
     }
 }
+
+#[test]
+fn a_fit_that_overflows_costs_only_its_own_result() {
+    let sandbox = Sandbox::new();
+    let rows =
+        (0..60).map(|row| format!("{},{}\n", if row == 7 { 1e9 } else { f64::from(row).sin() }, f64::from(row).cos()));
+    sandbox.write("outlier.csv", rows.collect::<String>());
+    let line =
+        "ridge -a relu -a x^12 --inputs outlier.csv --label-column 1 --train 20 --features 9 --model rfm --trials 3";
+    let report = sandbox.json(line);
+    assert!(report["results"][0]["test_mean"].is_f64() && report["results"][0]["overflow"].is_null());
+    assert!(
+        report["results"][1]["test_mean"].is_null()
+            && report["warnings"].to_string().contains("x^12, rfm: a fit overflowed")
+    );
+    sandbox.refuses(&line.replace("-a relu ", ""), 1, "a fit overflowed");
+}

@@ -7,13 +7,14 @@ mod samples;
 
 use serde_json::{Value, json};
 
-use super::hidden::{Hidden, strayed};
+use super::hidden::{Hidden, is_pair, strayed, unresolved_refusal};
 use super::layer::{Layer, Lists, Network, Variant};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
 use crate::command::perform;
 use crate::error::{Error, Result, require};
+use crate::math::largest;
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
 use crate::model::network::KernelKind;
@@ -192,10 +193,12 @@ impl Kernel {
             let limits = found.iter().filter(|found| found.overflow.is_none()).map(|found| &found.limit[..]);
             let drawn = drawing.draw(limits.collect(), trials, devices)?;
             for (found, kernels) in found.iter_mut().filter(|found| found.overflow.is_none()).zip(drawn) {
-                match kernels.iter().all(|entry| entry.is_finite()) {
-                    true => found.drawn = Some((width, kernels)),
-                    false => found.overflow = Some(strayed(found.phi)),
-                }
+                let size = largest(found.limit.iter().copied());
+                let unresolved =
+                    unresolved_refusal(found.unresolved, size, width).filter(|_| is_pair(layer, layer.rows));
+                found.overflow =
+                    kernels.iter().any(|entry| !entry.is_finite()).then(|| strayed(found.phi)).or(unresolved);
+                found.drawn = found.overflow.is_none().then_some((width, kernels));
             }
         }
         Ok(found)

@@ -12,7 +12,7 @@ use crate::rng::draws::{Precision, WeightLaw};
 use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::setting::{BIAS, DIM, INPUTS, RHO, ROWS, SAMPLER, SIGMA};
-use crate::theory::phase::critical_sigma;
+use crate::theory::phase::require_critical_sigma;
 pub use network::{Network, Varied};
 
 /// The most settings of ρ and σ in one run.
@@ -90,7 +90,7 @@ impl Layer {
         let mut scales: Vec<(f64, Vec<Activation>)> =
             sigmas.iter().map(|&sigma| (sigma, activations.to_vec())).collect();
         for phi in activations.iter().filter(|_| self.critical) {
-            let sigma = critical_sigma(phi, self.bias)?;
+            let sigma = require_critical_sigma(phi, self.bias)?;
             if !sigmas.contains(&sigma) {
                 match scales.last_mut().filter(|(last, _)| *last == sigma) {
                     Some((_, sharing)) => sharing.push(phi.clone()),

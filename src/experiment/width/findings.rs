@@ -12,7 +12,7 @@ use super::moments::{self, CellNeeds};
 use super::plan::{Channel, Plan};
 use super::results::{Regimes, Setup, WidthResult};
 use super::settings::{Settings, Stat, View};
-use crate::experiment::hidden::strayed;
+use crate::experiment::hidden::{is_pair, strayed, unresolved_refusal};
 use crate::experiment::sweep::Axes;
 use crate::model::activation::Activation;
 use crate::report::summary::{Column, Moment};
@@ -37,8 +37,8 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         let laws = channel.overflow.is_none().then(|| EntryLaws::new(settings, plan, at, down_to, phase)).flatten();
         let resolution = Resolution::new(settings, plan, at);
         let at_width = |((&width, cell), heaviness): ((&usize, &Cell), &Vec<Heaviness>)| {
-            if channel.overflow.is_some() || cell.overflowed > 0 {
-                return overflowed(settings, plan, at, width, cell);
+            if let Some(lost) = lost_cell(settings, plan, at, width, cell) {
+                return lost;
             }
             let needs = CellNeeds::new(settings, plan, at, heaviness.get(nth_depth).copied(), width, cell.sizes.count);
             let (curves, law) = (resolution.curves(cell, width), laws.as_ref().and_then(|laws| laws.at(width, phase)));
@@ -84,15 +84,25 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
     Findings { notes, warnings, ..presented(std::slice::from_ref(settings), view, all) }
 }
 
-/// A cell that has no numbers, with its warning.
-fn overflowed(settings: &Settings, plan: &Plan, at: usize, width: usize, cell: &Cell) -> (WidthResult, Vec<String>) {
-    let (cause, place) = match &plan.channels[at].overflow {
+/// The result and the warning of a cell that f32 or f64 cannot hold.
+fn lost_cell(
+    settings: &Settings,
+    plan: &Plan,
+    at: usize,
+    width: usize,
+    cell: &Cell,
+) -> Option<(WidthResult, Vec<String>)> {
+    let channel = &plan.channels[at];
+    let of_pair = channel.deep.as_ref().filter(|_| is_pair(&settings.layer, settings.rows().len()));
+    let unresolved = || unresolved_refusal(of_pair?.unresolved, channel.entry_size(settings), width);
+    let at_width = (cell.overflowed > 0).then(|| strayed(settings.channels()[at].0)).or_else(unresolved);
+    let (cause, place) = match &channel.overflow {
         Some(cause) => (cause.clone(), String::new()),
-        None => (strayed(settings.channels()[at].0).with_flags().to_string(), format!(", N = {width}")),
+        None => (at_width?.with_flags().to_string(), format!(", N = {width}")),
     };
     let warning = format!("{}{place} has no result: {cause}", settings.name(at));
     let blank = WidthResult::blank(settings, plan, at, width);
-    (WidthResult { trials: cell.trials(), overflow: Some(cause), ..blank }, vec![warning])
+    Some((WidthResult { trials: cell.trials(), overflow: Some(cause), ..blank }, vec![warning]))
 }
 
 /// What the numbers are of, where a reader could take them for something else.

@@ -141,7 +141,10 @@ impl Measurement<'_> {
             unresolved.iter().map(|t| self.here(&format!("t = {t} is left out: {cause}"))).collect();
         warnings.extend(self.about_variance().map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
         let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
-        warnings.extend(unresolved_warning(unresolved, self.entry_size(), self.width).map(|doubt| self.here(&doubt)));
+        warnings.extend(
+            unresolved_warning(unresolved, self.channel.entry_size(self.settings), self.width)
+                .map(|doubt| self.here(&doubt)),
+        );
 
         let slack = self.blur.slack(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
@@ -167,11 +170,6 @@ impl Measurement<'_> {
         }
         warnings.extend(audit.warnings().filter(|_| !self.is_constant()).map(|warning| self.here(&warning)));
         warnings
-    }
-
-    /// √(KᵢᵢKⱼⱼ) at the plan's pair.
-    fn entry_size(&self) -> f64 {
-        self.channel.size.filter(|_| self.settings.stat == Stat::Entry).unwrap_or(self.channel.kernel)
     }
 
     fn about_variance(&self) -> Option<&'static str> {

@@ -74,6 +74,11 @@ impl Channel {
         self.size.filter(|_| settings.relative).unwrap_or(1.0)
     }
 
+    /// √(KᵢᵢKⱼⱼ) at the plan's pair.
+    pub fn entry_size(&self, settings: &Settings) -> f64 {
+        self.size.filter(|_| settings.stat == Stat::Entry).unwrap_or(self.kernel)
+    }
+
     /// The places among some rising widths at which it is measured.
     pub fn places_in(&self, widths: &[usize]) -> Range<usize> {
         if self.overflow.is_some() {

@@ -81,7 +81,7 @@ pub struct WidthResult {
     /// The network, and what deviations are measured by.
     #[serde(flatten)]
     pub setup: Setup,
-    /// Why it has no numbers, if its networks overflow.
+    /// Why it has no numbers, if f32 cannot hold its networks, or f64 their limit.
     pub overflow: Option<String>,
 }
 

@@ -1,11 +1,13 @@
 //! One layer's limiting kernel on a tile of many points by many points.
 
 mod arcs;
-mod patches;
+pub mod patches;
+mod price;
 mod series;
 
 use rayon::prelude::*;
 
+use super::gaussian::kernels_beside;
 use super::kernel::closed_form;
 use crate::error::Result;
 use crate::math::largest;
@@ -15,11 +17,14 @@ use crate::model::pair::Pair;
 use crate::watch::Watch;
 use arcs::Arc;
 use patches::Wanted;
+use price::Straight;
 use series::{expansions, orders_needed};
 
 /// The estimated error allowed in an entry, as a share of itself, or where its integrand changes
 /// sign, of what cancels. It leaves a margin on the 1e-8 that is promised.
 const TOLERANCE: f64 = 1e-9;
+/// The quadratures' own tolerance.
+pub const AIM: f64 = 0.3 * TOLERANCE;
 const MOST_ORDERS: usize = 4096;
 
 /// One point's pre-activation.
@@ -45,6 +50,13 @@ pub fn method(net: &Architecture) -> &'static str {
     if is_closed { "closed form" } else { "Hermite series and quadrature" }
 }
 
+/// The logarithms of the lesser standard deviation and of the greater over it, and the angle. Where φ has a kink, K has
+/// a crease along equal scales, which these coordinates keep on the edge of a box.
+fn position(pair: Pair) -> [f64; 3] {
+    let [a, b] = pair.std.map(|std| std.max(f64::MIN_POSITIVE).ln());
+    [a.min(b), (a - b).abs(), pair.rho.acos()]
+}
+
 impl Tile<'_> {
     fn pair(&self, i: usize, j: usize) -> Pair {
         Pair::from_stds([self.rows[i].std, self.columns[j].std], self.covariances[i * self.columns.len() + j])
@@ -66,15 +78,26 @@ impl Tile<'_> {
         let of_rows = expansions(phi, self.rows, orders, watch)?;
         let own = (!self.symmetric).then(|| expansions(phi, self.columns, orders, watch)).transpose()?;
         let of_columns = own.as_ref().unwrap_or(&of_rows);
-        self.fill(phi, out, watch, |i, j, pair| of_rows[i].entry(&of_columns[j], pair.rho).unwrap_or(f64::NAN))?;
+        let straight = Straight::new(phi);
+        self.fill(phi, out, watch, |i, j, pair| {
+            let closed = straight.as_ref().and_then(|straight| straight.kernel(pair, false));
+            closed.or_else(|| of_rows[i].entry(&of_columns[j], pair.rho)).unwrap_or(f64::NAN)
+        })?;
 
         let (stride, mut wanted) = (self.columns.len(), Vec::new());
         for (i, row) in out.chunks_exact(stride).enumerate() {
             let open = (0..self.row_len(i)).filter(|&j| row[j].is_nan() && !self.pair(i, j).rho.is_nan());
-            wanted.extend(open.map(|j| Wanted::new(i * stride + j, self.pair(i, j))));
+            wanted.extend(open.map(|j| Wanted::new(i * stride + j, position(self.pair(i, j)))));
         }
         let phase = watch.begin("integrating nearly parallel pairs", wanted.len());
-        patches::fill(phi, &mut wanted, &phase)?;
+        let along = |scale: f64, ratios: &[f64], angle: f64| {
+            let (lesser, greater) = (scale.exp(), Vec::from_iter(ratios.iter().map(|ratio| (scale + ratio).exp())));
+            let closed =
+                |&greater: &f64| straight.as_ref()?.kernel(Pair { std: [lesser, greater], rho: angle.cos() }, true);
+            let closed: Option<Vec<f64>> = greater.iter().map(closed).collect();
+            closed.unwrap_or_else(|| kernels_beside(phi, lesser, &greater, angle.cos(), AIM))
+        };
+        patches::fill(&along, &mut wanted, &phase)?;
         wanted.into_iter().for_each(|entry| out[entry.place] = entry.value);
         Ok(())
     }

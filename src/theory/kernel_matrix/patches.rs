@@ -1,6 +1,6 @@
-//! Entries by quadrature. K is a function of two scales and an angle, so where many pairs lie close
-//! in those three, it is integrated at Chebyshev nodes and interpolated. A patch that does not
-//! converge is halved, until it holds too few pairs to be worth its nodes.
+//! Many values of a costly, smooth function of three numbers, such as K of two scales and an angle. Where many lie
+//! close in those three, it is found at Chebyshev nodes and interpolated. A patch that does not converge is halved,
+//! until it holds too few values to be worth its nodes.
 //! See Trefethen, *Approximation Theory and Approximation Practice*, chapters 3 and 8.
 
 use std::f64::consts::PI;
@@ -13,32 +13,26 @@ use super::TOLERANCE;
 use crate::error::Result;
 use crate::math::lanes::vectorized;
 use crate::math::largest;
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
-use crate::theory::gaussian::kernels_beside;
 use crate::watch::Phase;
 
-/// The quadratures' own tolerance.
-const AIM: f64 = 0.3 * TOLERANCE;
 const MOST_NODES: usize = 16;
 /// At a large scale the angle matters at a small one, so it may need this many however narrow it is.
 const ANGLE_NODES: usize = 12;
+
+/// The function along a line: at one scale, several ratios and one angle. Each varies over a span of about 1.
+pub type Along<'a> = &'a (dyn Fn(f64, &[f64], f64) -> Vec<f64> + Sync);
 
 /// An entry that is wanted.
 pub struct Wanted {
     /// In the matrix.
     pub place: usize,
-    /// The logarithms of the lesser standard deviation and of the greater over it, and the angle. Where φ has
-    /// a kink, K has a crease along equal scales, which these coordinates keep on the edge of a box.
     position: [f64; 3],
-    pair: Pair,
     pub value: f64,
 }
 
 impl Wanted {
-    pub fn new(place: usize, pair: Pair) -> Self {
-        let [a, b] = pair.std.map(|std| std.max(f64::MIN_POSITIVE).ln());
-        Self { place, position: [a.min(b), (a - b).abs(), pair.rho.acos()], pair, value: f64::NAN }
+    pub fn new(place: usize, position: [f64; 3]) -> Self {
+        Self { place, position, value: f64::NAN }
     }
 }
 
@@ -97,12 +91,12 @@ fn digits(at: usize, counts: [usize; 3]) -> [usize; 3] {
 }
 
 impl Patch {
-    fn new(phi: &Activation, axes: [Axis; 3], counts: [usize; 3], phase: &Phase<'_>) -> Result<Self> {
+    fn new(along: Along<'_>, axes: [Axis; 3], counts: [usize; 3], phase: &Phase<'_>) -> Result<Self> {
         let node = |axis: usize, at: usize| axes[axis].node(at, counts[axis]);
         let along_ratios = |at: usize| {
             let (scale, angle) = (node(0, at / counts[2]), node(2, at % counts[2]));
-            let greater: Vec<f64> = (0..counts[1]).map(|ratio| (scale + node(1, ratio)).exp()).collect();
-            phase.advance(0).map(|()| kernels_beside(phi, scale.exp(), &greater, angle.cos(), AIM))
+            let ratios: Vec<f64> = (0..counts[1]).map(|ratio| node(1, ratio)).collect();
+            phase.advance(0).map(|()| along(scale, &ratios, angle))
         };
         let lines = (0..counts[0] * counts[2]).into_par_iter().map(along_ratios).collect::<Result<Vec<Vec<f64>>>>()?;
         let at_node = |[scale, ratio, angle]: [usize; 3]| lines[scale * counts[2] + angle][ratio];
@@ -172,11 +166,11 @@ impl Patch {
 }
 
 /// The nodes that the angle needs, as the lines along it at the box's least and greatest scales show.
-fn angle_nodes(phi: &Activation, axes: [Axis; 3], phase: &Phase<'_>) -> Result<usize> {
+fn angle_nodes(along: Along<'_>, axes: [Axis; 3], phase: &Phase<'_>) -> Result<usize> {
     let mut needed = 1;
     for side in [-1.0, 1.0] {
         let [a, b] = [axes[0], axes[1]].map(|axis| Axis { centre: axis.centre + side * axis.radius, radius: 0.0 });
-        let line = Patch::new(phi, [a, b, axes[2]], [1, 1, ANGLE_NODES], phase)?;
+        let line = Patch::new(along, [a, b, axes[2]], [1, 1, ANGLE_NODES], phase)?;
         let negligible = line.coefficients.iter().rev().take_while(|value| value.abs() <= 0.05 * line.allowed);
         needed = needed.max(ANGLE_NODES - negligible.count());
     }
@@ -185,15 +179,15 @@ fn angle_nodes(phi: &Activation, axes: [Axis; 3], phase: &Phase<'_>) -> Result<u
 }
 
 /// Gives each its value, which is NaN if its quadrature failed. It takes a step of `phase` for each.
-pub fn fill(phi: &Activation, wanted: &mut [Wanted], phase: &Phase<'_>) -> Result<()> {
+pub fn fill(along: Along<'_>, wanted: &mut [Wanted], phase: &Phase<'_>) -> Result<()> {
     let axes = [0, 1, 2].map(|axis| Axis::around(wanted.iter().map(|entry| entry.position[axis])));
     let mut counts =
         [axes[0].usual_nodes(), axes[1].usual_nodes(), if axes[2].radius < 1e-13 { 1 } else { ANGLE_NODES }];
     // A line of nodes along the ratio costs about as much as a few pairs.
     if wanted.len() < 4 * counts[0] * counts[1].min(4) * counts[2] {
         return wanted.par_iter_mut().try_for_each(|entry| {
-            let Pair { std: [a, b], rho } = entry.pair;
-            entry.value = kernels_beside(phi, a.min(b), &[a.max(b)], rho, AIM)[0];
+            let [scale, ratio, angle] = entry.position;
+            entry.value = along(scale, &[ratio], angle)[0];
             phase.advance(1)
         });
     }
@@ -201,9 +195,9 @@ pub fn fill(phi: &Activation, wanted: &mut [Wanted], phase: &Phase<'_>) -> Resul
     let mut cut = widest;
     if axes[widest].radius <= 0.6 {
         if counts[2] > 1 && counts[0] * counts[1] > 4 {
-            counts[2] = angle_nodes(phi, axes, phase)?;
+            counts[2] = angle_nodes(along, axes, phase)?;
         }
-        let patch = Patch::new(phi, axes, counts, phase)?;
+        let patch = Patch::new(along, axes, counts, phase)?;
         if patch.has_converged() {
             return wanted.par_chunks_mut(4096).try_for_each(|entries| {
                 patch.interpolate(entries);
@@ -221,6 +215,6 @@ pub fn fill(phi: &Activation, wanted: &mut [Wanted], phase: &Phase<'_>) -> Resul
         }
     }
     let (lower, upper) = wanted.split_at_mut(below.max(1));
-    fill(phi, lower, phase)?;
-    fill(phi, upper, phase)
+    fill(along, lower, phase)?;
+    fill(along, upper, phase)
 }
