@@ -67,6 +67,7 @@ mod watch;
 pub use backend::adapters::devices;
 pub use backend::{Backend, DeviceInfo};
 pub use data::ReadOptions;
+pub use data::frame::Frame;
 pub use data::table::{Table, Values};
 pub use diagnostics::bench::Bench;
 pub use diagnostics::selftest::selftest;

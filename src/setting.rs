@@ -41,6 +41,8 @@ settings! {
     DIM = "dim",
     DOWN_TO = "down_to",
     DPI = "dpi",
+    DROP_COLUMNS = "drop_columns",
+    ENCODING = "encoding",
     FAILURE = "failure",
     FEATURES = "features",
     FIGURE_SIZE = "figure_size",

@@ -78,9 +78,16 @@ impl Keywords<'_> {
         (read.array, read.header) = (self.text(array)?, self.answer(header)?);
         read.decimal_comma = self.choice("decimal", DECIMAL_MARKS)?;
         read.index_column = if name == "labels" { None } else { self.answer("index_column")? };
+        read.encoding = self.text("encoding")?;
+        if name != "labels" {
+            read.drop_columns = self.each("drop_columns", named::<String>)?;
+            if let Some(Ok(list)) = self.get("drop_columns").map(|value| value.extract::<String>()) {
+                read.drop_columns = list.split(',').map(String::from).collect();
+            }
+        }
         let source = if self.get(name).is_none() && read.array.is_some() { "inputs" } else { name };
         match self.get(source).map(Bound::cast_into::<Table>) {
-            Some(Ok(table)) if read.array.is_none() => Ok(Some(table.borrow_mut().take()?.into())),
+            Some(Ok(table)) if read.array.is_none() => Ok(Some(Input::frame(table.borrow_mut().take()?, read))),
             Some(Err(_)) => Ok(self.path(source)?.map(|path| Input::file(path, read))),
             None if read.array.is_none() => Ok(None),
             _ => Err(refusal(array, format!("it names an array in a file, and `{source}` is not one"))),

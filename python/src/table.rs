@@ -4,13 +4,13 @@ use numpy::{Element, PyReadonlyArray1};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
-use widetail::Values;
+use widetail::{Frame, Values};
 
 use crate::errors::guarded;
 
 /// It can be used once, since a use moves its values.
 #[pyclass(module = "widetail._native")]
-pub struct Table(Option<widetail::Table>);
+pub struct Table(Option<Frame>);
 
 fn gather<T: Element + Copy>(shape: &[usize], pieces: Bound<'_, PyIterator>) -> PyResult<Vec<T>> {
     let mut values = Vec::new();
@@ -25,11 +25,11 @@ fn gather<T: Element + Copy>(shape: &[usize], pieces: Bound<'_, PyIterator>) -> 
 }
 
 impl Table {
-    pub fn take(&mut self) -> PyResult<widetail::Table> {
+    pub fn take(&mut self) -> PyResult<Frame> {
         self.0.take().ok_or_else(|| PyValueError::new_err("this table has been used"))
     }
 
-    fn made(make: impl FnOnce() -> widetail::Result<widetail::Table>) -> PyResult<Self> {
+    fn made(make: impl FnOnce() -> widetail::Result<Frame>) -> PyResult<Self> {
         guarded(make).map(Some).map(Self)
     }
 }
@@ -38,27 +38,22 @@ impl Table {
 impl Table {
     /// `pieces` are contiguous, of one axis and of this `dtype`, and follow each other in row order.
     #[staticmethod]
-    fn from_pieces(py: Python<'_>, shape: Vec<usize>, dtype: &str, pieces: Bound<'_, PyIterator>) -> PyResult<Self> {
+    fn from_pieces(shape: Vec<usize>, dtype: &str, pieces: Bound<'_, PyIterator>) -> PyResult<Self> {
         let values = match dtype {
             "uint8" => Values::Bytes(gather(&shape, pieces)?),
             "float32" => Values::Singles(gather(&shape, pieces)?),
             _ => Values::Floats(gather(&shape, pieces)?),
         };
-        py.detach(|| Self::made(|| widetail::Table::from_array(values, &shape)))
-    }
-
-    #[staticmethod]
-    fn from_words(words: Vec<String>) -> PyResult<Self> {
-        Self::made(|| widetail::Table::from_words(&words))
-    }
-
-    fn with_labels(&mut self, column: &mut Self) -> PyResult<Self> {
-        let (table, column) = (self.take()?, column.take()?);
-        Self::made(|| table.with_labels(column))
+        Self::made(|| Frame::new(values, &shape))
     }
 
     fn with_names(&mut self, names: Vec<String>) -> PyResult<Self> {
-        let table = self.take()?;
-        Self::made(|| table.with_names(names))
+        let frame = self.take()?;
+        Self::made(|| frame.with_names(names))
+    }
+
+    fn with_words(&mut self, column: usize, words: Vec<String>) -> PyResult<Self> {
+        let frame = self.take()?;
+        Self::made(|| frame.with_words(column, words))
     }
 }

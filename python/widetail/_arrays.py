@@ -2,8 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class Source:
     read: Callable[[slice], Any]
     names: Sequence[str] = ()
     piece_values: int = PIECE_VALUES
+    # For each column of text, the words that its values are places among.
+    words: Mapping[int, Sequence[str]] = field(default_factory=dict)
 
     @property
     def nbytes(self) -> int:
@@ -44,6 +46,8 @@ class Source:
             np.require(self.read(rows), dtype, ["C", "A", "E"]).ravel() for rows in self.stretches()
         )
         table = Table.from_pieces(self.shape, dtype, pieces)
+        for column, words in self.words.items():
+            table = table.with_words(column, words)
         return table.with_names(self.names) if self.names else table
 
 
@@ -63,11 +67,11 @@ def is_instance(value: object, module: str, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
-def source_of(value: Any) -> Source:
+def source_of(value: Any, may_hold_text: bool = False) -> Source:
     if is_instance(value, "pandas", "DataFrame"):
-        source = of_frame(value, range(value.shape[1]))
+        source = of_frame(value)
     elif is_instance(value, "pandas", "Series"):
-        source = replace(of_frame(value.to_frame(), [0]), names=())
+        source = replace(of_frame(value.to_frame()), names=())
     elif is_instance(value, "torch", "Tensor"):
         source = of_tensor(value)
     elif "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
@@ -77,6 +81,9 @@ def source_of(value: Any) -> Source:
         array = as_array(value)
         names = [str(name) for name in getattr(value, "columns", ())]
         source = Source(array.shape, array.dtype, array.__getitem__, names)
+        if may_hold_text and array.dtype.kind in "OUST" and array.ndim in (1, 2) and array.size:
+            # As objects, so that NumPy does not turn the numbers beside words into text.
+            source = replace(of_cells(np.asarray(value, dtype=object)), names=names)
     if not source.shape or 0 in source.shape:
         raise ValueError(f"it has the shape {source.shape}, with no rows of numbers")
     return source
@@ -88,32 +95,60 @@ def as_array(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-def of_frame(frame: Any, places: Sequence[int]) -> Source:
-    """These columns of a pandas DataFrame."""
-    names, dtypes, kinds = list(frame.columns), list(frame.dtypes), set()
-    for place in places:
-        dtype = getattr(dtypes[place], "numpy_dtype", dtypes[place])
+def of_frame(frame: Any) -> Source:
+    """A pandas DataFrame. The library decides what becomes of its text, as it does in a file."""
+    kinds, words, codes = set(), {}, {}
+    for place, given in enumerate(frame.dtypes):
+        dtype = getattr(given, "numpy_dtype", given)
         if not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
-            dtype = numbers_in(frame.iloc[:, place], names[place])
+            dtype = np.dtype(np.float64)
+            if holds_text(frame.iloc[:, place], frame.columns[place]):
+                codes[place], words[place] = coded(frame.iloc[:, place])
         # pandas' own types may have missing values, which only a float can hold.
-        kinds.add(dtype if dtype is dtypes[place] else np.promote_types(dtype, np.float32))
+        kinds.add(dtype if dtype is given else np.promote_types(dtype, np.float32))
     common = np.result_type(np.uint8, *kinds) if len(kinds) != 1 else kinds.pop()
     missing = {"na_value": np.nan} if common.kind == "f" else {}
-    chosen = slice(None) if len(places) == len(names) else list(places)
+    numeric = frame.copy(deep=False)
+    for place, values in codes.items():
+        numeric.isetitem(place, values)
 
     def read(rows: slice) -> Any:
-        return frame.iloc[rows].iloc[:, chosen].to_numpy(common, **missing)
+        return numeric.iloc[rows].to_numpy(common, **missing)
 
-    headings = [str(names[place]) for place in places]
-    return Source((len(frame), len(places)), common, read, headings, FRAME_PIECE_VALUES)
+    names = [str(name) for name in frame.columns]
+    return Source(frame.shape, common, read, names, FRAME_PIECE_VALUES, words)
 
 
-def numbers_in(column: Any, name: object) -> np.dtype[Any]:
-    """The type for a column of objects or categories, if they are all numbers."""
+def holds_text(column: Any, name: object) -> bool:
     kind = sys.modules["pandas"].api.types.infer_dtype(column.astype(object))
-    if kind not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
-        raise ValueError(f"its column {name!r} holds {kind} values, where numbers are needed")
-    return np.dtype(np.float64)
+    if kind == "complex":
+        raise ValueError(f"its column {name!r} holds complex values, where real numbers are needed")
+    return kind not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+def coded(cells: Any) -> tuple[NDArray[np.float64], list[str]]:
+    """Each cell's place among the different texts. A missing cell is the empty text."""
+
+    def text(cell: object) -> str:
+        if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+            return ""
+        return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+    places: dict[str, int] = {}
+    codes = [places.setdefault(text(cell), len(places)) for cell in cells]
+    return np.array(codes, np.float64), list(places)
+
+
+def of_cells(cells: NDArray[Any]) -> Source:
+    """An array of one or two axes that has text in some of its columns."""
+    columns = cells.reshape(len(cells), -1).T
+    values, words = np.empty(columns.shape[::-1]), {}
+    for place, column in enumerate(columns):
+        if any(isinstance(cell, str | bytes) for cell in column):
+            values[:, place], words[place] = coded(column)
+        else:
+            values[:, place] = column
+    return Source(values.shape, values.dtype, values.__getitem__, words=words)
 
 
 def of_tensor(tensor: Any) -> Source:

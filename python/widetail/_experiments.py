@@ -59,6 +59,8 @@ def tail(
     header: Answer | None = None,
     index_column: Answer | None = None,
     decimal: DecimalMark = None,
+    encoding: str | None = None,
+    drop_columns: int | str | Iterable[int | str] | None = None,
     seed: int = 0,
     backend: Backend = "auto",
     device: int | str | None = None,
@@ -133,6 +135,8 @@ def width(
     header: Answer | None = None,
     index_column: Answer | None = None,
     decimal: DecimalMark = None,
+    encoding: str | None = None,
+    drop_columns: int | str | Iterable[int | str] | None = None,
     seed: int = 0,
     backend: Backend = "auto",
     device: int | str | None = None,
@@ -222,6 +226,8 @@ def ridge(
     header: Answer | None = None,
     index_column: Answer | None = None,
     decimal: DecimalMark = None,
+    encoding: str | None = None,
+    drop_columns: int | str | Iterable[int | str] | None = None,
     seed: int = 0,
     backend: Backend = "auto",
     device: int | str | None = None,
@@ -251,10 +257,11 @@ def ridge(
         The column of `inputs` that holds the labels: a name, or a number from 0 or from -1.
     classes
         The labels to keep as classes, or ``"all"``, or ``"none"`` to fit them as values. Words,
-        booleans and categories are classes. Numbers in `labels` are values unless you say so here.
+        booleans, categories and a few whole numbers are classes unless you say so here.
     activation, model
-        The features' activation (relu), and any of ``"rfm"``, ``"rfm-tuned"``, ``"kernel"``,
-        ``"noisy-linear"``, ``"noisy-poly-L"``, ``"oracle-linear"`` and ``"oracle-cubic"``.
+        The features' activation (relu), and any of ``"rfm-best"`` (the default on your own data),
+        ``"rfm"``, ``"rfm-tuned"``, ``"kernel"``, ``"noisy-linear"``, ``"noisy-poly-L"``,
+        ``"oracle-linear"`` and ``"oracle-cubic"``.
     train, features, lambda_, intercept
         Training rows, features, the penalty (0.01), and whether to fit an unpenalised intercept.
         ``**{"lambda": 1}`` works too.
@@ -278,7 +285,7 @@ def ridge(
     --------
     >>> x = np.random.default_rng(0).normal(size=(800, 2))
     >>> xor = x[:, 0] * x[:, 1] > 0
-    >>> widetail.ridge(x, xor, model="rfm", trials=10)[0].beats_linear
+    >>> widetail.ridge(x, xor, trials=10)[0].beats_linear
     True
     """
     keywords = dict(locals())

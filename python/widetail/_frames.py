@@ -10,7 +10,7 @@ from ._arrays import is_instance
 from ._messages import warn
 
 # As in a text file, and what `reset_index` calls one.
-INDEX_NAMES = ("", "unnamed: 0", "index", "id", "row", "level_0")
+INDEX_NAMES = ("", "unnamed: 0", "index", "id", "row", "rowid", "rownames", "#", "level_0")
 # Fewer integers may fill their range by chance.
 FEWEST_COUNTED = 6
 ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
@@ -55,7 +55,10 @@ def seems_indexed(keyword: str, frame: Any, label_column: object) -> bool:
 
 def are_classes(keywords: dict[str, Any]) -> bool:
     """Whether the labels are booleans or categories."""
-    labels = keywords.get("labels")
+    labels, column = keywords.get("labels"), keywords.get("label_column")
+    frame: Any = keywords.get("inputs") if labels is None else labels
+    if is_instance(frame, "pandas", "DataFrame") and isinstance(column, str):
+        labels = frame.get(column)
     if isinstance(labels, list | tuple):
         return len(labels) > 0 and all(isinstance(label, bool | np.bool_) for label in labels)
     kind = str(getattr(labels, "dtype", "")).removeprefix("torch.")

@@ -37,7 +37,9 @@ NETWORK = """
 POINTS = """
     rows, normalize
         Keep only the first rows; scale each row to unit length.
-    array, header, index_column, decimal
+    drop_columns
+        Columns to leave out: names, or numbers from 0 or from -1.
+    array, header, index_column, decimal, encoding
         Where the points are a file's path: what its content leaves open. `index_column` also says
         whether a DataFrame's first column only numbers its rows.
 """

@@ -14,15 +14,13 @@ class WidetailWarning(UserWarning):
 # An expression such as `x--x` is the user's text, and no flag.
 _FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w(^*])")
 _COMMAND = re.compile(r"`widetail (devices|merge|report|resume)(?: --(\w+))?`")
-_WITH_VALUE = re.compile(r"`(classes|model|sigma|backend)` (all|none|rfm-tuned|critical|cpu)\b")
+_WITH_VALUE = re.compile(r"`(classes|model|sigma|backend)` (all|none|rfm-tuned|rfm-best|critical|cpu)\b")
 
 
 def respelled(text: str) -> str:
     text = _COMMAND.sub(lambda m: f"`widetail.{m[1]}({m[2] + '=…' if m[2] else ''})`", text)
     text = _FLAG.sub(lambda match: f"`{match[1].replace('-', '_')}`", text)
-    text = _WITH_VALUE.sub(r"`\1='\2'`", text).replace(
-        "(-a 'relu(x+1)')", "(`activation='relu(x+1)'`)"
-    )
+    text = _WITH_VALUE.sub(r"`\1='\2'`", text)
     return text.replace("`lambda`", "`lambda_`")
 
 

@@ -300,6 +300,7 @@ class RidgeResult(Record):
     accuracy_se: float | None
     overflow: str | None
     lambda_tuned: float | None
+    bias_tuned: float | None
     coefficients: Floats | None
 
 

@@ -196,16 +196,17 @@ impl ProfileArgs {
 pub struct RidgeArgs {
     #[command(flatten)]
     activations: ActivationArgs,
-    /// rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned, kernel [default: rfm, noisy-linear, and noisy-poly-3 to -5]
+    /// rfm-best, rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned, kernel [default: rfm-best on
+    /// your own data; else rfm, noisy-linear, and noisy-poly-3 to -5]
     #[arg(long, value_delimiter = ',')]
     model: Vec<Model>,
     /// Training rows m [default: 500, or three quarters of a small table]
     #[arg(long, value_parser = counts, allow_hyphen_values = true)]
     train: Vec<List<usize>>,
-    /// Features k [default: 500, or the inputs' dimension; the larger for a labelled or small table]
+    /// Features k [default: 500, or one for each column of the inputs up to 4096]
     #[arg(long, value_parser = counts, allow_hyphen_values = true)]
     features: Vec<List<usize>>,
-    /// The ridge penalty [default: 0.01]
+    /// The ridge penalty, of the models that do not choose their own [default: 0.01]
     #[arg(long, value_parser = numbers, allow_hyphen_values = true)]
     lambda: Vec<List<f64>>,
     /// Give the features an unpenalised intercept

@@ -38,6 +38,12 @@ pub struct FileArgs {
     /// A text file's decimal mark
     #[arg(long, value_parser = choice(DECIMAL_MARKS), ignore_case = true, requires = "inputs")]
     decimal: Option<bool>,
+    /// A text file's encoding, such as windows-1252, if it is not UTF-8 and has no byte-order mark
+    #[arg(long, value_name = "LABEL", requires = "inputs")]
+    encoding: Option<String>,
+    /// Columns to leave out: names, or numbers from 0, or from -1 at the end
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true, requires = "inputs")]
+    drop_columns: Vec<String>,
 }
 
 fn input(path: &PathBuf, options: ReadOptions) -> Input {
@@ -58,13 +64,15 @@ impl FileArgs {
         let mut options = ReadOptions::default();
         (options.array, options.header) = (array.cloned(), self.header);
         (options.index_column, options.decimal_comma) = (self.index_column, self.decimal);
+        (options.encoding, options.drop_columns) = (self.encoding.clone(), self.drop_columns.clone());
         input(path, options)
     }
 
-    /// Labels share the inputs' decimal mark, and may be another array of the same archive.
+    /// Labels share the inputs' decimal mark and encoding, and may be another array of the same archive.
     pub fn labels(&self, path: Option<&PathBuf>, array: Option<&String>, header: Option<bool>) -> Option<Input> {
         let mut options = ReadOptions::default();
         (options.array, options.header, options.decimal_comma) = (array.cloned(), header, self.decimal);
+        options.encoding = self.encoding.clone();
         path.or(array.and(self.inputs.as_ref())).map(|path| input(path, options))
     }
 }

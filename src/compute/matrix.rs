@@ -59,6 +59,15 @@ impl Matrix {
         Self { buffer: Arc::new(values.collect()), ..*self }
     }
 
+    /// Adds `scale` times each column's offset to a matrix that is no view.
+    pub fn shifted(&self, offsets: &[f32], scale: f32) -> Self {
+        let mut values = self.buffer.to_vec();
+        for row in values.chunks_exact_mut(self.row_stride) {
+            row.iter_mut().zip(offsets).for_each(|(value, offset)| *value += scale * offset);
+        }
+        Self { buffer: Arc::new(values), ..*self }
+    }
+
     pub(super) fn shape(&self) -> [usize; 3] {
         [self.batch, self.rows, self.columns]
     }

@@ -31,8 +31,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Table> {
     let pixels = records.iter().flat_map(|record| &record[1..]).copied().collect();
     let mut table = Table::new(Values::Bytes(pixels), PIXELS, "CIFAR-10")?;
     table.channels = Channels { count: 3, run: PIXELS / 3 };
-    table.labels =
-        Some(Labels { stay_values: true, ..Labels::numbers(records.iter().map(|record| record[0].into()).collect()) });
+    table.labels = Some(Labels::numbers(records.iter().map(|record| record[0].into()).collect()));
     Ok(table)
 }
 

@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
+use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::bytes::{Source, take, take_all, unreadable};
+use super::frame::Frame;
 use super::table::Table;
 use super::{Parsed, ReadOptions, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
 use crate::error::{Error, Result, bad_input, quoted};
+use crate::setting::ENCODING;
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
 const MOST_LAYERS: usize = 2;
@@ -29,31 +32,27 @@ impl Table {
 }
 
 pub fn read_path(path: &Path, options: &ReadOptions) -> Result<Table> {
-    let table = if path.is_dir() {
-        cifar::read_folder(path)
+    let frame = if path.is_dir() {
+        cifar::read_folder(path).map(Frame::from)
     } else {
         File::open(path).map_err(unreadable).and_then(|mut file| match path.is_file() {
             true => read_layer(Source::File(&file), options, 0),
             false => read_layer(Source::Stream(&mut file), options, 0),
         })
     };
-    table.and_then(|table| with_labels(table, options)).map_err(|cause| bad_input!("{}: {cause}", path.display()))
+    table_of(frame, &path.display().to_string(), options)
 }
 
 pub fn read_stream(stream: &mut dyn Read, name: &str, options: &ReadOptions) -> Result<Table> {
-    let table = read_layer(Source::Stream(stream), options, 0);
-    table.and_then(|table| with_labels(table, options)).map_err(|cause| bad_input!("{name}: {cause}"))
+    table_of(read_layer(Source::Stream(stream), options, 0), name, options)
 }
 
-/// A text table has set its label column apart already, since that may hold words.
-fn with_labels(table: Table, options: &ReadOptions) -> Parsed<Table> {
-    match &options.label_column {
-        Some(wanted) if !table.is_text() => table.with_label_column(wanted),
-        _ => Ok(table),
-    }
+fn table_of(frame: Parsed<Frame>, name: &str, options: &ReadOptions) -> Result<Table> {
+    let table = frame.and_then(|frame| frame.into_table(options));
+    table.map(Arc::unwrap_or_clone).map_err(|cause| bad_input!("{name}: {cause}"))
 }
 
-fn read_layer(mut source: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Table> {
+fn read_layer(mut source: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     let head = take(&mut source, 1 << 16)?;
     match source {
         Source::File(mut file) => {
@@ -65,41 +64,46 @@ fn read_layer(mut source: Source<'_>, options: &ReadOptions, layer: usize) -> Pa
 }
 
 /// `whole` starts with `head`.
-fn read_whole(head: &[u8], mut whole: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Table> {
+fn read_whole(head: &[u8], mut whole: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     match head {
         [] => Err("is empty".into()),
-        _ if safetensors::recognises(head) => safetensors::read(&mut whole, options),
-        [0x1f, 0x8b, ..] | [b'P', b'K', 3 | 5, 4 | 6, ..] if layer == MOST_LAYERS => Err("is packed too many times".into()),
+        _ if safetensors::recognises(head) => safetensors::read(&mut whole, options).map(Frame::from),
+        [0x1f, 0x8b, ..] | [b'P', b'K', 3 | 5, 4 | 6, ..] if layer == MOST_LAYERS => {
+            Err("is packed too many times".into())
+        }
         [0x1f, 0x8b, ..] => read_layer(Source::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
         [b'P', b'K', 3 | 5, 4 | 6, ..] => match whole {
             Source::File(file) => read_archive(BufReader::new(file), options, layer),
             Source::Stream(stream) => read_archive(Cursor::new(take_all(stream)?), options, layer),
         },
-        _ if head.starts_with(npy::MAGIC) => npy::read(&mut whole, options),
-        _ if idx::recognises(head) => idx::read(&mut whole, options),
-        _ if matlab::recognises(head) => matlab::read(&take_all(&mut whole)?, options),
-        _ => match foreign::file(head) {
-            Some(refusal) => Err(refusal.into()),
-            None if text::recognises(head) => read_text(&text::decode(&take_all(&mut whole)?), options),
-            None if cifar::recognises(head) => cifar::read(&take_all(&mut whole)?),
-            None => Err("is not CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or a CIFAR-10 binary batch".into()),
+        _ if head.starts_with(npy::MAGIC) => npy::read(&mut whole, options).map(Frame::from),
+        _ if idx::recognises(head) => idx::read(&mut whole, options).map(Frame::from),
+        _ if matlab::recognises(head) => matlab::read(&take_all(&mut whole)?, options).map(Frame::from),
+        _ => match (foreign::file(head), text::count_controls(&options.encoding()?.decode(head).0)) {
+            (Some(refusal), _) => Err(refusal.into()),
+            (None, 1..) if cifar::recognises(head) => cifar::read(&take_all(&mut whole)?).map(Frame::from),
+            (None, controls) if controls <= 1 + head.len() / 50 => read_text(&take_all(&mut whole)?, options),
+            _ => Err(format!(
+                "is not CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or a CIFAR-10 binary batch; for UTF-16 with no byte-order mark, pass {ENCODING} utf-16le"
+            )),
         },
     }
 }
 
-fn read_text(text: &str, options: &ReadOptions) -> Parsed<Table> {
+fn read_text(bytes: &[u8], options: &ReadOptions) -> Parsed<Frame> {
+    let (text, _, is_garbled) = options.encoding()?.decode(bytes);
     // Each reader keeps a place and a value for every word, and a record of every line.
-    let is_gap = |byte: u8| byte.is_ascii_whitespace() || b",;|".contains(&byte);
-    let words = text.as_bytes().windows(2).filter(|pair| is_gap(pair[1]) && !is_gap(pair[0])).count();
-    crate::memory::room_for(24.0 * words as f64 + 48.0 * text.lines().count() as f64)?;
-    match text.trim_start_matches('\u{feff}') {
-        text if matrix_market::recognises(text) => matrix_market::read(text, options),
-        text if libsvm::recognises(text) => libsvm::read(text, options),
-        text => text::read(text, options),
+    let is_gap = |byte: &&u8| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|');
+    let (gaps, lines) = (text.as_bytes().iter().filter(is_gap).count(), text.lines().count());
+    crate::memory::room_for(2.0 * text.len() as f64 + 16.0 * gaps as f64 + 80.0 * lines as f64)?;
+    match &*text {
+        text if matrix_market::recognises(text) => matrix_market::read(text, options).map(Frame::from),
+        text if libsvm::recognises(text) => libsvm::read(text, options).map(Frame::from),
+        text => text::read(text, options).map(|frame| Frame { is_garbled, ..frame }),
     }
 }
 
-fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) -> Parsed<Table> {
+fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     let damaged = |error: zip::result::ZipError| format!("is a truncated or damaged archive: {error}");
     let mut archive = ZipArchive::new(bytes).map_err(damaged)?;
     let len = archive.len();
@@ -114,8 +118,8 @@ fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) ->
         names.iter().enumerate().filter_map(|(index, name)| Some((index, name.strip_suffix(".npy")?.to_owned())));
     let (indices, names): (Vec<usize>, Vec<String>) = arrays.unzip();
     let chosen = options.choose_array(&names)?;
-    let mut table =
+    let mut frame =
         read_layer(Source::Stream(&mut archive.by_index(indices[chosen]).map_err(damaged)?), options, layer + 1)?;
-    table.format += &format!("; array {}", quoted(&names[chosen]));
-    Ok(table)
+    Arc::make_mut(&mut frame.table).format += &format!("; array {}", quoted(&names[chosen]));
+    Ok(frame)
 }

@@ -18,6 +18,11 @@ pub fn file(head: &[u8]) -> Option<&'static str> {
         [b'P', b'A', b'R', b'1', 0x15, ..] => {
             "is Parquet; convert it with pandas.read_parquet(FILE).to_csv('x.csv', index=False)"
         }
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..] => {
+            "is packed with bzip2: unpack it first, with bunzip2"
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "is packed with xz: unpack it first, with unxz",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => "is packed with Zstandard: unpack it first, with unzstd",
         _ if head.get(257..262) == Some(b"ustar") => "is a tar archive: unpack it, and name a file or folder in it",
         _ => return None,
     })

@@ -1,19 +1,16 @@
 //! The labels that a table carries beside its points.
 
-use std::collections::BTreeSet;
-
+use super::cell::is_missing_word;
 use super::{Parsed, counted};
 use crate::error::quoted;
-use crate::setting::LABEL_COLUMN;
+use crate::setting::Setting;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Labels {
-    /// One for each row: a number, or a place in `words`.
+    /// One for each row: a number, or a place in `words`, or NaN if it is missing.
     pub values: Vec<f64>,
     /// In order, each once. Empty if the labels are numbers.
     pub words: Vec<String>,
-    /// Whether they stay real values unless classes are named, as CIFAR-10's have in every release.
-    pub stay_values: bool,
 }
 
 impl Labels {
@@ -21,15 +18,21 @@ impl Labels {
         Self { values, ..Self::default() }
     }
 
-    pub fn words(cells: &[String]) -> Self {
-        let words: Vec<String> = BTreeSet::from_iter(cells).into_iter().cloned().collect();
-        let values = cells.iter().map(|cell| words.partition_point(|word| word < cell) as f64).collect();
-        Self { values, words, stay_values: false }
+    pub fn words(cells: &[impl AsRef<str>]) -> Self {
+        let mut present: Vec<(&str, usize)> =
+            cells.iter().map(AsRef::as_ref).zip(0..).filter(|(cell, _)| !is_missing_word(cell)).collect();
+        present.sort_unstable();
+        let mut labels = Self::numbers(vec![f64::NAN; cells.len()]);
+        for rows in present.chunk_by(|a, b| a.0 == b.0) {
+            rows.iter().for_each(|&(_, row)| labels.values[row] = labels.words.len() as f64);
+            labels.words.push(rows[0].0.into());
+        }
+        labels
     }
 }
 
 /// The place of the column that is `wanted`: by name if it is one of the `names`, and else by number.
-pub(super) fn find_column(wanted: &str, names: &[String], columns: usize) -> Parsed<usize> {
+pub(super) fn find_column(wanted: &str, names: &[String], columns: usize, setting: Setting) -> Parsed<usize> {
     let matches = |exact: bool| {
         let is_it =
             |name: &str| if exact { name == wanted } else { name.to_lowercase() == wanted.trim().to_lowercase() };
@@ -39,19 +42,19 @@ pub(super) fn find_column(wanted: &str, names: &[String], columns: usize) -> Par
     match (&named[..], wanted.trim().parse::<i64>()) {
         (&[only], _) => Ok(only),
         ([_, _, ..], _) => {
-            Err(format!("has {} columns named {}: give {LABEL_COLUMN} a number", named.len(), quoted(wanted)))
+            Err(format!("has {} columns named {}: give {setting} a number", named.len(), quoted(wanted)))
         }
         ([], Ok(number)) => usize::try_from(if number < 0 { number + columns as i64 } else { number })
             .ok()
             .filter(|&at| at < columns)
             .ok_or_else(|| {
                 format!(
-                    "has {}, so there is no {LABEL_COLUMN} {number}; they count from 0, or from -1 at the end",
+                    "has {}, so there is no {setting} {number}; they count from 0, or from -1 at the end",
                     counted(columns, "column")
                 )
             }),
         ([], Err(_)) if names.is_empty() => {
-            Err(format!("does not name its columns, so {LABEL_COLUMN} must be a number, not {}", quoted(wanted)))
+            Err(format!("does not name its columns, so {setting} must be a number, not {}", quoted(wanted)))
         }
         ([], Err(_)) => {
             let ends: Vec<String> = names
@@ -60,7 +63,7 @@ pub(super) fn find_column(wanted: &str, names: &[String], columns: usize) -> Par
                 .filter(|&(at, _)| at < 4 || at + 4 >= names.len())
                 .map(|(_, name)| quoted(name))
                 .collect();
-            Err(format!("has no column {} for {LABEL_COLUMN}; its names include {}", quoted(wanted), ends.join(", ")))
+            Err(format!("has no column {} for {setting}; its names include {}", quoted(wanted), ends.join(", ")))
         }
     }
 }

@@ -47,6 +47,22 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
     let columns = entries.iter().map(|entry| entry.1 + 1).max().unwrap_or(1);
     let mut table = densified([labels.len(), columns], &entries, "libsvm, with labels", options)?;
     labels.truncate(table.rows());
-    table.labels = Some(Labels::numbers(labels));
+    (table.labels, table.reading.libsvm_base) = (Some(Labels::numbers(labels)), Some(first));
     Ok(table)
+}
+
+/// A libsvm file does not list the columns that are 0 throughout. This gives it those that the other table has, if any.
+pub fn widened_for(table: &Table, other: &Table) -> Parsed<Option<Table>> {
+    let Some(own_base) = table.reading.libsvm_base else { return Ok(None) };
+    let other_base = other.reading.libsvm_base.unwrap_or(own_base);
+    let base = own_base.min(other_base);
+    let columns = (own_base + table.columns()).max(other_base + other.columns()) - base;
+    if columns == table.columns() {
+        return Ok(None);
+    }
+    let entries = |row: usize| (own_base - base..).zip(table.row(row)).map(move |(column, value)| (row, column, value));
+    let entries: Vec<_> = (0..table.rows()).flat_map(entries).filter(|entry| entry.2 != 0.0).collect();
+    let mut wider = densified([table.rows(), columns], &entries, &table.format, &ReadOptions::default())?;
+    (wider.reading.libsvm_base, wider.rows_in_file) = (Some(base), table.rows_in_file);
+    Ok(Some(wider))
 }

@@ -15,7 +15,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         _,
         "matrix",
         form @ ("coordinate" | "array"),
-        field @ ("real" | "double" | "integer" | "pattern"),
+        field @ ("real" | "double" | "integer" | "unsigned-integer" | "pattern"),
         symmetry @ ("general" | "symmetric" | "skew-symmetric"),
     ] = banner.split_ascii_whitespace().collect::<Vec<_>>()[..]
     else {

@@ -2,12 +2,14 @@
 
 mod array;
 mod bytes;
+mod cell;
 mod cifar;
 pub mod container;
 mod foreign;
+pub mod frame;
 mod idx;
 pub mod labels;
-mod libsvm;
+pub mod libsvm;
 mod matlab;
 mod matrix_market;
 pub mod npy;
@@ -19,10 +21,11 @@ mod text;
 #[cfg(test)]
 mod tests;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use crate::error::quoted;
-use crate::setting::{ARRAY, LABEL_ARRAY};
+use crate::setting::{ARRAY, ENCODING, LABEL_ARRAY};
 
 /// The most values that a file may hold.
 const MAX_VALUES: u64 = 1 << 29;
@@ -48,18 +51,67 @@ pub struct ReadOptions {
     /// from 0, not counting an index. A negative number counts from the end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label_column: Option<String>,
+    /// Columns to leave out, each a name or a number as for `label_column`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drop_columns: Vec<String>,
+    /// The encoding of a text that is not UTF-8 and has no byte-order mark, such as `windows-1252`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
     /// Only this many leading rows are needed, so a large array is not read further.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rows: Option<usize>,
     /// The file holds labels, for this many rows of inputs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) labels_for: Option<usize>,
+    /// No row has to match an output, so missing values stay as NaN, and text is encoded or left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_for_learning: bool,
+    /// How many last rows are totals, if a stored run has found that out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) totals: Option<usize>,
+    /// A stored hash will show whether the reading is right, so nothing is asked.
+    #[serde(skip)]
+    pub(crate) is_checked_by_hash: bool,
+    /// The inputs that these points are to be set against.
+    #[serde(skip)]
+    pub(crate) beside: Option<Beside>,
+}
+
+/// What a second file of points takes from the first.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Beside {
+    names: Vec<String>,
+    columns: usize,
+    header: Option<bool>,
+    decimal_comma: Option<bool>,
+}
+
+impl Beside {
+    pub fn new(inputs: &table::Table) -> Self {
+        let table::Reading { header, decimal_comma, .. } = inputs.reading;
+        Self { names: inputs.names.clone(), columns: inputs.columns(), header, decimal_comma }
+    }
 }
 
 impl ReadOptions {
+    /// Refuses with a question that the user must settle. Where it returns, the doubtful cells are taken as plain data.
+    fn ask(&self, question: String) -> Parsed<()> {
+        if self.is_checked_by_hash { Ok(()) } else { Err(question) }
+    }
+
+    fn encoding(&self) -> Parsed<&'static Encoding> {
+        let Some(label) = &self.encoding else { return Ok(UTF_8) };
+        Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            format!(
+                "cannot be read with {ENCODING} {}; labels are such as windows-1252, latin1, utf-16le or shift_jis",
+                quoted(label)
+            )
+        })
+    }
+
     /// The place of the array that is wanted, among a file's.
     fn choose_array(&self, names: &[String]) -> Parsed<usize> {
-        let listed = || names.iter().take(20).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
+        let listed = || listed(names.iter().map(|name| quoted(name)));
         match (&self.array, names) {
             (_, []) => Err("holds no array".into()),
             (None, [_]) => Ok(0),
@@ -74,6 +126,12 @@ impl ReadOptions {
     }
 }
 
-fn counted(count: usize, thing: &str) -> String {
+pub fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first twenty, for a message.
+pub fn listed(mut items: impl Iterator<Item = String>) -> String {
+    let first = items.by_ref().take(20).collect::<Vec<_>>().join(", ");
+    if items.next().is_some() { first + ", …" } else { first }
 }

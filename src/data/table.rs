@@ -2,17 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
 
-use super::labels::{Labels, find_column};
+use super::labels::Labels;
 use super::{Parsed, counted};
 use crate::error::{Error, Result, bad_input, quoted, require};
-use crate::setting::LABEL_COLUMN;
 
-pub(super) const ONLY_LABELS: &str = "has no column besides its labels";
-const IN_MEMORY: &str = "in memory";
+pub(super) const IN_MEMORY: &str = "in memory";
 
-fn refused(cause: String) -> Error {
+pub fn refused(cause: String) -> Error {
     bad_input!("the table {cause}")
 }
 
@@ -44,6 +41,21 @@ pub struct Table {
     pub(crate) skipped: Vec<String>,
     /// What was passed over and might have been data.
     pub(crate) warnings: Vec<String>,
+    /// Which columns of words became indicators, for a message.
+    pub(super) encoded: Option<String>,
+    pub(crate) reading: Reading,
+}
+
+/// How the questions that a file leaves open were settled. `None` where one does not arise.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub header: Option<bool>,
+    pub index_column: Option<bool>,
+    pub decimal_comma: Option<bool>,
+    /// The last rows that were skipped as totals.
+    pub totals: usize,
+    /// The number of a libsvm file's first column.
+    pub libsvm_base: Option<usize>,
 }
 
 /// An array's values in row order. A table keeps them as they are, so narrow types stay small.
@@ -67,9 +79,9 @@ impl Values {
         }
     }
 
-    /// With its place.
-    fn first_not_finite(&self) -> Option<(usize, f64)> {
-        let is_bad = |(_, value): &(usize, f64)| !value.is_finite();
+    /// The first that is not finite and passes the test, with its place.
+    fn find(&self, test: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
+        let is_bad = |&(_, value): &(usize, f64)| !value.is_finite() && test(value);
         match self {
             Self::Bytes(_) => None,
             Self::Singles(values) => values.iter().map(|&value| value.into()).enumerate().find(is_bad),
@@ -95,16 +107,17 @@ impl Channels {
 impl Table {
     /// A table from values in row order.
     pub fn from_values(values: Vec<f64>, columns: usize) -> Result<Self> {
-        Self::new(Values::Floats(values), columns, IN_MEMORY).map_err(refused)
+        Self::new(Values::Floats(values), columns, IN_MEMORY).and_then(Self::if_finite).map_err(refused)
     }
 
     /// A table from an array of any shape, as from a `.npy` file: the first axis gives the rows, and the others are
     /// flattened. An image's colour axis decides which columns [`Ridge`](crate::Ridge) standardises together.
     pub fn from_array(values: Values, shape: &[usize]) -> Result<Self> {
-        Self::shaped(values, shape, IN_MEMORY).map_err(refused)
+        Self::shaped(values, shape, IN_MEMORY).and_then(Self::if_finite).map_err(refused)
     }
 
     /// Labels that are words, one for each row, for [`Ridge::labels`](crate::Ridge::labels) or [`Self::with_labels`].
+    /// As in a file, an empty word or a mark such as `NA` is a missing label, and its value is NaN.
     pub fn from_words(words: &[String]) -> Result<Self> {
         Self::of_labels(Labels::words(words), IN_MEMORY).map_err(refused)
     }
@@ -140,6 +153,7 @@ impl Table {
         Ok(Self { channels, ..Self::new(values, columns, format)? })
     }
 
+    /// Its values are not checked.
     pub(super) fn new(values: Values, columns: usize, format: &str) -> Parsed<Self> {
         let channels = Channels { count: columns, run: 1 };
         let (names, index, skipped, warnings) = Default::default();
@@ -154,13 +168,12 @@ impl Table {
             format: format.into(),
             skipped,
             warnings,
+            encoded: None,
+            reading: Reading::default(),
         };
         let len = table.values.len();
         if len == 0 || !len.is_multiple_of(columns) {
             return Err(format!("holds {len} values, which make no whole rows of {columns}"));
-        }
-        if let Some((at, value)) = table.values.first_not_finite() {
-            return Err(format!("has {value} at row {}, column {}, counting from 0", at / columns, at % columns));
         }
         table.rows_in_file = table.rows();
         Ok(table)
@@ -172,42 +185,30 @@ impl Table {
         Ok(Self { labels: Some(labels), ..table })
     }
 
-    /// The same less one column, which becomes its labels.
-    pub(crate) fn with_label_column(&self, wanted: &str) -> Parsed<Self> {
-        if self.labels.is_some() {
-            return Err(format!("carries its own labels, so it takes no {LABEL_COLUMN}"));
+    fn if_finite(self) -> Parsed<Self> {
+        match self.find(|_| true) {
+            Some((row, column, value)) => Err(format!("has {value} at row {row}, column {column}, counting from 0")),
+            None => Ok(self),
         }
-        let (column, mut values, mut labels) = (find_column(wanted, &[], self.columns)?, Vec::new(), Vec::new());
-        if self.columns == 1 {
-            return Err(ONLY_LABELS.into());
-        }
-        for mut row in (0..self.rows()).map(|row| self.row(row)) {
-            labels.push(row.remove(column));
-            values.extend(row);
-        }
-        let table = Self::new(Values::Floats(values), self.columns - 1, &self.format)?;
-        Ok(Self {
-            labels: Some(Labels::numbers(labels)),
-            rows_in_file: self.rows_in_file,
-            skipped: self.skipped.clone(),
-            ..table
-        })
     }
 
-    pub(crate) fn is_text(&self) -> bool {
-        self.format.starts_with(super::text::FORMAT)
+    /// The row, column and value of the first entry that is not finite and passes the test.
+    pub(crate) fn find(&self, test: impl Fn(f64) -> bool) -> Option<(usize, usize, f64)> {
+        self.values.find(test).map(|(at, value)| (at / self.columns, at % self.columns, value))
+    }
+
+    pub(super) fn value(&self, row: usize, column: usize) -> f64 {
+        let at = row * self.columns + column;
+        match &self.values {
+            Values::Bytes(values) => values[at].into(),
+            Values::Singles(values) => values[at].into(),
+            Values::Floats(values) => values[at],
+        }
     }
 
     /// A column for a message.
     pub(crate) fn column_name(&self, column: usize) -> String {
         self.names.get(column).map_or_else(|| column.to_string(), |name| quoted(name))
-    }
-
-    /// For a message: the first column whose name the other table has only in another place.
-    pub(crate) fn moved_column(&self, other: &Self) -> Option<String> {
-        let theirs: HashSet<&String> = other.names.iter().collect();
-        let moved = self.names.iter().zip(&other.names).position(|(own, its)| own != its && theirs.contains(own));
-        moved.map(|column| self.column_name(column))
     }
 
     /// The number of points.
@@ -233,11 +234,22 @@ impl Table {
         }
     }
 
+    /// Whether anything was passed over or encoded.
+    pub(crate) fn was_changed(&self) -> bool {
+        !self.skipped.is_empty() || self.encoded.is_some()
+    }
+
     /// What was read and what was skipped, in one line.
     pub(crate) fn summary(&self) -> String {
         let skipped =
             if self.skipped.is_empty() { String::new() } else { format!("; skipped {}", self.skipped.join(", ")) };
-        format!("{} by {} ({}{skipped})", counted(self.rows(), "row"), counted(self.columns, "column"), self.format)
+        let encoded = self.encoded.as_ref().map_or(String::new(), |columns| format!("; one-hot encoded {columns}"));
+        format!(
+            "{} by {} ({}{skipped}{encoded})",
+            counted(self.rows(), "row"),
+            counted(self.columns, "column"),
+            self.format
+        )
     }
 
     /// SHA-256 of the column count and the values and any labels as little-endian f64, whatever their format.
@@ -246,7 +258,9 @@ impl Table {
         for values in
             (0..self.rows()).map(|row| self.row(row)).chain(self.labels.iter().map(|labels| labels.values.clone()))
         {
-            hash.update(values.into_iter().map(f64::to_le_bytes).collect::<Vec<_>>().as_flattened());
+            // NaN has many forms.
+            let values = values.into_iter().map(|value| if value.is_nan() { f64::NAN } else { value });
+            hash.update(values.map(f64::to_le_bytes).collect::<Vec<_>>().as_flattened());
         }
         self.labels.iter().flat_map(|labels| &labels.words).for_each(|word| hash.update(format!("{word}\0")));
         format!("{:x}", hash.finalize())

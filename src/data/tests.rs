@@ -108,6 +108,10 @@ fn other_programs_formats_give_the_same_matrix() {
         rows(&parse("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n").unwrap()),
         [[1.0, 1.0], [1.0, 0.0]]
     );
+    assert_eq!(
+        rows(&parse("%%MatrixMarket matrix array unsigned-integer general\n1 2\n7\n9\n").unwrap()),
+        [[7.0, 9.0]]
+    );
 }
 
 #[test]
@@ -119,6 +123,9 @@ fn formats_that_are_not_read_are_named_with_a_remedy() {
         (torch.finish().unwrap().into_inner(), "torch.load"),
         (npz(&["indices", "indptr", "format", "shape", "data"].map(|name| (name, &b"x"[..]))), "scipy.io.mmwrite"),
         (sample("bf16.npy"), "bfloat16; save x.astype"),
+        (b"BZh91AY&SY\x01\x02".to_vec(), "unpack it"),
+        (b"\xfd7zXZ\0\0\x04".to_vec(), "unpack it"),
+        (b"1\0,\x002\0\n\0".to_vec(), "--encoding utf-16le"),
         (b"MATLAB 7.3 MAT-file".to_vec(), "'-v7'"),
         (sample("coo.mtx")[..100].to_vec(), "claims 11 entries"),
         (b"1 4000000000:1\n".to_vec(), "over the limit"),

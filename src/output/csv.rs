@@ -19,7 +19,7 @@ fn later_columns(command: &str) -> &'static str {
         "kernel" => "columns depth bias kernel sigma",
         "ridge" => {
             "train_gap train_gap_se linear_test_mean linear_test_se linear_gap linear_gap_se beats_linear constant_test_mean \
-            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se overflow"
+            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se overflow bias_tuned"
         }
         _ => "",
     }

@@ -31,6 +31,7 @@ pub enum Purpose {
     TestFeatureNoise = 7,
     RowChoice = 8,
     LabelFlips = 9,
+    FeatureBiases = 10,
 }
 
 /// Indices from here on serve pilots and tuning, so that no reported draw has been seen before.

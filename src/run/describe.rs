@@ -1,9 +1,12 @@
 //! From a run to its report, with what it lacks.
 
+use std::path::Path;
+
 use super::Experiment;
 use super::coverage::list_numbers;
 use super::file::Run;
-use super::inputs::account_for;
+use super::inputs::{Loaded, account_for};
+use super::options::RunOptions;
 use crate::backend::cpu;
 use crate::error::{Error, Result};
 use crate::report::{Completeness, Report};
@@ -30,9 +33,11 @@ pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, b
     Ok((report, phase.was_cut_short()))
 }
 
-/// For commands that draw nothing new, where a stop should leave any earlier report as it is.
-pub fn describe_whole<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<Report> {
-    let (report, cut_short) = describe(run, watch)?;
+/// For commands that draw nothing new, where a stop should leave any earlier report as it is. `folder` holds the run, or its first part.
+pub fn describe_whole<E: Experiment>(run: &Run<E>, folder: &Path, options: &RunOptions) -> Result<Report> {
+    let (mut report, cut_short) = describe(run, &options.watch)?;
+    let doubt = run.settings.second_look(&run.plan, &|| Loaded::reread(&run.inputs, folder, options));
+    report.findings.warnings.splice(..0, doubt);
     if cut_short { Err(Error::Interrupted) } else { Ok(report) }
 }
 

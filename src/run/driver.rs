@@ -216,7 +216,7 @@ pub fn report<E: Experiment>(
     };
     let mut run = Sealed::read(path)?.open::<E>()?;
     change(&mut run.view);
-    let report = describe_whole(&run, &options.watch)?;
+    let report = describe_whole(&run, path, options)?;
     if let Some(folder) = folder.as_ref().filter(|folder| folder.path.canonicalize().ok() != path.canonicalize().ok()) {
         folder.require_free(E::COMMAND, Some(&report.config))?;
     }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::kept::{self, Kept};
 use super::options::RunOptions;
-use crate::data::ReadOptions;
 use crate::data::container::{read_path, read_stream};
-use crate::data::table::Table;
+use crate::data::frame::Frame;
+use crate::data::table::{Reading, Table, refused};
+use crate::data::{Beside, ReadOptions, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::report::Findings;
 use crate::setting::OUT;
@@ -22,8 +23,7 @@ pub struct Input(Origin);
 enum Origin {
     File(PathBuf, ReadOptions),
     StandardInput(ReadOptions),
-    /// With its label column.
-    Memory(Arc<Table>, Option<String>),
+    Memory(Frame, ReadOptions),
 }
 
 /// What a run file says of an input. Only the hash is part of the identity.
@@ -37,8 +37,9 @@ pub struct Source {
     /// If the run's folder holds a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept: Option<Kept>,
+    /// With the answer to each question that the file left open.
     options: ReadOptions,
-    /// Whether `options` answer all that today's reader asks. In the first release they need not.
+    /// Whether `notes` tell all that was skipped. Format 1 had none.
     #[serde(default)]
     is_settled: bool,
     /// For the report: what was read, if anything was passed over.
@@ -66,24 +67,24 @@ impl Input {
         Self(Origin::StandardInput(options))
     }
 
+    /// A table in memory with missing values or columns of words. Of the options, those that choose columns apply, and
+    /// the decimal mark of numbers that are written as words.
+    pub fn frame(frame: Frame, options: ReadOptions) -> Self {
+        Self(Origin::Memory(frame, options))
+    }
+
     /// The same input, with some of its options changed.
     pub(crate) fn with(&self, change: impl FnOnce(&mut ReadOptions)) -> Self {
         let mut origin = self.0.clone();
-        match &mut origin {
-            Origin::File(_, options) | Origin::StandardInput(options) => change(options),
-            Origin::Memory(_, label_column) => {
-                let mut options = ReadOptions { label_column: label_column.take(), ..ReadOptions::default() };
-                change(&mut options);
-                *label_column = options.label_column;
-            }
-        }
+        let (Origin::File(_, options) | Origin::StandardInput(options) | Origin::Memory(_, options)) = &mut origin;
+        change(options);
         Self(origin)
     }
 }
 
 impl From<Table> for Input {
     fn from(table: Table) -> Self {
-        Self(Origin::Memory(Arc::new(table), None))
+        Self::frame(table.into(), ReadOptions::default())
     }
 }
 
@@ -96,26 +97,23 @@ impl Source {
         self.path.as_ref().map(PathBuf::from)
     }
 
-    /// An earlier release may have guessed where this one asks. The hash then gives the answer.
-    fn options_that_give_its_table(&self, path: &Path) -> ReadOptions {
-        let answers = [None, Some(false), Some(true)];
-        let all = answers.into_iter().flat_map(|decimal_comma| {
-            answers
-                .into_iter()
-                .flat_map(move |header| answers.map(|index_column| (decimal_comma, header, index_column)))
-        });
-        let own = &self.options;
-        let mut tries = all.filter(|_| !self.is_settled).map(|(decimal_comma, header, index_column)| ReadOptions {
-            header: own.header.or(header),
-            index_column: own.index_column.or(index_column),
-            decimal_comma: own.decimal_comma.or(decimal_comma),
-            ..own.clone()
-        });
-        let is_right = |options: &ReadOptions| {
-            read_path(path, options).is_ok_and(|table| !table.is_text() || table.fingerprint() == self.sha256)
-        };
-        tries.find(is_right).unwrap_or_else(|| own.clone())
+    /// Formats 1 and 2 stored only the user's own answers, and skipped no totals. The notes of format 2 give the rest.
+    fn options_to_reread(&self) -> ReadOptions {
+        let mut options = ReadOptions { is_checked_by_hash: true, ..self.options.clone() };
+        if options.totals.is_none() {
+            let was_skipped = |what: &str| self.is_settled.then(|| self.notes.iter().any(|note| note.contains(what)));
+            options.header = options.header.or(was_skipped("a header"));
+            options.index_column = options.index_column.or(was_skipped("index column"));
+            options.totals = Some(0);
+        }
+        options
     }
+}
+
+/// The options that read a file in the same way again, whatever a later release would make of it.
+fn settled(options: ReadOptions, reading: Reading) -> ReadOptions {
+    let Reading { header, index_column, decimal_comma, totals, .. } = reading;
+    ReadOptions { header, index_column, decimal_comma, totals: Some(totals), ..options }
 }
 
 impl Loaded {
@@ -127,10 +125,8 @@ impl Loaded {
 
     pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {
         let (table, name, path, options) = match origin {
-            Origin::Memory(table, None) => (table.clone(), None, None, ReadOptions::default()),
-            Origin::Memory(table, Some(column)) => {
-                let table = table.with_label_column(column).map_err(|cause| bad_input!("the table {cause}"))?;
-                (Arc::new(table), None, None, ReadOptions::default())
+            Origin::Memory(frame, options) => {
+                (frame.clone().into_table(options).map_err(refused)?, None, None, options.clone())
             }
             Origin::StandardInput(options) => {
                 let name = "standard input";
@@ -150,16 +146,27 @@ impl Loaded {
             path_bytes: path
                 .filter(|path| path.to_str().is_none())
                 .map(|path| path.into_os_string().into_encoded_bytes()),
-            options,
+            options: settled(options, table.reading),
             is_settled: true,
-            notes: (!table.skipped.is_empty())
-                .then(|| format!("Read {name}: {}.", table.summary()))
-                .into_iter()
-                .collect(),
+            notes: table.was_changed().then(|| format!("Read {name}: {}.", table.summary())).into_iter().collect(),
             warnings: table.warnings.iter().map(|warning| format!("{name}: {warning}")).collect(),
         });
         self.tables.push(table);
         Ok(())
+    }
+
+    /// Reads more points together with the inputs, so that both have the same columns in the same order.
+    pub fn read_beside(&mut self, points: &Input, run: &RunOptions) -> Result<Self> {
+        let beside = Some(Beside::new(&self.tables[0]));
+        let mut others = Self::read([&points.with(|read| read.beside = beside)], run)?;
+        let widen = |loaded: &mut Self, other: &Table| -> Result<()> {
+            if let Some(wider) = libsvm::widened_for(&loaded.tables[0], other).map_err(refused)? {
+                (loaded.sources[0].sha256, loaded.tables[0]) = (wider.fingerprint(), Arc::new(wider));
+            }
+            Ok(())
+        };
+        widen(self, &others.tables[0])?;
+        widen(&mut others, &self.tables[0]).map(|()| others)
     }
 
     /// Whether these are the leading rows of the very files that an earlier release hashed whole.
@@ -186,8 +193,11 @@ impl Loaded {
         let mut loaded = Self::default();
         for (nth, then) in sources.iter().enumerate() {
             let (input, path) = match (&then.kept, then.path()) {
-                (Some(kept), _) => (kept.read(folder, nth).map(Input::from), kept::files(folder, nth)[0].clone()),
-                (None, Some(path)) => (Ok(Input::file(&path, then.options_that_give_its_table(&path))), path),
+                (Some(kept), _) => (
+                    kept.read(folder, nth).map(|(table, options)| Input::frame(table.into(), options)),
+                    kept::files(folder, nth)[0].clone(),
+                ),
+                (None, Some(path)) => (Ok(Input::file(&path, then.options_to_reread())), path),
                 (None, None) => return Err(bad_input!("this run's data did not come from a file; {remedy}")),
             };
             input
@@ -195,7 +205,7 @@ impl Loaded {
                 .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
             require!(
                 loaded.sources[nth].sha256 == then.sha256,
-                "the input file {} has changed since the run began; {remedy}",
+                "the input file {} has changed since the run began, or was read otherwise then; {remedy}",
                 path.display()
             );
         }

@@ -35,15 +35,17 @@ impl Kept {
         Self { channels: table.channels, names: table.names.clone(), words }
     }
 
-    pub fn read(&self, folder: &Path, nth: usize) -> Result<Table> {
+    pub fn read(&self, folder: &Path, nth: usize) -> Result<(Table, ReadOptions)> {
         let [points, labels] = files(folder, nth);
-        let mut table = read_path(&points, &ReadOptions::default())?;
+        // The copy is of the table as it was used: only missing values are left in it.
+        let as_it_is = ReadOptions { is_for_learning: true, totals: Some(0), ..ReadOptions::default() };
+        let mut table = read_path(&points, &as_it_is)?;
         if let Some(words) = &self.words {
-            table = table.with_labels(read_path(&labels, &ReadOptions::default())?)?;
+            table = table.with_labels(read_path(&labels, &as_it_is)?)?;
             table.labels.iter_mut().for_each(|labels| labels.words.clone_from(words));
         }
         (table.channels, table.names) = (self.channels, self.names.clone());
-        Ok(table)
+        Ok((table, as_it_is))
     }
 }
 

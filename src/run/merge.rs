@@ -91,7 +91,7 @@ pub fn merge<E: Experiment>(folders: &[PathBuf], named: &[PathBuf], options: &Ru
     options.require_whole("merge")?;
     let folders = without_earlier_merges::<E>(folders, named)?;
     let merged = joined::<E>(&folders)?;
-    let report = describe_whole(&merged, &options.watch)?;
+    let report = describe_whole(&merged, &folders[0], options)?;
     let folder = Folder::claim(&options.out, E::COMMAND, None)?;
     if let Some(folder) = &folder {
         require_nothing_lost(folder, &merged, &folders[0])?;

@@ -105,6 +105,11 @@ pub trait Experiment: Stored {
         Ok(())
     }
 
+    /// A warning for a stored run that an earlier release got wrong, where only its inputs can show that.
+    fn second_look(&self, _plan: &Self::Plan, _inputs: &dyn Fn() -> Result<inputs::Loaded>) -> Option<String> {
+        None
+    }
+
     /// The oldest run format that can hold such a run, so that no older release misreads it.
     fn format(&self, _plan: &Self::Plan, _tally: &Self::Tally) -> u64 {
         1

@@ -10,7 +10,7 @@ use widetail::{Backend, Model, Ridge};
 use crate::support::*;
 
 /// With the files of `tests/inputs` in it.
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/inputs")).unwrap().flatten() {
         std::fs::copy(entry.path(), sandbox.path(entry.file_name())).unwrap();
@@ -19,11 +19,11 @@ fn sandbox() -> Sandbox {
 }
 
 /// A fixed number from −1 to 1.
-fn scattered(row: usize, column: usize) -> f64 {
+pub fn scattered(row: usize, column: usize) -> f64 {
     (1e4 * (12.9898 * row as f64 + 78.233 * column as f64 + 1.0).sin()).rem_euclid(2.0) - 1.0
 }
 
-fn table(rows: usize, label: impl Fn(&[f64], usize) -> String) -> String {
+pub fn table(rows: usize, label: impl Fn(&[f64], usize) -> String) -> String {
     let line = |row: usize| {
         let x = [0, 1, 2].map(|column| scattered(row, column));
         format!("{},{},{},{}\n", x[0], x[1], x[2], label(&x, row))
@@ -31,7 +31,7 @@ fn table(rows: usize, label: impl Fn(&[f64], usize) -> String) -> String {
     "a,b,c,y\n".to_owned() + &(0..rows).map(line).collect::<String>()
 }
 
-fn text_of(report: &Value, field: &str) -> String {
+pub fn text_of(report: &Value, field: &str) -> String {
     report[field].as_array().unwrap().iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n")
 }
 
@@ -212,7 +212,7 @@ fn faults_in_a_labelled_table_are_named() {
         text_of(&sandbox.json(&format!("ridge --label-column y --features 20 --trials 20 --inputs {file}")), "warnings")
     };
     sandbox.write("rare.csv", table(90, |_, row| if row % 18 == 0 { "fraud" } else { "ok" }.into()));
-    assert!(warnings("rare.csv").contains("pass --intercept"));
+    assert!(warnings("rare.csv --model rfm").contains("pass --intercept"));
     sandbox.write(
         "x.csv",
         ",a\n".to_owned() + &(0..50).map(|row| format!("{row},{}\n", scattered(row, 0))).collect::<String>(),
@@ -223,7 +223,10 @@ fn faults_in_a_labelled_table_are_named() {
     );
     assert!(warnings("x.csv --labels y.csv").contains("the index '0' in the inputs and '49' in the labels"));
     assert!(warnings("leak.csv").contains("column 'b' of the inputs equals the labels"));
-    assert!(warnings("outlier.csv").contains("a surrogate diverges") && !warnings("pets.csv").contains("equals"));
+    assert!(
+        warnings("outlier.csv --model rfm,noisy-poly-5").contains("a surrogate diverges")
+            && !warnings("pets.csv").contains("equals")
+    );
 }
 
 #[test]
@@ -254,8 +257,11 @@ fn a_labelled_table_resumes_and_comes_through_a_pipe() {
 
 #[test]
 fn the_same_values_in_another_shape_are_another_experiment() {
-    let (sandbox, images) = (Sandbox::new(), std::fs::read(IMAGES).unwrap());
-    let pixels = &images[images.len() - 64 * 784..];
+    // These are not taken for pixels, since some columns have a scale of their own.
+    let value = |at: usize| {
+        100.0 + scattered(at / 784, at % 784) * if at.is_multiple_of(2) { 100.0 } else { 5.0 } - (at % 2 * 80) as f64
+    };
+    let (sandbox, pixels) = (Sandbox::new(), &Vec::from_iter((0..64 * 784).map(|at| value(at) as u8)));
     for (name, shape) in [("square", "(64, 28, 28)"), ("flat", "(64, 784)")] {
         let header = format!("{:<117}\n", format!("{{'descr': '|u1', 'fortran_order': False, 'shape': {shape}, }}"));
         sandbox.write(name, [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), pixels].concat());

@@ -17,5 +17,6 @@ mod ridge;
 mod stored_runs;
 mod support;
 mod sweeps;
+mod tables;
 mod tail;
 mod width;

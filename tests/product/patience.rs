@@ -47,7 +47,7 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
         });
         match job(&options) {
             // A search has a bracket to report at any time.
-            Ok(report) => assert!(word == "pilot" && report.interrupted),
+            Ok(report) => assert!(word == "pilot" && report.interrupted()),
             Err(error) => assert!(word != "pilot" && matches!(error, Error::Interrupted)),
         }
         let (phase, share) = told.lock().unwrap().take().unwrap();

@@ -1,109 +1,47 @@
-//! Cuts a text into lines and cells, once, and says what kind each cell is.
-//!
-//! The csv crate takes neither runs of blanks nor comments after a row, and copies every cell.
+//! Cuts a text into rows and cells with the csv crate, and says what kind each cell is.
 
 use std::ops::Range;
 
-use super::number::{Kind, is_spreadsheet_error};
+use crate::data::Parsed;
+use crate::data::cell::{Kind, is_spreadsheet_error};
+use crate::error::quoted;
 
-/// Stands for any run of blanks.
+/// Stands for any run of spaces and tabs.
 pub const BLANKS: u8 = b' ';
-/// For a single column. No text holds it.
+/// For a single column.
 pub const NONE: u8 = 0;
-/// A quote that is not closed within this many bytes opens nothing.
-const LONGEST_QUOTE: usize = 1 << 12;
 
-/// Kept small, since there is one for every value.
-#[derive(Clone, Copy)]
-pub struct Cell {
-    start: u32,
-    len: u16,
-    pub kind: Kind,
-    pub quoted: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Content,
-    /// Its cells start with the mark.
-    Comment,
-    Blank,
-    /// Delimiters or quotes, with nothing in them.
-    Empty,
-}
-
-pub struct Line {
-    /// From 1.
-    pub number: usize,
-    pub role: Role,
-    cells: Range<usize>,
-    /// The empty cells at its end, which are not kept.
-    pub trailing: usize,
-}
-
-pub struct Grid<'a> {
-    text: &'a str,
+pub struct Grid {
     pub delimiter: u8,
-    pub lines: Vec<Line>,
-    cells: Vec<Cell>,
+    pub rows: Vec<Row>,
+    /// All the cells, run together, with where each one starts.
+    text: String,
+    starts: Vec<u32>,
+    kinds: Vec<Kind>,
 }
 
-/// Where the scan of a text has got to.
-struct Scanner<'a> {
-    text: &'a str,
-    delimiter: u8,
-    at: usize,
-    line: usize,
+pub struct Row {
+    /// From 1.
+    pub line: usize,
+    cells: Range<usize>,
+    /// Its cells up to the last that is not empty.
+    pub filled: usize,
+    pub is_comment: bool,
+    pub starts_with_quote: bool,
 }
 
-impl<'a> Grid<'a> {
-    /// Stops after `most` lines of content. The text is under 4 GiB.
-    pub fn new(text: &'a str, delimiter: u8, most: usize) -> Self {
-        let (mut grid, mut content) = (Self { text, delimiter, lines: Vec::new(), cells: Vec::new() }, 0);
-        let mut scanner = Scanner { text, delimiter, at: 0, line: 1 };
-        while scanner.at < text.len() && content < most {
-            let (number, first, start) = (scanner.line, grid.cells.len(), scanner.at);
-            let is_comment = is_comment(&text[start..]);
-            while scanner.push_cell(&mut grid.cells, is_comment) {}
-            let kept = grid.cells[first..].iter().rposition(|cell| cell.len > 0).map_or(first, |last| first + last + 1);
-            let role = match kept > first {
-                _ if is_comment => Role::Comment,
-                true => Role::Content,
-                false
-                    if text[start..scanner.at].trim_matches(is_padding).is_empty() && grid.cells.len() <= first + 1 =>
-                {
-                    Role::Blank
-                }
-                false => Role::Empty,
-            };
-            grid.lines.push(Line { number, role, cells: first..kept, trailing: grid.cells.len() - kept });
-            grid.cells.truncate(kept);
-            content += usize::from(role == Role::Content);
-            scanner.end_line();
-        }
-        grid
+impl Row {
+    /// With `width` columns, and perhaps empty ones after them.
+    pub fn fits(&self, width: usize) -> bool {
+        (self.filled..=self.len()).contains(&width)
     }
 
-    pub fn cells(&self, line: &Line) -> &[Cell] {
-        &self.cells[line.cells.clone()]
+    pub fn len(&self) -> usize {
+        self.cells.len()
     }
 
-    pub fn text(&self, cell: Cell) -> &'a str {
-        self.text.get(cell.start as usize..cell.start as usize + usize::from(cell.len)).unwrap_or("…")
-    }
-
-    /// As a name or a label, with doubled quotes made single.
-    pub fn word(&self, cell: Cell) -> String {
-        if cell.quoted { self.text(cell).replace("\"\"", "\"") } else { self.text(cell).into() }
-    }
-
-    /// Whether only the delimiter lies between two cells.
-    pub fn touch(&self, first: Cell, second: Cell) -> bool {
-        first.start + u32::from(first.len) + 1 == second.start
-    }
-
-    pub fn content(&self) -> impl DoubleEndedIterator<Item = &Line> + Clone {
-        self.lines.iter().filter(|line| line.role == Role::Content)
+    pub fn is_content(&self) -> bool {
+        self.filled > 0 && !self.is_comment
     }
 }
 
@@ -111,71 +49,111 @@ fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
 }
 
-fn is_comment(line: &str) -> bool {
-    let bare = line.trim_start_matches([' ', '\t', '\u{feff}', '"']);
+pub fn is_control(letter: char) -> bool {
+    letter.is_ascii_control() && !is_padding(letter)
+}
+
+pub fn is_comment(line: &str) -> bool {
+    let bare = line.trim_start_matches(|letter| is_padding(letter) || letter == '"');
     ["#", "%", "//", "sep="].iter().any(|mark| bare.starts_with(mark)) && !is_spreadsheet_error(bare)
 }
 
-impl Scanner<'_> {
-    fn peek(&self) -> Option<u8> {
-        self.text.as_bytes().get(self.at).copied()
-    }
-
-    fn is_delimiter(&self, byte: u8) -> bool {
-        byte == self.delimiter || (self.delimiter == BLANKS && byte == b'\t')
-    }
-
-    /// Adds the next cell, and says whether the line goes on.
-    fn push_cell(&mut self, cells: &mut Vec<Cell>, in_comment: bool) -> bool {
-        let bytes = self.text.as_bytes();
-        while self.peek().is_some_and(|byte| byte == b' ' || (byte == b'\t' && self.delimiter != b'\t')) {
-            self.at += 1;
+/// The text as the csv crate needs it: one line ending, no quote that a comment leaves open, no comment after a number,
+/// and an empty cell on each blank line, so that it is counted.
+pub fn tidied(text: &str) -> String {
+    let (mut tidy, mut is_in_quotes) = (String::with_capacity(text.len() + 1), false);
+    for line in text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')) {
+        let opens_or_closes = line.contains('"') && line.matches('"').count() % 2 == 1;
+        let before_comment = line.find('#').filter(|&at| line[at..].starts_with("# ")).map(|at| &line[..at]);
+        match before_comment.filter(|data| data.ends_with(' ') && !data.contains('"')).map(str::trim_end) {
+            _ if is_in_quotes => tidy += line,
+            Some(data) if data.ends_with(|last: char| last.is_ascii_digit()) => tidy += data,
+            _ if opens_or_closes && is_comment(line) => tidy += &line.replace('"', ""),
+            _ if line.is_empty() => tidy += "\"\"",
+            _ => tidy += line,
         }
-        let (start, quote) = (self.at, self.closing_quote());
-        if let Some(end) = quote {
-            self.line += bytes[start..end].iter().filter(|&&byte| byte == b'\n').count();
-            self.at = end + 1;
-        }
-        let starts_comment = |at: usize| !in_comment && at > 0 && matches!(bytes[at - 1..], [b' ', b'#', b' ', ..]);
-        let ends = |at: usize| {
-            self.is_delimiter(bytes[at])
-                || matches!(bytes[at], b'\n' | b'\r')
-                || (bytes[at] == b'#' && starts_comment(at))
-        };
-        self.at = (self.at..bytes.len()).find(|&at| ends(at)).unwrap_or(bytes.len());
-        // Anything after the closing quote makes the quotes part of a word.
-        let quote = quote.filter(|&end| self.text[end + 1..self.at].trim_matches(is_padding).is_empty());
-        let raw = quote.map_or(&self.text[start..self.at], |end| &self.text[start + 1..end]);
-        let (text, from) = (raw.trim_matches(is_padding), start + usize::from(quote.is_some()));
-        if self.delimiter != BLANKS || quote.is_some() || !text.is_empty() {
-            let start = (from + raw.len() - raw.trim_start_matches(is_padding).len()) as u32;
-            let (len, kind) = u16::try_from(text.len()).map_or((u16::MAX, Kind::Word), |len| (len, Kind::of(text)));
-            cells.push(Cell { start, len, kind, quoted: quote.is_some() });
-        }
-        let goes_on = self.peek().is_some_and(|byte| self.is_delimiter(byte));
-        self.at += usize::from(goes_on);
-        goes_on
+        is_in_quotes ^= opens_or_closes && (is_in_quotes || !is_comment(line));
+        tidy.push('\n');
     }
+    tidy
+}
 
-    /// If a quote opens here. Two together stand for one.
-    fn closing_quote(&self) -> Option<usize> {
-        let (bytes, mut at) = (self.text.as_bytes(), self.at + 1);
-        self.peek().filter(|&byte| byte == b'"')?;
-        loop {
-            at += bytes[at..bytes.len().min(self.at + LONGEST_QUOTE).max(at)].iter().position(|&byte| byte == b'"')?;
-            if bytes.get(at + 1) != Some(&b'"') {
-                return Some(at);
+impl Grid {
+    /// Of a tidied text under 4 GiB.
+    pub fn new(text: &str, delimiter: u8) -> Parsed<Self> {
+        let spaced = (delimiter == BLANKS).then(|| text.replace('\t', " "));
+        let text = spaced.as_deref().unwrap_or(text);
+        let mut builder = csv::ReaderBuilder::new();
+        let mut reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+        let mut grid = Self { delimiter, rows: Vec::new(), text: String::new(), starts: vec![0], kinds: Vec::new() };
+        let (mut record, mut start) = (csv::StringRecord::new(), reader.position().clone());
+        while reader.read_record(&mut record).map_err(|error| error.to_string())? {
+            let source = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or_default();
+            if reader.position().line() > start.line() + 1 && source.matches('"').count() % 2 == 1 {
+                return Err(format!("line {} opens a quote that is not closed", start.line()));
             }
-            at += 2;
+            grid.push(&record, start.line() as usize, source);
+            start = reader.position().clone();
         }
+        Ok(grid)
     }
 
-    /// Passes a comment after the cells, and the line's ending: LF, CR, or any CRs and an LF.
-    fn end_line(&mut self) {
-        let rest = &self.text.as_bytes()[self.at..];
-        let end = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len());
-        let returns = rest[end..].iter().take(4).take_while(|&&byte| byte == b'\r').count();
-        self.at += end + if rest.get(end + returns) == Some(&b'\n') { returns + 1 } else { returns.min(1) };
-        self.line += 1;
+    fn push(&mut self, record: &csv::StringRecord, line: usize, source: &str) {
+        let (first, mut filled) = (self.kinds.len(), 0);
+        let cells = record.iter().map(|cell| cell.trim_matches(is_padding));
+        for cell in cells.filter(|cell| self.delimiter != BLANKS || !cell.is_empty()) {
+            // The csv crate keeps quotes that follow a space.
+            let cell = cell.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(cell);
+            self.text += cell;
+            self.starts.push(self.text.len() as u32);
+            self.kinds.push(Kind::of(cell));
+            filled = if cell.is_empty() { filled } else { self.kinds.len() - first };
+        }
+        let (cells, starts_with_quote) = (first..self.kinds.len(), source.trim_start().starts_with('"'));
+        self.rows.push(Row { line, cells, filled, is_comment: is_comment(source), starts_with_quote });
+    }
+
+    pub fn require_no_control(&self) -> Parsed<()> {
+        let Some(offset) = self.text.bytes().position(|byte| is_control(byte.into())) else { return Ok(()) };
+        let at = self.starts.partition_point(|&start| start as usize <= offset) - 1;
+        let row = &self.rows[self.rows.partition_point(|row| row.cells.end <= at)];
+        let column = at - row.cells.start;
+        Err(format!(
+            "line {}, column {} holds a control character: {}",
+            row.line,
+            column + 1,
+            quoted(self.cell(row, column))
+        ))
+    }
+
+    /// Empty past the row's end.
+    pub fn cell(&self, row: &Row, column: usize) -> &str {
+        let at = row.cells.start + column;
+        if column < row.len() { &self.text[self.starts[at] as usize..self.starts[at + 1] as usize] } else { "" }
+    }
+
+    /// Those up to the last that is not empty.
+    pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a str> + Clone {
+        (0..row.filled).map(|column| self.cell(row, column))
+    }
+
+    pub fn kinds(&self, row: &Row) -> &[Kind] {
+        &self.kinds[row.cells.clone()]
+    }
+
+    pub fn has_value(&self, row: &Row) -> bool {
+        self.kinds(row).iter().any(|kind| kind.is_value())
+    }
+
+    pub fn content(&self) -> impl DoubleEndedIterator<Item = &Row> + Clone {
+        self.rows.iter().filter(|row| row.is_content())
+    }
+
+    /// One of the last three rows that has the commonest width, and how many have it. Titles may outnumber a table's rows,
+    /// but come before them.
+    pub fn typical_row(&self) -> Option<(&Row, usize)> {
+        let alike = |row: &Row| self.content().filter(|other| other.len() == row.len()).count();
+        let last = self.content().rev().take(3).map(|row| (row, alike(row)));
+        last.max_by_key(|&(row, alike)| (self.has_value(row), alike, row.len()))
     }
 }

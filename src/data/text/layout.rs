@@ -1,187 +1,183 @@
-//! Which of a text's lines and columns are data, and what is passed over.
+//! Which of a text's rows are data, and which one names the columns.
 
-use super::columns::Body;
-use super::grid::{Cell, Grid, Line, Role};
-use super::header::{self, OPENING_LINES, Opening};
-use super::index::has_index;
-use super::number::Kind;
-use crate::data::labels::find_column;
-use crate::data::{Parsed, ReadOptions, counted};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use super::grid::{BLANKS, Grid, Row};
+use crate::data::cell::{self, Kind};
+use crate::data::frame::is_index_name;
+use crate::data::{Parsed, ReadOptions};
 use crate::error::quoted;
+use crate::setting::{HEADER, LABEL_HEADER, Setting};
 
 pub struct Layout<'a> {
-    pub rows: Vec<&'a Line>,
+    pub grid: &'a Grid,
+    pub options: &'a ReadOptions,
     pub width: usize,
-    /// For each column, whether it holds words.
-    pub is_text: Vec<bool>,
-    /// One for each column, or none.
-    pub names: Vec<String>,
-    /// Those before it are indices.
-    pub first_column: usize,
-    pub label_column: Option<usize>,
-    pub skipped: Vec<String>,
-    pub warnings: Vec<String>,
+    /// For each column, whether it is mostly numbers.
+    pub is_numeric: Vec<bool>,
+    /// The place among the grid's rows at which the data start.
+    pub start: usize,
+    /// The row that names the columns.
+    pub header: Option<&'a Row>,
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(grid: &'a Grid<'a>, options: &ReadOptions) -> Parsed<Self> {
-        let content: Vec<&Line> = grid.content().collect();
-        let all = Body { grid, lines: &content, width: usual_width(grid, &content)? };
-        let is_text = text_columns(all);
-        if options.labels_for.is_none() && !is_text.contains(&false) {
-            return Err("has no row of numbers".into());
+    pub fn new(grid: &'a Grid, options: &'a ReadOptions) -> Parsed<Self> {
+        let cells = grid.typical_row().ok_or("has no row of numbers")?.0.len();
+        let width = grid.content().filter(|row| row.len() <= cells).map(|row| row.filled).max().unwrap_or(cells);
+        let is_numeric = numeric_columns(grid, width);
+        let mut layout = Self { grid, options, width, is_numeric, start: 0, header: None };
+        layout.start = grid.rows.iter().position(|row| layout.is_data(row)).unwrap_or(grid.rows.len());
+        layout.header = layout.names_above();
+        if let Some(first) = grid.rows.get(layout.start)
+            && layout.is_header_after_all(first)?
+        {
+            (layout.start, layout.header) = (layout.start + 1, Some(first));
         }
-        let opening @ Opening { lines: start, has_header } = header::find(all, &is_text, options)?;
-        let first = content.get(start).ok_or("has no row of numbers under its header")?;
-        let header = if has_header { grid.cells(content[start - 1]) } else { &[] };
-        // A delimiter at the end of a row means nothing, unless the header names a column after it.
-        if header.len() > all.width && first.trailing > 0 {
-            return Err(format!("line {}, column {} is empty", first.number, all.width + 1));
-        }
-        // A row's name may start as a comment does.
-        let is_named_row = |line: &Line| {
-            let cells = grid.cells(line);
-            let fits = cells.len() == all.width
-                && cells.iter().zip(&is_text).all(|(cell, &is_text)| is_text || cell.kind.is_number());
-            let is_below_opening = if has_header {
-                line.number > content[start - 1].number
-            } else {
-                line.number > first.number || !grid.text(cells[0]).contains(' ')
-            };
-            fits && is_text[0] && is_below_opening && (all.width > 1 || !grid.text(cells[0]).contains(' '))
-        };
-        let rows = grid
-            .lines
-            .iter()
-            .filter(|line| {
-                (line.role == Role::Content && line.number >= first.number)
-                    || (line.role == Role::Comment && is_named_row(line))
-            })
-            .collect();
-        let names = if has_header {
-            header.iter().map(|&cell| grid.word(cell)).collect()
-        } else {
-            names_in_a_comment(all, first)
-        };
-        let (first_column, label_column, skipped, warnings) = Default::default();
-        let mut layout = Self { rows, width: all.width, is_text, names, first_column, label_column, skipped, warnings };
-        layout.place_columns(grid, header, options)?;
-        layout.account(grid, &opening, if start > 0 { content[start - 1].number } else { 0 }, options)?;
+        layout.require_names_of_words()?;
+        layout.start = layout.first_that_may_be_data().unwrap_or(layout.start);
         Ok(layout)
     }
 
-    /// Finds the index and the labels.
-    fn place_columns(&mut self, grid: &Grid<'_>, header: &[Cell], options: &ReadOptions) -> Parsed<()> {
-        let body = Body { grid, lines: &self.rows, width: self.width };
-        // The first column is no index if it is asked for, unless a number counts on from an index that is sure.
-        let is_wanted = options.label_column.as_ref().is_some_and(|wanted| {
-            match self.names.first().filter(|_| self.names.len() == self.width) {
-                Some(name) if name.eq_ignore_ascii_case(wanted) => true,
-                _ => wanted.trim() == "0" && self.is_text[0] && !body.is_distinct(0),
-            }
-        });
-        if !is_wanted && has_index(body, header, self.is_text[0], options)? {
-            if self.names.len() + 1 == self.width {
-                self.names.insert(0, String::new());
-            }
-            // Each round trip through pandas adds another index, under this name.
-            let older =
-                self.names.iter().take(self.width - 1).skip(1).take_while(|name| name.starts_with("Unnamed: 0"));
-            self.first_column = 1 + older.count();
-            if self.is_text[0] && !body.is_distinct(0) {
-                let example = quoted(body.column(0).next().map_or("", |cell| grid.text(cell)));
-                self.warnings
-                    .push(format!("its first column holds words that repeat, such as {example}, and is left out"));
-            }
+    pub fn flag(&self) -> Setting {
+        if self.options.labels_for.is_some() { LABEL_HEADER } else { HEADER }
+    }
+
+    /// A row's cells in the numeric columns, with their columns.
+    pub fn numeric_cells(&self, row: &'a Row) -> impl Iterator<Item = (usize, Kind)> + Clone {
+        self.grid.kinds(row).iter().copied().enumerate().filter(|&(at, _)| self.is_numeric.get(at) == Some(&true))
+    }
+
+    /// Whether its numeric columns all hold numbers or missing marks, and it is no title.
+    fn is_data(&self, row: &'a Row) -> bool {
+        let has_no_word = self.numeric_cells(row).all(|(_, kind)| kind != Kind::Word);
+        let is_of_words = !self.is_numeric.contains(&true) && row.filled >= self.width.min(2);
+        row.is_content() && row.fits(self.width) && has_no_word && (self.grid.has_value(row) || is_of_words)
+    }
+
+    /// A row's name may start as a comment does.
+    pub fn is_named_row(&self, row: &'a Row) -> bool {
+        let has_values = self.numeric_cells(row).all(|(_, kind)| kind.is_value());
+        let is_sentence = self.is_numeric.iter().all(|numeric| !numeric) && self.grid.cell(row, 0).contains(' ');
+        row.is_comment && !self.is_numeric[0] && row.fits(self.width) && has_values && !is_sentence
+    }
+
+    /// A row's cells as names, without a comment's mark. They are one short if the index has none.
+    pub fn names(&self, row: &Row) -> Vec<&'a str> {
+        let mut names: Vec<&str> = (0..row.len()).map(|column| self.grid.cell(row, column)).collect();
+        let bare = names[0].trim_start_matches(['#', '%', '/', ' ']);
+        match bare {
+            "" if row.is_comment && (self.grid.delimiter == BLANKS || row.filled > self.width) => drop(names.remove(0)),
+            _ if row.is_comment && !bare.is_empty() => names[0] = bare,
+            _ => {}
         }
-        if self.names.len() != self.width {
-            self.names.clear();
-        }
-        let (names, columns) =
-            (self.names.get(self.first_column..).unwrap_or_default(), self.width - self.first_column);
-        self.label_column = match &options.label_column {
-            Some(wanted) => Some(self.first_column + find_column(wanted, names, columns)?),
-            None if options.labels_for.is_none() || columns != 1 => None,
-            // Plain numbers stay a plain table, as they have in every release.
-            None => Some(self.width - 1)
-                .filter(|&last| self.is_text[last] || body.column(last).all(|cell| cell.kind == Kind::Boolean)),
+        names.truncate(row.filled.max(self.width));
+        names
+    }
+
+    pub fn holds_label_column(&self, row: &Row) -> bool {
+        let wanted = self.options.label_column.as_deref().filter(|wanted| Kind::of(wanted) == Kind::Word);
+        wanted.is_some_and(|wanted| self.names(row).iter().any(|name| name.to_lowercase() == wanted.to_lowercase()))
+    }
+
+    /// The row above the data that holds the label column, or else the first with a distinct word for each column.
+    fn names_above(&self) -> Option<&'a Row> {
+        let above = &self.grid.rows[..self.start];
+        // Of the comments, only the last is likely to be names, as `numpy.savetxt` writes them.
+        let is_candidate = |&(at, row): &(usize, &Row)| {
+            row.filled > 0 && (!row.is_comment || at + 1 == above.len() || self.holds_label_column(row))
         };
-        Ok(())
+        let ranked = above
+            .iter()
+            .enumerate()
+            .filter(is_candidate)
+            .filter_map(|(at, row)| Some((self.merit_as_names(row)?, Reverse(at))));
+        ranked.max().map(|(_, Reverse(at))| &above[at])
     }
 
-    /// Lists what is passed over. The opening's last line has the number `opened`.
-    fn account(&mut self, grid: &Grid<'_>, opening: &Opening, opened: usize, options: &ReadOptions) -> Parsed<()> {
-        let count = |role: Role| grid.lines.iter().filter(|line| line.role == role).count();
-        let comments = count(Role::Comment) - self.rows.iter().filter(|line| line.role == Role::Comment).count();
-        let counts = [
-            (comments, "comment"),
-            (count(Role::Blank) + count(Role::Empty), "blank row"),
-            (opening.lines - usize::from(opening.has_header), "title line"),
-        ];
-        self.skipped
-            .extend(counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, thing)| counted(count, thing)));
-        self.skipped.extend(opening.has_header.then(|| "a header".to_owned()));
-        self.skipped.extend(match self.first_column {
-            0 => None,
-            1 => Some("an index column".into()),
-            count => Some(counted(count, "index column")),
-        });
-        let kept = self.rows.iter().find(|line| line.role == Role::Comment);
-        self.warnings.extend(
-            kept.map(|line| {
-                format!("line {} starts as a comment does, but has a row's values, and is kept", line.number)
-            }),
-        );
-        // These are how a row of missing values is written. In one column, so is a blank line between two others.
-        let inside = self.rows[0].number..self.rows[self.rows.len() - 1].number;
-        let is_gap = |line: &&Line| match line.role {
-            Role::Empty => line.number > opened,
-            role => role == Role::Blank && self.width == 1 && inside.contains(&line.number),
+    /// What speaks for it, weightiest first. `None` if it cannot be the names.
+    fn merit_as_names(&self, row: &Row) -> Option<[bool; 5]> {
+        let names = self.names(row);
+        let kinds = || names.iter().filter(|name| !name.is_empty()).map(|name| Kind::of(name));
+        let has_row_names = self
+            .grid
+            .rows
+            .get(self.start)
+            .is_some_and(|first| matches!(self.grid.kinds(first)[0], Kind::Word | Kind::Integer));
+        let is_full = names.len() == self.width;
+        // R leaves the row names without a heading.
+        let is_short = names.len() + 1 == self.width && !row.is_comment && has_row_names;
+        let has_words = kinds().any(|kind| kind == Kind::Word) || row.starts_with_quote;
+        let is_distinct =
+            is_full && !names[1..].contains(&"") && HashSet::<&&str>::from_iter(&names).len() == self.width;
+        let merit =
+            [self.holds_label_column(row), !row.is_comment, is_distinct, !kinds().any(Kind::is_number), is_full];
+        ((is_full || is_short) && 2 * kinds().count() >= self.width && has_words).then_some(merit)
+    }
+
+    pub fn numbers(&self, row: &'a Row) -> Vec<f64> {
+        let number = |(at, kind): (usize, Kind)| {
+            cell::number(self.grid.cell(row, at), kind == Kind::Comma).filter(|_| kind.is_number())
         };
-        let gaps: Vec<String> = grid.lines.iter().filter(is_gap).map(|line| line.number.to_string()).collect();
-        let Some(first) = gaps.first() else { return Ok(()) };
-        if options.labels_for.is_some_and(|rows| rows != self.rows.len()) {
-            return Err(format!("line {first} has no label"));
-        }
-        let more = if gaps.len() > 1 { format!(", like {} more,", gaps.len() - 1) } else { String::new() };
-        self.warnings.push(format!("line {first}{more} has no values and is left out, so the rows after it move up"));
-        Ok(())
+        self.numeric_cells(row).filter_map(number).collect()
+    }
+
+    /// Whether a row of full width has a number in a numeric column, or a damaged one such as `1.5x`.
+    fn has_number(&self, row: &'a Row) -> bool {
+        let is_damaged =
+            |cell: &str| cell.contains('.') && cell::unit(cell).is_some_and(|[before, _]| before.is_empty());
+        row.len() >= self.width
+            && self.numeric_cells(row).any(|(at, kind)| kind.is_number() || is_damaged(self.grid.cell(row, at)))
+    }
+
+    /// Names that mix words with numbers may be a damaged row.
+    fn require_names_of_words(&self) -> Parsed<()> {
+        let Some(row) = self.header.filter(|row| !row.is_comment && self.has_number(row)) else { return Ok(()) };
+        let numbers = self.numbers(row);
+        let is_sure = self.options.header == Some(true)
+            || self.holds_label_column(row)
+            || is_index_name(self.grid.cell(row, 0))
+            || numbers.len() > 2 && counts_from_zero(&numbers);
+        let Some((at, _)) = self.numeric_cells(row).find(|&(_, kind)| kind == Kind::Word && !is_sure) else {
+            return Ok(());
+        };
+        let (line, word, flag) = (row.line, quoted(self.grid.cell(row, at)), self.flag());
+        Err(format!(
+            "line {line}, column {} holds {word}, not a number; if the line is a header, pass {flag} yes",
+            at + 1
+        ))
+    }
+
+    /// Below the names, a row with a number in it or with only missing marks is data, and is refused at its fault.
+    fn first_that_may_be_data(&self) -> Option<usize> {
+        let may_be_data = |row: &'a Row| {
+            let is_all_numbers = self.grid.kinds(row)[..row.filled].iter().all(|kind| kind.is_number());
+            let is_all_missing =
+                self.is_numeric.contains(&true) && self.numeric_cells(row).all(|(_, kind)| kind == Kind::Missing);
+            let is_title = row.filled == 1 && self.width > 1 && self.header.is_none();
+            self.has_number(row) || is_all_numbers || row.fits(self.width) && is_all_missing && !is_title
+        };
+        let is_kept = |row: &'a Row| match self.header {
+            Some(names) if row.line == names.line || row.line < names.line && !names.is_comment => false,
+            None if row.is_comment && self.grid.cell(row, 0).contains(' ') => false,
+            _ => self.is_named_row(row) || row.is_content() && may_be_data(row),
+        };
+        self.grid.rows[..self.start].iter().position(is_kept)
     }
 }
 
-/// The commonest width of the lines that hold a number, or else of all. Of two that tie, the earlier.
-fn usual_width(grid: &Grid<'_>, content: &[&Line]) -> Parsed<usize> {
-    let lines = || content.iter().take(10 * OPENING_LINES).map(|line| grid.cells(line));
-    let is_plain = |cells: &&[Cell]| cells.iter().all(|cell| cell.kind.is_number() && !cell.quoted);
-    let mut widths: Vec<usize> =
-        lines().filter(|cells| cells.iter().any(|cell| cell.kind.is_number())).map(<[Cell]>::len).collect();
-    if widths.is_empty() {
-        widths.extend(lines().skip(usize::from(content.len() > 1)).map(<[Cell]>::len));
+pub fn counts_from_zero(numbers: &[f64]) -> bool {
+    (0..).zip(numbers).all(|(at, &number)| number == f64::from(at))
+}
+
+/// From the first row with a number on, since titles and names are words too.
+fn numeric_columns(grid: &Grid, width: usize) -> Vec<bool> {
+    let mut lead = vec![0i64; width];
+    let mut rows = grid.content().filter(|row| row.fits(width)).skip_while(|row| !grid.has_value(row)).peekable();
+    let has_values = rows.peek().is_some();
+    for (lead_of, kind) in rows.flat_map(|row| grid.kinds(row)[..width].iter().enumerate()) {
+        lead[lead_of] += i64::from(kind.is_value()) - i64::from(*kind == Kind::Word);
     }
-    let first_plain = lines().find(is_plain).map(<[Cell]>::len);
-    let votes = |&width: &usize| (widths.iter().filter(|&&other| other == width).count(), Some(width) == first_plain);
-    widths.iter().copied().max_by_key(votes).ok_or_else(|| "has no row of numbers".into())
-}
-
-/// A column holds words if most of it does, or half of it and its last line.
-fn text_columns(body: Body<'_>) -> Vec<bool> {
-    let ends_in_a_word = |column: usize| {
-        body.column(column).rfind(|cell| cell.kind != Kind::Missing).is_some_and(|cell| cell.kind == Kind::Word)
-    };
-    // Titles and a header are words too, and may outnumber a few rows.
-    let holds_words = |words: usize, values: usize, column: usize| {
-        words >= values && (ends_in_a_word(column) || words > OPENING_LINES)
-    };
-    body.census()
-        .into_iter()
-        .enumerate()
-        .map(|(column, census)| holds_words(census.words, census.values(), column))
-        .collect()
-}
-
-/// As `numpy.savetxt` writes a header, just above the `first` row.
-fn names_in_a_comment(body: Body<'_>, first: &Line) -> Vec<String> {
-    let above = body.grid.lines.iter().find(|line| line.number + 1 == first.number && line.role == Role::Comment);
-    let names = above.into_iter().flat_map(|line| body.grid.cells(line)).map(|&cell| body.grid.word(cell));
-    names.map(|name| name.trim_start_matches(['#', '%', ' ']).to_owned()).filter(|name| !name.is_empty()).collect()
+    lead.into_iter().map(|lead| has_values && lead >= 0).collect()
 }

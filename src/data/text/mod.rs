@@ -1,163 +1,144 @@
-//! CSV and its kin, as people save them.
-//!
-//! The text is cut into cells once. The types of whole columns then decide the header, the index and the decimal mark,
-//! and where two readings are plausible the user is asked.
+//! CSV and its kin, as people save them. docs/files.md gives the rules.
 
-mod columns;
+mod delimiter;
+mod first_row;
 mod grid;
-mod header;
-mod index;
 mod layout;
-mod marks;
-mod number;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
+use super::cell::{self, Kind};
+use super::frame::{Frame, Lines};
 use super::labels::Labels;
-use super::table::{ONLY_LABELS, Table, Values};
-use super::{MAX_VALUES, Parsed, ReadOptions, counted};
+use super::table::{Table, Values};
+use super::{MAX_VALUES, Parsed, ReadOptions, counted, listed};
 use crate::error::quoted;
-use crate::setting::LABEL_COLUMN;
-use grid::{Cell, Grid, Line};
+use grid::{Grid, Row};
 use layout::Layout;
-use number::Kind;
 
-/// The start of a text table's `format`.
-pub const FORMAT: &str = "text";
-
-pub fn recognises(head: &[u8]) -> bool {
-    let odd = |letter: char| letter.is_ascii_control() && !matches!(letter, '\t' | '\n' | '\r' | '\x0c' | '\x1a');
-    let text = decode(head);
-    !text.contains(odd) && text.contains(|letter: char| letter.is_ascii_alphanumeric())
+/// Text has none, or a stray few. One byte in nine of most binary files is one.
+pub fn count_controls(text: &str) -> usize {
+    text.chars().filter(|&letter| grid::is_control(letter)).count()
 }
 
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        Cow::Owned(String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>()))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, b' '..=b'~', 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes),
-    }
-}
-
-pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
-    if u32::try_from(text.len()).is_err() {
+pub fn read(text: &str, options: &ReadOptions) -> Parsed<Frame> {
+    let tidy = grid::tidied(text);
+    if u32::try_from(tidy.len()).is_err() {
         return Err("is over the limit of 4 GiB".into());
     }
-    let grid = Grid::new(text, marks::choose_delimiter(text, options)?, usize::MAX);
+    let grid = Grid::new(&tidy, delimiter::choose(&tidy, options)?)?;
+    drop(tidy);
+    grid.require_no_control()?;
     let layout = Layout::new(&grid, options)?;
-    let features: Vec<usize> =
-        (layout.first_column..layout.width).filter(|&column| Some(column) != layout.label_column).collect();
-    let is_read = |column: usize| column >= layout.first_column && layout.is_text.get(column) == Some(&false);
-    let cells = layout.rows.iter().flat_map(|line| {
-        grid.cells(line).iter().enumerate().filter(|&(column, _)| is_read(column)).map(|(_, &cell)| (line.number, cell))
-    });
-    let decimal_comma = options.decimal_comma.map_or_else(|| marks::uses_decimal_comma(&grid, cells), Ok)?;
-    let reader = Reader { grid: &grid, layout: &layout, decimal_comma };
+    let rows = data_rows(&grid, &layout, options)?;
+    let is_number = |row: &Row, column: usize| layout.is_numeric[column] && column < row.len();
+    let numbers = rows.iter().flat_map(|&row| (0..layout.width).map(move |column| (row, column)));
+    let numbers =
+        numbers.filter(|&(row, at)| is_number(row, at)).map(|(row, at)| (grid.kinds(row)[at], grid.cell(row, at)));
+    // Where semicolons are the custom, so are points between thousands.
+    let suspects: &[char] = if grid.delimiter == b';' { &[',', '.'] } else { &[','] };
+    let decimal_comma = cell::has_decimal_comma(numbers, suspects, options)?;
 
-    let delimiter = Some(marks::delimiter_name(grid.delimiter)).filter(|_| layout.width > 1);
-    let marks: Vec<&str> = delimiter.into_iter().chain(decimal_comma.then_some("decimal commas")).collect();
-    let format = if marks.is_empty() { FORMAT.into() } else { format!("{FORMAT} with {}", marks.join(" and ")) };
-    let values =
-        reader.values(if options.labels_for.is_some() && layout.label_column.is_some() { &[] } else { &features })?;
-    let mut table = match layout.label_column.map(|column| reader.labels(column)).transpose()? {
-        Some(labels) if options.labels_for.is_some() => Table::of_labels(labels, &format)?,
-        _ if features.is_empty() => {
-            return Err(
-                if layout.label_column.is_some() { ONLY_LABELS } else { "has no column besides its index" }.into()
-            );
+    let marks = [(layout.width > 1, delimiter::name(grid.delimiter)), (decimal_comma == Some(true), "decimal commas")];
+    let marks: Vec<&str> = marks.into_iter().filter_map(|(is_used, mark)| is_used.then_some(mark)).collect();
+    let format = if marks.is_empty() { "text".into() } else { format!("text with {}", marks.join(" and ")) };
+    let (values, words) = columns(&grid, &rows, layout.width, decimal_comma == Some(true));
+    let mut table = Table::new(Values::Floats(values), layout.width, &format)?;
+    table.names = layout.header.iter().flat_map(|row| layout.names(row)).map(String::from).collect();
+    let is_short = table.names.len() + 1 == layout.width && layout.header.is_some();
+    table.names.splice(..0, is_short.then(String::new));
+    table.reading.header = Some(layout.header.is_some_and(|row| !row.is_comment));
+    table.reading.decimal_comma = decimal_comma;
+    account(&grid, &layout, &rows, &mut table);
+    let has_quoted_names =
+        rows.iter().all(|row| row.starts_with_quote && grid.kinds(row).first() == Some(&Kind::Integer));
+    let lines =
+        Lines { numbers: rows.iter().map(|row| row.line).collect(), lacks_first_name: is_short && !has_quoted_names };
+    Ok(Frame { words: words.into_iter().collect(), lines: Some(lines), ..table.into() })
+}
+
+fn data_rows<'a>(grid: &'a Grid, layout: &Layout<'a>, options: &ReadOptions) -> Parsed<Vec<&'a Row>> {
+    let is_data = |row: &&'a Row| row.is_content() || layout.is_named_row(row);
+    let mut rows: Vec<&Row> = grid.rows[layout.start..].iter().filter(is_data).collect();
+    if rows.len() as u64 * layout.width as u64 > MAX_VALUES {
+        return Err(format!("is over the limit of {MAX_VALUES} values"));
+    }
+    let whole = rows.iter().find(|row| row.fits(layout.width)).ok_or("has no row of numbers")?;
+    if let Some(row) = rows.iter().find(|row| !row.fits(layout.width)) {
+        let (found, column) = (counted(row.filled, "value"), row.filled.min(layout.width) + 1);
+        return Err(format!(
+            "line {} has {found} but line {} has {}, so column {column} is incomplete",
+            row.line, whole.line, layout.width
+        ));
+    }
+    // In a file of labels, empty rows are missing labels if the count needs them.
+    if let Some(wanted) = options.labels_for.filter(|&wanted| rows.len() < wanted) {
+        let is_kept =
+            |row: &&'a Row| is_data(row) || row.filled == 0 && layout.header.is_none_or(|names| row.line > names.line);
+        let first = grid.rows[..layout.start].iter().rposition(|row| row.filled > 0).map_or(0, |last| last + 1);
+        let with_gaps: Vec<&Row> = grid.rows[first..].iter().filter(is_kept).collect();
+        if with_gaps.len() == wanted {
+            rows = with_gaps;
         }
-        labels => {
-            let mut table = Table::new(Values::Floats(values), features.len(), &format)?;
-            (table.labels, table.names) =
-                (labels, features.iter().filter_map(|&column| layout.names.get(column).cloned()).collect());
-            table
-        }
+    }
+    Ok(rows)
+}
+
+/// The cells in row order, and the words of each column that is not all numbers and missing marks.
+fn columns(grid: &Grid, rows: &[&Row], width: usize, decimal_comma: bool) -> (Vec<f64>, Vec<(usize, Vec<String>)>) {
+    let (mut values, mut has_words) = (Vec::with_capacity(rows.len() * width), vec![false; width]);
+    for (row, column) in rows.iter().flat_map(|&row| (0..width).map(move |column| (row, column))) {
+        let value = match grid.kinds(row).get(column) {
+            None | Some(Kind::Missing) => Some(f64::NAN),
+            Some(Kind::Word | Kind::Boolean) => None,
+            Some(_) => cell::number(grid.cell(row, column), decimal_comma),
+        };
+        has_words[column] |= value.is_none();
+        values.push(value.unwrap_or_default());
+    }
+    let mut words = Vec::new();
+    for column in (0..width).filter(|&column| has_words[column]) {
+        let coded = Labels::words(&rows.iter().map(|row| grid.cell(row, column)).collect::<Vec<_>>());
+        values[column..].iter_mut().step_by(width).zip(coded.values).for_each(|(value, code)| *value = code);
+        words.push((column, coded.words));
+    }
+    (values, words)
+}
+
+/// Lists what is passed over.
+fn account(grid: &Grid, layout: &Layout<'_>, rows: &[&Row], table: &mut Table) {
+    let is_used = |row: &Row| {
+        rows.binary_search_by_key(&row.line, |row| row.line).is_ok()
+            || layout.header.is_some_and(|names| names.line == row.line && !row.is_comment)
     };
-    table.index =
-        layout.rows.iter().filter(|_| layout.first_column > 0).map(|line| grid.word(grid.cells(line)[0])).collect();
-    (table.skipped, table.warnings) = (layout.skipped, layout.warnings);
-    Ok(table)
-}
-
-struct Reader<'a> {
-    grid: &'a Grid<'a>,
-    layout: &'a Layout<'a>,
-    decimal_comma: bool,
-}
-
-impl Reader<'_> {
-    /// Of some columns, in row order. Every row's width is checked.
-    fn values(&self, columns: &[usize]) -> Parsed<Vec<f64>> {
-        let Layout { rows, width, .. } = self.layout;
-        if rows.len() as u64 * columns.len() as u64 > MAX_VALUES {
-            return Err(format!("is over the limit of {MAX_VALUES} values"));
-        }
-        let mut values = Vec::new();
-        for line in rows {
-            let cells = self.grid.cells(line);
-            for &column in columns.iter().take_while(|&&column| column < cells.len()) {
-                values.push(self.number(line, column, cells[column])?);
-            }
-            if cells.len() < *width && line.trailing > 0 {
-                return Err(format!("line {}, column {} is empty", line.number, cells.len() + 1));
-            }
-            if cells.len() != *width {
-                let (found, column) = (counted(cells.len(), "value"), cells.len().min(*width) + 1);
-                let whole = rows
-                    .iter()
-                    .find(|line| self.grid.cells(line).len() == *width)
-                    .map_or("the header".into(), |line| format!("line {}", line.number));
-                return Err(format!(
-                    "line {} has {found} but {whole} has {width}, so column {column} is incomplete",
-                    line.number
-                ));
-            }
-        }
-        Ok(values)
-    }
-
-    fn number(&self, line: &Line, column: usize, cell: Cell) -> Parsed<f64> {
-        let text = self.grid.text(cell);
-        let value = if cell.kind == Kind::Boolean {
-            number::boolean(text).map(f64::from)
-        } else {
-            number::parse(text, self.decimal_comma)
-        };
-        value.filter(|value| value.is_finite()).ok_or_else(|| {
-            let problem = match text {
-                "" => "is empty".into(),
-                _ if self.layout.is_text[column] => format!(
-                    "holds {}, not a number; remove that column of text, or for ridge name it with {LABEL_COLUMN}",
-                    quoted(text)
-                ),
-                _ => format!("holds {}, not a finite number", quoted(text)),
-            };
-            format!("line {}, column {} {problem}", line.number, column + 1)
-        })
-    }
-
-    fn labels(&self, column: usize) -> Parsed<Labels> {
-        let cells = || self.layout.rows.iter().map(|line| (line, self.grid.cells(line)[column]));
-        if !self.layout.is_text[column] && cells().any(|(_, cell)| cell.kind != Kind::Boolean) {
-            return cells()
-                .map(|(line, cell)| self.number(line, column, cell))
-                .collect::<Parsed<_>>()
-                .map(Labels::numbers);
-        }
-        let word = |(line, cell): (&&Line, Cell)| match self.grid.word(cell) {
-            // Among words, `none` and `-` are words too.
-            word if cell.kind == Kind::Missing && !["none", "-"].contains(&&*word.to_lowercase()) => {
-                Err(format!("line {}, column {} has no label", line.number, column + 1))
-            }
-            word => Ok(word),
-        };
-        cells().map(word).collect::<Parsed<Vec<_>>>().map(|words| Labels::words(&words))
-    }
+    let others =
+        grid.rows[..layout.start].iter().chain(grid.rows[layout.start..].iter().filter(|row| !row.is_content()));
+    let skipped: Vec<&Row> = others.filter(|row| !is_used(row)).collect();
+    let count = |thing: &str, is_one: &dyn Fn(&Row) -> bool| {
+        Some(skipped.iter().filter(|row| is_one(row)).count())
+            .filter(|&count| count > 0)
+            .map(|count| counted(count, thing))
+    };
+    let titles =
+        skipped.iter().filter(|row| row.is_content()).map(|row| quoted(&Vec::from_iter(grid.cells(row)).join(" ")));
+    let counts = [
+        count("comment", &|row| row.is_comment),
+        count("blank row", &|row| row.filled == 0),
+        count("title line", &Row::is_content).map(|count| format!("{count} ({})", listed(titles))),
+        (table.reading.header == Some(true)).then(|| "a header".into()),
+    ];
+    table.skipped.extend(counts.into_iter().flatten());
+    let kept = rows.iter().find(|row| row.is_comment);
+    table.warnings.extend(
+        kept.map(|row| format!("line {} starts as a comment does, but has a row's values, and is kept", row.line)),
+    );
+    // These are how a row of missing values is written.
+    let inside = layout.header.map_or(rows[0].line, |names| names.line)..rows[rows.len() - 1].line;
+    let is_gap = |row: &&&Row| row.filled == 0 && inside.contains(&row.line) && (row.len() > 1 || layout.width == 1);
+    let gaps: Vec<usize> = skipped.iter().filter(is_gap).map(|row| row.line).collect();
+    let more = if gaps.len() > 1 { format!(", like {} more,", gaps.len() - 1) } else { String::new() };
+    table.warnings.extend(
+        gaps.first()
+            .map(|first| format!("line {first}{more} has no values and is left out, so the rows after it move up")),
+    );
 }

@@ -19,6 +19,11 @@ fn ordinary_ways_of_saving_a_table_give_the_same_numbers() {
         "1,5 -2 1200,25\n0,004 5 6\n",
         ",0,1,2\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
         ",400.5,410,420\n0,1.5,-2,1200.25\n1,0.004,5,6\n",
+        "a,b,c\nm/s,kg,%\n1.5,-2,1200.25\n0.004,5,6\n",
+        "Survey,,,\n,,,\n,a,b,c\n,$1.50,($2),\"$1,200.25\"\n,0.4%,$5,$6\n,,,\n",
+        "# say \"hi\n1.5 -2 1200.25\r\r\n0.004\t5  6\n\x1a",
+        "name a b c\ns0 1,5 -2 1200,25\ns1 0,004 5 6\n",
+        "day,a,b,c\n1 Jan 2021,1.5,-2,1200.25\n2 Jan 2021,0.004,5,6\nTotal,1.504,3,1206.25\nMax,1.5,5,1200.25\n",
         "1.500;-2;1200.250\n0.004;5;6\n",
         "0,1,2\n1.5,-2,1200.25\n0.004,5,6\n",
         ",Unnamed: 0,a,b,c\n0,0,1.5,-2,1200.25\n1,1,0.004,5,6\n",
@@ -35,8 +40,15 @@ fn ordinary_ways_of_saving_a_table_give_the_same_numbers() {
     let summary = parse("title\n,a,b\n# note\n0,1,2\n\n1,3,4\n").unwrap().summary();
     assert_eq!(
         summary,
-        "2 rows by 2 columns (text with commas; skipped 1 comment, 1 blank row, 1 title line, a header, an index column)"
+        "2 rows by 2 columns (text with commas; skipped 1 comment, 1 blank row, 1 title line ('title'), a header, an index column)"
     );
+}
+
+#[test]
+fn any_number_of_lines_may_come_before_the_names() {
+    let preamble: String = (0..300).map(|at| format!("Setting {at},{at}\n")).collect();
+    let table = parse(preamble + "a,b,c\n1.5,-2,1200.25\n0.004,5,6\n").unwrap();
+    assert!(rows(&table) == EXPECTED && table.names == ["a", "b", "c"] && table.summary().contains("300 title lines"));
 }
 
 #[test]
@@ -44,16 +56,20 @@ fn damaged_text_is_refused_with_its_place() {
     for (text, cause) in [
         ("1,2,3\n4,5\n", "line 2 has 2 values but line 1 has 3"),
         ("1,2,3\n4,,6\n", "line 2, column 2 is empty"),
-        ("1,2,3\n4,5,NaN\n", "line 2, column 3 holds 'NaN'"),
+        ("1,2,3\n4,5,NaN\n", "line 2, column 3 is empty, or a missing value"),
         ("NA,NA\n1,2\n", "line 1, column 1"),
         ("#N/A,2\n1,2\n3,4\n", "line 1, column 1"),
         ("1,2x,3\n4,5,6\n", "line 1, column 2 holds '2x'"),
         ("about 1\t2\t3\n4\t5\t6\n7\t8\t9\n", "line 1, column 1"),
-        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3 is empty"),
-        ("a,b,c\n1,2,cat\n4,5,dog\n", "column 3 holds 'cat', not a number; remove"),
+        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3 ('c') is empty"),
+        ("a,b,c\n1,2,cat\n4,5,dog\n", "column 3 ('c') holds 'cat', not a number; remove"),
         ("1,2,3,4,5,6\n1,2.5,3,4,5,6\n", "may be a header"),
         ("1;2.5\n3;4,5\n", "line 2, column 2"),
-        ("a,b\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 holds 'about 1', not a finite"),
+        ("a,b\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 ('a') holds 'about 1', not a number"),
+        ("a,b\n1,2\n3,4\x015\n", "line 3, column 2 holds a control character"),
+        ("a,b\n1,\"x\n2,y\n3,z\n", "line 2 opens a quote"),
+        ("1.5x,2.5x\n3,4\n5,6\n", "line 1, column 1 holds '1.5x'"),
+        ("m,a\n12 kg,1\n13 kg,2\n", "line 2, column 1 ('m') holds '12 kg'"),
         ("1,1e999\n", "line 1, column 2"),
         ("a,b\n", "no row of numbers"),
         ("", "is empty"),
@@ -191,7 +207,7 @@ fn words_booleans_and_names_are_labels_when_asked_for() {
     assert_eq!(labelled("# t x y\n7 0.5 1\n8 0.25 2\n9 0.75 3\n", "t"), Ok((points.clone(), numbers.clone())));
     assert_eq!(labelled("0,1,target\n0.5,1,7\n0.25,2,8\n0.75,3,9\n", "target"), Ok((points, numbers)));
     for (text, column, cause) in [
-        ("x,y\n0.5,cat\n0.2,NA\n0.1,cat\n", "y", "line 3, column 2 has no label"),
+        ("x,y\n0.5,cat\n0.2,NA\n0.1,cat\n", "y", "line 3, column 2 ('y') is empty"),
         ("x,y\n0.5,1\n0.2,2\n", "z", "no column 'z'"),
         ("x,y\n0.5,1\n0.2,2\n", "2", "no --label-column 2"),
         ("y\n1\n2\n", "y", "no column besides"),
@@ -211,10 +227,8 @@ fn a_row_whose_name_starts_as_a_comment_does_is_still_a_row() {
         [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]
     );
     assert_eq!(rows(&parse("1,2\n#3,4\n5,6\n").unwrap()), [[1.0, 2.0], [5.0, 6.0]]);
-    assert_eq!(
-        parse("\"two\nlines\",b\n1.5,2\nx,4\n3,3\n").unwrap_err(),
-        "input: line 4, column 1 holds 'x', not a finite number"
-    );
+    let refusal = parse("\"two\nlines\",b\n1.5,2\nx,4\n3,3\n").unwrap_err();
+    assert!(refusal.starts_with("input: line 4, column 1 ('two\\nlines') holds 'x', not a number"), "{refusal}");
 }
 
 proptest! {

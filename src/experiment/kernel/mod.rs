@@ -93,8 +93,9 @@ impl Kernel {
             self.against.is_none() || self.width.is_none(),
             "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
-        let (variants, loaded) = self.layer.resolve(&self.activations, Lists::default(), options)?;
-        let (layer, against) = (&variants[0].0, Loaded::read(&self.against, options)?);
+        let (variants, [loaded, against]) =
+            self.layer.resolve_beside(self.against.as_ref(), &self.activations, Lists::default(), options)?;
+        let layer = &variants[0].0;
         let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
         let [columns, dim] =
             against.tables.first().map_or([layer.rows, layer.dim], |table| [table.rows(), table.columns()]);
@@ -137,10 +138,6 @@ impl Kernel {
         }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
-        let both = task.loaded.tables.first().zip(task.against.tables.first());
-        findings.warnings.extend(both.and_then(|(inputs, against)| inputs.moved_column(against)).map(|name| {
-            format!("the column {name} has another place in --against, and columns are matched by place, not by name")
-        }));
         findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
         Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
     }

@@ -84,6 +84,17 @@ impl Layer {
         lists: Lists<'_>,
         options: &RunOptions,
     ) -> Result<(Vec<Variant>, Loaded)> {
+        self.resolve_beside(None, activations, lists, options).map(|(variants, [inputs, _])| (variants, inputs))
+    }
+
+    /// The same, with more points that are read together with the inputs.
+    pub(crate) fn resolve_beside(
+        &self,
+        others: Option<&Input>,
+        activations: &[Activation],
+        lists: Lists<'_>,
+        options: &RunOptions,
+    ) -> Result<(Vec<Variant>, [Loaded; 2])> {
         require_scales(1.0, self.bias)?;
         let rhos = sorted(self.rho.iter().chain(lists.rhos).copied());
         let sigmas = sorted(self.sigma.iter().chain(lists.sigmas).copied());
@@ -111,13 +122,14 @@ impl Layer {
         require!(self.rows != Some(0), "{ROWS} must be at least 1");
 
         let inputs = self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows));
-        let (loaded, mut variants) = (Loaded::read(&inputs, options)?, Vec::new());
+        let (mut loaded, mut variants) = (Loaded::read(&inputs, options)?, Vec::new());
+        let others = others.map(|others| loaded.read_beside(others, options)).transpose()?.unwrap_or_default();
         for (sigma, activations) in scales {
             for &rho in if rhos.is_empty() { &[0.5] } else { &rhos[..] } {
                 variants.push((self.network(rho, sigma, &loaded)?, activations.clone()));
             }
         }
-        Ok((variants, loaded))
+        Ok((variants, [loaded, others]))
     }
 
     fn network(&self, rho: f64, sigma: f64, loaded: &Loaded) -> Result<Network> {

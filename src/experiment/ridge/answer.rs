@@ -1,5 +1,6 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
+use super::model::Model;
 use super::results::RidgeResult;
 use super::settings::{Plan, Settings};
 use super::tally::{Cell, Rival};
@@ -19,20 +20,22 @@ pub struct TestRows {
     all: f64,
     /// In one trial, unless all trials test on the same few.
     each: Option<f64>,
+    /// Equal rows share their luck.
+    copies: f64,
 }
 
 impl TestRows {
     pub fn new(settings: &Settings, plan: &Plan, train: usize) -> Option<Self> {
         let (all, are_held_out) = plan.test_pool?;
         let each = (!are_held_out).then(|| (all - train).min(settings.test_samples.unwrap_or(all)) as f64);
-        Some(Self { all: all as f64, each })
+        Some(Self { all: all as f64, each, copies: plan.copies.unwrap_or(1.0) })
     }
 
     /// That luck's standard error in a gap, by the smaller of two estimates that err high. Squared errors spread by
     /// about √2 times their mean. Or else the trials' own spread is all put down to their test rows, as by Nadeau and
     /// Bengio, *Inference for the Generalization Error* (2003).
     fn error_in(self, rival: &Rival) -> Option<f64> {
-        let unpaired = rival.test.mean()? * (2.0 / self.all).sqrt();
+        let unpaired = rival.test.mean()? * (2.0 * self.copies / self.all).sqrt();
         let by_trials = self
             .each
             .zip(rival.gap.se())
@@ -83,7 +86,10 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
     }
     let by_setting: Vec<&[RidgeResult]> = results.chunks(settings.activations.len() * settings.models.len()).collect();
     let has_faithful = settings.models.iter().any(|model| model.is_faithful());
-    let judged = |result: &&RidgeResult| result.model.is_faithful() || !has_faithful;
+    let judged = |result: &&RidgeResult| match settings.models.contains(&Model::RfmBest) {
+        true => result.model == Model::RfmBest,
+        false => result.model.is_faithful() || !has_faithful,
+    };
     let mut lines: Vec<String> = match by_setting[..] {
         [only] => only.iter().filter(judged).filter(|result| result.overflow.is_none()).map(of_one).collect(),
         _ => (0..by_setting[0].len())
@@ -110,17 +116,13 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
 
 /// What plain ridge has, or a network would have, and these features lack.
 fn what_to_try(settings: &Settings) -> Option<String> {
-    let is_real = settings.data.selection().is_some();
-    let options = [
-        (
-            !settings.models.iter().any(|model| model.is_tuned()) && settings.lambda.len() == 1,
-            "their own best penalty (--model rfm-tuned)",
-        ),
-        (is_real && !settings.intercept, "an intercept (--intercept)"),
-        (is_real && settings.activations.iter().all(|phi| phi.eval(0.0) == 0.0), "a bias (-a 'relu(x+1)')"),
-    ];
-    let lacking: Vec<&str> = options.into_iter().filter_map(|(lacks, option)| lacks.then_some(option)).collect();
-    (!lacking.is_empty()).then(|| format!("The features may do better with {}.", lacking.join(", or ")))
+    let remedy = match settings.data.selection() {
+        _ if settings.models.contains(&Model::RfmBest) => None,
+        Some(_) => Some("a bias, an intercept and their own best penalty (--model rfm-best)"),
+        None if settings.lambda.len() > 1 || settings.models.iter().any(|model| model.is_tuned()) => None,
+        None => Some("their own best penalty (--model rfm-tuned)"),
+    };
+    remedy.map(|remedy| format!("The features may do better with {remedy}."))
 }
 
 fn no_model_beats_a_constant(results: &[RidgeResult]) -> bool {

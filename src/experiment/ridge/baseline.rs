@@ -98,17 +98,17 @@ impl Job {
         Ok(())
     }
 
-    fn real_baselines(&self, Split { parts: [train, test], .. }: &Split) -> Result<Baselines> {
+    fn real_baselines(&self, Split { parts: [train, test], groups, .. }: &Split) -> Result<Baselines> {
         let dim = self.settings.data.largest_dim();
         let (inputs, test_inputs) = (
-            Decomposed::new(Matrix::from_rows(&train.inputs, dim).item(0), true)?,
+            Decomposed::new(Matrix::from_rows(&train.inputs, dim).item(0), true)?.grouped(groups),
             Matrix::from_rows(&test.inputs, dim),
         );
 
         let baseline = |labelling: usize| {
             let columns = self.sweep.columns(labelling..labelling + 1);
             let [labels, test_labels] = [train, test].map(|part| part.labels.subcols(columns.start, columns.len()));
-            let (readouts, intercepts) = inputs.fit(labels, inputs.best_penalty(labels));
+            let (readouts, intercepts) = inputs.fit(labels, inputs.best_penalty(labels).0);
             let means = centred(labels).1;
             let constant =
                 Mat::from_fn(test_labels.nrows(), columns.len(), |row, at| test_labels[(row, at)] - means[at]);

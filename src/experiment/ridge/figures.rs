@@ -108,8 +108,11 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
 
 /// The settings that are the same in every result.
 fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
-    let is_unused = |parameter: Parameter| {
-        matches!(parameter, Parameter::Flip | Parameter::InputNoise) && parameter.number(&results[0]) == Some(0.0)
+    let is_unused = |parameter: Parameter| match parameter {
+        Parameter::Flip | Parameter::InputNoise => parameter.number(&results[0]) == Some(0.0),
+        Parameter::Theta | Parameter::Alpha => !settings.is_about_spikes(),
+        Parameter::Lambda => results.iter().all(|result| result.lambda_tuned.is_some()),
+        _ => false,
     };
     let mut fixed = [&OF_A_SETTING[..], &[Parameter::Activation]].concat();
     fixed.retain(|&parameter| !parameter.varies(results) && !is_unused(parameter));

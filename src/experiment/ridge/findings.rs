@@ -197,6 +197,7 @@ impl Rivals<'_> {
             cross_gap: mean(&cross_gap),
             cross_gap_se: se(&cross_gap, 0.0),
             lambda_tuned: cell.ln_penalty.mean().map(f64::exp),
+            bias_tuned: cell.bias.mean(),
             trials_in_f64: cell.in_f64,
             gaps: others
                 .map(|(&against, gap)| ModelGap { against, gap: mean(gap), gap_se: se(gap, test_rounding) })
@@ -217,16 +218,24 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         Column::new("training error", |r: &RidgeResult| (r.train_mean, r.train_se)),
         Column::new("test error", |r: &RidgeResult| (r.test_mean, r.test_se)),
     ]);
-    columns.extend(
-        (settings.data.classes() > 0)
-            .then(|| Column::new("accuracy", |r: &RidgeResult| (r.accuracy_mean, r.accuracy_se))),
-    );
+    let (is_real, has_classes) = (settings.data.selection().is_some(), settings.data.classes() > 0);
+    if is_real {
+        columns.push(Column::new("plain ridge's", |r: &RidgeResult| (r.linear_test_mean, r.linear_test_se)));
+    }
+    if has_classes {
+        columns.push(Column::new("accuracy", |r: &RidgeResult| (r.accuracy_mean, r.accuracy_se)));
+        columns.push(Column::new("plain ridge's", |r: &RidgeResult| (r.linear_accuracy_mean, r.linear_accuracy_se)));
+    }
     columns.extend([
         Column::new("gap to linear", |r: &RidgeResult| (r.linear_gap, r.linear_gap_se)),
         Column::new("beats it", |r: &RidgeResult| r.beats_linear),
-        Column::new("gap to rfm", |r: &RidgeResult| (r.gap, r.gap_se)),
-        Column::new("η", |r: &RidgeResult| r.eta_mean),
     ]);
+    if !is_real || settings.models.len() > 1 && settings.models.contains(&Model::Rfm) {
+        columns.push(Column::new("gap to rfm", |r: &RidgeResult| (r.gap, r.gap_se)));
+    }
+    if settings.is_about_spikes() {
+        columns.push(Column::new("η", |r: &RidgeResult| r.eta_mean));
+    }
     if settings.theory {
         columns.push(Column::new("theory (approx.)", |r: &RidgeResult| r.test_theory));
     }
@@ -234,7 +243,7 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         columns.push(Column::new("covariance gap", |r: &RidgeResult| (r.covariance_gap, r.covariance_gap_se)));
         columns.push(Column::new("cross gap", |r: &RidgeResult| (r.cross_gap, r.cross_gap_se)));
     }
-    if !swept.is_empty() {
+    if !swept.is_empty() && settings.is_about_spikes() {
         columns.push(Column::new("against its surrogate", |r: &RidgeResult| r.verdict.map(String::from)));
         columns.push(Column::new("degree", |r: &RidgeResult| r.matching_degree));
     }
@@ -266,7 +275,9 @@ fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &Ridg
             100.0 * MATCH_WITHIN
         ));
     }
-    if let Some([Some(theta), Some(alpha)]) = plan.spikes.first().filter(|_| settings.data.largest_dim() > 1) {
+    if let Some([Some(theta), Some(alpha)]) =
+        plan.spikes.first().filter(|_| settings.data.largest_dim() > 1 && settings.is_about_spikes())
+    {
         notes.push(format!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
     let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();

@@ -84,6 +84,11 @@ impl Job {
         all.any(|(phi, series)| subnormals::are_needed(phi.expr(), [[1.0, series.energy.sqrt().recip() as f32]]))
     }
 
+    /// Whether a plan's trials split rows with equal features, as those of formats 1 and 2 did.
+    pub fn has_leaked(&self, plan: &Plan) -> bool {
+        plan.copies.is_none() && self.pool.as_ref().is_some_and(Pool::has_copies)
+    }
+
     /// For each scene of real data, θ and α.
     pub fn spikes(&self) -> Vec<[Option<f64>; 2]> {
         self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.scenes, self.settings.seed)).collect()

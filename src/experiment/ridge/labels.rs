@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Ridge;
 use super::settings::Selection;
+use super::standardise::channels_of;
 use crate::data::labels::Labels;
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, quoted, require};
@@ -15,7 +16,7 @@ const MOST_CLASSES: usize = 1000;
 const MOST_GUESSED: usize = 30;
 const ROWS_A_CLASS: usize = 5;
 
-/// One for each row of the inputs that was read.
+/// One for each row of the inputs that was read, and NaN where it is missing.
 pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
     let (inputs, rows) = (&tables[0], tables[0].rows_in_file);
     let mut labels = match tables.get(1) {
@@ -39,7 +40,7 @@ pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
             };
             let gap = inputs.warnings.last().map_or(hint, |warning| format!("; in the inputs, {warning}"));
             require!(
-                labels.values.len() == rows,
+                [rows, rows + inputs.reading.totals].contains(&labels.values.len()),
                 "there are {} labels for {rows} rows of inputs{gap}",
                 labels.values.len()
             );
@@ -47,7 +48,7 @@ pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
         }
     };
     labels.values.truncate(inputs.rows());
-    require!(labels.values.iter().all(|label| label.abs() <= 1e50), "the labels are too large: keep them below 1e50");
+    require!(!labels.values.iter().any(|label| label.abs() > 1e50), "the labels are too large: keep them below 1e50");
     Ok(labels)
 }
 
@@ -80,8 +81,8 @@ pub fn count_of(class: f64, labels: &[f64]) -> usize {
 }
 
 impl Ridge {
-    /// `labels` are those of the rows that are kept. With `may_guess`, a few whole numbers count as classes.
-    pub(super) fn selection(&self, inputs: &Table, labels: &Labels, may_guess: bool) -> Result<Selection> {
+    /// `labels` are those of the rows that are kept.
+    pub(super) fn selection(&self, inputs: &Table, labels: &Labels) -> Result<Selection> {
         let names: Vec<String> =
             self.classes.iter().flatten().map(f64::to_string).chain(self.class_names.iter().cloned()).collect();
         // Adding 0 turns −0 into 0.
@@ -102,9 +103,7 @@ impl Ridge {
         let (classes, all_classes) = match named[..] {
             [first, second] => (Some([first, second]), Vec::new()),
             [_, ..] => (None, named),
-            [] if self.classify.unwrap_or_else(|| !labels.words.is_empty() || (may_guess && look_like_classes())) => {
-                (None, present)
-            }
+            [] if self.classify.unwrap_or_else(|| !labels.words.is_empty() || look_like_classes()) => (None, present),
             [] => (None, Vec::new()),
         };
         require!(all_classes.len() != 1, "every row has the same label, so there are no classes to tell apart");
@@ -116,7 +115,7 @@ impl Ridge {
         let kept = classes.iter().flatten().chain(&all_classes);
         let class_names = kept.filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
         let Self { rows, raw, normalize, .. } = *self;
-        let channels = (!raw).then_some(inputs.channels);
+        let channels = (!raw).then(|| channels_of(inputs));
         Ok(Selection { classes, all_classes, class_names, channels, tunes_each_trial: false, rows, raw, normalize })
     }
 }

@@ -53,6 +53,7 @@ use job::Job;
 pub use model::Model;
 use moments::THEORY_FEATURES;
 pub use phase_diagram::BOUNDARY;
+use real::Pool;
 use sampler::RidgeSampler;
 pub use settings::Settings;
 use settings::{Plan, USUAL_TEST_ROWS, View};
@@ -67,6 +68,7 @@ const MOST_ROWS: f64 = 200_000.0;
 const BYTES_A_RESULT: f64 = 6000.0;
 /// A spike stretches some features to several standard deviations.
 const FEATURE_REACH: f64 = 20.0;
+const LEAKED: &str = "this run's splits leaked: rows with equal features were both trained and tested on";
 
 /// Ridge regression on random features, on spiked Gaussian data or on one's own.
 /// The run sweeps the product of all the lists. An empty list takes its default.
@@ -87,13 +89,14 @@ const FEATURE_REACH: f64 = 20.0;
 pub struct Ridge {
     /// The features' activations; ReLU by default.
     pub activations: Vec<Activation>,
-    /// By default `rfm`, `noisy-linear` and `noisy-poly-3` to `-5`.
+    /// On real data `rfm-best` by default, and `rfm` too if `lambda` is given. Otherwise `rfm`, `noisy-linear` and
+    /// `noisy-poly-3` to `-5`.
     pub models: Vec<Model>,
-    /// Training rows m. By default 500, or three quarters of a small table.
+    /// Training rows m. By default 500, or three quarters of a small table, and at least one for each class.
     pub train: Vec<usize>,
-    /// Features k. By default 500, or the dimension of `inputs`: the larger of the two for a labelled or small table.
+    /// Features k. By default 500, or one for each column of `inputs` up to 4,096 if that is more.
     pub features: Vec<usize>,
-    /// The penalty λ; 0.01 by default.
+    /// The penalty λ of the models that do not choose their own; 0.01 by default.
     pub lambda: Vec<f64>,
     /// The dimension n of synthetic data; 400 by default.
     pub dim: Vec<usize>,
@@ -116,7 +119,7 @@ pub struct Ridge {
     pub classes: Option<[f64; 2]>,
     /// Or these, by name. More than two are each fitted against the rest.
     pub class_names: Vec<String>,
-    /// Whether all the labels are classes. By default words are, and so are a few whole numbers in a labelled table.
+    /// Whether all the labels are classes. By default words are, and so are a few whole numbers.
     pub classify: Option<bool>,
     /// Give the features an unpenalised intercept. Plain ridge always has one.
     pub intercept: bool,
@@ -211,11 +214,19 @@ impl Ridge {
         perform(options, |cpu, options| driver::start(self.resolve(options)?, Vec::new(), self.trials, cpu, options))
     }
 
+    fn usual_models(&self) -> Vec<Model> {
+        match self.inputs {
+            None => [Model::Rfm, Model::NoisyLinear].into_iter().chain((3..=5).map(Model::NoisyPoly)).collect(),
+            // `rfm-best` chooses its own penalty, so one that is given needs another model to act on.
+            Some(_) if !self.lambda.is_empty() => vec![Model::RfmBest, Model::Rfm],
+            Some(_) => vec![Model::RfmBest],
+        }
+    }
+
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
         let activations = or_default(&self.activations, built_ins(&["relu"]));
         require_activations(&activations)?;
-        let surrogates = (3..=5).map(Model::NoisyPoly);
-        let models = or_default(&self.models, [Model::Rfm, Model::NoisyLinear].into_iter().chain(surrogates).collect());
+        let models = or_default(&self.models, self.usual_models());
         models.iter().try_for_each(|model| model.check())?;
         let lambda = numbers(LAMBDA, &self.lambda, 0.01, 0.0, 1e12)?;
         require!(
@@ -282,12 +293,13 @@ impl Experiment for Settings {
         let job = Arc::new(Job::new(self, &Plan::default(), tables)?);
         let (notes, warnings) = job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(self))).unwrap_or_default();
         let test_pool = job.pool.as_ref().map(|pool| pool.test_pool());
+        let copies = job.pool.as_ref().map(Pool::mean_copies);
         let (spikes, linear_penalties) = (job.spikes(), Some(job.choose_linear_penalties(device)?));
         if self.is_tuned() {
             options.note("tuning on draws of its own");
         }
         let tuned = if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
-        Ok(Plan { tuned, spikes, warnings, notes, test_pool, linear_penalties })
+        Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, linear_penalties })
     }
 
     /// A block is one trial of one scene, so that a wide sweep still saves often.
@@ -301,7 +313,7 @@ impl Experiment for Settings {
 
     /// Other machines' tuning differs only by rounding, around a flat optimum.
     fn plans_agree(first: &Plan, second: &Plan) -> bool {
-        first.spikes_agree(second)
+        first.spikes_agree(second) && first.copies.unwrap_or(1.0) == second.copies.unwrap_or(1.0)
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<RidgeSampler> {
@@ -311,11 +323,19 @@ impl Experiment for Settings {
             plan.linear_penalties.is_some() || plan.spikes_agree(&Plan { spikes: job.spikes(), ..Plan::default() }),
             "this run's inputs were standardised otherwise, for another shape or with rounding noise scaled up, so it cannot be extended; use another {OUT}"
         );
+        require!(!job.has_leaked(plan), "{LEAKED}, so it cannot be extended; start again with another {OUT}");
         Ok(RidgeSampler::new(job))
     }
 
-    fn format(&self, _: &Plan, tally: &RidgeTally) -> u64 {
-        if tally.iter().flatten().any(|cell| cell.overflowed > 0) {
+    fn second_look(&self, plan: &Plan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<String> {
+        let loaded = (plan.copies.is_none() && self.data.selection().is_some()).then(inputs)?.ok()?;
+        let has_leaked = Job::new(self, plan, &loaded.tables).ok()?.has_leaked(plan);
+        has_leaked.then(|| format!("{LEAKED}, and its test errors are too low; run it again"))
+    }
+
+    fn format(&self, plan: &Plan, tally: &RidgeTally) -> u64 {
+        let has_overflowed = tally.iter().flatten().any(|cell| cell.overflowed > 0);
+        if has_overflowed || plan.copies.is_some() || self.models.contains(&Model::RfmBest) {
             return 3;
         }
         let has_new_classes =

@@ -30,15 +30,19 @@ pub enum Model {
     RfmTuned,
     /// Infinitely many features: [`Model::Rfm`] with their Gram matrix replaced by its mean, k times the kernel.
     Kernel,
+    /// Features with a random bias and an unpenalised intercept. Each trial chooses λ and the bias's scale on its
+    /// training rows.
+    RfmBest,
 }
 
-const NAMES: [(&str, Model); 6] = [
+const NAMES: [(&str, Model); 7] = [
     ("rfm", Model::Rfm),
     ("noisy-linear", Model::NoisyLinear),
     ("oracle-linear", Model::OracleLinear),
     ("oracle-cubic", Model::OracleCubic),
     ("kernel", Model::Kernel),
     ("rfm-tuned", Model::RfmTuned),
+    ("rfm-best", Model::RfmBest),
 ];
 
 impl Model {
@@ -58,11 +62,11 @@ impl Model {
 
     /// Whether its features are the activation's own.
     pub(super) fn is_faithful(self) -> bool {
-        matches!(self, Self::Rfm | Self::RfmTuned | Self::Kernel)
+        matches!(self, Self::Rfm | Self::RfmTuned | Self::RfmBest | Self::Kernel)
     }
 
     pub(super) fn is_tuned(self) -> bool {
-        self.is_oracle() || self == Self::RfmTuned
+        self.is_oracle() || matches!(self, Self::RfmTuned | Self::RfmBest)
     }
 
     pub(super) fn check(self) -> Result<()> {

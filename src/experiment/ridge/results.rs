@@ -114,9 +114,12 @@ pub struct RidgeResult {
     pub accuracy_se: Option<f64>,
     /// Why it has no errors, if a fit overflowed.
     pub overflow: Option<&'static str>,
-    /// The λ that [`Model::RfmTuned`] chose, or the geometric mean of those that its trials chose.
+    /// The λ that [`Model::RfmTuned`] or [`Model::RfmBest`] chose, or the geometric mean of those that its trials chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lambda_tuned: Option<f64>,
+    /// The mean standard deviation of the bias that the trials of [`Model::RfmBest`] chose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bias_tuned: Option<f64>,
     /// The coefficients that an oracle chose, in Hermite form.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coefficients: Option<Vec<f64>>,

@@ -34,12 +34,12 @@ impl BatchJob for RidgeSampler {
     fn replicas(&self) -> Result<Replicas> {
         let settings = &self.job.settings;
         let of = |phi| RidgeReplica::new(settings, phi).map(|replica| Box::new(replica) as Box<dyn Replica>);
-        settings.activations.iter().map(of).collect()
+        settings.activations.iter().filter(|_| !settings.is_all_on_host()).map(of).collect()
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
         let job = &self.job;
-        if let Some(gpu) = device.gpu {
+        if let Some(gpu) = device.gpu.filter(|_| !job.settings.is_all_on_host()) {
             return gpu::submit(job, self.resident.on(gpu, || OnDevice::new(job, gpu))?, device, gpu, batch);
         }
         let (scenes, workers) = (job.sweep.scenes.len() as u64, workers_for(job.settings.bytes_per_trial()));

@@ -138,8 +138,18 @@ impl Settings {
 
     /// Whether a model is in no schedule, and the host fits it in f64 on either backend.
     pub fn is_fitted_apart(&self, model: Model) -> bool {
-        model == Model::Kernel
+        matches!(model, Model::Kernel | Model::RfmBest)
             || (model == Model::RfmTuned && self.data.selection().is_some_and(|kept| kept.tunes_each_trial))
+    }
+
+    /// Whether the paper's own questions are asked: on synthetic data, or of its surrogates and oracles.
+    pub fn is_about_spikes(&self) -> bool {
+        self.data.selection().is_none() || self.models.iter().any(|model| !model.is_faithful())
+    }
+
+    /// Plain ridge on real data is the host's too.
+    pub fn is_all_on_host(&self) -> bool {
+        self.data.selection().is_some() && self.models.iter().all(|&model| self.is_fitted_apart(model))
     }
 
     pub fn has_fits_apart(&self) -> bool {
@@ -186,6 +196,10 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// The rows of real data that trials can test on, and whether those are set apart from all training.
     pub test_pool: Option<(usize, bool)>,
+    /// How many rows of real data have a row's features, itself included, on average over the rows. `None` in a run of
+    /// format 1 or 2, whose splits ignored that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copies: Option<f64>,
     /// Plain ridge's λ on synthetic data: for each scene, by training size and then labelling. Real data choose theirs
     /// in each trial. `None` in a run from the first release, which has no plain ridge.
     pub linear_penalties: Option<Vec<Vec<f64>>>,

@@ -13,6 +13,9 @@ use crate::setting::{
 };
 use crate::theory::kernel::checked_scaling;
 
+/// One feature for each column of a wider table would need a weight matrix that no memory holds.
+const MAX_USUAL_FEATURES: usize = 4096;
+
 impl Ridge {
     pub(super) fn synthetic_data(&self) -> Result<Data> {
         let only_real =
@@ -71,19 +74,14 @@ impl Ridge {
         let dim = table.columns();
         require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
         labels.values.truncate(self.rows.unwrap_or(usize::MAX));
-        // Numbers in a file of their own keep the meaning and the defaults that programs rely on.
-        let is_labelled = !labels.stay_values && loaded.tables[loaded.tables.len() - 1].labels.is_some();
-        let mut selection = self.selection(table, &labels, is_labelled)?;
-        let (is_labelled, has_oracle) =
-            (is_labelled || !selection.all_classes.is_empty(), models.iter().any(|model| model.is_oracle()));
-        selection.tunes_each_trial = is_labelled && !has_oracle && models.contains(&Model::RfmTuned);
-        let is_tuned = !selection.tunes_each_trial && models.iter().any(|model| model.is_tuned());
-        let (available, all) = available_rows(&selection, &labels.values, is_tuned);
-        let fits = !self.train.is_empty() || (available >= USUAL_SIDE && all > USUAL_SIDE);
-        let sides = match fits && !is_labelled {
-            true => [USUAL_SIDE, dim],
-            false => [(3 * available / 4).clamp(1, USUAL_SIDE), dim.max(USUAL_SIDE)],
-        };
+        labels.values.retain(|label| !label.is_nan());
+        require!(!labels.values.is_empty(), "no row has a label");
+        let mut selection = self.selection(table, &labels)?;
+        let has_oracle = models.iter().any(|model| model.is_oracle());
+        selection.tunes_each_trial = !has_oracle && models.contains(&Model::RfmTuned);
+        let available = available_rows(&selection, &labels.values, has_oracle);
+        let train = (3 * available / 4).clamp(1, USUAL_SIDE.max(selection.all_classes.len()));
+        let sides = [train, dim.clamp(USUAL_SIDE, MAX_USUAL_FEATURES)];
         Ok((Data::Real { dim, selection, flip, input_noise }, loaded, sides))
     }
 
@@ -92,19 +90,23 @@ impl Ridge {
             input.with(|read| read.label_column = self.label_column.clone().or(read.label_column.take()))
         };
         let inputs = if self.labels.is_none() { with_column(inputs) } else { inputs.clone() };
-        let mut loaded = Loaded::read([&inputs.with(|read| read.rows = self.rows)], options)?;
+        let mut loaded =
+            Loaded::read([&inputs.with(|read| (read.rows, read.is_for_learning) = (self.rows, true))], options)?;
         if let Some(labels) = &self.labels {
             let rows = loaded.tables[0].rows_in_file;
-            loaded.add(&with_column(labels).with(|read| read.labels_for = Some(rows)), options)?;
+            loaded.add(
+                &with_column(labels).with(|read| (read.labels_for, read.is_for_learning) = (Some(rows), true)),
+                options,
+            )?;
         }
         Ok(loaded)
     }
 }
 
-/// About how many rows training could take, and how many there are beside those held out.
-fn available_rows(selection: &Selection, labels: &[f64], is_tuned: bool) -> (usize, usize) {
+/// About how many rows training could take.
+fn available_rows(selection: &Selection, labels: &[f64], holds_some_out: bool) -> usize {
     let counts = || selection.kept().iter().map(|&class| count_of(class, labels));
     let all = if selection.kept().is_empty() { labels.len() } else { counts().sum() };
     let available = selection.classes.and(counts().min()).map_or(all, |fewest| 2 * fewest);
-    [available, all].map(|rows| if is_tuned { 3 * rows / 4 } else { rows }).into()
+    if holds_some_out { 3 * available / 4 } else { available }
 }

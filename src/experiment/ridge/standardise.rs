@@ -1,6 +1,6 @@
 //! Each channel's mean and scale, from the training rows.
 
-use crate::data::table::Channels;
+use crate::data::table::{Channels, Table};
 
 /// A spread below this share of the mean is f64's rounding.
 const ROUNDING: f64 = 1e-12;
@@ -8,8 +8,48 @@ const ROUNDING: f64 = 1e-12;
 const MOST_NEIGHBOURS: usize = 9;
 const F32_ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
 
-/// Each column's mean, and the reciprocal of its deviation, which is 0 if it is constant.
-pub type Standard = Vec<(f64, f64)>;
+/// What some training rows make of each column.
+pub struct Standard {
+    /// What a missing value takes. Empty if the table has none.
+    pub fills: Vec<f64>,
+    /// The mean, and the reciprocal of the deviation, which is 0 if the column is constant.
+    pub scalings: Vec<(f64, f64)>,
+}
+
+/// The table's own channels, or a single one for images that were flattened. A pixel that is nearly always blank would
+/// otherwise be scaled up until the few images that use it swamp the rest.
+pub fn channels_of(table: &Table) -> Channels {
+    const FEWEST_PIXELS: usize = 64;
+    let (columns, rows) = (table.columns(), table.rows().min(2000));
+    if columns < FEWEST_PIXELS || table.channels.count < columns {
+        return table.channels;
+    }
+    let sample = || (0..rows).map(|row| table.row(row * table.rows() / rows));
+    let blank = sample().flatten().fold(f64::INFINITY, f64::min);
+    let (mut spans, mut blanks) = (vec![0.0f64; columns], vec![0; columns]);
+    for (column, value) in sample().flat_map(|row| row.into_iter().enumerate()) {
+        spans[column] = spans[column].max(value - blank);
+        blanks[column] += usize::from(value == blank);
+    }
+    // Pixels share one range, and the only ones that stay near its foot are blank in most images.
+    let half_range = 0.5 * crate::math::largest(spans.iter().copied());
+    let spanning = (0..columns).filter(|&column| spans[column] > half_range && blanks[column] > 0).count();
+    let has_own_scale = |column: usize| spans[column] <= half_range && 2 * blanks[column] < rows;
+    if 3 * spanning > columns && !(0..columns).any(has_own_scale) {
+        Channels { count: 1, run: 1 }
+    } else {
+        table.channels
+    }
+}
+
+/// Each column's mean over the values that are not missing, or 0 if all are.
+pub fn present_means(columns: usize, rows: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+    let mut sums = vec![(0.0, 0.0f64); columns];
+    for (column, value) in rows.flat_map(|row| row.into_iter().enumerate()).filter(|(_, value)| !value.is_nan()) {
+        sums[column] = (sums[column].0 + value, sums[column].1 + 1.0);
+    }
+    sums.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect()
+}
 
 /// For each column, whether it is constant up to rounding over all these rows.
 pub fn constant_columns(columns: usize, rows: impl Iterator<Item = Vec<f64>>) -> Vec<bool> {
@@ -41,11 +81,11 @@ pub fn constant_columns(columns: usize, rows: impl Iterator<Item = Vec<f64>>) ->
 }
 
 /// `is_constant` has an entry for each column.
-pub fn standard(
+pub fn scalings(
     channels: Channels,
     is_constant: &[bool],
     mut rows: impl ExactSizeIterator<Item = Vec<f64>>,
-) -> Standard {
+) -> Vec<(f64, f64)> {
     let (columns, count) = (is_constant.len(), (rows.len() * is_constant.len() / channels.count) as f64);
     // Sums are taken about the first row, so that a large offset costs no digits.
     let (first, mut sums) = (rows.next().unwrap_or_default(), vec![(0.0, 0.0); columns]);

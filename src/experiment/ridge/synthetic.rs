@@ -71,7 +71,7 @@ impl<'a> Spiked<'a> {
             part(Side::Train, self.scene.most_rows()),
             part(Side::Test, self.job.settings.test_samples.unwrap_or(USUAL_TEST_ROWS)),
         ];
-        Split { parts, scale: 1.0, directions: Vec::new(), correlations: Vec::new() }
+        Split { parts, groups: Vec::new(), scale: 1.0, directions: Vec::new(), correlations: Vec::new() }
     }
 
     /// The exact risks of a linear fit to the unit inputs, and of the training labels' mean. With u the readout in white

@@ -38,6 +38,9 @@ pub struct Cell {
     /// The logarithm of a λ that each trial chose.
     #[serde(default)]
     pub ln_penalty: Moments,
+    /// The scale of the bias that each trial chose.
+    #[serde(default)]
+    pub bias: Moments,
     #[serde(default)]
     pub linear: Rival,
     #[serde(default)]
@@ -47,7 +50,7 @@ pub struct Cell {
     pub overflowed: u64,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, linear, constant, overflowed);
+tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, bias, linear, constant, overflowed);
 
 /// A baseline, on the same rows as a cell's model.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -93,8 +96,9 @@ pub struct Outcome {
     /// `None` until it has been fitted.
     pub errors: Option<Errors>,
     pub baseline: Option<Baseline>,
-    /// If the trial chose it.
+    /// If the trial chose them.
     pub penalty: Option<f64>,
+    pub bias: Option<f64>,
     pub theory: Option<f64>,
     pub moment_gaps: Option<[f64; 2]>,
 }
@@ -172,6 +176,7 @@ impl Cell {
 
     fn add_moments(&mut self, outcome: Outcome) {
         outcome.penalty.into_iter().for_each(|lambda| self.ln_penalty.add(lambda.ln()));
+        outcome.bias.into_iter().for_each(|bias| self.bias.add(bias));
         outcome.theory.into_iter().for_each(|theory| self.theory.add(theory));
         if let Some(gaps) = outcome.moment_gaps {
             self.moment_gaps.resize(2, Moments::default());

@@ -34,15 +34,20 @@ pub fn submit<'a>(
     batch: &Batch,
 ) -> Result<Pending<'a, RidgeTally>> {
     let scenes = job.sweep.scenes.len() as u64;
-    let mut units: Vec<(usize, u64)> =
-        (0..batch.blocks).map(|nth| ((batch.block(nth) % scenes) as usize, batch.block(nth) / scenes)).collect();
+    let unit = |nth: u64| {
+        let (scene, trial) = ((batch.block(nth) % scenes) as usize, batch.block(nth) / scenes);
+        // Trials are fitted together only if they test on as many rows, and equal rows make that vary.
+        let pool = job.pool.as_ref().filter(|pool| pool.has_copies());
+        (scene, pool.map(|pool| pool.sides(&job.settings, job.sweep.scenes[scene].train[0], trial).test.len()), trial)
+    };
+    let mut units: Vec<(usize, Option<usize>, u64)> = (0..batch.blocks).map(unit).collect();
     units.sort_unstable();
-    let order = |units: &[(usize, u64)]| Order {
+    let order = |units: &[(usize, Option<usize>, u64)]| Order {
         scene: units[0].0,
         tasks: job.schedule(units[0].0),
-        trials: units.iter().map(|&(_, trial)| trial).collect(),
+        trials: units.iter().map(|&(.., trial)| trial).collect(),
     };
-    let mut orders: Vec<Order> = units.chunk_by(|a, b| a.0 == b.0).map(order).collect();
+    let mut orders: Vec<Order> = units.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(order).collect();
     let first = Recording::submit(job, &resident, device, gpu, &orders, job.settings.test_samples)?;
     Ok(Box::new(move || {
         let mut attempts = first.read(job, &resident, &orders)?;

@@ -1,5 +1,6 @@
 //! The user's labelled data: splitting, standardising, noise and flips.
 
+mod copies;
 mod survey;
 
 use std::sync::Arc;
@@ -9,36 +10,51 @@ use faer::Mat;
 use super::draws::{Alignment, Draws, Rows, Side};
 use super::labels::labels_of;
 use super::settings::{Selection, Settings};
-use super::standardise::{Standard, constant_columns, standard};
+use super::standardise::{Standard, channels_of, constant_columns, present_means, scalings};
 use super::sweep::{Labelling, Scene};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
-use crate::data::table::Table;
+use crate::data::table::{Channels, Table};
 use crate::error::{Result, quoted, require};
 use crate::math::linalg::dot;
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
 use crate::setting::{CLASSES, FLIP, OUT, ROWS, TRAIN};
+use copies::{Copies, Sides};
+
+/// With fewer different rows, three quarters of a table may not leave one to test on.
+const FEWEST_DIFFERENT: usize = 4;
 
 pub struct Pool {
     table: Arc<Table>,
     selection: Selection,
+    /// The table's rows that have labels. All other row numbers here are places among these.
+    labelled: Vec<usize>,
+    unlabelled: usize,
+    channels: Channels,
+    /// Each column's mean over all rows, if some values are missing.
+    fills: Vec<f64>,
     /// For each row: a real value, ±1 for two classes, or for more the class's number.
     labels: Vec<f64>,
     outputs: usize,
     is_constant: Vec<bool>,
     /// The first row that the inputs and the labels have different indices for.
     index_mismatch: Option<[String; 2]>,
-    /// The rows that training may use.
+    copies: Copies,
+    /// The rows that training may use, and the first of each group of equal ones among them.
     open: Vec<usize>,
-    /// With a tuned model, the quarter that only reported trials test on.
+    open_firsts: Vec<usize>,
+    /// With a tuned model, the quarter that only reported trials test on, likewise.
     held_out: Vec<usize>,
+    held_out_firsts: Vec<usize>,
 }
 
 /// One trial's standardised rows, for training and then for testing.
 pub struct Split {
     pub parts: [Part; 2],
+    /// The size of each run of equal training rows. Empty if all differ.
+    pub groups: Vec<usize>,
     /// The standard deviation of F.
     pub scale: f32,
     /// For each labelling, E[xy] on the training rows. The label, at unit size, stands in for the
@@ -78,11 +94,16 @@ impl Split {
 impl Pool {
     pub fn new(settings: &Settings, selection: &Selection, flips: &[f64], tables: &[Arc<Table>]) -> Result<Self> {
         let (table, mut labels, kept) = (tables[0].clone(), labels_of(tables)?.values, selection.kept());
+        let channels = selection.channels.unwrap_or(table.channels);
         require!(
-            selection.channels.is_none_or(|channels| channels == table.channels),
+            channels == table.channels || channels == channels_of(&table),
             "the inputs have changed their shape since the run began, and so would be standardised otherwise; restore them, or use another {OUT}"
         );
-        let mut rows: Vec<usize> = (0..labels.len().min(selection.rows.unwrap_or(usize::MAX))).collect();
+        labels.truncate(selection.rows.unwrap_or(usize::MAX));
+        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| !labels[row].is_nan()).collect();
+        let unlabelled = labels.len() - labelled.len();
+        labels.retain(|label| !label.is_nan());
+        let mut rows: Vec<usize> = (0..labels.len()).collect();
         require!(rows.len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use {ROWS}");
         rows.retain(|&row| kept.is_empty() || kept.contains(&labels[row]));
         let mean = rows.iter().map(|&row| labels[row]).sum::<f64>() / rows.len() as f64;
@@ -103,15 +124,63 @@ impl Pool {
         }
         let signs = kept.len() <= 2 && rows.iter().all(|&row| labels[row].abs() == 1.0);
         require!(signs || flips == [0.0], "{FLIP} needs labels of -1 and +1: choose two with {CLASSES}");
-        let mut open = host::shuffled(settings.seed, RESERVED_INDICES - 1, &rows);
-        let held_out = open.split_off(open.len() - if settings.is_tuned() { open.len().div_ceil(4) } else { 0 });
         let (selection, outputs) = (selection.clone(), settings.data.outputs());
         let indices = tables[0].index.iter().zip(tables.get(1).map_or(&[][..], |labels| &labels.index));
         let index_mismatch = indices.into_iter().find(|(a, b)| a != b).map(|(a, b)| [quoted(a), quoted(b)]);
-        let mut pool =
-            Self { index_mismatch, table, selection, labels, outputs, is_constant: Vec::new(), open, held_out };
-        pool.is_constant = constant_columns(pool.table.columns(), rows.iter().map(|&row| pool.row(row)));
+        let has_gaps = table.find(f64::is_nan).is_some();
+        let fills = if has_gaps {
+            present_means(table.columns(), rows.iter().map(|&row| table.row(labelled[row])))
+        } else {
+            Vec::new()
+        };
+        let (is_constant, copies, open, open_firsts, held_out, held_out_firsts) = Default::default();
+        let mut pool = Self {
+            index_mismatch,
+            table,
+            selection,
+            labelled,
+            unlabelled,
+            channels,
+            fills,
+            labels,
+            outputs,
+            is_constant,
+            copies,
+            open,
+            open_firsts,
+            held_out,
+            held_out_firsts,
+        };
+        pool.is_constant = constant_columns(pool.table.columns(), rows.iter().map(|&row| pool.row(row, &pool.fills)));
+        pool.set_apart(&rows, settings);
         pool.require_rows(settings).map(|()| pool)
+    }
+
+    /// Finds the equal rows, and holds out a quarter of their groups if a model is tuned beforehand.
+    fn set_apart(&mut self, rows: &[usize], settings: &Settings) {
+        let varying = |row: usize| {
+            let values = self.row(row, &self.fills).into_iter().zip(&self.is_constant);
+            // Scaling a row to unit length rounds it.
+            let rounded = |value: f64| if self.selection.normalize { f64::from(value as f32) } else { value };
+            values.filter_map(|(value, is_constant)| (!is_constant).then_some(rounded(value))).collect()
+        };
+        let (copies, firsts) = Copies::find(rows, varying);
+        self.open_firsts = host::shuffled(settings.seed, RESERVED_INDICES - 1, &firsts);
+        let held = if settings.is_tuned() { firsts.len().div_ceil(4) } else { 0 };
+        self.held_out_firsts = self.open_firsts.split_off(firsts.len() - held);
+        (self.open, self.held_out) = (copies.rows(&self.open_firsts), copies.rows(&self.held_out_firsts));
+        self.copies = copies;
+    }
+
+    pub fn has_copies(&self) -> bool {
+        !self.copies.is_empty()
+    }
+
+    /// How many rows have a row's features, itself included, on average over the rows.
+    pub fn mean_copies(&self) -> f64 {
+        let sizes =
+            self.open_firsts.iter().chain(&self.held_out_firsts).map(|first| self.copies.of(first).len() as f64);
+        sizes.map(|size| size * size).sum::<f64>() / (self.open.len() + self.held_out.len()) as f64
     }
 
     fn require_rows(&self, settings: &Settings) -> Result<()> {
@@ -135,6 +204,17 @@ impl Pool {
             train < self.open.len(),
             "too few rows: {TRAIN} takes {train} and testing needs more, but there are {}{held}",
             self.open.len()
+        );
+        let smallest = self.open_firsts.iter().map(|first| self.copies.of(first).len()).min().unwrap_or(0);
+        require!(
+            self.copies.is_empty() || self.open_firsts.len() >= FEWEST_DIFFERENT,
+            "too few rows: only {} differ in their features{held}, and a test needs rows that training has not seen",
+            self.open_firsts.len()
+        );
+        require!(
+            train + smallest <= self.open.len(),
+            "too few rows: those with equal features stay on one side of a split, so {TRAIN} can be {} at most",
+            self.open.len() - smallest
         );
         require!(
             fewest >= self.selection.all_classes.len(),
@@ -177,13 +257,19 @@ impl Pool {
         quotas
     }
 
-    /// The first rows that fill each class's quota, and the others.
-    fn split(&self, rows: &[usize], train: usize) -> (Vec<usize>, Vec<usize>) {
-        let mut room = self.quotas(train);
-        rows.iter().partition(|&&row| {
-            let room = &mut room[self.class_of(row)];
-            room.checked_sub(1).map(|left| *room = left).is_some()
-        })
+    pub fn sides(&self, settings: &Settings, train: usize, trial: u64) -> Sides {
+        let shuffled = |firsts: &[usize]| host::shuffled(settings.seed, trial, firsts);
+        let mut sides = self.copies.split(
+            &shuffled(&self.open_firsts),
+            self.quotas(train),
+            |row| self.class_of(row),
+            trial as usize,
+        );
+        if !self.held_out.is_empty() && trial < RESERVED_INDICES {
+            sides.test = self.copies.rows(&shuffled(&self.held_out_firsts));
+        }
+        sides.test.truncate(settings.test_samples.unwrap_or(usize::MAX));
+        sides
     }
 
     /// With over two classes, each is +1 in its own output and −1 in the others.
@@ -191,22 +277,28 @@ impl Pool {
         if self.outputs == 1 { self.labels[row] } else { 2.0 * f64::from(self.class_of(row) == output) - 1.0 }
     }
 
-    fn row(&self, row: usize) -> Vec<f64> {
-        let mut values = self.table.row(row);
+    /// With its missing values filled in.
+    fn row(&self, row: usize, fills: &[f64]) -> Vec<f64> {
+        let mut values = self.table.row(self.labelled[row]);
+        values.iter_mut().zip(fills).filter(|(value, _)| value.is_nan()).for_each(|(value, &fill)| *value = fill);
         let length = if self.selection.normalize { dot(&values, &values).sqrt() } else { 0.0 };
         values.iter_mut().filter(|_| length > 0.0).for_each(|value| *value /= length);
         values
     }
 
     fn standard(&self, rows: &[usize]) -> Standard {
-        if self.selection.raw {
-            return vec![(0.0, 1.0); self.table.columns()];
-        }
-        standard(self.table.channels, &self.is_constant, rows.iter().map(|&row| self.row(row)))
+        let (columns, as_read) = (self.table.columns(), rows.iter().map(|&row| self.table.row(self.labelled[row])));
+        let fills = if self.fills.is_empty() { Vec::new() } else { present_means(columns, as_read) };
+        let scalings = match self.selection.raw {
+            true => vec![(0.0, 1.0); columns],
+            false => scalings(self.channels, &self.is_constant, rows.iter().map(|&row| self.row(row, &fills))),
+        };
+        Standard { fills, scalings }
     }
 
     fn standardised(&self, row: usize, standard: &Standard) -> impl Iterator<Item = f64> {
-        self.row(row).into_iter().zip(standard).map(|(value, (mean, scale))| (value - mean) * scale)
+        let values = self.row(row, &standard.fills).into_iter();
+        values.zip(&standard.scalings).map(|(value, (mean, scale))| (value - mean) * scale)
     }
 
     /// How many rows the trials test on between them, and whether those are held out.
@@ -220,19 +312,20 @@ impl Pool {
 
     pub fn split_for(&self, settings: &Settings, labellings: &[Labelling], scene: &Scene, trial: u64) -> Result<Split> {
         let (seed, n) = (settings.seed, scene.dim);
-        let (train, spare) = self.split(&host::shuffled(seed, trial, &self.open), scene.train[0]);
-        let mut test = if self.held_out.is_empty() || trial >= RESERVED_INDICES {
-            spare
-        } else {
-            host::shuffled(seed, trial, &self.held_out)
-        };
-        test.truncate(settings.test_samples.unwrap_or(usize::MAX));
+        let Sides { train, test, train_groups } = self.sides(settings, scene.train[0], trial);
+        let groups = if self.copies.is_empty() { Vec::new() } else { train_groups };
         let standard = self.standard(&train);
         let part = |side: Side, rows: &[usize]| {
             let mut inputs = Vec::with_capacity(rows.len() * n);
             rows.iter().for_each(|&row| inputs.extend(self.standardised(row, &standard).map(|value| value as f32)));
             if scene.input_noise > 0.0 {
-                let noise = Draw::normal(key(seed), side.inputs(), rows.len(), n).on_cpu(&[trial]).values();
+                let mut noise = Draw::normal(key(seed), side.inputs(), rows.len(), n).on_cpu(&[trial]).values();
+                // Equal training rows stay equal, so that they can be left out together.
+                let mut first = 0;
+                for &size in groups.iter().filter(|_| matches!(side, Side::Train)) {
+                    (first + 1..first + size).for_each(|row| noise.copy_within(first * n..(first + 1) * n, row * n));
+                    first += size;
+                }
                 inputs.iter_mut().zip(noise).for_each(|(value, noise)| *value += scene.input_noise as f32 * noise);
             }
             let chances: Vec<f64> =
@@ -263,6 +356,7 @@ impl Pool {
             (0..train.labels.ncols()).step_by(self.outputs).filter_map(most_aligned).unzip();
         Ok(Split {
             parts: [train, part(Side::Test, &test)],
+            groups,
             scale: trace.sqrt().recip() as f32,
             directions: directions.concat(),
             correlations,

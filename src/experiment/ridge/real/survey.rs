@@ -1,6 +1,9 @@
 //! What a reader should know of the user's data, found once before any trial.
 
 use super::Pool;
+use crate::data::{counted, listed};
+use crate::error::quoted;
+use crate::experiment::ridge::model::Model;
 use crate::experiment::ridge::settings::{Settings, USUAL_TEST_ROWS};
 use crate::experiment::ridge::sweep::Scene;
 use crate::math::linalg::dot;
@@ -13,24 +16,21 @@ use crate::stats::moments::Moments;
 /// The rows that the data's own spike is measured on.
 const SPIKE_ROWS: usize = 4000;
 const FEWEST_TEST_ROWS: usize = 30;
-const MOST_LISTED: usize = 12;
-
-fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
-    let more = if names.len() > MOST_LISTED { ", …" } else { "" };
-    names.take(MOST_LISTED).collect::<Vec<_>>().join(", ") + more
-}
+/// Labels with no more values than this may have been meant as classes.
+const FEW_VALUES: usize = 12;
 
 impl Pool {
     pub fn notes(&self) -> Vec<String> {
         let classes = self.selection.all_classes.len();
         let of_classes = (classes > 0).then(|| {
-            let names = listed((0..classes).map(|class| self.selection.class_name(class)));
+            let shown = |class: usize| quoted(&self.selection.class_name(class));
+            let names = listed((0..classes).map(shown).map(|name| name[1..name.len() - 1].to_owned()));
             let how = if classes == 2 { "as −1 and +1" } else { "each as +1 against the rest as −1" };
             let otherwise =
                 if self.selection.class_names.is_empty() { " --classes none fits them as values." } else { "" };
             format!("The labels are {classes} classes ({names}), fitted {how}.{otherwise}")
         });
-        let is_by_column = !self.selection.raw && self.table.channels.count == self.table.columns();
+        let is_by_column = !self.selection.raw && self.channels.count == self.table.columns();
         let constant: Vec<usize> =
             (0..self.table.columns()).filter(|&column| is_by_column && self.is_constant[column]).collect();
         let of_constants = (!constant.is_empty()).then(|| {
@@ -40,10 +40,26 @@ impl Pool {
             )
         });
         let kinds = self.distinct_labels();
-        let of_values = (self.selection.kept().is_empty() && (2..=MOST_LISTED).contains(&kinds)).then(|| {
+        let of_values = (self.selection.kept().is_empty() && (2..=FEW_VALUES).contains(&kinds)).then(|| {
             format!("The labels take {kinds} values, and are fitted as numbers; --classes all fits them as classes.")
         });
-        of_classes.into_iter().chain(of_values).chain(of_constants).collect()
+        let of_pixels = (!self.selection.raw && self.channels != self.table.channels)
+            .then(|| "The columns share one range, as pixels do, and so share a mean and a scale.".into());
+        [of_classes, of_values, of_constants, of_pixels].into_iter().chain(self.notes_on_rows()).flatten().collect()
+    }
+
+    fn notes_on_rows(&self) -> [Option<String>; 3] {
+        let rows = || self.open.iter().chain(&self.held_out);
+        let gaps_in = |&row: &usize| self.table.row(self.labelled[row]).iter().filter(|value| value.is_nan()).count();
+        let gaps: usize = if self.fills.is_empty() { 0 } else { rows().map(gaps_in).sum() };
+        let repeats = rows().count() - self.open_firsts.len() - self.held_out_firsts.len();
+        let note =
+            |count: usize, thing: &str, what: &str| (count > 0).then(|| format!("{} {what}.", counted(count, thing)));
+        [
+            note(self.unlabelled, "row", "with no label left out"),
+            note(gaps, "missing value", "filled in with the training rows' mean"),
+            note(repeats, "repeated row", "kept on one side of each split with the rows that have the same features"),
+        ]
     }
 
     fn distinct_labels(&self) -> usize {
@@ -57,6 +73,7 @@ impl Pool {
         let off_centre = self.outputs == 1
             && self.selection.classes.is_none()
             && !settings.intercept
+            && !settings.models.contains(&Model::RfmBest)
             && 2.0 * mean * mean > labels.squares / labels.count as f64;
         let spare = self.open.len() - settings.train[settings.train.len() - 1];
         let test_rows = if self.held_out.is_empty() { spare } else { self.held_out.len() };
@@ -74,7 +91,7 @@ impl Pool {
             format!("rows are paired by their places, but one has the index {inputs} in the inputs and {labels} in the labels; check their order")
         });
         let leak = self.column_like_labels().map(|column| {
-            format!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; remove it, or name it with --label-column", self.table.column_name(column))
+            format!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; name it with --drop-columns or --label-column", self.table.column_name(column))
         });
         [unpaired, leak, constant, off_centre.then_some(offset), (test_rows < wanted).then_some(few)]
             .into_iter()
@@ -85,8 +102,8 @@ impl Pool {
     /// One that has a value of its own for each class, or for real values a correlation of ±1 with them.
     fn column_like_labels(&self) -> Option<usize> {
         let (rows, classes) = (&self.open[..self.open.len().min(SPIKE_ROWS)], self.selection.kept().len());
-        let (points, count): (Vec<Vec<f64>>, f64) =
-            (rows.iter().map(|&row| self.table.row(row)).collect(), rows.len() as f64);
+        let as_read = |&row: &usize| self.table.row(self.labelled[row]);
+        let (points, count): (Vec<Vec<f64>>, f64) = (rows.iter().map(as_read).collect(), rows.len() as f64);
         let centred = |values: Vec<f64>| {
             let mean = values.iter().sum::<f64>() / count;
             values.into_iter().map(|value| value - mean).collect::<Vec<f64>>()

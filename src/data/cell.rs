@@ -1,0 +1,218 @@
+//! One cell of a table, as spreadsheets and people write it.
+
+use super::{Parsed, ReadOptions};
+use crate::error::quoted;
+use crate::setting::DECIMAL;
+
+const MISSING: [&str; 9] = ["", "na", "nan", "n/a", "<na>", "null", "none", "-", "?"];
+const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/", "#VALUE", "#REF", "#NUM", "#NAME"];
+
+/// What a cell can be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Missing,
+    /// Digits, and perhaps a sign.
+    Integer,
+    /// A number that only this decimal mark can read.
+    Point,
+    Comma,
+    /// One that both can read, such as `1,234` or `1e5`.
+    Either,
+    Boolean,
+    Word,
+}
+
+impl Kind {
+    pub fn of(cell: &str) -> Self {
+        let unsigned = cell.strip_prefix(['+', '-']).unwrap_or(cell);
+        // Nearly every cell is of these first kinds, which need no parsing.
+        match unsigned.bytes().position(|byte| !byte.is_ascii_digit()).map(|at| unsigned.split_at(at)) {
+            None if !unsigned.is_empty() => return Self::Integer,
+            Some((whole, rest)) if rest.starts_with(['.', ',']) && is_digits(&rest[1..]) => {
+                let may_be_thousands = rest.len() == 4 && is_leading_group(whole);
+                return match rest.starts_with('.') {
+                    _ if may_be_thousands => Self::Either,
+                    true => Self::Point,
+                    false => Self::Comma,
+                };
+            }
+            _ if cell.contains('.') && cell.parse::<f64>().is_ok() => return Self::Point,
+            _ if is_missing(cell) => return Self::Missing,
+            _ => {}
+        }
+        let may_be_number = !cell.starts_with(|first: char| first.is_alphabetic() && !"iI".contains(first));
+        match [false, true].map(|comma| may_be_number && number(cell, comma).is_some()) {
+            [true, true] => Self::Either,
+            [true, false] => Self::Point,
+            [false, true] => Self::Comma,
+            _ if boolean(cell).is_some() => Self::Boolean,
+            _ => Self::Word,
+        }
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Integer | Self::Point | Self::Comma | Self::Either)
+    }
+
+    pub fn is_value(self) -> bool {
+        !matches!(self, Self::Missing | Self::Word)
+    }
+}
+
+pub fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_leading_group(text: &str) -> bool {
+    text.len() <= 3 && is_digits(text) && !text.starts_with('0')
+}
+
+pub fn is_spreadsheet_error(cell: &str) -> bool {
+    SPREADSHEET_ERRORS.iter().any(|code| cell.starts_with(code))
+}
+
+fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark)) || is_spreadsheet_error(cell)
+}
+
+/// Among words, `none` and `-` are words too.
+pub fn is_missing_word(cell: &str) -> bool {
+    is_missing(cell) && cell != "-" && !cell.eq_ignore_ascii_case("none")
+}
+
+fn boolean(cell: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word)).map(|value| value as f64)
+}
+
+/// A number, a boolean, or NaN for a missing mark. `None` for anything else.
+pub fn value(cell: &str, decimal_comma: bool) -> Option<f64> {
+    number(cell, decimal_comma).or_else(|| boolean(cell)).or_else(|| is_missing(cell).then_some(f64::NAN))
+}
+
+/// It may have a currency sign, a percent sign, or an accountant's brackets. Groups of thousands must be well formed.
+pub fn number(cell: &str, decimal_comma: bool) -> Option<f64> {
+    if !decimal_comma && let Ok(value) = cell.parse() {
+        return Some(value);
+    }
+    let is_currency = |letter: char| "$£¥¢฿".contains(letter) || ('₠'..='\u{20cf}').contains(&letter);
+    let (mark, separator) = if decimal_comma { (',', '.') } else { ('.', ',') };
+    let plain = cell.chars().filter(|&letter| !is_currency(letter)).map(|letter| match letter {
+        '−' => '-',
+        'D' | 'd' => 'e',
+        _ => letter,
+    });
+    let plain: String = plain.collect();
+    let in_brackets = plain.trim().strip_prefix('(').and_then(|inside| inside.strip_suffix(')'));
+    let (sign, signed) = match in_brackets.filter(|inside| inside.contains(mark) || cell.contains(is_currency)) {
+        Some(inside) => (-1.0, inside),
+        None => (1.0, &*plain),
+    };
+    let (digits, percent) = signed.trim().strip_suffix('%').map_or((signed, ""), |digits| (digits, "e-2"));
+    let (whole, fraction) = digits.trim().split_once(mark).unwrap_or((digits.trim(), ""));
+    let mut groups = whole.split([separator, '\'', '’', '\u{a0}', '\u{202f}', ' ']);
+    let mut text = groups.next()?.to_owned();
+    let may_have_groups = is_leading_group(text.trim_start_matches(['+', '-']));
+    for group in groups {
+        text += Some(group).filter(|group| may_have_groups && group.len() == 3 && is_digits(group))?;
+    }
+    match fraction.split_at_checked(fraction.len().saturating_sub(4)) {
+        // Fortran leaves out the E before an exponent of three digits.
+        Some((front, exponent)) if front.len() > 2 && is_digits(front) && exponent.starts_with(['+', '-']) => {
+            text.extend([".", front, "e", exponent])
+        }
+        _ if fraction.is_empty() && decimal_comma && digits.contains(mark) => return None,
+        _ if fraction.is_empty() => {}
+        _ => text.extend([".", fraction]),
+    }
+    (text + percent).parse().ok().map(|value: f64| sign * value)
+}
+
+/// Whether the first cell that only one decimal mark can read has a comma. `None` if no cell has either. `suspects` are
+/// the marks that may separate thousands here.
+pub fn has_decimal_comma<'a>(
+    cells: impl Iterator<Item = (Kind, &'a str)>,
+    suspects: &[char],
+    options: &ReadOptions,
+) -> Parsed<Option<bool>> {
+    if options.decimal_comma.is_some() {
+        return Ok(options.decimal_comma);
+    }
+    let mut doubtful = None;
+    for (kind, cell) in cells {
+        match kind {
+            Kind::Point | Kind::Comma => return Ok(Some(kind == Kind::Comma)),
+            Kind::Either if cell.contains(suspects) => doubtful = doubtful.or(Some(cell)),
+            _ => {}
+        }
+    }
+    let of_inputs = options.beside.as_ref().and_then(|inputs| inputs.decimal_comma);
+    if let Some(cell) = doubtful.filter(|_| of_inputs.is_none()) {
+        let remedy = format!("pass {DECIMAL} comma or {DECIMAL} point");
+        options.ask(format!("holds {}, whose mark may separate decimals or thousands: {remedy}", quoted(cell)))?;
+    }
+    Ok(of_inputs)
+}
+
+/// Such as `2021-03-20`, `20.3.21`, `Mar 20, 2021` or `9:30`.
+pub fn is_date_or_time(cell: &str) -> bool {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let numbers = |text: &str, mark: char| text.split(mark).take_while(|part| is_digits(part)).count();
+    let is_numeric =
+        |part: &str| numbers(part, ':') >= 2 || ['-', '/', '.'].iter().any(|&mark| numbers(part, mark) == 3);
+    let lower = cell.to_lowercase();
+    let parts = || lower.split([' ', '-', '/', '.', ',']);
+    let names_a_month = parts().any(|part| MONTHS.iter().any(|month| part.starts_with(month)));
+    cell.split([' ', 'T']).any(is_numeric) || names_a_month && parts().filter(|part| is_digits(part)).count() >= 2
+}
+
+/// The text around a number that has a unit or an unknown currency, as in `12 kg` or `R$5,00`. `s12` and `12th` have none.
+pub fn unit(cell: &str) -> Option<[&str; 2]> {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let (first, last) = (cell.find(is_digit)?, cell.rfind(is_digit)?);
+    let (before, digits, after) = (cell[..first].trim_end_matches('-'), &cell[first..=last], &cell[last + 1..]);
+    // A currency's sign is often the one byte of a file that does not decode.
+    let has_sign = cell.contains('$') || [before, after].iter().any(|side| side.trim() == "\u{fffd}");
+    let is_amount = !is_digits(digits) || after.starts_with(char::is_whitespace) || has_sign;
+    (is_amount && Kind::of(digits).is_number()).then_some([before, after])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_read_as_spreadsheets_show_them() {
+        for (cell, decimal_comma, expected) in [
+            ("$1,053.50", false, 1053.5),
+            ("-£5", false, -5.0),
+            ("($5)", false, -5.0),
+            ("(0.25)", false, -0.25),
+            ("1.053,50\u{a0}€", true, 1053.5),
+            ("€ 7", true, 7.0),
+            ("12.3%", false, 0.123),
+            ("−1 200,5 %", true, -12.005),
+            ("1.500000-114", false, 1.5e-114),
+            ("1.5D+03", false, 1500.0),
+            ("1,5e3", true, 1500.0),
+        ] {
+            assert_eq!((number(cell, decimal_comma), Kind::of(cell).is_number()), (Some(expected), true), "{cell}");
+        }
+        for word in ["$", "%", "(1)", "1,", "1,23,4", "1.5-2", "0.5-100", "01.01.2021", "12 kg", "3D", "id", "."] {
+            assert_eq!(Kind::of(word), Kind::Word, "{word}");
+        }
+    }
+
+    #[test]
+    fn dates_and_units_are_told_from_other_words() {
+        assert!(
+            ["2021-03-20T10:00", "3/20/21", "20.03.2021", "20-Mar-21", "March 20, 2021", "9:30 AM"]
+                .into_iter()
+                .all(is_date_or_time)
+        );
+        assert!(!["10-19", "May", "mark 2", "v1.2.3", "Sun"].into_iter().any(is_date_or_time));
+        assert_eq!(
+            ["12 kg", "R$5,00", "s12", "12th", "P-001"].map(unit),
+            [Some(["", " kg"]), Some(["R$", ""]), None, None, None]
+        );
+    }
+}
