@@ -60,9 +60,14 @@ def test_an_array_of_many_pieces():
     assert_read_as(pd.DataFrame(wide), wide)
 
 
-def test_columns_in_another_order_are_warned_of():
-    with pytest.warns(widetail.WidetailWarning, match="'a' has another place in `against`"):
-        widetail.kernel(FRAME, FRAME[list("bacd")])
+def test_columns_are_matched_by_name_and_may_be_dropped():
+    shuffled = FRAME[list("bacd")].assign(note="text")
+    np.testing.assert_allclose(widetail.kernel(FRAME, shuffled, activation="x"), WHOLE @ WHOLE.T)
+    for dropped in (["note", "a"], "note,a", [-1, 1]):
+        kernel = widetail.kernel(shuffled, activation="x", drop_columns=dropped)
+        np.testing.assert_allclose(kernel, WHOLE[:, 1:] @ WHOLE[:, 1:].T)
+    with pytest.raises(ValueError, match="no column named 'd'"):
+        widetail.kernel(FRAME, FRAME.rename(columns={"d": "e"}))
 
 
 def test_tensors():
@@ -105,11 +110,11 @@ def test_what_is_not_numbers_is_refused(x, cause):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"labels": ["a", None] * 3 + ["b"]}, "`labels`.*row 1 is None"),
-        ({"labels": ["a", np.nan] * 3 + ["b"]}, "`labels`.*row 1 is nan"),
+        ({"labels": [None] * 7}, "no row has a label"),
+        ({"labels": [np.inf] * 7}, "inf at row 0"),
         ({"labels": [0, 1]}, "`labels`.*2 labels for 7 rows"),
         ({"label_column": "e"}, "`label_column`.*'a', 'b'"),
-        ({"label_column": 4}, "`label_column`.*4 columns"),
+        ({"label_column": 4}, "4 columns.*`label_column`"),
         ({"label_column": 1.5}, "`label_column`"),
         ({"label_column": "a", "header": True}, "`header`"),
         ({"label_column": "a", "array": "x"}, "`array`"),

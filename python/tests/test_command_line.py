@@ -273,3 +273,29 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
     widetail.tail("relu", samples=1e5, out="~/run", dpi=50)
     assert widetail.merge("~/run")[0].samples == widetail.report("~/run")[0].samples == 100_000
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+@pytest.mark.filterwarnings("ignore:the rows left to test on")
+def test_gaps_text_and_dates_in_a_frame_are_read_as_in_its_csv(command, flowers):
+    rows = np.arange(90)
+    table = flowers.assign(
+        petal=flowers["petal"].mask(rows % 9 == 2),
+        kind=flowers["kind"].mask(rows % 13 == 5),
+        bed=pd.Series(np.array(["north", "south", None, "east"])[rows % 4], dtype="category"),
+        price=[f"${1000 + 1.25 * row:,.2f}" for row in rows],
+        sown=pd.Timestamp("2021-03-01") + pd.to_timedelta(rows % 3, "D"),
+        tag=[f"t{row}" for row in rows],
+    )
+    table.to_csv("table.csv", index=False)
+    flags = "--label-column kind --drop-columns count --features 20 --trials 4"
+    theirs = command(f"ridge --inputs table.csv {flags}")
+    assert theirs["results"][0]["n"] == 6
+    settings = {"drop_columns": "count", "features": 20}
+    widetail.ridge(table, label_column="kind", trials=2, out="half", **settings)
+    x, y = table.drop(columns="kind"), table["kind"]
+    for ours in (
+        widetail.resume("half", trials=4),
+        widetail.ridge(x, y, trials=4, **settings),
+        widetail.ridge(x, y.tolist(), trials=4, **settings),
+    ):
+        assert ours[0].test_mean == pytest.approx(theirs["results"][0]["test_mean"], rel=1e-12)

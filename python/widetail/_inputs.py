@@ -73,7 +73,9 @@ def take_arrays(keywords: dict[str, Any]) -> None:
         warn(misalignment(data["inputs"], data["labels"]))
 
 
-def rows_to_read(points: Source | None, keywords: dict[str, Any], labels: Source | None) -> int | None:
+def rows_to_read(
+    points: Source | None, keywords: dict[str, Any], labels: Source | None
+) -> int | None:
     """None for all of them. Anything doubtful is left whole, for the library to refuse."""
     rows = keywords.get("rows")
     if points is None or points.nbytes <= ALWAYS_WHOLE or is_path(keywords.get("labels")):

@@ -18,6 +18,7 @@ Data: TypeAlias = ArrayLike | PathLike
 Answer: TypeAlias = bool | Literal["yes", "no"]
 Time: TypeAlias = Number | timedelta
 Backend: TypeAlias = Literal["auto", "cpu", "gpu"] | None
+Columns: TypeAlias = int | str | Iterable[int | str] | None
 DecimalMark: TypeAlias = Literal["point", "comma"] | None
 KernelKind: TypeAlias = Literal["nngp", "ntk"] | None
 Precision: TypeAlias = Literal["f32", "f16", "bf16"] | None

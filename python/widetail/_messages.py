@@ -14,7 +14,9 @@ class WidetailWarning(UserWarning):
 # An expression such as `x--x` is the user's text, and no flag.
 _FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w(^*])")
 _COMMAND = re.compile(r"`widetail (devices|merge|report|resume)(?: --(\w+))?`")
-_WITH_VALUE = re.compile(r"`(classes|model|sigma|backend)` (all|none|rfm-tuned|rfm-best|critical|cpu)\b")
+_WITH_VALUE = re.compile(
+    r"`(classes|model|sigma|backend)` (all|none|rfm-tuned|rfm-best|critical|cpu)\b"
+)
 
 
 def respelled(text: str) -> str:
