@@ -5,7 +5,6 @@ use crate::error::quoted;
 use crate::setting::DECIMAL;
 
 const MISSING: [&str; 9] = ["", "na", "nan", "n/a", "<na>", "null", "none", "-", "?"];
-const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/", "#VALUE", "#REF", "#NUM", "#NAME"];
 
 /// What a cell can be.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,8 +66,13 @@ fn is_leading_group(text: &str) -> bool {
     text.len() <= 3 && is_digits(text) && !text.starts_with('0')
 }
 
-pub fn is_spreadsheet_error(cell: &str) -> bool {
-    SPREADSHEET_ERRORS.iter().any(|code| cell.starts_with(code))
+/// Whether it starts with one, in any language: `#N/A`, `#NV`, `#DIV/0!` or `#WERT!`.
+pub fn is_spreadsheet_error(text: &str) -> bool {
+    let code = text.strip_prefix('#').and_then(|rest| rest.split([',', ';', '|', '\t', ' ', '"', '\n']).next());
+    code.is_some_and(|code| {
+        let is_shouted = code.len() > 2 && code.ends_with(['!', '?']) && !code.contains(char::is_lowercase);
+        is_shouted || ["N/A", "N/B", "N/D", "NV"].contains(&code)
+    })
 }
 
 fn is_missing(cell: &str) -> bool {
@@ -153,16 +157,32 @@ pub fn has_decimal_comma<'a>(
     Ok(of_inputs)
 }
 
-/// Such as `2021-03-20`, `20.3.21`, `Mar 20, 2021` or `9:30`.
+/// Such as `2021-03-20`, `20.3.21`, `2021-03`, `Mar 20, 2021` or `9:30`.
 pub fn is_date_or_time(cell: &str) -> bool {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
     let numbers = |text: &str, mark: char| text.split(mark).take_while(|part| is_digits(part)).count();
     let is_numeric =
         |part: &str| numbers(part, ':') >= 2 || ['-', '/', '.'].iter().any(|&mark| numbers(part, mark) == 3);
     let lower = cell.to_lowercase();
     let parts = || lower.split([' ', '-', '/', '.', ',']);
-    let names_a_month = parts().any(|part| MONTHS.iter().any(|month| part.starts_with(month)));
-    cell.split([' ', 'T']).any(is_numeric) || names_a_month && parts().filter(|part| is_digits(part)).count() >= 2
+    let names_a_month = parts().any(|part| part.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(part)));
+    let counts: Vec<u32> = parts().filter_map(|part| part.parse().ok()).collect();
+    let is_month = cell.len() == 7 && matches!(counts[..], [1900..2100, 1..=12] | [1..=12, 1900..2100]);
+    let has_day_or_year = counts.len() >= 2 || parts().any(|part| is_digits(part) && [2, 4].contains(&part.len()));
+    cell.split([' ', 'T']).any(is_numeric) || is_month || names_a_month && has_day_or_year
 }
 
 /// The text around a number that has a unit or an unknown currency, as in `12 kg` or `R$5,00`. `s12` and `12th` have none.
@@ -205,11 +225,20 @@ mod tests {
     #[test]
     fn dates_and_units_are_told_from_other_words() {
         assert!(
-            ["2021-03-20T10:00", "3/20/21", "20.03.2021", "20-Mar-21", "March 20, 2021", "9:30 AM"]
-                .into_iter()
-                .all(is_date_or_time)
+            [
+                "2021-03-20T10:00",
+                "3/20/21",
+                "20.03.2021",
+                "20-Mar-21",
+                "2021-03",
+                "Mar-21",
+                "March 20, 2021",
+                "9:30 AM"
+            ]
+            .into_iter()
+            .all(is_date_or_time)
         );
-        assert!(!["10-19", "May", "mark 2", "v1.2.3", "Sun"].into_iter().any(is_date_or_time));
+        assert!(!["10-19", "May", "market 22", "v1.2.3", "Sun"].into_iter().any(is_date_or_time));
         assert_eq!(
             ["12 kg", "R$5,00", "s12", "12th", "P-001"].map(unit),
             [Some(["", " kg"]), Some(["R$", ""]), None, None, None]

@@ -13,7 +13,7 @@ use crate::data::table::{Reading, Table, refused};
 use crate::data::{Beside, ReadOptions, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::report::Findings;
-use crate::setting::OUT;
+use crate::setting::{AGAINST, DROP_COLUMNS, OUT};
 
 /// Points or labels, in a file or in memory.
 #[derive(Clone, Debug)]
@@ -159,6 +159,11 @@ impl Loaded {
     pub fn read_beside(&mut self, points: &Input, run: &RunOptions) -> Result<Self> {
         let beside = Some(Beside::new(&self.tables[0]));
         let mut others = Self::read([&points.with(|read| read.beside = beside)], run)?;
+        let has_libsvm = [&*self, &others].iter().any(|loaded| loaded.tables[0].format.starts_with("libsvm"));
+        require!(
+            !has_libsvm || [&*self, &others].iter().all(|loaded| loaded.sources[0].options.drop_columns.is_empty()),
+            "{DROP_COLUMNS} cannot go with {AGAINST} on a libsvm file, whose columns are numbered only once both are read"
+        );
         let widen = |loaded: &mut Self, other: &Table| -> Result<()> {
             if let Some(wider) = libsvm::widened_for(&loaded.tables[0], other).map_err(refused)? {
                 (loaded.sources[0].sha256, loaded.tables[0]) = (wider.fingerprint(), Arc::new(wider));

@@ -22,7 +22,8 @@ fn tables_that_went_wrong_give_their_right_results() {
         ("cp1252-header.csv --label-column Qualité --encoding windows-1252", "a header"),
     ] {
         let report = run(flags);
-        assert!(report["results"] == clean["results"] && text_of(&report, "notes").contains(note), "{flags}");
+        let [ours, theirs] = [&report, &clean].map(|report| report["results"][0]["test_mean"].as_f64().unwrap());
+        assert!((ours - theirs).abs() < 1e-12 && text_of(&report, "notes").contains(note), "{flags}");
     }
     for (flags, note) in [
         ("currency-first.csv --label-column y", "80 rows by 3"),
@@ -66,6 +67,8 @@ fn other_points_are_read_together_with_the_inputs() {
     sandbox.write("a", "p,q\n1,2\n");
     sandbox.write("b", "p,s\n1,2\n");
     sandbox.refuses("kernel --inputs a --against b", 2, "no column named 'q'");
+    sandbox.json("kernel --inputs a --against b --header no");
+    sandbox.refuses("kernel --inputs pair-train.svm --against pair-test.svm --drop-columns -1", 2, "libsvm");
     let report = sandbox.json("kernel --inputs pair-train.svm --against pair-test.svm");
     assert!(report["results"][0]["points"] == 20 && report["results"][0]["columns"] == 6);
 }

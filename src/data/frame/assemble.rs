@@ -14,13 +14,11 @@ impl Reader<'_> {
             let others = [
                 (columns.label.is_some(), "its labels"),
                 (columns.indices > 0, "its index"),
-                (!columns.unwanted.is_empty(), "those dropped"),
+                (!columns.unwanted.is_empty(), "those that are dropped"),
                 (!columns.left_out.is_empty(), "text that is left out"),
             ];
-            return Err(format!(
-                "has no column besides {}",
-                listed(others.into_iter().filter(|(has, _)| *has).map(|(_, what)| what.into()))
-            ));
+            let others: Vec<&str> = others.into_iter().filter(|(has, _)| *has).map(|(_, what)| what).collect();
+            return Err(format!("has no column besides {}", others.join(" and ")));
         }
         let values = (0..self.rows).flat_map(|row| features.iter().map(move |feature| feature.value(whole, row)));
         let has_codes = features.iter().any(|feature| self.frame.words.contains_key(&feature.column));
@@ -41,9 +39,10 @@ impl Reader<'_> {
     /// Says what was passed over, and how the open questions were settled.
     pub fn account(&self, columns: &Columns, table: &mut Table) {
         let (whole, totals) = (&self.frame.table, self.frame.table.rows() - self.rows);
+        let indices = columns.indices;
         let named = |what: &str, columns: &[usize]| {
             let name = |&column: &usize| {
-                if self.name(column).is_empty() { (column + 1).to_string() } else { quoted(self.name(column)) }
+                if self.name(column).is_empty() { (column - indices).to_string() } else { quoted(self.name(column)) }
             };
             let plural = if columns.len() > 1 { "s" } else { "" };
             (!columns.is_empty()).then(|| format!("the {what}{plural} {}", listed(columns.iter().map(name))))
@@ -58,7 +57,9 @@ impl Reader<'_> {
             [of_index, of_totals, named("column", &columns.unwanted), named("text column", &columns.left_out)];
         table.skipped = whole.skipped.iter().cloned().chain(skipped.into_iter().flatten()).collect();
         table.encoded = named("column", &columns.encoded);
-        table.warnings = whole.warnings.iter().cloned().chain(self.index_warning(columns)).collect();
+        let spellings =
+            columns.encoded.iter().chain(&columns.label).filter_map(|&column| self.spelling_warning(column));
+        table.warnings = whole.warnings.iter().cloned().chain(self.index_warning(columns)).chain(spellings).collect();
         table.index = self.row_names(columns);
         table.rows_in_file = whole.rows_in_file - totals;
         table.reading =

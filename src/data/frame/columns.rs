@@ -4,7 +4,7 @@ use super::Reader;
 use crate::data::labels::find_column;
 use crate::data::{Parsed, cell, counted};
 use crate::error::quoted;
-use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABEL_COLUMN};
+use crate::setting::{AGAINST, DROP_COLUMNS, HEADER, INPUTS, LABEL_COLUMN};
 
 /// What a frame's columns are used for.
 #[derive(Default)]
@@ -85,11 +85,14 @@ impl Reader<'_> {
             ref found => {
                 let hint = self.encoding_hint(table.names.iter().map(|name| &**name)).unwrap_or_default();
                 let count = if found.is_empty() { "no column".into() } else { counted(found.len(), "column") };
-                Err(format!("has {count} named {}, and {AGAINST} is matched to {INPUTS} by name{hint}", quoted(name)))
+                Err(format!(
+                    "has {count} named {}, and {AGAINST} is matched to {INPUTS} by name; {HEADER} no matches it by place{hint}",
+                    quoted(name)
+                ))
             }
         };
         // What a comment held may not have been names.
-        let are_names_sure = inputs.header != Some(false) && table.reading.header != Some(false);
+        let are_names_sure = ![inputs.header, table.reading.header, self.options.header].contains(&Some(false));
         inputs
             .names
             .iter()

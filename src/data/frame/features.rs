@@ -1,5 +1,7 @@
 //! What becomes of a column of words: numbers, indicators of its values, or nothing.
 
+use std::collections::HashMap;
+
 use super::Reader;
 use super::columns::Columns;
 use crate::data::Parsed;
@@ -82,6 +84,15 @@ impl Reader<'_> {
         let rows: usize = counts.iter().map(|(_, count)| count).sum();
         let are_few = words.len() <= MAX_CATEGORIES.min(rows / ROWS_PER_CATEGORY);
         (are_few && !self.is_mostly(column, cell::is_date_or_time)).then_some(words)
+    }
+
+    /// Two spellings may be one value, or two.
+    pub fn spelling_warning(&self, column: usize) -> Option<String> {
+        let mut seen = HashMap::new();
+        let mut words = self.counts(column).into_iter().map(|(word, _)| word).filter(|word| word.len() > 1);
+        let (first, second) = words
+            .find_map(|word| Some((seen.insert(word.to_lowercase(), word).filter(|&other| other != word)?, word)))?;
+        Some(format!("{} and {} differ only in case, and count as two values", quoted(first), quoted(second)))
     }
 
     fn indicator(&self, column: usize, category: &str) -> Feature {

@@ -84,7 +84,9 @@ impl Reader<'_> {
     }
 
     pub fn index_warning(&self, columns: &Columns) -> Option<String> {
-        let example = self.word(0, 0).filter(|_| columns.indices > 0 && self.has_repeated_words())?;
+        let example = self
+            .word(0, 0)
+            .filter(|_| columns.indices > 0 && self.options.labels_for.is_none() && self.has_repeated_words())?;
         Some(format!("its first column holds words that repeat, such as {}, and is left out", quoted(example)))
     }
 

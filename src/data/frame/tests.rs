@@ -63,10 +63,30 @@ fn totals_are_skipped_only_if_they_are_named_and_add_up() {
     assert_eq!(count(format!("mean,{:.3},\n", x / 12.0)), Ok(12));
     assert_eq!(count("Total,0.9,1.5\n".into()), Ok(13));
     assert!(
+        [format!(",,{y}\n"), "Total,,38\n".into()]
+            .into_iter()
+            .all(|last| count(last).is_err_and(|refusal| refusal.contains("line 14")))
+    );
+    assert!(
+        learned(body.replace("y\n", &format!("y\nTotal,{x:.2},{y}\n")), |_| ())
+            .unwrap_err()
+            .contains("line 2: delete that")
+    );
+    assert!(
         count(format!("Итого,{x:.2},{y}\n"))
             .unwrap_err()
             .contains("sums of its columns in line 14: delete that, or pass --rows 12")
     );
+}
+
+#[test]
+fn the_row_that_holds_the_label_column_ends_any_preamble() {
+    for preamble in ["Report,,\n2021,,\n,,\n".into(), "Range,0,100\n".repeat(100), "By,Ann,Bob\n".into()] {
+        let table = learned(preamble + &with_column(20, |row| format!("{row}.5")), |_| ()).unwrap();
+        assert!(table.rows() == 20 && table.names == ["c", "x"]);
+    }
+    // A header that was sorted in among the rows.
+    assert!(learned("1.5,2,3\nc,x,y\n4.5,5,6\n7.5,8,9\n", |_| ()).is_err());
 }
 
 #[test]

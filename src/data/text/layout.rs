@@ -26,9 +26,10 @@ impl<'a> Layout<'a> {
     pub fn new(grid: &'a Grid, options: &'a ReadOptions) -> Parsed<Self> {
         let cells = grid.typical_row().ok_or("has no row of numbers")?.0.len();
         let width = grid.content().filter(|row| row.len() <= cells).map(|row| row.filled).max().unwrap_or(cells);
-        let is_numeric = numeric_columns(grid, width);
-        let mut layout = Self { grid, options, width, is_numeric, start: 0, header: None };
-        layout.start = grid.rows.iter().position(|row| layout.is_data(row)).unwrap_or(grid.rows.len());
+        let mut layout = Self { grid, options, width, is_numeric: Vec::new(), start: 0, header: None };
+        let top = layout.end_of_preamble().unwrap_or(0);
+        layout.is_numeric = numeric_columns(grid, &grid.rows[top..], width);
+        layout.start = (top..grid.rows.len()).find(|&at| layout.is_data(&grid.rows[at])).unwrap_or(grid.rows.len());
         layout.header = layout.names_above();
         if let Some(first) = grid.rows.get(layout.start)
             && layout.is_header_after_all(first)?
@@ -81,12 +82,29 @@ impl<'a> Layout<'a> {
         wanted.is_some_and(|wanted| self.names(row).iter().any(|name| name.to_lowercase() == wanted.to_lowercase()))
     }
 
+    /// The place of a row of words that holds the label column, unless a row above it would be a whole row of its table.
+    fn end_of_preamble(&self) -> Option<usize> {
+        let (grid, rows) = (self.grid, &self.grid.rows);
+        let at =
+            rows.iter().position(|row| row.is_content() && !grid.has_value(row) && self.holds_label_column(row))?;
+        let is_numeric = numeric_columns(grid, &rows[at..], self.width);
+        let is_whole =
+            |row: &Row| grid.kinds(row).iter().zip(&is_numeric).all(|(kind, numeric)| !numeric || kind.is_value());
+        (!rows[..at].iter().any(|row| row.is_content() && row.fits(self.width) && is_whole(row))).then_some(at)
+    }
+
     /// The row above the data that holds the label column, or else the first with a distinct word for each column.
     fn names_above(&self) -> Option<&'a Row> {
         let above = &self.grid.rows[..self.start];
+        // A blank row or a setting such as `Gain,5` ends a preamble, if a row of words comes after it.
+        let last_words =
+            above.iter().rposition(|row| row.is_content() && row.filled == self.width && !self.grid.has_value(row));
+        let ends_preamble = |row: &Row| row.filled == 0 || row.is_content() && self.grid.has_value(row);
+        let first = last_words.and_then(|last| above[..last].iter().rposition(ends_preamble)).map_or(0, |end| end + 1);
         // Of the comments, only the last is likely to be names, as `numpy.savetxt` writes them.
         let is_candidate = |&(at, row): &(usize, &Row)| {
-            row.filled > 0 && (!row.is_comment || at + 1 == above.len() || self.holds_label_column(row))
+            let is_placed = at >= first && (!row.is_comment || at + 1 == above.len());
+            row.filled > 0 && (is_placed || self.holds_label_column(row))
         };
         let ranked = above
             .iter()
@@ -123,10 +141,11 @@ impl<'a> Layout<'a> {
         self.numeric_cells(row).filter_map(number).collect()
     }
 
-    /// Whether a row of full width has a number in a numeric column, or a damaged one such as `1.5x`.
+    /// Whether a row of full width has a number in a numeric column, or a damaged one such as `1.5x` or `<0.1`.
     fn has_number(&self, row: &'a Row) -> bool {
-        let is_damaged =
-            |cell: &str| cell.contains('.') && cell::unit(cell).is_some_and(|[before, _]| before.is_empty());
+        let is_damaged = |cell: &str| {
+            cell.contains('.') && cell::unit(cell).is_some_and(|[before, _]| !before.contains(char::is_alphabetic))
+        };
         row.len() >= self.width
             && self.numeric_cells(row).any(|(at, kind)| kind.is_number() || is_damaged(self.grid.cell(row, at)))
     }
@@ -172,9 +191,10 @@ pub fn counts_from_zero(numbers: &[f64]) -> bool {
 }
 
 /// From the first row with a number on, since titles and names are words too.
-fn numeric_columns(grid: &Grid, width: usize) -> Vec<bool> {
+fn numeric_columns(grid: &Grid, rows: &[Row], width: usize) -> Vec<bool> {
     let mut lead = vec![0i64; width];
-    let mut rows = grid.content().filter(|row| row.fits(width)).skip_while(|row| !grid.has_value(row)).peekable();
+    let fitting = rows.iter().filter(|row| row.is_content() && row.fits(width));
+    let mut rows = fitting.skip_while(|row| !grid.has_value(row)).peekable();
     let has_values = rows.peek().is_some();
     for (lead_of, kind) in rows.flat_map(|row| grid.kinds(row)[..width].iter().enumerate()) {
         lead[lead_of] += i64::from(kind.is_value()) - i64::from(*kind == Kind::Word);

@@ -49,6 +49,9 @@ fn any_number_of_lines_may_come_before_the_names() {
     let preamble: String = (0..300).map(|at| format!("Setting {at},{at}\n")).collect();
     let table = parse(preamble + "a,b,c\n1.5,-2,1200.25\n0.004,5,6\n").unwrap();
     assert!(rows(&table) == EXPECTED && table.names == ["a", "b", "c"] && table.summary().contains("300 title lines"));
+    for preamble in ["Instrument,X3\nGain,5\n", "Operator,Bob\n\n"] {
+        assert_eq!(parse(format!("{preamble}a,b\nm,kg\n1.5,2\n3,4\n5,6\n")).unwrap().names, ["a", "b"]);
+    }
 }
 
 #[test]
@@ -68,6 +71,8 @@ fn damaged_text_is_refused_with_its_place() {
         ("a,b\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 ('a') holds 'about 1', not a number"),
         ("a,b\n1,2\n3,4\x015\n", "line 3, column 2 holds a control character"),
         ("a,b\n1,\"x\n2,y\n3,z\n", "line 2 opens a quote"),
+        ("a,b\n<0.1,<0.1\n3,4\n5,6\n", "line 2, column 1 ('a') holds '<0.1'"),
+        ("a;b\n1,5;2\n#NV;4\n#WERT!;6\n", "line 3, column 1 ('a') is empty"),
         ("1.5x,2.5x\n3,4\n5,6\n", "line 1, column 1 holds '1.5x'"),
         ("m,a\n12 kg,1\n13 kg,2\n", "line 2, column 1 ('m') holds '12 kg'"),
         ("1,1e999\n", "line 1, column 2"),

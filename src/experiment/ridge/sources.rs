@@ -1,6 +1,7 @@
 //! From what the user asked for to the data that a run is on: synthetic, or their own.
 
 use super::labels::{count_of, labels_of};
+use super::real::copies::Copies;
 use super::settings::{Data, Selection, Spike};
 use super::{LARGEST_SIDE, Model, Ridge, USUAL_SIDE, numbers, or_default, sizes};
 use crate::error::{Result, require};
@@ -80,7 +81,10 @@ impl Ridge {
         let has_oracle = models.iter().any(|model| model.is_oracle());
         selection.tunes_each_trial = !has_oracle && models.contains(&Model::RfmTuned);
         let available = available_rows(&selection, &labels.values, has_oracle);
-        let train = (3 * available / 4).clamp(1, USUAL_SIDE.max(selection.all_classes.len()));
+        // Only where few rows differ do equal ones limit this, and the first thousand show that.
+        let (copies, firsts) = Copies::find(&Vec::from_iter(0..labels.values.len().min(1000)), |row| table.row(row));
+        let most = if firsts.len() == 3 { copies.most_to_train_on(&firsts) } else { usize::MAX };
+        let train = (3 * available / 4).min(most).clamp(1, USUAL_SIDE.max(selection.all_classes.len()));
         let sides = [train, dim.clamp(USUAL_SIDE, MAX_USUAL_FEATURES)];
         Ok((Data::Real { dim, selection, flip, input_noise }, loaded, sides))
     }

@@ -33,6 +33,12 @@ impl Copies {
         (copies, firsts)
     }
 
+    /// The most rows that can be trained on, such that a group is left to test on.
+    pub fn most_to_train_on(&self, firsts: &[usize]) -> usize {
+        let sizes = || firsts.iter().map(|first| self.of(first).len());
+        sizes().sum::<usize>() - sizes().min().unwrap_or(0)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.groups.is_empty()
     }

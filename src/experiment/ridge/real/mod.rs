@@ -1,6 +1,6 @@
 //! The user's labelled data: splitting, standardising, noise and flips.
 
-mod copies;
+pub mod copies;
 mod survey;
 
 use std::sync::Arc;
@@ -23,8 +23,8 @@ use crate::rng::host;
 use crate::setting::{CLASSES, FLIP, OUT, ROWS, TRAIN};
 use copies::{Copies, Sides};
 
-/// With fewer different rows, three quarters of a table may not leave one to test on.
-const FEWEST_DIFFERENT: usize = 4;
+/// Two to train on, and one to test.
+const FEWEST_DIFFERENT: usize = 3;
 
 pub struct Pool {
     table: Arc<Table>,
@@ -205,16 +205,15 @@ impl Pool {
             "too few rows: {TRAIN} takes {train} and testing needs more, but there are {}{held}",
             self.open.len()
         );
-        let smallest = self.open_firsts.iter().map(|first| self.copies.of(first).len()).min().unwrap_or(0);
+        let most = self.copies.most_to_train_on(&self.open_firsts);
         require!(
             self.copies.is_empty() || self.open_firsts.len() >= FEWEST_DIFFERENT,
             "too few rows: only {} differ in their features{held}, and a test needs rows that training has not seen",
             self.open_firsts.len()
         );
         require!(
-            train + smallest <= self.open.len(),
-            "too few rows: those with equal features stay on one side of a split, so {TRAIN} can be {} at most",
-            self.open.len() - smallest
+            train <= most,
+            "too few rows: those with equal features stay on one side of a split, so {TRAIN} can be {most} at most"
         );
         require!(
             fewest >= self.selection.all_classes.len(),
