@@ -23,19 +23,21 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(cell: &str) -> Self {
-        let unsigned = cell.strip_prefix(['+', '-']).unwrap_or(cell);
         // Nearly every cell is of these first kinds, which need no parsing.
-        match unsigned.bytes().position(|byte| !byte.is_ascii_digit()).map(|at| unsigned.split_at(at)) {
-            None if !unsigned.is_empty() => return Self::Integer,
-            Some((whole, rest)) if rest.starts_with(['.', ',']) && is_digits(&rest[1..]) => {
-                let may_be_thousands = rest.len() == 4 && is_leading_group(whole);
-                return match rest.starts_with('.') {
+        let (whole, rest) = split_digits(without_sign(cell.as_bytes()));
+        match rest {
+            [] if !whole.is_empty() => return Self::Integer,
+            [mark @ (b'.' | b','), rest @ ..] if is_fraction(rest) => {
+                let may_be_thousands = rest.len() == 3
+                    && rest[1].is_ascii_digit()
+                    && matches!(whole, [b'1'..=b'9', ..])
+                    && whole.len() <= 3;
+                return match mark {
                     _ if may_be_thousands => Self::Either,
-                    true => Self::Point,
-                    false => Self::Comma,
+                    b'.' => Self::Point,
+                    _ => Self::Comma,
                 };
             }
-            _ if cell.contains('.') && cell.parse::<f64>().is_ok() => return Self::Point,
             _ if is_missing(cell) => return Self::Missing,
             _ => {}
         }
@@ -55,6 +57,23 @@ impl Kind {
 
     pub fn is_value(self) -> bool {
         !matches!(self, Self::Missing | Self::Word)
+    }
+}
+
+fn without_sign(bytes: &[u8]) -> &[u8] {
+    if let [b'+' | b'-', rest @ ..] = bytes { rest } else { bytes }
+}
+
+fn split_digits(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(bytes.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(bytes.len()))
+}
+
+/// Digits, and perhaps an exponent.
+fn is_fraction(bytes: &[u8]) -> bool {
+    match split_digits(bytes) {
+        ([_, ..], []) => true,
+        ([_, ..], [b'e' | b'E', exponent @ ..]) => matches!(split_digits(without_sign(exponent)), ([_, ..], [])),
+        _ => false,
     }
 }
 
@@ -95,9 +114,17 @@ pub fn value(cell: &str, decimal_comma: bool) -> Option<f64> {
 
 /// It may have a currency sign, a percent sign, or an accountant's brackets. Groups of thousands must be well formed.
 pub fn number(cell: &str, decimal_comma: bool) -> Option<f64> {
-    if !decimal_comma && let Ok(value) = cell.parse() {
-        return Some(value);
-    }
+    let plain = match cell.bytes().position(|byte| byte == b',' || byte == b'.').filter(|_| decimal_comma) {
+        None => cell.parse().ok(),
+        Some(at) if cell[at..].starts_with(',') && at + 1 < cell.len() => {
+            [&cell[..at], ".", &cell[at + 1..]].concat().parse().ok()
+        }
+        Some(_) => None,
+    };
+    plain.or_else(|| formatted_number(cell, decimal_comma))
+}
+
+fn formatted_number(cell: &str, decimal_comma: bool) -> Option<f64> {
     let is_currency = |letter: char| "$£¥¢฿".contains(letter) || ('₠'..='\u{20cf}').contains(&letter);
     let (mark, separator) = if decimal_comma { (',', '.') } else { ('.', ',') };
     let plain = cell.chars().filter(|&letter| !is_currency(letter)).map(|letter| match letter {

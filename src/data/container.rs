@@ -13,6 +13,7 @@ use super::frame::Frame;
 use super::table::Table;
 use super::{Parsed, ReadOptions, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
 use crate::error::{Error, Result, bad_input, quoted};
+use crate::memory::room_for;
 use crate::setting::ENCODING;
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
@@ -92,10 +93,10 @@ fn read_whole(head: &[u8], mut whole: Source<'_>, options: &ReadOptions, layer: 
 
 fn read_text(bytes: &[u8], options: &ReadOptions) -> Parsed<Frame> {
     let (text, _, is_garbled) = options.encoding()?.decode(bytes);
-    // Each reader keeps a place and a value for every word, and a record of every line.
+    // Each reader keeps a place and a value for every word, and a record of every line. They are counted only if the worst case does not fit.
     let is_gap = |byte: &&u8| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|');
-    let (gaps, lines) = (text.as_bytes().iter().filter(is_gap).count(), text.lines().count());
-    crate::memory::room_for(2.0 * text.len() as f64 + 16.0 * gaps as f64 + 80.0 * lines as f64)?;
+    let counted = || 16.0 * text.as_bytes().iter().filter(is_gap).count() as f64 + 80.0 * text.lines().count() as f64;
+    room_for(82.0 * text.len() as f64).or_else(|_| room_for(2.0 * text.len() as f64 + counted()))?;
     match &*text {
         text if matrix_market::recognises(text) => matrix_market::read(text, options).map(Frame::from),
         text if libsvm::recognises(text) => libsvm::read(text, options).map(Frame::from),

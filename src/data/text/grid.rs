@@ -49,22 +49,35 @@ fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
 }
 
+fn trimmed(cell: &str) -> &str {
+    if matches!(cell.as_bytes(), [b'#'..=b'~', .., b'#'..=b'~'] | [b'#'..=b'~']) {
+        return cell;
+    }
+    // The csv crate keeps quotes that follow a space.
+    let cell = cell.trim_matches(is_padding);
+    cell.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(cell)
+}
+
 pub fn is_control(letter: char) -> bool {
     letter.is_ascii_control() && !is_padding(letter)
 }
 
 pub fn is_comment(line: &str) -> bool {
     let bare = line.trim_start_matches(|letter| is_padding(letter) || letter == '"');
-    ["#", "%", "//", "sep="].iter().any(|mark| bare.starts_with(mark)) && !is_spreadsheet_error(bare)
+    matches!(bare.as_bytes(), [b'#' | b'%', ..] | [b'/', b'/', ..] | [b's', b'e', b'p', b'=', ..])
+        && !is_spreadsheet_error(bare)
 }
 
 /// The text as the csv crate needs it: one line ending, no quote that a comment leaves open, no comment after a number,
 /// and an empty cell on each blank line, so that it is counted.
 pub fn tidied(text: &str) -> String {
     let (mut tidy, mut is_in_quotes) = (String::with_capacity(text.len() + 1), false);
+    // Most files have none of these, and looking once is faster than looking in each line.
+    let [has_quotes, has_hashes] = ['"', '#'].map(|mark| text.contains(mark));
     for line in text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')) {
-        let opens_or_closes = line.contains('"') && line.matches('"').count() % 2 == 1;
-        let before_comment = line.find('#').filter(|&at| line[at..].starts_with("# ")).map(|at| &line[..at]);
+        let opens_or_closes = has_quotes && line.bytes().fold(false, |is_odd, byte| is_odd ^ (byte == b'"'));
+        let hash = has_hashes.then(|| line.find('#')).flatten();
+        let before_comment = hash.filter(|&at| line[at..].starts_with("# ")).map(|at| &line[..at]);
         match before_comment.filter(|data| data.ends_with(' ') && !data.contains('"')).map(str::trim_end) {
             _ if is_in_quotes => tidy += line,
             Some(data) if data.ends_with(|last: char| last.is_ascii_digit()) => tidy += data,
@@ -81,11 +94,17 @@ pub fn tidied(text: &str) -> String {
 impl Grid {
     /// Of a tidied text under 4 GiB.
     pub fn new(text: &str, delimiter: u8) -> Parsed<Self> {
-        let spaced = (delimiter == BLANKS).then(|| text.replace('\t', " "));
+        let spaced = (delimiter == BLANKS && text.contains('\t')).then(|| text.replace('\t', " "));
         let text = spaced.as_deref().unwrap_or(text);
         let mut builder = csv::ReaderBuilder::new();
         let mut reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
-        let mut grid = Self { delimiter, rows: Vec::new(), text: String::new(), starts: vec![0], kinds: Vec::new() };
+        let mut grid = Self {
+            delimiter,
+            rows: Vec::new(),
+            text: String::with_capacity(text.len()),
+            starts: vec![0],
+            kinds: Vec::new(),
+        };
         let (mut record, mut start) = (csv::StringRecord::new(), reader.position().clone());
         while reader.read_record(&mut record).map_err(|error| error.to_string())? {
             let source = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or_default();
@@ -100,10 +119,7 @@ impl Grid {
 
     fn push(&mut self, record: &csv::StringRecord, line: usize, source: &str) {
         let (first, mut filled) = (self.kinds.len(), 0);
-        let cells = record.iter().map(|cell| cell.trim_matches(is_padding));
-        for cell in cells.filter(|cell| self.delimiter != BLANKS || !cell.is_empty()) {
-            // The csv crate keeps quotes that follow a space.
-            let cell = cell.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(cell);
+        for cell in record.iter().map(trimmed).filter(|cell| self.delimiter != BLANKS || !cell.is_empty()) {
             self.text += cell;
             self.starts.push(self.text.len() as u32);
             self.kinds.push(Kind::of(cell));
@@ -114,8 +130,11 @@ impl Grid {
     }
 
     pub fn require_no_control(&self) -> Parsed<()> {
-        let Some(offset) = self.text.bytes().position(|byte| is_control(byte.into())) else { return Ok(()) };
-        let at = self.starts.partition_point(|&start| start as usize <= offset) - 1;
+        let has_control =
+            |at: usize| self.text[self.starts[at] as usize..self.starts[at + 1] as usize].contains(is_control);
+        let Some(at) = (0..self.kinds.len()).find(|&at| self.kinds[at] == Kind::Word && has_control(at)) else {
+            return Ok(());
+        };
         let row = &self.rows[self.rows.partition_point(|row| row.cells.end <= at)];
         let column = at - row.cells.start;
         Err(format!(

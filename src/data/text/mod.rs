@@ -87,14 +87,16 @@ fn data_rows<'a>(grid: &'a Grid, layout: &Layout<'a>, options: &ReadOptions) -> 
 /// The cells in row order, and the words of each column that is not all numbers and missing marks.
 fn columns(grid: &Grid, rows: &[&Row], width: usize, decimal_comma: bool) -> (Vec<f64>, Vec<(usize, Vec<String>)>) {
     let (mut values, mut has_words) = (Vec::with_capacity(rows.len() * width), vec![false; width]);
-    for (row, column) in rows.iter().flat_map(|&row| (0..width).map(move |column| (row, column))) {
-        let value = match grid.kinds(row).get(column) {
-            None | Some(Kind::Missing) => Some(f64::NAN),
-            Some(Kind::Word | Kind::Boolean) => None,
-            Some(_) => cell::number(grid.cell(row, column), decimal_comma),
-        };
-        has_words[column] |= value.is_none();
-        values.push(value.unwrap_or_default());
+    for row in rows {
+        for (column, has_words) in has_words.iter_mut().enumerate() {
+            let value = match grid.kinds(row).get(column) {
+                None | Some(Kind::Missing) => Some(f64::NAN),
+                Some(Kind::Word | Kind::Boolean) => None,
+                Some(_) => cell::number(grid.cell(row, column), decimal_comma),
+            };
+            *has_words |= value.is_none();
+            values.push(value.unwrap_or_default());
+        }
     }
     let mut words = Vec::new();
     for column in (0..width).filter(|&column| has_words[column]) {

@@ -90,16 +90,18 @@ impl Decomposed {
         let (labels, _) = centred_if(self.intercept, Mat::from_fn(rows, labels.ncols(), group_mean).as_ref());
         let components = product(vectors.transpose(), labels.as_ref());
         let beyond = &labels - product(vectors, components.as_ref());
+        let shares: Vec<Option<f64>> = (0..rows).map(outside).collect();
+        let factors = Mat::from_fn(rows, penalties.len(), |i, at| {
+            (shares[i].unwrap_or(0.0) + copies(i) * shrunk[(i, at)]).recip()
+        });
         let of_column = |column: usize| {
-            let residuals = product(
-                vectors,
-                Mat::from_fn(rank, penalties.len(), |j, at| left[(j, at)] * components[(j, column)]).as_ref(),
-            );
-            let error = |i: usize, at: usize| {
-                let (residual, share) = outside(i).map_or((0.0, 0.0), |share| (beyond[(i, column)], share));
-                ((residual + residuals[(i, at)]) / (share + copies(i) * shrunk[(i, at)])).powi(2)
+            let residuals = product(vectors, (components.col(column).as_diagonal() * &left).as_ref());
+            let beyond: Vec<f64> = (0..rows).map(|i| shares[i].map_or(0.0, |_| beyond[(i, column)])).collect();
+            let error = |at: usize| {
+                let each = residuals.col_as_slice(at).iter().zip(&beyond).zip(factors.col_as_slice(at));
+                each.map(|((residual, beyond), factor)| ((residual + beyond) * factor).powi(2)).sum()
             };
-            (0..penalties.len()).map(|at| (0..rows).map(|i| error(i, at)).sum()).collect()
+            (0..penalties.len()).map(error).collect()
         };
         (0..labels.ncols()).map(of_column).collect()
     }

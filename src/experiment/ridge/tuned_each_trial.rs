@@ -16,7 +16,8 @@ use crate::error::Result;
 use crate::rng::counter::{Purpose, key};
 
 /// The standard deviations of the bias that `rfm-best` tries, where the rest of a pre-activation has 1. Images favour the
-/// first, and smooth functions of a few columns the last. Each costs an eigendecomposition.
+/// first, and smooth functions of a few columns the last. Each costs an eigendecomposition, so the search ends at
+/// the first that does not help.
 const BIAS_SCALES: [f32; 3] = [0.25, 1.0, 2.0];
 /// Tuning `rfm-best` on more classes than this costs more, and changes little.
 const MAX_TUNED_OUTPUTS: usize = 16;
@@ -90,6 +91,7 @@ impl Problem<'_> {
     /// Each labelling's candidate with the least leave-one-out error, on m rows and k features.
     fn best(&self, device: Device<'_>, activation: usize, [m, k]: [usize; 2]) -> Result<Vec<Option<Candidate>>> {
         let mut all: Vec<Option<Candidate>> = self.job.sweep.labellings.iter().map(|_| None).collect();
+        let mut previous = 0.0;
         for &bias in if self.is_best { &BIAS_SCALES[..] } else { &[0.0] } {
             device.check_stop()?;
             let features = self.features(0, activation, bias).corner(m, k);
@@ -98,7 +100,9 @@ impl Problem<'_> {
             }
             let intercept = self.is_best || self.job.settings.intercept;
             let decomposed = Decomposed::new(features.item(0), intercept)?.grouped(&self.groups);
-            for (labelling, best) in all.iter_mut().enumerate() {
+            // A labelling's result must not depend on which others are there.
+            let is_open = |best: &Option<Candidate>| best.as_ref().is_none_or(|best| best.bias == previous);
+            for (labelling, best) in all.iter_mut().enumerate().filter(|(_, best)| is_open(best)) {
                 let labels = self.labels(0, labelling).subrows(0, m);
                 let tuned = if self.is_best { labels.ncols().min(MAX_TUNED_OUTPUTS) } else { labels.ncols() };
                 let spaced = Mat::from_fn(m, tuned, |row, at| labels[(row, at * labels.ncols() / tuned)]);
@@ -108,6 +112,10 @@ impl Problem<'_> {
                     *best = Some(Candidate { left_out_error, bias, penalty, readouts, intercepts });
                 }
             }
+            if all.iter().flatten().all(|best| best.bias != bias) {
+                break;
+            }
+            previous = bias;
         }
         Ok(all)
     }
