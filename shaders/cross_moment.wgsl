@@ -23,7 +23,7 @@ fn add_moments(nth: u32, feature: u32, quad: u32) {
     let stride = 4u * params.spectra.row_stride;
     let rho = etas[place(params.etas, nth, feature, quad)] * spectra[start + SHRINK_ROW * stride];
     var sum = vec4f(0.0);
-    for (var left = min(u32(spectra[start + ORDERS_ROW * stride]), MOST_ORDERS); left > 1u; left--) {
+    for (var left = min(u32(spectra[start + ORDERS_ROW * stride]), MAX_ORDERS); left > 1u; left--) {
         let own = spectra[start + (FIRST_ORDER_ROW + left - 1u) * stride];
         sum = (sum + own * teachers[place(params.teachers, 0u, left - 1u, quad)]) * rho;
     }

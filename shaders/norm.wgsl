@@ -26,13 +26,13 @@ const TILE = 4u * WORKGROUP;
 // A Ritz value is within its residual of an eigenvalue, and usually within the square of that.
 const TOLERANCE = 1e-5;
 // Two more entries of `tridiagonal`, each for the top and the bottom end of the spectrum.
-const LAST_ENDS = MOST_STEPS;
-const CONVERGED = MOST_STEPS + 1u;
+const LAST_ENDS = MAX_STEPS;
+const CONVERGED = MAX_STEPS + 1u;
 const ENDS = vec2f(1.0, -1.0);
 
 var<workgroup> tile: array<f32, TILE>;
 // For each step, the diagonal entry of T, and the entry that joins it to the next step.
-var<workgroup> tridiagonal: array<vec2f, MOST_STEPS + 2u>;
+var<workgroup> tridiagonal: array<vec2f, MAX_STEPS + 2u>;
 var<workgroup> agreed: u32;
 
 // The first invocation's choice, in a form that may decide whether to reach a barrier.
@@ -190,12 +190,12 @@ fn is_time_to_test(steps: u32) -> bool {
 
 fn iterate(nth: u32, local: u32, unit: f32) {
     // All invocations go round equally often, or DirectX's FXC refuses the barriers below.
-    for (var base = 0u; base < MOST_STEPS + 2u; base += WORKGROUP) {
+    for (var base = 0u; base < MAX_STEPS + 2u; base += WORKGROUP) {
         let at = base + local;
-        if at < MOST_STEPS + 2u {
+        if at < MAX_STEPS + 2u {
             tridiagonal[at] = vec2f(-1e30);
             if params.first_round > 0u {
-                tridiagonal[at] = saved[nth * (MOST_STEPS + 2u) + at];
+                tridiagonal[at] = saved[nth * (MAX_STEPS + 2u) + at];
             }
         }
     }
@@ -221,8 +221,8 @@ fn iterate(nth: u32, local: u32, unit: f32) {
         }
     }
     workgroupBarrier();
-    for (var at = local; at < MOST_STEPS + 2u && norm < 0.0; at += WORKGROUP) {
-        saved[nth * (MOST_STEPS + 2u) + at] = tridiagonal[at];
+    for (var at = local; at < MAX_STEPS + 2u && norm < 0.0; at += WORKGROUP) {
+        saved[nth * (MAX_STEPS + 2u) + at] = tridiagonal[at];
     }
     if local == 0u {
         norms[nth] = select(-1.0, norm * unit, norm >= 0.0);

@@ -24,7 +24,7 @@ fn outer(left: vec2f, right: vec2f) -> vec4f {
 }
 
 fn predicted(factor: vec3f) -> f32 {
-    let is_close = factor.z < CLOSE * abs(factor.y) * factor.x && abs(factor.y) <= MOST_LEAN;
+    let is_close = factor.z < CLOSE * abs(factor.y) * factor.x && abs(factor.y) <= MAX_LEAN;
     return select(0.0, factor.y, is_close);
 }
 

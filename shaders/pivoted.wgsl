@@ -50,7 +50,7 @@ fn best_key(nth: u32, local: u32) -> u32 {
     var best = vec4f(0.0);
     for (var quad = local; quad < quads(params.size); quad += WORKGROUP) {
         let share = left[place(params.left, nth, 0u, quad)] / max(diagonal(nth, quad), vec4f(FLOOR));
-        let key = (bitcast<vec4u>(1.5 * share) >> vec4u(23u)) * MOST_POINTS + (MOST_POINTS - 1u - 4u * quad - LANES);
+        let key = (bitcast<vec4u>(1.5 * share) >> vec4u(23u)) * MAX_POINTS + (MAX_POINTS - 1u - 4u * quad - LANES);
         best = max(best, select(vec4f(0.0), vec4f(key), share > vec4f(RESOLVED)));
     }
     best = group_max(local, best);
@@ -81,9 +81,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     for (var row = params.first; row < params.last; row++) {
         storageBarrier();
         let key = best_key(nth, local);
-        let pivot = select(0u, MOST_POINTS - 1u - key % MOST_POINTS, key > 0u);
+        let pivot = select(0u, MAX_POINTS - 1u - key % MAX_POINTS, key > 0u);
         let variance = left[place(params.left, nth, 0u, pivot / 4u)][pivot % 4u];
-        let is_strong = key / MOST_POINTS >= STRONG_EXPONENT;
+        let is_strong = key / MAX_POINTS >= STRONG_EXPONENT;
         storageBarrier();
         for (var quad = local; quad < quads(params.size); quad += WORKGROUP) {
             var both = mat2x4f();

@@ -32,7 +32,7 @@ fn make_block(nth: u32, row_quad: u32, quad: u32) {
         correlations(nth, 4u * row_quad + 3u, quad, down.w * across),
     );
     var block = mat4x4f();
-    for (var left = min(u32(spectra[start + ORDERS_ROW * stride].x), MOST_ORDERS); left > 1u; left--) {
+    for (var left = min(u32(spectra[start + ORDERS_ROW * stride].x), MAX_ORDERS); left > 1u; left--) {
         let own = spectra[start + (FIRST_ORDER_ROW + left - 1u) * stride + row_quad];
         let other = spectra[start + (FIRST_ORDER_ROW + left - 1u) * stride + quad];
         block = mat4x4f(

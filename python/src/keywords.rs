@@ -10,7 +10,7 @@ use widetail::cli::values::{List, Parsed};
 use crate::errors::refusal;
 
 /// An iterator may have no end.
-const MOST_ITEMS: usize = 10_000;
+const MAX_ITEMS: usize = 10_000;
 
 /// One that is `None` counts as not given.
 pub struct Keywords<'py>(pub Bound<'py, PyDict>);
@@ -47,10 +47,10 @@ fn items<'py>(name: &str, value: &Value<'py>) -> PyResult<Vec<Value<'py>>> {
     let is_lone =
         value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>() || value.is_instance_of::<PyDict>();
     let Some(iterator) = value.try_iter().ok().filter(|_| !is_lone) else { return Ok(vec![value.clone()]) };
-    let items = iterator.take(MOST_ITEMS + 1).collect::<PyResult<Vec<_>>>()?;
+    let items = iterator.take(MAX_ITEMS + 1).collect::<PyResult<Vec<_>>>()?;
     match items.len() {
-        1..=MOST_ITEMS => Ok(items),
-        _ => Err(unusable(name, value, &format!("a list takes 1 to {MOST_ITEMS} values"))),
+        1..=MAX_ITEMS => Ok(items),
+        _ => Err(unusable(name, value, &format!("a list takes 1 to {MAX_ITEMS} values"))),
     }
 }
 

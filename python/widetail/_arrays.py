@@ -18,7 +18,7 @@ FRAME_PIECE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
-class Source:
+class RowSource:
     """Rows that can be read without converting the rest."""
 
     shape: tuple[int, ...]
@@ -33,7 +33,7 @@ class Source:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def head(self, rows: int) -> "Source":
+    def head(self, rows: int) -> "RowSource":
         return replace(self, shape=(min(rows, self.shape[0]), *self.shape[1:]))
 
     def stretches(self) -> Iterator[slice]:
@@ -67,7 +67,7 @@ def is_instance(value: object, module: str, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
-def source_of(value: Any, may_hold_text: bool = False) -> Source:
+def source_of(value: Any, may_hold_text: bool = False) -> RowSource:
     if is_instance(value, "pandas", "DataFrame"):
         source = of_frame(value)
     elif is_instance(value, "pandas", "Series"):
@@ -76,11 +76,11 @@ def source_of(value: Any, may_hold_text: bool = False) -> Source:
         source = of_tensor(value)
     elif "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         by_rows = value.tocsr()
-        source = Source(value.shape, value.dtype, lambda rows: by_rows[rows].toarray())
+        source = RowSource(value.shape, value.dtype, lambda rows: by_rows[rows].toarray())
     else:
         array = as_array(value)
         names = [str(name) for name in getattr(value, "columns", ())]
-        source = Source(array.shape, array.dtype, array.__getitem__, names)
+        source = RowSource(array.shape, array.dtype, array.__getitem__, names)
         if may_hold_text and array.dtype.kind in "OUST" and array.ndim in (1, 2) and array.size:
             # As objects, so that NumPy does not turn the numbers beside words into text.
             source = replace(of_cells(np.asarray(value, dtype=object)), names=names)
@@ -95,7 +95,7 @@ def as_array(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-def of_frame(frame: Any) -> Source:
+def of_frame(frame: Any) -> RowSource:
     """A pandas DataFrame. The library decides what becomes of its text, as it does in a file."""
     kinds, words, codes = set(), {}, {}
     for place, given in enumerate(frame.dtypes):
@@ -116,7 +116,7 @@ def of_frame(frame: Any) -> Source:
         return numeric.iloc[rows].to_numpy(common, **missing)
 
     names = [str(name) for name in frame.columns]
-    return Source(frame.shape, common, read, names, FRAME_PIECE_VALUES, words)
+    return RowSource(frame.shape, common, read, names, FRAME_PIECE_VALUES, words)
 
 
 def holds_text(column: Any, name: object) -> bool:
@@ -139,7 +139,7 @@ def coded(cells: Any) -> tuple[NDArray[np.float64], list[str]]:
     return np.array(codes, np.float64), list(places)
 
 
-def of_cells(cells: NDArray[Any]) -> Source:
+def of_cells(cells: NDArray[Any]) -> RowSource:
     """An array of one or two axes that has text in some of its columns."""
     columns = cells.reshape(len(cells), -1).T
     values, words = np.empty(columns.shape[::-1]), {}
@@ -148,15 +148,15 @@ def of_cells(cells: NDArray[Any]) -> Source:
             values[:, place], words[place] = coded(column)
         else:
             values[:, place] = column
-    return Source(values.shape, values.dtype, values.__getitem__, words=words)
+    return RowSource(values.shape, values.dtype, values.__getitem__, words=words)
 
 
-def of_tensor(tensor: Any) -> Source:
+def of_tensor(tensor: Any) -> RowSource:
     if tensor.device.type != "cpu":
         raise ValueError(f"it is a tensor on {tensor.device}; move it with .cpu()")
     plain = tensor.detach().to_dense()
     if plain.is_floating_point() and plain.element_size() < 4:
         # NumPy has no bfloat16 or float8.
-        return Source(tuple(plain.shape), np.dtype("f4"), lambda rows: plain[rows].float().numpy())
+        return RowSource(tuple(plain.shape), np.dtype("f4"), lambda rows: plain[rows].float().numpy())
     array = plain.resolve_conj().resolve_neg().numpy()
-    return Source(array.shape, array.dtype, array.__getitem__)
+    return RowSource(array.shape, array.dtype, array.__getitem__)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Source, source_of
+from ._arrays import RowSource, source_of
 from ._frames import are_classes, drop_indices, misalignment
 from ._messages import warn
 
@@ -74,7 +74,7 @@ def take_arrays(keywords: dict[str, Any]) -> None:
 
 
 def rows_to_read(
-    points: Source | None, keywords: dict[str, Any], labels: Source | None
+    points: RowSource | None, keywords: dict[str, Any], labels: RowSource | None
 ) -> int | None:
     """None for all of them. Anything doubtful is left whole, for the library to refuse."""
     rows = keywords.get("rows")
@@ -86,7 +86,7 @@ def rows_to_read(
     return max(2, int(rows)) if rows is not None and is_count and labels_fit else None
 
 
-def require_plain_column(wanted: object, table: Source | None) -> None:
+def require_plain_column(wanted: object, table: RowSource | None) -> None:
     """The library takes a name before a number, so a number must not be another column's name."""
     if wanted is None or isinstance(wanted, str) or table is None:
         return

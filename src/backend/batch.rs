@@ -8,7 +8,7 @@ use super::{Device, Pending};
 use crate::error::Result;
 
 /// This bounds what the host keeps for a batch, at some tens of bytes a block.
-const MOST_BLOCKS: u64 = 1_000_000;
+const MAX_BLOCKS: u64 = 1_000_000;
 /// How long a batch should take.
 pub const BATCH_TIME: Duration = Duration::from_millis(400);
 
@@ -68,5 +68,5 @@ impl Batch {
 /// The size of the next batch, from how long the last took.
 pub fn next_size(blocks: u64, took: Duration, wanted: Duration) -> u64 {
     let growth = (wanted.as_secs_f64() / took.as_secs_f64().max(1e-9)).min(8.0);
-    ((blocks as f64 * growth) as u64).clamp(1, MOST_BLOCKS)
+    ((blocks as f64 * growth) as u64).clamp(1, MAX_BLOCKS)
 }

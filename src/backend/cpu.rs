@@ -13,7 +13,7 @@ use crate::math::lanes::level_name;
 use crate::setting::THREADS;
 use crate::stats::Tally;
 
-const MOST_THREADS: usize = 4096;
+const MAX_THREADS: usize = 4096;
 
 #[derive(Clone)]
 pub struct Cpu {
@@ -23,7 +23,7 @@ pub struct Cpu {
 impl Cpu {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         let threads = threads.unwrap_or_else(available_threads);
-        require!((1..=MOST_THREADS).contains(&threads), "{THREADS} must be from 1 to {MOST_THREADS}, not {threads}");
+        require!((1..=MAX_THREADS).contains(&threads), "{THREADS} must be from 1 to {MAX_THREADS}, not {threads}");
         let pool = ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new);
         Ok(Self { pool: pool.map_err(|error| Error::Device(format!("cannot start {threads} threads: {error}")))? })
     }

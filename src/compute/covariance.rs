@@ -10,7 +10,7 @@ use super::trials::Numbered;
 use crate::backend::gpu::{Buffer, Readings, Recorder, Shader, Ticket};
 use crate::error::Result;
 
-/// The most trials in one f32 partial sum. A flight is shorter only for want of memory.
+/// The most trials in one f32 partial sum. A group is shorter only for want of memory.
 const LONGEST_PIECE: usize = 64;
 const PAIR_WORDS: usize = 4 * LIMBS;
 

@@ -92,7 +92,7 @@ impl NetworksOnDevice {
     ) -> Result<()> {
         match (self, networks) {
             (Self::Shallow(layer), Networks::Shallow(job)) => layer.record(recorder, job, trials, visit),
-            (Self::Deep(resident), Networks::Deep(job)) => resident.record(recorder, job, trials, visit),
+            (Self::Deep(cache), Networks::Deep(job)) => cache.record(recorder, job, trials, visit),
             _ => unreachable!("what a device keeps is made from the networks"),
         }
     }

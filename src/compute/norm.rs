@@ -9,7 +9,7 @@ use crate::backend::gpu::{LOOP_BUDGET, Readings, Recorder, Shader, Ticket, Work}
 use crate::error::Result;
 
 /// Kernels of real data need some twenty steps, and a spectrum with no gaps about a hundred.
-pub const MOST_STEPS: usize = 256;
+pub const MAX_STEPS: usize = 256;
 /// An invocation has a column, or several of a large matrix.
 const WORKGROUPS: [usize; 2] = [64, 256];
 /// From this size on, a matrix gets the larger workgroup.
@@ -20,13 +20,13 @@ const TESTING_LOOPS: usize = 16_000;
 shader_struct!(Params { matrices: View, size: u32, bands: u32, tiles: u32, first_round: u32, last_round: u32 });
 
 pub(super) static SHADERS: LazyLock<[Shader; 2]> = LazyLock::new(|| {
-    let steps = source::constants(&[("MOST_STEPS", MOST_STEPS as u64)]);
+    let steps = source::constants(&[("MAX_STEPS", MAX_STEPS as u64)]);
     WORKGROUPS.map(|size| Shader::new(&[&source::stacks(size), &steps, shader!("reduce"), shader!("norm")], 2, 3))
 });
 
 /// The device memory that one matrix needs besides itself.
 pub fn bytes_each(size: usize) -> f64 {
-    8.0 * (size + MOST_STEPS + 16) as f64
+    8.0 * (size + MAX_STEPS + 16) as f64
 }
 
 /// Norms on their way back to the host.
@@ -35,7 +35,7 @@ pub struct Norms(Ticket);
 impl Norms {
     /// Gives up on a matrix after `steps`.
     pub fn record(recorder: &mut Recorder<'_>, matrices: &Stack, steps: usize) -> Result<Self> {
-        assert!((1..=MOST_STEPS).contains(&steps), "the shader has room for no more steps");
+        assert!((1..=MAX_STEPS).contains(&steps), "the shader has room for no more steps");
         let ([count, size, _], sizes) = (matrices.shape(), Sizes::record(recorder, matrices)?);
         let variant = usize::from(size >= LARGE_FROM);
         let (tile, columns_each) = (4 * WORKGROUPS[variant], size.div_ceil(WORKGROUPS[variant]));
@@ -43,7 +43,7 @@ impl Norms {
         let loops_a_round = columns_each * (tile_rows / 8 + 8) + 32;
         let (rounds, rounds_at_once) = (steps * tiles, ((LOOP_BUDGET - TESTING_LOOPS) / loops_a_round).max(1));
         let vectors = recorder.scratch(2 * count * size)?;
-        let (saved, norms) = (recorder.scratch(2 * count * (MOST_STEPS + 2))?, recorder.scratch(count)?);
+        let (saved, norms) = (recorder.scratch(2 * count * (MAX_STEPS + 2))?, recorder.scratch(count)?);
         for first_round in (0..rounds).step_by(rounds_at_once) {
             let last_round = rounds.min(first_round + rounds_at_once);
             let params = Params {

@@ -14,7 +14,7 @@ use super::stack::{Stack, View};
 use crate::backend::gpu::{Buffer, LOOP_BUDGET, Recorder, Shader, Work};
 use crate::error::Result;
 
-pub const MOST_POINTS: usize = 4096;
+pub const MAX_POINTS: usize = 4096;
 /// A variance below this counts as zero.
 pub const FLOOR: f32 = 1e-24;
 /// A smaller share of a point's variance is lost in the rounding of f32 sums, and is dropped.
@@ -39,7 +39,7 @@ shader_struct!(Params {
 });
 
 pub(super) static SHADERS: LazyLock<[Shader; 2]> = LazyLock::new(|| {
-    let whole = source::constants(&[("MOST_POINTS", MOST_POINTS as u64), ("STRONG_EXPONENT", STRONG_EXPONENT.into())]);
+    let whole = source::constants(&[("MAX_POINTS", MAX_POINTS as u64), ("STRONG_EXPONENT", STRONG_EXPONENT.into())]);
     let shares = source::float_constants(&[("FLOOR", FLOOR), ("RESOLVED", RESOLVED)]);
     WORKGROUPS
         .map(|size| Shader::new(&[&source::stacks(size), &whole, &shares, shader!("reduce"), shader!("pivoted")], 1, 4))
@@ -108,7 +108,7 @@ pub fn record(
     with_undo: bool,
 ) -> Result<Factors<Stack>> {
     let shape @ [count, size, columns] = covariances.shape();
-    assert!(size == columns && size <= MOST_POINTS, "the shader trusts this shape");
+    assert!(size == columns && size <= MAX_POINTS, "the shader trusts this shape");
     let (root, left) = (Stack::blank(recorder, shape)?, Stack::blank(recorder, [count, 1, size])?);
     let undo = Stack::blank(recorder, if with_undo { shape } else { [1; 3] })?;
     let variant = usize::from(size >= LARGE_FROM);

@@ -12,7 +12,7 @@ const WORKGROUP: usize = 128;
 const BAND_QUADS: usize = 1 << 14;
 
 /// Each band is read back, so there are only this many, unless their loops would be too long.
-const MOST_BANDS: usize = 8;
+const MAX_BANDS: usize = 8;
 
 shader_struct!(Params { matrices: View, size: u32, band_rows: u32, bands: u32 });
 
@@ -35,7 +35,7 @@ impl Sizes {
     pub fn record(recorder: &mut Recorder<'_>, matrices: &Stack) -> Result<Self> {
         let [count, size, columns] = matrices.shape();
         assert_eq!(size, columns, "the shader trusts that the matrices are square");
-        let band_rows = (BAND_QUADS / size.div_ceil(4)).max(size.div_ceil(MOST_BANDS));
+        let band_rows = (BAND_QUADS / size.div_ceil(4)).max(size.div_ceil(MAX_BANDS));
         let band_rows = band_rows.min(LOOP_BUDGET / 2 * WORKGROUP / size.div_ceil(4)).clamp(1, size);
         let bands = size.div_ceil(band_rows);
         let buffer = recorder.scratch(2 * count * bands)?;

@@ -17,11 +17,11 @@ use crate::stats::moments::Moments;
 
 /// Smaller sizes share the histogram's first bin. They are below f32's rounding anyway.
 pub const SMALLEST_BINNED: f64 = 1.0 / (1u64 << 30) as f64;
-pub const MOST_THRESHOLDS: usize = 256;
+pub const MAX_THRESHOLDS: usize = 256;
 /// The trials of one workgroup: few enough that its 16-bit digits cannot overflow.
 const SPAN: usize = 4096;
 const SUMS: usize = 7;
-const RANKS: usize = MOST_THRESHOLDS + 1;
+const RANKS: usize = MAX_THRESHOLDS + 1;
 const FIRST_BIN_WORD: usize = SUMS * LIMBS + RANKS + 4;
 /// A bin is the top 16 bits of an f32, as in an [`OpenHistogram`]. The last takes what is not finite.
 const LOWEST_BIN: u32 = (SMALLEST_BINNED as f32).to_bits() >> 16;
@@ -100,7 +100,7 @@ fn rounded_up(threshold: f64) -> f32 {
 
 impl Tallies {
     pub fn new(recorder: &mut Recorder<'_>, slots: usize, wanted: Wanted) -> Result<Self> {
-        assert!(wanted.thresholds.len() <= MOST_THRESHOLDS, "a slot has room for no more thresholds");
+        assert!(wanted.thresholds.len() <= MAX_THRESHOLDS, "a slot has room for no more thresholds");
         let thresholds: Vec<f32> = wanted.thresholds.iter().copied().map(rounded_up).chain([f32::MAX]).collect();
         Ok(Self {
             words: recorder.zeros(slots * SLOT_WORDS)?,

@@ -1,6 +1,6 @@
 //! The raw values of a binary array, once its header has been read.
 
-use super::bytes::{Source, take};
+use super::bytes::{ByteSource, take};
 use super::table::{Table, Values};
 use super::{MAX_VALUES, Parsed, ReadOptions};
 use crate::memory::room_for;
@@ -30,7 +30,7 @@ pub struct Layout {
 
 impl Layout {
     /// The array that `source` is at, as a table. The first axis gives the rows; the others are flattened.
-    pub fn read(&self, source: &mut Source<'_>, format: &str, options: &ReadOptions) -> Parsed<Table> {
+    pub fn read(&self, source: &mut ByteSource<'_>, format: &str, options: &ReadOptions) -> Parsed<Table> {
         let shape = &self.shape;
         let too_large = || format!("claims the shape {shape:?}, over the limit of {MAX_VALUES} values");
         let claimed =

@@ -6,12 +6,12 @@ use std::io::{self, Read, Seek};
 use super::{MAX_BYTES, Parsed};
 
 /// Bytes that can be passed over: in a file by seeking, and otherwise by reading them.
-pub enum Source<'a> {
+pub enum ByteSource<'a> {
     File(&'a File),
     Stream(&'a mut dyn Read),
 }
 
-impl Read for Source<'_> {
+impl Read for ByteSource<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.read(buffer),
@@ -20,7 +20,7 @@ impl Read for Source<'_> {
     }
 }
 
-impl Source<'_> {
+impl ByteSource<'_> {
     /// Going past the end shows only at the next read.
     pub fn skip(&mut self, len: u64) -> Parsed<()> {
         match self {

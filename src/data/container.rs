@@ -8,7 +8,7 @@ use std::sync::Arc;
 use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
-use super::bytes::{Source, take, take_all, unreadable};
+use super::bytes::{ByteSource, take, take_all, unreadable};
 use super::frame::Frame;
 use super::table::Table;
 use super::{Parsed, ReadOptions, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
@@ -17,7 +17,7 @@ use crate::memory::room_for;
 use crate::setting::ENCODING;
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
-const MOST_LAYERS: usize = 2;
+const MAX_LAYERS: usize = 2;
 
 impl Table {
     /// Reads CSV and its kin, `.npy`, `.npz`, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or CIFAR-10 batches,
@@ -37,15 +37,15 @@ pub fn read_path(path: &Path, options: &ReadOptions) -> Result<Table> {
         cifar::read_folder(path).map(Frame::from)
     } else {
         File::open(path).map_err(unreadable).and_then(|mut file| match path.is_file() {
-            true => read_layer(Source::File(&file), options, 0),
-            false => read_layer(Source::Stream(&mut file), options, 0),
+            true => read_layer(ByteSource::File(&file), options, 0),
+            false => read_layer(ByteSource::Stream(&mut file), options, 0),
         })
     };
     table_of(frame, &path.display().to_string(), options)
 }
 
 pub fn read_stream(stream: &mut dyn Read, name: &str, options: &ReadOptions) -> Result<Table> {
-    table_of(read_layer(Source::Stream(stream), options, 0), name, options)
+    table_of(read_layer(ByteSource::Stream(stream), options, 0), name, options)
 }
 
 fn table_of(frame: Parsed<Frame>, name: &str, options: &ReadOptions) -> Result<Table> {
@@ -53,29 +53,31 @@ fn table_of(frame: Parsed<Frame>, name: &str, options: &ReadOptions) -> Result<T
     table.map(Arc::unwrap_or_clone).map_err(|cause| bad_input!("{name}: {cause}"))
 }
 
-fn read_layer(mut source: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
+fn read_layer(mut source: ByteSource<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     let head = take(&mut source, 1 << 16)?;
     match source {
-        Source::File(mut file) => {
+        ByteSource::File(mut file) => {
             file.rewind().map_err(unreadable)?;
-            read_whole(&head, Source::File(file), options, layer)
+            read_whole(&head, ByteSource::File(file), options, layer)
         }
-        Source::Stream(rest) => read_whole(&head, Source::Stream(&mut head.as_slice().chain(rest)), options, layer),
+        ByteSource::Stream(rest) => {
+            read_whole(&head, ByteSource::Stream(&mut head.as_slice().chain(rest)), options, layer)
+        }
     }
 }
 
 /// `whole` starts with `head`.
-fn read_whole(head: &[u8], mut whole: Source<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
+fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     match head {
         [] => Err("is empty".into()),
         _ if safetensors::recognises(head) => safetensors::read(&mut whole, options).map(Frame::from),
-        [0x1f, 0x8b, ..] | [b'P', b'K', 3 | 5, 4 | 6, ..] if layer == MOST_LAYERS => {
+        [0x1f, 0x8b, ..] | [b'P', b'K', 3 | 5, 4 | 6, ..] if layer == MAX_LAYERS => {
             Err("is packed too many times".into())
         }
-        [0x1f, 0x8b, ..] => read_layer(Source::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
+        [0x1f, 0x8b, ..] => read_layer(ByteSource::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
         [b'P', b'K', 3 | 5, 4 | 6, ..] => match whole {
-            Source::File(file) => read_archive(BufReader::new(file), options, layer),
-            Source::Stream(stream) => read_archive(Cursor::new(take_all(stream)?), options, layer),
+            ByteSource::File(file) => read_archive(BufReader::new(file), options, layer),
+            ByteSource::Stream(stream) => read_archive(Cursor::new(take_all(stream)?), options, layer),
         },
         _ if head.starts_with(npy::MAGIC) => npy::read(&mut whole, options).map(Frame::from),
         _ if idx::recognises(head) => idx::read(&mut whole, options).map(Frame::from),
@@ -120,7 +122,7 @@ fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) ->
     let (indices, names): (Vec<usize>, Vec<String>) = arrays.unzip();
     let chosen = options.choose_array(&names)?;
     let mut frame =
-        read_layer(Source::Stream(&mut archive.by_index(indices[chosen]).map_err(damaged)?), options, layer + 1)?;
+        read_layer(ByteSource::Stream(&mut archive.by_index(indices[chosen]).map_err(damaged)?), options, layer + 1)?;
     Arc::make_mut(&mut frame.table).format += &format!("; array {}", quoted(&names[chosen]));
     Ok(frame)
 }

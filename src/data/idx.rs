@@ -1,7 +1,7 @@
 //! The IDX format of MNIST and Fashion-MNIST.
 
 use super::array::{Kind, Layout};
-use super::bytes::{Source, take};
+use super::bytes::{ByteSource, take};
 use super::table::Table;
 use super::{Parsed, ReadOptions};
 
@@ -9,7 +9,7 @@ pub fn recognises(head: &[u8]) -> bool {
     matches!(head, [0, 0, 0x08 | 0x09 | 0x0b..=0x0e, 1..=4, ..])
 }
 
-pub fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
+pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
     let magic = take(source, 4)?;
     let (kind, size) = match magic[2] {
         0x08 => (Kind::Unsigned, 1),

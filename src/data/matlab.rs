@@ -7,7 +7,7 @@ use std::io::Read;
 use flate2::read::ZlibDecoder;
 
 use super::array::{Kind, Layout};
-use super::bytes::{Source, take};
+use super::bytes::{ByteSource, take};
 use super::table::Table;
 use super::{Parsed, ReadOptions};
 use crate::error::quoted;
@@ -116,7 +116,7 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
     };
     let layout = Layout { kind, size, big_endian, fortran_order: true, shape, ends_file: true };
     let values = &mut rest.stream.by_ref().take(len.into());
-    let table = layout.read(&mut Source::Stream(values), &format!("MATLAB; array {name}"), options)?;
+    let table = layout.read(&mut ByteSource::Stream(values), &format!("MATLAB; array {name}"), options)?;
     // The checksum of a compressed variable is met only at its end.
     if table.rows() == table.rows_in_file {
         take(&mut rest.stream, 16)?;

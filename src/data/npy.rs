@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 
 use super::array::{Kind, Layout};
-use super::bytes::{Source, take};
+use super::bytes::{ByteSource, take};
 use super::labels::Labels;
 use super::table::{Table, Values};
 use super::{MAX_BYTES, Parsed, ReadOptions};
@@ -14,9 +14,9 @@ use crate::error::quoted;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 20;
-const MOST_AXES: usize = 32;
+const MAX_AXES: usize = 32;
 
-pub(super) fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
+pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
     let mut exactly = |len: u64| match take(source, len)? {
         bytes if bytes.len() as u64 == len => Ok(bytes),
         _ => Err("is truncated inside its .npy header".to_owned()),
@@ -55,7 +55,7 @@ pub(super) fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Tab
 }
 
 /// Labels as strings of one length, padded with zeros: UTF-32 for the type `U`, and bytes for `S`.
-fn words(source: &mut Source<'_>, dtype: &str, shape: &[u64]) -> Parsed<Table> {
+fn words(source: &mut ByteSource<'_>, dtype: &str, shape: &[u64]) -> Parsed<Table> {
     let (is_wide, letters) = (dtype.contains('U'), dtype.trim_start_matches(|letter: char| !letter.is_ascii_digit()));
     let size = letters.parse::<u16>().map_or(0, |letters| usize::from(letters) * if is_wide { 4 } else { 1 });
     let (&[count] | &[count, 1]) = shape else {
@@ -97,7 +97,7 @@ fn parse_header(header: &str) -> Parsed<(&str, bool, Vec<u64>)> {
     };
     let sides = between("shape", '(', ')')?.split_terminator(',');
     let shape: Option<Vec<u64>> = sides.map(|side| side.trim_end_matches('L').parse().ok()).collect();
-    let shape = shape.filter(|shape| shape.len() <= MOST_AXES).ok_or_else(|| damaged("shape"))?;
+    let shape = shape.filter(|shape| shape.len() <= MAX_AXES).ok_or_else(|| damaged("shape"))?;
     Ok((dtype, fortran_order, shape))
 }
 

@@ -4,7 +4,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use super::array::{Kind, Layout};
-use super::bytes::{Source, take};
+use super::bytes::{ByteSource, take};
 use super::table::Table;
 use super::{Parsed, ReadOptions};
 use crate::error::quoted;
@@ -14,7 +14,7 @@ pub fn recognises(head: &[u8]) -> bool {
     matches!(head, [_, _, _, 0..=5, 0, 0, 0, 0, b'{', b'"' | b'}' | b' ' | b'\n', ..])
 }
 
-pub fn read(source: &mut Source<'_>, options: &ReadOptions) -> Parsed<Table> {
+pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
     let length = take(source, 8)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
     let header: Metadata = serde_json::from_slice(&take(source, length)?)
         .map_err(|error| format!("has a truncated or damaged safetensors header: {}", quoted(&error.to_string())))?;

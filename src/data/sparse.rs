@@ -6,18 +6,18 @@ use crate::memory::room_for;
 use crate::setting::ROWS;
 
 /// A few bytes can claim any shape, so this is lower than for a file that holds all its values.
-const MOST_VALUES: u64 = MAX_VALUES / 4;
+const MAX_SPARSE_VALUES: u64 = MAX_VALUES / 4;
 
 /// A row, a column and a value.
 pub type Entry = (usize, usize, f64);
 
 /// Entries at one place are added. Only as many rows as are needed are made, if all would be too many.
 pub fn densified([rows, columns]: [usize; 2], entries: &[Entry], format: &str, options: &ReadOptions) -> Parsed<Table> {
-    let fits = |rows: usize| (rows as u64).saturating_mul(columns as u64) <= MOST_VALUES;
+    let fits = |rows: usize| (rows as u64).saturating_mul(columns as u64) <= MAX_SPARSE_VALUES;
     let kept = options.rows.filter(|_| !fits(rows)).map_or(rows, |kept| kept.min(rows));
     if !fits(kept) {
         return Err(format!(
-            "is {rows} by {columns}, over the limit of {MOST_VALUES} values once its zeros are filled in; use {ROWS}"
+            "is {rows} by {columns}, over the limit of {MAX_SPARSE_VALUES} values once its zeros are filled in; use {ROWS}"
         ));
     }
     room_for(8.0 * (kept * columns) as f64)?;

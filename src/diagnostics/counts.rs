@@ -4,7 +4,7 @@ use super::bare::prepare;
 use super::outcome::{Outcome, worst};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::compute::tail::{Source, TailJob};
+use crate::compute::tail::{PairSource, TailJob};
 use crate::error::Result;
 use crate::rng::counter::{Purpose, counter};
 use crate::rng::plain::stream_normals;
@@ -51,14 +51,14 @@ pub fn twins(device: Device<'_>, sampler: Sampler, dim: usize, samples: u64) -> 
 }
 
 /// One sample's two pre-activations, at unit variance.
-fn plain_pair(source: &Source, seed: u64, index: u64) -> [f64; 2] {
+fn plain_pair(source: &PairSource, seed: u64, index: u64) -> [f64; 2] {
     match source {
-        Source::Projected(mixing) => {
+        PairSource::Projected(mixing) => {
             let [x, free] =
                 stream_normals(seed, counter(Purpose::Pairs, index / 2, 0, 0)).as_chunks().0[index as usize % 2];
             [x, f64::from(mixing.rho) * x + f64::from(mixing.residual) * free]
         }
-        Source::Weights { inputs: [x, y], .. } => {
+        PairSource::Weights { inputs: [x, y], .. } => {
             let weights = (0..).flat_map(|quad| stream_normals(seed, counter(Purpose::Weights, index, 0, quad)));
             let terms = x.iter().zip(y).zip(weights);
             terms.fold([0.0; 2], |sums, ((&x, &y), w)| [sums[0] + f64::from(x) * w, sums[1] + f64::from(y) * w])

@@ -8,7 +8,7 @@ use crate::backend::Device;
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::transpose;
 use crate::compute::network::model::WIDE_RANGE;
-use crate::compute::norm::{MOST_STEPS, Norms};
+use crate::compute::norm::{MAX_STEPS, Norms};
 use crate::compute::pivoted;
 use crate::compute::product::Product;
 use crate::compute::stack::Stack;
@@ -84,7 +84,7 @@ fn norms(device: Device<'_>) -> Result<Outcome> {
         let found = if let Some(gpu) = device.gpu {
             let (norms, submitted) = gpu.record(device.stop, |recorder| {
                 let matrix = Stack::upload(recorder, [1, size, size], |_, i, j| entry(i, j))?;
-                Norms::record(recorder, &matrix, MOST_STEPS)
+                Norms::record(recorder, &matrix, MAX_STEPS)
             })?;
             norms.get(&submitted.wait()?, 0).unwrap_or(f64::NAN)
         } else {

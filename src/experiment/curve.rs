@@ -107,9 +107,9 @@ impl Point {
 }
 
 /// The error in ln P from an error `blur` in the threshold, by the slope of a curve across `t` ± `step`.
-pub fn rounding_of(ln_survival: impl Fn(f64) -> f64, t: f64, blur: f64, step: f64) -> f64 {
-    let step = step.max(blur);
+pub fn rounding_of(ln_survival: impl Fn(f64) -> f64, t: f64, rounding_error: f64, step: f64) -> f64 {
+    let step = step.max(rounding_error);
     let [before, at, after] = [t - step, t, t + step].map(ln_survival);
     let falls = [before - at, at - after].into_iter().filter(|fall| fall.is_finite());
-    falls.fold(0.0, f64::max) * blur / step
+    falls.fold(0.0, f64::max) * rounding_error / step
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layer::{Network, Sampler};
+use super::layer::{FirstLayer, Sampler};
 use crate::compute::network::model::{self, Model};
-use crate::compute::network::{Case, Inputs, MOST_LAYERS, MOST_NEURONS, MOST_POINTS, NetworkJob};
+use crate::compute::network::{Case, Inputs, MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
 use crate::error::{Error, Result, bad_input, require};
 use crate::math::sorted;
 use crate::memory::require_memory;
@@ -20,7 +20,7 @@ use crate::theory::kernel::{checked_scaling, require_no_overflow};
 use crate::theory::limits::{self, Trajectory};
 use crate::watch::Watch;
 
-const MOST_DEPTHS: usize = 64;
+const MAX_DEPTHS: usize = 64;
 
 /// A run has a *channel* for each activation at each depth, in that order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,15 +59,12 @@ impl Default for Hidden {
 }
 
 impl Hidden {
-    pub fn new(depths: &[usize], kernel: KernelKind, layer: &Network) -> Result<Self> {
+    pub fn new(depths: &[usize], kernel: KernelKind, layer: &FirstLayer) -> Result<Self> {
         let mut depths = if depths.is_empty() { vec![1] } else { depths.to_vec() };
         depths.sort_unstable();
         depths.dedup();
-        require!(
-            depths.iter().all(|depth| (1..=MOST_LAYERS).contains(depth)),
-            "{DEPTH} must be from 1 to {MOST_LAYERS}"
-        );
-        require!(depths.len() <= MOST_DEPTHS, "{DEPTH} takes up to {MOST_DEPTHS} values");
+        require!(depths.iter().all(|depth| (1..=MAX_LAYERS).contains(depth)), "{DEPTH} must be from 1 to {MAX_LAYERS}");
+        require!(depths.len() <= MAX_DEPTHS, "{DEPTH} takes up to {MAX_DEPTHS} values");
         require!(
             is_one_layer(&depths) || layer.sampler == Sampler::Projected,
             "a deep network is drawn with no weight matrix, which is exact only for Gaussian weights in f32; with a {DEPTH} above 1, leave out {WEIGHTS}, {PRECISION} and {SAMPLER}"
@@ -76,7 +73,7 @@ impl Hidden {
     }
 
     /// Whether the kernel is more than one layer's mean of independent summands.
-    pub fn is_deep(&self) -> bool {
+    pub fn is_deep_or_tangent(&self) -> bool {
         !is_default(self)
     }
 
@@ -89,7 +86,7 @@ impl Hidden {
     }
 
     pub fn widest(&self) -> usize {
-        if self.is_deep() { MOST_NEURONS } else { MAX_NEURONS }
+        if self.is_deep_or_tangent() { MAX_DEEP_NEURONS } else { MAX_NEURONS }
     }
 
     /// Each channel's activation and depth.
@@ -97,7 +94,7 @@ impl Hidden {
         activations.iter().flat_map(|phi| self.depths.iter().map(move |&depth| (phi, depth))).collect()
     }
 
-    pub fn architecture(&self, phi: &Activation, layer: &Network) -> Result<Architecture> {
+    pub fn architecture(&self, phi: &Activation, layer: &FirstLayer) -> Result<Architecture> {
         Architecture::new(phi, self.kernel, layer.sigma, layer.bias)
     }
 
@@ -105,7 +102,7 @@ impl Hidden {
     pub fn limits(
         &self,
         phi: &Activation,
-        layer: &Network,
+        layer: &FirstLayer,
         rows: &Points,
         columns: Option<&Points>,
         watch: &Watch,
@@ -114,7 +111,7 @@ impl Hidden {
     }
 
     /// At each depth, how far the closest pair's limit moves if it counts as parallel once f32 cannot tell it apart.
-    pub fn unresolved(&self, phi: &Activation, layer: &Network, points: &Points, watch: &Watch) -> Result<Vec<f64>> {
+    pub fn unresolved(&self, phi: &Activation, layer: &FirstLayer, points: &Points, watch: &Watch) -> Result<Vec<f64>> {
         let (net, closest) = (self.architecture(phi, layer)?, closest_pair(points, watch)?);
         let resolution = Inputs::resolution(is_pair(layer, points.stds.len()));
         let blurred = limits::entry_resolved_to(&net, points.pair(closest), resolution, &self.depths, watch)?;
@@ -124,15 +121,15 @@ impl Hidden {
     }
 
     /// Refuses at once if networks on this many points cannot be drawn, with `matrices` more of P × P for each channel.
-    pub fn require_room(&self, layer: &Network, points: usize, activations: usize, matrices: usize) -> Result<()> {
+    pub fn require_room(&self, layer: &FirstLayer, points: usize, activations: usize, matrices: usize) -> Result<()> {
         let channels = activations * self.depths.len();
         layer.require_memory(points, channels, 4 + matrices * channels)?;
-        if !self.is_deep() {
+        if !self.is_deep_or_tangent() {
             return Ok(());
         }
         require!(
-            points <= MOST_POINTS,
-            "networks with a {DEPTH} or {KERNEL} ntk are drawn on up to {MOST_POINTS} points, not {points}; use {ROWS}"
+            points <= MAX_POINTS,
+            "networks with a {DEPTH} or {KERNEL} ntk are drawn on up to {MAX_POINTS} points, not {points}; use {ROWS}"
         );
         let kept = NetworkJob::matrices_kept(self.deepest(), self.is_tangent()) + (1 + matrices) * channels;
         require_memory(8.0 * (points * points) as f64 * kept as f64, &format!("use fewer {ROWS}, or a smaller {DEPTH}"))
@@ -147,7 +144,7 @@ impl Hidden {
     pub fn reach(
         &self,
         phi: &Activation,
-        layer: &Network,
+        layer: &FirstLayer,
         points: &Points,
         is_drawn: bool,
         watch: &Watch,
@@ -159,7 +156,7 @@ impl Hidden {
             let trajectories = limits::trajectories(&net, &extremes, depth, watch)?;
             require_no_overflow(phi, &Vec::from_iter(trajectories.iter().map(|layers| layers[depth - 1].limit())))?;
             match is_drawn && !extremes.is_empty() {
-                true if self.is_deep() => Model::new(&net, &trajectories, layer.reach()).map(drop),
+                true if self.is_deep_or_tangent() => Model::new(&net, &trajectories, layer.reach()).map(drop),
                 true => extremes.iter().try_for_each(|&std| checked_scaling(phi, std, layer.reach()).map(drop)),
                 false => Ok(()),
             }
@@ -177,7 +174,7 @@ impl Hidden {
     /// point. Each activation comes with the number of depths that it reaches.
     pub fn job<'a>(
         &self,
-        layer: &Network,
+        layer: &FirstLayer,
         activations: impl IntoIterator<Item = (&'a Activation, usize)>,
         points: &Points,
         seed: u64,
@@ -220,7 +217,7 @@ impl Hidden {
 }
 
 /// Whether networks on this many points take the fused loop.
-pub fn is_pair(layer: &Network, points: usize) -> bool {
+pub fn is_pair(layer: &FirstLayer, points: usize) -> bool {
     points <= 2 && layer.sampler == Sampler::Projected
 }
 

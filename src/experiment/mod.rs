@@ -6,7 +6,7 @@ pub mod curve;
 mod hidden;
 pub mod kernel;
 pub mod layer;
-mod piles;
+mod point_masses;
 pub mod ridge;
 mod rounding;
 pub mod stored;
@@ -20,7 +20,7 @@ use crate::setting::DOWN_TO;
 
 /// The seed that a run has unless it is given another.
 const DEFAULT_SEED: u64 = 0;
-const MOST_ACTIVATIONS: usize = 32;
+const MAX_ACTIVATIONS: usize = 32;
 
 pub fn built_ins(names: &[&str]) -> Vec<Activation> {
     names.iter().map(|name| Activation::built_in(name)).collect()
@@ -28,8 +28,8 @@ pub fn built_ins(names: &[&str]) -> Vec<Activation> {
 
 fn require_activations(activations: &[Activation]) -> Result<()> {
     require!(
-        (1..=MOST_ACTIVATIONS).contains(&activations.len()),
-        "give from 1 to {MOST_ACTIVATIONS} activations, not {}",
+        (1..=MAX_ACTIVATIONS).contains(&activations.len()),
+        "give from 1 to {MAX_ACTIVATIONS} activations, not {}",
         activations.len()
     );
     for phi in activations {

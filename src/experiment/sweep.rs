@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::layer::{Network, Varied};
+use super::layer::{FirstLayer, Varied};
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::replica::Replicas;
@@ -25,7 +25,7 @@ use crate::watch::{Phase, Watch};
 
 /// An experiment whose variants can be reported together.
 pub trait Sweepable: Experiment {
-    fn layer(&self) -> &Network;
+    fn layer(&self) -> &FirstLayer;
     fn activations(&self) -> &[Activation];
     fn activations_mut(&mut self) -> &mut Vec<Activation>;
     /// Why none of an activation's cells can be drawn, if that is so.

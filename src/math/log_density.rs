@@ -9,7 +9,7 @@ use super::{largest, sorted};
 const TERMS: usize = 16;
 /// The error allowed in a piece, as a share of its logarithm's size.
 const TOLERANCE: f64 = 1e-9;
-const MOST_PIECES: usize = 400;
+const MAX_PIECES: usize = 400;
 /// A table may end this far above its floor.
 const END_SLACK: f64 = 15.0;
 /// An integrand counts for nothing this far below its peak.
@@ -44,7 +44,7 @@ impl LogDensity {
             let terms =
                 cosines.map(|row| 2.0 * row.iter().zip(values).map(|(c, value)| c * value).sum::<f64>() / TERMS as f64);
             let fits = terms[TERMS - 2].abs() + terms[TERMS - 1].abs() <= TOLERANCE * (1.0 + largest(values).abs());
-            if !fits && table.pieces.len() + open.len() < MOST_PIECES {
+            if !fits && table.pieces.len() + open.len() < MAX_PIECES {
                 open.extend([[0.5 * (low + high), high], [low, 0.5 * (low + high)]]);
                 continue;
             }

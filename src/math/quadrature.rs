@@ -106,7 +106,7 @@ pub fn integrate(edges: &[f64], tolerance: f64, f: impl Fn(f64) -> f64) -> Integ
 
 /// The same for an integrand that is itself a sum, with the integral of its size.
 pub fn integrate_terms(edges: &[f64], tolerance: f64, f: impl Fn(f64) -> Terms) -> (Integral, f64) {
-    const MOST_SPLITS: usize = 1000;
+    const MAX_SPLITS: usize = 1000;
     let rule = |low, high| {
         let Terms { value, size } = panel(low, high).map(|(x, weight)| f(x).times(weight)).sum();
         (value, size)
@@ -128,7 +128,7 @@ pub fn integrate_terms(edges: &[f64], tolerance: f64, f: impl Fn(f64) -> Terms) 
         // Values next to underflow have few digits, and need no more.
         let error = total(|piece| piece.error) / (total(|piece| piece.size) + 1e-290);
         let worst = (0..pieces.len()).max_by(|&a, &b| pieces[a].error.total_cmp(&pieces[b].error));
-        let Some(worst) = worst.filter(|_| error > tolerance && splits < MOST_SPLITS) else {
+        let Some(worst) = worst.filter(|_| error > tolerance && splits < MAX_SPLITS) else {
             return (
                 Integral { value: total(|piece| piece.halves[0] + piece.halves[1]), error },
                 total(|piece| piece.size),

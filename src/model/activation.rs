@@ -12,7 +12,7 @@ use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::math::geomspace;
 
 const LONGEST_LABEL: usize = 40;
-const MOST_DERIVATIVE_NODES: usize = 4000;
+const MAX_DERIVATIVE_NODES: usize = 4000;
 
 /// An activation function: a built-in name, or an expression in `x`. `NAME=EXPRESSION` gives it a label,
 /// which it then goes by in results and figures.
@@ -59,8 +59,8 @@ impl Activation {
             return Err(refusal(format!("it jumps at x = {x:.4}, where its derivative is infinite")));
         }
         let expr = self.expr.derivative();
-        if expr.nodes().len() > MOST_DERIVATIVE_NODES {
-            return Err(refusal(format!("its derivative has more than {MOST_DERIVATIVE_NODES} operations")));
+        if expr.nodes().len() > MAX_DERIVATIVE_NODES {
+            return Err(refusal(format!("its derivative has more than {MAX_DERIVATIVE_NODES} operations")));
         }
         match domain::fault(&expr) {
             Some(fault) => Err(refusal(format!("its derivative {fault}"))),

@@ -9,7 +9,7 @@ use crate::math::{bisect, geomspace, linspace, sorted};
 
 /// Beyond this an exact zero is taken for underflow, as in exp(−x).
 const ZEROS_WITHIN: f64 = 25.0;
-const MOST_KINKS: usize = 64;
+const MAX_KINKS: usize = 64;
 
 static GRID: LazyLock<Vec<f64>> = LazyLock::new(|| {
     let half = linspace(0.0, 32.0, 1025).chain(geomspace(1e-6, 1e6, 400));
@@ -83,7 +83,7 @@ pub fn kinks(expr: &Expr) -> Vec<f64> {
         _ => Vec::new(),
     }));
     kinks.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
-    kinks.truncate(MOST_KINKS);
+    kinks.truncate(MAX_KINKS);
     kinks
 }
 

@@ -13,7 +13,7 @@ use crate::watch::Watch;
 /// The rows of a block of covariances that one thread takes at a time.
 const BAND: usize = 128;
 /// The most coordinates that are laid out at once for the columns of such a block.
-const MOST_LAID_OUT: usize = 1 << 23;
+const MAX_LAID_OUT: usize = 1 << 23;
 
 /// Each point as a unit vector, or zero, and the standard deviation of its pre-activation.
 /// A bias is one more coordinate, which is the same for all points.
@@ -78,7 +78,7 @@ impl Points {
         watch: &Watch,
     ) -> Result<Vec<f64>> {
         let phase = watch.begin("multiplying the points", rows.len() * columns.len());
-        let (mut values, at_once) = (vec![0.0; rows.len() * columns.len()], (MOST_LAID_OUT / self.dim).max(1));
+        let (mut values, at_once) = (vec![0.0; rows.len() * columns.len()], (MAX_LAID_OUT / self.dim).max(1));
         let band_len = BAND.min(at_once);
         for start in columns.clone().step_by(at_once) {
             let right = others.as_scaled_columns(start..columns.end.min(start + at_once));

@@ -4,7 +4,7 @@ use crate::error::{Result, require};
 use crate::setting::{DPI, FIGURE_SIZE};
 
 /// Drawing takes four bytes a pixel, so this bounds its memory.
-pub const MOST_PIXELS: f64 = 64e6;
+pub const MAX_PIXELS: f64 = 64e6;
 
 /// The size, resolution and form of a run's figures.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,9 +40,9 @@ impl FigureOptions {
         require!((50.0..=1200.0).contains(&dpi), "{DPI} must be from 50 to 1200, not {dpi:?}");
         if let (Some(width), Some(height)) = (self.width, self.height) {
             require!(
-                width * height * dpi * dpi <= MOST_PIXELS,
+                width * height * dpi * dpi <= MAX_PIXELS,
                 "{FIGURE_SIZE} {width}x{height} at {DPI} {dpi} is over {} million pixels; lower one of them",
-                MOST_PIXELS / 1e6
+                MAX_PIXELS / 1e6
             );
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::known;
 use super::numbers::{brief, with_error};
 
 /// A sweep's full table is in its CSV file.
-const MOST_ROWS: usize = 120;
+const MAX_ROWS: usize = 120;
 
 /// A value that can stand in a cell.
 pub trait Printed {
@@ -120,8 +120,8 @@ impl Summary {
     pub fn new<T>(results: &[T], columns: &[Column<T>]) -> Self {
         let mut rows = vec![columns.iter().map(|column| column.heading.to_owned()).collect()];
         rows.extend(
-            results.iter().take(MOST_ROWS).map(|result| columns.iter().map(|column| (column.cell)(result)).collect()),
+            results.iter().take(MAX_ROWS).map(|result| columns.iter().map(|column| (column.cell)(result)).collect()),
         );
-        Self { rows, left_out: results.len().saturating_sub(MOST_ROWS) }
+        Self { rows, left_out: results.len().saturating_sub(MAX_ROWS) }
     }
 }

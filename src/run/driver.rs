@@ -6,13 +6,13 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::Experiment;
+use super::checkpointer::sample_run;
 use super::coverage::Coverage;
 use super::describe::{describe, describe_whole};
 use super::devices::Devices;
 use super::file::{Run, Sealed, difference, identity};
 use super::folder::Folder;
 use super::inputs::Loaded;
-use super::keeper::sample_run;
 use super::options::{Destination, RunOptions};
 use super::sampling::LONG_BATCH;
 use crate::backend::DeviceInfo;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::coverage::Coverage;
-use super::inputs::Source;
+use super::inputs::StoredInput;
 use super::{Experiment, Pace};
 use crate::disk::fill_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
@@ -28,7 +28,7 @@ pub struct Run<E: Experiment> {
     pub command: String,
     pub stream_version: u32,
     pub settings: E,
-    pub inputs: Vec<Source>,
+    pub inputs: Vec<StoredInput>,
     pub view: E::View,
     /// A warning for each part of what was asked for that could not be drawn, and is not among the settings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -143,7 +143,7 @@ impl Sealed {
 }
 
 /// All that makes two runs the same experiment.
-pub fn identity<E: Experiment>(settings: &E, inputs: &[Source]) -> Value {
+pub fn identity<E: Experiment>(settings: &E, inputs: &[StoredInput]) -> Value {
     let mut identity = json!(settings);
     identity["input_sha256"] = inputs.iter().map(|source| source.sha256.clone()).collect();
     identity

@@ -28,7 +28,7 @@ enum Origin {
 
 /// What a run file says of an input. Only the hash is part of the identity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct StoredInput {
     pub sha256: String,
     path: Option<String>,
     /// In its place, for a Unix path that is not UTF-8.
@@ -53,7 +53,7 @@ pub struct Source {
 #[derive(Default)]
 pub struct Loaded {
     pub tables: Vec<Arc<Table>>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<StoredInput>,
 }
 
 impl Input {
@@ -88,7 +88,7 @@ impl From<Table> for Input {
     }
 }
 
-impl Source {
+impl StoredInput {
     fn path(&self) -> Option<PathBuf> {
         #[cfg(unix)]
         if let Some(bytes) = &self.path_bytes {
@@ -139,7 +139,7 @@ impl Loaded {
         };
         name.iter().for_each(|name| run.note(&format!("read {name}: {}", table.summary())));
         let name = name.unwrap_or_else(|| "the table".into());
-        self.sources.push(Source {
+        self.sources.push(StoredInput {
             sha256: table.fingerprint(),
             kept: (run.keep_inputs && path.is_none()).then(|| Kept::of(&table)),
             path: path.as_ref().and_then(|path| path.to_str()).map(String::from),
@@ -175,9 +175,9 @@ impl Loaded {
     }
 
     /// Whether these are the leading rows of the very files that an earlier release hashed whole.
-    pub fn is_cut_from(&self, stored: &[Source]) -> bool {
+    pub fn is_cut_from(&self, stored: &[StoredInput]) -> bool {
         let is_cut = self.tables.first().is_some_and(|table| table.rows() < table.rows_in_file);
-        let is_same = |(now, then): (&Source, &Source)| {
+        let is_same = |(now, then): (&StoredInput, &StoredInput)| {
             now.path().is_some() && now.path() == then.path() && now.options.array == then.options.array
         };
         is_cut
@@ -193,7 +193,7 @@ impl Loaded {
     }
 
     /// Reads the inputs of the run in `folder` again, and refuses any that has changed.
-    pub fn reread(sources: &[Source], folder: &Path, run: &RunOptions) -> Result<Self> {
+    pub fn reread(sources: &[StoredInput], folder: &Path, run: &RunOptions) -> Result<Self> {
         let remedy = format!("to continue from another copy, repeat the run's own command with the same {OUT}");
         let mut loaded = Self::default();
         for (nth, then) in sources.iter().enumerate() {
@@ -219,7 +219,7 @@ impl Loaded {
 }
 
 /// Puts what the readers passed over into a report.
-pub fn account_for(sources: &[Source], findings: &mut Findings) {
+pub fn account_for(sources: &[StoredInput], findings: &mut Findings) {
     findings.notes.extend(sources.iter().flat_map(|source| source.notes.clone()));
     findings.warnings.splice(..0, sources.iter().flat_map(|source| source.warnings.clone()));
 }

@@ -11,7 +11,7 @@ use super::driver::Finished;
 use super::file::{RUN_FILE, Run, Sealed, difference};
 use super::folder::Folder;
 use super::kept;
-use super::options::{Destination, MOST_SHARDS, RunOptions};
+use super::options::{Destination, MAX_SHARDS, RunOptions};
 use crate::error::{Result, bad_input, require};
 use crate::setting::OUT;
 use crate::stats::Tally;
@@ -37,7 +37,7 @@ pub fn run_folders(paths: &[PathBuf], destination: &Destination) -> Result<Vec<P
 }
 
 fn common_multiple(a: u64, b: u64) -> Result<u64> {
-    let multiple = (a..=MOST_SHARDS).step_by(a as usize).find(|multiple| multiple.is_multiple_of(b));
+    let multiple = (a..=MAX_SHARDS).step_by(a as usize).find(|multiple| multiple.is_multiple_of(b));
     multiple.ok_or_else(|| bad_input!("runs cut into {a} and into {b} shards cannot be merged"))
 }
 

@@ -1,6 +1,6 @@
 //! Runs any experiment: blocks, shards, the run file, and the one loop that samples.
 
-pub mod aside;
+mod checkpointer;
 mod coverage;
 mod describe;
 pub mod devices;
@@ -10,7 +10,6 @@ pub mod file;
 mod folder;
 pub mod inputs;
 mod inspector;
-mod keeper;
 mod kept;
 pub mod merge;
 pub mod options;
@@ -20,6 +19,7 @@ mod sizer;
 pub mod supervisor;
 #[cfg(test)]
 mod tests;
+pub mod unstored;
 #[cfg(test)]
 mod wrong_device_tests;
 

@@ -13,7 +13,7 @@ use crate::report::figure_options::FigureOptions;
 use crate::setting::{SHARD, TIME};
 use crate::watch::Watch;
 
-pub const MOST_SHARDS: u64 = 1 << 20;
+pub const MAX_SHARDS: u64 = 1 << 20;
 pub const USUAL_CHECKPOINT: Duration = Duration::from_secs(3);
 
 /// Where a run's files go.
@@ -39,10 +39,7 @@ pub struct Shard {
 impl Shard {
     /// Part `index` of `count`, from 0.
     pub fn new(index: u64, count: u64) -> Result<Self> {
-        require!(
-            (1..=MOST_SHARDS).contains(&count),
-            "the number of shards must be from 1 to {MOST_SHARDS}, not {count}"
-        );
+        require!((1..=MAX_SHARDS).contains(&count), "the number of shards must be from 1 to {MAX_SHARDS}, not {count}");
         require!(index < count, "shards count from 0, so {count} shards have no shard {index}");
         Ok(Self { index, count })
     }

@@ -16,7 +16,7 @@ use crate::backend::{Backend, Device, DeviceInfo, Pending};
 use crate::error::{Error, Result};
 
 /// A GPU is given up on after this many faults in a row.
-const MOST_FAULTS: u32 = 3;
+const MAX_FAULTS: u32 = 3;
 /// A GPU samples for this many times as long as a check of it takes.
 const WORK_FOR_A_CHECK: u32 = 64;
 /// The next batch after one this long may be ended from outside, and nothing finished should go with it.
@@ -85,7 +85,7 @@ pub fn sample<L: Ledger>(
         sampler.checks.after_every_batch = true;
         // Recovery calls into a driver that has just failed, and may not return.
         sampler.ledger.save()?;
-        if may_recover && sampler.faults < MOST_FAULTS && devices.reopen().is_ok() {
+        if may_recover && sampler.faults < MAX_FAULTS && devices.reopen().is_ok() {
             options.note(&format!("{fault}; trying a smaller batch"));
         } else if options.backend == Backend::Auto {
             devices.fall_back(&fault);

@@ -6,7 +6,7 @@ use super::Pace;
 use crate::backend::Device;
 use crate::backend::batch::{BATCH_TIME, next_size};
 
-/// A GPU does the trials of one scene together, and takes about as long for a few as for this many.
+/// A GPU does the trials of one dataset together, and takes about as long for a few as for this many.
 const TRIALS_TO_FILL: u64 = 32;
 /// A batch may take this long, where that is what it takes to hold so many.
 const LONG_BATCH_TIME: Duration = Duration::from_secs(3);
@@ -114,12 +114,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_gpu_with_a_fixed_cost_for_each_scene_gets_many_trials_of_each() {
-        let scenes = 225;
-        let mut sizer = Sizer::starting(1, TRIALS_TO_FILL * scenes);
-        let time = |blocks: u64| Duration::from_secs_f64(2.5e-3 * blocks.min(scenes) as f64 + 1e-4 * blocks as f64);
+    fn a_gpu_with_a_fixed_cost_for_each_dataset_gets_many_trials_of_each() {
+        let datasets = 225;
+        let mut sizer = Sizer::starting(1, TRIALS_TO_FILL * datasets);
+        let time = |blocks: u64| Duration::from_secs_f64(2.5e-3 * blocks.min(datasets) as f64 + 1e-4 * blocks as f64);
         (0..20).for_each(|_| sizer.observe(sizer.blocks, time(sizer.blocks), Duration::MAX, Duration::MAX));
-        assert_eq!(sizer.blocks, TRIALS_TO_FILL * scenes);
+        assert_eq!(sizer.blocks, TRIALS_TO_FILL * datasets);
         (0..20).for_each(|_| sizer.observe(sizer.blocks, time(sizer.blocks), Duration::from_secs(1), Duration::MAX));
         assert!(time(sizer.blocks) < Duration::from_millis(1050));
     }

@@ -107,9 +107,12 @@ pub fn single_mean(phi: &Activation, std: f64, f: impl Fn(f64) -> f64) -> f64 {
 /// Where E(φ(Y) | X = u) bends sharply, for Y = slope·u + spread·z.
 fn inner_marks(phi: &Activation, slope: f64, spread: f64, with_steps: bool) -> impl Iterator<Item = f64> {
     // Nearly parallel inputs blur each kink over a sliver, which needs panels of its own.
-    let blur = spread / slope.abs();
-    let slivers: &[f64] = if 0.0 < blur && blur < 0.1 { &[-7.0, 0.0, 7.0] } else { &[0.0] };
-    let kinks = phi.kinks().iter().flat_map(move |x| slivers.iter().map(move |side| x / slope + side * blur.min(1.0)));
+    let rounding_error = spread / slope.abs();
+    let slivers: &[f64] = if 0.0 < rounding_error && rounding_error < 0.1 { &[-7.0, 0.0, 7.0] } else { &[0.0] };
+    let kinks = phi
+        .kinks()
+        .iter()
+        .flat_map(move |x| slivers.iter().map(move |side| x / slope + side * rounding_error.min(1.0)));
     marks(phi, 0.0, slope, FARTHEST).filter(move |_| with_steps).chain(kinks)
 }
 

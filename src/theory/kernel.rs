@@ -97,7 +97,7 @@ pub fn require_no_overflow(phi: &Activation, kernel: &[f64]) -> Result<()> {
 
 /// Refuses an activation whose moments at this scale do not exist, or cannot be integrated.
 pub fn require_moments(phi: &Activation, std: f64) -> Result<()> {
-    const MOST_HALF_TURNS: f64 = 400.0;
+    const MAX_HALF_TURNS: f64 = 400.0;
     phi.require_second_moment(std * std)?;
     let half_turns = |node: &Expr| {
         let Expr::Call(Function::Sin, angle) = node else { return 0.0 };
@@ -106,7 +106,7 @@ pub fn require_moments(phi: &Activation, std: f64) -> Result<()> {
     };
     require!(
         *phi.expr() == Expr::call(Function::Sin, Expr::X)
-            || phi.expr().nodes().into_iter().all(|node| half_turns(node) <= MOST_HALF_TURNS),
+            || phi.expr().nodes().into_iter().all(|node| half_turns(node) <= MAX_HALF_TURNS),
         "activation '{phi}' oscillates too fast to be integrated on pre-activations of size {std:.3e}; use {NORMALIZE} or a smaller {SIGMA}"
     );
     Ok(())

@@ -6,7 +6,7 @@ use crate::math::{geomspace, linspace, sorted};
 
 /// The standard deviations covered: the mass outside is below exp(−1000).
 pub const REACH: f64 = 45.0;
-const MOST_TURNS: usize = 200;
+const MAX_TURNS: usize = 200;
 
 /// A function of z, tabulated and cut into monotone pieces.
 pub struct LevelSets<'a> {
@@ -40,7 +40,7 @@ impl<'a> LevelSets<'a> {
             direction = change.signum();
         }
         pieces.push(table[start..].to_vec());
-        (pieces.len() <= MOST_TURNS).then(|| Self { f: Box::new(f), pieces })
+        (pieces.len() <= MAX_TURNS).then(|| Self { f: Box::new(f), pieces })
     }
 
     /// Each with the function's value there.

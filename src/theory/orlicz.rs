@@ -42,7 +42,7 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64, phase: &Phase<'_>) -> Option
     let mut unmeasured: Vec<[f64; 2]> = edges.windows(2).map(|ends| [ends[0], ends[1]]).collect();
     let mut panels: Vec<Panel> = Vec::new();
     // Each turning point of φ puts a corner in the survival, so the panels that hold one are halved.
-    for _ in 0..MOST_HALVINGS {
+    for _ in 0..MAX_HALVINGS {
         panels.par_extend(unmeasured.par_iter().map(|&ends| Panel::new(ends, ln_survival)));
         if panels.iter().flat_map(|panel| panel.ln_terms(0.0)).any(f64::is_nan) {
             return None;
@@ -52,20 +52,20 @@ pub fn norm(law: &Law<'_>, centre: f64, alpha: f64, phase: &Phase<'_>) -> Option
         });
         // Centring can leave the mean under 2 right up to the scale where it becomes infinite.
         let ln_sigma = ln_sigma.max(alpha * law.critical_scale(alpha).ln());
-        if panels.iter().map(|panel| panel.roughness(ln_sigma)).sum::<f64>() < MOST_ROUGHNESS {
+        if panels.iter().map(|panel| panel.roughness(ln_sigma)).sum::<f64>() < MAX_ROUGHNESS {
             let cut_off = law.depth() + top / ln_sigma.exp();
             return (cut_off < -12.0).then(|| (ln_sigma / alpha).exp());
         }
-        let share = MOST_ROUGHNESS / panels.len() as f64;
+        let share = MAX_ROUGHNESS / panels.len() as f64;
         let rough = panels.extract_if(.., |panel| panel.roughness(ln_sigma) >= share);
         unmeasured = rough.flat_map(|panel| panel.halves()).collect();
     }
     None
 }
 
-const MOST_HALVINGS: usize = 5;
+const MAX_HALVINGS: usize = 5;
 /// As a share of the integral, which is 1 at the norm.
-const MOST_ROUGHNESS: f64 = 0.02;
+const MAX_ROUGHNESS: f64 = 0.02;
 
 /// A stretch of the integral over v.
 struct Panel {

@@ -13,7 +13,7 @@ use crate::model::expr::{Expr, Operator};
 use crate::model::function::Function;
 
 /// A piece this many times narrower than the Gaussian loses too many digits to the formula's differences.
-const MOST_SPREAD: f64 = 1e3;
+const MAX_SPREAD: f64 = 1e3;
 
 /// An intercept and a slope.
 pub type Line = [f64; 2];
@@ -96,7 +96,7 @@ impl Polyline {
 
     /// Whether [`Self::mean`] keeps its digits at this spread.
     pub fn resolves(&self, spread: f64) -> bool {
-        spread > 0.0 && self.knots.windows(2).all(|ends| spread <= MOST_SPREAD * (ends[1] - ends[0]))
+        spread > 0.0 && self.knots.windows(2).all(|ends| spread <= MAX_SPREAD * (ends[1] - ends[0]))
     }
 
     /// E φ(centre + spread·z), with the mean of its size.

@@ -14,7 +14,7 @@
 use faer::{Mat, MatRef};
 
 use super::hermite::{Series, rescaled};
-use super::scaled_series::{MOST_ORDERS, ScaledSeries};
+use super::scaled_series::{MAX_ORDERS, ScaledSeries};
 use crate::error::Result;
 use crate::math::bisect;
 use crate::math::lanes::vectorized;
@@ -28,7 +28,7 @@ pub const LAST_POWER: f64 = 1e-4;
 
 /// The Hermite orders that the largest correlation calls for, and whether they suffice.
 pub fn orders_for(closest: f64) -> (usize, bool) {
-    let orders = ((LAST_POWER.ln() / closest.clamp(LEAST_CLOSEST, 0.999).ln()) as usize + 1).min(MOST_ORDERS);
+    let orders = ((LAST_POWER.ln() / closest.clamp(LEAST_CLOSEST, 0.999).ln()) as usize + 1).min(MAX_ORDERS);
     (orders, closest.powi(orders as i32) <= 0.02)
 }
 
@@ -225,7 +225,7 @@ mod tests {
                     .map(|j| omega[i] * omega[j] * between(covariance[(i, i)], covariance[(j, j)], covariance[(i, j)]))
                     .sum::<f64>();
             }
-            let target = Target { series: &Series::new(&sigma, 1.0, MOST_ORDERS), eta: &eta };
+            let target = Target { series: &Series::new(&sigma, 1.0, MAX_ORDERS), eta: &eta };
             assert_close(
                 population.risks(&population.spectrum(&ScaledSeries::new(&sigma)), &[(&omega, &target)])[0],
                 expected,

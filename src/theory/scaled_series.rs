@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::hermite::Series;
 use crate::model::activation::Activation;
 
-pub const MOST_ORDERS: usize = 96;
+pub const MAX_ORDERS: usize = 96;
 pub const PANEL_WIDTH: f64 = 0.25;
 pub const NODES: usize = 16;
 /// A panel is used only if its last Chebyshev coefficients are below this share of φ's size.
@@ -42,7 +42,7 @@ impl Panel {
     fn new(activation: &Activation, number: i32) -> Option<Self> {
         let angles: [f64; NODES] = std::array::from_fn(|node| PI * (node as f64 + 0.5) / NODES as f64);
         let std_at = |angle: f64| (PANEL_WIDTH * (f64::from(number) + 0.5 + 0.5 * angle.cos())).exp();
-        let series = angles.map(|angle| Series::new(activation, std_at(angle), MOST_ORDERS));
+        let series = angles.map(|angle| Series::new(activation, std_at(angle), MAX_ORDERS));
         let weights: [[f64; NODES]; NODES] = std::array::from_fn(|degree| {
             angles.map(|angle| (degree as f64 * angle).cos() * if degree == 0 { 1.0 } else { 2.0 } / NODES as f64)
         });
@@ -50,7 +50,7 @@ impl Panel {
             |value: &dyn Fn(&Series) -> f64| weights.map(|weights| inner(&weights, &series.each_ref().map(value)));
         let energy = fit(&|series| series.energy);
         let variance = fit(&|series| series.residual(1));
-        let orders: Vec<Chebyshev> = (0..MOST_ORDERS).map(|order| fit(&|series| series.coefficient(order))).collect();
+        let orders: Vec<Chebyshev> = (0..MAX_ORDERS).map(|order| fit(&|series| series.coefficient(order))).collect();
         let settled = |fit: &Chebyshev, size: f64| fit[NODES - 2..].iter().all(|last| last.abs() <= TOLERANCE * size);
         let sound = series.iter().all(Series::is_sound) && energy[0].is_finite() && settled(&energy, energy[0]);
         (sound && orders.iter().all(|fit| settled(fit, energy[0].sqrt()))).then_some(Self { energy, variance, orders })
@@ -109,9 +109,9 @@ mod tests {
     fn interpolation_matches_quadrature_at_each_scale() {
         let stds: Vec<f64> = geomspace(0.03, 5.0, 23).collect();
         for phi in ["relu", "tanh", "softplus", "sin(9*x)", "exp(x)"].map(Activation::built_in) {
-            let (coefficients, energies) = ScaledSeries::new(&phi).at(&stds, MOST_ORDERS);
+            let (coefficients, energies) = ScaledSeries::new(&phi).at(&stds, MAX_ORDERS);
             for (at, &std) in stds.iter().enumerate() {
-                let direct = Series::new(&phi, std, MOST_ORDERS);
+                let direct = Series::new(&phi, std, MAX_ORDERS);
                 assert_close(energies[at] / direct.energy, 1.0, 1e-6, (&phi, std));
                 for (order, all) in coefficients.iter().enumerate() {
                     assert_close(all[at], direct.coefficient(order), 1e-7 * direct.energy.sqrt(), (&phi, std, order));

@@ -11,7 +11,7 @@ const NODES: usize = 97;
 /// This many draws of a kind are expected, at most, where a sample has none one time in twenty.
 const UNSEEN: f64 = 3.0;
 /// What those add to a moment may be this many of its standard errors.
-const MOST_BIAS: f64 = 3.0;
+const MAX_BIAS: f64 = 3.0;
 
 /// The law of one neuron's summand less its mean, at unit variance, on a coarse grid.
 pub struct SummandShape {
@@ -70,7 +70,7 @@ impl SummandShape {
         let (unseen, seen) = self.nodes.split_at(unseen.count());
         let variance = sum(seen, 2) - sum(seen, 1).powi(2);
         let error_in_square = ((2.0 * variance * variance + sum(seen, 4) / width) / trials).sqrt();
-        [sum(unseen, 1).abs() > MOST_BIAS * (variance / draws).sqrt(), sum(unseen, 2) > MOST_BIAS * error_in_square]
+        [sum(unseen, 1).abs() > MAX_BIAS * (variance / draws).sqrt(), sum(unseen, 2) > MAX_BIAS * error_in_square]
     }
 }
 

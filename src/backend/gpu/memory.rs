@@ -148,7 +148,7 @@ impl Gpu {
         self.healthy().map(|()| made.then(|| Buffer { shared: Arc::new(buffer), kind }))
     }
 
-    /// A buffer that outlives batches, for a job's [`Resident`](super::Resident) values.
+    /// A buffer that outlives batches, for a job's [`DeviceCache`](super::DeviceCache) values.
     pub fn constant<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         let bytes = size_of_val(values) as u64;
         let buffer = self.allocate(Kind::Upload, bytes)?.ok_or_else(|| self.no_room_for(bytes))?;

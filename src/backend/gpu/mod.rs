@@ -1,11 +1,11 @@
 //! An open GPU. Work is recorded, submitted without waiting, and read back once; every fault
 //! becomes an error.
 
+mod cache;
 mod memory;
 mod meter;
 mod pace;
 mod recorder;
-mod resident;
 mod shader;
 mod staging;
 mod submission;
@@ -17,10 +17,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
+pub use cache::DeviceCache;
 pub use memory::Buffer;
 pub use meter::Usage;
 pub use recorder::{Demand, Recorder, Work};
-pub use resident::Resident;
 pub use shader::Shader;
 pub use submission::{Readings, Submitted, Ticket};
 pub use wgpu::Adapter;
@@ -71,7 +71,7 @@ pub struct Gpu {
     /// Set once a stop has left work unfinished.
     abandoned: AtomicBool,
     is_condemned: AtomicBool,
-    residents: Mutex<Vec<Weak<dyn resident::Evict>>>,
+    residents: Mutex<Vec<Weak<dyn cache::Evict>>>,
     /// Whether its card can be opened again only once this is closed, as in DirectX 12.
     is_exclusive: bool,
     #[cfg(test)]

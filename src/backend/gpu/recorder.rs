@@ -18,7 +18,7 @@ const LAPS: u32 = 2;
 const FULL_FLIGHT: usize = 128;
 
 /// A deep network has many small dispatches, whose parameters must not pile up.
-const MOST_COMMANDS: usize = 1 << 14;
+const MAX_COMMANDS: usize = 1 << 14;
 
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ impl<'a> Recorder<'a> {
         (self.pool.budget as f64 / each.bytes).min(self.gpu.largest_buffer() as f64 / each.largest).max(1.0) as usize
     }
 
-    /// How many of `count` such trials to record together, as one flight of several equal ones.
+    /// How many of `count` such trials to record together, as one group of several equal ones.
     /// More than fill a submission would gain nothing, so only a fast card is asked for gigabytes.
     pub fn at_once(&self, count: usize, each: Demand) -> usize {
         let enough = (lock(&self.gpu.pace).work_at_once() / each.work) as usize;
@@ -120,7 +120,7 @@ impl<'a> Recorder<'a> {
             let count = (groups - first).div_ceil(parts).min(GRID_WIDTH * GRID_WIDTH);
             let grid = [count.min(GRID_WIDTH), (count / GRID_WIDTH).max(1)];
             let cost = (grid[0] * grid[1]) as f64 * work.each;
-            if (self.draft.work > 0.0 && self.draft.work + cost > allowed) || self.draft.commands.len() >= MOST_COMMANDS
+            if (self.draft.work > 0.0 && self.draft.work + cost > allowed) || self.draft.commands.len() >= MAX_COMMANDS
             {
                 self.submit()?;
             }

@@ -73,9 +73,9 @@ impl Pipelines {
 
     /// Keeps the compiled shaders for later jobs, unless they have become many.
     pub fn forget_jobs(&mut self) {
-        const MOST_KEPT: usize = 512;
+        const MAX_KEPT: usize = 512;
         self.by_id.clear();
-        if self.by_source.len() > MOST_KEPT {
+        if self.by_source.len() > MAX_KEPT {
             self.by_source.clear();
         }
     }

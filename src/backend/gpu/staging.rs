@@ -11,7 +11,7 @@ use crate::error::Result;
 
 const PIECE: usize = 16 << 20;
 /// With the piece that is being filled, the copies stay under half of that memory.
-const MOST_PIECES: usize = 4;
+const MAX_PIECES: usize = 4;
 
 #[derive(Default)]
 pub struct Staging {
@@ -32,7 +32,7 @@ impl Gpu {
                 staging.bytes -= PIECE;
                 staging.sent.push_back(self.queue.submit([]));
             }
-            while staging.sent.len() > MOST_PIECES {
+            while staging.sent.len() > MAX_PIECES {
                 self.wait_for(staging.sent.pop_front().flatten(), stop)?;
             }
         }

@@ -85,8 +85,8 @@ fn work_that_no_budget_has_room_for_is_an_error() {
 #[test]
 fn a_device_that_closes_lets_go_of_what_its_jobs_keep() {
     let Some(gpu) = gpu() else { return };
-    let resident = super::Resident::default();
-    let kept = std::sync::Arc::downgrade(&resident.on(&gpu, || gpu.constant(&[1u32])).unwrap());
+    let cache = super::DeviceCache::default();
+    let kept = std::sync::Arc::downgrade(&cache.on(&gpu, || gpu.constant(&[1u32])).unwrap());
     assert_eq!(kept.strong_count(), 1);
     drop(gpu);
     assert_eq!(kept.strong_count(), 0);

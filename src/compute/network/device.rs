@@ -31,7 +31,7 @@ pub struct DeviceNetworks {
 
 /// The trials that are recorded together.
 #[derive(Clone, Copy)]
-pub(super) struct Flight<'a> {
+pub(super) struct TrialGroup<'a> {
     pub job: &'a NetworkJob,
     pub trials: &'a Numbered,
     /// Set by a network that leaves f32's range.
@@ -125,14 +125,14 @@ impl DeviceNetworks {
     ) -> Result<()> {
         for case in &job.cases {
             let alarm = recorder.zeros(1)?;
-            let flight = Flight { job, trials, alarm: &alarm };
+            let trial_group = TrialGroup { job, trials, alarm: &alarm };
             let visit = |recorder: &mut Recorder<'_>, depth @ (_, channel): (usize, usize), kernels: &Stack| {
                 visit(recorder, &alarm, case, depth, kernels)?;
                 recorder.raise_if_set(&alarm, [channel, case.width])
             };
             match &self.paths[case.model] {
-                Path::Pair(pair) => pair.record(recorder, flight, case, visit)?,
-                Path::Matrices(matrices) => matrices.record(recorder, flight, case, visit)?,
+                Path::Pair(pair) => pair.record(recorder, trial_group, case, visit)?,
+                Path::Matrices(matrices) => matrices.record(recorder, trial_group, case, visit)?,
             }
         }
         Ok(())

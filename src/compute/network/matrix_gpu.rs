@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::device::Flight;
+use super::device::TrialGroup;
 use super::matrix_cpu::first_covariance;
 use super::model::{Model, WIDE_RANGE};
 use super::{BIAS_NEURON, Case, Inputs, NetworkJob};
@@ -103,11 +103,11 @@ impl DeviceMatrices {
     pub fn record(
         &self,
         recorder: &mut Recorder<'_>,
-        flight: Flight<'_>,
+        trial_group: TrialGroup<'_>,
         case: &Case,
         mut visit: impl FnMut(&mut Recorder<'_>, (usize, usize), &Stack) -> Result<()>,
     ) -> Result<()> {
-        let (networks, is_tangent) = (Networks { resident: self, flight, case }, flight.job.is_tangent());
+        let (networks, is_tangent) = (Networks { cache: self, trial_group, case }, trial_group.job.is_tangent());
         let mut history = vec![self.first.clone()];
         for layer in 0..case.deepest() {
             let (kernels, overlap) = networks.forward(recorder, layer, &history[history.len() - 1])?;
@@ -136,8 +136,8 @@ impl DeviceMatrices {
 
 /// One case's trials.
 struct Networks<'a> {
-    resident: &'a DeviceMatrices,
-    flight: Flight<'a>,
+    cache: &'a DeviceMatrices,
+    trial_group: TrialGroup<'a>,
     case: &'a Case,
 }
 
@@ -147,27 +147,30 @@ impl Networks<'_> {
     }
 
     fn segments(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (len, neurons) = (segment_len(self.flight.job), self.case.neurons);
+        let (len, neurons) = (segment_len(self.trial_group.job), self.case.neurons);
         (0..neurons).step_by(len).map(move |start| start..neurons.min(start + len))
     }
 
     fn square(&self, recorder: &mut Recorder<'_>) -> Result<Stack> {
-        Stack::blank(recorder, [self.flight.trials.count, self.flight.job.points, self.flight.job.points])
+        Stack::blank(
+            recorder,
+            [self.trial_group.trials.count, self.trial_group.job.points, self.trial_group.job.points],
+        )
     }
 
     /// With a neuron in each column or, `in_rows`, in each row.
     fn draw(&self, recorder: &mut Recorder<'_>, draw: Draw<'_>, in_rows: bool) -> Result<Stack> {
-        let ([rows, neurons], count) = ([draw.rows, draw.neurons.len()], self.flight.trials.count);
+        let ([rows, neurons], count) = ([draw.rows, draw.neurons.len()], self.trial_group.trials.count);
         let out = Stack::blank(recorder, if in_rows { [count, neurons, rows] } else { [count, rows, neurons] })?;
-        let shader = &self.resident.draws[usize::from(draw.recipe == Recipe::NORMAL)];
-        draw.record_into(recorder, shader, self.flight.trials, &out, in_rows).map(|()| out)
+        let shader = &self.cache.draws[usize::from(draw.recipe == Recipe::NORMAL)];
+        draw.record_into(recorder, shader, self.trial_group.trials, &out, in_rows).map(|()| out)
     }
 
     /// The features with a neuron in each column, or the slopes with one in each row.
     fn mapped(&self, recorder: &mut Recorder<'_>, layer: usize, pre: &Stack, map: Row) -> Result<Stack> {
         let ([count, neurons, points], is_slope) = (pre.shape(), matches!(map, Row::SlopeMap));
         let out = Stack::blank(recorder, if is_slope { [count, neurons, points] } else { [count, points, neurons] })?;
-        let (shader, scalings) = (&self.resident.maps[usize::from(is_slope)], self.resident.row(layer, map));
+        let (shader, scalings) = (&self.cache.maps[usize::from(is_slope)], self.cache.row(layer, map));
         DeviceMap::Activation { shader, scalings: Some(&scalings) }
             .record_into(recorder, pre, &out, !is_slope)
             .map(|()| out)
@@ -175,13 +178,13 @@ impl Networks<'_> {
 
     /// For the layer's features F, FᵀF / N and, if a backward pass will need it, Z̃ᵀF / √N.
     fn forward(&self, recorder: &mut Recorder<'_>, layer: usize, inputs: &Handover) -> Result<(Stack, Option<Stack>)> {
-        let (job, scalings) = (self.flight.job, self.resident.row(layer, Row::FeatureMap));
+        let (job, scalings) = (self.trial_group.job, self.cache.row(layer, Row::FeatureMap));
         let (products, needs_overlap) = (self.square(recorder)?, job.is_tangent() && layer + 1 < self.case.deepest());
         let overlap = needs_overlap.then(|| self.square(recorder)).transpose()?;
         for neurons in self.segments() {
             let (seen, carried) = (self.draw(recorder, job.seen(layer, neurons.clone()), false)?, neurons.start > 0);
             let features = Product::new(&seen, &inputs.root)
-                .finish(Finish::Activate(&self.resident.activate, &scalings))
+                .finish(Finish::Activate(&self.cache.activate, &scalings))
                 .record(recorder)?;
             Product::gram(&features).weighted(self.width().recip()).record_into(recorder, &products, carried)?;
             if let Some(overlap) = &overlap {
@@ -201,7 +204,7 @@ impl Networks<'_> {
         kernels: &Stack,
         overlap: Option<Stack>,
     ) -> Result<Handover> {
-        let (Flight { job, alarm, .. }, bias) = (self.flight, self.resident.row(layer, Row::Bias));
+        let (TrialGroup { job, alarm, .. }, bias) = (self.trial_group, self.cache.row(layer, Row::Bias));
         let biases = Product::gram(&bias).record(recorder)?;
         let covariance = combine(recorder, kernels.count, [(1.0, kernels), (1.0, &biases)], None)?;
         let range = job.models[self.case.model].layers[layer + 1].range;
@@ -215,8 +218,8 @@ impl Networks<'_> {
 
     /// Adds each layer's part to the kernels. A neuron's signal is Z̃ · `from_fresh` / √N + F · `from_features`.
     fn backward(&self, recorder: &mut Recorder<'_>, history: &[Handover], kernels: &Stack) -> Result<()> {
-        let Flight { job, alarm, .. } = self.flight;
-        let (mut from_fresh, mut from_features) = (self.resident.readout.clone(), None::<Stack>);
+        let TrialGroup { job, alarm, .. } = self.trial_group;
+        let (mut from_fresh, mut from_features) = (self.cache.readout.clone(), None::<Stack>);
         for (layer, inputs) in history.iter().enumerate().rev() {
             let (gradients, seen) = (self.square(recorder)?, self.square(recorder)?);
             for neurons in self.segments() {
@@ -239,7 +242,7 @@ impl Networks<'_> {
                     Product::new(&transpose(recorder, &normals)?, &gradient).record_into(recorder, &seen, carried)?;
                 }
             }
-            let shares = self.resident.row(layer, Row::Share);
+            let shares = self.cache.row(layer, Row::Share);
             Blend { a: &gradients, b: Some(&inputs.covariance), factors: Some(&shares) }
                 .record_into(recorder, kernels, true)?;
             let Some([undo, overlap]) = &inputs.backward else { break };

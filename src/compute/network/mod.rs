@@ -24,7 +24,7 @@ use faer::{Mat, MatRef};
 use super::draw::Draw;
 use super::layer::Sums;
 use super::pivoted;
-pub use super::pivoted::MOST_POINTS;
+pub use super::pivoted::MAX_POINTS;
 use crate::backend::Device;
 use crate::error::Result;
 use crate::model::pair::Pair;
@@ -35,9 +35,9 @@ use model::Model;
 pub use pair_cpu::SHARED_FROM;
 
 /// The counter has room for a layer's number up to 4,095.
-pub const MOST_LAYERS: usize = 4000;
+pub const MAX_LAYERS: usize = 4000;
 /// A layer must fit in one workgroup's loops.
-pub const MOST_NEURONS: usize = 1 << 22;
+pub const MAX_DEEP_NEURONS: usize = 1 << 22;
 /// The bias draws as the neuron with this number.
 const BIAS_NEURON: usize = 1 << 25;
 

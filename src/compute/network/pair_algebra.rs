@@ -13,7 +13,7 @@ pub const CANCELLED: f32 = 2e-6;
 pub const STRONG: f32 = 2e-5;
 /// Points are close within this angle, if their lengths are not too unlike.
 pub const CLOSE: f32 = 0.03;
-pub const MOST_LEAN: f32 = 4.0;
+pub const MAX_LEAN: f32 = 4.0;
 
 /// A symmetric 2 × 2 matrix, as its entries 00, 01 and 11.
 pub type Symmetric = [f64; 3];
@@ -57,7 +57,7 @@ impl Handover {
 impl Factor {
     /// The multiple of the first feature that the gap leaves out.
     pub fn predicted(self) -> f32 {
-        let is_close = self.residual < CLOSE * self.lean.abs() * self.size && self.lean.abs() <= MOST_LEAN;
+        let is_close = self.residual < CLOSE * self.lean.abs() * self.size && self.lean.abs() <= MAX_LEAN;
         if is_close { self.lean } else { 0.0 }
     }
 

@@ -20,7 +20,7 @@ use crate::rng::draws::{Draws, Recipe};
 /// From this width on, a trial has all the lanes, so that a few long trials still spread over the cores.
 pub const SHARED_FROM: usize = 4096;
 /// The networks that go together, whose histories must fit in memory.
-const MOST_CASES: usize = 16;
+const MAX_CASES: usize = 16;
 
 /// The trials from `trial` on, at a layer.
 struct Lanes<'a> {
@@ -57,7 +57,7 @@ pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], del
     let at_once = lanes.trials() as u64;
     for group in trials.chunk_by(|a, b| a / at_once == b / at_once) {
         lanes.trial = group[0] - group[0] % at_once;
-        for cases in job.cases.chunks(MOST_CASES) {
+        for cases in job.cases.chunks(MAX_CASES) {
             let first = vec![vec![Handover::first(pair); lanes.trials()]];
             let mut networks: Vec<Network<'_>> = cases
                 .iter()

@@ -1,8 +1,8 @@
 //! Networks on two points on a GPU: the host's side of `shaders/pair.wgsl`.
 
-use super::device::Flight;
+use super::device::TrialGroup;
 use super::model::{Model, WIDE_RANGE};
-use super::pair_algebra::{CANCELLED, CLOSE, MOST_LEAN, RESOLVED, STRONG};
+use super::pair_algebra::{CANCELLED, CLOSE, MAX_LEAN, RESOLVED, STRONG};
 use super::{BIAS_NEURON, Case, NetworkJob};
 use crate::backend::gpu::{Buffer, Demand, Gpu, LOOP_BUDGET, Recorder, Shader};
 use crate::compute::draw::NORMAL_WORK;
@@ -59,7 +59,7 @@ pub fn shader(phi: &Expr, slope: Option<&Expr>, backward: bool, int64: bool) -> 
         ("CANCELLED", CANCELLED),
         ("STRONG", STRONG),
         ("CLOSE", CLOSE),
-        ("MOST_LEAN", MOST_LEAN),
+        ("MAX_LEAN", MAX_LEAN),
         ("WIDE_CEILING", WIDE_RANGE.ceiling),
     ];
     let parts = [
@@ -108,7 +108,7 @@ impl DevicePair {
     pub(super) fn record(
         &self,
         recorder: &mut Recorder<'_>,
-        Flight { job, trials, alarm }: Flight<'_>,
+        TrialGroup { job, trials, alarm }: TrialGroup<'_>,
         case: &Case,
         mut visit: impl FnMut(&mut Recorder<'_>, (usize, usize), &Stack) -> Result<()>,
     ) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::backend::gpu::{Recorder, Shader};
 use crate::compute::source::{self, shader, shader_struct};
 use crate::compute::stack::{Stack, View};
 use crate::error::Result;
-use crate::theory::scaled_series::MOST_ORDERS;
+use crate::theory::scaled_series::MAX_ORDERS;
 
 shader_struct!(SecondParams { covariance: View, spectra: View, out: View, rows: u32, columns: u32, transposed: u32 });
 shader_struct!(CrossParams { spectra: View, etas: View, teachers: View, out: View, size: u32, labellings: u32 });
@@ -65,7 +65,7 @@ impl Population {
     ) -> Result<Moments> {
         let [_, size, labellings] = etas.shape();
         let shapes = [spectra.rows, spectra.columns, teachers.rows, teachers.columns];
-        assert_eq!(shapes, [SPECTRUM_ROWS, size, MOST_ORDERS, labellings], "the shader trusts these shapes");
+        assert_eq!(shapes, [SPECTRUM_ROWS, size, MAX_ORDERS, labellings], "the shader trusts these shapes");
         let out = Stack::blank(recorder, [spectra.count, 3 * size, labellings])?;
         let params = CrossParams {
             spectra: spectra.view(),

@@ -11,7 +11,7 @@ use crate::compute::features::{Coefficients, coefficients};
 use crate::compute::source::{self, shader, shader_struct};
 use crate::compute::stack::{Stack, View};
 use crate::error::Result;
-use crate::theory::scaled_series::{MOST_ORDERS, NODES, ScaledSeries, panel_of};
+use crate::theory::scaled_series::{MAX_ORDERS, NODES, ScaledSeries, panel_of};
 
 shader_struct!(Params {
     covariance: View,
@@ -40,7 +40,7 @@ impl Table {
             let fits_f32 = |energy: f64| (1e-30..1e30).contains(&energy);
             match series.panel(number).filter(|panel| fits_f32(panel.energy[0])) {
                 Some(panel) => [panel.variance].iter().chain(&panel.orders).map(|row| row.map(|c| c as f32)).collect(),
-                None => vec![[-1.0; NODES]; 1 + MOST_ORDERS],
+                None => vec![[-1.0; NODES]; 1 + MAX_ORDERS],
             }
         };
         let rows: Vec<[f32; NODES]> = panels.clone().into_par_iter().flat_map_iter(narrowed).collect();
@@ -73,7 +73,7 @@ impl Population {
             let (params, table) = match expansion {
                 Expansion::Table(Table { buffer, panels }) => {
                     let (first_panel, panels) = (*panels.start(), panels.clone().count() as u32);
-                    (Params { orders: MOST_ORDERS as u32, panels, first_panel, ..shared }, buffer)
+                    (Params { orders: MAX_ORDERS as u32, panels, first_panel, ..shared }, buffer)
                 }
                 Expansion::Polynomial(mu, noise) => {
                     let (orders, noise_variance) = (mu.len() as u32, (noise * noise) as f32);

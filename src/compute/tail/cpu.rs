@@ -6,7 +6,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::scorer::Scorer;
-use super::{SHARED_ABOVE, Source, TailJob, TailTally};
+use super::{PairSource, SHARED_ABOVE, TailJob, TailTally};
 use crate::compute::summand::Mixing;
 use crate::math::lanes::{Floats, LANES, TILE, Tile, vectorized};
 use crate::rng::counter::{Field, Purpose, Walk, counter, in_stratum};
@@ -15,11 +15,11 @@ use crate::rng::draws::{Draws, Recipe};
 pub fn add_block(job: &TailJob, samples: Range<u64>, stratum: usize, tally: &mut TailTally) {
     let mut scorer = Scorer::new(job, job.cells(tally, stratum));
     match &job.source {
-        Source::Weights { inputs, recipe } if inputs[0].len() > SHARED_ABOVE => {
+        PairSource::Weights { inputs, recipe } if inputs[0].len() > SHARED_ABOVE => {
             draw_together(inputs, recipe, samples, &mut scorer)
         }
-        Source::Weights { inputs, recipe } => draw_weights(inputs, recipe, samples, &mut scorer),
-        Source::Projected(mixing) => draw_projected(*mixing, samples, stratum, &mut scorer),
+        PairSource::Weights { inputs, recipe } => draw_weights(inputs, recipe, samples, &mut scorer),
+        PairSource::Projected(mixing) => draw_projected(*mixing, samples, stratum, &mut scorer),
     }
     scorer.finish();
 }

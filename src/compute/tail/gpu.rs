@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
-use super::{SHARED_ABOVE, SQUARE_CAP, Source, TailJob, TailTally};
+use super::{PairSource, SHARED_ABOVE, SQUARE_CAP, TailJob, TailTally};
 use crate::backend::Pending;
 use crate::backend::batch::Batch;
 use crate::backend::gpu::{Buffer, Gpu, LOOP_BUDGET, Shader, Ticket, Tuning, Work};
@@ -20,7 +20,7 @@ use crate::stats::histogram::Bins;
 use crate::stats::moments::Moments;
 
 /// The samples that share one set of u32 counts, which so cannot wrap.
-pub const MOST_SAMPLES: u64 = 1 << 31;
+pub const MAX_SAMPLES: u64 = 1 << 31;
 /// Workgroups take several blocks only once there are this many to fill a large card.
 const GROUPS_TO_FILL: u64 = 2048;
 
@@ -45,8 +45,8 @@ shader_struct!(Block {
 
 fn quads(job: &TailJob) -> u64 {
     match &job.source {
-        Source::Projected(_) => 0,
-        Source::Weights { inputs, .. } => inputs[0].len() as u64 / 4,
+        PairSource::Projected(_) => 0,
+        PairSource::Weights { inputs, .. } => inputs[0].len() as u64 / 4,
     }
 }
 
@@ -56,8 +56,8 @@ fn together(job: &TailJob) -> bool {
 
 pub fn shader(job: &TailJob, activations: Range<usize>, tuning: Tuning, functions: Functions) -> Shader {
     let (recipe, mixing) = match &job.source {
-        Source::Projected(mixing) => (Recipe::NORMAL, *mixing),
-        Source::Weights { recipe, .. } => (*recipe, Mixing { rho: 0.0, residual: 1.0 }),
+        PairSource::Projected(mixing) => (Recipe::NORMAL, *mixing),
+        PairSource::Weights { recipe, .. } => (*recipe, Mixing { rho: 0.0, residual: 1.0 }),
     };
     let bins = &job.bins[activations.clone()];
     let vector = |name: &str, field: fn(&Bins) -> u32| {
@@ -101,8 +101,8 @@ pub struct OnDevice {
 impl OnDevice {
     fn new(job: &TailJob, gpu: &Gpu) -> Result<Self> {
         let (recipe, inputs) = match &job.source {
-            Source::Projected(_) => (Recipe::NORMAL, vec![0.0; 8]),
-            Source::Weights { inputs: [x, y], recipe } => {
+            PairSource::Projected(_) => (Recipe::NORMAL, vec![0.0; 8]),
+            PairSource::Weights { inputs: [x, y], recipe } => {
                 (*recipe, x.chunks(4).zip(y.chunks(4)).flat_map(|(x, y)| [x, y].concat()).collect())
             }
         };
@@ -158,7 +158,7 @@ pub fn submit<'a>(
     batch: &Batch,
     most_samples: u64,
 ) -> Result<Pending<'a, TailTally>> {
-    let resident = job.resident.on(gpu, || OnDevice::new(job, gpu))?;
+    let cache = job.cache.on(gpu, || OnDevice::new(job, gpu))?;
     let (purpose, len) = (if quads(job) == 0 { Purpose::Pairs } else { Purpose::Weights }, batch.block_len);
     let each = batch.blocks.div_ceil(batch.blocks.div_ceil(most_samples / len));
     let parts: Vec<Vec<Block>> = (0..batch.blocks)
@@ -182,9 +182,9 @@ pub fn submit<'a>(
             };
             let groups = blocks.div_ceil(blocks_per_group) as usize;
             let work = Work { groups, each: (blocks_per_group * len) as f64 * sample_work };
-            for (activations, shader) in &resident.shaders {
+            for (activations, shader) in &cache.shaders {
                 let (counts, sums) = (recorder.zeros(count_words)?, recorder.scratch(2 * AT_ONCE * table.len())?);
-                recorder.dispatch(shader, &params, &[&uploaded, &resident.inputs, &counts, &sums], work)?;
+                recorder.dispatch(shader, &params, &[&uploaded, &cache.inputs, &counts, &sums], work)?;
                 let (counts, sums) =
                     (recorder.fetch(&counts, count_words)?, recorder.fetch(&sums, 2 * AT_ONCE * table.len())?);
                 passes.push(Pass { part, activations: activations.clone(), counts, sums });
@@ -202,7 +202,7 @@ pub fn submit<'a>(
                     (job.cells(&mut tally, block.stratum as usize), u64::from(block.last - block.first));
                 for (at, cell) in cells[pass.activations.clone()].iter_mut().enumerate() {
                     cell.moments.merge(&Moments { count: samples, sum: sums[at].into(), squares: squares[at].into() });
-                    cell.built_in += if resident.functions == Functions::BuiltIn { samples } else { 0 };
+                    cell.built_in += if cache.functions == Functions::BuiltIn { samples } else { 0 };
                 }
             }
             for (cells, histograms) in tally.iter_mut().zip(counts[1..].chunks_exact(AT_ONCE * job.bin_count)) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::summand::{Mixing, Summand};
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::gpu::Resident;
+use crate::backend::gpu::DeviceCache;
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
 
 /// Four histograms of this size, and the partial sums, fit in 16 KiB of workgroup memory.
-pub const MOST_BINS: usize = 760;
+pub const MAX_BINS: usize = 760;
 const LONGEST_BLOCK: u64 = 1 << 15;
 /// Above this dimension, lanes and invocations share one sample's weights.
 const SHARED_ABOVE: usize = 4096;
@@ -28,7 +28,7 @@ const SHARED_ABOVE: usize = 4096;
 const SQUARE_CAP: f32 = (1u64 << 50) as f32;
 
 #[derive(Clone)]
-pub enum Source {
+pub enum PairSource {
     Projected(Mixing),
     /// Each input is scaled so that its pre-activation has unit variance.
     Weights {
@@ -39,7 +39,7 @@ pub enum Source {
 
 pub struct TailJob {
     pub key: Key,
-    pub source: Source,
+    pub source: PairSource,
     pub summands: Vec<Summand>,
     pub bins: Vec<Bins>,
     pub bin_count: usize,
@@ -47,12 +47,12 @@ pub struct TailJob {
     pub bands: Vec<Band>,
     /// Whether to sum squares. A run whose variance is known exactly does not.
     pub squares: bool,
-    pub resident: Resident<gpu::OnDevice>,
+    pub cache: DeviceCache<gpu::OnDevice>,
 }
 
 /// One activation in one stratum: the centred summand's sums, and the histogram of its size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cell {
+pub struct StratumTally {
     pub moments: Moments,
     pub counts: Vec<u64>,
     /// The samples that were drawn with a GPU's own logarithm, sine and cosine.
@@ -60,10 +60,10 @@ pub struct Cell {
     pub built_in: u64,
 }
 
-tally_fields!(Cell: moments, counts, built_in);
+tally_fields!(StratumTally: moments, counts, built_in);
 
 /// By stratum, then by activation.
-pub type TailTally = Vec<Vec<Cell>>;
+pub type TailTally = Vec<Vec<StratumTally>>;
 
 /// Samples in a block, when each draws `weights` weights: a power of two.
 pub fn block_len(weights: usize) -> u64 {
@@ -83,7 +83,7 @@ impl BatchJob for TailJob {
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, TailTally>> {
         if let Some(gpu) = device.gpu {
-            return gpu::submit(self, gpu, device.stop, batch, gpu::MOST_SAMPLES);
+            return gpu::submit(self, gpu, device.stop, batch, gpu::MAX_SAMPLES);
         }
         let tally = device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
             cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
@@ -99,9 +99,12 @@ impl TailJob {
     }
 
     /// A stratum's cells, made on first use.
-    fn cells<'a>(&self, tally: &'a mut TailTally, stratum: usize) -> &'a mut [Cell] {
+    fn cells<'a>(&self, tally: &'a mut TailTally, stratum: usize) -> &'a mut [StratumTally] {
         tally.resize(self.bands.len(), Vec::new());
-        tally[stratum].resize_with(self.summands.len(), || Cell { counts: vec![0; self.bin_count], ..Cell::default() });
+        tally[stratum].resize_with(self.summands.len(), || StratumTally {
+            counts: vec![0; self.bin_count],
+            ..StratumTally::default()
+        });
         &mut tally[stratum]
     }
 }

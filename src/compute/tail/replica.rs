@@ -1,6 +1,6 @@
 //! The tail job on a few short blocks, by which a GPU is checked.
 
-use super::{Cell, Source, TailJob, TailTally};
+use super::{PairSource, StratumTally, TailJob, TailTally};
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::replica::{Expected, Replica};
 use crate::backend::{Device, Pending};
@@ -24,7 +24,7 @@ pub struct TailReplica {
 impl TailJob {
     fn with_bins(&self, bins: Vec<Bins>) -> Self {
         let (source, summands, bands) = (self.source.clone(), self.summands.clone(), self.bands.clone());
-        Self { source, summands, bins, bands, resident: Default::default(), ..*self }
+        Self { source, summands, bins, bands, cache: Default::default(), ..*self }
     }
 }
 
@@ -38,7 +38,8 @@ impl TailReplica {
 
     /// Whole blocks, with a part of one at each end, since those take other loops.
     fn batch(&self, draw: u64) -> Batch {
-        let weights = if let Source::Weights { inputs, .. } = &self.job.source { inputs[0].len() as u64 } else { 2 };
+        let weights =
+            if let PairSource::Weights { inputs, .. } = &self.job.source { inputs[0].len() as u64 } else { 2 };
         let block_len = 1 << (WEIGHTS / BLOCKS / weights).max(1).ilog2();
         let blocks = (WEIGHTS / (weights * block_len)).clamp(2, BLOCKS);
         let (first, stride) =
@@ -60,7 +61,7 @@ impl TailReplica {
 }
 
 /// The sum, the root of the sum of squares, and the count at or above each edge.
-fn readings(cell: &Cell) -> impl Iterator<Item = f64> {
+fn readings(cell: &StratumTally) -> impl Iterator<Item = f64> {
     let counts = at_or_above(&cell.counts).into_iter().map(|count| count as f64);
     [cell.moments.sum, cell.moments.squares.sqrt()].into_iter().chain(counts)
 }

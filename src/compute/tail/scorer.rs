@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::{Cell, SQUARE_CAP, TailJob};
+use super::{SQUARE_CAP, StratumTally, TailJob};
 use crate::compute::summand::{LowPower, Scratch, Summand, with_low_power};
 use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, append_chosen, vectorized};
 use crate::stats::histogram::Bins;
@@ -34,7 +34,7 @@ struct Pending {
 
 pub struct Scorer<'a> {
     pub job: &'a TailJob,
-    cells: &'a mut [Cell],
+    cells: &'a mut [StratumTally],
     pending: Vec<Pending>,
     scratch: Scratch,
     centred: Tile<f32>,
@@ -43,7 +43,7 @@ pub struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(job: &'a TailJob, cells: &'a mut [Cell]) -> Self {
+    pub fn new(job: &'a TailJob, cells: &'a mut [StratumTally]) -> Self {
         let pending = job.summands.iter().zip(&job.bins).map(|(summand, &bins)| Pending::new(summand, bins)).collect();
         Self { job, cells, pending, scratch: Scratch::default(), centred: Tile::default(), tiles: 0, samples: 0 }
     }
@@ -146,7 +146,7 @@ impl Pending {
         rest.iter().for_each(|&bin| counts[bin as usize] += 1);
     }
 
-    fn add_sums(&mut self, cell: &mut Cell, with_squares: bool) {
+    fn add_sums(&mut self, cell: &mut StratumTally, with_squares: bool) {
         let [sums, squares] = [&mut self.sums, &mut self.squares]
             .map(|lanes| std::mem::take(lanes).into_iter().map(f64::from).sum::<f64>());
         cell.moments.sum += sums;

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use crate::compute::cholesky::Cholesky;
-use crate::compute::norm::{MOST_STEPS, Norms};
+use crate::compute::norm::{MAX_STEPS, Norms};
 use crate::compute::product::{Finish, Product, Shaders};
 use crate::compute::sizes::Sizes;
 use crate::compute::stack::Stack;
@@ -103,7 +103,7 @@ fn norms_match_a_dense_solver_on_close_rank_deficient_and_extreme_spectra() {
         let ((norms, sizes), readings) = on_gpu(&gpu, |recorder| {
             let stack =
                 Stack::upload(recorder, [matrices.len(), size, size], |nth, i, j| matrices[nth][(i, j)] as f32)?;
-            Ok((Norms::record(recorder, &stack, MOST_STEPS)?, Sizes::record(recorder, &stack)?.fetch(recorder)?))
+            Ok((Norms::record(recorder, &stack, MAX_STEPS)?, Sizes::record(recorder, &stack)?.fetch(recorder)?))
         });
         for (nth, matrix) in matrices.iter().enumerate() {
             let (values, case) = (eigen(matrix.as_ref()).unwrap().0, (size, spectra[nth % spectra.len()]));
@@ -123,7 +123,7 @@ fn a_norm_goes_on_across_tiles_and_dispatches_or_says_that_it_has_not_converged(
     let ((norms, hurried, sizes), readings) = on_gpu(&gpu, |recorder| {
         let stack = Stack::upload(recorder, [1, size, size], |_, i, j| entry(i, j))?;
         let sizes = Sizes::record(recorder, &stack)?.fetch(recorder)?;
-        Ok((Norms::record(recorder, &stack, MOST_STEPS)?, Norms::record(recorder, &stack, 12)?, sizes))
+        Ok((Norms::record(recorder, &stack, MAX_STEPS)?, Norms::record(recorder, &stack, 12)?, sizes))
     });
     let matrix = Mat::from_fn(size, size, |i, j| f64::from(entry(i, j)));
     let values = matrix.self_adjoint_eigenvalues(faer::Side::Lower).unwrap();

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::probe;
 use super::summand::{Centring, Mixing, Summand};
-use super::tail::{self, MOST_BINS, Source, TailJob, TailTally};
+use super::tail::{self, MAX_BINS, PairSource, TailJob, TailTally};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
@@ -29,23 +29,23 @@ fn summand(name: &str) -> Summand {
     Summand { expr: Activation::built_in(name).expr().clone(), centring: Centring { scalings, centre: 0.25 } }
 }
 
-fn job(source: Source, name: &str) -> TailJob {
-    let bins = vec![Bins::from_floor(0.3, 100.0, MOST_BINS)];
+fn job(source: PairSource, name: &str) -> TailJob {
+    let bins = vec![Bins::from_floor(0.3, 100.0, MAX_BINS)];
     TailJob {
         key: key(SEED),
         source,
         summands: vec![summand(name)],
         bins,
-        bin_count: MOST_BINS,
+        bin_count: MAX_BINS,
         bands: vec![Band::WHOLE],
         squares: true,
-        resident: Default::default(),
+        cache: Default::default(),
     }
 }
 
-fn weights(dim: usize, recipe: Recipe) -> Source {
+fn weights(dim: usize, recipe: Recipe) -> PairSource {
     let input = |phase: f32| (0..dim).map(|at| (at as f32 + phase).sin() * (2.0 / dim as f32).sqrt()).collect();
-    Source::Weights { inputs: [input(0.0), input(1.0)], recipe }
+    PairSource::Weights { inputs: [input(0.0), input(1.0)], recipe }
 }
 
 fn run(job: &TailJob, gpu: Option<&Gpu>, threads: usize, batch: &Batch) -> TailTally {
@@ -73,7 +73,7 @@ fn every_self_check_passes_on_the_cpu_and_on_both_of_each_gpu_fast_path() {
 #[test]
 fn built_in_functions_serve_only_plain_runs_on_a_device_that_passed() {
     let Some(mut gpu) = gpu() else { return };
-    let plain = || job(Source::Projected(MIXING), "x^2");
+    let plain = || job(PairSource::Projected(MIXING), "x^2");
     for passed in [false, true] {
         gpu.built_ins = passed.into();
         let jobs = [
@@ -112,18 +112,18 @@ fn extreme_words_give_finite_draws_that_reach_nine_sigma() {
 fn both_backends_count_what_plain_f64_code_counts_across_the_counter_boundary() {
     let gpu = gpu();
     let cases = [
-        (Source::Projected(MIXING), 1 << 33, 300_001, 2),
+        (PairSource::Projected(MIXING), 1 << 33, 300_001, 2),
         (weights(8, Recipe::NORMAL), 1 << 32, 50_001, 8),
         (weights(5000, Recipe::NORMAL), 1 << 32, 701, 5000),
     ];
     for (source, boundary, samples, dim) in cases {
         let pre = |index: u64| match &source {
-            Source::Projected(_) => {
+            PairSource::Projected(_) => {
                 let [x, free] = stream_normals(SEED, [(index / 2) as u32, (index >> 33) as u32, 0, 0]).as_chunks().0
                     [index as usize % 2];
                 [x, 0.6 * x + 0.8 * free]
             }
-            Source::Weights { inputs, .. } => {
+            PairSource::Weights { inputs, .. } => {
                 let drawn: Vec<f64> = (0..dim as u32 / 4)
                     .flat_map(|quad| stream_normals(SEED, [index as u32, (index >> 32) as u32, 1 << 26, quad]))
                     .collect();
@@ -169,7 +169,7 @@ fn counts_do_not_depend_on_threads_dispatches_or_tuning() {
 
 /// Every sample lands in the last bin.
 fn one_bin() -> TailJob {
-    TailJob { bins: vec![Bins { floor: 1, shift: 0 }], ..job(Source::Projected(MIXING), "x^0") }
+    TailJob { bins: vec![Bins { floor: 1, shift: 0 }], ..job(PairSource::Projected(MIXING), "x^0") }
 }
 
 /// In one batch, on one thread, so that a single count has to hold them all.
@@ -177,7 +177,7 @@ fn assert_counts_past_two_to_the_32(gpu: Option<&Gpu>) {
     let samples = (1 << 32) + 12_345;
     let tally = run(&one_bin(), gpu, 1, &Batch::covering(0..samples, 1 << 15));
     let stored: TailTally = serde_json::from_str(&serde_json::to_string(&tally).unwrap()).unwrap();
-    assert_eq!((stored[0][0].counts[MOST_BINS - 1], stored[0][0].moments.count), (samples, samples));
+    assert_eq!((stored[0][0].counts[MAX_BINS - 1], stored[0][0].moments.count), (samples, samples));
 }
 
 #[test]
@@ -200,11 +200,11 @@ fn a_gpu_batch_too_long_for_its_counts_is_read_back_in_parts() {
         let mut tally = TailTally::new();
         let usage =
             gpu.metered(&cpu, || tail::gpu::submit(&job, &gpu, &stop, &batch, most)?().map(|found| tally = found));
-        assert_eq!(tally[0][0].counts[MOST_BINS - 1], 99_995);
+        assert_eq!(tally[0][0].counts[MAX_BINS - 1], 99_995);
         usage.unwrap().bytes_read
     };
     // 98 blocks, of which 16 fit in a part: seven sets of counts, where one would do.
-    in_parts(tail::gpu::MOST_SAMPLES);
-    let further = in_parts(1 << 14) - in_parts(tail::gpu::MOST_SAMPLES);
-    assert_eq!(further / (16 * MOST_BINS as u64), 6);
+    in_parts(tail::gpu::MAX_SAMPLES);
+    let further = in_parts(1 << 14) - in_parts(tail::gpu::MAX_SAMPLES);
+    assert_eq!(further / (16 * MAX_BINS as u64), 6);
 }

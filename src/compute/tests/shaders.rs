@@ -12,7 +12,7 @@ use crate::compute::network::pair_gpu;
 use crate::compute::risk::{closest, moments, spectrum};
 use crate::compute::source::Functions;
 use crate::compute::stack::View;
-use crate::compute::tail::{self, Source, TailJob};
+use crate::compute::tail::{self, PairSource, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
     blend, built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, norm, outputs, pivoted,
@@ -100,7 +100,7 @@ fn every_sampling_shader_validates_translates_and_matches_its_structs() {
             let structs = [("Params", tail::gpu::Params::OFFSETS), ("Block", tail::gpu::Block::OFFSETS)];
             check_shader(&tail::gpu::shader(&job, 0..1, tuning, functions), int64, &structs);
         };
-        let projected = |name: &str| job(Source::Projected(MIXING), name);
+        let projected = |name: &str| job(PairSource::Projected(MIXING), name);
         [64, 128, 256].into_iter().for_each(|workgroup| tail(projected(&everything), workgroup, Functions::Own));
         tail(TailJob { squares: false, ..projected("x^5") }, 256, Functions::BuiltIn);
         tail(TailJob { bands: vec![Band::new(0.0, 2.0); 2], ..projected("x^3") }, 256, Functions::Own);

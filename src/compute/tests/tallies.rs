@@ -22,12 +22,13 @@ fn sums_are_exact_and_counts_are_those_of_f64_at_any_size() {
     let (tallies, readings) = on_gpu(&gpu, |recorder| {
         let tallies =
             Tallies::new(recorder, 4, Wanted { thresholds: thresholds.clone(), goal: Some(goal), high_powers: true })?;
-        for flight in Trials::of(&Batch::covering(first..first + count, 64)).parts(5000) {
-            let values =
-                Stack::upload(recorder, [flight.count, 1, 4], |nth, _, row| series[row](flight.index(nth) as usize))?;
+        for trial_group in Trials::of(&Batch::covering(first..first + count, 64)).parts(5000) {
+            let values = Stack::upload(recorder, [trial_group.count, 1, 4], |nth, _, row| {
+                series[row](trial_group.index(nth) as usize)
+            })?;
             let (feeds, trials) = (
                 [0, 1, 2, 3].map(|row| Feed { row, factor: 1.0, offset: 0.0, slack: 0.0, slot: row }),
-                flight.upload(recorder)?,
+                trial_group.upload(recorder)?,
             );
             tallies.add(recorder, &trials, &Values::along_row(&values, 0), &feeds)?;
         }
@@ -75,11 +76,11 @@ fn covariances_match_f64_even_where_squares_pass_f32() {
     let output = |trial: u64, point: usize, which: usize| sizes[point] * scattered(which, trial as usize, point);
     let (covariance, readings) = on_gpu(&gpu, |recorder| {
         let covariance = Covariance::new(recorder, 3)?;
-        for flight in Trials::of(&Batch::covering(first..first + count, 128)).parts(300) {
-            let outputs = Stack::upload(recorder, [flight.count, 3, 2], |nth, point, which| {
-                output(flight.index(nth), point, which)
+        for trial_group in Trials::of(&Batch::covering(first..first + count, 128)).parts(300) {
+            let outputs = Stack::upload(recorder, [trial_group.count, 3, 2], |nth, point, which| {
+                output(trial_group.index(nth), point, which)
             })?;
-            let trials = flight.upload(recorder)?;
+            let trials = trial_group.upload(recorder)?;
             covariance.add(recorder, &trials, &outputs)?;
         }
         covariance.fetch(recorder)

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::replica::KernelReplica;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::gpu::{Gpu, Resident};
+use crate::backend::gpu::{DeviceCache, Gpu};
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
@@ -14,12 +14,12 @@ use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::trials::Trials;
 use crate::error::{Error, Result};
 use crate::experiment::hidden::Hidden;
-use crate::experiment::layer::Network;
+use crate::experiment::layer::FirstLayer;
 use crate::memory::workers_for;
 use crate::model::activation::Activation;
 use crate::model::points::Points;
-use crate::run::aside::sample_aside;
 use crate::run::devices::Devices;
+use crate::run::unstored::sample_unstored;
 use crate::stats::Tally;
 use crate::watch::{Watch, lock};
 
@@ -27,7 +27,7 @@ use crate::watch::{Watch, lock};
 const BLOCK_WORK: f64 = 4e6;
 const LONGEST_BLOCK: u64 = 1024;
 /// The most entries that come back from a GPU at once.
-const MOST_FETCHED: usize = 1 << 22;
+const MAX_FETCHED: usize = 1 << 22;
 
 pub struct Drawing<'a> {
     networks: Networks,
@@ -37,7 +37,7 @@ pub struct Drawing<'a> {
     units: Vec<Vec<f64>>,
     /// Each channel's K, which one layer's sums are centred on in a GPU.
     limits: Vec<Cow<'a, [f64]>>,
-    resident: Resident<NetworksOnDevice>,
+    cache: DeviceCache<NetworksOnDevice>,
     /// For each channel, trials by P by P. A trial is written to its own place, so drawing it again does no harm.
     kernels: Mutex<Vec<Vec<f64>>>,
 }
@@ -54,13 +54,13 @@ impl<'a> Drawing<'a> {
     /// Each activation comes with the number of depths that it reaches.
     pub fn new(
         hidden: &Hidden,
-        (layer, reached): (&Network, &[(&Activation, usize)]),
+        (layer, reached): (&FirstLayer, &[(&Activation, usize)]),
         points: &Points,
         width: usize,
         seed: u64,
         watch: &Watch,
     ) -> Result<Self> {
-        let (networks, units) = if hidden.is_deep() {
+        let (networks, units) = if hidden.is_deep_or_tangent() {
             let (job, units) = hidden.job(layer, reached.iter().copied(), points, seed, watch)?;
             let is_reached = |channel: usize| channel % hidden.depths.len() < reached[channel / hidden.depths.len()].1;
             let mut cases = hidden.cases(reached.len(), &[width], |channel, _| is_reached(channel));
@@ -80,8 +80,8 @@ impl<'a> Drawing<'a> {
             (Networks::Shallow(job), units)
         };
         let block_len = 1 << ((BLOCK_WORK / networks.demand().work) as u64).clamp(1, LONGEST_BLOCK).ilog2();
-        let (limits, resident, kernels) = Default::default();
-        Ok(Self { networks, width, block_len, units, limits, resident, kernels })
+        let (limits, cache, kernels) = Default::default();
+        Ok(Self { networks, width, block_len, units, limits, cache, kernels })
     }
 
     /// For each channel, the kernels of the first `trials` networks, one after another in row order. Some are NaN if
@@ -89,7 +89,7 @@ impl<'a> Drawing<'a> {
     pub fn draw(self, limits: Vec<&'a [f64]>, trials: u64, devices: &mut Devices<'_>) -> Result<Vec<Vec<f64>>> {
         let kernels = Mutex::new(limits.iter().map(|limit| vec![0.0; trials as usize * limit.len()]).collect());
         let job = Self { limits: limits.into_iter().map(Cow::from).collect(), kernels, ..self };
-        if !sample_aside(&job, 0..trials, job.block_len, "drawing the networks", devices)?.is_whole {
+        if !sample_unstored(&job, 0..trials, job.block_len, "drawing the networks", devices)?.is_whole {
             return Err(Error::Interrupted);
         }
         Ok(std::mem::take(&mut lock(&job.kernels)))
@@ -100,7 +100,7 @@ impl<'a> Drawing<'a> {
         let points = networks.points();
         let (units, limits) = (vec![vec![1.0; points]; channels], vec![vec![centre; points * points].into(); channels]);
         let kernels = Mutex::new(vec![vec![0.0; trials * points * points]; channels]);
-        Self { networks, width, block_len: 1, units, limits, resident: Resident::default(), kernels }
+        Self { networks, width, block_len: 1, units, limits, cache: DeviceCache::default(), kernels }
     }
 
     /// Draws one trial, and gives its kernel in each channel.
@@ -159,27 +159,27 @@ impl<'a> Drawing<'a> {
     }
 
     fn draw_on_gpu(&self, device: Device<'_>, gpu: &Gpu, trials: &Trials) -> Result<()> {
-        let resident = self.resident.on(gpu, || self.prepare(gpu))?;
+        let cache = self.cache.on(gpu, || self.prepare(gpu))?;
         let (results, submitted) = gpu.record(device.stop, |recorder| {
             let mut results = Vec::new();
-            for flight in trials.parts(recorder.at_once(trials.count, self.networks.demand())) {
-                let numbered = flight.upload(recorder)?;
-                resident.record(recorder, &self.networks, &numbered, |recorder, channel, _, sums| {
-                    results.push((channel, flight.clone(), sums.fetch(recorder)?));
+            for trial_group in trials.parts(recorder.at_once(trials.count, self.networks.demand())) {
+                let numbered = trial_group.upload(recorder)?;
+                cache.record(recorder, &self.networks, &numbered, |recorder, channel, _, sums| {
+                    results.push((channel, trial_group.clone(), sums.fetch(recorder)?));
                     Ok(())
                 })?;
             }
             Ok(results)
         })?;
         let (readings, mut kernels) = (submitted.wait()?, lock(&self.kernels));
-        for (channel, flight, sums) in results {
+        for (channel, trial_group, sums) in results {
             let has_strayed = readings.alarms.iter().any(|&[strayed, _]| strayed == channel);
-            for nth in 0..flight.count {
+            for nth in 0..trial_group.count {
                 let sum = |i, j| match has_strayed {
                     true => f64::NAN,
                     false => sums.entry(&readings, nth, i, j) + self.width as f64 * self.centre(channel, i, j),
                 };
-                self.keep(&mut kernels, channel, flight.index(nth), sum);
+                self.keep(&mut kernels, channel, trial_group.index(nth), sum);
             }
         }
         Ok(())
@@ -199,7 +199,7 @@ impl BatchJob for Drawing<'_> {
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, InPlace>> {
         if let Some(gpu) = device.gpu {
-            let at_once = (MOST_FETCHED / (self.limits.len() * self.limits[0].len())).max(1);
+            let at_once = (MAX_FETCHED / (self.limits.len() * self.limits[0].len())).max(1);
             Trials::of(batch).parts(at_once).try_for_each(|trials| self.draw_on_gpu(device, gpu, &trials))?;
         } else {
             self.draw_on_cpu(device, batch)?;

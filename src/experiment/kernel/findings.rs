@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::experiment::hidden::{Hidden, unresolved_warning};
-use crate::experiment::layer::{Network, Varied};
+use crate::experiment::layer::{FirstLayer, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
 use crate::model::activation::Activation;
@@ -18,7 +18,7 @@ use crate::theory::kernel_matrix::method;
 use crate::watch::Watch;
 
 /// A heat map has no more cells than this along a side, and shows the means of blocks beyond that.
-const MOST_CELLS: usize = 1024;
+const MAX_CELLS: usize = 1024;
 
 /// A summary of one activation's kernel at one depth. It serialises to an entry of the report's `results`.
 /// [`Report::matrix`] gives the kernel itself.
@@ -76,7 +76,7 @@ impl Report {
 /// One activation's matrices at one depth, in row order.
 pub struct Found<'a> {
     pub phi: &'a Activation,
-    pub layer: &'a Network,
+    pub layer: &'a FirstLayer,
     pub depth: usize,
     pub limit: Vec<f64>,
     /// A width, and the kernels of networks of it.
@@ -141,7 +141,7 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
                 deviation_frobenius: known(dot(&gap, &gap).sqrt()),
                 deviation_operator: known(operator_norm(&gap, points, || phase.advance(0))?),
             });
-            let what = if hidden.is_deep() { "network" } else { "layer" };
+            let what = if hidden.is_deep_or_tangent() { "network" } else { "layer" };
             panels.push(heat_map(format!("One {what}, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
             panels.push(heat_map("Difference".into(), "Q_{ij} − K_{ij}", &gap, Colours::Signed));
             matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape, values: finite });
@@ -166,8 +166,11 @@ fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool
         Column::new("file", |r: &KernelResult| r.file.clone()),
     ];
     columns.splice(2..2, (!is_symmetric).then(|| Column::new("against", |r: &KernelResult| r.columns)));
-    columns.splice(1..1, hidden.is_deep().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
-    columns.splice(1..1, (hidden.is_deep() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)));
+    columns.splice(1..1, hidden.is_deep_or_tangent().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
+    columns.splice(
+        1..1,
+        (hidden.is_deep_or_tangent() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)),
+    );
     if with_layer {
         columns.extend([
             Column::new("width", |r: &KernelResult| Some(r.layer?.width)),
@@ -191,7 +194,7 @@ fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bo
 
 fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colours: Colours) -> Panel {
     // Differences would cancel in a mean.
-    let sides = shape.map(|len| if colours == Colours::Signed { 1 } else { len.div_ceil(MOST_CELLS) });
+    let sides = shape.map(|len| if colours == Colours::Signed { 1 } else { len.div_ceil(MAX_CELLS) });
     let blocks = |axis: usize| {
         (0..shape[axis]).step_by(sides[axis]).map(move |start| start..shape[axis].min(start + sides[axis]))
     };

@@ -8,7 +8,7 @@ mod samples;
 use serde_json::{Value, json};
 
 use super::hidden::{Hidden, is_pair, strayed, unresolved_refusal};
-use super::layer::{Layer, Lists, Network, Variant};
+use super::layer::{FirstLayer, Layer, Lists, Variant};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
@@ -146,7 +146,7 @@ impl Kernel {
     fn find<'a>(
         &self,
         Task { hidden, loaded, against, .. }: &Task,
-        layer: &'a Network,
+        layer: &'a FirstLayer,
         activations: &'a [Activation],
         (devices, trials): (Option<&mut Devices<'_>>, u64),
         options: &RunOptions,
@@ -163,7 +163,7 @@ impl Kernel {
             if reach.depths > 0 {
                 let within = hidden.first(reach.depths);
                 limits = within.limits(phi, layer, &points, columns.as_ref(), watch)?;
-                if self.width.is_some() && hidden.is_deep() {
+                if self.width.is_some() && hidden.is_deep_or_tangent() {
                     unresolved = within.unresolved(phi, layer, &points, watch)?;
                 }
                 reached.push((phi, reach.depths));

@@ -1,6 +1,6 @@
 //! The first layer: its inputs, and the law of its weights.
 
-mod network;
+mod first_layer;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +13,10 @@ use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::setting::{BIAS, DIM, INPUTS, RHO, ROWS, SAMPLER, SIGMA};
 use crate::theory::phase::require_critical_sigma;
-pub use network::{Network, Varied};
+pub use first_layer::{FirstLayer, Varied};
 
 /// The most settings of ρ and σ in one run.
-const MOST_VARIANTS: usize = 256;
+const MAX_VARIANTS: usize = 256;
 
 /// How pre-activations are drawn. With Gaussian weights both have the same law.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ pub struct Layer {
 }
 
 /// One setting of ρ and σ, with the activations that it is for.
-pub type Variant = (Network, Vec<Activation>);
+pub type Variant = (FirstLayer, Vec<Activation>);
 
 /// The values of ρ and σ that a run takes beside its layer's own.
 #[derive(Default)]
@@ -113,7 +113,7 @@ impl Layer {
             scales.push((1.0, activations.to_vec()));
         }
         let count = rhos.len().max(1) * scales.len();
-        require!(count <= MOST_VARIANTS, "{RHO} and {SIGMA} may make up to {MOST_VARIANTS} settings, not {count}");
+        require!(count <= MAX_VARIANTS, "{RHO} and {SIGMA} may make up to {MAX_VARIANTS} settings, not {count}");
         require!(
             self.inputs.is_none() || (rhos.is_empty() && self.dim.is_none()),
             "{INPUTS} cannot go with {RHO} or {DIM}"
@@ -132,7 +132,7 @@ impl Layer {
         Ok((variants, [loaded, others]))
     }
 
-    fn network(&self, rho: f64, sigma: f64, loaded: &Loaded) -> Result<Network> {
+    fn network(&self, rho: f64, sigma: f64, loaded: &Loaded) -> Result<FirstLayer> {
         let Self { weights, precision, bias, .. } = *self;
         require_scales(sigma, bias)?;
         let fits_f16 = precision != Precision::F16 || (1e-6..=2000.0).contains(&sigma);
@@ -158,7 +158,7 @@ impl Layer {
             require!(dim > 1 || rho.abs() == 1.0, "in one dimension, {RHO} can only be -1 or 1");
         }
         let rows = self.rows.map_or(available, |rows| rows.min(available));
-        let network = Network {
+        let network = FirstLayer {
             rho,
             dim,
             rows,

@@ -3,7 +3,7 @@
 use super::model::Model;
 use super::results::RidgeResult;
 use super::settings::{Plan, Settings};
-use super::tally::{Cell, Rival};
+use super::tally::{ModelTally, Rival};
 use crate::report::summary::Printed;
 use crate::report::{brief, known, or_nan};
 use crate::stats::interval::Z_95;
@@ -53,8 +53,8 @@ fn beats(rival: &Rival, rounding: f64, rows: Option<TestRows>) -> Option<bool> {
 }
 
 /// Adds a cell's baselines, if they cover all its trials. Rounding leaves up to `rounding` in its test error.
-pub fn with_baselines(result: RidgeResult, cell: &Cell, rounding: f64, rows: Option<TestRows>) -> RidgeResult {
-    let Cell { linear, constant, .. } = cell;
+pub fn with_baselines(result: RidgeResult, cell: &ModelTally, rounding: f64, rows: Option<TestRows>) -> RidgeResult {
+    let ModelTally { linear, constant, .. } = cell;
     if linear.test.count != cell.test.count {
         return result;
     }

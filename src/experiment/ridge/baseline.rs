@@ -20,7 +20,7 @@ use crate::stats::Tally;
 
 /// Synthetic data's penalty is chosen on reserved draws with about this many rows in all.
 const CHOOSING_ROWS: usize = 1000;
-const MOST_CHOOSING_DRAWS: usize = 16;
+const MAX_CHOOSING_DRAWS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Baseline {
@@ -33,13 +33,13 @@ pub struct Baseline {
 pub type Baselines = Vec<Option<Baseline>>;
 
 impl Job {
-    /// For each scene of synthetic data, the penalties that leaving out each training row favours. Every trial has
+    /// For each dataset of synthetic data, the penalties that leaving out each training row favours. Every trial has
     /// the same law, so they are chosen once, and a trial needs no decomposition.
     pub fn choose_linear_penalties(self: &std::sync::Arc<Self>, device: Device<'_>) -> Result<Vec<Vec<f64>>> {
-        let choose = |scene: usize, rows: usize| {
+        let choose = |dataset: usize, rows: usize| {
             self.on_host(device, move |job, host| {
-                let (spiked, mut errors) = (Spiked::new(job, &job.sweep.scenes[scene]), Vec::new());
-                for trial in (RESERVED_INDICES..).take((CHOOSING_ROWS / rows).clamp(1, MOST_CHOOSING_DRAWS)) {
+                let (spiked, mut errors) = (Spiked::new(job, &job.sweep.datasets[dataset]), Vec::new());
+                for trial in (RESERVED_INDICES..).take((CHOOSING_ROWS / rows).clamp(1, MAX_CHOOSING_DRAWS)) {
                     host.check_stop()?;
                     let inputs = spiked.unit_inputs(Side::Train, rows).on_cpu(&[trial]).transposed();
                     errors.merge(
@@ -50,45 +50,47 @@ impl Job {
                 Ok(errors.iter().map(|errors| best_penalty(errors, 1.0)).collect::<Vec<f64>>())
             })
         };
-        let scenes = self.sweep.scenes.iter().enumerate().filter(|_| self.pool.is_none());
+        let datasets = self.sweep.datasets.iter().enumerate().filter(|_| self.pool.is_none());
         let sizes: Vec<(usize, usize)> =
-            scenes.flat_map(|(at, scene)| scene.train.iter().map(move |&rows| (at, rows))).collect();
+            datasets.flat_map(|(at, dataset)| dataset.train.iter().map(move |&rows| (at, rows))).collect();
         let share = sizes.len().div_ceil(workers_for(self.settings.bytes_per_trial())).max(1);
         let chosen = sizes
             .par_iter()
             .with_min_len(share)
-            .map(|&(scene, rows)| choose(scene, rows))
+            .map(|&(dataset, rows)| choose(dataset, rows))
             .collect::<Result<Vec<_>>>()?;
-        Ok(chosen.chunks(self.sweep.scenes[0].train.len()).map(<[Vec<f64>]>::concat).collect())
+        Ok(chosen.chunks(self.sweep.datasets[0].train.len()).map(<[Vec<f64>]>::concat).collect())
     }
 
     /// None fitted yet. Empty for a run that has no baseline.
     pub fn open_baselines(&self) -> Baselines {
         vec![
             None;
-            self.linear_penalties.as_ref().map_or(0, |_| self.sweep.scenes[0].train.len() * self.sweep.labellings.len())
+            self.linear_penalties
+                .as_ref()
+                .map_or(0, |_| self.sweep.datasets[0].train.len() * self.sweep.labellings.len())
         ]
     }
 
-    /// For each training size of a synthetic scene, each labelling's penalty.
-    pub fn penalties_by_size(&self, scene: usize) -> impl Iterator<Item = (usize, &[f64])> {
-        let all = self.linear_penalties.as_ref().and_then(|all| all.get(scene)).map_or(&[][..], Vec::as_slice);
-        self.sweep.scenes[scene].train.iter().copied().zip(all.chunks(self.sweep.labellings.len()))
+    /// For each training size of a synthetic dataset, each labelling's penalty.
+    pub fn penalties_by_size(&self, dataset: usize) -> impl Iterator<Item = (usize, &[f64])> {
+        let all = self.linear_penalties.as_ref().and_then(|all| all.get(dataset)).map_or(&[][..], Vec::as_slice);
+        self.sweep.datasets[dataset].train.iter().copied().zip(all.chunks(self.sweep.labellings.len()))
     }
 
     /// Fits those that are open, and gives each outcome its own.
     pub fn finish_baselines(
         &self,
         device: Device<'_>,
-        scene: usize,
+        dataset: usize,
         trial: u64,
         mut baselines: Baselines,
         outcomes: &mut [Outcome],
     ) -> Result<()> {
         if baselines.iter().any(Option::is_none) {
             match self.pool {
-                Some(_) => baselines = self.real_baselines(&self.split(scene, trial)?)?,
-                None => self.synthetic_baselines(device, scene, trial, &mut baselines)?,
+                Some(_) => baselines = self.real_baselines(&self.split(dataset, trial)?)?,
+                None => self.synthetic_baselines(device, dataset, trial, &mut baselines)?,
             }
         }
         for (place, outcome) in self.sweep.places().zip(outcomes) {
@@ -124,16 +126,18 @@ impl Job {
     fn synthetic_baselines(
         &self,
         device: Device<'_>,
-        scene: usize,
+        dataset: usize,
         trial: u64,
         baselines: &mut Baselines,
     ) -> Result<()> {
-        let (spiked, most) = (Spiked::new(self, &self.sweep.scenes[scene]), self.sweep.scenes[scene].most_rows());
+        let (spiked, most) =
+            (Spiked::new(self, &self.sweep.datasets[dataset]), self.sweep.datasets[dataset].most_rows());
         let (inputs, labels) = (
             spiked.unit_inputs(Side::Train, most).on_cpu(&[trial]).transposed(),
             spiked.labels(trial, Side::Train, most),
         );
-        for ((rows, penalties), baselines) in self.penalties_by_size(scene).zip(baselines.chunks_mut(labels.ncols())) {
+        for ((rows, penalties), baselines) in self.penalties_by_size(dataset).zip(baselines.chunks_mut(labels.ncols()))
+        {
             let (solver, labels) = (Solver::new(&inputs, rows, inputs.columns, true), labels.subrows(0, rows));
             let (means, open) =
                 (centred(labels).1, penalties.iter().zip(&*baselines).filter(|(_, done)| done.is_none()));

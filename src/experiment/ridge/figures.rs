@@ -10,7 +10,7 @@ use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
 use crate::stats::interval::student_95;
 
-const MOST_PANELS: usize = 16;
+const MAX_PANELS: usize = 16;
 const STROKES: [Stroke; 4] = [Stroke::Solid, Stroke::Dashed, Stroke::DashDot, Stroke::Dotted];
 const LONGEST_ON_AXIS: usize = 22;
 const LINEAR: &str = "plain ridge on the inputs";
@@ -57,9 +57,9 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
     let all: Vec<&RidgeResult> = results.iter().collect();
     let figure = |name: &str, mut panels: Vec<Panel>, remarks: &str| {
         let mut caption = format!("{}, {} trials.{remarks}", fixed(settings, results), results[0].trials);
-        if panels.len() > MOST_PANELS {
-            caption += &format!(" Only the first {MOST_PANELS} panels are drawn.");
-            panels.truncate(MOST_PANELS);
+        if panels.len() > MAX_PANELS {
+            caption += &format!(" Only the first {MAX_PANELS} panels are drawn.");
+            panels.truncate(MAX_PANELS);
         }
         Figure::new(name, panels, caption)
     };
@@ -71,7 +71,7 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
         let diagram =
             |results: &Vec<&RidgeResult>| phase_diagram(&settings.models, results, describe(results[0], &split));
         let (panels, remarks): (Vec<Panel>, Vec<Option<String>>) =
-            group(&all, &split, MOST_PANELS + 1).iter().map(diagram).unzip();
+            group(&all, &split, MAX_PANELS + 1).iter().map(diagram).unzip();
         let remark = match &remarks[..] {
             [Some(remark)] => remark,
             several if several.iter().any(Option::is_some) => {
@@ -84,7 +84,7 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
     let numeric = swept.iter().rev().copied().filter(|&parameter| parameter != Parameter::Teacher);
     let along = numeric.max_by_key(|parameter| parameter.values(&all).len());
     let split = others(along.as_slice());
-    let groups = group(&all, &split, MOST_PANELS + 1);
+    let groups = group(&all, &split, MAX_PANELS + 1);
     let of_measure = |(name, measure): (&str, Measure)| {
         let panel = |results: &Vec<&RidgeResult>| {
             let (title, errors) = (describe(results[0], &split), measure.axis(&all));

@@ -8,7 +8,7 @@ use super::parameter::{OF_A_SETTING, Parameter};
 use super::results::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
 use super::settings::{Data, Plan, Settings};
 use super::sweep::{Place, Sweep};
-use super::tally::{Cell, OVERFLOWED, RidgeTally};
+use super::tally::{ModelTally, OVERFLOWED, RidgeTally};
 use crate::experiment::audit::Audit;
 use crate::model::activation::Activation;
 use crate::report::summary::{Column, Printed};
@@ -23,22 +23,22 @@ const RISK_ROUNDING: f64 = 1e-7;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
-    let empty = vec![Cell::default(); sweep.rows()];
+    let empty = vec![ModelTally::default(); sweep.rows()];
     let (mut results, mut audit) = (Vec::new(), Audit::default());
     let exact = settings.data.teachers().iter().filter(|_| settings.test_samples.is_none());
     let risk_roundings: Vec<f64> = exact.map(|teacher| RISK_ROUNDING * single_moment(teacher, 1.0, 2)).collect();
-    for scene in 0..sweep.scenes.len() {
-        let stored = tally.get(scene).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
+    for dataset in 0..sweep.datasets.len() {
+        let stored = tally.get(dataset).filter(|cells| !cells.is_empty()).unwrap_or(&empty);
         let cells = without_overflows(stored, settings.models.len());
         for (row, place) in sweep.places().enumerate() {
             let rivals = Rivals {
                 models: &settings.models,
                 cells: &cells[row - place.model..][..settings.models.len()],
-                test_rows: TestRows::new(settings, plan, sweep.scenes[scene].train[place.train]),
+                test_rows: TestRows::new(settings, plan, sweep.datasets[dataset].train[place.train]),
                 floor: risk_roundings.get(sweep.labellings[place.labelling].teacher).copied().unwrap_or(0.0),
             };
-            let mut result = rivals.result(place.model, setting(settings, plan, &sweep, scene, place), &mut audit);
-            match plan.tuned.get(scene).map_or(&[][..], |tuned| &tuned[row]) {
+            let mut result = rivals.result(place.model, setting(settings, plan, &sweep, dataset, place), &mut audit);
+            match plan.tuned.get(dataset).map_or(&[][..], |tuned| &tuned[row]) {
                 [] => {}
                 &[lambda] => result.lambda_tuned = Some(lambda),
                 coefficients => result.coefficients = Some(coefficients.to_vec()),
@@ -66,10 +66,10 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
 }
 
 /// The trials that did not overflow are no fair sample, so such a cell is emptied, with the others' gaps to it.
-fn without_overflows(cells: &[Cell], models: usize) -> Vec<Cell> {
+fn without_overflows(cells: &[ModelTally], models: usize) -> Vec<ModelTally> {
     let mut kept = cells.to_vec();
     for row in (0..cells.len()).filter(|&row| cells[row].overflowed > 0) {
-        kept[row] = Cell::default();
+        kept[row] = ModelTally::default();
         for rival in &mut kept[row - row % models..][..models] {
             let gaps =
                 [&mut rival.gaps, &mut rival.train_gaps].into_iter().filter_map(|gaps| gaps.get_mut(row % models));
@@ -98,23 +98,23 @@ fn swept(settings: &Settings, results: &[RidgeResult]) -> Vec<Parameter> {
 }
 
 /// A result that says only which setting, activation and model it is.
-fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place: Place) -> RidgeResult {
-    let (labelling, measured, scene) =
-        (&sweep.labellings[place.labelling], plan.spikes.get(scene), &sweep.scenes[scene]);
-    let [theta, alpha] = match (&scene.thetas[..], &labelling.alphas[..]) {
+fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, dataset: usize, place: Place) -> RidgeResult {
+    let (labelling, measured, dataset) =
+        (&sweep.labellings[place.labelling], plan.spikes.get(dataset), &sweep.datasets[dataset]);
+    let [theta, alpha] = match (&dataset.thetas[..], &labelling.alphas[..]) {
         (&[theta], &[alpha]) => [Some(theta), Some(alpha)],
         _ => measured.copied().unwrap_or_default(),
     };
     RidgeResult {
-        n: scene.dim,
-        m: scene.train[place.train],
+        n: dataset.dim,
+        m: dataset.train[place.train],
         k: settings.features[place.features],
         theta,
         alpha,
         lambda: settings.lambda[place.lambda],
         teacher: settings.data.teachers().get(labelling.teacher).map(Activation::to_string),
         flip: measured.map(|_| labelling.flip),
-        input_noise: measured.map(|_| scene.input_noise),
+        input_noise: measured.map(|_| dataset.input_noise),
         activation: settings.activations[place.activation].to_string(),
         model: settings.models[place.model],
         ..RidgeResult::default()
@@ -124,7 +124,7 @@ fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, scene: usize, place:
 /// Every model at one setting and activation.
 struct Rivals<'a> {
     models: &'a [Model],
-    cells: &'a [Cell],
+    cells: &'a [ModelTally],
     /// Rounding leaves at least this in a test error.
     floor: f64,
     test_rows: Option<TestRows>,

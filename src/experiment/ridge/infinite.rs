@@ -50,12 +50,12 @@ impl Job {
     pub fn fit_kernels(
         &self,
         device: Device<'_>,
-        (scene, trial): (usize, u64),
+        (dataset, trial): (usize, u64),
         model: usize,
         outcomes: &mut [Outcome],
     ) -> Result<()> {
         let (split, dim, sizes) =
-            (self.split(scene, trial)?, self.sweep.scenes[scene].dim, &self.sweep.scenes[scene].train);
+            (self.split(dataset, trial)?, self.sweep.datasets[dataset].dim, &self.sweep.datasets[dataset].train);
         let [train, test] = split.parts.each_ref().map(|part| points(&part.inputs, dim, split.scale));
         // Other trials have the other threads.
         let (own_thread, most) = (Cpu::new(Some(1))?, train.stds.len());

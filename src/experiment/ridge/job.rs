@@ -13,7 +13,7 @@ use crate::error::{Result, require};
 use crate::model::subnormals;
 use crate::theory::hermite::Series;
 use crate::theory::risk::{Population, Spectrum, Target};
-use crate::theory::scaled_series::{MOST_ORDERS, ScaledSeries};
+use crate::theory::scaled_series::{MAX_ORDERS, ScaledSeries};
 use crate::watch::abandonable;
 
 /// A feature map.
@@ -49,7 +49,7 @@ pub struct Job {
     /// Each activation's expansion at unit scale, and at any.
     expansions: Vec<Series>,
     pub scaled: Vec<ScaledSeries>,
-    /// For each scene and row, what tuning chose.
+    /// For each dataset and row, what tuning chose.
     pub tuned: Vec<Vec<Vec<f64>>>,
     /// As in the plan.
     pub linear_penalties: Option<Vec<Vec<f64>>>,
@@ -62,7 +62,7 @@ impl Job {
             Data::Synthetic { .. } => None,
         };
         let expand = |sigma| {
-            let series = Series::new(sigma, 1.0, MOST_ORDERS);
+            let series = Series::new(sigma, 1.0, MAX_ORDERS);
             require!(series.is_sound(), "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it");
             Ok(series)
         };
@@ -89,9 +89,9 @@ impl Job {
         plan.copies.is_none() && self.pool.as_ref().is_some_and(Pool::has_copies)
     }
 
-    /// For each scene of real data, θ and α.
+    /// For each dataset of real data, θ and α.
     pub fn spikes(&self) -> Vec<[Option<f64>; 2]> {
-        self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.scenes, self.settings.seed)).collect()
+        self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.datasets, self.settings.seed)).collect()
     }
 
     /// Does a trial's work on the host, such that a stop does not wait for a long factorisation.

@@ -11,9 +11,9 @@ use crate::error::{Result, bad_input, quoted, require};
 use crate::math::sorted;
 use crate::setting::{CLASSES, INPUTS, LABEL_COLUMN, LABEL_HEADER, LABELS};
 
-const MOST_CLASSES: usize = 1000;
+const MAX_CLASSES: usize = 1000;
 /// Whole numbers are taken for classes if there are no more kinds than this, with this many rows each on average.
-const MOST_GUESSED: usize = 30;
+const MAX_GUESSED: usize = 30;
 const ROWS_A_CLASS: usize = 5;
 
 /// One for each row of the inputs that was read, and NaN where it is missing.
@@ -97,7 +97,7 @@ impl Ridge {
             "labels that are words, or named classes, cannot be fitted as real values; leave out {CLASSES} none"
         );
         let look_like_classes = || {
-            let are_few = (2..=MOST_GUESSED.min(labels.values.len() / ROWS_A_CLASS)).contains(&present.len());
+            let are_few = (2..=MAX_GUESSED.min(labels.values.len() / ROWS_A_CLASS)).contains(&present.len());
             are_few && present.iter().all(|&label| label.fract() == 0.0 && count_of(label, &labels.values) > 1)
         };
         let (classes, all_classes) = match named[..] {
@@ -108,8 +108,8 @@ impl Ridge {
         };
         require!(all_classes.len() != 1, "every row has the same label, so there are no classes to tell apart");
         require!(
-            all_classes.len() <= MOST_CLASSES,
-            "the labels make {} classes, over the limit of {MOST_CLASSES}; choose some with {CLASSES}",
+            all_classes.len() <= MAX_CLASSES,
+            "the labels make {} classes, over the limit of {MAX_CLASSES}; choose some with {CLASSES}",
             all_classes.len()
         );
         let kept = classes.iter().flatten().chain(&all_classes);

@@ -63,7 +63,7 @@ use tally::{OVERFLOWED, RidgeTally};
 const LARGEST_SIDE: usize = 1 << 20;
 /// Of training rows, and of features.
 const USUAL_SIDE: usize = 500;
-const MOST_ROWS: f64 = 200_000.0;
+const MAX_ROWS: f64 = 200_000.0;
 /// Its tally, its result, and their text while they are written.
 const BYTES_A_RESULT: f64 = 6000.0;
 /// A spike stretches some features to several standard deviations.
@@ -273,7 +273,7 @@ impl Ridge {
         };
 
         let rows = Sweep::count_rows(&settings);
-        require!(rows <= MOST_ROWS, "this sweep has {rows} results, over the limit of {MOST_ROWS}");
+        require!(rows <= MAX_ROWS, "this sweep has {rows} results, over the limit of {MAX_ROWS}");
         require_memory(rows * BYTES_A_RESULT, "sweep fewer values")?;
         require_memory(settings.bytes_per_trial(), &format!("use fewer {FEATURES} or {TRAIN} rows"))?;
         settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
@@ -302,9 +302,9 @@ impl Experiment for Settings {
         Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, linear_penalties })
     }
 
-    /// A block is one trial of one scene, so that a wide sweep still saves often.
+    /// A block is one trial of one dataset, so that a wide sweep still saves often.
     fn pace(&self, _: &Plan) -> Pace {
-        Pace { block_len: 1, units_each: Sweep::new(self).scenes.len() as u64 }
+        Pace { block_len: 1, units_each: Sweep::new(self).datasets.len() as u64 }
     }
 
     fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
@@ -344,7 +344,7 @@ impl Experiment for Settings {
     }
 
     fn require_a_result(&self, _: &Plan, batch: &RidgeTally) -> Result<()> {
-        let is_whole = batch.len() == Sweep::new(self).scenes.len() && batch.iter().all(|cells| !cells.is_empty());
+        let is_whole = batch.len() == Sweep::new(self).datasets.len() && batch.iter().all(|cells| !cells.is_empty());
         match is_whole && batch.iter().flatten().all(|cell| cell.overflowed > 0) {
             true => Err(Error::Numerical(OVERFLOWED.into())),
             false => Ok(()),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, bad_input, quoted, require, suggestion};
 
 /// Beyond this, a polynomial in f32 loses its digits to cancellation.
-const MOST_ORDERS: usize = 12;
+const MAX_ORDERS: usize = 12;
 
 /// A feature map for [`Ridge`](crate::Ridge). It parses from its name, such as `noisy-poly-4`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,8 +71,8 @@ impl Model {
 
     pub(super) fn check(self) -> Result<()> {
         require!(
-            self.orders().is_none_or(|orders| (1..=MOST_ORDERS).contains(&orders)),
-            "noisy-poly-L takes L from 1 to {MOST_ORDERS}"
+            self.orders().is_none_or(|orders| (1..=MAX_ORDERS).contains(&orders)),
+            "noisy-poly-L takes L from 1 to {MAX_ORDERS}"
         );
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::job::Job;
 use super::model::Model;
 use super::sampler::RidgeSampler;
 use super::settings::{Data, Plan, Settings};
-use super::tally::Cell;
+use super::tally::ModelTally;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::replica::{Expected, Replica};
 use crate::backend::{Device, Pending};
@@ -50,7 +50,7 @@ fn batch(draw: u64) -> Batch {
     Batch::covering(RESERVED_INDICES + draw..RESERVED_INDICES + draw + 1, 1)
 }
 
-fn readings(cell: &Cell) -> [f64; 4] {
+fn readings(cell: &ModelTally) -> [f64; 4] {
     [cell.train, cell.train_mse, cell.test, cell.linear.test].map(|errors| errors.mean().unwrap_or(f64::NAN))
 }
 

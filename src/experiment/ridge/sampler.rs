@@ -7,7 +7,7 @@ use super::job::Job;
 use super::replica::RidgeReplica;
 use super::tally::RidgeTally;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::gpu::Resident;
+use crate::backend::gpu::DeviceCache;
 use crate::backend::replica::{Replica, Replicas};
 use crate::backend::{Device, Pending};
 use crate::error::Result;
@@ -15,12 +15,12 @@ use crate::memory::workers_for;
 
 pub struct RidgeSampler {
     pub job: Arc<Job>,
-    resident: Resident<OnDevice>,
+    cache: DeviceCache<OnDevice>,
 }
 
 impl RidgeSampler {
     pub fn new(job: Job) -> Self {
-        Self { job: Arc::new(job), resident: Resident::default() }
+        Self { job: Arc::new(job), cache: DeviceCache::default() }
     }
 }
 
@@ -40,14 +40,15 @@ impl BatchJob for RidgeSampler {
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
         let job = &self.job;
         if let Some(gpu) = device.gpu.filter(|_| !job.settings.is_all_on_host()) {
-            return gpu::submit(job, self.resident.on(gpu, || OnDevice::new(job, gpu))?, device, gpu, batch);
+            return gpu::submit(job, self.cache.on(gpu, || OnDevice::new(job, gpu))?, device, gpu, batch);
         }
-        let (scenes, workers) = (job.sweep.scenes.len() as u64, workers_for(job.settings.bytes_per_trial()));
+        let (datasets, workers) = (job.sweep.datasets.len() as u64, workers_for(job.settings.bytes_per_trial()));
         let tally = device.cpu.tally(batch.blocks, workers, |tally: &mut RidgeTally, nth| {
-            let (trial, scene) = (batch.block(nth) / scenes, (batch.block(nth) % scenes) as usize);
-            let (outcomes, alignment, inexact) = job.on_host(device, move |job, host| job.trial(host, scene, trial))?;
-            tally.resize(scenes as usize, Vec::new());
-            job.add_trial(&mut tally[scene], &outcomes, &alignment, inexact);
+            let (trial, dataset) = (batch.block(nth) / datasets, (batch.block(nth) % datasets) as usize);
+            let (outcomes, alignment, inexact) =
+                job.on_host(device, move |job, host| job.trial(host, dataset, trial))?;
+            tally.resize(datasets as usize, Vec::new());
+            job.add_trial(&mut tally[dataset], &outcomes, &alignment, inexact);
             Ok(())
         })?;
         Ok(Box::new(|| Ok(tally)))

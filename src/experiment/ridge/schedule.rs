@@ -25,7 +25,7 @@ pub struct Size {
 pub struct Penalty {
     pub lambda: f64,
     pub labellings: Range<usize>,
-    /// Each labelling's row among the scene's results.
+    /// Each labelling's row among the dataset's results.
     pub rows: Vec<usize>,
 }
 
@@ -41,9 +41,9 @@ impl Task {
 
 impl Job {
     /// Oracles do not depend on the activation, so only the first activation's rows of them are here.
-    pub fn schedule(&self, scene: usize) -> Vec<Task> {
+    pub fn schedule(&self, dataset: usize) -> Vec<Task> {
         let (settings, sweep) = (&self.settings, &self.sweep);
-        let tuned = |place: Place| &self.tuned[scene][sweep.row(place)];
+        let tuned = |place: Place| &self.tuned[dataset][sweep.row(place)];
         let penalty = |place: Place, lambda: f64, labellings: Range<usize>| Penalty {
             lambda,
             rows: labellings.clone().map(|labelling| sweep.row(Place { labelling, ..place })).collect(),
@@ -51,7 +51,7 @@ impl Job {
         };
         let alone = |place: Place, lambda: f64| penalty(place, lambda, place.labelling..place.labelling + 1);
         let size = |place: Place| Size {
-            m: sweep.scenes[scene].train[place.train],
+            m: sweep.datasets[dataset].train[place.train],
             k: settings.features[place.features],
             penalties: Vec::new(),
         };

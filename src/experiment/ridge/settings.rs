@@ -186,9 +186,9 @@ pub struct View {}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
-    /// For each scene and row, what tuning chose: λ, or an oracle's coefficients.
+    /// For each dataset and row, what tuning chose: λ, or an oracle's coefficients.
     pub tuned: Vec<Vec<Vec<f64>>>,
-    /// For each scene of real data, its spike's size and alignment.
+    /// For each dataset of real data, its spike's size and alignment.
     pub spikes: Vec<[Option<f64>; 2]>,
     /// What the real data call for, kept since a report does not read them again.
     pub warnings: Vec<String>,
@@ -200,7 +200,7 @@ pub struct Plan {
     /// format 1 or 2, whose splits ignored that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copies: Option<f64>,
-    /// Plain ridge's λ on synthetic data: for each scene, by training size and then labelling. Real data choose theirs
+    /// Plain ridge's λ on synthetic data: for each dataset, by training size and then labelling. Real data choose theirs
     /// in each trial. `None` in a run from the first release, which has no plain ridge.
     pub linear_penalties: Option<Vec<Vec<f64>>>,
 }

@@ -5,7 +5,7 @@ use crate::data::table::{Channels, Table};
 /// A spread below this share of the mean is f64's rounding.
 const ROUNDING: f64 = 1e-12;
 /// f32's rounding leaves up to this many values, all within this share of each other.
-const MOST_NEIGHBOURS: usize = 9;
+const MAX_NEIGHBOURS: usize = 9;
 const F32_ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
 
 /// What some training rows make of each column.
@@ -71,7 +71,7 @@ pub fn constant_columns(columns: usize, rows: impl Iterator<Item = Vec<f64>>) ->
             let is_neighbour = is_near(F32_ROUNDING)
                 && (seen.is_empty() || seen.iter().chain([&value]).any(|value| value.fract() != 0.0));
             seen.push(value);
-            is_neighbour && seen.len() <= MOST_NEIGHBOURS
+            is_neighbour && seen.len() <= MAX_NEIGHBOURS
         });
         if open.is_empty() {
             break;

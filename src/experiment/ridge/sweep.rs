@@ -1,27 +1,27 @@
 //! The product of the swept parameters, arranged by the work that they share.
 //!
-//! A scene has its own pre-activations. Within it, sizes are corners of one matrix, penalties
+//! A dataset has its own pre-activations. Within it, sizes are corners of one matrix, penalties
 //! share a Gram matrix, and labellings share its factorisation.
 
 use std::ops::Range;
 
 use super::settings::{Data, Settings, Spike};
 
-pub struct Scene {
+pub struct Dataset {
     pub dim: usize,
-    /// Real data have one size a scene, since they are standardised on their training rows.
+    /// Real data have one size a dataset, since they are standardised on their training rows.
     pub train: Vec<usize>,
     pub thetas: Vec<f64>,
     pub input_noise: f64,
 }
 
-impl Scene {
+impl Dataset {
     pub fn most_rows(&self) -> usize {
         self.train[self.train.len() - 1]
     }
 }
 
-/// One way to label a scene's rows.
+/// One way to label a dataset's rows.
 #[derive(Default)]
 pub struct Labelling {
     pub alphas: Vec<f64>,
@@ -29,7 +29,7 @@ pub struct Labelling {
     pub flip: f64,
 }
 
-/// A row of a scene's results, as a place in each list.
+/// A row of a dataset's results, as a place in each list.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Place {
     pub train: usize,
@@ -41,7 +41,7 @@ pub struct Place {
 }
 
 pub struct Sweep {
-    pub scenes: Vec<Scene>,
+    pub datasets: Vec<Dataset>,
     pub labellings: Vec<Labelling>,
     /// The length of each list, in the order of [`Place`].
     sides: [usize; 6],
@@ -49,7 +49,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// The results over all scenes, counted without making any.
+    /// The results over all datasets, counted without making any.
     pub fn count_rows(settings: &Settings) -> f64 {
         let of_data = match &settings.data {
             Data::Synthetic { dim, theta, alpha, teachers, .. } => {
@@ -63,7 +63,7 @@ impl Sweep {
     }
 
     pub fn new(settings: &Settings) -> Self {
-        let (mut scenes, mut labellings) = (Vec::new(), Vec::new());
+        let (mut datasets, mut labellings) = (Vec::new(), Vec::new());
         match &settings.data {
             Data::Synthetic { dim, theta, alpha, spikes, teachers } => {
                 let one_each = |values: &[f64]| values.iter().map(|&value| vec![value]).collect::<Vec<_>>();
@@ -75,7 +75,7 @@ impl Sweep {
                     } else {
                         all_spikes(|spike| spike.theta)
                     };
-                    scenes.extend(thetas.into_iter().map(|thetas| Scene {
+                    datasets.extend(thetas.into_iter().map(|thetas| Dataset {
                         dim,
                         train: settings.train.clone(),
                         thetas,
@@ -92,7 +92,7 @@ impl Sweep {
             }
             Data::Real { dim, flip, input_noise, .. } => {
                 for &rows in &settings.train {
-                    scenes.extend(input_noise.iter().map(|&input_noise| Scene {
+                    datasets.extend(input_noise.iter().map(|&input_noise| Dataset {
                         dim: *dim,
                         train: vec![rows],
                         thetas: Vec::new(),
@@ -104,8 +104,8 @@ impl Sweep {
         }
         let Settings { features, lambda, activations, models, .. } = settings;
         let sides =
-            [scenes[0].train.len(), features.len(), labellings.len(), lambda.len(), activations.len(), models.len()];
-        Self { scenes, labellings, sides, outputs: settings.data.outputs() }
+            [datasets[0].train.len(), features.len(), labellings.len(), lambda.len(), activations.len(), models.len()];
+        Self { datasets, labellings, sides, outputs: settings.data.outputs() }
     }
 
     /// The columns of labels that some labellings have.
@@ -113,12 +113,12 @@ impl Sweep {
         labellings.start * self.outputs..labellings.end * self.outputs
     }
 
-    /// How many results one scene has.
+    /// How many results one dataset has.
     pub fn rows(&self) -> usize {
         self.sides.iter().product()
     }
 
-    /// The rows of one scene. The model varies fastest.
+    /// The rows of one dataset. The model varies fastest.
     pub fn places(&self) -> impl Iterator<Item = Place> {
         (0..self.rows()).map(|row: usize| {
             let digit = |at: usize| row / self.sides[at + 1..].iter().product::<usize>() % self.sides[at];

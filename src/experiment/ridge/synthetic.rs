@@ -12,7 +12,7 @@ use super::draws::{Alignment, Draws, Rows, Side};
 use super::job::Job;
 use super::real::{Part, Split};
 use super::settings::USUAL_TEST_ROWS;
-use super::sweep::Scene;
+use super::sweep::Dataset;
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
@@ -31,7 +31,7 @@ fn teacher_direction(thetas: &[f64], alphas: &[f64]) -> Vec<f64> {
 
 pub struct Spiked<'a> {
     job: &'a Job,
-    scene: &'a Scene,
+    dataset: &'a Dataset,
     /// Of F's row for each spike, and then of all its other rows.
     scales: Vec<f32>,
     /// Each labelling's teacher's.
@@ -39,21 +39,22 @@ pub struct Spiked<'a> {
 }
 
 impl<'a> Spiked<'a> {
-    pub fn new(job: &'a Job, scene: &'a Scene) -> Self {
-        let variance = (scene.dim as f64 + scene.thetas.iter().sum::<f64>()).recip();
-        let scales = scene.thetas.iter().chain(&[0.0]).map(|theta| ((1.0 + theta) * variance).sqrt() as f32).collect();
+    pub fn new(job: &'a Job, dataset: &'a Dataset) -> Self {
+        let variance = (dataset.dim as f64 + dataset.thetas.iter().sum::<f64>()).recip();
+        let scales =
+            dataset.thetas.iter().chain(&[0.0]).map(|theta| ((1.0 + theta) * variance).sqrt() as f32).collect();
         let directions =
-            job.sweep.labellings.iter().map(|labelling| teacher_direction(&scene.thetas, &labelling.alphas));
-        Self { job, scene, scales, directions: directions.collect() }
+            job.sweep.labellings.iter().map(|labelling| teacher_direction(&dataset.thetas, &labelling.alphas));
+        Self { job, dataset, scales, directions: directions.collect() }
     }
 
     pub fn weights(&self) -> Draw<'_> {
-        Draw { scales: &self.scales, ..self.job.settings.weights(self.scene.dim) }
+        Draw { scales: &self.scales, ..self.job.settings.weights(self.dataset.dim) }
     }
 
     /// With a column for each row.
     pub fn inputs(&self, side: Side, count: usize) -> Draw<'static> {
-        Draw::normal(key(self.job.settings.seed), side.inputs(), self.scene.dim, count)
+        Draw::normal(key(self.job.settings.seed), side.inputs(), self.dataset.dim, count)
     }
 
     /// The same with their spikes, and a mean squared length of 1.
@@ -68,7 +69,7 @@ impl<'a> Spiked<'a> {
             labels: self.labels(trial, side, count),
         };
         let parts = [
-            part(Side::Train, self.scene.most_rows()),
+            part(Side::Train, self.dataset.most_rows()),
             part(Side::Test, self.job.settings.test_samples.unwrap_or(USUAL_TEST_ROWS)),
         ];
         Split { parts, groups: Vec::new(), scale: 1.0, directions: Vec::new(), correlations: Vec::new() }
@@ -97,7 +98,7 @@ impl<'a> Spiked<'a> {
     pub fn likely_scales(&self) -> RangeInclusive<f64> {
         const X: f64 = 19.0;
         let variances: Vec<f64> = self.scales.iter().map(|&scale| f64::from(scale).powi(2)).collect();
-        let (n, least) = (self.scene.dim as f64, variances[variances.len() - 1]);
+        let (n, least) = (self.dataset.dim as f64, variances[variances.len() - 1]);
         let squares = variances.iter().map(|v| v * v).sum::<f64>() + n * least * least;
         let high = 1.0 + 2.0 * (X * squares).sqrt() + 2.0 * X * variances.iter().copied().fold(0.0, f64::max);
         // Chernoff's bound on χ² takes over where theirs reaches zero.
@@ -149,6 +150,6 @@ impl<'a> Spiked<'a> {
             .or(inexact.then_some(USUAL_TEST_ROWS))
             .map(|count| rows(Side::Test, count))
             .transpose()?;
-        Ok(Draws { train: rows(Side::Train, self.scene.most_rows())?, test, population, alignment })
+        Ok(Draws { train: rows(Side::Train, self.dataset.most_rows())?, test, population, alignment })
     }
 }

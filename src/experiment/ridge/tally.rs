@@ -16,7 +16,7 @@ pub const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smalle
 
 /// One model at one setting.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Cell {
+pub struct ModelTally {
     pub train: Moments,
     pub train_mse: Moments,
     pub test: Moments,
@@ -50,7 +50,7 @@ pub struct Cell {
     pub overflowed: u64,
 }
 
-tally_fields!(Cell: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, bias, linear, constant, overflowed);
+tally_fields!(ModelTally: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, bias, linear, constant, overflowed);
 
 /// A baseline, on the same rows as a cell's model.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -63,8 +63,8 @@ pub struct Rival {
 
 tally_fields!(Rival: test, gap, accuracy);
 
-/// By scene, then by row.
-pub type RidgeTally = Vec<Vec<Cell>>;
+/// By dataset, then by row.
+pub type RidgeTally = Vec<Vec<ModelTally>>;
 
 /// How a fit does on the test rows.
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ impl Job {
     }
 
     /// Adds a trial whose schedule is done. `inexact` says that its exact moments did not converge.
-    pub fn add_trial(&self, cells: &mut Vec<Cell>, outcomes: &[Outcome], alignment: &Alignment, inexact: bool) {
+    pub fn add_trial(&self, cells: &mut Vec<ModelTally>, outcomes: &[Outcome], alignment: &Alignment, inexact: bool) {
         let (settings, sweep) = (&self.settings, &self.sweep);
         let outcome = |place: Place| {
             let activation = if settings.models[place.model].is_oracle() { 0 } else { place.activation };
@@ -132,7 +132,7 @@ impl Job {
             settings.features.iter().map(|&k| largest(etas[..k].iter().map(|eta| eta.abs()))).collect()
         };
         let etas: Vec<Vec<f64>> = alignment.etas.iter().map(largest_etas).collect();
-        cells.resize(errors.len(), Cell::default());
+        cells.resize(errors.len(), ModelTally::default());
         for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
             let Some(own) = errors[row] else {
                 cell.overflowed += 1;
@@ -159,7 +159,7 @@ impl Rival {
     }
 }
 
-impl Cell {
+impl ModelTally {
     fn add_errors(&mut self, errors: Errors, rivals: &[Option<Errors>]) {
         self.train.add(errors.train);
         self.train_mse.add(errors.train_mse);

@@ -1,4 +1,4 @@
-//! One trial of one scene on the host: every model at every setting, on the same draws.
+//! One trial of one dataset on the host: every model at every setting, on the same draws.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use super::moments::Exact;
 use super::real::Split;
 use super::schedule::{Penalty, Task};
 use super::solver::{Fit, Solver, residuals};
-use super::sweep::Scene;
+use super::sweep::Dataset;
 use super::synthetic::Spiked;
 use super::tally::{Errors, Outcome, Score};
 use crate::backend::Device;
@@ -96,34 +96,34 @@ impl<'a> Mapped<'a> {
 }
 
 impl Job {
-    pub fn draw(&self, device: Device<'_>, scene: &Scene, trial: u64) -> Result<Draws> {
+    pub fn draw(&self, device: Device<'_>, dataset: &Dataset, trial: u64) -> Result<Draws> {
         match &self.pool {
-            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, scene, trial)?.draw(
+            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, dataset, trial)?.draw(
                 device,
                 &self.settings,
-                scene,
+                dataset,
                 trial,
             ),
-            None => Spiked::new(self, scene).draw(device, trial),
+            None => Spiked::new(self, dataset).draw(device, trial),
         }
     }
 
     /// A trial's inputs and labels, with no features.
-    pub fn split(&self, scene: usize, trial: u64) -> Result<Split> {
-        let scene = &self.sweep.scenes[scene];
+    pub fn split(&self, dataset: usize, trial: u64) -> Result<Split> {
+        let dataset = &self.sweep.datasets[dataset];
         match &self.pool {
-            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, scene, trial),
-            None => Ok(Spiked::new(self, scene).split(trial)),
+            Some(pool) => pool.split_for(&self.settings, &self.sweep.labellings, dataset, trial),
+            None => Ok(Spiked::new(self, dataset).split(trial)),
         }
     }
 
     /// Each row's outcome, and whether the features were too nearly parallel for the exact moments.
-    pub fn trial(&self, device: Device<'_>, scene: usize, trial: u64) -> Result<(Vec<Outcome>, Alignment, bool)> {
-        let (tasks, draws) = (self.schedule(scene), self.draw(device, &self.sweep.scenes[scene], trial)?);
+    pub fn trial(&self, device: Device<'_>, dataset: usize, trial: u64) -> Result<(Vec<Outcome>, Alignment, bool)> {
+        let (tasks, draws) = (self.schedule(dataset), self.draw(device, &self.sweep.datasets[dataset], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
-        self.fit_apart(device, scene, trial, &mut outcomes)?;
-        self.finish_baselines(device, scene, trial, self.open_baselines(), &mut outcomes)?;
+        self.fit_apart(device, dataset, trial, &mut outcomes)?;
+        self.finish_baselines(device, dataset, trial, self.open_baselines(), &mut outcomes)?;
         if let Some(population) = &draws.population {
             Exact { job: self, trial, population, etas: &draws.alignment.etas }.add_to(
                 device,
@@ -136,12 +136,12 @@ impl Job {
     }
 
     /// Fits the models that no schedule holds.
-    pub fn fit_apart(&self, device: Device<'_>, scene: usize, trial: u64, outcomes: &mut [Outcome]) -> Result<()> {
+    pub fn fit_apart(&self, device: Device<'_>, dataset: usize, trial: u64, outcomes: &mut [Outcome]) -> Result<()> {
         for (at, &model) in
             self.settings.models.iter().enumerate().filter(|&(_, &model)| self.settings.is_fitted_apart(model))
         {
             let fit = if model == Model::Kernel { Self::fit_kernels } else { Self::fit_tuned };
-            fit(self, device, (scene, trial), at, outcomes)?;
+            fit(self, device, (dataset, trial), at, outcomes)?;
         }
         Ok(())
     }

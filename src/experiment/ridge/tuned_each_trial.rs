@@ -45,23 +45,23 @@ impl Job {
     pub fn fit_tuned(
         &self,
         device: Device<'_>,
-        (scene, trial): (usize, u64),
+        (dataset, trial): (usize, u64),
         model: usize,
         outcomes: &mut [Outcome],
     ) -> Result<()> {
-        let (settings, split, scene) = (&self.settings, self.split(scene, trial)?, &self.sweep.scenes[scene]);
-        let weights = Draw { scales: &[split.scale], ..settings.weights(scene.dim) }.on_cpu(&[trial]);
+        let (settings, split, dataset) = (&self.settings, self.split(dataset, trial)?, &self.sweep.datasets[dataset]);
+        let weights = Draw { scales: &[split.scale], ..settings.weights(dataset.dim) }.on_cpu(&[trial]);
         let biases = Draw::normal(key(settings.seed), Purpose::FeatureBiases, 1, settings.most_features());
         let problem = Problem {
             job: self,
-            pre: split.parts.each_ref().map(|part| Matrix::from_rows(&part.inputs, scene.dim).times(&weights)),
+            pre: split.parts.each_ref().map(|part| Matrix::from_rows(&part.inputs, dataset.dim).times(&weights)),
             labels: split.parts.map(|part| part.labels),
             groups: split.groups,
             biases: biases.on_cpu(&[trial]).values(),
             is_best: settings.models[model] == Model::RfmBest,
         };
         for place in self.sweep.places().filter(|place| place.model == model && place.labelling + place.lambda == 0) {
-            let shape = [scene.train[place.train], settings.features[place.features]];
+            let shape = [dataset.train[place.train], settings.features[place.features]];
             for (labelling, best) in problem.best(device, place.activation, shape)?.into_iter().enumerate() {
                 // With none, the features overflowed.
                 let Some(best) = best else { continue };

@@ -52,7 +52,7 @@ struct Problem<'a> {
     device: Device<'a>,
 }
 
-/// For each scene and row, the tuned values; empty for a model that has none.
+/// For each dataset and row, the tuned values; empty for a model that has none.
 pub fn tune(job: Arc<Job>, device: Device<'_>, watch: &Arc<Watch>) -> Result<Vec<Vec<Vec<f64>>>> {
     if !job.settings.has_long_steps() {
         return tune_all(&job, device, watch);
@@ -74,15 +74,16 @@ fn tune_all(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<
         }
     };
     let places: Vec<Place> = sweep.places().collect();
-    let phase = watch.begin("tuning the models", sweep.scenes.len() * places.len());
-    let tune_scene = |scene: &super::sweep::Scene| {
-        let draws =
-            (0..TUNING_DRAWS).map(|nth| job.draw(device, scene, RESERVED_INDICES + nth)).collect::<Result<Vec<_>>>()?;
+    let phase = watch.begin("tuning the models", sweep.datasets.len() * places.len());
+    let tune_dataset = |dataset: &super::sweep::Dataset| {
+        let draws = (0..TUNING_DRAWS)
+            .map(|nth| job.draw(device, dataset, RESERVED_INDICES + nth))
+            .collect::<Result<Vec<_>>>()?;
         let functions = if settings.models.iter().any(|model| model.is_oracle()) { 5 } else { 0 };
         let samples: Vec<_> = draws.iter().map(|draws| Sample::new(job, draws, functions)).collect();
         let solve = |&place: &Place| {
             let problem =
-                Problem { job, m: scene.train[place.train], k: settings.features[place.features], place, device };
+                Problem { job, m: dataset.train[place.train], k: settings.features[place.features], place, device };
             match settings.models[place.model] {
                 _ if place != original(place) => Ok(Vec::new()),
                 Model::RfmTuned => problem.best_lambda(&samples),
@@ -101,8 +102,8 @@ fn tune_all(job: &Job, device: Device<'_>, watch: &Watch) -> Result<Vec<Vec<Vec<
         Ok(places.iter().map(|&place| tuned[sweep.row(original(place))].clone()).collect())
     };
     let mut all = Vec::new();
-    for scenes in sweep.scenes.chunks(workers) {
-        all.extend(scenes.par_iter().map(tune_scene).collect::<Result<Vec<_>>>()?);
+    for datasets in sweep.datasets.chunks(workers) {
+        all.extend(datasets.par_iter().map(tune_dataset).collect::<Result<Vec<_>>>()?);
     }
     Ok(all)
 }
@@ -266,7 +267,7 @@ mod tests {
             };
             let job = Job::new(&ridge.resolve(&options).unwrap().0, &Default::default(), &[]).unwrap();
             let device = Device { cpu: &cpu, gpu: None, stop: &options.stop };
-            let draws = job.draw(device, &job.sweep.scenes[0], 0).unwrap();
+            let draws = job.draw(device, &job.sweep.datasets[0], 0).unwrap();
             let sample = Sample::new(&job, &draws, 5);
             let place = job.sweep.places().next().unwrap();
             let problem = Problem { job: &job, m, k, place, device };

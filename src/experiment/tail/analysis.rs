@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use super::plan::{Channel, Plan};
 use super::results::TailResult;
 use super::settings::{PAPER_WINDOW, Settings, View};
-use crate::compute::tail::{Cell, TailTally};
+use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::{CurvePoint, LocalSlope, Point, rounding_of};
-use crate::experiment::piles::Piles;
+use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
 use crate::model::activation::Activation;
@@ -44,7 +44,7 @@ pub struct Analysis<'a> {
     phi: &'a Activation,
     channel: &'a Channel,
     /// The strata that have samples, each with its cell.
-    cells: Vec<&'a Cell>,
+    cells: Vec<&'a StratumTally>,
     strata: Vec<Stratum>,
     /// ln of the probability of the strata that have none.
     ln_unsampled: f64,
@@ -164,19 +164,20 @@ impl<'a> Analysis<'a> {
     }
 
     fn point(&self, (bin, t): Threshold, law: Option<&Law<'_>>) -> Point {
-        let (Channel { kernel, centring, bins, .. }, blur) = (self.channel.clone(), self.rounding.of_threshold(t));
+        let (Channel { kernel, centring, bins, .. }, rounding_error) =
+            (self.channel.clone(), self.rounding.of_threshold(t));
         let exact = law.map(|law| law.ln_survival(kernel, t)).filter(|ln_p| !ln_p.is_nan());
         // The law's slope is the better one, as beside a pile the curve bends within a bin.
         let rounding = match law.zip(exact).filter(|(_, exact)| self.settings.layer.is_gaussian() && exact.is_finite())
         {
             Some((law, exact)) => {
-                rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, blur, 1e-5 * t)
+                rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, rounding_error, 1e-5 * t)
             }
             None => {
                 let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
                 let counted = |at: f64| self.estimates.get(beside(at)).map_or(f64::NAN, |estimate| estimate.ln_p);
                 let step = bins.threshold(bin + 1) * centring.unit() - t;
-                rounding_of(counted, t, blur, step) * (blur / step).max(1.0)
+                rounding_of(counted, t, rounding_error, step) * (rounding_error / step).max(1.0)
             }
         };
         let (Estimate { hits, ln_p, .. }, interval) = (self.estimates[bin], ln_interval(&self.strata, bin));
@@ -262,11 +263,11 @@ impl<'a> Analysis<'a> {
     /// The edges that can be reported, up to the first at or beyond `down_to`.
     fn usable_thresholds(&mut self) -> Vec<Threshold> {
         let Channel { kernel, centring, bins, variance } = *self.channel;
-        let piles = Piles::new(self.phi, kernel);
+        let point_masses = PointMasses::new(self.phi, kernel);
         let fewest = if self.plan.strata > 1 { FEWEST_EFFECTIVE_HITS } else { 1.0 };
         let trusted = |&(bin, t): &Threshold| {
             let Estimate { effective_hits, ln_p, .. } = self.estimates[bin];
-            piles.resolves(t) && effective_hits >= fewest && ln_p > self.ln_unsampled + 7.0
+            point_masses.resolves(t) && effective_hits >= fewest && ln_p > self.ln_unsampled + 7.0
         };
         let mut usable: Vec<Threshold> =
             (0..self.plan.bin_count).map(|bin| (bin, bins.threshold(bin) * centring.unit())).filter(trusted).collect();

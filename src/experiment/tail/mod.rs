@@ -9,7 +9,7 @@ mod settings;
 
 use std::sync::Arc;
 
-use super::layer::{Layer, Lists, Network, Sampler};
+use super::layer::{FirstLayer, Layer, Lists, Sampler};
 use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
 use crate::backend::Device;
@@ -120,7 +120,7 @@ impl Tail {
 }
 
 impl Sweepable for Settings {
-    fn layer(&self) -> &Network {
+    fn layer(&self) -> &FirstLayer {
         &self.layer
     }
 

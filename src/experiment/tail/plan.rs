@@ -9,11 +9,11 @@ use super::settings::Settings;
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::compute::summand::{Centring, Mixing, Summand};
-use crate::compute::tail::{MOST_BINS, Source, TailJob};
+use crate::compute::tail::{MAX_BINS, PairSource, TailJob};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::experiment::layer::Sampler;
-use crate::experiment::piles::PILE_MARGIN;
+use crate::experiment::point_masses::PILE_MARGIN;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
 use crate::rng::counter::{RESERVED_INDICES, key};
@@ -54,7 +54,7 @@ impl Plan {
             let scalings = [checked_scaling(phi, pair.std[0], reach)?, checked_scaling(phi, pair.std[1], reach)?];
             let kernel = checked_kernel(phi, pair)?;
             // Until the real bins are chosen, these span all that a pilot can meet.
-            let bins = Bins::from_floor(1e-20, 1e20, MOST_BINS);
+            let bins = Bins::from_floor(1e-20, 1e20, MAX_BINS);
             Ok(Channel {
                 kernel,
                 variance: summand_variance(phi, pair, kernel),
@@ -63,7 +63,7 @@ impl Plan {
             })
         };
         let channels = settings.activations.par_iter().map(channel).collect::<Result<_>>()?;
-        let mut plan = Self { pair, strata: 1, stratum_height: STRATUM_HEIGHT, bin_count: MOST_BINS, channels };
+        let mut plan = Self { pair, strata: 1, stratum_height: STRATUM_HEIGHT, bin_count: MAX_BINS, channels };
 
         let laws: Vec<_> = settings
             .activations
@@ -76,7 +76,7 @@ impl Plan {
         } else {
             Vec::new()
         };
-        (plan.strata, plan.bin_count) = (strata, if strata > 1 { STRATIFIED_BINS } else { MOST_BINS });
+        (plan.strata, plan.bin_count) = (strata, if strata > 1 { STRATIFIED_BINS } else { MAX_BINS });
         plan.channels.par_iter_mut().zip(&laws).enumerate().for_each(|(at, (channel, law))| {
             let Channel { kernel, centring, .. } = *channel;
             let mut low = law.as_ref().map_or_else(|| pilot[at], |law| law.quantile(kernel, above_floor.ln()));
@@ -143,14 +143,14 @@ impl Plan {
     pub fn job(&self, settings: &Settings, tables: &[Arc<Table>]) -> Result<TailJob> {
         let layer = &settings.layer;
         let source = match layer.sampler {
-            Sampler::Projected => Source::Projected(Mixing::new(self.pair)),
+            Sampler::Projected => PairSource::Projected(Mixing::new(self.pair)),
             Sampler::Weights => {
                 let (recipe, points) = (layer.recipe(), layer.points(tables, layer.pair)?);
                 let padded = |row: &[f64]| {
                     let scaled = row.iter().map(|value| (value / f64::from(recipe.scale)) as f32);
                     scaled.chain([0.0; 3]).take(row.len().next_multiple_of(4)).collect()
                 };
-                Source::Weights { inputs: [0, 1].map(|row| padded(&(points.direction)(row))), recipe }
+                PairSource::Weights { inputs: [0, 1].map(|row| padded(&(points.direction)(row))), recipe }
             }
         };
         let height = |stratum: usize| if stratum + 1 < self.strata { self.stratum_height } else { f64::INFINITY };
@@ -166,7 +166,7 @@ impl Plan {
                 .map(|stratum| Band::new(stratum as f64 * self.stratum_height, height(stratum)))
                 .collect(),
             squares: !self.has_exact_error(settings),
-            resident: Default::default(),
+            cache: Default::default(),
         })
     }
 

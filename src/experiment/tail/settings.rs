@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compute::tail::block_len;
 use crate::error::{Result, require};
-use crate::experiment::layer::{Network, Sampler};
+use crate::experiment::layer::{FirstLayer, Sampler};
 use crate::model::activation::Activation;
 use crate::setting::WINDOW;
 
@@ -16,7 +16,7 @@ const STRATIFIED_BLOCK: u64 = 1 << 13;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub activations: Vec<Activation>,
-    pub layer: Network,
+    pub layer: FirstLayer,
     pub seed: u64,
     pub down_to: Option<f64>,
     /// The percentile where the histogram starts.

@@ -4,7 +4,7 @@ use super::bounds::{Bounds, heading};
 use super::bracket::Bracket;
 use super::curves::Resolution;
 use super::findings::{scope_notes, setup_columns};
-use super::job::{Cell, WidthTally};
+use super::job::{DeviationTally, WidthTally};
 use super::plan::Plan;
 use super::results::{Rung, Setup, ToleranceResult};
 use super::search_figures::figures;
@@ -31,7 +31,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         let bracket = with_ladder(from_pilots, widths, cells, goal);
         // The width goes as the tolerance to the power −2.
         let widest = bracket.passes.map_or(bracket.fails, |(width, _)| width).max(1);
-        let rounding = 2.0 * resolution.blur.of_threshold(widest, tolerance) / tolerance;
+        let rounding = 2.0 * resolution.rounding_error.of_threshold(widest, tolerance) / tolerance;
         let stretch = if rounding > NEGLIGIBLE_ROUNDING && !is_constant(settings, channel.variance) {
             1.0 + rounding
         } else {
@@ -76,7 +76,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
             tolerance: goal.tolerance,
             failure: goal.failure,
             failure_high: passes.map(|(_, failure)| failure),
-            trials: cells.first().map_or(0, Cell::trials),
+            trials: cells.first().map_or(0, DeviationTally::trials),
             clt_width: or_nan(search.and_then(|search| search.guesses[at])),
             bound_width,
             hoeffding_width,
@@ -89,11 +89,11 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
 }
 
 fn is_constant(settings: &Settings, variance: f64) -> bool {
-    settings.stat == Stat::Entry && variance == 0.0 && !settings.hidden.is_deep()
+    settings.stat == Stat::Entry && variance == 0.0 && !settings.hidden.is_deep_or_tangent()
 }
 
 /// The pilots' bracket, narrowed by what the ladder has shown so far.
-fn with_ladder(mut bracket: Bracket, widths: &[usize], cells: &[Cell], goal: Goal) -> Bracket {
+fn with_ladder(mut bracket: Bracket, widths: &[usize], cells: &[DeviationTally], goal: Goal) -> Bracket {
     let from_ladder = confirmed(cells, goal).map(|rung| (widths[rung], failure_limit(&cells[rung], 1)));
     let passes = from_ladder.into_iter().chain(bracket.passes).min_by_key(|&(width, _)| width);
     let is_below = |width: usize| passes.is_none_or(|(passing, _)| width < passing);
@@ -106,18 +106,18 @@ fn with_ladder(mut bracket: Bracket, widths: &[usize], cells: &[Cell], goal: Goa
 }
 
 /// The upper 95% limit of the probability of failure, from one half of the trials.
-fn failure_limit(cell: &Cell, half: usize) -> f64 {
+fn failure_limit(cell: &DeviationTally, half: usize) -> f64 {
     let (failures, trials) = cell.failures_in(half);
     if cell.overflowed > 0 { 1.0 } else { upper_limit(failures, trials) }
 }
 
 /// The even trials pick the first rung from which on all pass. From there, this is the first that the odd trials pass.
-fn confirmed(cells: &[Cell], goal: Goal) -> Option<usize> {
+fn confirmed(cells: &[DeviationTally], goal: Goal) -> Option<usize> {
     let picked = cells.iter().rposition(|cell| failure_limit(cell, 0) > goal.failure).map_or(0, |failing| failing + 1);
     (picked..cells.len()).find(|&rung| failure_limit(&cells[rung], 1) <= goal.failure)
 }
 
-fn rung((width, cell): (usize, &Cell)) -> Rung {
+fn rung((width, cell): (usize, &DeviationTally)) -> Rung {
     let (count, trials) = (cell.all_failures(), cell.sizes.count);
     let share = |value: f64| known(value).filter(|_| cell.overflowed == 0);
     let [failure_low, failure_high] = binomial(count, trials).map(share);
@@ -126,7 +126,7 @@ fn rung((width, cell): (usize, &Cell)) -> Rung {
 
 pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult>) -> Findings {
     let (mut columns, figures) = (Vec::from(columns(&results)), figures(variants, goal, &results));
-    if variants[0].hidden.is_deep() {
+    if variants[0].hidden.is_deep_or_tangent() {
         // No bound covers a deep network.
         columns.drain(5..7);
     }

@@ -53,7 +53,7 @@ impl Bounds {
         };
         let source = if settings.stat == Stat::Entry { theorem } else { corollary };
         // The theorems centre Q on its own mean, which for other weights is not K, and are for one layer.
-        if settings.stat == Stat::Output || !settings.layer.is_gaussian() || settings.hidden.is_deep() {
+        if settings.stat == Stat::Output || !settings.layer.is_gaussian() || settings.hidden.is_deep_or_tangent() {
             return Self::default();
         }
         if phi.growth().is_bounded() {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::effort::rung;
-use super::job::Cell;
+use super::job::DeviationTally;
 use super::settings::Goal;
 use crate::math::special::normal_quantile;
 use crate::stats::interval::limit;
@@ -36,7 +36,7 @@ pub fn fewest_trials(goal: Goal) -> f64 {
 
 impl Bracket {
     /// Takes in what some trials at a width show, however few they are.
-    pub fn judge(&mut self, width: usize, cell: &Cell, goal: Goal) {
+    pub fn judge(&mut self, width: usize, cell: &DeviationTally, goal: Goal) {
         let [low, high] = [-1.0, 1.0].map(|side| limit(cell.all_failures(), cell.sizes.count, side, DOUBT));
         if cell.overflowed == 0 && low > goal.failure {
             self.fails = self.fails.max(width);
@@ -59,7 +59,7 @@ impl Bracket {
     }
 
     /// Moves the estimate, from whole pilots at two widths. The tolerance is in the cells' unit.
-    pub fn move_estimate(&mut self, widths: [usize; 2], cells: [&Cell; 2], goal: Goal, tolerance: f64) {
+    pub fn move_estimate(&mut self, widths: [usize; 2], cells: [&DeviationTally; 2], goal: Goal, tolerance: f64) {
         let [narrow, wide] = widths.map(|width| width as f64);
         let [above, below] = cells.map(|cell| match cell.overflowed {
             0 => cell.histogram.reached_by(goal.failure) / tolerance,
@@ -78,6 +78,6 @@ impl Bracket {
     }
 }
 
-pub fn spread_of(cell: &Cell) -> Option<f64> {
+pub fn spread_of(cell: &DeviationTally) -> Option<f64> {
     Some(cell.sizes.se()? * (cell.sizes.count as f64).sqrt() / cell.sizes.mean()?).filter(|spread| spread.is_finite())
 }

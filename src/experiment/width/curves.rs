@@ -1,14 +1,14 @@
 //! Survival curves and quantiles of the deviation: counted, and for one entry convolved.
 
-use super::blur::Blur;
 use super::entry_law::EntryLaw;
-use super::job::Cell;
+use super::job::DeviationTally;
 use super::plan::Plan;
 use super::results::Quantile;
+use super::rounding_error::RoundingError;
 use super::settings::{Settings, Stat};
 use crate::compute::tally::SMALLEST_BINNED;
 use crate::experiment::curve::{CurvePoint, Point, rounding_of};
-use crate::experiment::piles::{Piles, is_lumpy, typical_summands};
+use crate::experiment::point_masses::{PointMasses, is_lumpy, typical_summands};
 use crate::math::geomspace;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
@@ -25,9 +25,9 @@ pub struct Resolution {
     /// The thresholds asked for, in the kernel's units.
     at: Vec<f64>,
     unit: f64,
-    pub blur: Blur,
+    pub rounding_error: RoundingError,
     /// Of one neuron, if one entry is measured.
-    piles: Option<Piles>,
+    point_masses: Option<PointMasses>,
     typical_summands: Vec<f64>,
     is_lumpy: bool,
     /// Of a deep network.
@@ -42,8 +42,8 @@ impl Resolution {
         Self {
             at: settings.at.iter().map(|t| t * channel.scale(settings)).collect(),
             unit: channel.unit,
-            blur: Blur::new(settings, plan, at),
-            piles: (settings.stat == Stat::Entry).then(|| Piles::new(phi, channel.kernel)),
+            rounding_error: RoundingError::new(settings, plan, at),
+            point_masses: (settings.stat == Stat::Entry).then(|| PointMasses::new(phi, channel.kernel)),
             // Two values put the deviations exactly on their lattice, which the blur's slack allows for.
             is_lumpy: is_saturated && phi.expr().two_valued().is_none(),
             typical_summands,
@@ -51,25 +51,25 @@ impl Resolution {
         }
     }
 
-    pub fn curves<'a>(&'a self, cell: &'a Cell, width: usize) -> Curves<'a> {
-        let Self { ref at, unit, blur, is_lumpy, .. } = *self;
+    pub fn curves<'a>(&'a self, cell: &'a DeviationTally, width: usize) -> Curves<'a> {
+        let Self { ref at, unit, rounding_error, is_lumpy, .. } = *self;
         let survival = cell.histogram.survival().into_iter().map(|(edge, count)| (edge * unit, count)).collect();
-        let piles = self.piles.clone().map(|piles| match self.depth {
-            Some(depth) => piles.in_network(width, depth),
-            None => piles.at_width(&self.typical_summands, width),
+        let point_masses = self.point_masses.clone().map(|point_masses| match self.depth {
+            Some(depth) => point_masses.in_network(width, depth),
+            None => point_masses.at_width(&self.typical_summands, width),
         });
-        Curves { at, cell, unit, blur, width, piles, is_lumpy, survival }
+        Curves { at, cell, unit, rounding_error, width, point_masses, is_lumpy, survival }
     }
 }
 
 /// One channel's, at one width.
 pub struct Curves<'a> {
     at: &'a [f64],
-    cell: &'a Cell,
+    cell: &'a DeviationTally,
     unit: f64,
-    blur: Blur,
+    rounding_error: RoundingError,
     width: usize,
-    piles: Option<Piles>,
+    point_masses: Option<PointMasses>,
     /// Whether saturation puts the deviations on a lattice.
     is_lumpy: bool,
     /// The histogram's edges, with the count at or above each.
@@ -78,8 +78,8 @@ pub struct Curves<'a> {
 
 impl Curves<'_> {
     pub fn resolves(&self, t: f64) -> bool {
-        t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.blur.slack(self.width))
-            && self.piles.as_ref().is_none_or(|piles| piles.resolves(t))
+        t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.rounding_error.slack(self.width))
+            && self.point_masses.as_ref().is_none_or(|point_masses| point_masses.resolves(t))
     }
 
     /// The thresholds asked for, or edges from the bulk to the largest sample, with their counts.
@@ -112,7 +112,7 @@ impl Curves<'_> {
         // f32 rounds what is nearly saturated onto the lattice, from either side of a threshold there.
         let atom = self.is_lumpy && self.has_atom_at(t);
         let in_doubt = if atom { ln_count(0.99 * t) - ln_count(1.01 * t).max(0.0) } else { 0.0 };
-        in_doubt + rounding_of(ln_count, t, self.blur.of_threshold(self.width, t), 0.03 * t)
+        in_doubt + rounding_of(ln_count, t, self.rounding_error.of_threshold(self.width, t), 0.03 * t)
     }
 
     /// ln P and its error. On a lattice the grids can agree by chance, or on the middle of a jump,
@@ -180,9 +180,11 @@ impl Curves<'_> {
         let quantile = |level: f64| {
             let (above, margin) = (trials * (1.0 - level), Z_95 * (trials * level * (1.0 - level)).sqrt() + 1.0);
             let value = 0.5 * (edge(bin_with(above)) + edge(bin_with(above) + 1));
-            let blur = self.blur.of_threshold(self.width, value);
-            let (low, high) =
-                ((edge(bin_with(above + margin)) - blur).max(0.0), edge(bin_with(above - margin) + 1) + blur);
+            let rounding_error = self.rounding_error.of_threshold(self.width, value);
+            let (low, high) = (
+                (edge(bin_with(above + margin)) - rounding_error).max(0.0),
+                edge(bin_with(above - margin) + 1) + rounding_error,
+            );
             Quantile { level, value, low, high }
         };
         [0.5, 0.9, 0.99, 0.999, 0.9999]

@@ -9,7 +9,7 @@ use super::settings::{Settings, Stat};
 use crate::compute::network::Inputs;
 use crate::error::Result;
 use crate::experiment::hidden::{is_pair, point_units};
-use crate::experiment::piles::{is_lumpy, typical_summands};
+use crate::experiment::point_masses::{is_lumpy, typical_summands};
 use crate::experiment::rounding::HALF_ULP;
 use crate::math::nearest_power_of_two;
 use crate::model::activation::Activation;

@@ -8,10 +8,10 @@ use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::report::summary::Moment;
 
-const MOST_WIDTHS: usize = 4;
-const MOST_DEPTHS: usize = 3;
+const MAX_WIDTHS: usize = 4;
+const MAX_DEPTHS: usize = 3;
 /// Up to this many activations or settings each get their own panels.
-const MOST_NAMES: usize = 4;
+const MAX_NAMES: usize = 4;
 
 /// Results under their legend's label.
 type Line<'a> = (String, Vec<&'a WidthResult>);
@@ -65,7 +65,7 @@ fn grouped<'a>(
     let mut all = lines(results, |at| format!("{}, N = {}", name(at), at.width), x);
     all.retain(|(_, line)| widths.contains(&line[0].width));
     let by_name = lines(&all, |(_, line)| name(line[0]), |_| 0.0);
-    if widths.len() == 1 || !(2..=MOST_NAMES).contains(&by_name.len()) {
+    if widths.len() == 1 || !(2..=MAX_NAMES).contains(&by_name.len()) {
         return vec![(String::new(), all.clone())];
     }
     let by_width = |(_, line): &Line<'a>| (format!("N = {}", line[0].width), line.clone());
@@ -75,7 +75,7 @@ fn grouped<'a>(
 /// Against L, and as a share of the limit against L/N, where curves fall together if that ratio is what matters.
 pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
     let (settings, depth) = (wording.settings, |at: &WidthResult| at.setup.depth as f64);
-    let widths = thinned(&settings.widths, MOST_WIDTHS);
+    let widths = thinned(&settings.widths, MAX_WIDTHS);
     let of_group = |(title, lines): (String, Vec<Line<'_>>)| {
         let ratio = (Axis::new("depth over width, L/N", Scale::Log), |at: &WidthResult| depth(at) / at.width as f64);
         let by_depth = panel(wording, lines.clone(), (depth_axis(&settings.hidden.depths), depth), settings.relative);
@@ -89,7 +89,7 @@ pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
 /// A panel for each depth.
 pub fn across_sweep(wording: Wording<'_>, across: Across, axis: Axis, results: &[WidthResult]) -> Figure {
     let (settings, x) = (wording.settings, |at: &WidthResult| across.value(at.setup.rho, at.setup.sigma));
-    let (widths, depths) = (thinned(&settings.widths, MOST_WIDTHS), thinned(&settings.hidden.depths, MOST_DEPTHS));
+    let (widths, depths) = (thinned(&settings.widths, MAX_WIDTHS), thinned(&settings.hidden.depths, MAX_DEPTHS));
     let mut panels = Vec::new();
     for &depth in &depths {
         let drawn: Vec<WidthResult> = results.iter().filter(|at| at.setup.depth == depth).cloned().collect();

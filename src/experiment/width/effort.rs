@@ -31,7 +31,7 @@ impl Effort {
             widest: settings.hidden.widest(),
         };
         // One layer's widths share their neurons. A deep network's do not, so it gets fewer of them.
-        let fine = match settings.hidden.is_deep() {
+        let fine = match settings.hidden.is_deep_or_tangent() {
             false => effort(1.03, [0.68, 1.3], [failures(0.04, 30.0), failures(0.008, 200.0)]),
             true => effort(1.05, [0.75, 1.25], [failures(0.07, 30.0), failures(0.025, 200.0)]),
         };
@@ -47,7 +47,7 @@ impl Effort {
 
     /// The neurons in one layer of one of the ladder's trials, as a multiple of the answer.
     pub fn widths_drawn(&self, settings: &Settings) -> f64 {
-        if settings.hidden.is_deep() { self.ladder(1e3).len() as f64 } else { 1.3 }
+        if settings.hidden.is_deep_or_tangent() { self.ladder(1e3).len() as f64 } else { 1.3 }
     }
 
     /// The rungs around a width. They lie on one fixed ladder, so that pilots that differ a little choose the same.

@@ -13,12 +13,12 @@ const DEEPEST: f64 = -1e4;
 
 /// The laws of one entry at all widths.
 pub struct EntryLaws<'a> {
-    source: Source<'a>,
+    source: LawKind<'a>,
     kernel: f64,
     ln_depth: f64,
 }
 
-enum Source<'a> {
+enum LawKind<'a> {
     Sums {
         one_neuron: Option<Box<Law<'a>>>,
         sums: Box<WidthLaws>,
@@ -55,14 +55,14 @@ impl<'a> EntryLaws<'a> {
         let (widest, ln_depth) = (*plan.widths.last()?, down_to.map_or(SHALLOW, |p| p.ln().min(SHALLOW - 3.0)));
         let source = if channel.deep.is_some() {
             let furthest = settings.at.last().map(|t| t * channel.scale(settings) / kernel);
-            Source::Products { neuron: plan.product_neuron(settings, phi)?, depth, furthest }
+            LawKind::Products { neuron: plan.product_neuron(settings, phi)?, depth, furthest }
         } else if !(settings.stat == Stat::Entry && variance > 0.0 && variance.is_finite()) {
             return None;
         } else if let Some(values) = TwoValues::new(phi, plan.pair, kernel) {
-            Source::Binomial(values)
+            LawKind::Binomial(values)
         } else {
             let sums = Box::new(WidthLaws::new(phi, plan.pair, [kernel, variance], widest, ln_depth, phase)?);
-            Source::Sums { one_neuron: Law::of_summand(phi, plan.pair).map(Box::new), sums }
+            LawKind::Sums { one_neuron: Law::of_summand(phi, plan.pair).map(Box::new), sums }
         };
         Some(Self { source, kernel, ln_depth })
     }
@@ -70,12 +70,12 @@ impl<'a> EntryLaws<'a> {
     pub fn at(&'a self, width: usize, phase: &Phase<'_>) -> Option<EntryLaw<'a>> {
         let mut ln_least = self.ln_depth - 20.0;
         match &self.source {
-            Source::Sums { one_neuron: Some(law), .. } if width == 1 => {
+            LawKind::Sums { one_neuron: Some(law), .. } if width == 1 => {
                 phase.if_time(|| EntryLaw::OneNeuron(law, self.kernel))
             }
-            Source::Sums { sums, .. } => Some(EntryLaw::Convolved(sums.at(width, phase)?, ln_least)),
-            &Source::Binomial(values) => Some(EntryLaw::Binomial(values, width)),
-            &Source::Products { neuron, depth, furthest } => {
+            LawKind::Sums { sums, .. } => Some(EntryLaw::Convolved(sums.at(width, phase)?, ln_least)),
+            &LawKind::Binomial(values) => Some(EntryLaw::Binomial(values, width)),
+            &LawKind::Products { neuron, depth, furthest } => {
                 let mut law = neuron.law(width, depth, ln_least, phase)?;
                 if furthest.is_some_and(|gap| law.ln_survival(gap) <= ln_least) {
                     (law, ln_least) = (neuron.law(width, depth, DEEPEST, phase)?, DEEPEST);

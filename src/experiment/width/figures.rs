@@ -15,10 +15,10 @@ use crate::report::summary::Moment;
 use crate::stats::interval::student_95;
 
 /// More widths than this crowd a panel of survival curves.
-const MOST_CURVES: usize = 4;
+const MAX_CURVES: usize = 4;
 
 /// More channels than this crowd a figure, so some depths are left out.
-const MOST_CHANNELS: usize = 6;
+const MAX_CHANNELS: usize = 6;
 
 /// The wording that a run's figures share.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     }
     let Settings { widths, hidden, stat, .. } = wording.settings;
     let activations = results.len() / (widths.len() * hidden.depths.len());
-    let depths = thinned(&hidden.depths, MOST_CHANNELS / activations);
+    let depths = thinned(&hidden.depths, MAX_CHANNELS / activations);
     let channels = results.chunks(widths.len()).filter(|all| depths.contains(&all[0].setup.depth));
     let is_drawn = |all: &&[WidthResult]| all.iter().any(|result| result.overflow.is_none());
     let has_any = channels.clone().any(|all| is_drawn(&all));
@@ -125,7 +125,7 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &of_depths)];
     figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
 
-    let drawn = thinned(widths, MOST_CURVES);
+    let drawn = thinned(widths, MAX_CURVES);
     let method = view.down_to.map(|_| format!("{}. Curves are convolutions of the one-neuron law.", wording.setting()));
     let of_curves = format!("{}{of_depths}{}", method.unwrap_or(caption), thinning_note(&drawn, widths, "widths"));
     let each = |name: &str, panel: fn(&str, &[&WidthResult]) -> Panel| {

@@ -6,7 +6,7 @@ use super::bounds::{Bounds, heading};
 use super::curves::Resolution;
 use super::entry_law::EntryLaws;
 use super::figures::figures;
-use super::job::{Cell, WidthTally};
+use super::job::{DeviationTally, WidthTally};
 use super::measurement::Measurement;
 use super::moments::{self, CellNeeds};
 use super::plan::{Channel, Plan};
@@ -24,7 +24,7 @@ use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Findings {
     let (mut all, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let empty = vec![Cell::default(); plan.widths.len()];
+    let empty = vec![DeviationTally::default(); plan.widths.len()];
     notes.extend(scope_notes(settings));
     let mut heaviness: Vec<Vec<Heaviness>> = Vec::new();
     for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
@@ -36,14 +36,26 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         }
         let laws = channel.overflow.is_none().then(|| EntryLaws::new(settings, plan, at, down_to, phase)).flatten();
         let resolution = Resolution::new(settings, plan, at);
-        let at_width = |((&width, cell), heaviness): ((&usize, &Cell), &Vec<Heaviness>)| {
+        let at_width = |((&width, cell), heaviness): ((&usize, &DeviationTally), &Vec<Heaviness>)| {
             if let Some(lost) = lost_cell(settings, plan, at, width, cell) {
                 return lost;
             }
             let needs = CellNeeds::new(settings, plan, at, heaviness.get(nth_depth).copied(), width, cell.sizes.count);
             let (curves, law) = (resolution.curves(cell, width), laws.as_ref().and_then(|laws| laws.at(width, phase)));
-            Measurement { settings, plan, at, channel, blur: resolution.blur, width, cell, curves, law, down_to, needs }
-                .result()
+            Measurement {
+                settings,
+                plan,
+                at,
+                channel,
+                rounding_error: resolution.rounding_error,
+                width,
+                cell,
+                curves,
+                law,
+                down_to,
+                needs,
+            }
+            .result()
         };
         let (mut results, its_warnings): (Vec<WidthResult>, Vec<Vec<String>>) =
             plan.widths.par_iter().zip(cells).zip(&heaviness).map(at_width).unzip();
@@ -90,7 +102,7 @@ fn lost_cell(
     plan: &Plan,
     at: usize,
     width: usize,
-    cell: &Cell,
+    cell: &DeviationTally,
 ) -> Option<(WidthResult, Vec<String>)> {
     let channel = &plan.channels[at];
     let of_pair = channel.deep.as_ref().filter(|_| is_pair(&settings.layer, settings.rows().len()));
@@ -120,16 +132,16 @@ pub fn presented(variants: &[Settings], view: &View, results: Vec<WidthResult>) 
 
 /// What tells the results apart, and the limit's size.
 pub fn setup_columns<T: 'static>(variants: &[Settings], setup: fn(&T) -> Setup) -> Vec<Column<T>> {
-    let (mut axes, is_deep) = (Axes::new(variants), variants[0].hidden.is_deep());
-    axes.varied.sigma |= is_deep;
+    let (mut axes, is_deep_or_tangent) = (Axes::new(variants), variants[0].hidden.is_deep_or_tangent());
+    axes.varied.sigma |= is_deep_or_tangent;
     let mut columns: Vec<_> = axes.columns(move |r| setup(r).rho, move |r| setup(r).sigma).collect();
-    columns.extend(is_deep.then(|| Column::new("depth", move |r| setup(r).depth)));
+    columns.extend(is_deep_or_tangent.then(|| Column::new("depth", move |r| setup(r).depth)));
     columns.push(Column::new("limit's size", move |r| setup(r).limit_size));
     columns
 }
 
 fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Column<WidthResult>> {
-    let is_deep = settings.hidden.is_deep();
+    let is_deep_or_tangent = settings.hidden.is_deep_or_tangent();
     let mut columns = vec![
         Column::new("activation", |r: &WidthResult| r.activation.clone()),
         Column::new("width", |r: &WidthResult| r.width),
@@ -153,13 +165,13 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
         columns.push(Column::new("exact RMS", |r: &WidthResult| r.rms_exact));
     }
     columns.push(Column::new("99th percentile", |r: &WidthResult| r.quantile_99));
-    columns.push(match is_deep {
+    columns.push(match is_deep_or_tangent {
         true => Column::new("tail order", |r: &WidthResult| {
             r.setup.tail_order.map(brief).or(r.setup.tail_class.map(String::from))
         }),
         false => Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99),
     });
-    if settings.stat == Stat::Entry && (is_deep || !settings.layer.is_gaussian()) {
+    if settings.stat == Stat::Entry && (is_deep_or_tangent || !settings.layer.is_gaussian()) {
         columns.push(Column::new("shift", |r: &WidthResult| {
             r.entry.map(|at| Moment::from([at.shift, at.shift_se, at.shift_low]))
         }));

@@ -2,7 +2,7 @@
 //! comes back as a number or two for each trial.
 
 use super::gpu_output::OutputOnDevice;
-use super::job::{Cell, Job, Kernel, WidthTally};
+use super::job::{DeviationTally, Job, Kernel, WidthTally};
 use super::launch::Launch;
 use super::settings::Stat;
 use crate::backend::batch::Batch;
@@ -52,7 +52,7 @@ impl Job {
         // A point whose features are all zero has no size of its own, and must not set the scale.
         let unit_of = |point: usize| if limit[point * points + point] > 0.0 { scalings[point].unit } else { 0.0 };
         // A deep network's own units allow for the next layer's bias, which may dwarf its kernel.
-        let unit = if self.settings.hidden.is_deep() {
+        let unit = if self.settings.hidden.is_deep_or_tangent() {
             self.channels[at].unit.sqrt()
         } else {
             largest((0..points).map(unit_of))
@@ -69,11 +69,11 @@ impl Job {
         &'a self,
         device: Device<'a>,
         gpu: &'a Gpu,
-        resident: &OnDevice,
+        cache: &OnDevice,
         batch: &Batch,
     ) -> Result<Pending<'a, WidthTally>> {
         let launch = Launch { device, gpu, trials: Trials::of(batch) };
-        match (resident, &self.kernel) {
+        match (cache, &self.kernel) {
             (OnDevice::Fused(shaders), Kernel::Fused(job)) => self.submit_fused(launch, job, shaders),
             (OnDevice::Output(output), Kernel::Matrices(job)) => output.submit(self, job, launch),
             (OnDevice::Layer(layer, _), Kernel::Matrices(job)) if self.settings.stat == Stat::Entry => {
@@ -138,18 +138,18 @@ impl Job {
     ) -> Result<Pending<'a, WidthTally>> {
         let (tallies, submitted) = launch.record(|recorder| {
             let tallies = self.tallies(recorder, 1)?;
-            launch.in_flights(recorder, each, |recorder, trials| record(recorder, trials, &tallies))?;
+            launch.in_trial_groups(recorder, each, |recorder, trials| record(recorder, trials, &tallies))?;
             tallies.into_iter().map(|tallies| tallies.fetch(recorder)).collect::<Result<Vec<FetchedTallies>>>()
         })?;
         Ok(Box::new(move || {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
             let cells = |(at, tallies): (usize, &FetchedTallies)| {
                 let cell = |slot: usize| match self.draws(at, slot) {
-                    true if readings.alarms.contains(&[at, slot]) => Ok(Cell::overflowed(count)),
+                    true if readings.alarms.contains(&[at, slot]) => Ok(DeviationTally::overflowed(count)),
                     true => Ok(tallies
                         .totals(launch.gpu, &readings, slot, count)?
-                        .map_or(Cell::overflowed(count), Cell::from)),
-                    false => Ok(Cell::default()),
+                        .map_or(DeviationTally::overflowed(count), DeviationTally::from)),
+                    false => Ok(DeviationTally::default()),
                 };
                 (0..self.widths.len()).map(cell).collect()
             };
@@ -176,7 +176,7 @@ impl Job {
         };
         let (results, submitted) = launch.record(|recorder| {
             let (mut results, mut first) = (Vec::new(), 0);
-            launch.in_flights(recorder, each, |recorder, trials| {
+            launch.in_trial_groups(recorder, each, |recorder, trials| {
                 let places = first..first + trials.count;
                 first = places.end;
                 layer.record(recorder, job, trials, |recorder, at, width, gaps| {

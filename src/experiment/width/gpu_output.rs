@@ -1,6 +1,6 @@
 //! The network's outputs on a GPU, where all of their tallies stay for a whole batch.
 
-use super::job::{Cell, Job, WidthTally};
+use super::job::{DeviationTally, Job, WidthTally};
 use super::launch::Launch;
 use super::output::{Vector, variances};
 use crate::backend::Pending;
@@ -95,7 +95,7 @@ impl OutputOnDevice {
             let tallies = job.tallies(recorder, SLOTS)?;
             let covariances =
                 (0..tallies.len() * widths).map(|_| Covariance::new(recorder, points)).collect::<Result<Vec<_>>>()?;
-            launch.in_flights(recorder, each, |recorder, trials| {
+            launch.in_trial_groups(recorder, each, |recorder, trials| {
                 let noise = Stack::blank(recorder, [trials.count, points, 1])?;
                 Draw::normal(key(job.settings.seed), Purpose::OutputNoise, 1, points).record_into(
                     recorder,
@@ -118,17 +118,17 @@ impl OutputOnDevice {
             let (readings, count) = (submitted.wait()?, launch.trials.count as u64);
             let cell = |at: usize, width: usize| {
                 if !job.draws(at, width) {
-                    return Ok(Cell::default());
+                    return Ok(DeviationTally::default());
                 }
                 if readings.alarms.contains(&[at, width]) {
-                    return Ok(Cell::overflowed(count));
+                    return Ok(DeviationTally::overflowed(count));
                 }
                 let totals = |slot: usize| tallies[at].totals(launch.gpu, &readings, SLOTS * width + slot, count);
                 let (Some(sizes), Some(f), Some(y)) = (totals(0)?, totals(1)?, totals(2)?) else {
-                    return Ok(Cell::overflowed(count));
+                    return Ok(DeviationTally::overflowed(count));
                 };
                 let of = |output, totals| vector(job, at, output, totals, &covariances[at * widths + width], &readings);
-                Ok(Cell { output: vec![of(0, f), of(1, y)], ..sizes.into() })
+                Ok(DeviationTally { output: vec![of(0, f), of(1, y)], ..sizes.into() })
             };
             (0..tallies.len()).map(|at| (0..widths).map(|width| cell(at, width)).collect()).collect()
         }))

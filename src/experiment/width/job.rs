@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::blur::Blur;
 use super::output::{self, OutputTally};
 use super::plan::{Channel, Plan};
+use super::rounding_error::RoundingError;
 use super::settings::{Settings, Stat};
 use crate::backend::Device;
 use crate::backend::batch::Batch;
@@ -33,7 +33,7 @@ use crate::watch::Watch;
 
 /// One channel at one width, in its unit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Cell {
+pub struct DeviationTally {
     pub sizes: Moments,
     pub squares: Moments,
     /// The sum of the signed deviations of one entry.
@@ -49,12 +49,12 @@ pub struct Cell {
     pub overflowed: u64,
 }
 
-tally_fields!(Cell: sizes, squares, shift, histogram, beyond, failures, output, overflowed);
+tally_fields!(DeviationTally: sizes, squares, shift, histogram, beyond, failures, output, overflowed);
 
 /// By channel, then by width.
-pub type WidthTally = Vec<Vec<Cell>>;
+pub type WidthTally = Vec<Vec<DeviationTally>>;
 
-impl Cell {
+impl DeviationTally {
     pub fn overflowed(trials: u64) -> Self {
         Self { overflowed: trials, ..Self::default() }
     }
@@ -73,7 +73,7 @@ impl Cell {
     }
 }
 
-impl From<Totals> for Cell {
+impl From<Totals> for DeviationTally {
     fn from(Totals { signed_sum, sizes, squares, histogram, beyond, failures, .. }: Totals) -> Self {
         Self { sizes, squares, shift: signed_sum, histogram, beyond, failures, ..Self::default() }
     }
@@ -91,7 +91,7 @@ pub struct Job {
     pub kernel: Kernel,
     /// Each channel's K, for the statistics of the whole matrix.
     pub limits: Arc<[Vec<f64>]>,
-    pub blurs: Vec<Blur>,
+    pub rounding_errors: Vec<RoundingError>,
     /// After this many, a GPU leaves an operator norm to the host.
     pub lanczos_steps: usize,
 }
@@ -99,7 +99,7 @@ pub struct Job {
 /// Trials in a block: a power of two, for some milliseconds of work.
 pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
     let (widest, points) = (*widths.last().unwrap_or(&1), settings.rows().len());
-    if settings.hidden.is_deep() {
+    if settings.hidden.is_deep_or_tangent() {
         let neurons = (widths.iter().sum::<usize>() + 16 * widths.len()).max(1) * settings.hidden.deepest();
         let (fewest, cost) = match is_pair(&settings.layer, points) {
             true => (if widest < SHARED_FROM { LANES } else { 1 }, 1),
@@ -129,7 +129,7 @@ impl Job {
                 summands,
                 cuts: Vec::new(),
             })
-        } else if settings.hidden.is_deep() {
+        } else if settings.hidden.is_deep_or_tangent() {
             let (job, _) = settings.hidden.job(layer, plan.reached(settings), &points, settings.seed, watch)?;
             Kernel::Matrices(Networks::Deep(NetworkJob { readout, ..job }))
         } else {
@@ -143,8 +143,8 @@ impl Job {
             widths: Vec::new(),
             kernel,
             limits: plan.limits(settings, &points, watch)?,
-            blurs: (0..plan.channels.len()).map(|at| Blur::new(settings, plan, at)).collect(),
-            lanczos_steps: norm::MOST_STEPS,
+            rounding_errors: (0..plan.channels.len()).map(|at| RoundingError::new(settings, plan, at)).collect(),
+            lanczos_steps: norm::MAX_STEPS,
         };
         job.set_widths(&plan.widths);
         Ok(job)
@@ -182,7 +182,7 @@ impl Job {
     }
 
     pub fn empty_tally(&self) -> WidthTally {
-        vec![vec![Cell::default(); self.widths.len()]; self.channels.len()]
+        vec![vec![DeviationTally::default(); self.widths.len()]; self.channels.len()]
     }
 
     pub fn sample_on_host(&self, device: Device<'_>, batch: &Batch) -> Result<WidthTally> {
@@ -276,7 +276,13 @@ impl Job {
         Ok(())
     }
 
-    fn add_layer(&self, device: Device<'_>, sums: &Sums<'_>, gaps: &mut Vec<f64>, cell: &mut Cell) -> Result<()> {
+    fn add_layer(
+        &self,
+        device: Device<'_>,
+        sums: &Sums<'_>,
+        gaps: &mut Vec<f64>,
+        cell: &mut DeviationTally,
+    ) -> Result<()> {
         let (channel, width) = (&self.channels[sums.activation], self.widths[sums.width] as f64);
         let (scalings, size) = (&channel.scalings, channel.scalings.len());
         let entry = |i: usize, j: usize| sums.values[i * size + j] * scalings[i].unit * (scalings[j].unit / width);
@@ -308,10 +314,10 @@ impl Job {
 
     /// What a size may fall short of a threshold by, and still count, in the channel's unit.
     pub fn slack(&self, channel: usize, width: usize) -> f64 {
-        self.blurs[channel].slack(self.widths[width]) / self.channels[channel].unit
+        self.rounding_errors[channel].slack(self.widths[width]) / self.channels[channel].unit
     }
 
-    pub fn add(&self, cell: &mut Cell, trial: u64, deviation: f64, channel: &Channel, slack: f64) {
+    pub fn add(&self, cell: &mut DeviationTally, trial: u64, deviation: f64, channel: &Channel, slack: f64) {
         let (unit, scale) = (channel.unit, channel.scale(&self.settings));
         let size = deviation.abs() / unit;
         if !(size as f32).is_finite() {
@@ -334,7 +340,7 @@ impl Job {
 
 /// Some positive sums from every cell, by which two devices can be compared on a few trials.
 pub fn sums(tally: &WidthTally) -> Vec<f64> {
-    let of_cell = |cell: &Cell| {
+    let of_cell = |cell: &DeviationTally| {
         let of_outputs = cell.output.iter().flat_map(|vector| vector.powers.iter().take(2).copied());
         [cell.sizes.sum, cell.squares.sum, cell.squares.squares.sqrt()]
             .into_iter()

@@ -21,14 +21,14 @@ impl<'a> Launch<'a> {
     }
 
     /// Records the trials in flights of as many as memory has room for.
-    pub fn in_flights(
+    pub fn in_trial_groups(
         &self,
         recorder: &mut Recorder<'_>,
         each: Demand,
         mut record: impl FnMut(&mut Recorder<'_>, &Numbered) -> Result<()>,
     ) -> Result<()> {
-        for flight in self.trials.parts(recorder.at_once(self.trials.count, each)) {
-            let numbered = flight.upload(recorder)?;
+        for trial_group in self.trials.parts(recorder.at_once(self.trials.count, each)) {
+            let numbered = trial_group.upload(recorder)?;
             record(recorder, &numbered)?;
             recorder.submit_if_worthwhile()?;
         }

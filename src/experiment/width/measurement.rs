@@ -1,13 +1,13 @@
 //! From one channel's tally at one width to its result, and what a reader of it must be told.
 
-use super::blur::Blur;
 use super::curves::Curves;
 use super::entry_law::EntryLaw;
-use super::job::Cell;
+use super::job::DeviationTally;
 use super::moments::{CellNeeds, Deviations, Exact};
 use super::output;
 use super::plan::{Channel, Plan};
 use super::results::{EntryShift, WidthResult};
+use super::rounding_error::RoundingError;
 use super::settings::{Settings, Stat};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
@@ -20,9 +20,9 @@ pub struct Measurement<'a> {
     /// The channel's number.
     pub at: usize,
     pub channel: &'a Channel,
-    pub blur: Blur,
+    pub rounding_error: RoundingError,
     pub width: usize,
-    pub cell: &'a Cell,
+    pub cell: &'a DeviationTally,
     pub curves: Curves<'a>,
     pub law: Option<EntryLaw<'a>>,
     pub down_to: Option<f64>,
@@ -80,7 +80,7 @@ impl Measurement<'_> {
 
     fn sampled(&self, points: &[Point], audit: &mut Audit) -> WidthResult {
         let Self { settings, channel, cell, width, needs, .. } = *self;
-        let rounding = self.blur.of_size(width, cell.squares.mean().unwrap_or(0.0).sqrt() * channel.unit);
+        let rounding = self.rounding_error.of_size(width, cell.squares.mean().unwrap_or(0.0).sqrt() * channel.unit);
         let (rms_exact, is_gaussian) = (known(self.exact_rms()), settings.layer.is_gaussian());
         let is_unbiased = self.is_unbiased(self.plan.pair.rho == 1.0);
         let exact = Exact { is_unbiased, mean: &|| self.exact_mean(), rms: rms_exact.filter(|_| is_gaussian) };
@@ -102,7 +102,7 @@ impl Measurement<'_> {
             needs,
             spread: self.relative_variance(),
             is_unbiased: [self.is_unbiased(false), self.is_unbiased(true)],
-            rounding: self.blur.relative(),
+            rounding: self.rounding_error.relative(),
         };
         let quantiles = self.curves.quantiles();
         WidthResult {
@@ -146,7 +146,7 @@ impl Measurement<'_> {
                 .map(|doubt| self.here(&doubt)),
         );
 
-        let slack = self.blur.slack(self.width);
+        let slack = self.rounding_error.slack(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
             let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
             warnings.push(self.here(&format!("many networks have one deviation at or next to t = {t}; {counted}")));

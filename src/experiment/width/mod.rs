@@ -1,7 +1,6 @@
 //! How far is a width-N kernel from its limit, and how wide must the network be?
 
 mod answer;
-mod blur;
 mod bounds;
 mod bracket;
 mod curves;
@@ -24,6 +23,7 @@ mod pilot;
 mod plan;
 mod replica;
 pub mod results;
+mod rounding_error;
 mod sampler;
 mod search;
 mod search_figures;
@@ -35,7 +35,7 @@ mod tests;
 use std::sync::Arc;
 
 use super::hidden::{Hidden, strayed};
-use super::layer::{Layer, Lists, Network};
+use super::layer::{FirstLayer, Layer, Lists};
 use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
@@ -61,9 +61,9 @@ use sampler::WidthSampler;
 use settings::{Goal, View};
 pub use settings::{Settings, Stat};
 
-const MOST_WIDTHS: usize = 256;
+const MAX_WIDTHS: usize = 256;
 /// The output's covariance is stored whole, for every width.
-const MOST_OUTPUT_POINTS: usize = 128;
+const MAX_OUTPUT_POINTS: usize = 128;
 
 /// The deviation of a width-N kernel from its limit, over many independent networks.
 ///
@@ -159,8 +159,8 @@ impl Width {
         widths.sort_unstable();
         widths.dedup();
         require!(
-            widths.len().max(self.at.len()) <= MOST_WIDTHS,
-            "{WIDTHS} and {AT} each take up to {MOST_WIDTHS} values"
+            widths.len().max(self.at.len()) <= MAX_WIDTHS,
+            "{WIDTHS} and {AT} each take up to {MAX_WIDTHS} values"
         );
         require!(self.at.iter().all(|t| *t > 0.0 && t.is_finite()), "{AT} takes positive, finite thresholds");
         let of_output = self.stat == Stat::Output;
@@ -190,8 +190,8 @@ impl Width {
             hidden.widest()
         );
         require!(
-            !of_output || layer.rows <= MOST_OUTPUT_POINTS,
-            "{STAT} output takes up to {MOST_OUTPUT_POINTS} points, not {}; use {ROWS}",
+            !of_output || layer.rows <= MAX_OUTPUT_POINTS,
+            "{STAT} output takes up to {MAX_OUTPUT_POINTS} points, not {}; use {ROWS}",
             layer.rows
         );
         let stat = match self.stat {
@@ -312,12 +312,12 @@ impl Experiment for Settings {
         if overflows || self.needs_pilots(plan) {
             return 3;
         }
-        1 + u64::from(self.hidden.is_deep() || self.relative || self.layer.bias > 0.0)
+        1 + u64::from(self.hidden.is_deep_or_tangent() || self.relative || self.layer.bias > 0.0)
     }
 }
 
 impl Sweepable for Settings {
-    fn layer(&self) -> &Network {
+    fn layer(&self) -> &FirstLayer {
         &self.layer
     }
 

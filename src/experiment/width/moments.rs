@@ -1,6 +1,6 @@
 //! Which of a cell's moments its trials can show, and what stands in for the others.
 
-use super::job::Cell;
+use super::job::DeviationTally;
 use super::plan::Plan;
 use super::settings::{Settings, Stat};
 use crate::experiment::audit::Audit;
@@ -25,7 +25,7 @@ pub struct CellNeeds {
 /// For one activation at one width, each depth's network at its heaviest point. Empty where none is needed.
 pub fn heaviness(settings: &Settings, plan: &Plan, activation: usize) -> impl Fn(usize) -> Vec<Heaviness> + Sync {
     let net = settings.hidden.architecture(&settings.activations[activation], &settings.layer).ok();
-    let net = net.filter(|_| settings.hidden.is_deep() || settings.stat == Stat::Output);
+    let net = net.filter(|_| settings.hidden.is_deep_or_tangent() || settings.stat == Stat::Output);
     let stds = sorted(plan.pair.std.into_iter().filter(|&std| std > 0.0));
     let chains: Vec<Chain> = net.iter().flat_map(|net| stds.iter().map(|&std| Chain::new(net, std))).collect();
     let depths = &settings.hidden.depths[..plan.reached(settings).nth(activation).map_or(0, |(_, reached)| reached)];
@@ -75,7 +75,7 @@ pub struct Exact<'a> {
 
 /// The moments of one cell's deviation D.
 pub struct Deviations<'a> {
-    pub cell: &'a Cell,
+    pub cell: &'a DeviationTally,
     pub needs: CellNeeds,
     pub exact: Exact<'a>,
     /// What 1 in the tally stands for.
@@ -95,7 +95,7 @@ impl Deviations<'_> {
 
     /// E |D|.
     pub fn mean(&self, audit: &mut Audit) -> Moment {
-        let Cell { sizes, histogram, .. } = self.cell;
+        let DeviationTally { sizes, histogram, .. } = self.cell;
         match self.needs.mean.widening(sizes) {
             Some(widening) => {
                 let se = self.scaled(sizes.se().map(|se| widening * se));
@@ -107,7 +107,7 @@ impl Deviations<'_> {
 
     /// √(E D²).
     pub fn rms(&self, audit: &mut Audit) -> Moment {
-        let Cell { squares, histogram, .. } = self.cell;
+        let DeviationTally { squares, histogram, .. } = self.cell;
         let Some(widening) = self.needs.rms.widening(squares) else {
             let [of_squares, of_sizes] = [2, 1].map(|power| histogram.capped(|size| size.powi(power)).mean_low());
             let low = of_squares.zip(of_sizes).map(|(square, size)| square.max(0.0).sqrt().max(size));
@@ -138,7 +138,7 @@ impl Deviations<'_> {
 
     /// D's standard deviation. With m its mean, the variance's error is that of the mean of D² − 2mD.
     pub fn spread(&self) -> Moment {
-        let (Cell { squares, histogram, .. }, signed) = (self.cell, self.signed());
+        let (DeviationTally { squares, histogram, .. }, signed) = (self.cell, self.signed());
         let Some(widening) = self.needs.rms.widening(squares) else {
             // Neither dropping the sign nor capping the size can add to a variance.
             let centre = histogram.capped(|size| size).mean().unwrap_or(0.0);

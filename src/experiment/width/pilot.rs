@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::bracket::{Bracket, fewest_trials, spread_of};
 use super::effort::Effort;
-use super::job::{Cell, Job, WidthTally, block_len};
+use super::job::{DeviationTally, Job, WidthTally, block_len};
 use super::plan::{Channel, Plan};
 use super::sampler::WidthSampler;
 use super::search::{Search, Step};
@@ -15,8 +15,8 @@ use crate::math::largest;
 use crate::math::special::normal_quantile;
 use crate::report::{brief, duration};
 use crate::rng::counter::RESERVED_INDICES;
-use crate::run::aside::{Part, sample_aside};
 use crate::run::devices::Devices;
+use crate::run::unstored::{Part, sample_unstored};
 
 /// With no time given, a ladder may take this many seconds. Where it would take more, pilots of up to the second
 /// figure still give a bracket.
@@ -105,7 +105,7 @@ impl Pilot<'_, '_> {
     }
 
     /// Draws the step's trials, with each of these channels at its own rising widths, and judges those.
-    fn draw(&mut self, wanted: &[(usize, Vec<usize>)]) -> Result<Part<Vec<Vec<Cell>>>> {
+    fn draw(&mut self, wanted: &[(usize, Vec<usize>)]) -> Result<Part<Vec<Vec<DeviationTally>>>> {
         let mut widths: Vec<usize> = wanted.iter().flat_map(|(_, own)| own.iter().copied()).collect();
         widths.sort_unstable();
         widths.dedup();
@@ -113,11 +113,11 @@ impl Pilot<'_, '_> {
         let first = RESERVED_INDICES + self.step.first_trial;
         let (trials, block_len) = (first..first + self.step.trials, block_len(self.settings, &widths));
         let part: Part<WidthTally> =
-            sample_aside(&self.sampler, trials, block_len, "drawing pilot networks", self.devices)?;
+            sample_unstored(&self.sampler, trials, block_len, "drawing pilot networks", self.devices)?;
         let mut cells = Vec::new();
         for (at, own) in wanted.iter().filter(|_| !part.tally.is_empty()) {
             let cell = |width: &usize| part.tally[*at][widths.partition_point(|other| other < width)].clone();
-            let own_cells: Vec<Cell> = own.iter().map(cell).collect();
+            let own_cells: Vec<DeviationTally> = own.iter().map(cell).collect();
             own.iter()
                 .zip(&own_cells)
                 .for_each(|(&width, cell)| self.search.brackets[*at].judge(width, cell, self.goal));
@@ -239,7 +239,7 @@ impl Pilot<'_, '_> {
 }
 
 /// The deviation that no width removes: b, where the mean square goes as b² + v/N.
-fn deviation_floor(widths: [usize; 2], cells: [&Cell; 2]) -> f64 {
+fn deviation_floor(widths: [usize; 2], cells: [&DeviationTally; 2]) -> f64 {
     let [(narrow, first), (wide, last)] =
         [0, 1].map(|at| (widths[at] as f64, widths[at] as f64 * cells[at].squares.mean().unwrap_or(0.0)));
     ((last - first) / (wide - narrow)).max(0.0).sqrt()

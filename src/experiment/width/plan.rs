@@ -152,7 +152,7 @@ impl Plan {
         };
         let (pair, mut found) = (entry.unwrap_or(Pair::diagonal(std)), Vec::new());
         for phi in &settings.activations {
-            match settings.hidden.is_deep() {
+            match settings.hidden.is_deep_or_tangent() {
                 true => found.extend(deep::channels(settings, phi, &points, watch)?),
                 false => found.push(Channel::of_one_layer(settings, phi, &points, pair, watch)?),
             }

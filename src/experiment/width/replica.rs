@@ -1,8 +1,8 @@
 //! A few small networks, measured and tallied as the job's are, by which a GPU is checked.
 
-use super::blur::Blur;
-use super::job::{Cell, Job, Kernel};
+use super::job::{DeviationTally, Job, Kernel};
 use super::plan::Channel;
+use super::rounding_error::RoundingError;
 use super::sampler::WidthSampler;
 use super::settings::{Goal, Settings, Stat};
 use crate::backend::batch::{Batch, BatchJob};
@@ -12,7 +12,7 @@ use crate::compute::cut_down::{CutDown, PAIR_WIDTHS};
 use crate::compute::entry::EntryJob;
 use crate::compute::norm;
 use crate::error::Result;
-use crate::experiment::layer::Network;
+use crate::experiment::layer::FirstLayer;
 use crate::rng::counter::RESERVED_INDICES;
 
 /// What the small networks' kernels are measured from. It is not their limit, so that no digits cancel.
@@ -57,7 +57,7 @@ impl WidthReplica {
             }
         };
         let settings = Settings {
-            layer: Network { pair: [0, 0], ..job.settings.layer.clone() },
+            layer: FirstLayer { pair: [0, 0], ..job.settings.layer.clone() },
             at: vec![THRESHOLD],
             goal: Some(Goal { tolerance: THRESHOLD, failure: 0.5 }),
             relative: true,
@@ -67,8 +67,8 @@ impl WidthReplica {
         };
         let limits = channels.iter().filter(|_| settings.stat.is_of_matrix());
         let limits = limits.map(|channel: &Channel| vec![CENTRE; channel.scalings.len().pow(2)]).collect();
-        let blurs = vec![Blur::default(); channels.len()];
-        let mut copy = Job { settings, channels, widths: widths.clone(), kernel, limits, blurs, ..*job };
+        let rounding_errors = vec![RoundingError::default(); channels.len()];
+        let mut copy = Job { settings, channels, widths: widths.clone(), kernel, limits, rounding_errors, ..*job };
         if matches!(copy.kernel, Kernel::Fused(_)) {
             copy.set_widths(&widths);
         }
@@ -101,7 +101,7 @@ impl Reading {
 
 impl WidthReplica {
     /// Every sum in a cell, as a mean with the dimension of a deviation. All are NaN if a network overflowed.
-    fn readings(&self, cell: &Cell) -> Vec<Reading> {
+    fn readings(&self, cell: &DeviationTally) -> Vec<Reading> {
         let job = &self.sampler.job;
         let trials = if cell.overflowed > 0 { f64::NAN } else { self.trials as f64 };
         let root = |sum: f64, power: i32| Reading::Size((sum / trials).powf(f64::from(power).recip()));
@@ -144,7 +144,7 @@ impl Replica for WidthReplica {
 
     fn submit<'a>(&'a self, device: Device<'a>, draw: u64) -> Result<Pending<'a, Vec<f64>>> {
         let tally = self.sampler.submit(device, &self.batch(draw))?;
-        let values = |cell: &Cell| self.readings(cell).iter().map(Reading::value).collect::<Vec<f64>>();
+        let values = |cell: &DeviationTally| self.readings(cell).iter().map(Reading::value).collect::<Vec<f64>>();
         Ok(Box::new(move || Ok(tally()?.iter().flatten().flat_map(values).collect())))
     }
 }

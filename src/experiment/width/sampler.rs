@@ -4,7 +4,7 @@ use super::gpu::OnDevice;
 use super::job::{Job, Kernel, WidthTally};
 use super::replica::WidthReplica;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::backend::gpu::Resident;
+use crate::backend::gpu::DeviceCache;
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::summand::Summand;
@@ -12,12 +12,12 @@ use crate::error::Result;
 
 pub struct WidthSampler {
     pub job: Job,
-    resident: Resident<OnDevice>,
+    cache: DeviceCache<OnDevice>,
 }
 
 impl WidthSampler {
     pub fn new(job: Job) -> Self {
-        Self { job, resident: Resident::default() }
+        Self { job, cache: DeviceCache::default() }
     }
 }
 
@@ -37,8 +37,8 @@ impl BatchJob for WidthSampler {
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, WidthTally>> {
         if let Some(gpu) = device.gpu {
-            let resident = self.resident.on(gpu, || self.job.prepare(gpu))?;
-            return self.job.submit_to(device, gpu, &resident, batch);
+            let cache = self.cache.on(gpu, || self.job.prepare(gpu))?;
+            return self.job.submit_to(device, gpu, &cache, batch);
         }
         let tally = self.job.sample_on_host(device, batch)?;
         Ok(Box::new(|| Ok(tally)))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
 use crate::experiment::hidden::Hidden;
-use crate::experiment::layer::{Network, Sampler};
+use crate::experiment::layer::{FirstLayer, Sampler};
 use crate::experiment::require_depth;
 use crate::model::activation::Activation;
 use crate::run::file::is_default;
@@ -47,7 +47,7 @@ pub struct Goal {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub activations: Vec<Activation>,
-    pub layer: Network,
+    pub layer: FirstLayer,
     pub seed: u64,
     pub stat: Stat,
     pub widths: Vec<usize>,
@@ -104,6 +104,6 @@ impl Settings {
 
     /// Whether the single-pass entry kernel serves, and no matrices are formed.
     pub fn is_fused(&self) -> bool {
-        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected && !self.hidden.is_deep()
+        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected && !self.hidden.is_deep_or_tangent()
     }
 }

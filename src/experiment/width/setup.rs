@@ -11,7 +11,7 @@ impl Setup {
     pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
         let (Settings { layer, hidden, .. }, (phi, depth)) = (settings, settings.channels()[at]);
         let of_kernel = match hidden.architecture(phi, layer) {
-            Ok(net) if hidden.is_deep() => net.tail_class(depth),
+            Ok(net) if hidden.is_deep_or_tangent() => net.tail_class(depth),
             _ => plan.pair.summand_class(phi),
         };
         // The output is √Q times a normal.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::job::{Cell, WidthTally};
+use super::job::{DeviationTally, WidthTally};
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
@@ -30,7 +30,7 @@ fn results(width: &Width, gpu: Option<&Gpu>, trials: u64) -> (WidthTally, Option
 }
 
 /// Each number that the backends must agree on, with the size that its difference is measured by.
-fn numbers(cell: &Cell) -> Vec<(f64, f64)> {
+fn numbers(cell: &DeviationTally) -> Vec<(f64, f64)> {
     let of_moments = |moments: &Moments| {
         let rms = (moments.squares / moments.count as f64).sqrt();
         [(moments.mean().unwrap(), rms), (rms, rms)]

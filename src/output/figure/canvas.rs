@@ -14,9 +14,9 @@ use plotters_backend::{
     BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind, FontTransform,
 };
 
+use super::display_list::{Colour, Pen, Shape};
 use super::font::{Line, line_width, set_glyphs};
 use super::geometry::{Point, Rect};
-use super::scene::{Colour, Pen, Shape};
 use super::text::{LINE_HEIGHT, Text};
 
 const UNITS_PER_POINT: f64 = 100.0;

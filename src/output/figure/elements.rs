@@ -5,8 +5,8 @@ use plotters::prelude::{Color, RGBColor, WHITE};
 use plotters_backend::{BackendCoord, DrawingBackend};
 
 use super::canvas::{Canvas, Recorded, in_points, in_units, units};
+use super::display_list::{Mosaic, Shape};
 use super::geometry::Rect;
-use super::scene::{Mosaic, Shape};
 use super::style::{MARKER_RADIUS, Style, pen};
 
 /// The length of the line in a legend's sample, and the height of its band.

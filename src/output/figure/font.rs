@@ -15,7 +15,7 @@ static UNITS_PER_EM: LazyLock<f64> =
     LazyLock::new(|| FONT.metrics(Size::unscaled(), LocationRef::default()).units_per_em.into());
 
 /// More than any figure has room for; the limit bounds the work.
-const MOST_LETTERS: usize = 2000;
+const MAX_LETTERS: usize = 2000;
 const SCRIPT_SCALE: f64 = 0.72;
 
 /// Lengths are in units of the type size.
@@ -50,7 +50,7 @@ struct Script {
 }
 
 pub fn set_glyphs(text: &str) -> Vec<Glyph> {
-    let mut letters = text.char_indices().take(MOST_LETTERS).peekable();
+    let mut letters = text.char_indices().take(MAX_LETTERS).peekable();
     let (mut glyphs, mut open) = (Vec::new(), Vec::new());
     let (mut x, mut rise, mut scale) = (0.0, 0.0, 1.0);
     let mut just_closed: Option<f64> = None;

@@ -9,7 +9,7 @@ use super::ticks::{Direction, Ticks};
 use crate::report::plot::{Colours, HeatMap, Scale, typeset_number};
 
 /// Along one side. A larger map is reduced in blocks.
-const MOST_CELLS: usize = 512;
+const MAX_CELLS: usize = 512;
 /// The last place in the palette; the ramp takes all those before it.
 const NO_VALUE: u8 = 255;
 /// Blue through white to red, which colour-blind readers can tell apart.
@@ -143,7 +143,7 @@ impl Blocks {
             _ => Range::new(scale, [first; 2]),
         };
         borders.insert(0, low);
-        let size = indices.len().div_ceil(MOST_CELLS);
+        let size = indices.len().div_ceil(MAX_CELLS);
         let edges = borders.into_iter().step_by(size).chain([high]).collect();
         Some(Self { members: indices.chunks(size).map(<[usize]>::to_vec).collect(), edges })
     }

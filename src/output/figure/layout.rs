@@ -4,10 +4,10 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Area, Drawn, record};
 use super::chart::Plot;
+use super::display_list::DisplayList;
 use super::geometry::Rect;
 use super::legend::{Entry, Legend};
 use super::range::extent;
-use super::scene::Scene;
 use super::style::{CAPTION_SIZE, MUTED_INK, write};
 use super::text::Text;
 use crate::report::plot::{Figure, Panel};
@@ -20,7 +20,7 @@ const SHORTEST_AXIS: f64 = 64.0;
 const SMALLEST_ZOOM: f64 = 0.01;
 
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Scene> {
+pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<DisplayList> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
     let mut grid = Grid::new(panels, caption);
@@ -45,7 +45,7 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
             zoom *= 0.92;
         } else if let Some(legends) = grid.inner_legends(&page)? {
             let shapes = record([page.width, page.height], |area| grid.draw(area, &page, &legends))?;
-            return Ok(Scene { width: page.width, height: page.height, zoom, shapes });
+            return Ok(DisplayList { width: page.width, height: page.height, zoom, shapes });
         }
     }
 }

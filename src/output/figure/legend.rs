@@ -3,14 +3,14 @@
 use plotters::prelude::{ChartBuilder, Color, Rectangle, SeriesLabelPosition, WHITE};
 
 use super::canvas::{Area, Drawn, SIZE_PER_EM, in_units, units};
+use super::display_list::Shape;
 use super::elements::{Element, Kind, SAMPLE_SIZE};
 use super::geometry::{Point, Rect};
-use super::scene::Shape;
 use super::style::{GRID, INK, LEGEND_SIZE, Style, font, pen};
 use super::text::Text;
 use crate::report::plot::Panel;
 
-const MOST_ENTRIES: usize = 40;
+const MAX_ENTRIES: usize = 40;
 /// From the left of an entry to its label.
 const INDENT: f64 = SAMPLE_SIZE[0] + 4.0;
 const COLUMN_GAP: f64 = 10.0;
@@ -35,8 +35,8 @@ pub fn entries(panel: &Panel) -> Vec<Entry> {
             entries.push(entry);
         }
     }
-    if entries.len() > MOST_ENTRIES {
-        let left_out = entries.drain(MOST_ENTRIES - 1..).count();
+    if entries.len() > MAX_ENTRIES {
+        let left_out = entries.drain(MAX_ENTRIES - 1..).count();
         entries.push(Entry { label: format!("and {left_out} more"), style: None, band: false });
     }
     entries

@@ -2,6 +2,7 @@
 
 mod canvas;
 mod chart;
+mod display_list;
 mod elements;
 mod font;
 mod geometry;
@@ -10,7 +11,6 @@ mod layout;
 mod legend;
 mod png;
 mod range;
-mod scene;
 mod series;
 mod style;
 mod svg;
@@ -20,9 +20,9 @@ mod text;
 mod ticks;
 
 use crate::error::{Error, Result};
-use crate::report::figure_options::{FigureOptions, MOST_PIXELS};
+use crate::report::figure_options::{FigureOptions, MAX_PIXELS};
 use crate::report::plot::Figure;
-use scene::POINTS_PER_INCH;
+use display_list::POINTS_PER_INCH;
 
 /// The contents of a figure's two files.
 pub struct Drawing {
@@ -35,10 +35,10 @@ pub fn draw(figure: &Figure, options: &FigureOptions) -> Result<Drawing> {
     let in_points = |inches: f64| inches * POINTS_PER_INCH;
     let failed = |cause: String| Error::Numerical(format!("cannot draw the figure {}: {cause}", figure.name));
     let caption = if options.caption { &figure.caption } else { "" };
-    let scene = layout::arrange(figure, caption, options.width.map(in_points), options.height.map(in_points))
+    let display_list = layout::arrange(figure, caption, options.width.map(in_points), options.height.map(in_points))
         .map_err(|cause| failed(cause.to_string()))?;
-    let [width, height] = scene.inches();
-    let dpi = options.dpi.min((MOST_PIXELS / (width * height)).sqrt());
-    let png = png::write(&scene, dpi).map_err(|cause| failed(cause.to_string()))?;
-    Ok(Drawing { png, svg: svg::write(&scene, options.svg_text).map_err(|cause| failed(cause.to_string()))? })
+    let [width, height] = display_list.inches();
+    let dpi = options.dpi.min((MAX_PIXELS / (width * height)).sqrt());
+    let png = png::write(&display_list, dpi).map_err(|cause| failed(cause.to_string()))?;
+    Ok(Drawing { png, svg: svg::write(&display_list, options.svg_text).map_err(|cause| failed(cause.to_string()))? })
 }

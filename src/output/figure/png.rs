@@ -3,19 +3,19 @@
 use png::{ColorType, Compression, Encoder, EncodingError, Filter, PixelDimensions, Unit};
 use tiny_skia::{FillRule, IntSize, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, StrokeDash, Transform};
 
+use super::display_list::{Colour, DisplayList, Mosaic, POINTS_PER_INCH, Shape};
 use super::geometry::Point;
-use super::scene::{Colour, Mosaic, POINTS_PER_INCH, Scene, Shape};
 
 const METRES_PER_INCH: f64 = 0.0254;
 
-pub fn write(scene: &Scene, dpi: f64) -> Result<Vec<u8>, EncodingError> {
-    let [width, height] = scene.inches().map(|side| (side * dpi).round().max(1.0) as u32);
+pub fn write(display_list: &DisplayList, dpi: f64) -> Result<Vec<u8>, EncodingError> {
+    let [width, height] = display_list.inches().map(|side| (side * dpi).round().max(1.0) as u32);
     let count = width as usize * height as usize;
     let mut pixmap = IntSize::from_wh(width, height)
         .and_then(|size| Pixmap::from_vec(vec![u8::MAX; 4 * count], size))
         .ok_or(EncodingError::LimitsExceeded)?;
-    let scale = scene.zoom * dpi / POINTS_PER_INCH;
-    for shape in &scene.shapes {
+    let scale = display_list.zoom * dpi / POINTS_PER_INCH;
+    for shape in &display_list.shapes {
         paint_shape(&mut pixmap, shape, scale);
     }
 

@@ -6,24 +6,24 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use png::EncodingError;
 use tiny_skia::{Path, PathSegment};
 
+use super::display_list::{Colour, DisplayList, Mosaic, Pen, Shape};
 use super::font::Line;
 use super::png::{trace, write_mosaic};
-use super::scene::{Colour, Mosaic, Pen, Scene, Shape};
 
 /// Lengths are written as whole hundredths of a point, which is short and finer than print.
 fn units(points: impl Into<f64>) -> i64 {
     (points.into() * 100.0).round() as i64
 }
 
-pub fn write(scene: &Scene, keep_text: bool) -> Result<String, EncodingError> {
-    let [inches_across, inches_down] = scene.inches();
-    let (width, height) = (units(scene.width), units(scene.height));
+pub fn write(display_list: &DisplayList, keep_text: bool) -> Result<String, EncodingError> {
+    let [inches_across, inches_down] = display_list.inches();
+    let (width, height) = (units(display_list.width), units(display_list.height));
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
          width=\"{inches_across:.3}in\" height=\"{inches_down:.3}in\" viewBox=\"0 0 {width} {height}\" \
          stroke-linejoin=\"round\">\n<rect width=\"{width}\" height=\"{height}\" fill=\"#ffffff\"/>\n"
     );
-    for shape in &scene.shapes {
+    for shape in &display_list.shapes {
         let element = |path: Option<Path>, style: String| {
             path.map_or(String::new(), |path| format!("<path {style} d=\"{}\"/>\n", PathData(&path)))
         };

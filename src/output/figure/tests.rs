@@ -2,11 +2,11 @@
 
 use super::canvas::record;
 use super::chart::Plot;
+use super::display_list::{DisplayList, Shape};
 use super::geometry::Rect;
 use super::heat::Heat;
 use super::legend::{Legend, entries};
 use super::range::{Range, panel_ranges};
-use super::scene::{Scene, Shape};
 use super::text::Text;
 use super::ticks::{Direction, Ticks};
 use super::{draw, layout};
@@ -23,14 +23,14 @@ fn figure(panels: Vec<Panel>) -> Figure {
     Figure { panels, ..Figure::default() }
 }
 
-fn arranged(figure: &Figure, side: Option<f64>) -> Scene {
+fn arranged(figure: &Figure, side: Option<f64>) -> DisplayList {
     layout::arrange(figure, &figure.caption, side, side).unwrap()
 }
 
 fn assert_on_page(figure: &Figure, side: Option<f64>) {
-    let scene = arranged(figure, side);
-    let page = Rect::new([0.0; 2], scene.width, scene.height);
-    for shape in &scene.shapes {
+    let display_list = arranged(figure, side);
+    let page = Rect::new([0.0; 2], display_list.width, display_list.height);
+    for shape in &display_list.shapes {
         let points = match shape {
             Shape::Polygon(points, _) | Shape::Stroke(points, _) => points.clone(),
             Shape::Disc(centre, ..) => vec![*centre],

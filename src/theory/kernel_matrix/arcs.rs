@@ -9,7 +9,7 @@ use crate::model::function::Function;
 
 /// The correlations that are served. The others need the care that the plain formulas take.
 const LEAST_RHO: f64 = -0.99;
-const MOST_RHO: f64 = 1.0 - 1e-13;
+const MAX_RHO: f64 = 1.0 - 1e-13;
 
 #[derive(Clone, Copy)]
 pub enum Arc {
@@ -39,7 +39,7 @@ impl Arc {
                     let $rho = covariance / (std * $other);
                     let $sine = ((1.0 - $rho) * (1.0 + $rho)).sqrt();
                     let entry = $entry;
-                    *place = if (LEAST_RHO < $rho) & ($rho < MOST_RHO) { entry } else { f64::NAN };
+                    *place = if (LEAST_RHO < $rho) & ($rho < MAX_RHO) { entry } else { f64::NAN };
                 })
             };
         }

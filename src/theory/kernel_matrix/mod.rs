@@ -25,7 +25,7 @@ use series::{expansions, orders_needed};
 const TOLERANCE: f64 = 1e-9;
 /// The quadratures' own tolerance.
 pub const AIM: f64 = 0.3 * TOLERANCE;
-const MOST_ORDERS: usize = 4096;
+const MAX_ORDERS: usize = 4096;
 
 /// One point's pre-activation.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ impl Tile<'_> {
         let closest = (0..self.rows.len()).into_par_iter().map(closest_in_row).reduce(|| 0.0, f64::max);
         // Few pairs are integrated sooner than a long series is made, and many are interpolated sooner than it is summed.
         let size = (self.rows.len() * self.columns.len()).isqrt();
-        orders_needed(closest).min((25 * size).min(1_000_000 / size).clamp(64, MOST_ORDERS))
+        orders_needed(closest).min((25 * size).min(1_000_000 / size).clamp(64, MAX_ORDERS))
     }
 
     /// A point's twin gets exactly its energy, since a chaotic network would magnify any difference.

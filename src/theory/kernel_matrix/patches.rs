@@ -15,7 +15,7 @@ use crate::math::lanes::vectorized;
 use crate::math::largest;
 use crate::watch::Phase;
 
-const MOST_NODES: usize = 16;
+const MAX_NODES: usize = 16;
 /// At a large scale the angle matters at a small one, so it may need this many however narrow it is.
 const ANGLE_NODES: usize = 12;
 
@@ -53,7 +53,7 @@ impl Axis {
         if self.radius < 1e-13 {
             1
         } else {
-            (3.0 - 24.0 / (0.25 * self.radius.min(1.0)).ln()).min(MOST_NODES as f64) as usize
+            (3.0 - 24.0 / (0.25 * self.radius.min(1.0)).ln()).min(MAX_NODES as f64) as usize
         }
     }
 
@@ -63,11 +63,11 @@ impl Axis {
 
     /// The Chebyshev polynomials at a value.
     #[inline(always)]
-    fn basis(self, value: f64) -> [f64; MOST_NODES] {
+    fn basis(self, value: f64) -> [f64; MAX_NODES] {
         let (x, mut basis) =
-            (((value - self.centre) / self.radius.max(f64::MIN_POSITIVE)).clamp(-1.0, 1.0), [1.0; MOST_NODES]);
+            (((value - self.centre) / self.radius.max(f64::MIN_POSITIVE)).clamp(-1.0, 1.0), [1.0; MAX_NODES]);
         basis[1] = x;
-        (2..MOST_NODES).for_each(|degree| basis[degree] = 2.0 * x * basis[degree - 1] - basis[degree - 2]);
+        (2..MAX_NODES).for_each(|degree| basis[degree] = 2.0 * x * basis[degree - 1] - basis[degree - 2]);
         basis
     }
 }
@@ -143,14 +143,14 @@ impl Patch {
     /// Gives each entry its value.
     fn interpolate(&self, entries: &mut [Wanted]) {
         // The ratios run along a row, padded to one length so that its sums are whole vectors.
-        let mut rows = vec![[0.0; MOST_NODES]; self.counts[0] * self.counts[2]];
+        let mut rows = vec![[0.0; MAX_NODES]; self.counts[0] * self.counts[2]];
         for (at, &coefficient) in self.coefficients.iter().enumerate() {
             let [scale, ratio, angle] = digits(at, self.counts);
             rows[scale * self.counts[2] + angle][ratio] = coefficient;
         }
         vectorized!(simd => for entry in entries {
             let [scales, ratios, angles] = [0, 1, 2].map(|axis| self.axes[axis].basis(entry.position[axis]));
-            let mut sums = [f64x8::splat(simd, 0.0); MOST_NODES / 8];
+            let mut sums = [f64x8::splat(simd, 0.0); MAX_NODES / 8];
             for (rows, scale) in rows.chunks_exact(self.counts[2]).zip(scales) {
                 for (row, angle) in rows.iter().zip(angles) {
                     for (sum, part) in sums.iter_mut().zip(row.as_chunks::<8>().0) {

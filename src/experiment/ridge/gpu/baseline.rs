@@ -2,9 +2,9 @@
 
 use faer::Mat;
 
+use super::cache::OnDevice;
 use super::draws::Draws;
 use super::fit::{Claim, Evidence, Solver, Test};
-use super::resident::OnDevice;
 use crate::backend::gpu::{Readings, Recorder};
 use crate::compute::features::transpose;
 use crate::error::Result;
@@ -14,9 +14,9 @@ use crate::experiment::ridge::job::Job;
 use crate::experiment::ridge::synthetic::Spiked;
 use crate::math::sorted;
 
-/// A flight's fits: for each training size, one for each penalty that a labelling has.
+/// A group's fits: for each training size, one for each penalty that a labelling has.
 pub struct LinearFits {
-    scene: usize,
+    dataset: usize,
     sizes: Vec<Vec<(f64, Evidence)>>,
 }
 
@@ -24,15 +24,15 @@ impl LinearFits {
     pub fn record(
         recorder: &mut Recorder<'_>,
         job: &Job,
-        resident: &OnDevice,
-        scene: usize,
+        cache: &OnDevice,
+        dataset: usize,
         draws: &Draws,
     ) -> Result<Self> {
         let (mut sizes, labels) = (Vec::new(), &draws.train.labels);
-        for (rows, penalties) in job.penalties_by_size(scene) {
-            let inputs = Spiked::new(job, &job.sweep.scenes[scene]).unit_inputs(Side::Train, rows).record(
+        for (rows, penalties) in job.penalties_by_size(dataset) {
+            let inputs = Spiked::new(job, &job.sweep.datasets[dataset]).unit_inputs(Side::Train, rows).record(
                 recorder,
-                &resident.draw,
+                &cache.draw,
                 &draws.numbered,
             )?;
             let inputs = transpose(recorder, &inputs)?;
@@ -41,22 +41,15 @@ impl LinearFits {
                 |lambda: f64| Ok((lambda, solver.fit(recorder, &vec![lambda; labels.count], &labels, &Test::OnHost)?));
             sizes.push(sorted(penalties.iter().copied()).into_iter().map(fit).collect::<Result<_>>()?);
         }
-        Ok(Self { scene, sizes })
+        Ok(Self { dataset, sizes })
     }
 
     /// The `nth` trial's, from its training `labels`. Those that f32 could not do stay open.
-    pub fn read(
-        &self,
-        job: &Job,
-        resident: &OnDevice,
-        readings: &Readings,
-        nth: usize,
-        labels: &Mat<f64>,
-    ) -> Baselines {
-        let (spiked, mut baselines) = (Spiked::new(job, &job.sweep.scenes[self.scene]), Vec::new());
-        for ((rows, penalties), fits) in job.penalties_by_size(self.scene).zip(&self.sizes) {
+    pub fn read(&self, job: &Job, cache: &OnDevice, readings: &Readings, nth: usize, labels: &Mat<f64>) -> Baselines {
+        let (spiked, mut baselines) = (Spiked::new(job, &job.sweep.datasets[self.dataset]), Vec::new());
+        for ((rows, penalties), fits) in job.penalties_by_size(self.dataset).zip(&self.sizes) {
             baselines.extend(penalties.iter().enumerate().map(|(column, &lambda)| {
-                let claim = Claim { matrix: nth, column, lambda, unit: resident.label_units[column], teacher: None };
+                let claim = Claim { matrix: nth, column, lambda, unit: cache.label_units[column], teacher: None };
                 let (_, fit) = fits.iter().find(|(own, fit)| *own == lambda && fit.holds(readings, &claim))?;
                 let mean = labels.col_as_slice(column)[..rows].iter().sum::<f64>() / rows as f64;
                 Some(spiked.baseline(column, &fit.whole(readings, &claim), fit.intercept(readings, &claim), mean))

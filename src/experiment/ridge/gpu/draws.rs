@@ -1,10 +1,10 @@
-//! The draws of several trials of one scene, on the device. The host makes only the labels, and
+//! The draws of several trials of one dataset, on the device. The host makes only the labels, and
 //! for real data the rows.
 
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::resident::OnDevice;
+use super::cache::OnDevice;
 use crate::backend::gpu::Recorder;
 use crate::compute::features::transpose;
 use crate::compute::product::Product;
@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::experiment::ridge::draws::{Alignment, Side};
 use crate::experiment::ridge::job::Job;
 use crate::experiment::ridge::real::{Pool, Split};
-use crate::experiment::ridge::sweep::Scene;
+use crate::experiment::ridge::sweep::Dataset;
 use crate::experiment::ridge::synthetic::Spiked;
 
 /// For each trial: pre-activations and surrogate noise, rows by features, and a column for each labelling.
@@ -40,8 +40,8 @@ pub struct Draws {
 
 pub struct Drawer<'a> {
     job: &'a Job,
-    resident: &'a OnDevice,
-    scene: &'a Scene,
+    cache: &'a OnDevice,
+    dataset: &'a Dataset,
     trials: &'a [u64],
     numbered: Numbered,
 }
@@ -50,12 +50,12 @@ impl<'a> Drawer<'a> {
     pub fn record(
         recorder: &mut Recorder<'_>,
         job: &'a Job,
-        resident: &'a OnDevice,
-        scene: &'a Scene,
+        cache: &'a OnDevice,
+        dataset: &'a Dataset,
         trials: &'a [u64],
         test_rows: Option<usize>,
     ) -> Result<Draws> {
-        let drawer = Self { job, resident, scene, trials, numbered: Trials::listed(trials).upload(recorder)? };
+        let drawer = Self { job, cache, dataset, trials, numbered: Trials::listed(trials).upload(recorder)? };
         match &job.pool {
             Some(pool) => drawer.real(recorder, pool),
             None => drawer.synthetic(recorder, test_rows),
@@ -71,17 +71,17 @@ impl<'a> Drawer<'a> {
         weights: &Stack,
         labels: &[&Mat<f64>],
     ) -> Result<Rows> {
-        let (rows, units) = (inputs.columns, &self.resident.label_units);
+        let (rows, units) = (inputs.columns, &self.cache.label_units);
         let label = |nth: usize, row: usize, at: usize| (labels[nth][(row, at)] / units[at]) as f32;
         Ok(Rows {
             pre: Product::new(inputs, weights).record(recorder)?,
-            noise: side.noise(&self.job.settings, rows).record(recorder, &self.resident.draw, &self.numbered)?,
+            noise: side.noise(&self.job.settings, rows).record(recorder, &self.cache.draw, &self.numbered)?,
             labels: Stack::upload(recorder, [labels.len(), rows, units.len()], label)?,
         })
     }
 
     fn synthetic(self, recorder: &mut Recorder<'_>, test_rows: Option<usize>) -> Result<Draws> {
-        let (spiked, shader) = (Spiked::new(self.job, self.scene), &self.resident.draw);
+        let (spiked, shader) = (Spiked::new(self.job, self.dataset), &self.cache.draw);
         let weights = spiked.weights().record(recorder, shader, &self.numbered)?;
         let mut rows = |side: Side, count: usize| -> Result<_> {
             let labels: Vec<Mat<f64>> =
@@ -89,7 +89,7 @@ impl<'a> Drawer<'a> {
             let inputs = spiked.inputs(side, count).record(recorder, shader, &self.numbered)?;
             Ok((self.rows(recorder, side, &inputs, &weights, &labels.iter().collect::<Vec<_>>())?, labels))
         };
-        let (train, labels) = rows(Side::Train, self.scene.most_rows())?;
+        let (train, labels) = rows(Side::Train, self.dataset.most_rows())?;
         let test = test_rows.map(|count| rows(Side::Test, count)).transpose()?.map(|(rows, _)| rows);
         let alignments: Vec<Alignment> = self.trials.par_iter().map(|&trial| spiked.alignment(trial)).collect();
         let population = || {
@@ -104,13 +104,13 @@ impl<'a> Drawer<'a> {
 
     /// The weights' scale differs from trial to trial, so it goes into the inputs.
     fn real(self, recorder: &mut Recorder<'_>, pool: &Pool) -> Result<Draws> {
-        let (job, count, dim) = (self.job, self.trials.len(), self.scene.dim);
+        let (job, count, dim) = (self.job, self.trials.len(), self.dataset.dim);
         let splits: Vec<Split> = self
             .trials
             .par_iter()
-            .map(|&trial| pool.split_for(&job.settings, &job.sweep.labellings, self.scene, trial))
+            .map(|&trial| pool.split_for(&job.settings, &job.sweep.labellings, self.dataset, trial))
             .collect::<Result<_>>()?;
-        let weights = job.settings.weights(dim).record(recorder, &self.resident.draw, &self.numbered)?;
+        let weights = job.settings.weights(dim).record(recorder, &self.cache.draw, &self.numbered)?;
         let mut rows = |side: Side| {
             let labels: Vec<&Mat<f64>> = splits.iter().map(|split| &split.parts[side as usize].labels).collect();
             let input = |nth: usize, row: usize, at: usize| {

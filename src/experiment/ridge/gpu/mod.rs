@@ -2,13 +2,13 @@
 //! each fit come back. The host redoes in f64 whatever those show that f32 could not do.
 
 mod baseline;
+mod cache;
 mod draws;
 mod fit;
-mod flight;
-mod resident;
 mod stacked;
 #[cfg(test)]
 mod tests;
+mod trial_group;
 
 use std::sync::Arc;
 
@@ -22,43 +22,46 @@ use crate::backend::gpu::Gpu;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
 use crate::memory::workers_for;
-use flight::{Attempt, Order, Recording};
-pub use resident::OnDevice;
+pub use cache::OnDevice;
+use trial_group::{Attempt, Order, Recording};
 
 /// Starts a batch's trials.
 pub fn submit<'a>(
     job: &'a Arc<Job>,
-    resident: Arc<OnDevice>,
+    cache: Arc<OnDevice>,
     device: Device<'a>,
     gpu: &'a Gpu,
     batch: &Batch,
 ) -> Result<Pending<'a, RidgeTally>> {
-    let scenes = job.sweep.scenes.len() as u64;
+    let datasets = job.sweep.datasets.len() as u64;
     let unit = |nth: u64| {
-        let (scene, trial) = ((batch.block(nth) % scenes) as usize, batch.block(nth) / scenes);
+        let (dataset, trial) = ((batch.block(nth) % datasets) as usize, batch.block(nth) / datasets);
         // Trials are fitted together only if they test on as many rows, and equal rows make that vary.
         let pool = job.pool.as_ref().filter(|pool| pool.has_copies());
-        (scene, pool.map(|pool| pool.sides(&job.settings, job.sweep.scenes[scene].train[0], trial).test.len()), trial)
+        (
+            dataset,
+            pool.map(|pool| pool.sides(&job.settings, job.sweep.datasets[dataset].train[0], trial).test.len()),
+            trial,
+        )
     };
     let mut units: Vec<(usize, Option<usize>, u64)> = (0..batch.blocks).map(unit).collect();
     units.sort_unstable();
     let order = |units: &[(usize, Option<usize>, u64)]| Order {
-        scene: units[0].0,
+        dataset: units[0].0,
         tasks: job.schedule(units[0].0),
         trials: units.iter().map(|&(.., trial)| trial).collect(),
     };
     let mut orders: Vec<Order> = units.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(order).collect();
-    let first = Recording::submit(job, &resident, device, gpu, &orders, job.settings.test_samples)?;
+    let first = Recording::submit(job, &cache, device, gpu, &orders, job.settings.test_samples)?;
     Ok(Box::new(move || {
-        let mut attempts = first.read(job, &resident, &orders)?;
+        let mut attempts = first.read(job, &cache, &orders)?;
         // Only now is it known which trials need test rows in place of the exact risk.
-        let again: Vec<Attempt> =
-            attempts.extract_if(.., |attempt| attempt.inexact && resident.exact.is_some()).collect();
+        let again: Vec<Attempt> = attempts.extract_if(.., |attempt| attempt.inexact && cache.exact.is_some()).collect();
         if !again.is_empty() {
             orders.iter_mut().for_each(|order| order.trials.clear());
             again.iter().for_each(|attempt| orders[attempt.order].trials.push(attempt.trial));
-            let second = Recording::submit(job, &resident, device, gpu, &orders, Some(USUAL_TEST_ROWS))?;
-            let sampled = second.read(job, &resident, &orders)?;
+            let second = Recording::submit(job, &cache, device, gpu, &orders, Some(USUAL_TEST_ROWS))?;
+            let sampled = second.read(job, &cache, &orders)?;
             attempts.extend(sampled.into_iter().map(|attempt| Attempt { inexact: true, ..attempt }));
         }
         let workers = workers_for(job.settings.bytes_per_trial());
@@ -66,8 +69,8 @@ pub fn submit<'a>(
             let attempt = &attempts[nth as usize];
             let order = &orders[attempt.order];
             let outcomes = finish_on_host(job, device, order, attempt)?;
-            tally.resize(scenes as usize, Vec::new());
-            job.add_trial(&mut tally[order.scene], &outcomes, &attempt.alignment, attempt.inexact);
+            tally.resize(datasets as usize, Vec::new());
+            job.add_trial(&mut tally[order.dataset], &outcomes, &attempt.alignment, attempt.inexact);
             Ok(())
         })
     }))
@@ -75,7 +78,7 @@ pub fn submit<'a>(
 
 /// The host draws the same numbers again, which is quicker than reading them back.
 fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &Attempt) -> Result<Vec<Outcome>> {
-    let (at, trial, mut outcomes) = (order.scene, attempt.trial, attempt.outcomes.clone());
+    let (at, trial, mut outcomes) = (order.dataset, attempt.trial, attempt.outcomes.clone());
     let penalties = order.tasks.iter().flat_map(|task| &task.sizes).flat_map(|size| &size.penalties);
     let is_unfitted = penalties.flat_map(|penalty| &penalty.rows).any(|&row| outcomes[row].errors.is_none());
     let (baselines, has_fits_apart) = (attempt.baselines.clone(), job.settings.has_fits_apart());
@@ -84,14 +87,14 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
     }
     let etas = attempt.alignment.etas.clone();
     job.on_host(device, move |job, host| {
-        let (scene, tasks) = (&job.sweep.scenes[at], job.schedule(at));
+        let (dataset, tasks) = (&job.sweep.datasets[at], job.schedule(at));
         if is_unfitted {
-            job.fit_the_rest(host, &tasks, &job.draw(host, scene, trial)?, true, &mut outcomes)?;
+            job.fit_the_rest(host, &tasks, &job.draw(host, dataset, trial)?, true, &mut outcomes)?;
         }
         job.fit_apart(host, at, trial, &mut outcomes)?;
         job.finish_baselines(host, at, trial, baselines, &mut outcomes)?;
         if job.has_moments(trial) {
-            let population = &Spiked::population(&Spiked::new(job, scene).weights().on_cpu(&[trial]), &etas);
+            let population = &Spiked::population(&Spiked::new(job, dataset).weights().on_cpu(&[trial]), &etas);
             Exact { job, trial, population, etas: &etas }.add_to(host, &tasks, &mut outcomes)?;
         }
         Ok(outcomes)

@@ -1,8 +1,8 @@
 //! Records the fits of tasks that are stacked: their features, their tests and each factorisation.
 
+use super::cache::OnDevice;
 use super::draws::{Draws, Rows};
 use super::fit::{Evidence, Solver, Test};
-use super::resident::OnDevice;
 use crate::backend::gpu::Recorder;
 use crate::compute::features::DeviceMap;
 use crate::compute::risk::Expansion;
@@ -25,7 +25,7 @@ pub struct Round {
 /// Each form's features on the leading rows and columns, or their transposes.
 fn features(
     recorder: &mut Recorder<'_>,
-    resident: &OnDevice,
+    cache: &OnDevice,
     forms: &[&Form],
     rows: &Rows,
     [m, k]: [usize; 2],
@@ -36,9 +36,7 @@ fn features(
         Stack::blank(recorder, if transposed { [forms.len() * trials, k, m] } else { [forms.len() * trials, m, k] })?;
     for (at, form) in forms.iter().enumerate() {
         let map = match form {
-            Form::Plain(activation) => {
-                DeviceMap::Activation { shader: &resident.features[*activation], scalings: None }
-            }
+            Form::Plain(activation) => DeviceMap::Activation { shader: &cache.features[*activation], scalings: None },
             Form::Polynomial(mu, level) => {
                 DeviceMap::Polynomial { monomials: to_monomials(mu), noise: Some((*level, &noise)) }
             }
@@ -51,17 +49,17 @@ fn features(
 /// Each form's test, for the first `k` features and every labelling.
 fn record_test(
     recorder: &mut Recorder<'_>,
-    resident: &OnDevice,
+    cache: &OnDevice,
     forms: &[&Form],
     draws: &Draws,
     k: usize,
     has_classes: bool,
 ) -> Result<Test> {
     if let Some(rows) = &draws.test {
-        let features = features(recorder, resident, forms, rows, [rows.pre.rows, k], true)?;
+        let features = features(recorder, cache, forms, rows, [rows.pre.rows, k], true)?;
         return Ok(Test::Sampled { features, labels: rows.labels.clone(), has_classes });
     }
-    let exact = draws.population.as_ref().zip(resident.exact.as_ref());
+    let exact = draws.population.as_ref().zip(cache.exact.as_ref());
     let ((population, etas), (tables, teachers)) = exact.expect("a trial has test rows or a population");
     let expansions = forms.iter().map(|form| match form {
         Form::Plain(activation) => Expansion::Table(&tables[*activation]),
@@ -74,7 +72,7 @@ fn record_test(
 pub fn record_stack(
     recorder: &mut Recorder<'_>,
     job: &Job,
-    resident: &OnDevice,
+    cache: &OnDevice,
     draws: &Draws,
     tasks: &[Task],
     stack: &[usize],
@@ -91,9 +89,9 @@ pub fn record_stack(
     }
     let forms: Vec<&Form> = stack.iter().map(|&task| &tasks[task].form).collect();
     let largest = outline.iter().fold([0; 2], |[m, k], size| [m.max(size.m), k.max(size.k)]);
-    let straight = features(recorder, resident, &forms, &draws.train, largest, false)?;
-    let transposed = features(recorder, resident, &forms, &draws.train, largest, true)?;
-    let test = record_test(recorder, resident, &forms, draws, largest[1], job.settings.data.classes() > 0)?;
+    let straight = features(recorder, cache, &forms, &draws.train, largest, false)?;
+    let transposed = features(recorder, cache, &forms, &draws.train, largest, true)?;
+    let test = record_test(recorder, cache, &forms, draws, largest[1], job.settings.data.classes() > 0)?;
     for (size, shape) in outline.iter().enumerate() {
         let (m, k) = (shape.m, shape.k);
         let solver = match job.settings.intercept {

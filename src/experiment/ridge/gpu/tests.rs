@@ -8,7 +8,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
-use crate::experiment::ridge::tally::{Cell, Outcome};
+use crate::experiment::ridge::tally::{ModelTally, Outcome};
 use crate::results::RidgeResult;
 use crate::testing::{assert_close, gpu, sampled};
 use crate::{Model, Ridge, RunOptions, Table};
@@ -18,45 +18,45 @@ fn small(names: &[&str], models: &[Model]) -> Ridge {
     Ridge { activations: built_ins(names), models: models.into(), dim, train, features, ..Ridge::default() }
 }
 
-/// Checks each row of each scene, and gives the GPU's cells and what they cost.
+/// Checks each row of each dataset, and gives the GPU's cells and what they cost.
 #[track_caller]
-fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<Cell>, Usage) {
+fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<ModelTally>, Usage) {
     let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
     let device = Device { cpu: &cpu, gpu: Some(gpu), stop: &stop };
     let (settings, _, loaded) = ridge.resolve(&RunOptions::default()).unwrap();
     let (sampler, mut tally) = (prepare(&settings, &loaded.tables, device).unwrap().1, Vec::new());
     let job = &sampler.job;
-    let batch = Batch::covering(0..trials * job.sweep.scenes.len() as u64, 1);
+    let batch = Batch::covering(0..trials * job.sweep.datasets.len() as u64, 1);
     let usage = gpu.metered(&cpu, || sampler.sample(device, &batch).map(|found| tally = found)).unwrap();
-    for (scene, cells) in tally.iter().enumerate() {
+    for (dataset, cells) in tally.iter().enumerate() {
         let mut expected = Vec::new();
         for trial in 0..trials {
             let (draws, mut outcomes) =
-                (job.draw(device, &job.sweep.scenes[scene], trial).unwrap(), vec![Outcome::default(); cells.len()]);
-            job.fit_the_rest(device, &job.schedule(scene), &draws, true, &mut outcomes).unwrap();
-            job.fit_apart(device, scene, trial, &mut outcomes).unwrap();
-            job.finish_baselines(device, scene, trial, job.open_baselines(), &mut outcomes).unwrap();
+                (job.draw(device, &job.sweep.datasets[dataset], trial).unwrap(), vec![Outcome::default(); cells.len()]);
+            job.fit_the_rest(device, &job.schedule(dataset), &draws, true, &mut outcomes).unwrap();
+            job.fit_apart(device, dataset, trial, &mut outcomes).unwrap();
+            job.finish_baselines(device, dataset, trial, job.open_baselines(), &mut outcomes).unwrap();
             let inexact = draws.population.is_some_and(|population| !population.converges);
             job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact);
         }
         for ((ours, theirs), place) in cells.iter().zip(&expected).zip(job.sweep.places()) {
             assert_eq!((ours.test.count, ours.inexact), (trials, theirs.inexact));
-            let sums = |cell: &Cell| {
+            let sums = |cell: &ModelTally| {
                 [cell.train, cell.train_mse, cell.test, cell.eta, cell.correlation, cell.accuracy, cell.constant.test]
                     .map(|moments| moments.sum)
             };
             // A linear teacher leaves plain ridge only the rounding of its inputs.
             let [linear, constant] = [theirs.linear.test.sum, theirs.constant.test.sum];
-            assert_close(ours.linear.test.sum, linear, 1e-4 * linear + 1e-10 * constant, (scene, place));
+            assert_close(ours.linear.test.sum, linear, 1e-4 * linear + 1e-10 * constant, (dataset, place));
             for (ours, theirs) in sums(ours).into_iter().zip(sums(theirs)) {
-                assert_close(ours, theirs, 1e-4 * theirs.abs(), (scene, place));
+                assert_close(ours, theirs, 1e-4 * theirs.abs(), (dataset, place));
             }
         }
     }
     (tally.concat(), usage)
 }
 
-fn redone(cells: &[Cell]) -> u64 {
+fn redone(cells: &[ModelTally]) -> u64 {
     cells.iter().map(|cell| cell.in_f64).sum()
 }
 

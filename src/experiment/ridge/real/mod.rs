@@ -11,7 +11,7 @@ use super::draws::{Alignment, Draws, Rows, Side};
 use super::labels::labels_of;
 use super::settings::{Selection, Settings};
 use super::standardise::{Standard, channels_of, constant_columns, present_means, scalings};
-use super::sweep::{Labelling, Scene};
+use super::sweep::{Dataset, Labelling};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
@@ -73,17 +73,17 @@ pub struct Part {
 
 impl Split {
     /// On the host.
-    pub fn draw(self, device: Device<'_>, settings: &Settings, scene: &Scene, trial: u64) -> Result<Draws> {
+    pub fn draw(self, device: Device<'_>, settings: &Settings, dataset: &Dataset, trial: u64) -> Result<Draws> {
         let (scales, [train, test]) = ([self.scale], self.parts);
-        let weights = Draw { scales: &scales, ..settings.weights(scene.dim) }.on_cpu(&[trial]);
+        let weights = Draw { scales: &scales, ..settings.weights(dataset.dim) }.on_cpu(&[trial]);
         let rows = |side: Side, Part { inputs, labels }: Part| {
             device.check_stop().map(|()| Rows {
-                pre: Matrix::from_rows(&inputs, scene.dim).times(&weights),
+                pre: Matrix::from_rows(&inputs, dataset.dim).times(&weights),
                 noise: side.noise(settings, labels.nrows()).on_cpu(&[trial]),
                 labels,
             })
         };
-        let etas = Matrix::from_rows(&self.directions, scene.dim).times(&weights).values();
+        let etas = Matrix::from_rows(&self.directions, dataset.dim).times(&weights).values();
         let etas =
             etas.chunks_exact(weights.columns).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
         let alignment = Alignment { etas, correlations: self.correlations };
@@ -309,15 +309,21 @@ impl Pool {
         self.open.iter().chain(&self.held_out).map(|&row| self.target(row, 0).abs()).fold(0.0, f64::max)
     }
 
-    pub fn split_for(&self, settings: &Settings, labellings: &[Labelling], scene: &Scene, trial: u64) -> Result<Split> {
-        let (seed, n) = (settings.seed, scene.dim);
-        let Sides { train, test, train_groups } = self.sides(settings, scene.train[0], trial);
+    pub fn split_for(
+        &self,
+        settings: &Settings,
+        labellings: &[Labelling],
+        dataset: &Dataset,
+        trial: u64,
+    ) -> Result<Split> {
+        let (seed, n) = (settings.seed, dataset.dim);
+        let Sides { train, test, train_groups } = self.sides(settings, dataset.train[0], trial);
         let groups = if self.copies.is_empty() { Vec::new() } else { train_groups };
         let standard = self.standard(&train);
         let part = |side: Side, rows: &[usize]| {
             let mut inputs = Vec::with_capacity(rows.len() * n);
             rows.iter().for_each(|&row| inputs.extend(self.standardised(row, &standard).map(|value| value as f32)));
-            if scene.input_noise > 0.0 {
+            if dataset.input_noise > 0.0 {
                 let mut noise = Draw::normal(key(seed), side.inputs(), rows.len(), n).on_cpu(&[trial]).values();
                 // Equal training rows stay equal, so that they can be left out together.
                 let mut first = 0;
@@ -325,7 +331,7 @@ impl Pool {
                     (first + 1..first + size).for_each(|row| noise.copy_within(first * n..(first + 1) * n, row * n));
                     first += size;
                 }
-                inputs.iter_mut().zip(noise).for_each(|(value, noise)| *value += scene.input_noise as f32 * noise);
+                inputs.iter_mut().zip(noise).for_each(|(value, noise)| *value += dataset.input_noise as f32 * noise);
             }
             let chances: Vec<f64> =
                 rows.iter().map(|&row| host::uniform(seed, Purpose::LabelFlips, trial, row)).collect();

@@ -5,7 +5,7 @@ use crate::data::{counted, listed};
 use crate::error::quoted;
 use crate::experiment::ridge::model::Model;
 use crate::experiment::ridge::settings::{Settings, USUAL_TEST_ROWS};
-use crate::experiment::ridge::sweep::Scene;
+use crate::experiment::ridge::sweep::Dataset;
 use crate::math::linalg::dot;
 use crate::math::sorted;
 use crate::report::brief;
@@ -123,9 +123,9 @@ impl Pool {
         (0..self.table.columns()).filter(|&column| !self.is_constant[column] && rows.len() > 2 + classes).find(is_like)
     }
 
-    /// For each scene, θ and α of the spiked model that fits the inputs: θ from the top eigenvalue
+    /// For each dataset, θ and α of the spiked model that fits the inputs: θ from the top eigenvalue
     /// over the mean of the rest, and α between its eigenvector and that model's Σ⁻¹ Cov(x, y).
-    pub fn spikes(&self, scenes: &[Scene], seed: u64) -> Vec<[Option<f64>; 2]> {
+    pub fn spikes(&self, datasets: &[Dataset], seed: u64) -> Vec<[Option<f64>; 2]> {
         let rows = &self.open[..self.open.len().min(SPIKE_ROWS)];
         let (standard, count, n) = (self.standard(rows), rows.len() as f64, self.table.columns());
         let mut points: Vec<Vec<f64>> = rows.iter().map(|&row| self.standardised(row, &standard).collect()).collect();
@@ -153,11 +153,11 @@ impl Pool {
         let cross = weighted_mean(&points, &|at| self.labels[rows[at]]);
         let along = dot(&cross, &top).abs();
         let across = (dot(&cross, &cross) - along * along).max(0.0).sqrt();
-        let spike = |scene: &Scene| {
-            let ratio = (eigenvalue + scene.input_noise.powi(2)) / (rest + scene.input_noise.powi(2));
+        let spike = |dataset: &Dataset| {
+            let ratio = (eigenvalue + dataset.input_noise.powi(2)) / (rest + dataset.input_noise.powi(2));
             let alpha = if self.outputs == 1 { along / along.hypot(ratio * across) } else { f64::NAN };
             [ratio - 1.0, alpha].map(|value| value.is_finite().then_some(value))
         };
-        scenes.iter().map(spike).collect()
+        datasets.iter().map(spike).collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::experiment::ridge::job::Job;
 use crate::experiment::ridge::synthetic::Spiked;
 use crate::math::nearest_power_of_two;
 use crate::rng::draws::Recipe;
-use crate::theory::scaled_series::MOST_ORDERS;
+use crate::theory::scaled_series::MAX_ORDERS;
 
 pub struct OnDevice {
     pub draw: Shader,
@@ -31,14 +31,14 @@ impl OnDevice {
         let label_units: Vec<f64> =
             job.sweep.columns(0..labellings).map(|at| nearest_power_of_two(label_size(at).max(1e-100))).collect();
         let exact = || {
-            let scales = job.sweep.scenes.iter().map(|scene| Spiked::new(job, scene).likely_scales());
+            let scales = job.sweep.datasets.iter().map(|dataset| Spiked::new(job, dataset).likely_scales());
             let widen =
                 |a: RangeInclusive<f64>, b: RangeInclusive<f64>| a.start().min(*b.start())..=a.end().max(*b.end());
             let scales = scales.reduce(widen).unwrap_or(1.0..=1.0);
             let tables =
                 job.scaled.iter().map(|series| Table::new(gpu, series, scales.clone())).collect::<Result<_>>()?;
             let coefficient = |order: usize, at: usize| (job.teacher(at).coefficient(order) / label_units[at]) as f32;
-            Ok((tables, Stack::constant(gpu, MOST_ORDERS, labellings, coefficient)?))
+            Ok((tables, Stack::constant(gpu, MAX_ORDERS, labellings, coefficient)?))
         };
         Ok(Self {
             draw: draw::shader(&Recipe::NORMAL, gpu.tuning.int64),

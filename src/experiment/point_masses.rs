@@ -12,12 +12,12 @@ const SIDE: usize = 32;
 /// The deviations from K at which the summand can pile up: where it is 0, and where φ saturates.
 /// f32 rounds a whole pile onto one value, so counts next to it are wrong.
 #[derive(Clone)]
-pub struct Piles {
+pub struct PointMasses {
     deviations: Vec<f64>,
     kernel: f64,
 }
 
-impl Piles {
+impl PointMasses {
     pub fn new(phi: &Activation, kernel: f64) -> Self {
         let levels = saturation_levels(phi);
         Self {

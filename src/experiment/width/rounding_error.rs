@@ -11,7 +11,7 @@ const LONGEST_SUM: usize = 1024;
 
 /// One channel's.
 #[derive(Clone, Copy, Default)]
-pub struct Blur {
+pub struct RoundingError {
     /// In one entry.
     bias: f64,
     /// The root mean square of a summand, or 0 where sums are centred as they go.
@@ -23,7 +23,7 @@ pub struct Blur {
     has_atoms: bool,
 }
 
-impl Blur {
+impl RoundingError {
     pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
         let (&Channel { kernel, variance, ref deep, .. }, (phi, _)) = (&plan.channels[at], settings.channels()[at]);
         let of_mean = match deep {

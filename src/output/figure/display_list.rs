@@ -64,7 +64,7 @@ impl Shape {
     }
 }
 
-pub struct Scene {
+pub struct DisplayList {
     pub width: f64,
     pub height: f64,
     /// Printed points per point of layout: below one when a crowded figure is shrunk to its set size.
@@ -72,7 +72,7 @@ pub struct Scene {
     pub shapes: Vec<Shape>,
 }
 
-impl Scene {
+impl DisplayList {
     pub fn inches(&self) -> [f64; 2] {
         [self.width, self.height].map(|side| side * self.zoom / POINTS_PER_INCH)
     }

@@ -26,7 +26,7 @@ use crate::watch::Watch;
 
 /// A [`Layer`](super::Layer) that has been checked, with every default filled in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Network {
+pub struct FirstLayer {
     /// `None` when the points come from a table.
     pub rho: Option<f64>,
     pub dim: usize,
@@ -41,7 +41,7 @@ pub struct Network {
     pub precision: Precision,
 }
 
-impl Network {
+impl FirstLayer {
     pub fn require_pair(&self) -> Result<()> {
         let (row, rows) = (self.pair[0].max(self.pair[1]), self.rows);
         require!(
@@ -201,7 +201,7 @@ pub struct Varied {
 }
 
 impl Varied {
-    pub fn among<'a>(layers: impl Iterator<Item = &'a Network> + Clone) -> Self {
+    pub fn among<'a>(layers: impl Iterator<Item = &'a FirstLayer> + Clone) -> Self {
         let neighbours = || layers.clone().zip(layers.clone().skip(1));
         Self { rho: neighbours().any(|(a, b)| a.rho != b.rho), sigma: neighbours().any(|(a, b)| a.sigma != b.sigma) }
     }

@@ -22,7 +22,7 @@ pub struct Part<T> {
 }
 
 /// Draws these units, in a phase named `what`.
-pub fn sample_aside<T: Tally + Default>(
+pub fn sample_unstored<T: Tally + Default>(
     job: &impl BatchJob<Tally = T>,
     units: Range<u64>,
     block_len: u64,
@@ -36,12 +36,12 @@ pub fn sample_aside<T: Tally + Default>(
     let mut coverage = Coverage::new(None);
     coverage.record(&Batch::covering(0..units.start, block_len), &devices.device().info());
     let part = Part { tally: T::default(), is_whole: false, took: Duration::ZERO };
-    let mut aside = Aside { block_len, end: units.end, coverage, part, phase, options };
-    sampling::sample(&mut aside, job, devices)?;
-    Ok(Part { is_whole: aside.coverage.furthest() == units.end, ..aside.part })
+    let mut unstored = UnstoredLedger { block_len, end: units.end, coverage, part, phase, options };
+    sampling::sample(&mut unstored, job, devices)?;
+    Ok(Part { is_whole: unstored.coverage.furthest() == units.end, ..unstored.part })
 }
 
-struct Aside<'a, T> {
+struct UnstoredLedger<'a, T> {
     block_len: u64,
     end: u64,
     coverage: Coverage,
@@ -50,7 +50,7 @@ struct Aside<'a, T> {
     options: &'a RunOptions,
 }
 
-impl<T: Tally> Ledger for Aside<'_, T> {
+impl<T: Tally> Ledger for UnstoredLedger<'_, T> {
     type Tally = T;
     const RACES: bool = false;
 

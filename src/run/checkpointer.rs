@@ -33,11 +33,11 @@ pub fn sample_run<E: Experiment>(
     let options = devices.options;
     let block_len = run.pace.block_len;
     let (done, due) = (run.coverage.done(block_len), run.target.map(|_| run.coverage.due(run.end(), block_len)));
-    let mut keeper = Keeper { run, folder, options, done, due, saved: None, for_report: None };
-    keeper.save()?;
-    keeper.tell_progress(0);
-    let outcome = sampling::sample(&mut keeper, job, devices);
-    keeper.save()?;
+    let mut checkpointer = Checkpointer { run, folder, options, done, due, saved: None, for_report: None };
+    checkpointer.save()?;
+    checkpointer.tell_progress(0);
+    let outcome = sampling::sample(&mut checkpointer, job, devices);
+    checkpointer.save()?;
     options.tell(Event::Sampled);
     match (outcome, folder) {
         (Err(Error::Device(fault)), Some(folder)) => {
@@ -47,7 +47,7 @@ pub fn sample_run<E: Experiment>(
     }
 }
 
-struct Keeper<'a, E: Experiment> {
+struct Checkpointer<'a, E: Experiment> {
     run: &'a mut Run<E>,
     folder: Option<&'a Path>,
     options: &'a RunOptions,
@@ -66,7 +66,7 @@ struct Save {
     done: u64,
 }
 
-impl<E: Experiment> Keeper<'_, E> {
+impl<E: Experiment> Checkpointer<'_, E> {
     fn save_is_due(&self, batch_took: Duration) -> bool {
         self.saved.is_none_or(|Save { ended, took, .. }| {
             let is_wanted = ended.elapsed() >= self.options.checkpoint || batch_took >= LONG_BATCH;
@@ -92,7 +92,7 @@ impl<E: Experiment> Keeper<'_, E> {
     }
 }
 
-impl<E: Experiment> Ledger for Keeper<'_, E> {
+impl<E: Experiment> Ledger for Checkpointer<'_, E> {
     type Tally = E::Tally;
     const RACES: bool = true;
 

@@ -1,14 +1,14 @@
-//! Records a batch's schedules in flights: as many trials of a scene as memory has room for. In a
-//! flight, tasks with the same outline are stacked and fitted together, with the trial varying fastest.
+//! Records a batch's schedules in flights: as many trials of a dataset as memory has room for. In a
+//! group, tasks with the same outline are stacked and fitted together, with the trial varying fastest.
 
 use std::collections::BTreeMap;
 
 use faer::Mat;
 
 use super::baseline::LinearFits;
+use super::cache::OnDevice;
 use super::draws::{Drawer, Draws};
 use super::fit::Claim;
-use super::resident::OnDevice;
 use super::stacked::{Round, record_stack};
 use crate::backend::Device;
 use crate::backend::gpu::{Demand, Gpu, Readings, Submitted};
@@ -24,11 +24,11 @@ use crate::memory::workers_for;
 use crate::theory::risk::orders_for;
 
 /// More would leave room for fewer trials, and gain nothing.
-const MOST_STACKED: usize = 16;
+const MAX_STACKED: usize = 16;
 
-/// Trials of one scene.
+/// Trials of one dataset.
 pub struct Order {
-    pub scene: usize,
+    pub dataset: usize,
     pub tasks: Vec<Task>,
     pub trials: Vec<u64>,
 }
@@ -46,7 +46,7 @@ pub struct Attempt {
     pub inexact: bool,
 }
 
-struct Flight {
+struct TrialGroup {
     order: usize,
     trials: Vec<u64>,
     alignments: Vec<Alignment>,
@@ -58,16 +58,16 @@ struct Flight {
     labels: Vec<Mat<f64>>,
 }
 
-/// Flights that the device has been given.
+/// Groups of trials that the device has been given.
 pub struct Recording<'a> {
-    flights: Vec<Flight>,
+    trial_groups: Vec<TrialGroup>,
     submitted: Submitted<'a>,
 }
 
 /// What one trial needs for its draws, and for each task that is stacked.
 fn demands(job: &Job, order: &Order, test_rows: Option<usize>) -> [Demand; 2] {
-    let (scene, k) = (&job.sweep.scenes[order.scene], job.settings.most_features());
-    let (n, m, test) = (scene.dim, scene.most_rows(), test_rows.unwrap_or(0));
+    let (dataset, k) = (&job.sweep.datasets[order.dataset], job.settings.most_features());
+    let (n, m, test) = (dataset.dim, dataset.most_rows(), test_rows.unwrap_or(0));
     let population = if job.settings.needs_population() { bytes(k, k) } else { 0.0 };
     let vectors = bytes(m.max(3 * k).max(test), job.sweep.columns(0..job.sweep.labellings.len()).len());
     let linear = if job.pool.is_none() { bytes(m.min(n), m.min(n)) } else { 0.0 };
@@ -122,19 +122,19 @@ fn stacks(tasks: &[Task], most: usize) -> Vec<Vec<usize>> {
 impl<'a> Recording<'a> {
     pub fn submit(
         job: &Job,
-        resident: &OnDevice,
+        cache: &OnDevice,
         device: Device<'a>,
         gpu: &'a Gpu,
         orders: &[Order],
         test_rows: Option<usize>,
     ) -> Result<Self> {
-        let (flights, submitted) = gpu.record(device.stop, |recorder| {
-            let mut flights = Vec::new();
+        let (trial_groups, submitted) = gpu.record(device.stop, |recorder| {
+            let mut trial_groups = Vec::new();
             for (at, order) in orders.iter().enumerate() {
                 let [draws, task] = demands(job, order, test_rows);
                 let stacks = stacks(
                     &order.tasks,
-                    recorder.room_for(Demand { bytes: draws.bytes + task.bytes, ..task }).min(MOST_STACKED),
+                    recorder.room_for(Demand { bytes: draws.bytes + task.bytes, ..task }).min(MAX_STACKED),
                 );
                 let stacked = stacks.iter().map(Vec::len).max().unwrap_or(1) as f64;
                 let largest = draws.largest.max(stacked * task.largest);
@@ -144,15 +144,15 @@ impl<'a> Recording<'a> {
                 for trials in order.trials.chunks(recorder.at_once(order.trials.len(), each).min(on_host)) {
                     device.check_stop()?;
                     let draws =
-                        Drawer::record(recorder, job, resident, &job.sweep.scenes[order.scene], trials, test_rows)?;
+                        Drawer::record(recorder, job, cache, &job.sweep.datasets[order.dataset], trials, test_rows)?;
                     let mut rounds = Vec::new();
                     for stack in &stacks {
-                        rounds.extend(record_stack(recorder, job, resident, &draws, &order.tasks, stack)?);
+                        rounds.extend(record_stack(recorder, job, cache, &draws, &order.tasks, stack)?);
                     }
-                    let linear = LinearFits::record(recorder, job, resident, order.scene, &draws)?;
+                    let linear = LinearFits::record(recorder, job, cache, order.dataset, &draws)?;
                     let findings = draws.population.map(|(population, _)| population.fetch(recorder)).transpose()?;
                     let Draws { alignments, etas, labels, .. } = draws;
-                    flights.push(Flight {
+                    trial_groups.push(TrialGroup {
                         order: at,
                         trials: trials.to_vec(),
                         alignments,
@@ -165,17 +165,17 @@ impl<'a> Recording<'a> {
                     recorder.submit_if_worthwhile()?;
                 }
             }
-            Ok(flights)
+            Ok(trial_groups)
         })?;
-        Ok(Self { flights, submitted })
+        Ok(Self { trial_groups, submitted })
     }
 
     /// Waits for the device.
-    pub fn read(self, job: &Job, resident: &OnDevice, orders: &[Order]) -> Result<Vec<Attempt>> {
+    pub fn read(self, job: &Job, cache: &OnDevice, orders: &[Order]) -> Result<Vec<Attempt>> {
         let (readings, mut attempts) = (self.submitted.wait()?, Vec::new());
-        for mut flight in self.flights {
-            for (nth, mut alignment) in std::mem::take(&mut flight.alignments).into_iter().enumerate() {
-                if let Some(etas) = &flight.etas {
+        for mut trial_group in self.trial_groups {
+            for (nth, mut alignment) in std::mem::take(&mut trial_group.alignments).into_iter().enumerate() {
+                if let Some(etas) = &trial_group.etas {
                     let of = |at| {
                         (0..job.settings.most_features())
                             .map(|feature| etas.entry(&readings, nth, at, feature))
@@ -183,19 +183,19 @@ impl<'a> Recording<'a> {
                     };
                     alignment.etas = (0..job.sweep.labellings.len()).map(of).collect();
                 }
-                let findings = flight.findings.as_ref();
+                let findings = trial_group.findings.as_ref();
                 let inexact = findings.is_some_and(|findings| !orders_for(findings.closest(&readings, nth)).1);
                 let mut outcomes = vec![Outcome::default(); job.sweep.rows()];
                 if findings.is_none_or(|findings| findings.is_covered(&readings, nth)) {
-                    flight.accept(job, resident, &orders[flight.order].tasks, &readings, nth, &mut outcomes);
+                    trial_group.accept(job, cache, &orders[trial_group.order].tasks, &readings, nth, &mut outcomes);
                 }
                 let baselines = match job.pool {
                     Some(_) => job.open_baselines(),
-                    None => flight.linear.read(job, resident, &readings, nth, &flight.labels[nth]),
+                    None => trial_group.linear.read(job, cache, &readings, nth, &trial_group.labels[nth]),
                 };
                 attempts.push(Attempt {
-                    order: flight.order,
-                    trial: flight.trials[nth],
+                    order: trial_group.order,
+                    trial: trial_group.trials[nth],
                     outcomes,
                     baselines,
                     alignment,
@@ -207,12 +207,12 @@ impl<'a> Recording<'a> {
     }
 }
 
-impl Flight {
+impl TrialGroup {
     /// Fills in the errors of the `nth` trial's fits, where the evidence supports them.
     fn accept(
         &self,
         job: &Job,
-        resident: &OnDevice,
+        cache: &OnDevice,
         tasks: &[Task],
         readings: &Readings,
         nth: usize,
@@ -227,7 +227,7 @@ impl Flight {
                         matrix: layer * self.trials.len() + nth,
                         column: column - round.first_column,
                         lambda: penalty.lambda,
-                        unit: resident.label_units[column],
+                        unit: cache.label_units[column],
                         teacher: job.pool.is_none().then(|| job.teacher(labelling)),
                     };
                     let each = columns.clone().map(|column| round.evidence.errors(readings, &claim(column)));

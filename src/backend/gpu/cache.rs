@@ -6,7 +6,7 @@ use super::{Gpu, Tuning, lock};
 use crate::error::Result;
 
 /// A job's shaders and constant buffers. They are made on first use, and again for another device.
-pub struct Resident<T>(Arc<Slot<T>>);
+pub struct DeviceCache<T>(Arc<Slot<T>>);
 
 type Slot<T> = Mutex<Option<(u64, Tuning, Arc<T>)>>;
 
@@ -21,13 +21,13 @@ impl<T: Send + Sync> Evict for Slot<T> {
     }
 }
 
-impl<T> Default for Resident<T> {
+impl<T> Default for DeviceCache<T> {
     fn default() -> Self {
         Self(Arc::default())
     }
 }
 
-impl<T: Send + Sync + 'static> Resident<T> {
+impl<T: Send + Sync + 'static> DeviceCache<T> {
     pub fn on(&self, gpu: &Gpu, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let kept = lock(&self.0).clone().filter(|(id, tuning, _)| (*id, *tuning) == (gpu.id, gpu.tuning));
         if let Some((.., value)) = kept {
