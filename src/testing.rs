@@ -13,6 +13,8 @@ use crate::diagnostics::bare;
 use crate::error::Result;
 use crate::model::activation::Activation;
 use crate::model::pair::Pair;
+use crate::report::Report;
+use crate::report::results::Listed;
 use crate::rng::counter::Purpose;
 use crate::rng::host;
 pub use crate::rng::plain::stream_normals;
@@ -91,7 +93,7 @@ fn metered<T: Default>(gpu: Option<&Gpu>, work: impl Fn(Device<'_>) -> Result<T>
 }
 
 /// An experiment's results for some trials.
-pub fn sampled<E: Experiment, T: Clone + 'static>(
+pub fn sampled<E: Experiment, T: Clone + Listed>(
     resolved: &(E, E::View, Loaded),
     gpu: Option<&Gpu>,
     trials: u64,
@@ -110,4 +112,9 @@ pub fn tallied<E: Experiment>(
 
 pub fn gpu() -> Option<Gpu> {
     has_gpu().then(|| open_checked(&adapters::choose(None, None).unwrap().0).unwrap())
+}
+
+/// A field of a report's first result, whichever command made it.
+pub fn first_number(report: &Report, field: &str) -> Option<f64> {
+    report.findings.results.json().next()?[field].as_f64()
 }

@@ -23,16 +23,19 @@ pub mod outputs;
 pub mod pivoted;
 pub mod probe;
 pub mod product;
+pub mod ridge;
 pub mod risk;
 mod running;
 pub mod sizes;
 mod solve;
 mod source;
 pub mod stack;
+pub mod statistic;
 pub mod summand;
 pub mod tail;
 pub mod tally;
 pub mod trials;
+pub mod width;
 
 #[cfg(test)]
 mod tests;

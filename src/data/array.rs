@@ -1,8 +1,9 @@
 //! The raw values of a binary array, once its header has been read.
 
 use super::bytes::{ByteSource, take};
+use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed, ReadOptions};
+use super::{MAX_VALUES, Parsed};
 use crate::memory::room_for;
 
 /// A smaller array is read whole, whatever rows are needed, so that it is checked and hashed as it always was.

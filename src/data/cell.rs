@@ -1,6 +1,7 @@
 //! One cell of a table, as spreadsheets and people write it.
 
-use super::{Parsed, ReadOptions};
+use super::Parsed;
+use super::options::ReadOptions;
 use crate::error::quoted;
 use crate::setting::DECIMAL;
 
@@ -101,6 +102,12 @@ fn is_missing(cell: &str) -> bool {
 /// Among words, `none` and `-` are words too.
 pub fn is_missing_word(cell: &str) -> bool {
     is_missing(cell) && cell != "-" && !cell.eq_ignore_ascii_case("none")
+}
+
+pub fn is_index_name(name: &str) -> bool {
+    ["", "unnamed: 0", "index", "id", "row", "rowid", "rownames", "#"]
+        .iter()
+        .any(|known| name.eq_ignore_ascii_case(known))
 }
 
 fn boolean(cell: &str) -> Option<f64> {

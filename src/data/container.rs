@@ -10,8 +10,9 @@ use zip::ZipArchive;
 
 use super::bytes::{ByteSource, take, take_all, unreadable};
 use super::frame::Frame;
+use super::options::ReadOptions;
 use super::table::Table;
-use super::{Parsed, ReadOptions, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
+use super::{Parsed, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
 use crate::error::{Error, Result, bad_input, quoted};
 use crate::memory::room_for;
 use crate::setting::ENCODING;

@@ -1,9 +1,10 @@
 //! The IDX format of MNIST and Fashion-MNIST.
 
+use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::options::ReadOptions;
 use super::table::Table;
-use super::{Parsed, ReadOptions};
 
 pub fn recognises(head: &[u8]) -> bool {
     matches!(head, [0, 0, 0x08 | 0x09 | 0x0b..=0x0e, 1..=4, ..])

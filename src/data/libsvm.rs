@@ -1,9 +1,10 @@
 //! The libsvm or svmlight format: on each line a label, and then `COLUMN:VALUE` for each entry that is not 0.
 
+use super::Parsed;
 use super::labels::Labels;
+use super::options::ReadOptions;
 use super::sparse::{content_lines, densified, finite};
 use super::table::Table;
-use super::{Parsed, ReadOptions};
 use crate::error::quoted;
 
 fn entry(word: &str) -> Option<(usize, f64)> {

@@ -6,10 +6,11 @@ use std::io::Read;
 
 use flate2::read::ZlibDecoder;
 
+use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::options::ReadOptions;
 use super::table::Table;
-use super::{Parsed, ReadOptions};
 use crate::error::quoted;
 
 const HEADER: usize = 128;

@@ -1,8 +1,9 @@
 //! The Matrix Market format. See Boisvert, Pozo and Remington, *The Matrix Market Exchange Formats* (1996).
 
+use super::Parsed;
+use super::options::ReadOptions;
 use super::sparse::{Entry, content_lines, densified, finite};
 use super::table::Table;
-use super::{Parsed, ReadOptions};
 use crate::error::quoted;
 
 pub fn recognises(text: &str) -> bool {

@@ -13,6 +13,7 @@ pub mod libsvm;
 mod matlab;
 mod matrix_market;
 pub mod npy;
+pub mod options;
 mod safetensors;
 mod sparse;
 pub mod table;
@@ -21,11 +22,7 @@ mod text;
 #[cfg(test)]
 mod tests;
 
-use encoding_rs::{Encoding, UTF_8};
-use serde::{Deserialize, Serialize};
 
-use crate::error::quoted;
-use crate::setting::{ARRAY, ENCODING, LABEL_ARRAY};
 
 /// The most values that a file may hold.
 const MAX_VALUES: u64 = 1 << 29;
@@ -34,97 +31,6 @@ const MAX_BYTES: u64 = 1 << 32;
 
 /// A reader's failure: the cause, without the file's name.
 type Parsed<T> = Result<T, String>;
-
-/// Settles what a file leaves open. `None` lets the content decide.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// Which array of an `.npz`, safetensors or MATLAB file to read.
-    pub array: Option<String>,
-    /// Whether the first row of a text table names its columns.
-    pub header: Option<bool>,
-    /// Whether the first column of a text table only labels its rows.
-    pub index_column: Option<bool>,
-    /// Whether a text table writes one half as `0,5`.
-    pub decimal_comma: Option<bool>,
-    /// The column that holds the labels, which is no part of the points. It is a name in the header, or else a number
-    /// from 0, not counting an index. A negative number counts from the end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub label_column: Option<String>,
-    /// Columns to leave out, each a name or a number as for `label_column`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub drop_columns: Vec<String>,
-    /// The encoding of a text that is not UTF-8 and has no byte-order mark, such as `windows-1252`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<String>,
-    /// Only this many leading rows are needed, so a large array is not read further.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) rows: Option<usize>,
-    /// The file holds labels, for this many rows of inputs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) labels_for: Option<usize>,
-    /// No row has to match an output, so missing values stay as NaN, and text is encoded or left out.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_for_learning: bool,
-    /// How many last rows are totals, if a stored run has found that out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) totals: Option<usize>,
-    /// A stored hash will show whether the reading is right, so nothing is asked.
-    #[serde(skip)]
-    pub(crate) is_checked_by_hash: bool,
-    /// The inputs that these points are to be set against.
-    #[serde(skip)]
-    pub(crate) beside: Option<Beside>,
-}
-
-/// What a second file of points takes from the first.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Beside {
-    names: Vec<String>,
-    columns: usize,
-    header: Option<bool>,
-    decimal_comma: Option<bool>,
-}
-
-impl Beside {
-    pub fn new(inputs: &table::Table) -> Self {
-        let table::Reading { header, decimal_comma, .. } = inputs.reading;
-        Self { names: inputs.names.clone(), columns: inputs.columns(), header, decimal_comma }
-    }
-}
-
-impl ReadOptions {
-    /// Refuses with a question that the user must settle. Where it returns, the doubtful cells are taken as plain data.
-    fn ask(&self, question: String) -> Parsed<()> {
-        if self.is_checked_by_hash { Ok(()) } else { Err(question) }
-    }
-
-    fn encoding(&self) -> Parsed<&'static Encoding> {
-        let Some(label) = &self.encoding else { return Ok(UTF_8) };
-        Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-            format!(
-                "cannot be read with {ENCODING} {}; labels are such as windows-1252, latin1, utf-16le or shift_jis",
-                quoted(label)
-            )
-        })
-    }
-
-    /// The place of the array that is wanted, among a file's.
-    fn choose_array(&self, names: &[String]) -> Parsed<usize> {
-        let listed = || listed(names.iter().map(|name| quoted(name)));
-        match (&self.array, names) {
-            (_, []) => Err("holds no array".into()),
-            (None, [_]) => Ok(0),
-            (None, _) => {
-                Err(format!("holds the arrays {}: pick one with {ARRAY} ({LABEL_ARRAY} for labels)", listed()))
-            }
-            (Some(wanted), _) => names
-                .iter()
-                .position(|name| name == wanted || Some(&**name) == wanted.strip_suffix(".npy"))
-                .ok_or_else(|| format!("has no array {}, only {}", quoted(wanted), listed())),
-        }
-    }
-}
 
 pub fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })

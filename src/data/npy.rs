@@ -8,8 +8,9 @@ use std::io::{self, Write};
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
 use super::labels::Labels;
+use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_BYTES, Parsed, ReadOptions};
+use super::{MAX_BYTES, Parsed};
 use crate::error::quoted;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";

@@ -3,10 +3,11 @@
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
+use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::options::ReadOptions;
 use super::table::Table;
-use super::{Parsed, ReadOptions};
 use crate::error::quoted;
 
 /// The length is far below 2³².

@@ -1,7 +1,8 @@
 //! A table from the entries that a sparse format lists.
 
+use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed, ReadOptions};
+use super::{MAX_VALUES, Parsed};
 use crate::memory::room_for;
 use crate::setting::ROWS;
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::labels::Labels;
+use super::options::Beside;
 use super::{Parsed, counted};
 use crate::error::{Error, Result, bad_input, quoted, require};
 
@@ -264,5 +265,13 @@ impl Table {
         }
         self.labels.iter().flat_map(|labels| &labels.words).for_each(|word| hash.update(format!("{word}\0")));
         format!("{:x}", hash.finalize())
+    }
+}
+
+impl Table {
+    /// What a second file of points takes from this one.
+    pub(crate) fn beside(&self) -> Beside {
+        let Reading { header, decimal_comma, .. } = self.reading;
+        Beside { names: self.names.clone(), columns: self.columns(), header, decimal_comma }
     }
 }

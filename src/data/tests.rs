@@ -2,9 +2,13 @@ use std::io::{Cursor, Seek, SeekFrom, Write};
 
 use proptest::prelude::*;
 
-use super::ReadOptions;
 use super::table::{Channels, Table};
 use crate::testing::property_config;
+use super::options::ReadOptions;
+
+
+
+
 
 pub(super) fn parse(bytes: impl AsRef<[u8]>) -> Result<Table, String> {
     Table::parse(bytes.as_ref(), &ReadOptions::default()).map_err(|error| error.to_string())

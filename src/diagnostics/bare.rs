@@ -8,6 +8,7 @@ use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::data::table::Table;
 use crate::error::Result;
+use crate::report::results::Listed;
 use crate::rng::counter::Purpose;
 use crate::rng::host::Stream;
 use crate::run::Experiment;
@@ -40,12 +41,12 @@ pub fn tally<E: Experiment>(
 }
 
 /// That batch's results. `T` is the experiment's type of result.
-pub fn results<E: Experiment, T: Clone + 'static>(
+pub fn results<E: Experiment, T: Clone + Listed>(
     resolved @ (settings, view, _): &(E, E::View, Loaded),
     device: Device<'_>,
     count: u64,
 ) -> Result<Vec<T>> {
     let (plan, tally) = tally(resolved, device, count)?;
     let findings = settings.findings(&plan, &tally, view, &Watch::default().begin("checking", 0))?;
-    Ok(findings.results.of().expect("the caller names the experiment's own type").to_vec())
+    Ok(T::among(&findings.results).expect("the caller names the experiment's own type").to_vec())
 }

@@ -1,6 +1,5 @@
 //! Runs every check on the chosen device, and gives a verdict for each.
 
-use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::checks;
@@ -11,41 +10,11 @@ use crate::compute::built_ins;
 use crate::error::{Error, Result};
 use crate::report::summary::Column;
 use crate::report::{Findings, Report, known};
+use crate::results::check::{CheckResult, verdict};
 use crate::run::devices::Devices;
 use crate::run::driver;
 use crate::run::options::RunOptions;
 
-/// One check of a device. It serialises to an entry of the report's `results`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CheckResult {
-    /// What was checked.
-    pub check: String,
-    /// In JSON this is `verdict`, with `pass` or `FAIL`.
-    #[serde(rename = "verdict", serialize_with = "as_verdict")]
-    pub passed: bool,
-    /// The worst error found; `None` if the check could not be run, or found no number.
-    pub error: Option<f64>,
-    /// The most that it may be.
-    pub limit: Option<f64>,
-    /// The error's unit, or why the check could not be run.
-    pub measure: String,
-}
-
-fn verdict(passed: bool) -> &'static str {
-    if passed { "pass" } else { "FAIL" }
-}
-
-fn as_verdict<S: Serializer>(passed: &bool, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    serializer.serialize_str(verdict(*passed))
-}
-
-impl Report {
-    /// One result for each check, if this is a report of [`selftest`].
-    pub fn selftest_results(&self) -> Option<&[CheckResult]> {
-        self.findings.results.of()
-    }
-}
 
 /// Checks the device that `options` choose.
 ///

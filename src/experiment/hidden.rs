@@ -2,23 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layer::{FirstLayer, Sampler};
-use crate::compute::network::model::{self, Model};
-use crate::compute::network::{Case, Inputs, MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
+use super::layer::FirstLayer;
+use crate::compute::network::model::{Model, self};
+use crate::compute::network::{Inputs, MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
 use crate::error::{Error, Result, bad_input, require};
 use crate::math::sorted;
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
-use crate::model::network::{Architecture, KernelKind};
+use crate::model::network::{Architecture, KernelKind, Sampler};
 use crate::model::pair::Pair;
 use crate::model::points::Points;
 use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, key};
-use crate::run::file::is_default;
 use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, SIGMA, WEIGHTS};
+use crate::stored::is_default;
 use crate::theory::kernel::{checked_scaling, require_no_overflow};
-use crate::theory::limits::{self, Trajectory};
+use crate::theory::limits::{Trajectory, self};
 use crate::watch::Watch;
+
 
 const MAX_DEPTHS: usize = 64;
 
@@ -194,16 +195,6 @@ impl Hidden {
             Inputs::Matrix { factor, rank, recipe: layer.recipe() }
         };
         Ok((NetworkJob { key: key(seed), inputs, points: count, models, cases: Vec::new(), readout: false }, units))
-    }
-
-    /// The networks to draw, so that a channel has the widths for which `is_wanted` holds of its number and theirs.
-    pub fn cases(&self, activations: usize, widths: &[usize], is_wanted: impl Fn(usize, usize) -> bool) -> Vec<Case> {
-        let case = |model: usize, (width, &neurons): (usize, &usize)| {
-            let all = self.depths.iter().copied().zip(model * self.depths.len()..);
-            Case { model, neurons, width, depths: all.filter(|&(_, channel)| is_wanted(channel, width)).collect() }
-        };
-        let all = (0..activations).flat_map(|model| widths.iter().enumerate().map(move |width| case(model, width)));
-        all.filter(|case| !case.depths.is_empty()).collect()
     }
 
     /// What a caption adds to the first layer's.

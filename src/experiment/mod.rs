@@ -3,7 +3,7 @@
 pub mod activation;
 mod audit;
 pub mod curve;
-mod hidden;
+pub mod hidden;
 pub mod kernel;
 pub mod layer;
 mod point_masses;

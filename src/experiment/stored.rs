@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::ridge::Settings as RidgeSettings;
 use super::sweep::Sweep;
 use super::tail::Settings as TailSettings;
 use super::width::Settings as WidthSettings;
 use crate::command::perform;
+use crate::compute::ridge::settings::Settings as RidgeSettings;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::report::Report;
 use crate::run::driver::Finished;

@@ -13,6 +13,7 @@ use crate::data::table::Table;
 use crate::error::{Error, Result};
 use crate::model::activation::Activation;
 use crate::report::plot::{Axis, Scale, typeset};
+use crate::report::results::Listed;
 use crate::report::summary::Column;
 use crate::report::{Findings, as_typed};
 use crate::run::devices::Devices;
@@ -147,8 +148,8 @@ pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f
 }
 
 /// All the parts' results, in order.
-pub fn all_results<T: Clone + 'static>(parts: &[Findings]) -> Vec<T> {
-    parts.iter().flat_map(|part| part.results.of().expect("variants have one type of result")).cloned().collect()
+pub fn all_results<T: Clone + Listed>(parts: &[Findings]) -> Vec<T> {
+    parts.iter().flat_map(|part| T::among(&part.results).expect("variants have one type of result")).cloned().collect()
 }
 
 /// One kind of remark from every part. Those that not all parts make say whose they are.

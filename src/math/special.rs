@@ -2,7 +2,10 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 
-use super::{bisect, largest};
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::largest;
+
 
 pub fn ln_normal_density(z: f64) -> f64 {
     -0.5 * (z * z + TAU.ln())
@@ -34,7 +37,7 @@ pub fn ln_normal_between(low: f64, high: f64) -> f64 {
 
 /// The z with P(G > z) = p.
 pub fn normal_quantile(p: f64) -> f64 {
-    bisect(-40.0, 40.0, 60, |z| ln_normal_tail(z) > p.ln())
+    -Normal::standard().inverse_cdf(p)
 }
 
 /// ln(1 − p) from ln p.

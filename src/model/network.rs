@@ -10,6 +10,17 @@ use super::activation::Activation;
 use super::growth::TailClass;
 use crate::error::Result;
 
+/// How pre-activations are drawn. With Gaussian weights both have the same law.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Sampler {
+    /// Draw the pre-activations directly.
+    Projected,
+    /// Draw every weight.
+    Weights,
+}
+
 /// Which of a network's two kernels is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -3,60 +3,30 @@
 pub mod figure_options;
 mod numbers;
 pub mod plot;
-mod results;
+pub mod results;
 pub mod summary;
 
 use std::io;
-use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::backend::DeviceInfo;
+use crate::results::bench::BenchResult;
+use crate::results::check::CheckResult;
+use crate::results::kernel::KernelResult;
+use crate::results::profile::ProfileResult;
+use crate::results::ridge::RidgeResult;
+use crate::results::tail::TailResult;
+use crate::results::width::{ToleranceResult, WidthResult};
 pub use numbers::{as_typed, brief, duration, with_error};
-use results::Results;
+use results::{Listed, Results};
 use summary::{Column, Summary};
 
 pub const REPORT_FILE: &str = "report.json";
 /// The version of the report's JSON. Fields may be added without changing it.
 pub const FORMAT: u32 = 1;
-
-/// One entry of a report's `results`, or of a list inside one, read by its JSON field names.
-/// [`Report::tail_results`] and its like give the same values as structs.
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a>(pub(crate) &'a Value);
-
-impl<'a> Record<'a> {
-    /// A number, or `None` where it is unknown, undefined or absent.
-    pub fn number(self, field: &str) -> Option<f64> {
-        self.0.get(field)?.as_f64()
-    }
-
-    /// A text field.
-    pub fn text(self, field: &str) -> Option<&'a str> {
-        self.0.get(field)?.as_str()
-    }
-
-    /// A true or false field.
-    pub fn flag(self, field: &str) -> Option<bool> {
-        self.0.get(field)?.as_bool()
-    }
-
-    /// A list of numbers, such as `hermite`, with NaN for any that is unknown.
-    pub fn numbers(self, field: &str) -> Vec<f64> {
-        self.list(field).map(|value| value.as_f64().unwrap_or(f64::NAN)).collect()
-    }
-
-    /// A list of records, such as `curve`.
-    pub fn records(self, field: &str) -> Vec<Record<'a>> {
-        self.list(field).map(Record).collect()
-    }
-
-    fn list(self, field: &str) -> impl Iterator<Item = &'a Value> {
-        self.0.get(field).and_then(Value::as_array).into_iter().flatten()
-    }
-}
 
 /// The part of a report that an experiment fills in.
 #[derive(Clone, Debug)]
@@ -85,10 +55,10 @@ pub struct NamedMatrix {
 
 impl Findings {
     /// Results, with the columns that they are printed in.
-    pub fn new<T: Serialize + Send + Sync + RefUnwindSafe + 'static>(results: Vec<T>, columns: &[Column<T>]) -> Self {
+    pub fn new<T: Listed>(results: Vec<T>, columns: &[Column<T>]) -> Self {
         Self {
             summary: Summary::new(&results, columns),
-            results: Results::new(results),
+            results: T::into_results(results),
             keys: &[],
             lead: Vec::new(),
             notes: Vec::new(),
@@ -151,9 +121,44 @@ impl Report {
         Self { command, config, backend, seconds, findings, completeness: None, folder: None, interrupted: false }
     }
 
-    /// The entries of the report's `results`.
-    pub fn results(&self) -> Vec<Record<'_>> {
-        self.findings.results.all_json().iter().map(Record).collect()
+    /// One result for each ρ, σ and activation, if this is a report of [`Tail`](crate::Tail).
+    pub fn tail_results(&self) -> Option<&[TailResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each ρ, σ, activation, depth and width, if this is a report of [`Width`](crate::Width) with no tolerance.
+    pub fn width_results(&self) -> Option<&[WidthResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each ρ, σ, activation and depth, if this is a report of [`Width`](crate::Width) with a tolerance.
+    pub fn tolerance_results(&self) -> Option<&[ToleranceResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each activation and depth, if this is a report of [`Kernel`](crate::Kernel).
+    pub fn kernel_results(&self) -> Option<&[KernelResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each activation, if this is a report of [`Profile`](crate::Profile).
+    pub fn profile_results(&self) -> Option<&[ProfileResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each setting, activation and model, if this is a report of [`Ridge`](crate::Ridge).
+    pub fn ridge_results(&self) -> Option<&[RidgeResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each check, if this is a report of [`selftest`](crate::selftest).
+    pub fn selftest_results(&self) -> Option<&[CheckResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each workload and device, if this is a report of [`Bench`](crate::Bench).
+    pub fn bench_results(&self) -> Option<&[BenchResult]> {
+        Listed::among(&self.findings.results)
     }
 
     /// What a reader of the results should know.

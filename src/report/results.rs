@@ -1,58 +1,55 @@
-//! A command's results, as its own structs. Their JSON is many times as large, so it is made one result at a time.
+//! A command's results, as its own structs.
 
-use std::any::Any;
-use std::fmt;
-use std::panic::RefUnwindSafe;
-use std::sync::{Arc, OnceLock};
-
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-trait List: Any + Send + Sync + RefUnwindSafe {
-    fn json(&self) -> Box<dyn Iterator<Item = Value> + '_>;
+use crate::results::{
+    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, TailResult, ToleranceResult, WidthResult,
+};
+
+/// A struct that a command gives one of for each result.
+pub trait Listed: Sized {
+    fn into_results(list: Vec<Self>) -> Results;
+    /// `None` if they are another command's.
+    fn among(results: &Results) -> Option<&[Self]>;
 }
 
-impl<T: Serialize + Send + Sync + RefUnwindSafe + 'static> List for Vec<T> {
-    fn json(&self) -> Box<dyn Iterator<Item = Value> + '_> {
-        Box::new(self.iter().map(|result| json!(result)))
-    }
+macro_rules! results {
+    ($($variant:ident($result:ty),)+) => {
+        #[derive(Clone, Debug, Serialize)]
+        #[serde(untagged)]
+        pub enum Results {
+            $($variant(Vec<$result>),)+
+        }
+
+        impl Results {
+            /// Their JSON is many times as large as they are, so it is made one result at a time.
+            pub fn json(&self) -> Box<dyn Iterator<Item = Value> + '_> {
+                match self {
+                    $(Self::$variant(list) => Box::new(list.iter().map(|result| json!(result))),)+
+                }
+            }
+        }
+
+        $(impl Listed for $result {
+            fn into_results(list: Vec<Self>) -> Results {
+                Results::$variant(list)
+            }
+
+            fn among(results: &Results) -> Option<&[Self]> {
+                if let Results::$variant(list) = results { Some(list) } else { None }
+            }
+        })+
+    };
 }
 
-#[derive(Clone)]
-pub struct Results {
-    typed: Arc<dyn List>,
-    all_json: OnceLock<Vec<Value>>,
-}
-
-impl Results {
-    pub fn new<T: Serialize + Send + Sync + RefUnwindSafe + 'static>(results: Vec<T>) -> Self {
-        Self { typed: Arc::new(results), all_json: OnceLock::new() }
-    }
-
-    /// `None` if they are of another type.
-    pub fn of<T: 'static>(&self) -> Option<&[T]> {
-        let typed: &dyn Any = &*self.typed;
-        typed.downcast_ref::<Vec<T>>().map(Vec::as_slice)
-    }
-
-    pub fn json(&self) -> impl Iterator<Item = Value> {
-        self.typed.json()
-    }
-
-    /// Kept from then on.
-    pub fn all_json(&self) -> &[Value] {
-        self.all_json.get_or_init(|| self.json().collect())
-    }
-}
-
-impl Serialize for Results {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.json())
-    }
-}
-
-impl fmt::Debug for Results {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_list().entries(self.json()).finish()
-    }
+results! {
+    Tail(TailResult),
+    Width(WidthResult),
+    Tolerance(ToleranceResult),
+    Kernel(KernelResult),
+    Profile(ProfileResult),
+    Ridge(RidgeResult),
+    Check(CheckResult),
+    Bench(BenchResult),
 }

@@ -12,6 +12,7 @@ use std::time::Instant;
 use crate::disk::write_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::output::files::write_figure;
+use crate::report::results::Listed;
 use crate::report::{Report, duration};
 use crate::setting::{CLASSES, IMAGES, LABELS, OUT};
 use crate::shell::{quoted_path, quoted_word};
@@ -160,8 +161,8 @@ impl Reproduce {
 }
 
 fn judged(run: &Run, options: &RunOptions) -> Result<(Report, Vec<Claim>)> {
-    fn with_claims<T: 'static>(report: Report, judge: fn(&[T]) -> Vec<Claim>) -> (Report, Vec<Claim>) {
-        let claims = judge(report.findings.results.of().unwrap_or_default());
+    fn with_claims<T: Listed>(report: Report, judge: fn(&[T]) -> Vec<Claim>) -> (Report, Vec<Claim>) {
+        let claims = judge(T::among(&report.findings.results).unwrap_or_default());
         (report, claims)
     }
     Ok(match run {

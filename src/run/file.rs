@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -18,6 +18,8 @@ use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::report::Findings;
 use crate::rng::counter::STREAM_VERSION;
 use crate::watch::Phase;
+
+
 
 pub const RUN_FILE: &str = "run.json";
 const NEWEST_FORMAT: u64 = 3;
@@ -58,16 +60,6 @@ fn checksum(body: &str) -> String {
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| bad_input!("{} is truncated or damaged: {error}", path.display()))
-}
-
-/// Reads a field that may be infinite, which JSON stores as null.
-pub fn infinite_if_null<'de, D: Deserializer<'de>>(field: D) -> std::result::Result<f64, D::Error> {
-    Ok(Option::deserialize(field)?.unwrap_or(f64::INFINITY))
-}
-
-/// A setting that came after the first release is stored only where it is used.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 impl Sealed {

@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::kept::{self, Kept};
+use super::kept::{Kept, self};
 use super::options::RunOptions;
 use crate::data::container::{read_path, read_stream};
 use crate::data::frame::Frame;
+use crate::data::libsvm;
+use crate::data::options::ReadOptions;
 use crate::data::table::{Reading, Table, refused};
-use crate::data::{Beside, ReadOptions, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::report::Findings;
 use crate::setting::{AGAINST, DROP_COLUMNS, OUT};
+
+
 
 /// Points or labels, in a file or in memory.
 #[derive(Clone, Debug)]
@@ -157,7 +160,7 @@ impl Loaded {
 
     /// Reads more points together with the inputs, so that both have the same columns in the same order.
     pub fn read_beside(&mut self, points: &Input, run: &RunOptions) -> Result<Self> {
-        let beside = Some(Beside::new(&self.tables[0]));
+        let beside = Some(self.tables[0].beside());
         let mut others = Self::read([&points.with(|read| read.beside = beside)], run)?;
         let has_libsvm = [&*self, &others].iter().any(|loaded| loaded.tables[0].format.starts_with("libsvm"));
         require!(

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::backend::gpu::Gpu;
-use crate::testing::has_gpu;
+use crate::testing::{first_number, has_gpu};
 use crate::{Backend, Destination, Error, Event, Kernel, Report, Result, RunOptions, Stat, Tail, Width};
 
 pub type Sabotage = Arc<dyn Fn(&Gpu) + Send + Sync>;
@@ -38,12 +38,9 @@ fn tail(options: &RunOptions) -> Result<Report> {
 }
 
 fn counts(report: &Report) -> Vec<f64> {
-    report
-        .results()
-        .iter()
-        .flat_map(|result| result.records("curve"))
-        .map(|point| point.number("count").unwrap())
-        .collect()
+    let curves = report.findings.results.json().map(|mut result| result["curve"].take());
+    let points = curves.flat_map(|curve| curve.as_array().cloned().unwrap_or_default());
+    points.map(|point| point["count"].as_f64().unwrap()).collect()
 }
 
 #[test]
@@ -76,18 +73,17 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     let report = tail(&RunOptions { checkpoint, ..faulty(Backend::Auto, Gpu::destroy, |batch| batch > 0) }).unwrap();
     assert!(report.warnings()[0].contains("went on with the CPU"));
     assert_eq!(
-        (report.completeness.as_ref().unwrap().devices.len(), report.results()[0].number("samples")),
+        (report.completeness.as_ref().unwrap().devices.len(), first_number(&report, "samples")),
         (2, Some(SAMPLES as f64))
     );
-    let [mixed, whole] = [&report, &unbroken].map(|report| report.results()[0].number("kernel_estimate").unwrap());
+    let [mixed, whole] = [&report, &unbroken].map(|report| first_number(report, "kernel_estimate").unwrap());
     assert!((mixed - whole).abs() < 1e-6);
 
     let folder = tempfile::tempdir().unwrap();
     let mut options = RunOptions { checkpoint, ..faulty(Backend::Gpu, cut_short, |batch| batch > 0) };
     options.out = Destination::Folder(folder.path().into());
     assert!(matches!(tail(&options), Err(Error::Device(cause)) if cause.contains("progress is saved")));
-    let saved = crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap().results()[0]
-        .number("samples")
+    let saved = first_number(&crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap(), "samples")
         .unwrap();
     assert!(0.0 < saved && saved < SAMPLES as f64);
     assert_eq!(
@@ -122,7 +118,7 @@ fn faults_while_batches_overlap_lose_and_double_nothing() {
     let unbroken = run(cut_short, |_| false);
     for fault in [Gpu::destroy, cut_short] {
         let report = run(fault, |batch| batch % 9 == 8);
-        assert_eq!((counts(&report), report.results()[0].number("trials")), (counts(&unbroken), Some(60_000.0)));
+        assert_eq!((counts(&report), first_number(&report, "trials")), (counts(&unbroken), Some(60_000.0)));
     }
 }
 

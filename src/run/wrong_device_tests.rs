@@ -12,11 +12,9 @@ use crate::backend::cpu::Cpu;
 use crate::backend::gpu::Gpu;
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
-use crate::testing::{assert_close, gpu, has_gpu};
-use crate::{
-    Backend, Destination, Error, Kernel, KernelKind, Layer, Model, Precision, Report, Result, Ridge, RunOptions,
-    Sampler, Stat, Tail, WeightLaw, Width,
-};
+use crate::testing::{assert_close, first_number, gpu, has_gpu};
+use crate::{Backend, Destination, Error, Kernel, KernelKind, Layer, Model, Precision, Report, Result, Ridge, RunOptions, Sampler, Stat, Tail, WeightLaw, Width};
+
 
 const RELU: [&str; 2] = ["fn_relu(x: f32) -> f32 { return max(x, 0.0)", "fn_relu(x: f32) -> f32 { return max(x, 0.1)"];
 
@@ -70,7 +68,7 @@ fn cases() -> Vec<Case> {
 
 #[track_caller]
 fn assert_right(report: &Report, expected: &Report, field: &str) {
-    let [found, expected] = [report, expected].map(|report| report.results()[0].number(field).unwrap());
+    let [found, expected] = [report, expected].map(|report| first_number(report, field).unwrap());
     assert_close(found / expected, 1.0, 1e-4, (&report.command, field));
 }
 
@@ -113,7 +111,7 @@ fn gpu_fails_and_stores_only_what_came_before_its_last_good_check() {
             assert!(matches!(run(count, &options), Err(Error::Device(cause)) if cause.contains("wrong answer")));
             assert!(options.engine.idle_gpus().is_empty() && !folder.path().join("report.json").exists());
             let stored = crate::report(&folder, &Default::default(), &on_cpu()).unwrap();
-            let kept = stored.results()[0].number(counted).unwrap() as u64;
+            let kept = first_number(&stored, counted).unwrap() as u64;
             assert!(kept < count && (kept > 0 || first.is_none() || !checkpoint.is_zero()), "{kept} {counted}");
             if kept > 0 {
                 assert_right(&stored, &run(kept, &on_cpu()).unwrap(), field);

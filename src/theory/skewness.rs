@@ -52,7 +52,10 @@ impl SummandShape {
         let (third, fourth) = (m3 * m3 / n, (m4 - 3.0) / n);
         let sixth = (m6 - 15.0 * m4 - 10.0 * m3 * m3 + 30.0) / (n * n);
         // The size's squared skewness is 1 for a normal. The rest is a rough sum of what adds to it.
-        let of_size = Needs::of_skewness(1.0 + 2.0 * third + fourth.max(0.0), 1.0);
+        let mut of_size = Needs::of_skewness(1.0 + 2.0 * third + fourth.max(0.0), 1.0);
+        // A few rare summands are a count, whose intervals cover up to 2% less than skewness alone says: see Brown, Cai
+        // and DasGupta, "Interval estimation for a binomial proportion" (2001).
+        of_size.plain += 12.0 * third;
         let of_square = (8.0 + 12.0 * fourth + 10.0 * third + sixth).powi(2) / (2.0 + fourth).max(1e-3).powi(3);
         let needs = [of_size, Needs::of_skewness(of_square, 8.0)];
         let is_biased = self.is_biased(n, trials as f64);

@@ -61,6 +61,9 @@ fn check_coverage(width: &Width, trials: u64, seeds: u64) -> usize {
             };
             let covered = estimates.iter().filter(|(value, se)| (value - truth).abs() <= 1.96 * se).count();
             assert!(covered as f64 >= 0.9 * estimates.len() as f64, "{context:?}: {covered} of {}", estimates.len());
+            if !estimates.is_empty() {
+                println!("{context:?}: {covered} of {}", estimates.len());
+            }
             let too_high = found().filter(|[_, _, low]| low.is_some_and(|low| low > truth)).count();
             assert!(too_high as u64 <= seeds / 20, "{context:?}: {too_high} lower bounds are too high");
             cells += usize::from(!estimates.is_empty());
@@ -91,7 +94,10 @@ fn sweep_every_interval_covers_for_other_activations_statistics_and_trials() {
         network("step(x-3)", 1.0, Stat::Max, &[1], &widths),
         tangent,
     ] {
-        assert!([200, 3000].map(|trials| check_coverage(&width, trials, 600)).iter().sum::<usize>() > 0);
+        // More trials bring intervals to narrower networks. The widest have theirs already.
+        let mut narrow = width.clone();
+        narrow.widths.pop();
+        assert!(check_coverage(&width, 200, 600) + check_coverage(&narrow, 3000, 600) > 0);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use widetail::{Backend, Input, Model, Record, Report, Ridge, Table};
+use widetail::{Backend, Input, Model, Report, Ridge, Table};
 
 use crate::support::*;
 
@@ -25,7 +25,7 @@ fn on_cpu(ridge: &Ridge) -> Report {
     ridge.run(&on(Backend::Cpu)).unwrap()
 }
 
-fn assert_same_errors(a: Record<'_>, b: Record<'_>, tolerance: f64) {
+fn assert_same_errors(a: Record, b: Record, tolerance: f64) {
     for field in ["train_mean", "test_mean", "eta_mean"] {
         assert_close(
             a.get(field) / b.get(field),
@@ -48,7 +48,7 @@ fn every_reference_row_is_matched() {
             (vec![200, 500, 1000], vec![rows[0][4].parse().unwrap()], vec![rows[0][5].parse().unwrap()]);
         let report = on_cpu(&ridge);
         for row in rows {
-            let named = |result: &Record<'_>| {
+            let named = |result: &Record| {
                 ["teacher", "activation", "model"]
                     .into_iter()
                     .zip(&row[6..])

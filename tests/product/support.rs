@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use widetail::{Activation, Backend, Input, Record, RunOptions, Table};
+use widetail::{Activation, Backend, Input, Report, RunOptions, Table};
 
 pub const IMAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/fashion-mnist-64.npy");
 
@@ -42,14 +42,45 @@ pub fn points<const D: usize>(rows: &[[f64; D]]) -> Option<Input> {
     Some(Table::from_values(rows.concat(), D).unwrap().into())
 }
 
-pub trait Fields {
-    fn get(self, field: &str) -> f64;
+/// One object in a report's JSON, read by its field names as a script would.
+#[derive(Clone, Copy, Debug)]
+pub struct Record(&'static Value);
+
+pub trait JsonResults {
+    fn results(&self) -> Vec<Record>;
 }
 
-impl Fields for Record<'_> {
+impl JsonResults for Report {
+    /// The JSON is leaked, so that records outlive their report.
+    fn results(&self) -> Vec<Record> {
+        Record(Box::leak(serde_json::from_str(&self.to_json()).unwrap())).records("results")
+    }
+}
+
+impl Record {
     #[track_caller]
-    fn get(self, field: &str) -> f64 {
-        self.number(field).unwrap_or_else(|| panic!("no {field} in {:.300}", format!("{self:?}")))
+    pub fn get(self, field: &str) -> f64 {
+        self.number(field).unwrap_or_else(|| panic!("no {field} in {:.300}", self.0.to_string()))
+    }
+
+    pub fn number(self, field: &str) -> Option<f64> {
+        self.0[field].as_f64()
+    }
+
+    pub fn text(self, field: &str) -> Option<&'static str> {
+        self.0[field].as_str()
+    }
+
+    pub fn flag(self, field: &str) -> Option<bool> {
+        self.0[field].as_bool()
+    }
+
+    pub fn numbers(self, field: &str) -> Vec<f64> {
+        self.records(field).iter().map(|item| item.0.as_f64().unwrap_or(f64::NAN)).collect()
+    }
+
+    pub fn records(self, field: &str) -> Vec<Self> {
+        self.0[field].as_array().into_iter().flatten().map(Self).collect()
     }
 }
 

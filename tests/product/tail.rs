@@ -1,7 +1,7 @@
 //! Plain sampling of one neuron. The comparisons with exact laws have some 4e4 points in all, so
 //! together they fail falsely about once in 300 streams.
 
-use widetail::{Backend, Precision, Record, Sampler, Tail, WeightLaw};
+use widetail::{Backend, Precision, Sampler, Tail, WeightLaw};
 
 use crate::support::*;
 
@@ -11,7 +11,7 @@ fn tail(names: &[&str], samples: u64) -> Tail {
     tail
 }
 
-fn assert_follows_exact_law(result: Record<'_>, context: &str) {
+fn assert_follows_exact_law(result: Record, context: &str) {
     let context = (context, result.text("activation"));
     for point in result.records("curve") {
         assert_binomial(

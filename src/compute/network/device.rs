@@ -1,9 +1,9 @@
 //! Networks on a GPU, as the same sums that one layer gives.
 
+use super::job::{Case, Inputs, NetworkJob, TrialGroup};
 use super::matrix_gpu::{self, DeviceMatrices};
 use super::model::WIDE_RANGE;
 use super::pair_gpu::{self, DevicePair};
-use super::{Case, Inputs, NetworkJob};
 use crate::backend::gpu::{Buffer, Demand, Gpu, Recorder, Shader};
 use crate::compute::blend::Blend;
 use crate::compute::combine::combine;
@@ -29,15 +29,6 @@ pub struct DeviceNetworks {
     pub draw_normals: Shader,
 }
 
-/// The trials that are recorded together.
-#[derive(Clone, Copy)]
-pub(super) struct TrialGroup<'a> {
-    pub job: &'a NetworkJob,
-    pub trials: &'a Numbered,
-    /// Set by a network that leaves f32's range.
-    pub alarm: &'a Buffer,
-}
-
 impl NetworkJob {
     /// What one trial needs of a GPU.
     pub fn demand(&self) -> Demand {
@@ -46,7 +37,11 @@ impl NetworkJob {
 
     /// Trial 0's sums, on either kind of device.
     #[cfg(test)]
-    pub fn run_one(&self, device: crate::backend::Device<'_>, visit: &mut dyn FnMut(super::Sums<'_>)) -> Result<()> {
+    pub fn run_one(
+        &self,
+        device: crate::backend::Device<'_>,
+        visit: &mut dyn FnMut(crate::compute::layer::Sums<'_>),
+    ) -> Result<()> {
         use crate::compute::{layer::Sums, trials::Trials};
         let Some(gpu) = device.gpu else { return self.run_on_cpu(device, &[0], visit) };
         let networks = DeviceNetworks::new(gpu, self, &[])?;

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef};
 
+use super::job::{BIAS_NEURON, Case, Deliver, Inputs, NetworkJob, strayed};
 use super::model::{Model, Rescaling, WIDE_RANGE};
-use super::{BIAS_NEURON, Case, Deliver, Inputs, NetworkJob, strayed};
 use crate::backend::Device;
 use crate::compute::features::FeatureMap;
 use crate::compute::layer::segment;

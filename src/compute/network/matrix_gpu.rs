@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::device::TrialGroup;
+use super::job::{BIAS_NEURON, Case, Inputs, NetworkJob, TrialGroup};
 use super::matrix_cpu::first_covariance;
 use super::model::{Model, WIDE_RANGE};
-use super::{BIAS_NEURON, Case, Inputs, NetworkJob};
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::compute::blend::Blend;
 use crate::compute::combine::combine;

@@ -5,11 +5,10 @@
 
 use faer::MatRef;
 
+use super::job::{BIAS_NEURON, Case, Deliver, NetworkJob, purpose};
 use super::model::{Model, WIDE_RANGE};
 use super::pair_algebra::{Handover, Signal};
-use super::pair_gpu::purpose;
 use super::pair_terms::{Factors, Lanewise, Terms, factors, signals};
-use super::{BIAS_NEURON, Case, Deliver, NetworkJob};
 use crate::backend::Device;
 use crate::error::Result;
 use crate::math::lanes::{LANES, TILE};

@@ -1,19 +1,18 @@
 //! Networks on two points on a GPU: the host's side of `shaders/pair.wgsl`.
 
-use super::device::TrialGroup;
+use super::job::{BIAS_NEURON, Case, NetworkJob, TrialGroup, purpose};
 use super::model::{Model, WIDE_RANGE};
 use super::pair_algebra::{CANCELLED, CLOSE, MAX_LEAN, RESOLVED, STRONG};
-use super::{BIAS_NEURON, Case, NetworkJob};
 use crate::backend::gpu::{Buffer, Demand, Gpu, LOOP_BUDGET, Recorder, Shader};
 use crate::compute::draw::NORMAL_WORK;
 use crate::compute::pivoted::FLOOR;
-use crate::compute::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
+use crate::compute::source::{Functions, ITEM_GROUP, self, shader, shader_struct};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbering;
 use crate::error::Result;
 use crate::model::expr::Expr;
 use crate::model::pair::Pair;
-use crate::rng::counter::{Purpose, counter};
+use crate::rng::counter::counter;
 use crate::rng::draws::Recipe;
 
 /// An invocation takes this many of a layer's neurons, until a whole workgroup shares the layer.
@@ -43,11 +42,6 @@ pub struct DevicePair {
     layers: Buffer,
     forward: Shader,
     backward: Shader,
-}
-
-/// A tangent kernel takes all four normals of a counter for one neuron.
-pub(super) fn purpose(is_tangent: bool) -> Purpose {
-    if is_tangent { Purpose::Weights } else { Purpose::Pairs }
 }
 
 pub fn shader(phi: &Expr, slope: Option<&Expr>, backward: bool, int64: bool) -> Shader {

@@ -1,8 +1,8 @@
 //! The table of the chosen features, with an account of what was passed over.
 
-use super::Reader;
 use super::columns::Columns;
 use super::features::Feature;
+use super::reader::Reader;
 use crate::data::table::{Reading, Table, Values};
 use crate::data::{Parsed, counted, listed};
 use crate::error::quoted;

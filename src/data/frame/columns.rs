@@ -1,6 +1,6 @@
 //! Which of a frame's columns are labels, which are features, and which are left out.
 
-use super::Reader;
+use super::reader::Reader;
 use crate::data::labels::find_column;
 use crate::data::{Parsed, cell, counted};
 use crate::error::quoted;

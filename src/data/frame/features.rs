@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Reader;
 use super::columns::Columns;
+use super::reader::Reader;
 use crate::data::Parsed;
 use crate::data::cell::{self, Kind};
 use crate::data::table::Table;

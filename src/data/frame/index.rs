@@ -1,17 +1,12 @@
 //! Whether a text table's first column only names its rows.
 
-use super::Reader;
 use super::columns::Columns;
+use super::reader::Reader;
 use crate::data::Parsed;
+use crate::data::cell::is_index_name;
 use crate::error::quoted;
 use crate::math::sorted;
 use crate::setting::INDEX_COLUMN;
-
-pub fn is_index_name(name: &str) -> bool {
-    ["", "unnamed: 0", "index", "id", "row", "rowid", "rownames", "#"]
-        .iter()
-        .any(|known| name.eq_ignore_ascii_case(known))
-}
 
 /// Such as `sample_id` or `PatientNo`.
 fn is_like_a_serial_number(name: &str) -> bool {

@@ -4,6 +4,7 @@ mod assemble;
 mod columns;
 mod features;
 mod index;
+mod reader;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -11,13 +12,10 @@ mod totals;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cell::{self, Kind};
-use super::labels::Labels;
 use super::table::{IN_MEMORY, Table, Values, refused};
-use super::{Parsed, ReadOptions, counted};
-use crate::error::{Result, quoted, require};
-use crate::setting::ENCODING;
-pub(super) use index::is_index_name;
+use super::counted;
+use crate::error::{Result, require};
+
 
 /// A table in memory that may have missing values and columns of words, as a CSV file may. Give it to
 /// [`Input::frame`](crate::Input::frame), and each command reads it as it would that file.
@@ -82,128 +80,5 @@ impl Frame {
         );
         self.words.insert(column, words.iter().map(|word| word.trim().into()).collect());
         Ok(self)
-    }
-
-    /// Keeps the rows and columns that are data, and turns them into numbers.
-    pub(crate) fn into_table(self, options: &ReadOptions) -> Parsed<Arc<Table>> {
-        let mut reader =
-            Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
-        let has_choices = options.label_column.is_some() || !options.drop_columns.is_empty();
-        if self.lines.is_none() && self.words.is_empty() && self.table.names.is_empty() && !has_choices {
-            return reader.require_values(&self.table, |column| column).map(|()| self.table.clone());
-        }
-        reader.rows = reader.rows_above_totals()?;
-        let mut columns = reader.choose_columns()?;
-        let labels = columns.label.map(|column| reader.labels(column)).transpose()?;
-        let is_whole = reader.rows == self.table.rows()
-            && self.words.is_empty()
-            && columns.kept.iter().copied().eq(0..self.table.columns());
-        let mut table = match labels {
-            Some(labels) if options.labels_for.is_some() => Table::of_labels(labels, &self.table.format)?,
-            // A large table in memory is not copied again.
-            None if is_whole && self.lines.is_none() => {
-                return reader.require_values(&self.table, |column| column).map(|()| self.table.clone());
-            }
-            labels => {
-                let features = reader.features(&mut columns)?;
-                let mut table = reader.table_of(&features, &columns)?;
-                reader.require_values(&table, |at| features[at].column)?;
-                table.labels = labels.or_else(|| self.table.labels.clone());
-                table
-            }
-        };
-        reader.account(&columns, &mut table);
-        Ok(Arc::new(table))
-    }
-
-    fn decimal_comma(&self, options: &ReadOptions) -> Parsed<bool> {
-        let cells = self.words.values().flatten().map(|word| (Kind::of(word), &**word));
-        match self.lines {
-            Some(_) => Ok(self.table.reading.decimal_comma == Some(true)),
-            None => Ok(cell::has_decimal_comma(cells, &[','], options)? == Some(true)),
-        }
-    }
-}
-
-/// One frame on its way to a table.
-struct Reader<'a> {
-    frame: &'a Frame,
-    options: &'a ReadOptions,
-    /// The leading rows that are data.
-    rows: usize,
-    decimal_comma: bool,
-}
-
-impl Reader<'_> {
-    /// `None` in a column of numbers, and for a missing word.
-    fn word(&self, row: usize, column: usize) -> Option<&str> {
-        let place = Some(self.frame.table.value(row, column)).filter(|place| !place.is_nan())?;
-        Some(&self.frame.words.get(&column)?[place as usize])
-    }
-
-    /// NaN if it is missing, and `None` if it is no number.
-    fn number(&self, row: usize, column: usize) -> Option<f64> {
-        self.word(row, column)
-            .map_or(Some(self.frame.table.value(row, column)), |word| cell::value(word, self.decimal_comma))
-    }
-
-    fn name(&self, column: usize) -> &str {
-        self.frame.table.names.get(column).map_or("", |name| name)
-    }
-
-    /// Such as "line 3, column 2 ('mass')".
-    fn place(&self, row: usize, column: usize) -> String {
-        let name = Some(self.name(column)).filter(|name| !name.is_empty()).map(quoted);
-        match (&self.frame.lines, name) {
-            (Some(lines), Some(name)) => format!("line {}, column {} ({name})", lines.numbers[row], column + 1),
-            (Some(lines), None) => format!("line {}, column {}", lines.numbers[row], column + 1),
-            (None, Some(name)) => format!("row {row}, column {name}"),
-            (None, None) => format!("row {row}, column {column}"),
-        }
-    }
-
-    /// What to add to a refusal that bytes which did not decode may have caused.
-    fn encoding_hint<'w>(&self, texts: impl IntoIterator<Item = &'w str>) -> Option<String> {
-        let is_garbled =
-            self.frame.is_garbled && texts.into_iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
-        is_garbled
-            .then(|| format!("; some of its bytes do not decode, so name its encoding, as in {ENCODING} windows-1252"))
-    }
-
-    fn labels(&self, column: usize) -> Parsed<Labels> {
-        let words = || (0..self.rows).map(|row| self.word(row, column).unwrap_or_default());
-        let kinds = || words().map(Kind::of).filter(|&kind| kind != Kind::Missing);
-        let are_classes = self.frame.words.contains_key(&column)
-            && match self.frame.lines {
-                Some(_) => !self.is_mostly_numbers(column) || kinds().all(|kind| kind == Kind::Boolean),
-                // A program that gives its labels as text means classes, unless they are amounts.
-                None => kinds().any(|kind| !kind.is_number()) || kinds().all(|kind| kind == Kind::Integer),
-            };
-        let labels = match are_classes {
-            true => self.require_decoded(column).map(|()| Labels::words(&Vec::from_iter(words())))?,
-            false => {
-                let feature = self.as_numbers(column)?;
-                Labels::numbers((0..self.rows).map(|row| feature.value(&self.frame.table, row)).collect())
-            }
-        };
-        labels.values.iter().enumerate().try_for_each(|(row, &value)| self.require_value(row, column, value))?;
-        Ok(labels)
-    }
-
-    /// `source` gives the frame's column for each of the table's.
-    fn require_values(&self, table: &Table, source: impl Fn(usize) -> usize) -> Parsed<()> {
-        let is_refused = |value: f64| value.is_infinite() || value.is_nan() && !self.options.is_for_learning;
-        table.find(is_refused).map_or(Ok(()), |(row, at, value)| self.require_value(row, source(at), value))
-    }
-
-    fn require_value(&self, row: usize, column: usize, value: f64) -> Parsed<()> {
-        match self.frame.lines {
-            _ if value.is_finite() || value.is_nan() && self.options.is_for_learning => Ok(()),
-            None => Err(format!("has {value} at {}, counting from 0", self.place(row, column))),
-            Some(_) if value.is_nan() => {
-                Err(format!("{} is empty, or a missing value such as NaN", self.place(row, column)))
-            }
-            Some(_) => Err(format!("{} holds {value}, not a finite number", self.place(row, column))),
-        }
     }
 }

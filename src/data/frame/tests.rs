@@ -1,9 +1,11 @@
 use proptest::prelude::*;
 
-use crate::data::ReadOptions;
 use crate::data::table::Table;
 use crate::data::tests::rows;
 use crate::testing::property_config;
+use crate::data::options::ReadOptions;
+
+
 
 /// With the labels in the column `y`.
 fn learned(text: impl AsRef<[u8]>, change: impl FnOnce(&mut ReadOptions)) -> Result<Table, String> {

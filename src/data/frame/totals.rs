@@ -1,6 +1,6 @@
 //! Last rows that only sum up the others, as spreadsheets have.
 
-use super::Reader;
+use super::reader::Reader;
 use crate::data::Parsed;
 use crate::setting::ROWS;
 

@@ -1,8 +1,9 @@
 //! Which delimiter a text has.
 
 use super::grid::{BLANKS, Grid, NONE, is_comment};
+use crate::data::Parsed;
 use crate::data::cell::{Kind, is_digits};
-use crate::data::{Parsed, ReadOptions};
+use crate::data::options::ReadOptions;
 use crate::setting::DECIMAL;
 
 /// In order of preference.

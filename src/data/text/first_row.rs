@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use super::grid::Row;
 use super::layout::{Layout, counts_from_zero};
 use crate::data::Parsed;
-use crate::data::cell::Kind;
-use crate::data::frame::is_index_name;
+use crate::data::cell::{Kind, is_index_name};
 
 impl<'a> Layout<'a> {
     pub fn is_header_after_all(&self, first: &'a Row) -> Parsed<bool> {

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::grid::{BLANKS, Grid, Row};
-use crate::data::cell::{self, Kind};
-use crate::data::frame::is_index_name;
-use crate::data::{Parsed, ReadOptions};
+use crate::data::Parsed;
+use crate::data::cell::{self, Kind, is_index_name};
+use crate::data::options::ReadOptions;
 use crate::error::quoted;
 use crate::setting::{HEADER, LABEL_HEADER, Setting};
 

@@ -1,9 +1,11 @@
 use proptest::prelude::*;
 
-use crate::data::ReadOptions;
 use crate::data::table::Table;
 use crate::data::tests::{gzip, parse, rows};
 use crate::testing::property_config;
+use crate::data::options::ReadOptions;
+
+
 
 const EXPECTED: [[f64; 3]; 2] = [[1.5, -2.0, 1200.25], [0.004, 5.0, 6.0]];
 

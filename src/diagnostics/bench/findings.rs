@@ -1,8 +1,8 @@
 //! A benchmark's table and figure.
 
-use super::results::BenchResult;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset};
 use crate::report::summary::Column;
+use crate::results::bench::BenchResult;
 
 pub fn columns(sweep: bool, with_gpu: bool) -> Vec<Column<BenchResult>> {
     let mut columns = vec![

@@ -1,7 +1,6 @@
 //! Measures each workload's steady rate on each device.
 
 mod findings;
-pub mod results;
 mod timing;
 mod workloads;
 
@@ -16,11 +15,11 @@ use crate::backend::{Backend, Device, DeviceInfo, adapters};
 use crate::command::perform;
 use crate::error::{Error, Result, require};
 use crate::report::{Findings, Report};
+use crate::results::bench::BenchResult;
 use crate::run::devices::open_checked;
 use crate::run::driver;
 use crate::run::options::RunOptions;
 use crate::setting::{BACKEND, REPEATS, SWEEP};
-use results::BenchResult;
 use timing::{Timer, USUAL_DURATION};
 use workloads::{MAIN_WORKLOADS, WORKLOADS, Workload};
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::results::{BenchResult, Rates};
 use super::timing::Timer;
 use crate::backend::batch::BatchJob;
 use crate::compute::generator;
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::error::Result;
+use crate::results::bench::{BenchResult, Rates};
 use crate::run::Experiment;
 use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
 

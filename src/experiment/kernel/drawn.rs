@@ -10,6 +10,7 @@ use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
 use crate::compute::network::NetworkJob;
+use crate::compute::network::job::cases;
 use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::trials::Trials;
 use crate::error::{Error, Result};
@@ -63,7 +64,7 @@ impl<'a> Drawing<'a> {
         let (networks, units) = if hidden.is_deep_or_tangent() {
             let (job, units) = hidden.job(layer, reached.iter().copied(), points, seed, watch)?;
             let is_reached = |channel: usize| channel % hidden.depths.len() < reached[channel / hidden.depths.len()].1;
-            let mut cases = hidden.cases(reached.len(), &[width], |channel, _| is_reached(channel));
+            let mut cases = cases(&hidden.depths, reached.len(), &[width], |channel, _| is_reached(channel));
             // Those that are not reached get no number.
             let depths = cases.iter_mut().flat_map(|case| &mut case.depths);
             let renumber = |(number, (_, channel)): (usize, &mut (usize, usize))| {

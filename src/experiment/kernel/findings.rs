@@ -2,76 +2,23 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
-
 use crate::error::{Error, Result};
 use crate::experiment::hidden::{Hidden, unresolved_warning};
 use crate::experiment::layer::{FirstLayer, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
 use crate::model::activation::Activation;
-use crate::model::network::KernelKind;
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset};
 use crate::report::summary::Column;
-use crate::report::{Findings, NamedMatrix, Report, known};
+use crate::report::{Findings, NamedMatrix, known};
+use crate::results::kernel::{KernelResult, LayerDeviation};
 use crate::theory::kernel_matrix::method;
 use crate::watch::Watch;
 
+
+
 /// A heat map has no more cells than this along a side, and shows the means of blocks beyond that.
 const MAX_CELLS: usize = 1024;
-
-/// A summary of one activation's kernel at one depth. It serialises to an entry of the report's `results`.
-/// [`Report::matrix`] gives the kernel itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct KernelResult {
-    /// Its name or expression.
-    pub activation: String,
-    /// The kernel's rows, P.
-    pub points: usize,
-    /// Its columns: P again, or the points that it is `against`.
-    pub columns: usize,
-    /// The hidden layers.
-    pub depth: usize,
-    /// Which kernel it is.
-    pub kernel: KernelKind,
-    /// The weights' standard deviation.
-    pub sigma: f64,
-    /// The biases'.
-    pub bias: f64,
-    /// How the entries were found.
-    pub method: &'static str,
-    /// The least entry.
-    pub min: Option<f64>,
-    /// The largest entry.
-    pub max: Option<f64>,
-    /// The name of its `.npy` file.
-    pub file: String,
-    /// If a finite network was drawn.
-    #[serde(flatten)]
-    pub layer: Option<LayerDeviation>,
-}
-
-/// How far one network's kernel Q lies from the limit K.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct LayerDeviation {
-    /// The neurons in each layer.
-    pub width: usize,
-    /// The largest entry of |Q − K|.
-    pub deviation_max: Option<f64>,
-    /// The Frobenius norm of Q − K.
-    pub deviation_frobenius: Option<f64>,
-    /// The operator norm of Q − K.
-    pub deviation_operator: Option<f64>,
-}
-
-impl Report {
-    /// One result for each activation and depth, if this is a report of [`Kernel`](crate::Kernel).
-    pub fn kernel_results(&self) -> Option<&[KernelResult]> {
-        self.findings.results.of()
-    }
-}
 
 /// One activation's matrices at one depth, in row order.
 pub struct Found<'a> {

@@ -6,21 +6,21 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Sampler;
 use crate::compute::layer::{LayerJob, bytes_per_thread};
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::math::linalg::semidefinite_factor;
 use crate::memory::require_memory;
 use crate::model::activation::Activation;
+use crate::model::network::Sampler;
 use crate::model::pair::Pair;
 use crate::model::points::Points;
 use crate::model::scaling::Scaling;
 use crate::report::{as_typed, brief};
 use crate::rng::counter::key;
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
-use crate::run::file::is_default;
 use crate::setting::{NORMALIZE, PAIR, ROWS};
+use crate::stored::is_default;
 use crate::theory::kernel::checked_scaling;
 use crate::watch::Watch;
 

@@ -2,11 +2,10 @@
 
 mod first_layer;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
+use crate::model::network::Sampler;
 use crate::rng::counter::MAX_DIM;
 use crate::rng::draws::{Precision, WeightLaw};
 use crate::run::inputs::{Input, Loaded};
@@ -17,17 +16,6 @@ pub use first_layer::{FirstLayer, Varied};
 
 /// The most settings of ρ and σ in one run.
 const MAX_VARIANTS: usize = 256;
-
-/// How pre-activations are drawn. With Gaussian weights both have the same law.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Sampler {
-    /// Draw the pre-activations directly.
-    Projected,
-    /// Draw every weight.
-    Weights,
-}
 
 /// The inputs and weights of a random first layer. By default the inputs are two unit vectors
 /// in 100 dimensions with correlation 0.5, and the weights are standard normal.

@@ -1,11 +1,12 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
-use super::model::Model;
-use super::results::RidgeResult;
-use super::settings::{Plan, Settings};
-use super::tally::{ModelTally, Rival};
+use crate::compute::ridge::settings::Plan;
+use crate::compute::ridge::settings::Settings;
+use crate::compute::ridge::tally::{ModelTally, Rival};
+use crate::model::feature_model::Model;
 use crate::report::summary::Printed;
 use crate::report::{brief, known, or_nan};
+use crate::results::ridge::RidgeResult;
 use crate::stats::interval::Z_95;
 use crate::stats::moments::Moments;
 

@@ -1,13 +1,13 @@
 //! The regression's figures: errors along one swept parameter, or model by model, or the phase diagram.
 
-use super::model::Model;
 use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
-use super::results::RidgeResult;
-use super::settings::Settings;
+use crate::compute::ridge::settings::Settings;
 use crate::math::sorted;
+use crate::model::feature_model::Model;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
+use crate::results::ridge::RidgeResult;
 use crate::stats::interval::student_95;
 
 const MAX_PANELS: usize = 16;

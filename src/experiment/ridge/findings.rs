@@ -2,17 +2,20 @@
 
 use super::answer::{TestRows, divergence_warnings, lead, with_baselines};
 use super::figures::figures;
-use super::model::Model;
-use super::moments::THEORY_FEATURES;
 use super::parameter::{OF_A_SETTING, Parameter};
-use super::results::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
-use super::settings::{Data, Plan, Settings};
-use super::sweep::{Place, Sweep};
-use super::tally::{ModelTally, OVERFLOWED, RidgeTally};
+use crate::compute::ridge::moments::THEORY_FEATURES;
+use crate::compute::ridge::settings::Data;
+use crate::compute::ridge::settings::Plan;
+use crate::compute::ridge::settings::Settings;
+use crate::compute::ridge::sweep::Place;
+use crate::compute::ridge::sweep::Sweep;
+use crate::compute::ridge::tally::{ModelTally, OVERFLOWED, RidgeTally};
 use crate::experiment::audit::Audit;
 use crate::model::activation::Activation;
+use crate::model::feature_model::Model;
 use crate::report::summary::{Column, Printed};
 use crate::report::{Findings, brief, known};
+use crate::results::ridge::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
 use crate::stats::moments::Moments;
 use crate::theory::kernel::single_moment;
 

@@ -1,56 +1,19 @@
-//! Where real data's labels come from, and whether they are classes.
+//! Whether real data's labels are classes, and which are kept.
 
-use std::sync::Arc;
-
-use super::Ridge;
-use super::settings::Selection;
-use super::standardise::channels_of;
+use super::options::Ridge;
+use crate::compute::ridge::settings::Selection;
+use crate::compute::ridge::standardise::channels_of;
 use crate::data::labels::Labels;
 use crate::data::table::Table;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::math::sorted;
-use crate::setting::{CLASSES, INPUTS, LABEL_COLUMN, LABEL_HEADER, LABELS};
+use crate::setting::CLASSES;
+
 
 const MAX_CLASSES: usize = 1000;
 /// Whole numbers are taken for classes if there are no more kinds than this, with this many rows each on average.
 const MAX_GUESSED: usize = 30;
 const ROWS_A_CLASS: usize = 5;
-
-/// One for each row of the inputs that was read, and NaN where it is missing.
-pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
-    let (inputs, rows) = (&tables[0], tables[0].rows_in_file);
-    let mut labels = match tables.get(1) {
-        None => inputs.labels.clone().ok_or_else(|| {
-            bad_input!("{INPUTS} needs {LABELS} or {LABEL_COLUMN}, unless it is libsvm or a CIFAR-10 batch")
-        })?,
-        Some(file) => {
-            require!(
-                file.labels.is_some() || file.rows() == 1 || file.columns() == 1,
-                "the labels have {} columns, where one is needed; choose it with {LABEL_COLUMN}",
-                file.columns()
-            );
-            let labels = file
-                .labels
-                .clone()
-                .unwrap_or_else(|| Labels::numbers((0..file.rows()).flat_map(|row| file.row(row)).collect()));
-            let hint = if labels.values.len() == rows + 1 {
-                format!("; if the first is a header, pass {LABEL_HEADER} yes")
-            } else {
-                String::new()
-            };
-            let gap = inputs.warnings.last().map_or(hint, |warning| format!("; in the inputs, {warning}"));
-            require!(
-                [rows, rows + inputs.reading.totals].contains(&labels.values.len()),
-                "there are {} labels for {rows} rows of inputs{gap}",
-                labels.values.len()
-            );
-            labels
-        }
-    };
-    labels.values.truncate(inputs.rows());
-    require!(!labels.values.iter().any(|label| label.abs() > 1e50), "the labels are too large: keep them below 1e50");
-    Ok(labels)
-}
 
 /// The label that a class's name stands for.
 fn label_named(name: &str, labels: &Labels, present: &[f64]) -> Result<f64> {

@@ -1,212 +1,40 @@
 //! Do nonlinear random features beat a linear model on this data?
 
 mod answer;
-mod baseline;
-mod draws;
 mod figures;
 mod findings;
-mod gpu;
-mod infinite;
-mod job;
 mod labels;
-mod leave_one_out;
-mod model;
-mod moments;
+pub mod options;
 mod parameter;
 mod phase_diagram;
-mod real;
-mod replica;
-pub mod results;
-mod sampler;
-mod schedule;
-mod settings;
-mod solver;
 mod sources;
-mod standardise;
-mod sweep;
-mod synthetic;
-mod tally;
-mod trial;
-mod tuned_each_trial;
-mod tuning;
 
 use std::sync::Arc;
 
-use super::{DEFAULT_SEED, built_ins, require_activations};
+use super::{built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
+use crate::compute::ridge::job::Job;
+use crate::compute::ridge::moments::THEORY_FEATURES;
+use crate::compute::ridge::real::Pool;
+use crate::compute::ridge::sampler::RidgeSampler;
+use crate::compute::ridge::settings::{Plan, Settings, USUAL_TEST_ROWS, View};
+use crate::compute::ridge::sweep::Sweep;
+use crate::compute::ridge::tally::{OVERFLOWED, RidgeTally};
+use crate::compute::ridge::tuning;
 use crate::data::table::Table;
 use crate::error::{Error, Result, require};
-use crate::math::sorted;
 use crate::memory::require_memory;
-use crate::model::activation::Activation;
+use crate::model::feature_model::Model;
 use crate::report::{Findings, Report};
-use crate::run::inputs::{Input, Loaded};
+use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;
 use crate::run::{Experiment, Pace, driver};
-use crate::setting::{
-    CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, OUT, Setting, TEST_SAMPLES, THEORY, TRAIN, TRIALS,
-};
+use crate::setting::{CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, OUT, Setting, TEST_SAMPLES, THEORY, TRAIN, TRIALS};
 use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
-use job::Job;
-pub use model::Model;
-use moments::THEORY_FEATURES;
+use options::{BYTES_A_RESULT, FEATURE_REACH, LARGEST_SIDE, MAX_ROWS, Ridge, USUAL_SIDE, numbers, or_default, sizes};
 pub use phase_diagram::BOUNDARY;
-use real::Pool;
-use sampler::RidgeSampler;
-pub use settings::Settings;
-use settings::{Plan, USUAL_TEST_ROWS, View};
-use sweep::Sweep;
-use tally::{OVERFLOWED, RidgeTally};
-
-const LARGEST_SIDE: usize = 1 << 20;
-/// Of training rows, and of features.
-const USUAL_SIDE: usize = 500;
-const MAX_ROWS: f64 = 200_000.0;
-/// Its tally, its result, and their text while they are written.
-const BYTES_A_RESULT: f64 = 6000.0;
-/// A spike stretches some features to several standard deviations.
-const FEATURE_REACH: f64 = 20.0;
-const LEAKED: &str = "this run's splits leaked: rows with equal features were both trained and tested on";
-
-/// Ridge regression on random features, on spiked Gaussian data or on one's own.
-/// The run sweeps the product of all the lists. An empty list takes its default.
-///
-/// ```
-/// use widetail::results::SurrogateVerdict;
-/// use widetail::{Model, Ridge, RunOptions};
-///
-/// let mut ridge = Ridge::default();
-/// (ridge.dim, ridge.train, ridge.features) = (vec![50], vec![100], vec![200]);
-/// ridge.models = vec![Model::Rfm, Model::NoisyLinear];
-/// let report = ridge.run(&RunOptions::default())?;
-/// assert_eq!(report.ridge_results().unwrap()[0].verdict, Some(SurrogateVerdict::Nonlinear));
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Ridge {
-    /// The features' activations; ReLU by default.
-    pub activations: Vec<Activation>,
-    /// On real data `rfm-best` by default, and `rfm` too if `lambda` is given. Otherwise `rfm`, `noisy-linear` and
-    /// `noisy-poly-3` to `-5`.
-    pub models: Vec<Model>,
-    /// Training rows m. By default 500, or three quarters of a small table, and at least one for each class.
-    pub train: Vec<usize>,
-    /// Features k. By default 500, or one for each column of `inputs` up to 4,096 if that is more.
-    pub features: Vec<usize>,
-    /// The penalty λ of the models that do not choose their own; 0.01 by default.
-    pub lambda: Vec<f64>,
-    /// The dimension n of synthetic data; 400 by default.
-    pub dim: Vec<usize>,
-    /// The spike's size θ; √n by default.
-    pub theta: Vec<f64>,
-    /// The spike's alignment α with the teacher; 1 by default.
-    pub alpha: Vec<f64>,
-    /// Several orthonormal spikes as `[θ, α]`, in place of `theta` and `alpha`.
-    pub spikes: Vec<[f64; 2]>,
-    /// The teacher's activation; ReLU by default.
-    pub teachers: Vec<Activation>,
-    /// Real data, in place of the synthetic.
-    pub inputs: Option<Input>,
-    /// One label a row of `inputs`: numbers, words or booleans. libsvm files and CIFAR-10 batches carry their own.
-    pub labels: Option<Input>,
-    /// The column of `inputs` that holds the labels, or of `labels` if that is given. It is a name, or a number from 0,
-    /// or from −1 at the end.
-    pub label_column: Option<String>,
-    /// Keep only these two labels, as −1 and +1.
-    pub classes: Option<[f64; 2]>,
-    /// Or these, by name. More than two are each fitted against the rest.
-    pub class_names: Vec<String>,
-    /// Whether all the labels are classes. By default words are, and so are a few whole numbers.
-    pub classify: Option<bool>,
-    /// Give the features an unpenalised intercept. Plain ridge always has one.
-    pub intercept: bool,
-    /// The probability of flipping each label; 0 by default.
-    pub flip: Vec<f64>,
-    /// The standard deviation of noise added to the inputs; 0 by default.
-    pub input_noise: Vec<f64>,
-    /// Keep only this many leading rows of `inputs`.
-    pub rows: Option<usize>,
-    /// Leave the inputs' channels unstandardised.
-    pub raw: bool,
-    /// Scale each row of `inputs` to unit length first.
-    pub normalize: bool,
-    /// Test on this many sampled rows. By default synthetic data use the exact risk, and real
-    /// data up to 2,500 unused rows.
-    pub test_samples: Option<usize>,
-    /// Add the deterministic equivalent, an approximation to the test error.
-    pub theory: bool,
-    /// Add the gaps between each surrogate's moments and its activation's.
-    pub moment_gaps: bool,
-    /// By default 50, or as many as a time budget allows.
-    pub trials: Option<u64>,
-    /// The generator's key.
-    pub seed: u64,
-}
-
-impl Default for Ridge {
-    fn default() -> Self {
-        Self {
-            activations: Vec::new(),
-            models: Vec::new(),
-            train: Vec::new(),
-            features: Vec::new(),
-            lambda: Vec::new(),
-            dim: Vec::new(),
-            theta: Vec::new(),
-            alpha: Vec::new(),
-            spikes: Vec::new(),
-            teachers: Vec::new(),
-            inputs: None,
-            labels: None,
-            label_column: None,
-            classes: None,
-            class_names: Vec::new(),
-            classify: None,
-            intercept: false,
-            flip: Vec::new(),
-            input_noise: Vec::new(),
-            rows: None,
-            raw: false,
-            normalize: false,
-            test_samples: None,
-            theory: false,
-            moment_gaps: false,
-            trials: None,
-            seed: DEFAULT_SEED,
-        }
-    }
-}
-
-/// The list without repeats, or the default if it is empty.
-fn or_default<T: Clone + PartialEq>(given: &[T], default: Vec<T>) -> Vec<T> {
-    let firsts = given.iter().enumerate().filter(|&(at, item)| !given[..at].contains(item));
-    if given.is_empty() { default } else { firsts.map(|(_, item)| item.clone()).collect() }
-}
-
-fn sizes(setting: Setting, given: &[usize], default: usize) -> Result<Vec<usize>> {
-    let values = numbers(
-        setting,
-        &given.iter().map(|&size| size as f64).collect::<Vec<_>>(),
-        default as f64,
-        1.0,
-        LARGEST_SIDE as f64,
-    )?;
-    Ok(values.into_iter().map(|size| size as usize).collect())
-}
-
-fn numbers(setting: Setting, given: &[f64], default: f64, low: f64, high: f64) -> Result<Vec<f64>> {
-    for value in given {
-        require!(
-            (low..=high).contains(value),
-            "{setting} must be from {low} to {}, not {value}",
-            crate::report::brief(high)
-        );
-    }
-    Ok(if given.is_empty() { vec![default] } else { sorted(given.iter().copied()) })
-}
 
 impl Ridge {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
@@ -280,6 +108,8 @@ impl Ridge {
         Ok((settings, View {}, loaded))
     }
 }
+
+const LEAKED: &str = "this run's splits leaked: rows with equal features were both trained and tested on";
 
 impl Experiment for Settings {
     const COMMAND: &'static str = "ridge";

@@ -1,9 +1,10 @@
 //! What a sweep can vary, and the results grouped by it.
 
-use super::results::RidgeResult;
 use crate::math::sorted;
 use crate::report::plot::{typeset, typeset_number};
 use crate::report::summary::Printed;
+use crate::results::ridge::RidgeResult;
+use Parameter::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Parameter {
@@ -18,8 +19,6 @@ pub enum Parameter {
     Teacher,
     Activation,
 }
-
-use Parameter::*;
 
 /// Those that make a setting, within which activations and models are compared.
 pub const OF_A_SETTING: [Parameter; 9] = [Dim, Train, Features, Theta, Alpha, Lambda, Flip, InputNoise, Teacher];

@@ -1,11 +1,11 @@
 //! Where the noisy linear surrogate matches, over the spike's size and alignment.
 
-use super::model::Model;
 use super::parameter::Parameter::{Alpha, Theta};
-use super::results::{MATCH_WITHIN, RidgeResult};
 use crate::math::{geomspace, largest};
+use crate::model::feature_model::Model;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Colours, HeatMap, Panel, Scale, Series, Stroke, typeset_number};
+use crate::results::ridge::{MATCH_WITHIN, RidgeResult};
 
 /// Demir and Doğan draw θα / √(1 + θα²) at this value in Figure 1a of their paper, whose text gives no constant.
 pub const BOUNDARY: f64 = 2.5;

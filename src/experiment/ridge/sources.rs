@@ -1,11 +1,13 @@
 //! From what the user asked for to the data that a run is on: synthetic, or their own.
 
-use super::labels::{count_of, labels_of};
-use super::real::copies::Copies;
-use super::settings::{Data, Selection, Spike};
-use super::{LARGEST_SIDE, Model, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use super::labels::count_of;
+use super::options::{LARGEST_SIDE, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use crate::compute::ridge::labels::labels_of;
+use crate::compute::ridge::real::copies::Copies;
+use crate::compute::ridge::settings::{Data, Selection, Spike};
 use crate::error::{Result, require};
 use crate::experiment::{built_ins, require_activations};
+use crate::model::feature_model::Model;
 use crate::run::inputs::{Input, Loaded};
 use crate::run::options::RunOptions;
 use crate::setting::{

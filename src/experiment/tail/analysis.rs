@@ -5,11 +5,10 @@ use std::f64::consts::LN_10;
 use rayon::prelude::*;
 
 use super::plan::{Channel, Plan};
-use super::results::TailResult;
 use super::settings::{PAPER_WINDOW, Settings, View};
 use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
-use crate::experiment::curve::{CurvePoint, LocalSlope, Point, rounding_of};
+use crate::experiment::curve::{Point, rounding_of};
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
@@ -17,6 +16,8 @@ use crate::model::activation::Activation;
 use crate::model::growth::TailClass;
 use crate::report::summary::Moment;
 use crate::report::{brief, known};
+use crate::results::curve::{CurvePoint, LocalSlope};
+use crate::results::tail::TailResult;
 use crate::rng::draws::WeightLaw;
 use crate::stats::histogram::at_or_above;
 use crate::stats::survival::{

@@ -5,12 +5,12 @@ use rayon::prelude::*;
 use super::analysis::Analysis;
 use super::figures::figures;
 use super::plan::Plan;
-use super::results::TailResult;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
 use crate::experiment::sweep::Axes;
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
+use crate::results::tail::TailResult;
 use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {

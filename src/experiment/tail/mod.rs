@@ -4,12 +4,11 @@ mod analysis;
 mod figures;
 mod findings;
 mod plan;
-pub mod results;
 mod settings;
 
 use std::sync::Arc;
 
-use super::layer::{FirstLayer, Layer, Lists, Sampler};
+use super::layer::{FirstLayer, Layer, Lists};
 use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations, require_depth};
 use crate::backend::Device;
@@ -18,6 +17,7 @@ use crate::compute::tail::{TailJob, TailTally};
 use crate::data::table::Table;
 use crate::error::{Error, Result, require};
 use crate::model::activation::Activation;
+use crate::model::network::Sampler;
 use crate::report::{Findings, Report};
 use crate::run::inputs::Loaded;
 use crate::run::options::RunOptions;

@@ -12,9 +12,9 @@ use crate::compute::summand::{Centring, Mixing, Summand};
 use crate::compute::tail::{MAX_BINS, PairSource, TailJob};
 use crate::data::table::Table;
 use crate::error::Result;
-use crate::experiment::layer::Sampler;
 use crate::experiment::point_masses::PILE_MARGIN;
 use crate::model::activation::Activation;
+use crate::model::network::Sampler;
 use crate::model::pair::Pair;
 use crate::rng::counter::{RESERVED_INDICES, key};
 use crate::rng::draws::Band;
@@ -39,7 +39,7 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Channel {
     pub kernel: f64,
-    #[serde(deserialize_with = "crate::run::file::infinite_if_null")]
+    #[serde(deserialize_with = "crate::stored::infinite_if_null")]
     pub variance: f64,
     pub centring: Centring,
     pub bins: Bins,

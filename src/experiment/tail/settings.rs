@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::compute::tail::block_len;
 use crate::error::{Result, require};
-use crate::experiment::layer::{FirstLayer, Sampler};
+use crate::experiment::layer::FirstLayer;
 use crate::model::activation::Activation;
+use crate::model::network::Sampler;
 use crate::setting::WINDOW;
 
 /// The percentiles that section 5 of the concentration paper fits between.

@@ -4,14 +4,17 @@ use super::bounds::{Bounds, heading};
 use super::bracket::Bracket;
 use super::curves::Resolution;
 use super::findings::{scope_notes, setup_columns};
-use super::job::{DeviationTally, WidthTally};
 use super::plan::Plan;
-use super::results::{Rung, Setup, ToleranceResult};
 use super::search_figures::figures;
-use super::settings::{Goal, Settings, Stat};
-use crate::experiment::curve::{CurvePoint, Point};
+use super::settings::{Goal, Settings};
+use crate::compute::statistic::Scope;
+use crate::compute::width::tally::{DeviationTally, WidthTally};
+use crate::experiment::curve::Point;
+use crate::model::stat::Stat;
 use crate::report::summary::Column;
 use crate::report::{Findings, as_typed, brief, known, or_nan};
+use crate::results::curve::CurvePoint;
+use crate::results::width::{Rung, Setup, ToleranceResult};
 use crate::stats::interval::{binomial, upper_limit};
 use crate::watch::Phase;
 
@@ -139,11 +142,9 @@ pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult
 fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String {
     let ([i, j], points) = (settings.layer.pair, settings.layer.rows);
     let kernel = if settings.hidden.is_tangent() { "tangent kernel (NTK)" } else { "NNGP kernel" };
-    let measured = match settings.stat {
-        Stat::Max => format!("the {kernel} on all {points} points, in its largest entry (max),"),
-        Stat::Frobenius => format!("the {kernel} on all {points} points, in Frobenius norm,"),
-        Stat::Operator => format!("the {kernel} on all {points} points, in operator norm,"),
-        _ => format!("entry ({i}, {j}) of the {kernel}"),
+    let measured = match settings.stat.scope() {
+        Scope::Matrix(norm) => format!("the {kernel} on all {points} points, {},", norm.traits().words),
+        Scope::Entry | Scope::Output => format!("entry ({i}, {j}) of the {kernel}"),
     };
     let percent = |share: f64| format!("{}%", brief(100.0 * share));
     let tolerance = if settings.relative { percent(goal.tolerance) } else { as_typed(goal.tolerance) };

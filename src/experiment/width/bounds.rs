@@ -3,13 +3,15 @@
 use std::f64::consts::LN_10;
 
 use super::plan::Plan;
-use super::results::{BoundPoint, BoundSource, WidthResult};
-use super::settings::{Settings, Stat};
-use crate::experiment::curve::{CurvePoint, PointBounds};
+use super::settings::Settings;
+use crate::compute::statistic::Scope;
 use crate::math::{geomspace, largest, linspace};
 use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
+use crate::model::stat::Stat;
 use crate::report::{brief, known, or_nan};
+use crate::results::curve::{CurvePoint, PointBounds};
+use crate::results::width::{BoundPoint, BoundSource, WidthResult};
 use crate::theory::bounds::{Bound, Exponent, HOEFFDING_CONSTANT, PAPER_CONSTANT, Union};
 use crate::theory::law::Law;
 use crate::theory::orlicz;
@@ -42,8 +44,11 @@ impl Bounds {
         curves: &[(usize, &[CurvePoint])],
         phase: &Phase<'_>,
     ) -> Self {
-        let points = if settings.stat == Stat::Entry { 1.0 } else { settings.layer.rows as f64 };
-        let union = Union { entries: points * points, stretch: if settings.stat == Stat::Max { 1.0 } else { points } };
+        let points = settings.layer.rows as f64;
+        let union = match settings.stat.scope() {
+            Scope::Matrix(norm) => Union { entries: points * points, stretch: points.powi(norm.traits().growth) },
+            Scope::Entry | Scope::Output => Union { entries: 1.0, stretch: 1.0 },
+        };
         let [theorem, corollary] = match (phi.formula(), phi.homogeneous()) {
             ("erf", _) => ["Theorem 4", "Corollary 5"],
             _ if phi.growth().is_bounded() => ["Theorem 8", "Corollary 9"],

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::effort::rung;
-use super::job::DeviationTally;
 use super::settings::Goal;
+use crate::compute::width::tally::DeviationTally;
 use crate::math::special::normal_quantile;
 use crate::stats::interval::limit;
 

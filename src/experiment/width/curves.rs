@@ -1,15 +1,17 @@
 //! Survival curves and quantiles of the deviation: counted, and for one entry convolved.
 
 use super::entry_law::EntryLaw;
-use super::job::DeviationTally;
 use super::plan::Plan;
-use super::results::Quantile;
 use super::rounding_error::RoundingError;
-use super::settings::{Settings, Stat};
+use super::settings::Settings;
 use crate::compute::tally::SMALLEST_BINNED;
-use crate::experiment::curve::{CurvePoint, Point, rounding_of};
+use crate::compute::width::tally::DeviationTally;
+use crate::experiment::curve::{Point, rounding_of};
 use crate::experiment::point_masses::{PointMasses, is_lumpy, typical_summands};
 use crate::math::geomspace;
+use crate::model::stat::Stat;
+use crate::results::curve::CurvePoint;
+use crate::results::width::Quantile;
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
 use crate::stats::survival::spread_geometrically;
@@ -78,7 +80,7 @@ pub struct Curves<'a> {
 
 impl Curves<'_> {
     pub fn resolves(&self, t: f64) -> bool {
-        t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.rounding_error.slack(self.width))
+        t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.rounding_error.slack().at(self.width))
             && self.point_masses.as_ref().is_none_or(|point_masses| point_masses.resolves(t))
     }
 

@@ -1,12 +1,9 @@
 //! The plan for deep networks: their limits, and how far f32 can move them.
 
-use std::ops::Range;
-
-use serde::{Deserialize, Serialize};
-
-use super::plan::{Channel, limit_size};
-use super::settings::{Settings, Stat};
+use super::channel::{Channel, Deep, limit_size};
+use super::settings::Settings;
 use crate::compute::network::Inputs;
+use crate::compute::statistic::Scope;
 use crate::error::Result;
 use crate::experiment::hidden::{is_pair, point_units};
 use crate::experiment::point_masses::{is_lumpy, typical_summands};
@@ -21,20 +18,10 @@ use crate::theory::kernel::require_finite;
 use crate::theory::limits::{Diagonal, trajectories};
 use crate::watch::Watch;
 
+
+
 /// The share by which one layer's rounded constants and functions can move its kernel.
 const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Deep {
-    /// The bias in one entry is about this at most.
-    pub rounding: f64,
-    /// The part of that which comes from two points that f32 cannot tell apart.
-    pub unresolved: f64,
-    /// Whether the last layer is so often saturated that the kernel lies on a lattice.
-    pub is_lumpy: bool,
-    /// In a search, the widths that are tried. Each needs its own networks, so channels do not share them all.
-    pub widths: Option<Range<usize>>,
-}
 
 /// One activation's channels, each with the whole of its limit.
 pub fn channels(
@@ -57,10 +44,10 @@ pub fn channels(
     let channel = |((&depth, limit), unresolved): ((&usize, Vec<f64>), f64)| {
         require_finite(phi, &limit)?;
         let own = |point: usize| limit[point * count + point];
-        let [i, j] = match stat {
-            Stat::Entry => [1, 0],
-            Stat::Output => [layer.pair[0]; 2],
-            _ => [(0..count).max_by(|&a, &b| own(a).total_cmp(&own(b))).unwrap_or(0); 2],
+        let [i, j] = match stat.scope() {
+            Scope::Entry => [1, 0],
+            Scope::Output => [layer.pair[0]; 2],
+            Scope::Matrix(_) => [(0..count).max_by(|&a, &b| own(a).total_cmp(&own(b))).unwrap_or(0); 2],
         };
         let (size, entry_size) =
             (limit_size(settings, [own(i), own(j)], &limit, watch)?, own(i).sqrt() * own(j).sqrt());

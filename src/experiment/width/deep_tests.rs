@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::results::WidthResult;
+use crate::results::WidthResult;
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
@@ -22,6 +22,9 @@ use crate::stats::moments::Moments;
 use crate::testing::{assert_close, gpu, reference, sampled};
 use crate::watch::Watch;
 use crate::{KernelKind, Layer, RunOptions, Sampler, Table};
+use crate::compute::network::job::cases;
+
+
 
 /// Drawing the first layer's weights sends even a pair through the matrix products.
 fn on_path(width: &Width, by_matrices: bool, gpu: Option<&Gpu>, trials: u64) -> Vec<WidthResult> {
@@ -121,7 +124,7 @@ impl Plain<'_> {
         let (hidden, points) =
             (Hidden::new(&[self.depth], kernel, layer).unwrap(), layer.points(&loaded.tables, 0..size).unwrap());
         let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], &points, 0, &Watch::default()).unwrap();
-        job.cases = hidden.cases(1, &[self.width], |_, _| true);
+        job.cases = cases(&hidden.depths, 1, &[self.width], |_, _| true);
         let (cpu, stop, mut kernels) = (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), Vec::new());
         let (device, unit) =
             (Device { cpu: &cpu, gpu, stop: &stop }, |at: usize| units[0][at / size] * units[0][at % size]);

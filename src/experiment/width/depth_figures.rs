@@ -1,12 +1,12 @@
 //! The deviation against depth, and across a sweep of ρ or σ.
 
-use super::figures::{Wording, moment_series, thinned, thinning_note};
-use super::results::WidthResult;
-use super::settings::Stat;
+use super::wording::{Wording, moment_series, thinned, thinning_note};
 use crate::experiment::sweep::{Across, lines};
+use crate::model::stat::Stat;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::report::summary::Moment;
+use crate::results::width::WidthResult;
 
 const MAX_WIDTHS: usize = 4;
 const MAX_DEPTHS: usize = 3;

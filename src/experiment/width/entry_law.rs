@@ -1,7 +1,9 @@
 //! The exact law of one entry's deviation: one neuron's own, its convolution, or a product over layers.
 
-use super::plan::{Channel, Plan};
-use super::settings::{Settings, Stat};
+use super::channel::Channel;
+use super::plan::Plan;
+use super::settings::Settings;
+use crate::model::stat::Stat;
 use crate::theory::convolution::{SHALLOW, WidthLaw, WidthLaws};
 use crate::theory::law::{ACCURACY, Law};
 use crate::theory::product_law::{self, Neuron, ProductLaw};

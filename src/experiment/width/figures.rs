@@ -4,15 +4,16 @@ use std::f64::consts::LN_10;
 
 use super::bounds::heading;
 use super::depth_figures::{across_sweep, against_depth};
-use super::results::{Setup, WidthResult};
-use super::settings::{Settings, Stat, View};
-use crate::experiment::sweep::Axes;
+use super::settings::{Settings, View};
+use super::wording::{Wording, moment_series, most_trials, thinned, thinning_note};
 use crate::math::special::normal_tail;
 use crate::math::{geomspace, largest};
+use crate::model::stat::Stat;
 use crate::report::or_nan;
-use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
+use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::report::summary::Moment;
-use crate::stats::interval::student_95;
+use crate::results::width::WidthResult;
+
 
 /// More widths than this crowd a panel of survival curves.
 const MAX_CURVES: usize = 4;
@@ -20,85 +21,9 @@ const MAX_CURVES: usize = 4;
 /// More channels than this crowd a figure, so some depths are left out.
 const MAX_CHANNELS: usize = 6;
 
-/// The wording that a run's figures share.
-#[derive(Clone, Copy)]
-pub struct Wording<'a> {
-    /// The first variant's.
-    pub settings: &'a Settings,
-    pub axes: Axes,
-}
-
-impl<'a> Wording<'a> {
-    pub fn new(variants: &'a [Settings]) -> Self {
-        Self { settings: &variants[0], axes: Axes::new(variants) }
-    }
-
-    pub fn symbol(self, relative: bool) -> String {
-        let [deviation, size] = match self.settings.stat {
-            Stat::Auto | Stat::Entry => ["|Q_{ij} − K_{ij}|", "(K_{ii}K_{jj})^{1/2}"],
-            Stat::Max => ["max |Q_{ij} − K_{ij}|", "max |K_{ij}|"],
-            Stat::Frobenius => ["‖Q − K‖_{F}", "‖K‖_{F}"],
-            Stat::Operator => ["‖Q − K‖_{op}", "‖K‖_{op}"],
-            Stat::Output => ["|f_{i}|", "its RMS in the limit"],
-        };
-        if relative { format!("{deviation} / {size}") } else { deviation.into() }
-    }
-
-    /// What was measured, as the results give it.
-    pub fn measured(self) -> String {
-        self.symbol(self.settings.relative)
-    }
-
-    /// An activation, with the settings that vary and are on no axis.
-    pub fn name(self, activation: &str, setup: Setup) -> String {
-        self.axes.label(activation, setup.rho, setup.sigma)
-    }
-
-    pub fn name_at_depth(self, activation: &str, setup: Setup) -> String {
-        let depth =
-            if self.settings.hidden.depths.len() > 1 { format!(", L = {}", setup.depth) } else { String::new() };
-        self.name(activation, setup) + &depth
-    }
-
-    pub fn setting(self) -> String {
-        let Settings { layer, hidden, stat, .. } = self.settings;
-        layer.caption(*stat == Stat::Entry, self.axes.varied) + &hidden.caption()
-    }
-
-    pub fn caption(self, trials: u64) -> String {
-        format!("{}, {} trials. Bands are 95% intervals.", self.setting(), typeset_number(trials as f64))
-    }
-
-    /// For a figure of moments.
-    pub fn caption_of(self, results: &[WidthResult]) -> String {
-        let stand_ins = " Where rare networks carry a moment, its exact value or a lower bound is drawn.";
-        let overflows = " Networks that overflow are left out.";
-        self.caption(most_trials(results))
-            + if results.iter().any(WidthResult::has_stand_in) { stand_ins } else { "" }
-            + if results.iter().any(|result| result.overflow.is_some()) { overflows } else { "" }
-    }
-}
-
-fn most_trials(results: &[WidthResult]) -> u64 {
-    results.iter().map(|result| result.trials).max().unwrap_or(0)
-}
 
 pub fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
-}
-
-/// Up to `most` of some values, evenly spread and ending with the last.
-pub fn thinned(values: &[usize], most: usize) -> Vec<usize> {
-    values.iter().copied().rev().step_by(values.len().div_ceil(most.max(1))).rev().collect()
-}
-
-/// Says so if some were left out.
-pub fn thinning_note(drawn: &[usize], all: &[usize], what: &str) -> String {
-    if drawn.len() < all.len() {
-        format!(" {} of the {} {what} are drawn.", drawn.len(), all.len())
-    } else {
-        String::new()
-    }
 }
 
 /// One channel's results, by rising width, with its name.
@@ -138,20 +63,6 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     figures.push(each("width_survival", survival));
     figures.extend(view.down_to.map(|_| each("width_regimes", regimes)));
     figures
-}
-
-/// A moment against `x`: its values with their 95% band, and the lower bounds of those that are withheld.
-pub fn moment_series<'a>(
-    colour: usize,
-    label: String,
-    points: impl Iterator<Item = (f64, &'a WidthResult, Moment)> + Clone,
-) -> [Series; 2] {
-    let measured = points.clone().map(|(x, result, Moment { value, se, .. })| {
-        let (value, reach) = (or_nan(value), or_nan(se) * student_95(result.trials as f64));
-        [x, value, value - reach, value + reach]
-    });
-    let bounds = points.filter_map(|(x, _, moment)| Some([x, moment.low?]));
-    [Series::measured(colour, measured).labelled(label), Series::lower_bounds(Some(colour), bounds)]
 }
 
 fn against_width(

@@ -3,20 +3,22 @@
 use rayon::prelude::*;
 
 use super::bounds::{Bounds, heading};
+use super::channel::Channel;
 use super::curves::Resolution;
 use super::entry_law::EntryLaws;
 use super::figures::figures;
-use super::job::{DeviationTally, WidthTally};
 use super::measurement::Measurement;
 use super::moments::{self, CellNeeds};
-use super::plan::{Channel, Plan};
-use super::results::{Regimes, Setup, WidthResult};
-use super::settings::{Settings, Stat, View};
+use super::plan::Plan;
+use super::settings::{Settings, View};
+use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::experiment::hidden::{is_pair, strayed, unresolved_refusal};
 use crate::experiment::sweep::Axes;
 use crate::model::activation::Activation;
+use crate::model::stat::Stat;
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, known, or_nan, with_error};
+use crate::results::width::{Regimes, Setup, WidthResult};
 use crate::stats::slope_weights;
 use crate::theory::law::Law;
 use crate::theory::log_variance::Heaviness;

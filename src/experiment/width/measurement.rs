@@ -1,18 +1,20 @@
 //! From one channel's tally at one width to its result, and what a reader of it must be told.
 
+use super::channel::Channel;
 use super::curves::Curves;
 use super::entry_law::EntryLaw;
-use super::job::DeviationTally;
 use super::moments::{CellNeeds, Deviations, Exact};
 use super::output;
-use super::plan::{Channel, Plan};
-use super::results::{EntryShift, WidthResult};
+use super::plan::Plan;
 use super::rounding_error::RoundingError;
-use super::settings::{Settings, Stat};
+use super::settings::Settings;
+use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
 use crate::experiment::hidden::unresolved_warning;
+use crate::model::stat::Stat;
 use crate::report::{brief, known};
+use crate::results::width::{EntryShift, WidthResult};
 
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
@@ -64,7 +66,7 @@ impl Measurement<'_> {
     fn exact_rms(&self) -> Option<f64> {
         if self.settings.stat == Stat::Output {
             let is_exact = self.channel.deep.is_none() || self.is_unbiased(true);
-            return is_exact.then(|| output::variances(self.settings, self.channel)[0].sqrt());
+            return is_exact.then(|| self.settings.measure().output_variances(self.channel.kernel)[0].sqrt());
         }
         if self.channel.deep.is_some() {
             self.plan.product_neuron(self.settings, self.settings.channels()[self.at].0)?;
@@ -146,7 +148,7 @@ impl Measurement<'_> {
                 .map(|doubt| self.here(&doubt)),
         );
 
-        let slack = self.rounding_error.slack(self.width);
+        let slack = self.rounding_error.slack().at(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
             let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
             warnings.push(self.here(&format!("many networks have one deviation at or next to t = {t}; {counted}")));

@@ -3,6 +3,7 @@
 mod answer;
 mod bounds;
 mod bracket;
+mod channel;
 mod curves;
 mod deep;
 #[cfg(test)]
@@ -12,25 +13,20 @@ mod effort;
 mod entry_law;
 mod figures;
 mod findings;
-mod gpu;
-mod gpu_output;
 mod job;
-mod launch;
 mod measurement;
 mod moments;
 mod output;
 mod pilot;
 mod plan;
-mod replica;
-pub mod results;
 mod rounding_error;
-mod sampler;
 mod search;
 mod search_figures;
 mod settings;
 mod setup;
 #[cfg(test)]
 mod tests;
+mod wording;
 
 use std::sync::Arc;
 
@@ -40,11 +36,14 @@ use super::sweep::{self, Sweepable};
 use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
+use crate::compute::width::sampler::WidthSampler;
+use crate::compute::width::tally::WidthTally;
 use crate::data::table::Table;
 use crate::error::{Error, Result, require};
 use crate::math::sorted;
 use crate::model::activation::Activation;
 use crate::model::network::KernelKind;
+use crate::model::stat::Stat;
 use crate::report::{Findings, Report};
 use crate::run::devices::Devices;
 use crate::run::inputs::Loaded;
@@ -54,12 +53,10 @@ use crate::setting::{
     AT, FAILURE, KERNEL, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT, Setting, TOLERANCE, TRIALS, WIDTHS,
 };
 use crate::watch::{Phase, Watch};
-pub use job::sums;
-use job::{Job, WidthTally};
+use job::new_job;
 use plan::Plan;
-use sampler::WidthSampler;
+pub use settings::Settings;
 use settings::{Goal, View};
-pub use settings::{Settings, Stat};
 
 const MAX_WIDTHS: usize = 256;
 /// The output's covariance is stored whole, for every width.
@@ -280,7 +277,7 @@ impl Experiment for Settings {
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<WidthSampler> {
-        Job::new(self, plan, tables, watch).map(WidthSampler::new)
+        new_job(self, plan, tables, watch).map(WidthSampler::new)
     }
 
     fn findings(&self, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {

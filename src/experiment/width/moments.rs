@@ -1,11 +1,12 @@
 //! Which of a cell's moments its trials can show, and what stands in for the others.
 
-use super::job::DeviationTally;
 use super::plan::Plan;
-use super::settings::{Settings, Stat};
+use super::settings::Settings;
+use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
 use crate::math::sorted;
 use crate::model::pair::Pair;
+use crate::model::stat::Stat;
 use crate::report::summary::Moment;
 use crate::stats::moments::Moments;
 use crate::stats::needs::Needs;

@@ -1,74 +1,17 @@
 //! The network's outputs f and y = f + noise, against their Gaussian-process limit.
 
-use serde::{Deserialize, Serialize};
-
+use super::channel::Channel;
 use super::moments::CellNeeds;
-use super::plan::Channel;
-use super::results::{OutputCovariance, OutputShape};
 use super::settings::Settings;
-use crate::compute::layer::Sums;
 use crate::compute::tally::SMALLEST_BINNED;
-use crate::math::lanes::LANES;
+use crate::compute::width::tally::{OutputTally, Vector};
 use crate::math::largest;
 use crate::math::special::normal_tail;
 use crate::report::known;
 use crate::report::summary::Moment;
-use crate::rng::counter::{Field, Purpose, Walk, counter, key};
-use crate::rng::draws::{Draws, Recipe};
-use crate::stats::histogram::OpenHistogram;
+use crate::results::width::{OutputCovariance, OutputShape};
 use crate::stats::moments::Moments;
-use crate::stats::tally_fields;
 
-/// One of f and y.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Vector {
-    /// The products of each pair of points: a lower triangle in row order, in the channel's unit.
-    pub products: Vec<Moments>,
-    /// The sums of the powers 2, 4, 6 and 8 at the first point of the pair, in its own deviations.
-    pub powers: Vec<f64>,
-    pub sizes: OpenHistogram,
-}
-
-tally_fields!(Vector: products, powers, sizes);
-
-/// f, then y; empty for the other statistics.
-pub type OutputTally = Vec<Vector>;
-
-/// The limiting variances of f and y at the first point of the pair.
-pub fn variances(settings: &Settings, channel: &Channel) -> [f64; 2] {
-    let signal = settings.readout_scale.powi(2) * channel.kernel;
-    [signal, signal + settings.output_noise.powi(2)]
-}
-
-/// Adds one trial, and gives f at the first point of the pair.
-pub fn add(settings: &Settings, channel: &Channel, sums: &Sums<'_>, width: f64, tally: &mut OutputTally) -> f64 {
-    let gain = settings.readout_scale / width.sqrt();
-    let f: Vec<f64> =
-        sums.values.iter().zip(&channel.scalings).map(|(sum, scaling)| gain * sum * scaling.unit).collect();
-    let mut y = f.clone();
-    if settings.output_noise > 0.0 {
-        let (mut draws, walk) =
-            (Draws::default(), Walk::along(counter(Purpose::OutputNoise, sums.trial, 0, 0), Field::Neuron));
-        draws.fill(key(settings.seed), &walk, y.len().div_ceil(LANES), &Recipe::NORMAL);
-        y.iter_mut().zip(draws.values[0].iter()).for_each(|(y, &noise)| *y += settings.output_noise * f64::from(noise));
-    }
-    let point = settings.layer.pair[0];
-    tally.resize(2, Vector::default());
-    for ((vector, values), variance) in tally.iter_mut().zip([&f, &y]).zip(variances(settings, channel)) {
-        vector.products.resize(values.len() * (values.len() + 1) / 2, Moments::default());
-        let products = (0..values.len()).flat_map(|i| values[..=i].iter().map(move |other| values[i] * other));
-        vector
-            .products
-            .iter_mut()
-            .zip(products)
-            .for_each(|(moments, product)| moments.add(product / channel.unit.powi(2)));
-        let square = if variance > 0.0 { values[point].powi(2) / variance } else { 0.0 };
-        vector.powers.resize(4, 0.0);
-        (1..).zip(&mut vector.powers).for_each(|(power, sum)| *sum += square.powi(power));
-        vector.sizes.add(square.sqrt().max(SMALLEST_BINNED));
-    }
-    f[point]
-}
 
 impl Vector {
     fn trials(&self) -> f64 {
@@ -118,7 +61,7 @@ pub struct Known {
 /// `None` before the first trial.
 pub fn shape(settings: &Settings, channel: &Channel, tally: &OutputTally, theory: Known) -> Option<OutputShape> {
     let [f, y] = tally.as_slice() else { return None };
-    let [signal, total] = variances(settings, channel);
+    let [signal, total] = settings.measure().output_variances(channel.kernel);
     // Given the layer, f is normal with variance τ²Q, so its excess kurtosis is 3 Var Q / K². Noise dilutes it.
     let exact = |variance: f64| known(3.0 * theory.spread? * (signal / variance).powi(2));
     let distance = |vector: &Vector, variance: f64| known((variance > 0.0).then(|| vector.kolmogorov_distance()));

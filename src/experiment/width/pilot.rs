@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use super::bracket::{Bracket, fewest_trials, spread_of};
+use super::channel::Channel;
 use super::effort::Effort;
-use super::job::{DeviationTally, Job, WidthTally, block_len};
-use super::plan::{Channel, Plan};
-use super::sampler::WidthSampler;
+use super::job::{block_len, new_job};
+use super::plan::Plan;
 use super::search::{Search, Step};
-use super::settings::{Goal, Settings, Stat};
+use super::settings::{Goal, Settings};
+use crate::compute::width::sampler::WidthSampler;
+use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::data::table::Table;
 use crate::error::Result;
 use crate::math::largest;
 use crate::math::special::normal_quantile;
+use crate::model::stat::Stat;
 use crate::report::{brief, duration};
 use crate::rng::counter::RESERVED_INDICES;
 use crate::run::devices::Devices;
@@ -32,12 +35,13 @@ pub fn step(
     devices: &mut Devices<'_>,
 ) -> Result<()> {
     let options = devices.options;
-    let job = Job::new(settings, plan, tables, &options.watch)?;
+    let job = new_job(settings, plan, tables, &options.watch)?;
     plan.keep_limits(job.limits.clone());
     let search = plan.search.get_or_insert_with(|| new_search(settings, &plan.channels));
     let mut step = search.next.expect("a step is taken only while one is left");
     step.is_patient |= options.time.is_some();
-    let mut pilot = Pilot { settings, goal, sampler: WidthSampler::new(job), search, step, devices };
+    let mut pilot =
+        Pilot { settings, goal, channels: &plan.channels, sampler: WidthSampler::new(job), search, step, devices };
     let is_last = match step.seconds_a_neuron {
         None => pilot.probe().map(|()| false)?,
         Some(_) => pilot.narrow()?,
@@ -82,6 +86,7 @@ fn confine(channel: &mut Channel, widths: &[usize]) {
 struct Pilot<'a, 'b> {
     settings: &'a Settings,
     goal: Goal,
+    channels: &'a [Channel],
     sampler: WidthSampler,
     search: &'a mut Search,
     step: Step,
@@ -100,7 +105,7 @@ impl Pilot<'_, '_> {
 
     /// The tolerance, in the unit of a channel's tally.
     fn tolerance(&self, at: usize) -> f64 {
-        let channel = &self.sampler.job.channels[at];
+        let channel = &self.channels[at];
         self.goal.tolerance * channel.scale(self.settings) / channel.unit
     }
 
@@ -132,7 +137,7 @@ impl Pilot<'_, '_> {
         let (width, open, trials) = (probe_width(self.settings), self.open(), self.step.trials);
         let part = self.draw(&Vec::from_iter(open.iter().map(|&at| (at, vec![width]))))?;
         for (at, cells) in open.into_iter().zip(&part.tally) {
-            let (channel, failure) = (&self.sampler.job.channels[at], self.goal.failure);
+            let (channel, failure) = (&self.channels[at], self.goal.failure);
             // That of a normal's size, unless the trials show another.
             let (mean, spread) =
                 (cells[0].sizes.mean().filter(|_| cells[0].overflowed == 0), spread_of(&cells[0]).unwrap_or(0.75));

@@ -1,13 +1,15 @@
 //! How far f32 can move a network's statistic.
 
-use super::plan::{Channel, Plan};
-use super::settings::{Settings, Stat};
+use super::channel::Channel;
+use super::plan::Plan;
+use super::settings::Settings;
+use crate::compute::statistic::Scope;
+use crate::compute::statistic::norm::Traits;
+use crate::compute::width::measure::{LONGEST_SUM, Slack};
 use crate::experiment::hidden::is_pair;
 use crate::experiment::rounding::{HALF_ULP, Rounding};
+use crate::model::stat::Stat;
 use crate::rng::draws::WeightLaw;
-
-/// The most terms in a matrix product's f32 sums, which are not centred.
-const LONGEST_SUM: usize = 1024;
 
 /// One channel's.
 #[derive(Clone, Copy, Default)]
@@ -32,16 +34,23 @@ impl RoundingError {
         };
         let size = if variance.is_finite() { kernel.hypot(variance.sqrt()) } else { kernel.abs() };
         let is_discrete = settings.layer.weights == WeightLaw::Rademacher || phi.expr().two_valued().is_some();
-        let has_atoms = is_discrete && matches!(settings.stat, Stat::Entry | Stat::Max);
+        let has_atoms = is_discrete && settings.stat == Stat::Entry;
         let plain = Self { bias: of_mean, summed: size, entries: 1.0, relative: 2.0 * HALF_ULP, has_atoms };
         let points = settings.layer.rows as f64;
-        match settings.stat {
-            Stat::Entry if is_pair(&settings.layer, 2) => Self { summed: 0.0, ..plain },
-            Stat::Auto | Stat::Entry | Stat::Max => plain,
-            Stat::Frobenius => Self { entries: points, ..plain },
-            Stat::Operator => Self { entries: points, relative: 1e-6, ..plain },
+        match settings.stat.scope() {
+            Scope::Entry if is_pair(&settings.layer, 2) => Self { summed: 0.0, ..plain },
+            Scope::Entry => plain,
+            Scope::Matrix(norm) => {
+                let Traits { growth, tolerance, .. } = norm.traits();
+                Self {
+                    entries: points.powi(growth),
+                    relative: plain.relative.max(tolerance),
+                    has_atoms: is_discrete && growth == 0,
+                    ..plain
+                }
+            }
             // The readout's signs are random, so the features' errors only rescale the output.
-            Stat::Output => Self {
+            Scope::Output => Self {
                 bias: 0.0,
                 summed: 0.0,
                 relative: plain.relative + of_mean / kernel.max(f64::MIN_POSITIVE),
@@ -50,10 +59,12 @@ impl RoundingError {
         }
     }
 
-    /// Sizes within this below a threshold count as reaching it, or an atom on it would fall either way.
-    pub fn slack(&self, width: usize) -> f64 {
-        let roundings = (width.min(LONGEST_SUM) as f64).sqrt();
-        if self.has_atoms { 4.0 * self.bias + 2.0 * HALF_ULP * self.summed * roundings } else { 0.0 }
+    pub fn slack(&self) -> Slack {
+        if self.has_atoms {
+            Slack { fixed: 4.0 * self.bias, for_each_term: 2.0 * HALF_ULP * self.summed }
+        } else {
+            Slack::default()
+        }
     }
 
     /// The bias of a mean of the statistic, where it is about this size.
@@ -64,7 +75,7 @@ impl RoundingError {
     }
 
     pub fn of_threshold(&self, width: usize, t: f64) -> f64 {
-        self.of_size(width, t) + self.slack(width)
+        self.of_size(width, t) + self.slack().at(width)
     }
 
     pub fn relative(&self) -> f64 {

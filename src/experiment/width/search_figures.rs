@@ -1,12 +1,13 @@
 //! The figures of a search for a width.
 
 use super::depth_figures::depth_axis;
-use super::figures::{Wording, width_axis};
-use super::results::ToleranceResult;
+use super::figures::width_axis;
 use super::settings::{Goal, Settings};
+use super::wording::Wording;
 use crate::experiment::sweep::lines;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
+use crate::results::width::ToleranceResult;
 
 pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -> Vec<Figure> {
     let (wording, trials) = (Wording::new(variants), results.iter().map(|result| result.trials).max().unwrap_or(0));

@@ -2,41 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compute::width::measure::Measure;
 use crate::error::{Result, require};
 use crate::experiment::hidden::Hidden;
-use crate::experiment::layer::{FirstLayer, Sampler};
+use crate::experiment::layer::FirstLayer;
 use crate::experiment::require_depth;
 use crate::model::activation::Activation;
-use crate::run::file::is_default;
+use crate::model::network::Sampler;
+use crate::model::stat::Stat;
+use crate::rng::counter::key;
 use crate::setting::{DOWN_TO, STAT, TOLERANCE};
+use crate::stored::is_default;
 use crate::theory::product_law::Neuron;
-
-/// What is measured of a network.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Stat {
-    /// [`Stat::Operator`] for a tolerance on more than two points with no pair chosen, and else [`Stat::Entry`].
-    /// A result says which it was.
-    #[default]
-    Auto,
-    /// |Q − K| for one pair of points.
-    Entry,
-    /// The largest entry of |Q − K|.
-    Max,
-    /// The Frobenius norm of Q − K.
-    Frobenius,
-    /// The operator norm of Q − K.
-    Operator,
-    /// The network's output f, against its Gaussian-process limit.
-    Output,
-}
-
-impl Stat {
-    pub(crate) fn is_of_matrix(self) -> bool {
-        matches!(self, Self::Max | Self::Frobenius | Self::Operator)
-    }
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Goal {
@@ -85,6 +62,18 @@ impl Settings {
     /// The rows that the statistic is about.
     pub fn rows(&self) -> Vec<usize> {
         if self.stat == Stat::Entry { self.layer.pair.to_vec() } else { (0..self.layer.rows).collect() }
+    }
+
+    pub fn measure(&self) -> Measure {
+        Measure {
+            scope: self.stat.scope(),
+            thresholds: self.at.clone(),
+            tolerance: self.goal.map(|goal| goal.tolerance),
+            point: self.layer.pair[0],
+            readout_scale: self.readout_scale,
+            output_noise: self.output_noise,
+            key: key(self.seed),
+        }
     }
 
     pub fn channels(&self) -> Vec<(&Activation, usize)> {

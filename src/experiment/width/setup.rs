@@ -1,11 +1,12 @@
 //! What every result says of its network, and results as shares of the limit.
 
 use super::plan::Plan;
-use super::results::{Setup, WidthResult};
-use super::settings::{Settings, Stat};
+use super::settings::Settings;
 use crate::model::growth::TailClass;
+use crate::model::stat::Stat;
 use crate::report::known;
 use crate::report::summary::Moment;
+use crate::results::width::{Setup, WidthResult};
 
 impl Setup {
     pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {

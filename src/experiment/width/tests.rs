@@ -2,7 +2,9 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::job::{DeviationTally, WidthTally};
+use crate::compute::width::tally::{DeviationTally, WidthTally};
+use crate::compute::statistic::Scope;
+use crate::compute::statistic::operator::Operator;
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
@@ -130,7 +132,7 @@ fn the_host_finds_the_norms_that_the_gpu_gave_up_on() {
     let (settings, _, loaded) = unit_points(Stat::Operator, 40, &[1, 200]).resolve(&RunOptions::default()).unwrap();
     let device = Device { cpu: &cpu, gpu: Some(&gpu), stop: &stop };
     let mut sampler = prepare(&settings, &loaded.tables, device).unwrap().1;
-    sampler.job.lanczos_steps = 12;
+    sampler.job.measure.scope = Scope::Matrix(&Operator { gpu_steps: 12 });
     let sample = |device| sampler.sample(device, &Batch::covering(0..30, 8)).unwrap().swap_remove(0);
     for (ours, theirs) in sample(device).iter().zip(sample(Device { gpu: None, ..device })) {
         assert_eq!(ours.sizes.count, 30);

@@ -24,8 +24,6 @@ pub struct Claim {
     pub se: Option<f64>,
     /// What follows from them.
     pub verdict: Verdict,
-    /// Whether that is [`Verdict::Holds`].
-    pub holds: bool,
 }
 
 /// `describe` puts the deciding estimate into words.
@@ -37,7 +35,7 @@ pub fn claim(
 ) -> Claim {
     let Finding { verdict, deciding: deciding @ Estimate { value, se } } = finding;
     let measured = if value.is_nan() { "nothing that could decide it".into() } else { describe(deciding) };
-    Claim { source, claim, measured, value: known(value), se: known(se), verdict, holds: verdict == Verdict::Holds }
+    Claim { source, claim, measured, value: known(value), se: known(se), verdict }
 }
 
 pub fn table(claims: &[Claim], reduced: bool) -> String {

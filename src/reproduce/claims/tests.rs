@@ -24,7 +24,7 @@ fn assert_three_verdicts<T>(claims: fn(&[T]) -> Vec<Claim>, make: impl Fn(bool, 
 fn assert_verdicts(claims: Vec<Claim>, expected: Verdict) {
     assert!(!claims.is_empty());
     for claim in claims {
-        assert_eq!((claim.verdict, claim.holds), (expected, expected == Holds), "{}: {}", claim.claim, claim.measured);
+        assert_eq!(claim.verdict, expected, "{}: {}", claim.claim, claim.measured);
     }
 }
 

@@ -1,0 +1,137 @@
+//! What every trial of a run shares.
+
+use std::sync::Arc;
+
+use super::real::Pool;
+use super::settings::{Data, Plan, Settings};
+use super::sweep::Sweep;
+use crate::backend::Device;
+use crate::backend::cpu::Cpu;
+use crate::data::table::Table;
+use crate::error::{Result, require};
+use crate::model::feature_model::Model;
+use crate::model::subnormals;
+use crate::theory::hermite::Series;
+use crate::theory::risk::{Population, Spectrum, Target};
+use crate::theory::scaled_series::{MAX_ORDERS, ScaledSeries};
+use crate::watch::abandonable;
+
+/// A feature map.
+pub enum Form {
+    /// The activation with this number.
+    Plain(usize),
+    /// Σ μⱼ Heⱼ(x) / j! plus noise of this level.
+    Polynomial(Vec<f64>, f64),
+}
+
+impl Form {
+    /// An oracle's activation, from two coefficients or five. With z a fresh normal, they are
+    ///
+    /// ```text
+    /// a₀ + a₁x
+    /// b₀ + b₁x + b₂(x² − 1)/2 + b₃(x³ − 3x)/6 + b₄z
+    /// ```
+    ///
+    /// which are equations (16) and (17) of Demir and Doğan's spiked-covariance paper.
+    pub fn oracle(coefficients: &[f64]) -> Self {
+        Self::Polynomial(
+            coefficients[..coefficients.len().min(4)].to_vec(),
+            coefficients.get(4).copied().unwrap_or(0.0),
+        )
+    }
+}
+
+pub struct Job {
+    pub settings: Settings,
+    pub sweep: Sweep,
+    pub pool: Option<Pool>,
+    teachers: Vec<Series>,
+    /// Each activation's expansion at unit scale, and at any.
+    expansions: Vec<Series>,
+    pub scaled: Vec<ScaledSeries>,
+    /// For each dataset and row, what tuning chose.
+    pub tuned: Vec<Vec<Vec<f64>>>,
+    /// As in the plan.
+    pub linear_penalties: Option<Vec<Vec<f64>>>,
+}
+
+impl Job {
+    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>]) -> Result<Self> {
+        let pool = match &settings.data {
+            Data::Real { selection, flip, .. } => Some(Pool::new(settings, selection, flip, tables)?),
+            Data::Synthetic { .. } => None,
+        };
+        let expand = |sigma| {
+            let series = Series::new(sigma, 1.0, MAX_ORDERS);
+            require!(series.is_sound(), "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it");
+            Ok(series)
+        };
+        Ok(Self {
+            settings: settings.clone(),
+            sweep: Sweep::new(settings),
+            pool,
+            expansions: settings.activations.iter().map(expand).collect::<Result<_>>()?,
+            teachers: settings.data.teachers().iter().map(expand).collect::<Result<_>>()?,
+            scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
+            tuned: plan.tuned.clone(),
+            linear_penalties: plan.linear_penalties.clone(),
+        })
+    }
+
+    pub fn needs_subnormals(&self) -> bool {
+        let activations = self.settings.activations.iter().zip(&self.expansions);
+        let mut all = activations.chain(self.settings.data.teachers().iter().zip(&self.teachers));
+        all.any(|(phi, series)| subnormals::are_needed(phi.expr(), [[1.0, series.energy.sqrt().recip() as f32]]))
+    }
+
+    /// Whether a plan's trials split rows with equal features, as those of formats 1 and 2 did.
+    pub fn has_leaked(&self, plan: &Plan) -> bool {
+        plan.copies.is_none() && self.pool.as_ref().is_some_and(Pool::has_copies)
+    }
+
+    /// For each dataset of real data, θ and α.
+    pub fn spikes(&self) -> Vec<[Option<f64>; 2]> {
+        self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.datasets, self.settings.seed)).collect()
+    }
+
+    /// Does a trial's work on the host, such that a stop does not wait for a long factorisation.
+    pub fn on_host<T: Send + 'static>(
+        self: &Arc<Self>,
+        device: Device<'_>,
+        work: impl FnOnce(&Self, Device<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !self.settings.has_long_steps() {
+            return work(self, device);
+        }
+        let (job, cpu) = (self.clone(), device.cpu.clone());
+        // The run's own threads may all be waiting here. Without a pool, parallel iterators would start rayon's global
+        // one, which ignores the run's thread count and is dead after a fork.
+        let pool = Cpu::new(Some(1))?;
+        abandonable(device.stop, move |stop| pool.install(|| work(&job, Device { cpu: &cpu, gpu: None, stop })))
+    }
+
+    /// The feature map of any model but an oracle.
+    pub fn form(&self, activation: usize, model: Model) -> Form {
+        let series = &self.expansions[activation];
+        let surrogate = |orders: usize| {
+            Form::Polynomial((0..orders).map(|order| series.mu(order)).collect(), series.residual(orders).sqrt())
+        };
+        model.orders().map_or(Form::Plain(activation), surrogate)
+    }
+
+    pub fn spectrum(&self, form: &Form, population: &Population) -> Spectrum {
+        match form {
+            Form::Plain(activation) => population.spectrum(&self.scaled[*activation]),
+            Form::Polynomial(mu, level) => population.polynomial_spectrum(mu, *level),
+        }
+    }
+
+    pub fn teacher(&self, labelling: usize) -> &Series {
+        &self.teachers[self.sweep.labellings[labelling].teacher]
+    }
+
+    /// `etas` holds each labelling's.
+    pub fn target<'a>(&'a self, labelling: usize, etas: &'a [Vec<f64>]) -> Target<'a> {
+        Target { series: self.teacher(labelling), eta: &etas[labelling] }
+    }
+}

@@ -1,0 +1,50 @@
+//! Fits random features and plain ridge to one draw of the data after another.
+
+pub mod baseline;
+pub mod draws;
+pub mod gpu;
+pub mod infinite;
+pub mod job;
+pub mod labels;
+pub mod leave_one_out;
+pub mod moments;
+pub mod real;
+pub mod replica;
+pub mod sampler;
+pub mod schedule;
+pub mod settings;
+pub mod solver;
+pub mod standardise;
+pub mod sweep;
+pub mod synthetic;
+pub mod tally;
+pub mod trial;
+pub mod tuned_each_trial;
+pub mod tuning;
+
+use crate::backend::Device;
+use crate::backend::Pending;
+use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::replica::{Replica, Replicas};
+use crate::error::Result;
+use replica::RidgeReplica;
+use sampler::RidgeSampler;
+use tally::RidgeTally;
+
+impl BatchJob for RidgeSampler {
+    type Tally = RidgeTally;
+
+    fn needs_subnormals(&self) -> bool {
+        self.job.needs_subnormals()
+    }
+
+    fn replicas(&self) -> Result<Replicas> {
+        let settings = &self.job.settings;
+        let of = |phi| RidgeReplica::new(settings, phi).map(|replica| Box::new(replica) as Box<dyn Replica>);
+        settings.activations.iter().filter(|_| !settings.is_all_on_host()).map(of).collect()
+    }
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {
+        self.start(device, batch)
+    }
+}

@@ -1,0 +1,195 @@
+//! What a trial found, and its sums over trials.
+
+use faer::MatRef;
+use serde::{Deserialize, Serialize};
+
+use super::draws::Alignment;
+use super::job::Job;
+use super::sweep::Place;
+use crate::math::largest;
+use crate::stats::moments::Moments;
+use crate::stats::tally_fields;
+use crate::stored::is_default;
+
+pub const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smaller spike, or rows without far outliers";
+
+/// One model at one setting.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ModelTally {
+    pub train: Moments,
+    pub train_mse: Moments,
+    pub test: Moments,
+    pub eta: Moments,
+    pub correlation: Moments,
+    pub theory: Moments,
+    /// The distances of its covariance, and of its covariance with the label, from the plain model's.
+    pub moment_gaps: Vec<Moments>,
+    /// Its test error less each model's.
+    pub gaps: Vec<Moments>,
+    /// The same for its training error.
+    #[serde(default)]
+    pub train_gaps: Vec<Moments>,
+    pub in_f64: u64,
+    /// The trials whose features were too nearly parallel for the exact moments.
+    pub inexact: u64,
+    #[serde(default)]
+    pub accuracy: Moments,
+    /// The logarithm of a λ that each trial chose.
+    #[serde(default)]
+    pub ln_penalty: Moments,
+    /// The scale of the bias that each trial chose.
+    #[serde(default)]
+    pub bias: Moments,
+    #[serde(default)]
+    pub linear: Rival,
+    #[serde(default)]
+    pub constant: Rival,
+    /// The trials that are missing from the rest because their fit overflowed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overflowed: u64,
+}
+
+tally_fields!(ModelTally: train, train_mse, test, eta, correlation, theory, moment_gaps, gaps, train_gaps, in_f64, inexact, accuracy, ln_penalty, bias, linear, constant, overflowed);
+
+/// A baseline, on the same rows as a cell's model.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rival {
+    pub test: Moments,
+    /// The model's test error less this one's.
+    pub gap: Moments,
+    pub accuracy: Moments,
+}
+
+tally_fields!(Rival: test, gap, accuracy);
+
+/// By dataset, then by row.
+pub type RidgeTally = Vec<Vec<ModelTally>>;
+
+#[derive(Clone, Copy)]
+pub struct Baseline {
+    pub linear: Score,
+    /// Of the training rows' mean label.
+    pub constant: Score,
+}
+
+/// One trial's, by training size and then labelling. `None` until it has been fitted.
+pub type Baselines = Vec<Option<Baseline>>;
+
+/// How a fit does on the test rows.
+#[derive(Clone, Copy)]
+pub struct Score {
+    /// The mean over the outputs.
+    pub error: f64,
+    /// With classes.
+    pub accuracy: Option<f64>,
+}
+
+impl From<f64> for Score {
+    fn from(error: f64) -> Self {
+        Self { error, accuracy: None }
+    }
+}
+
+/// One fit's errors.
+#[derive(Clone, Copy)]
+pub struct Errors {
+    pub train: f64,
+    pub train_mse: f64,
+    pub test: Score,
+    pub in_f64: bool,
+}
+
+/// One row of one trial.
+#[derive(Clone, Copy, Default)]
+pub struct Outcome {
+    /// `None` until it has been fitted.
+    pub errors: Option<Errors>,
+    pub baseline: Option<Baseline>,
+    /// If the trial chose them.
+    pub penalty: Option<f64>,
+    pub bias: Option<f64>,
+    pub theory: Option<f64>,
+    pub moment_gaps: Option<[f64; 2]>,
+}
+
+impl Job {
+    /// From one labelling's test labels, and those less the predictions. The largest output names the class.
+    pub fn score(&self, labels: MatRef<'_, f64>, missed: MatRef<'_, f64>) -> Score {
+        let (rows, outputs) = labels.shape();
+        let is_right = |&row: &usize| {
+            let predicted = |output: usize| labels[(row, output)] - missed[(row, output)];
+            let best = (0..outputs).rev().max_by(|&a, &b| predicted(a).total_cmp(&predicted(b))).unwrap_or(0);
+            (labels[(row, best)] > 0.0) == (outputs > 1 || predicted(0) > 0.0)
+        };
+        let accuracy =
+            (self.settings.data.classes() > 0).then(|| (0..rows).filter(is_right).count() as f64 / rows as f64);
+        Score { error: missed.squared_norm_l2() / (rows * outputs) as f64, accuracy }
+    }
+
+    /// Adds a trial whose schedule is done. `inexact` says that its exact moments did not converge.
+    pub fn add_trial(&self, cells: &mut Vec<ModelTally>, outcomes: &[Outcome], alignment: &Alignment, inexact: bool) {
+        let (settings, sweep) = (&self.settings, &self.sweep);
+        let outcome = |place: Place| {
+            let activation = if settings.models[place.model].is_oracle() { 0 } else { place.activation };
+            outcomes[sweep.row(Place { activation, ..place })]
+        };
+        let finite = |place: Place| {
+            outcome(place).errors.filter(|errors| (errors.train + errors.test.error).powi(2).is_finite())
+        };
+        let errors: Vec<Option<Errors>> = sweep.places().map(finite).collect();
+        let largest_etas = |etas: &Vec<f64>| -> Vec<f64> {
+            settings.features.iter().map(|&k| largest(etas[..k].iter().map(|eta| eta.abs()))).collect()
+        };
+        let etas: Vec<Vec<f64>> = alignment.etas.iter().map(largest_etas).collect();
+        cells.resize(errors.len(), ModelTally::default());
+        for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
+            let Some(own) = errors[row] else {
+                cell.overflowed += 1;
+                continue;
+            };
+            cell.add_errors(own, &errors[row - place.model..][..settings.models.len()]);
+            if let Some(Baseline { linear, constant }) = outcome(place).baseline {
+                cell.linear.add(linear, own.test);
+                cell.constant.add(constant, own.test);
+            }
+            cell.add_moments(outcome(place));
+            cell.eta.add(etas[place.labelling][place.features]);
+            alignment.correlations.get(place.labelling).into_iter().for_each(|&size| cell.correlation.add(size));
+            cell.inexact += u64::from(inexact);
+        }
+    }
+}
+
+impl Rival {
+    fn add(&mut self, own: Score, model: Score) {
+        self.test.add(own.error);
+        self.gap.add(model.error - own.error);
+        own.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
+    }
+}
+
+impl ModelTally {
+    fn add_errors(&mut self, errors: Errors, rivals: &[Option<Errors>]) {
+        self.train.add(errors.train);
+        self.train_mse.add(errors.train_mse);
+        self.test.add(errors.test.error);
+        errors.test.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
+        self.in_f64 += u64::from(errors.in_f64);
+        self.gaps.resize(rivals.len(), Moments::default());
+        self.train_gaps.resize(rivals.len(), Moments::default());
+        for (at, rival) in rivals.iter().enumerate().filter_map(|(at, rival)| Some((at, (*rival)?))) {
+            self.gaps[at].add(errors.test.error - rival.test.error);
+            self.train_gaps[at].add(errors.train - rival.train);
+        }
+    }
+
+    fn add_moments(&mut self, outcome: Outcome) {
+        outcome.penalty.into_iter().for_each(|lambda| self.ln_penalty.add(lambda.ln()));
+        outcome.bias.into_iter().for_each(|bias| self.bias.add(bias));
+        outcome.theory.into_iter().for_each(|theory| self.theory.add(theory));
+        if let Some(gaps) = outcome.moment_gaps {
+            self.moment_gaps.resize(2, Moments::default());
+            self.moment_gaps.iter_mut().zip(gaps).for_each(|(moments, gap)| moments.add(gap));
+        }
+    }
+}

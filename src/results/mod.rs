@@ -1,0 +1,34 @@
+//! Each command's results as structs, which serialise to the entries of `results` in `report.json`.
+//!
+//! | Command | Method of [`Report`](crate::Report) | Result |
+//! | --- | --- | --- |
+//! | [`Tail`](crate::Tail) | `tail_results` | [`TailResult`] |
+//! | [`Width`](crate::Width) | `width_results`, or with a tolerance `tolerance_results` | [`WidthResult`], [`ToleranceResult`] |
+//! | [`Kernel`](crate::Kernel) | `kernel_results` | [`KernelResult`] |
+//! | [`Profile`](crate::Profile) | `profile_results` | [`ProfileResult`] |
+//! | [`Ridge`](crate::Ridge) | `ridge_results` | [`RidgeResult`] |
+//! | [`selftest`](crate::selftest) | `selftest_results` | [`CheckResult`] |
+//! | [`Bench`](crate::Bench) | `bench_results` | [`BenchResult`] |
+//!
+//! A number that is unknown or undefined is `None`, never NaN or infinite. Intervals are 95%.
+
+pub(crate) mod bench;
+pub(crate) mod check;
+pub(crate) mod curve;
+pub(crate) mod kernel;
+pub(crate) mod profile;
+pub(crate) mod ridge;
+pub(crate) mod tail;
+pub(crate) mod width;
+
+pub use bench::{BenchResult, Rates};
+pub use check::CheckResult;
+pub use curve::{CurvePoint, LocalSlope, PointBounds};
+pub use kernel::{KernelResult, LayerDeviation};
+pub use profile::ProfileResult;
+pub use ridge::{ModelGap, RidgeResult, SurrogateVerdict};
+pub use tail::TailResult;
+pub use width::{
+    BoundPoint, BoundSource, EntryShift, OutputCovariance, OutputShape, Quantile, Regimes, Rung, Setup,
+    ToleranceResult, WidthResult,
+};
