@@ -6,8 +6,8 @@ use crate::backend::cpu::Cpu;
 use crate::error::Result;
 use crate::output::files::write_report;
 use crate::report::Report;
+use crate::run::RunOptions;
 use crate::run::driver::Finished;
-use crate::run::options::RunOptions;
 use crate::run::supervisor::on_threads;
 
 pub fn perform(given: &RunOptions, work: impl FnOnce(&Cpu, &RunOptions) -> Result<Finished> + Send) -> Result<Report> {
@@ -25,5 +25,4 @@ pub fn perform(given: &RunOptions, work: impl FnOnce(&Cpu, &RunOptions) -> Resul
         }
         Ok(report)
     })
-    .map_err(|error| given.as_asked(error))
 }

@@ -3,20 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::setting::{Setting, SettingError};
+use crate::message::{Message, Name, message};
+use crate::setting::Setting;
 
 /// Why a call failed. Each message is one line that names the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A setting, an input file or a stored run cannot be used. Nothing was changed.
-    /// The message names settings by their command-line flags.
     #[error("{0}")]
-    Input(String),
-    /// The same with the settings kept apart from the text. It takes the place of an [`Error::Input`] that names
-    /// any, if [`RunOptions::setting_errors`](crate::RunOptions::setting_errors) asks for that.
-    #[error("{0}")]
-    Setting(SettingError),
+    Input(Message),
     /// A GPU is missing or has failed.
     #[error("{0}")]
     Device(String),
@@ -37,28 +33,17 @@ pub enum Error {
 }
 
 impl Error {
-    /// From a message in which settings may stand.
-    pub(crate) fn refusal(message: String) -> Self {
-        SettingError::parse(&message).map_or(Self::Input(message), Self::Setting)
+    /// Its message, for a front end that spells settings its own way.
+    pub fn message(&self) -> Message {
+        message!("{self}")
     }
 
-    /// Whether a setting or an input is the cause.
-    pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Input(_) | Self::Setting(_))
-    }
-
-    /// The message with its settings still open, to go inside another.
-    pub(crate) fn marked(&self) -> String {
+    /// Says which setting a refusal is about, unless it names one.
+    pub(crate) fn about(self, setting: Setting) -> Self {
         match self {
-            Self::Setting(error) => error.spelled(|name| Setting { name }.to_string()),
-            other => other.to_string(),
-        }
-    }
-
-    /// For a caller who has not asked for [`Error::Setting`], and may know only [`Error::Input`].
-    pub(crate) fn with_flags(self) -> Self {
-        match self {
-            Self::Setting(error) => Self::Input(error.spelled(|name| format!("--{}", name.replace('_', "-")))),
+            Self::Input(cause) if cause.names().count() == 0 => {
+                Self::Input(message!("{}{cause}", Name::Subject(setting.name())))
+            }
             other => other,
         }
     }
@@ -74,7 +59,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// A refusal, from a format string that may name settings.
 macro_rules! bad_input {
-    ($($message:tt)*) => { $crate::error::Error::refusal(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::error::Error::Input($crate::message::message!($($message)*)) };
 }
 
 /// Returns a refusal unless the condition holds. A comparison with NaN does not hold.

@@ -31,10 +31,6 @@
 
 #![warn(missing_docs)]
 
-// The command line reaches the library by its public names, as any other user does.
-#[cfg(feature = "cli")]
-extern crate self as widetail;
-
 mod backend;
 // For the binary and the Python package, which are built from this same tree. It is no part of the API.
 #[cfg(feature = "cli")]
@@ -49,10 +45,15 @@ mod error;
 mod experiment;
 mod math;
 mod memory;
+mod message;
 mod model;
+mod options;
 mod output;
 mod report;
 mod reproduce;
+// For the same two front ends.
+#[doc(hidden)]
+pub mod request;
 pub mod results;
 mod rng;
 mod run;
@@ -80,12 +81,11 @@ pub use experiment::ridge::options::Ridge;
 pub use experiment::stored::{Refit, merge, report, resume};
 pub use experiment::tail::Tail;
 pub use experiment::width::Width;
-pub use math::spacing::spaced;
+pub use message::{Message, Name, Spelling};
 pub use model::activation::Activation;
 pub use model::feature_model::Model;
 pub use model::network::{KernelKind, Sampler};
 pub use model::stat::Stat;
-pub use output::files::combine_figures;
 pub use output::picture::Figure;
 pub use report::Report;
 pub use report::figure_options::FigureOptions;
@@ -94,4 +94,3 @@ pub use rng::draws::{Precision, WeightLaw};
 pub use run::engine::Engine;
 pub use run::inputs::Input;
 pub use run::options::{Destination, Event, RunOptions, Shard};
-pub use setting::SettingError;

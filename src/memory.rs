@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use sysinfo::{MemoryRefreshKind, System};
 
-use crate::error::{Error, Result};
+use crate::error::{Result, bad_input};
+use crate::message::Message;
 
 const MIB: f64 = (1u64 << 20) as f64;
 const GIB: f64 = 1024.0 * MIB;
@@ -87,8 +88,8 @@ pub fn room_for(bytes: f64) -> std::result::Result<(), String> {
 }
 
 /// Refuses a job that would not fit, before any of it is allocated.
-pub fn require_memory(bytes: f64, remedy: &str) -> Result<()> {
-    room_for(bytes).map_err(|cause| Error::refusal(format!("this job {cause}; {remedy}")))
+pub fn require_memory(bytes: f64, remedy: Message) -> Result<()> {
+    room_for(bytes).map_err(|cause| bad_input!("this job {cause}; {remedy}"))
 }
 
 #[cfg(test)]

@@ -11,16 +11,14 @@ use crate::backend::gpu::{Gpu, Readings, Recorder, Usage};
 use crate::backend::{Device, adapters};
 use crate::diagnostics::bare;
 use crate::error::Result;
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 use crate::report::Report;
 use crate::report::results::Listed;
 use crate::rng::counter::Purpose;
 use crate::rng::host;
 pub use crate::rng::plain::stream_normals;
-use crate::run::Experiment;
 use crate::run::devices::open_checked;
-use crate::run::inputs::Loaded;
+use crate::run::{Experiment, Loaded};
 
 /// A row of a table in `tests/reference`.
 #[derive(Debug)]

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widetail::{Event, RunOptions};
+use widetail::{Destination, Event};
 
 use crate::errors::guarded;
-use crate::keywords::Keywords;
+use crate::keywords::request;
 use crate::outcome::Outcome;
+use crate::spelling::Keywords;
 
 const TICK: Duration = Duration::from_millis(40);
 /// After Ctrl-C a call has this long to save and end. It then does so in the background.
@@ -39,9 +40,9 @@ enum Message {
 }
 
 impl Message {
-    fn of(event: Event<'_>) -> Option<Self> {
+    fn of(event: Event<'_>, spelling: Keywords) -> Option<Self> {
         match event {
-            Event::Note(line) => Some(Self::Note(line.into())),
+            Event::Note(line) => Some(Self::Note(spelling.spell(line))),
             Event::Progress { done, total, counted, .. } => {
                 Some(Self::Sampling { counted: counted.into(), done, total })
             }
@@ -61,7 +62,7 @@ fn attend(messages: &mut Receiver<Message>, observer: &Bound<'_, PyAny>) -> PyRe
             Ok(Message::Note(line)) => observer.call_method1("note", (line,)),
             Ok(Message::Sampling { counted, done, total }) => observer.call_method1("sampling", (counted, done, total)),
             Ok(Message::Working { phase, share_done }) => observer.call_method1("working", (phase, share_done)),
-            Err(RecvTimeoutError::Timeout) => observer.call_method0("tick"),
+            Err(RecvTimeoutError::Timeout) => Ok(py.None().into_bound(py)),
             Err(RecvTimeoutError::Disconnected) => {
                 return Ok(Err(PyRuntimeError::new_err("the call's thread was lost")));
             }
@@ -89,17 +90,34 @@ impl Engine {
         self.ending.load(Ordering::Acquire) > 0
     }
 
-    fn run(&self, function: &str, keywords: Bound<'_, PyDict>, observer: Bound<'_, PyAny>) -> PyResult<Outcome> {
-        let (keywords, mut options) = (Keywords(keywords), RunOptions::default());
+    fn run(
+        &self,
+        function: String,
+        keywords: Bound<'_, PyDict>,
+        observer: Bound<'_, PyAny>,
+        has_x: bool,
+        is_stored: bool,
+    ) -> PyResult<Outcome> {
+        let spelling = Keywords { has_x, is_stored };
+        let request = request(&keywords, spelling)?;
+        let mut options = guarded(spelling, || request.run_options(Destination::Memory))?;
         let (sender, mut messages) = mpsc::channel();
         let events = sender.clone();
-        options.observe(move |event| drop(Message::of(event).map(|message| events.send(message))));
+        options.observe(move |event| drop(Message::of(event, spelling).map(|message| events.send(message))));
         options.engine = (*self.devices).clone();
-        keywords.apply(&mut options)?;
-        let (call, stop) = (keywords.call(function)?, options.stop.clone());
-        let worker = thread::Builder::new().name("widetail".into()).stack_size(STACK_BYTES).spawn(move || {
-            drop(sender.send(Message::Ended(guarded(|| call(&options)).map(Box::new))));
-        })?;
+        options.keep_inputs = true;
+        let stop = options.stop.clone();
+        let call = move || {
+            let started = Instant::now();
+            let mut outcome = match &*function {
+                "sample_kernels" => Outcome::of_samples(request.sample_kernels(&options)?, spelling),
+                command => Outcome::of_report(request.run(command, &options)?, spelling),
+            };
+            outcome.seconds = started.elapsed().as_secs_f64();
+            Ok(Box::new(outcome))
+        };
+        let worker = thread::Builder::new().name("widetail".into()).stack_size(STACK_BYTES);
+        let worker = worker.spawn(move || drop(sender.send(Message::Ended(guarded(spelling, call)))))?;
         attend(&mut messages, &observer).unwrap_or_else(|interruption| {
             stop.store(true, Ordering::Relaxed);
             observer.py().detach(|| self.let_end(worker));

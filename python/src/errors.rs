@@ -6,23 +6,22 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueEr
 use pyo3::{PyErr, PyResult};
 use widetail::Error;
 
-/// A refusal of one keyword's value.
-pub fn refusal(keyword: &str, cause: impl std::fmt::Display) -> PyErr {
-    PyValueError::new_err(format!("`{keyword}`: {cause}"))
-}
+use crate::spelling::Keywords;
 
-fn exception(error: Error) -> PyErr {
+fn exception(error: Error, spelling: Keywords) -> PyErr {
+    let text = spelling.spell(&error.message());
     match error {
-        Error::Input(_) | Error::Setting(_) => PyValueError::new_err(error.to_string()),
-        Error::Write { .. } => PyOSError::new_err(error.to_string()),
+        Error::Input(_) => PyValueError::new_err(text),
+        Error::Write { .. } => PyOSError::new_err(text),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        _ => PyRuntimeError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(text),
     }
 }
 
 /// Calls the library. PyO3 would raise a panic as an exception that `except Exception` does not catch.
-pub fn guarded<T>(work: impl FnOnce() -> widetail::Result<T>) -> PyResult<T> {
-    catch_unwind(AssertUnwindSafe(work)).map(|outcome| outcome.map_err(exception)).unwrap_or_else(|panic| {
+pub fn guarded<T>(spelling: Keywords, work: impl FnOnce() -> widetail::Result<T>) -> PyResult<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    outcome.map(|outcome| outcome.map_err(|error| exception(error, spelling))).unwrap_or_else(|panic| {
         let cause = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         Err(PyRuntimeError::new_err(format!("a fault in widetail itself: {}", cause.unwrap_or("a panic"))))
     })

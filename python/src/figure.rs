@@ -5,7 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::guarded;
-use crate::keywords::Keywords;
+use crate::keywords::request;
+use crate::spelling::Keywords;
 
 #[pyclass(frozen, module = "widetail._native")]
 #[derive(Clone)]
@@ -51,12 +52,12 @@ impl Figure {
     }
 
     fn png(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
-        let (figure, options) = (self.unpacked()?, Keywords(keywords).figure_options()?);
-        py.detach(|| guarded(|| figure.png(&options)))
+        let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
+        py.detach(|| guarded(Keywords::default(), || figure.png(&request.figure_options()?)))
     }
 
     fn svg(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<String> {
-        let (figure, options) = (self.unpacked()?, Keywords(keywords).figure_options()?);
-        py.detach(|| guarded(|| figure.svg(&options)))
+        let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
+        py.detach(|| guarded(Keywords::default(), || figure.svg(&request.figure_options()?)))
     }
 }

@@ -2,11 +2,10 @@
 
 mod engine;
 mod errors;
-mod experiments;
 mod figure;
 mod keywords;
-mod options;
 mod outcome;
+mod spelling;
 mod table;
 
 #[pyo3::pymodule]
@@ -30,8 +29,14 @@ mod _native {
     /// Each device's kind, name and whether it is a software adapter.
     #[pyfunction]
     fn devices(py: Python<'_>) -> PyResult<Vec<(String, String, bool)>> {
-        let devices = py.detach(|| super::errors::guarded(|| Ok(widetail::devices())))?;
+        let devices = py.detach(|| super::errors::guarded(Default::default(), || Ok(widetail::devices())))?;
         Ok(devices.into_iter().map(|device| (device.kind, device.name, device.software)).collect())
+    }
+
+    /// Each setting of a command, with its doc.
+    #[pyfunction]
+    fn documented_settings(command: &str) -> Vec<(String, String)> {
+        widetail::cli::documented_settings(command)
     }
 
     /// Runs the `widetail` command, and gives its exit status.

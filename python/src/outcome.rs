@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use widetail::{KernelSamples, Report};
 
 use crate::figure::Figure;
+use crate::spelling::Keywords;
 
 #[pyclass(module = "widetail._native")]
 #[derive(Default)]
@@ -75,28 +76,27 @@ fn kernels(report: &mut Report) -> Option<Vec<Found>> {
     found.collect()
 }
 
-impl From<Report> for Outcome {
-    fn from(mut report: Report) -> Self {
-        let warnings = report.warnings().to_vec();
+impl Outcome {
+    pub fn of_report(mut report: Report, spelling: Keywords) -> Self {
+        let warnings = report.warnings().iter().map(|warning| spelling.warning(warning)).collect();
         if let Some(matrices) = kernels(&mut report) {
             return Self { warnings, matrices, ..Self::default() };
         }
         Self {
             json: report.to_json(),
-            text: report.to_string(),
+            text: report.text(&|name| spelling.name(name)),
             summary: report.summary().to_vec(),
-            notes: report.notes().map(<[String]>::to_vec),
+            notes: report.notes().map(|lines| lines.iter().map(|line| spelling.spell(line)).collect()),
             folder: report.folder().map(Path::to_owned),
             figures: report.figures().iter().map(Figure::from).collect(),
             warnings,
             ..Self::default()
         }
     }
-}
 
-impl From<Vec<KernelSamples>> for Outcome {
-    fn from(samples: Vec<KernelSamples>) -> Self {
-        let warnings = samples.iter().flat_map(|samples| samples.warnings.clone()).collect();
+    pub fn of_samples(samples: Vec<KernelSamples>, spelling: Keywords) -> Self {
+        let warnings =
+            samples.iter().flat_map(|samples| &samples.warnings).map(|warning| spelling.warning(warning)).collect();
         let found = |KernelSamples { activation, depth, points, values, .. }| Found {
             activation,
             depth,

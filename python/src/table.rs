@@ -30,7 +30,7 @@ impl Table {
     }
 
     fn made(make: impl FnOnce() -> widetail::Result<Frame>) -> PyResult<Self> {
-        guarded(make).map(Some).map(Self)
+        guarded(Default::default(), make).map(Some).map(Self)
     }
 }
 

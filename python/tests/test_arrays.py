@@ -75,7 +75,7 @@ def test_tensors():
     tensor = torch.tensor(WHOLE, dtype=torch.float32, requires_grad=True)
     for x in (tensor, tensor.bfloat16(), tensor.half(), tensor.long(), tensor.detach().to_sparse()):
         assert_read_as(x, WHOLE)
-    with pytest.raises(ValueError, match=r"`x`.*\.cpu\(\)"):
+    with pytest.raises(ValueError, match=r"`x=`.*\.cpu\(\)"):
         widetail.kernel(tensor.to("meta"))
 
 
@@ -103,7 +103,7 @@ def test_tensors():
     ],
 )
 def test_what_is_not_numbers_is_refused(x, cause):
-    with pytest.raises(ValueError, match=f"`x`.*({cause})"):
+    with pytest.raises(ValueError, match=f"`x=`.*({cause})"):
         widetail.kernel(x)
 
 
@@ -112,12 +112,12 @@ def test_what_is_not_numbers_is_refused(x, cause):
     [
         ({"labels": [None] * 7}, "no row has a label"),
         ({"labels": [np.inf] * 7}, "inf at row 0"),
-        ({"labels": [0, 1]}, "`labels`.*2 labels for 7 rows"),
-        ({"label_column": "e"}, "`label_column`.*'a', 'b'"),
-        ({"label_column": 4}, "4 columns.*`label_column`"),
-        ({"label_column": 1.5}, "`label_column`"),
-        ({"label_column": "a", "header": True}, "`header`"),
-        ({"label_column": "a", "array": "x"}, "`array`"),
+        ({"labels": [0, 1]}, "`labels=`.*2 labels for 7 rows"),
+        ({"label_column": "e"}, "`label_column=`.*'a', 'b'"),
+        ({"label_column": 4}, "4 columns.*`label_column=`"),
+        ({"label_column": 1.5}, "`label_column=`"),
+        ({"label_column": "a", "header": True}, "`header=`"),
+        ({"label_column": "a", "array": "x"}, "`array=`"),
     ],
 )
 def test_bad_labels_are_refused(keywords, message):

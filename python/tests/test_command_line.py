@@ -207,7 +207,7 @@ def test_loading_a_run_leaves_it_alone_and_another_experiment_is_refused():
     widetail.tail("relu", samples=1e6, out="run")
     before = {path: path.read_bytes() for path in Path("run").iterdir()}
     assert widetail.report("run", window=(90, 99))[0].slope != widetail.report("run")[0].slope
-    with pytest.raises(ValueError, match=r"another experiment.*`out`"):
+    with pytest.raises(ValueError, match=r"another experiment.*`out=`"):
         widetail.tail("tanh", samples=1e6, out="run")
     assert before == {path: path.read_bytes() for path in Path("run").iterdir()}
 

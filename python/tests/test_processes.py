@@ -159,14 +159,14 @@ def test_progress_in_a_notebook():
 
     class Watcher(nbclient.NotebookClient):
         def process_message(self, msg, cell, cell_index):
-            if msg["msg_type"] == "update_display_data":
-                shown.append(msg["content"]["data"]["text/html"])
+            if msg["msg_type"] == "stream":
+                shown.append(msg["content"]["text"])
             return super().process_message(msg, cell, cell_index)
 
     cell = nbformat.v4.new_code_cell("import widetail; widetail.tail(time=2)")
     Watcher(nbformat.v4.new_notebook(cells=[cell]), timeout=120).execute()
-    assert any("<progress" in page and "samples" in page for page in shown)
-    assert shown[-1] == ""
+    assert any("samples/s" in line for line in shown)
+    assert "".join(shown).endswith(" \r")
 
 
 def test_the_example_notebook():

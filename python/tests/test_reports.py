@@ -62,7 +62,7 @@ def test_frames():
     np.testing.assert_array_equal(last["log10_p"], report[3].curve.log10_p)
     np.testing.assert_array_equal(report[3].curve.to_frame()["count"], last["count"])
     assert widetail.tail("tanh", samples=1e5).to_frame()["slope_limit"].dtype == float
-    with pytest.raises(ValueError, match=r"`field`.*curve"):
+    with pytest.raises(ValueError, match=r"`field=`.*curve"):
         report.to_frame("slope")
 
 
@@ -74,7 +74,7 @@ def test_a_report_survives_pickling_with_the_command_lines_figure():
         assert Path(name).read_bytes() == Path("run", name).read_bytes()
     report.figure.save("small.png", figure_size=(4, 3), dpi=50)
     assert struct.unpack(">II", Path("small.png").read_bytes()[16:24]) == (200, 150)
-    with pytest.raises(ValueError, match="`dpi`"):
+    with pytest.raises(ValueError, match="`dpi=`"):
         report.figure.save("tail.png", dpi=1)
 
 
@@ -133,7 +133,7 @@ def test_jupyter_gets_the_table_and_the_figure_with_text_escaped(reports):
     ],
 )
 def test_bad_input_names_its_keyword(function, keywords):
-    with pytest.raises(ValueError, match=f"`{next(iter(keywords))}`") as caught:
+    with pytest.raises(ValueError, match=f"`{next(iter(keywords))}=`") as caught:
         getattr(widetail, function)(**keywords)
     assert "--" not in str(caught.value)
     assert not list(Path().iterdir())

@@ -23,8 +23,8 @@ from . import results
 from ._experiments import activation, ridge, tail, width
 from ._figure import Figure
 from ._kernels import kernel, sample_kernels
-from ._messages import WidetailWarning
 from ._native import VERSION
+from ._notices import WidetailWarning
 from ._report import Report
 from ._runtime import Device, devices
 from ._stored import merge, report, resume

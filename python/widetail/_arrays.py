@@ -157,6 +157,8 @@ def of_tensor(tensor: Any) -> RowSource:
     plain = tensor.detach().to_dense()
     if plain.is_floating_point() and plain.element_size() < 4:
         # NumPy has no bfloat16 or float8.
-        return RowSource(tuple(plain.shape), np.dtype("f4"), lambda rows: plain[rows].float().numpy())
+        return RowSource(
+            tuple(plain.shape), np.dtype("f4"), lambda rows: plain[rows].float().numpy()
+        )
     array = plain.resolve_conj().resolve_neg().numpy()
     return RowSource(array.shape, array.dtype, array.__getitem__)

@@ -4,14 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from ._keywords import (
-    DEVICE,
-    FIGURES,
-    NETWORK,
-    OUT,
-    PACING,
-    POINTS,
-    SEED,
-    SHARD,
     Answer,
     Backend,
     Columns,
@@ -38,7 +30,7 @@ def run(function: str, keywords: dict[str, Any]) -> Report[Any]:
     return Report(call(function, keywords), keywords)
 
 
-@documenting(NETWORK, POINTS, SEED, DEVICE, PACING, SHARD, OUT, FIGURES)
+@documenting("tail")
 def tail(
     activation: Names | None = None,
     *,
@@ -78,20 +70,6 @@ def tail(
 ) -> Report[TailResult]:
     """How heavy is one neuron's contribution to the kernel?
 
-    Parameters
-    ----------
-    activation
-        One or a list: names such as ``"relu"``, or expressions such as ``"x*tanh(x)"``. By default
-        x² to x⁵. `rho` and `sigma` take lists too, and the run sweeps their product.
-    samples
-        Neurons to draw: 5e7, or 1e8 with `down_to`, or as many as `time` allows.
-    window
-        The two percentiles to fit the slope between (95 and 99.9995).
-    down_to
-        Follow the curve down to this probability, as far as 1e-300.
-    inputs, pair
-        Points, one a row, as any array-like or a file's path; the two rows to use (0 and 1).
-
     Returns
     -------
     A `Report`, with a `results.TailResult` for each setting and activation.
@@ -105,7 +83,7 @@ def tail(
     return run("tail", locals())
 
 
-@documenting(NETWORK, POINTS, SEED, DEVICE, PACING, SHARD, OUT, FIGURES)
+@documenting("width")
 def width(
     activation: Names | None = None,
     *,
@@ -154,30 +132,6 @@ def width(
 ) -> Report[WidthResult | ToleranceResult]:
     """How far is a width-N kernel Q from its limit K? How wide must it be?
 
-    Parameters
-    ----------
-    activation
-        One or a list of names or expressions. `rho` and `sigma` take lists too.
-    widths, trials
-        The widths to try (16, 64, 256 and 1024), and the networks to draw (1e5, or 1e3 for a whole
-        matrix).
-    depth, kernel
-        One number of hidden layers or a list (1); the last layer's kernel, or the tangent kernel.
-    stat
-        What to measure: one entry of Q - K, a norm of it, or the network's output. ``"auto"`` is
-        one entry, but the operator norm for a `tolerance` on over two points with no `pair`.
-    tolerance, failure
-        Find the smallest width whose deviation stays below `tolerance`, except with the
-        probability `failure` (0.05). ``"10%"`` is relative to the limit's size.
-    relative
-        Deviations, `at` and `tolerance` are shares of the limit's size.
-    at, down_to
-        The survival curve's thresholds; for one entry, the probability to follow it down to.
-    readout_scale, output_noise
-        With ``stat="output"``: the readout's scale (1), and the standard deviation of added noise.
-    inputs, pair
-        Points, one a row, as any array-like or a file's path; the two rows of one entry (0 and 1).
-
     Returns
     -------
     A `Report`, with a `results.WidthResult` for each setting, activation, depth and width. With a
@@ -194,7 +148,7 @@ def width(
     return run("width", locals())
 
 
-@documenting(POINTS, SEED, DEVICE, PACING, SHARD, OUT, FIGURES)
+@documenting("ridge")
 def ridge(
     inputs: Data | None = None,
     labels: Data | None = None,
@@ -247,36 +201,7 @@ def ridge(
     """Do random features beat a linear model here?
 
     `activation`, `model`, `teacher` and the numeric settings take lists, and the run sweeps their
-    product.
-
-    Parameters
-    ----------
-    inputs, labels
-        Rows, and a number, word or boolean for each, as array-likes or files' paths. Without them
-        the data are spiked Gaussians.
-    label_column
-        The column of `inputs` that holds the labels: a name, or a number from 0 or from -1.
-    classes
-        The labels to keep as classes, or ``"all"``, or ``"none"`` to fit them as values. Words,
-        booleans, categories and a few whole numbers are classes unless you say so here.
-    activation, model
-        The features' activation (relu), and any of ``"rfm-best"`` (the default on your own data),
-        ``"rfm"``, ``"rfm-tuned"``, ``"kernel"``, ``"noisy-linear"``, ``"noisy-poly-L"``,
-        ``"oracle-linear"`` and ``"oracle-cubic"``.
-    train, features, lambda_, intercept
-        Training rows, features, the penalty (0.01), and whether to fit an unpenalised intercept.
-        ``**{"lambda": 1}`` works too.
-    trials, test_samples
-        Independent draws (50), and the rows to test each on.
-    flip, input_noise, raw
-        The probability of flipping a label, noise on the inputs, and no standardising.
-    label_array, label_header
-        Where the labels are in a file: which array, and whether it has a header.
-    dim, theta, alpha, spike, teacher
-        Synthetic data: the dimension (400), the spike's size (√dim) and alignment (1), or several
-        spikes as ``(theta, alpha)``, and the teacher's activation (relu).
-    theory, moment_gaps
-        For synthetic data, add the deterministic equivalent; add the surrogates' moment gaps.
+    product. Without `inputs`, the data are spiked Gaussians. ``**{"lambda": 1}`` works too.
 
     Returns
     -------
@@ -297,7 +222,7 @@ def ridge(
     return run("ridge", keywords)
 
 
-@documenting(OUT, FIGURES)
+@documenting("activation")
 def activation(
     activation: Names,
     *,
@@ -312,16 +237,6 @@ def activation(
     quiet: bool = False,
 ) -> Report[ActivationResult]:
     """Hermite coefficients, tail order, Orlicz norms and the edge of chaos.
-
-    Parameters
-    ----------
-    activation
-        One or a list of names or expressions in x.
-    rho
-        The correlation of the summand's two pre-activations (0.5).
-    sigma, bias
-        Standard deviations of the weights (1, or ``"critical"``) and the biases in the deep
-        network whose phase is found.
 
     Returns
     -------

@@ -6,7 +6,6 @@ from typing import Any
 
 from . import _native
 from ._keywords import Number, Numbers, PathLike
-from ._messages import respelled
 
 STYLE = ("figure_size", "dpi", "no_caption", "svg_text")
 # Twice a screen's resolution, and shown at half size.
@@ -44,11 +43,8 @@ class Figure:
         style = self._style | {name: value for name, value in given.items() if value is not None}
         ending = Path(path).suffix.lower()
         if ending not in (".png", ".svg"):
-            raise ValueError(f"`path` must end in .png or .svg, not {str(path)!r}")
-        try:
-            drawn = self._plot.png(style) if ending == ".png" else self._plot.svg(style).encode()
-        except ValueError as error:
-            raise ValueError(respelled(str(error))) from None
+            raise ValueError(f"`path=` must end in .png or .svg, not {str(path)!r}")
+        drawn = self._plot.png(style) if ending == ".png" else self._plot.svg(style).encode()
         Path(path).write_bytes(drawn)
 
     def __repr__(self) -> str:

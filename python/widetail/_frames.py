@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import is_instance
-from ._messages import warn
+from ._notices import warn
 
 # As in a text file, and what `reset_index` calls one.
 INDEX_NAMES = ("", "unnamed: 0", "index", "id", "row", "rowid", "rownames", "#", "level_0")
@@ -16,7 +16,7 @@ FEWEST_COUNTED = 6
 ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def drop_indices(keywords: dict[str, Any]) -> None:
+def drop_indices(keywords: dict[str, Any], points: str) -> None:
     """Row numbers in a first column would give away the labels of a sorted table."""
     data = {name: keywords.get(name) for name in ("inputs", "against")}
     frames: dict[str, Any] = {
@@ -24,10 +24,11 @@ def drop_indices(keywords: dict[str, Any]) -> None:
     }
     stated = keywords.get("index_column")
     if frames and stated is not None and str(stated).lower() not in ANSWERS:
-        raise ValueError(f"`index_column`: cannot use {stated!r}: it is True or False")
+        raise ValueError(f"`index_column=` cannot take {stated!r}: it is True or False")
     for name, frame in frames.items():
+        keyword = points if name == "inputs" else name
         if stated is None:
-            is_index = seems_indexed(name, frame, keywords.get("label_column"))
+            is_index = seems_indexed(keyword, frame, keywords.get("label_column"))
         else:
             is_index = ANSWERS[str(stated).lower()]
         keywords[name] = frame.iloc[:, 1:] if is_index else frame
@@ -43,7 +44,7 @@ def seems_indexed(keyword: str, frame: Any, label_column: object) -> bool:
         return False
     if name.lower() == str(label_column).lower():
         return False
-    subject = f"`{keyword}`: the column {name!r}"
+    subject = f"`{keyword}=`: the column {name!r}"
     if name.lower() in INDEX_NAMES:
         warn([f"{subject} is left out as an index; `index_column=False` keeps it"])
         return True
@@ -70,5 +71,5 @@ def misalignment(inputs: Any, labels: Any) -> list[str]:
     if all(is_instance(index, "pandas", "Index") for index in indices) and not (
         len(inputs) != len(labels) or inputs.index.equals(labels.index)
     ):
-        return ["`inputs` and `labels` have different indices, and are matched by position"]
+        return ["`inputs=` and `labels=` have different indices, and are matched by position"]
     return []

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._arrays import RowSource, source_of
 from ._frames import are_classes, drop_indices, misalignment
-from ._messages import warn
+from ._notices import warn
 
 # As with a file, only the rows that are wanted are read of an array that is larger than this.
 ALWAYS_WHOLE = 1 << 26
@@ -25,7 +25,7 @@ def blaming(keyword: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f"`{keyword}`: {error}") from None
+        raise ValueError(f"`{keyword}=`: {error}") from None
 
 
 def is_path(value: object) -> bool:
@@ -44,30 +44,30 @@ def expand_homes(keywords: dict[str, Any]) -> None:
         keywords["folders"] = [expanded(folder) for folder in keywords["folders"]]
 
 
-def take_arrays(keywords: dict[str, Any]) -> None:
-    """Replaces each array among the keywords by a table."""
-    drop_indices(keywords)
+def take_arrays(keywords: dict[str, Any], points: str) -> None:
+    """Replaces each array among the keywords by a table. `points` is the caller's `inputs`."""
+    drop_indices(keywords, points)
     if keywords.get("classes") is None and are_classes(keywords):
         keywords["classes"] = "all"
     data = {name: keywords.get(name) for name in ("inputs", "against", "labels")}
     arrays = {name: v for name, v in data.items() if v is not None and not is_path(v)}
     for name in FOR_TEXT_FILES:
         if keywords.get(name) is not None and not any(map(is_path, data.values())):
-            raise ValueError(f"`{name}` says how to read a text file, and none is given")
+            raise ValueError(f"`{name}=` says how to read a text file, and none is given")
     label_file = data["labels"]
     is_name = isinstance(label_file, str) and label_file in getattr(data["inputs"], "columns", ())
     if is_name and not Path(str(label_file)).exists():
-        raise ValueError(f"`labels` takes values or a file; pass `label_column={label_file!r}`")
+        raise ValueError(f"`labels=` takes values or a file; pass `label_column={label_file!r}`")
     sources = {}
     for name, value in arrays.items():
-        with blaming(name):
+        with blaming(points if name == "inputs" else name):
             # Only a call that learns from labels has a use for words.
             sources[name] = source_of(value, may_hold_text="labels" in keywords)
     labelled = sources.get("inputs" if data["labels"] is None else "labels")
     require_plain_column(keywords.get("label_column"), labelled)
     kept = rows_to_read(sources.get("inputs"), keywords, sources.get("labels"))
     for name, source in sources.items():
-        with blaming(name):
+        with blaming(points if name == "inputs" else name):
             keywords[name] = (source.head(kept) if kept and name != "against" else source).table()
     if "labels" in arrays:
         warn(misalignment(data["inputs"], data["labels"]))

@@ -7,12 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._keywords import (
-    DEVICE,
-    FIGURES,
-    NETWORK,
-    OUT,
-    POINTS,
-    SEED,
     Answer,
     Backend,
     Columns,
@@ -32,10 +26,15 @@ from ._native import Matrix
 from ._runtime import call
 
 # More than any list may hold, since an iterator may have no end.
-MOST_LISTED = 10_001
+MAX_LISTED = 10_001
+POINTS = "Another name for `inputs`. Images are flattened."
 
 
-@documenting(NETWORK, POINTS, SEED, DEVICE, OUT, FIGURES)
+@documenting(
+    "kernel",
+    x=POINTS,
+    width="Give one random network's kernel at this width, in place of the limit.",
+)
 def kernel(
     x: Data | None = None,
     against: Data | None = None,
@@ -74,20 +73,6 @@ def kernel(
 ) -> NDArray[np.float64]:
     """The kernel of an infinitely wide network on your points.
 
-    Parameters
-    ----------
-    x
-        P points, one a row, as any array-like or a file's path. Images are flattened. `inputs` is
-        another name for it.
-    against, against_array
-        Other points for the columns, such as a training set; which array, if they are in a file.
-    activation
-        A name or an expression in x (relu), or a list.
-    depth, kernel
-        Hidden layers (1), or a list; the last layer's kernel, or the neural tangent kernel.
-    width
-        Give one random network's kernel at this width, in place of the limit.
-
     Returns
     -------
     P by P, or P by the rows of `against`. A list of activations adds an axis in front, and a list
@@ -104,7 +89,9 @@ def kernel(
     return matrices("kernel", locals())
 
 
-@documenting(NETWORK, POINTS, SEED, DEVICE)
+@documenting(
+    "kernel", x=POINTS, width="The neurons in each hidden layer.", trials="The networks to draw."
+)
 def sample_kernels(
     x: Data | None = None,
     *,
@@ -139,15 +126,6 @@ def sample_kernels(
 
     They are the networks that `width` measures, and more `trials` leave the first as they are.
 
-    Parameters
-    ----------
-    x
-        P points, one a row, as any array-like or a file's path. `inputs` is another name for it.
-    width, trials
-        The neurons in each hidden layer, and the networks to draw.
-    activation, depth, kernel
-        As in `kernel`. The depths in a list share each network's first layers.
-
     Returns
     -------
     Trials by P by P, after any axes for lists of activations and depths.
@@ -170,7 +148,7 @@ def matrices(function: str, given: dict[str, Any]) -> NDArray[np.float64]:
     if points == "x":
         keywords["inputs"] = keywords["x"]
     elif keywords["x"] is not None:
-        raise ValueError("`x` and `inputs` are two names for the points; give one")
+        raise ValueError("`x=` and `inputs=` are two names for the points; give one")
     del keywords["x"]
     activations, depths = axis(keywords, "activation"), axis(keywords, "depth")
     found = call(function, keywords, points=points).take_matrices()
@@ -182,7 +160,7 @@ def axis(keywords: dict[str, Any], name: str) -> list[Any] | None:
     value = keywords[name]
     if isinstance(value, str) or not np.iterable(value):
         return None
-    listed = keywords[name] = list(itertools.islice(value, MOST_LISTED))
+    listed = keywords[name] = list(itertools.islice(value, MAX_LISTED))
     return listed
 
 
@@ -194,7 +172,7 @@ def stacked(
     try:
         places = [rising.index(int(depth)) for depth in depths] if depths else range(len(rising))
     except ValueError:
-        raise ValueError("`depth`: in a list, each depth must be a number") from None
+        raise ValueError("`depth=`: in a list, each depth must be a number") from None
     arrays = [matrix.values.reshape(matrix.shape) for matrix in found]
     groups = [arrays[start : start + len(rising)] for start in range(0, len(arrays), len(rising))]
     leading = [len(groups)] * bool(activations) + [len(places)] * (bool(depths) or len(places) > 1)

@@ -5,13 +5,24 @@ from typing import Any, Literal, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._progress import Progress
+from ._notices import Progress
 
-__all__ = ["VERSION", "Engine", "Figure", "Matrix", "Outcome", "Table", "command_line", "devices"]
+__all__ = [
+    "VERSION",
+    "Engine",
+    "Figure",
+    "Matrix",
+    "Outcome",
+    "Table",
+    "command_line",
+    "devices",
+    "documented_settings",
+]
 
 VERSION: str
 
 def devices() -> list[tuple[Literal["cpu", "gpu"], str, bool]]: ...
+def documented_settings(command: str) -> list[tuple[str, str]]: ...
 def command_line(arguments: Sequence[str]) -> int: ...
 
 @final
@@ -21,7 +32,14 @@ class Engine:
     def holds_gpu(self) -> bool: ...
     @property
     def is_ending(self) -> bool: ...
-    def run(self, function: str, keywords: dict[str, Any], observer: Progress) -> Outcome: ...
+    def run(
+        self,
+        function: str,
+        keywords: dict[str, Any],
+        observer: Progress,
+        has_x: bool,
+        is_stored: bool,
+    ) -> Outcome: ...
 
 @final
 class Table:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _native
 from ._figure import STYLE, Figure
-from ._messages import respelled
 from ._records import Record, build, frame_of, types_of
 from ._runtime import Device
 from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult, WidthResult
@@ -56,7 +55,7 @@ class Report(Generic[Result_co]):
 
     def __init__(self, outcome: _native.Outcome, keywords: dict[str, Any]) -> None:
         style = {name: keywords[name] for name in STYLE}
-        self.warnings = [respelled(warning) for warning in outcome.warnings]
+        self.warnings = outcome.warnings
         self.folder = outcome.folder
         self.figures = {figure.name: Figure(figure, style) for figure in outcome.figures}
         self._json, self._text = outcome.json, outcome.text
@@ -105,7 +104,7 @@ class Report(Generic[Result_co]):
     @property
     def notes(self) -> list[str]:
         """The lines that are printed around the table."""
-        return [respelled(note) for note in self._lead + self._notes]
+        return self._lead + self._notes
 
     @property
     def figure(self) -> Figure | None:
@@ -134,7 +133,7 @@ class Report(Generic[Result_co]):
         elif field in lists:
             rows = [row for result in results for row in nested_rows(result, field)]
         else:
-            raise ValueError(f"`field` must be one of {sorted(lists)}, not {field!r}")
+            raise ValueError(f"`field=` must be one of {sorted(lists)}, not {field!r}")
         frame = frame_of(rows)
         # A column of nothing but None would otherwise hold objects.
         numeric = [name for name in frame if types.get(str(name), float) in (float, int)]
@@ -151,14 +150,14 @@ class Report(Generic[Result_co]):
 
     def __repr__(self) -> str:
         in_file = f"in {self.command}.csv"
-        return respelled(self._text).replace(f"rows, {in_file}", "rows, in to_frame()").rstrip()
+        return self._text.replace(f"rows, {in_file}", "rows, in to_frame()").rstrip()
 
     def _repr_html_(self) -> str:
         def row(cells: list[str], tag: str) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
         def paragraphs(lines: list[str]) -> str:
-            return "".join(f"<p>{html.escape(respelled(line))}</p>" for line in lines)
+            return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
         headings, *rows = self._summary
         left_out = len(self._document["results"]) - len(rows)

@@ -5,13 +5,11 @@ import os
 import sys
 import time
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, Literal
 
 from . import _native
 from ._inputs import expand_homes, take_arrays
-from ._messages import naming_a_keyword, respelled, unstored, warn
-from ._progress import Progress
+from ._notices import Progress, warn
 
 if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
     # Mesa's device-ordering layer looks for a desktop, and prints errors on a server.
@@ -70,9 +68,6 @@ if hasattr(os, "register_at_fork"):
 def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _native.Outcome:
     """Runs one of the library's functions. `points` is the caller's name for its `inputs`."""
     keywords = dict(given)
-    for name in ("time", "checkpoint"):
-        if isinstance(keywords.get(name), timedelta):
-            keywords[name] = keywords[name].total_seconds()
     if "backend" in keywords and (function != "kernel" or keywords["width"] is not None):
         runtime.allow_for_fork(keywords)
     expand_homes(keywords)
@@ -81,19 +76,12 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
         runtime.settle(patience=60)
     progress = Progress(quiet=bool(keywords.get("quiet")))
     try:
-        take_arrays(keywords)
-        outcome = runtime.engine.run(function, keywords, progress)
-    except (ValueError, RuntimeError) as error:
-        message = respelled(str(error))
-        if isinstance(error, ValueError):
-            named = [name for name, value in given.items() if value is not None]
-            message = naming_a_keyword(message, named)
-        error.args = (message.replace("`inputs`", f"`{points}`"),)
-        raise
+        take_arrays(keywords, points)
+        outcome = runtime.engine.run(function, keywords, progress, points == "x", is_stored)
     finally:
         progress.close()
         runtime.has_seen_gpu |= runtime.engine.holds_gpu
-    warn(outcome.warnings if is_stored else map(unstored, outcome.warnings))
+    warn(outcome.warnings)
     return outcome
 
 

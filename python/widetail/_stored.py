@@ -6,10 +6,6 @@ from typing import Any
 from ._experiments import run
 from ._inputs import is_path
 from ._keywords import (
-    DEVICE,
-    FIGURES,
-    OUT,
-    PACING,
     Backend,
     Number,
     Numbers,
@@ -20,7 +16,7 @@ from ._keywords import (
 from ._report import Report
 
 
-@documenting(DEVICE, PACING, FIGURES)
+@documenting("resume", folder="The run's `out`.", trials="The same as `samples`.")
 def resume(
     folder: PathLike,
     *,
@@ -39,13 +35,6 @@ def resume(
 ) -> Report[Any]:
     """Continues or extends a stored run, in its own folder.
 
-    Parameters
-    ----------
-    folder
-        The run's `out`.
-    samples, trials
-        How many are wanted in all; by default, as many as the run was first given.
-
     Returns
     -------
     The `Report` of all that the run now holds.
@@ -59,7 +48,7 @@ def resume(
     return run("resume", locals())
 
 
-@documenting(OUT, FIGURES)
+@documenting("report", folder="The run's folder, which is left as it is.")
 def report(
     folder: PathLike,
     *,
@@ -74,13 +63,6 @@ def report(
 ) -> Report[Any]:
     """Loads a stored run, and refits it without sampling.
 
-    Parameters
-    ----------
-    folder
-        The run's folder, which is left as it is.
-    window, down_to
-        The percentiles to fit a `tail` run between; how far down to take a `width` run's curves.
-
     Returns
     -------
     The run's `Report`.
@@ -91,10 +73,10 @@ def report(
     >>> widetail.report("stored")[0].slope == stored[0].slope
     True
     """
-    return run("report", locals())
+    return run("report", locals() | {"read_only": True})
 
 
-@documenting(OUT, FIGURES)
+@documenting("merge", folders="Run folders, or folders of them, one by one or in a list.")
 def merge(
     *folders: PathLike | Iterable[PathLike],
     out: PathLike | None = None,
@@ -105,11 +87,6 @@ def merge(
     quiet: bool = False,
 ) -> Report[Any]:
     """Joins the shards of a run.
-
-    Parameters
-    ----------
-    folders
-        Run folders, or folders of them, one by one or in a list.
 
     Returns
     -------

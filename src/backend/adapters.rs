@@ -8,7 +8,7 @@ use wgpu::{
 use super::DeviceInfo;
 use super::scheduler::Grant;
 use crate::error::{Error, Result, bad_input, quoted};
-use crate::setting::DEVICE;
+use crate::setting::{DEVICE, DEVICES};
 
 const WHAT_TO_INSTALL: &str = "install your GPU's Vulkan, Metal or DirectX 12 driver (on Debian or Ubuntu, libvulkan1 \
     with nvidia-vulkan-icd or mesa-vulkan-drivers), or choose the cpu backend";
@@ -121,7 +121,7 @@ pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<(Adapter, I
             let numbered = wanted.parse().ok().and_then(|number: usize| cards.get(number).copied());
             numbered
                 .or_else(|| adapters.iter().position(named).filter(|_| wanted.len() > 2))
-                .ok_or_else(|| bad_input!("no GPU matches {DEVICE} {}; see `widetail devices`", quoted(wanted)))?
+                .ok_or_else(|| bad_input!("no GPU matches {DEVICE} {}; see {DEVICES}", quoted(wanted)))?
         }
     };
     let first = Identity { info: adapters[place].get_info(), nth: 0 };

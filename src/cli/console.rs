@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use widetail::{Error, Event, Report, Result, RunOptions};
 
+use crate::{Error, Event, Message, Name, Report, Result, RunOptions};
+
+pub const INTERRUPTED: u8 = 130;
 const BAR_STEPS: u64 = 1000;
 
 #[derive(Clone)]
@@ -37,11 +39,7 @@ impl Console {
         let (stop, exit_at_once) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(true)));
         for signal in [SIGINT, SIGTERM] {
             // Without the handlers a signal still loses no more than the time since the last save.
-            let _ = signal_hook::flag::register_conditional_shutdown(
-                signal,
-                super::INTERRUPTED.into(),
-                exit_at_once.clone(),
-            );
+            let _ = signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), exit_at_once.clone());
             let _ = signal_hook::flag::register(signal, stop.clone());
         }
         // Handlers run in order, so this arms the first for a second Ctrl-C.
@@ -49,12 +47,12 @@ impl Console {
         Self { quiet, json, stop, exit_at_once, progress: Arc::default(), phase: Arc::default(), noted: Arc::default() }
     }
 
-    /// Options that report to this console and stop on its signals.
-    pub fn run_options(&self) -> RunOptions {
-        let (mut options, console) = (RunOptions::default(), self.clone());
+    /// The options, made to report to this console and stop on its signals.
+    pub fn attached(&self, mut options: RunOptions) -> RunOptions {
+        let console = self.clone();
         options.stop = self.stop.clone();
         options.observe(move |event| match event {
-            Event::Note(line) => console.note(line),
+            Event::Note(line) => console.note(&line.spelled(&Name::in_shell)),
             Event::Progress { done, total, counted, .. } => console.advance(done, total, counted),
             Event::Sampled => console.finish(),
             Event::Working { phase, share_done, .. } => console.show_phase(phase, share_done),
@@ -135,13 +133,13 @@ impl Console {
         }
     }
 
-    pub fn warn(&self, warning: &str) {
-        self.aside(&format!("warning: {warning}"));
+    pub fn warn(&self, warning: &Message) {
+        self.aside(&format!("warning: {}", warning.spelled(&Name::in_shell)));
     }
 
-    pub fn error(&self, cause: &str) {
+    pub fn error(&self, cause: &Message) {
         self.finish();
-        self.aside(&format!("error: {}", cause.replace('\n', "\\n")));
+        self.aside(&format!("error: {}", cause.spelled(&Name::in_shell).replace('\n', "\\n")));
     }
 
     /// Writes to standard output. A reader that has gone away is not an error.

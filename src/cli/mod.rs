@@ -1,48 +1,75 @@
-//! Arguments, progress and exit status, over the library's public API.
+//! Arguments, progress and exit status.
 
-// As for any user of the library, whose structs are `non_exhaustive`.
-#![allow(clippy::field_reassign_with_default)]
-
-mod args;
-pub mod choices;
+mod commands;
 mod console;
-mod experiments;
-mod reproduce;
-mod shared;
-mod slurm;
-pub mod values;
 
-use std::ffi::OsString;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
 use serde_json::json;
-use widetail::{Bench, Destination, Error, Refit, Report, Result, RunOptions};
 
 use crate::backend::scheduler::Grant;
-use args::{Cli, Command};
-use console::Console;
-pub use shared::take_shard;
+use crate::request::{Request, Stream, Value};
+use crate::{Destination, Error, Result};
+pub use commands::documented_settings;
+use console::{Console, INTERRUPTED};
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
-const INTERRUPTED: u8 = 130;
 
 /// The arguments start with the program's name. Gives the exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli,
+    let mut widetail = commands::widetail();
+    let matches = match widetail.try_get_matches_from_mut(arguments) {
+        Ok(matches) => matches,
         Err(error) => return usage_error(&error),
     };
-    let console = Console::new(cli.quiet, cli.json);
-    execute(cli.command, &console).unwrap_or_else(|error| {
-        console.error(&error.to_string());
+    let console = Console::new(matches.get_flag("quiet"), matches.get_flag("json"));
+    let (name, matches) = matches.subcommand().expect("clap demands a command");
+    let request = request(widetail.find_subcommand(name).expect("clap has matched it"), matches);
+    let status = match name {
+        "devices" => devices(&console),
+        "completions" => completions(matches, &console),
+        "reproduce" => reproduce(&request, &console),
+        _ => run(name, &request, &console),
+    };
+    status.unwrap_or_else(|error| {
+        console.error(&error.message());
         match error {
             Error::Input(_) => BAD_INPUT,
             Error::Interrupted => INTERRUPTED,
             _ => FAILED,
         }
     })
+}
+
+/// What was typed, by each setting's name.
+fn request(command: &Command, matches: &ArgMatches) -> Request {
+    let mut typed: HashMap<String, Vec<Value>> = HashMap::new();
+    let mut streams = HashMap::new();
+    let value = |word: &OsStr| word.to_str().map_or_else(|| Value::Path(word.into()), |text| Value::Text(text.into()));
+    for arg in command.get_arguments() {
+        let id = arg.get_id().as_str();
+        if !matches.try_contains_id(id).unwrap_or(false) || matches.value_source(id) != Some(ValueSource::CommandLine) {
+            continue;
+        }
+        let name = arg.get_long().unwrap_or(id).replace('-', "_");
+        let is_file = arg.get_value_names().is_some_and(|names| names[0] == "FILE");
+        for word in matches.get_raw(id).into_iter().flatten() {
+            if is_file && word == "-" {
+                streams.insert(name.clone(), Stream::StandardInput);
+            } else {
+                let items = typed.entry(name.clone()).or_default();
+                items.push(if arg.get_action().takes_values() { value(word) } else { Value::Flag(true) });
+            }
+        }
+    }
+    let lone_or_list = |mut items: Vec<Value>| if items.len() == 1 { items.remove(0) } else { Value::List(items) };
+    Request::new(typed.into_iter().map(|(name, items)| (name, lone_or_list(items))).collect(), streams)
 }
 
 /// Help as clap lays it out, and a mistake on one line with its suggestion.
@@ -67,81 +94,48 @@ fn usage_error(error: &clap::Error) -> u8 {
         .into_iter()
         .find_map(|kind| error.get(kind));
     let hint = similar.map_or(String::new(), |similar| format!("; did you mean '{similar}'?"));
-    Console::new(false, false).error(&format!("{cause}{hint}"));
+    Console::new(false, false).error(&(cause + &hint).into());
     BAD_INPUT
 }
 
-fn execute(command: Command, console: &Console) -> Result<u8> {
-    match command {
-        Command::Reproduce(args) => reproduce::reproduce(args, console),
-        Command::Devices => devices(console),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "widetail", &mut script);
-            console.print(&String::from_utf8_lossy(&script)).map(|()| 0)
-        }
-        command => {
-            let report = run(command, console.run_options())?;
-            console.report(&report)?;
-            let failed = report.selftest_results().is_some_and(|checks| checks.iter().any(|check| !check.passed));
-            Ok(if report.interrupted() { INTERRUPTED } else { FAILED * u8::from(failed) })
-        }
-    }
+/// Runs a command that gives a report.
+fn run(command: &str, request: &Request, console: &Console) -> Result<u8> {
+    let is_new_run = !["resume", "report", "selftest"].contains(&command);
+    let out = if is_new_run { Destination::NumberedIn("runs".into()) } else { Destination::Memory };
+    let report = request.run(command, &console.attached(request.run_options(out)?))?;
+    console.report(&report)?;
+    let failed = report.selftest_results().is_some_and(|checks| checks.iter().any(|check| !check.passed));
+    Ok(if report.interrupted() { INTERRUPTED } else { FAILED * u8::from(failed) })
 }
 
-/// Runs a command that gives a report.
-fn run(command: Command, mut options: RunOptions) -> Result<Report> {
-    let numbered = Destination::NumberedIn("runs".into());
-    match command {
-        Command::Tail(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
-        Command::Width(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
-        Command::Ridge(args) => args.run.apply(&mut options).and_then(|()| args.experiment().run(&options)),
-        Command::Kernel(args) => {
-            args.device.apply(&mut options);
-            args.output.apply(&mut options, numbered);
-            args.experiment()?.run(&options)
+fn reproduce(request: &Request, console: &Console) -> Result<u8> {
+    let reproduce = request.reproduce()?;
+    let usual = Path::new("runs").join(if reproduce.quick { "reproduce-quick" } else { "reproduce" });
+    let options = console.attached(request.run_options(Destination::Folder(usual))?);
+    let found = match reproduce.run(&options) {
+        Err(Error::Interrupted) => {
+            console.note("interrupted; repeat the command to continue");
+            return Ok(INTERRUPTED);
         }
-        Command::Activation(args) => {
-            args.output.apply(&mut options, numbered);
-            args.experiment().run(&options)
-        }
-        Command::Resume { folder, samples, device, pacing, figures } => {
-            device.apply(&mut options);
-            pacing.apply(&mut options);
-            figures.apply(&mut options);
-            widetail::resume(folder, samples, &options)
-        }
-        Command::Report { folder, window, down_to, output } => {
-            let mut refit = Refit::default();
-            (refit.window, refit.down_to) = (window, down_to);
-            output.apply(&mut options, Destination::Memory);
-            widetail::report(folder, &refit, &options)
-        }
-        Command::Merge { folders, output } => {
-            output.apply(&mut options, numbered);
-            widetail::merge(&folders, &options)
-        }
-        Command::Selftest { device, output } => {
-            device.apply(&mut options);
-            output.apply(&mut options, Destination::Memory);
-            widetail::selftest(&options)
-        }
-        Command::Bench { sweep, repeats, duration, device, output } => {
-            let mut bench = Bench::default();
-            (bench.sweep, bench.repeats, bench.duration) =
-                (sweep, repeats.unwrap_or(bench.repeats), duration.unwrap_or(bench.duration));
-            device.apply(&mut options);
-            output.apply(&mut options, numbered);
-            bench.run(&options)
-        }
-        Command::Reproduce(_) | Command::Devices | Command::Completions { .. } => {
-            Err(Error::Input("this command gives no report".into()))
-        }
+        found => found?,
+    };
+    if let (Destination::Folder(folder), false) = (&options.out, found.reports.is_empty()) {
+        console.note(&format!("saved in {}", folder.display()));
     }
+    console.print(&if console.json { found.to_json() } else { format!("\n{found}") })?;
+    found.warnings.iter().for_each(|warning| console.warn(warning));
+    Ok(FAILED * u8::from(found.images_failed))
+}
+
+fn completions(matches: &ArgMatches, console: &Console) -> Result<u8> {
+    let shell: &clap_complete::Shell = matches.get_one("shell").expect("clap demands a shell");
+    let mut script = Vec::new();
+    clap_complete::generate(*shell, &mut commands::widetail(), "widetail", &mut script);
+    console.print(&String::from_utf8_lossy(&script)).map(|()| 0)
 }
 
 fn devices(console: &Console) -> Result<u8> {
-    let devices = widetail::devices();
+    let devices = crate::devices();
     // Hardware is listed first, and the CPU last.
     let hardware = devices.iter().filter(|device| device.kind == "gpu" && !device.software).count();
     let card = match Grant::of_this_task() {

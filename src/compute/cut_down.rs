@@ -10,8 +10,8 @@ use super::network::{Case, Inputs, NetworkJob};
 use super::networks::Networks;
 use super::pivoted;
 use crate::math::largest;
+use crate::model::Pair;
 use crate::model::expr::Expr;
-use crate::model::pair::Pair;
 
 /// Enough for the tiled product, with a ragged edge.
 const USUAL_POINTS: usize = 18;

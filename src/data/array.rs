@@ -1,10 +1,11 @@
 //! The raw values of a binary array, once its header has been read.
 
 use super::bytes::{ByteSource, take};
+use super::common::{MAX_VALUES, Parsed};
 use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed};
 use crate::memory::room_for;
+use crate::message::message;
 
 /// A smaller array is read whole, whatever rows are needed, so that it is checked and hashed as it always was.
 const ALWAYS_WHOLE: u64 = 1 << 26;
@@ -33,11 +34,11 @@ impl Layout {
     /// The array that `source` is at, as a table. The first axis gives the rows; the others are flattened.
     pub fn read(&self, source: &mut ByteSource<'_>, format: &str, options: &ReadOptions) -> Parsed<Table> {
         let shape = &self.shape;
-        let too_large = || format!("claims the shape {shape:?}, over the limit of {MAX_VALUES} values");
+        let too_large = || message!("claims the shape {shape:?}, over the limit of {MAX_VALUES} values");
         let claimed =
             shape.iter().try_fold(self.size as u64, |bytes, &side| bytes.checked_mul(side)).ok_or_else(too_large)?;
         if claimed == 0 || shape.is_empty() {
-            return Err(format!("has the shape {shape:?}, with no rows of numbers"));
+            return Err(message!("has the shape {shape:?}, with no rows of numbers"));
         }
         let rows =
             options.rows.filter(|_| claimed > ALWAYS_WHOLE).map_or(shape[0], |rows| shape[0].min(rows.max(1) as u64));
@@ -56,7 +57,7 @@ impl Layout {
             match take(source, run)? {
                 more if more.len() as u64 == run => bytes.extend(more),
                 _ => {
-                    return Err(format!(
+                    return Err(message!(
                         "is truncated at {} bytes of data: its header claims {claimed} bytes, for the shape {shape:?}",
                         bytes.len()
                     ));
@@ -64,7 +65,7 @@ impl Layout {
             }
         }
         if self.ends_file && wanted == claimed && !take(source, 1)?.is_empty() {
-            return Err(format!("runs on past its data: its header claims {claimed} bytes, for the shape {shape:?}"));
+            return Err(message!("runs on past its data: its header claims {claimed} bytes, for the shape {shape:?}"));
         }
         let mut table = Self { shape: [&[rows], &shape[1..]].concat(), ..*self }.table(bytes, format)?;
         table.rows_in_file = shape[0] as usize;

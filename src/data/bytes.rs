@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
-use super::{MAX_BYTES, Parsed};
+use super::common::{MAX_BYTES, Parsed};
+use crate::message::{Message, message};
 
 /// Bytes that can be passed over: in a file by seeking, and otherwise by reading them.
 pub enum ByteSource<'a> {
@@ -31,10 +32,10 @@ impl ByteSource<'_> {
     }
 }
 
-pub fn unreadable(error: io::Error) -> String {
+pub fn unreadable(error: io::Error) -> Message {
     match error.kind() {
         io::ErrorKind::UnexpectedEof => "is truncated".into(),
-        _ => format!("cannot be read: {error}"),
+        _ => message!("cannot be read: {error}"),
     }
 }
 
@@ -48,7 +49,7 @@ pub fn take(source: &mut dyn Read, most: u64) -> Parsed<Vec<u8>> {
 pub fn take_all(source: &mut dyn Read) -> Parsed<Vec<u8>> {
     let bytes = take(source, MAX_BYTES + 1)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("is over the limit of {} GiB", MAX_BYTES >> 30));
+        return Err(message!("is over the limit of {} GiB", MAX_BYTES >> 30));
     }
     Ok(bytes)
 }

@@ -1,9 +1,10 @@
 //! One cell of a table, as spreadsheets and people write it.
 
-use super::Parsed;
+use super::common::Parsed;
 use super::options::ReadOptions;
 use crate::error::quoted;
-use crate::setting::DECIMAL;
+use crate::message::message;
+use crate::setting::{DECIMAL_COMMA, DECIMAL_POINT};
 
 const MISSING: [&str; 9] = ["", "na", "nan", "n/a", "<na>", "null", "none", "-", "?"];
 
@@ -185,8 +186,8 @@ pub fn has_decimal_comma<'a>(
     }
     let of_inputs = options.beside.as_ref().and_then(|inputs| inputs.decimal_comma);
     if let Some(cell) = doubtful.filter(|_| of_inputs.is_none()) {
-        let remedy = format!("pass {DECIMAL} comma or {DECIMAL} point");
-        options.ask(format!("holds {}, whose mark may separate decimals or thousands: {remedy}", quoted(cell)))?;
+        let remedy = message!("pass {DECIMAL_COMMA} or {DECIMAL_POINT}");
+        options.ask(message!("holds {}, whose mark may separate decimals or thousands: {remedy}", quoted(cell)))?;
     }
     Ok(of_inputs)
 }

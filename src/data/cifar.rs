@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::bytes::{take_all, unreadable};
+use super::common::{MAX_VALUES, Parsed};
 use super::foreign;
 use super::labels::Labels;
 use super::table::{Channels, Table, Values};
-use super::{MAX_VALUES, Parsed};
+use crate::message::message;
 
 const PIXELS: usize = 3072;
 const RECORD: usize = PIXELS + 1;
@@ -20,13 +21,16 @@ pub fn recognises(head: &[u8]) -> bool {
 pub fn read(bytes: &[u8]) -> Parsed<Table> {
     let (records, rest) = bytes.as_chunks::<RECORD>();
     if !rest.is_empty() {
-        return Err(format!("looks like a CIFAR-10 batch that is truncated in row {}, counting from 0", records.len()));
+        return Err(message!(
+            "looks like a CIFAR-10 batch that is truncated in row {}, counting from 0",
+            records.len()
+        ));
     }
     if bytes.len() as u64 > MAX_VALUES {
-        return Err(format!("is over the limit of {MAX_VALUES} values"));
+        return Err(message!("is over the limit of {MAX_VALUES} values"));
     }
     if let Some(row) = records.iter().position(|record| record[0] >= CLASSES) {
-        return Err(format!("looks like a CIFAR-10 batch, but row {row} has the label {}", records[row][0]));
+        return Err(message!("looks like a CIFAR-10 batch, but row {row} has the label {}", records[row][0]));
     }
     let pixels = records.iter().flat_map(|record| &record[1..]).copied().collect();
     let mut table = Table::new(Values::Bytes(pixels), PIXELS, "CIFAR-10")?;
@@ -48,7 +52,7 @@ pub fn read_folder(folder: &Path) -> Parsed<Table> {
     for path in batches {
         let batch = take_all(&mut File::open(&path).map_err(unreadable)?)?;
         if !batch.len().is_multiple_of(RECORD) || (bytes.len() + batch.len()) as u64 > MAX_VALUES {
-            return Err(format!(
+            return Err(message!(
                 "holds {:?}, which is not a whole CIFAR-10 batch",
                 path.file_name().unwrap_or_default()
             ));

@@ -9,12 +9,14 @@ use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::bytes::{ByteSource, take, take_all, unreadable};
+use super::common::Parsed;
 use super::frame::Frame;
 use super::options::ReadOptions;
 use super::table::Table;
-use super::{Parsed, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
-use crate::error::{Error, Result, bad_input, quoted};
+use super::{cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
+use crate::error::{Result, bad_input, quoted};
 use crate::memory::room_for;
+use crate::message::message;
 use crate::setting::ENCODING;
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
@@ -24,12 +26,12 @@ impl Table {
     /// Reads CSV and its kin, `.npy`, `.npz`, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or CIFAR-10 batches,
     /// gzipped or not.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        read_path(path.as_ref(), options).map_err(Error::with_flags)
+        read_path(path.as_ref(), options)
     }
 
     /// Reads the same formats from memory.
     pub fn parse(mut bytes: &[u8], options: &ReadOptions) -> Result<Self> {
-        read_stream(&mut bytes, "input", options).map_err(Error::with_flags)
+        read_stream(&mut bytes, "input", options)
     }
 }
 
@@ -87,7 +89,7 @@ fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, lay
             (Some(refusal), _) => Err(refusal.into()),
             (None, 1..) if cifar::recognises(head) => cifar::read(&take_all(&mut whole)?).map(Frame::from),
             (None, controls) if controls <= 1 + head.len() / 50 => read_text(&take_all(&mut whole)?, options),
-            _ => Err(format!(
+            _ => Err(message!(
                 "is not CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or a CIFAR-10 binary batch; for UTF-16 with no byte-order mark, pass {ENCODING} utf-16le"
             )),
         },

@@ -1,8 +1,8 @@
 //! The IDX format of MNIST and Fashion-MNIST.
 
-use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::common::Parsed;
 use super::options::ReadOptions;
 use super::table::Table;
 

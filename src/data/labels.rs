@@ -1,8 +1,9 @@
 //! The labels that a table carries beside its points.
 
 use super::cell::is_missing_word;
-use super::{Parsed, counted};
+use super::common::{Parsed, counted};
 use crate::error::quoted;
+use crate::message::message;
 use crate::setting::Setting;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,19 +43,19 @@ pub(super) fn find_column(wanted: &str, names: &[String], columns: usize, settin
     match (&named[..], wanted.trim().parse::<i64>()) {
         (&[only], _) => Ok(only),
         ([_, _, ..], _) => {
-            Err(format!("has {} columns named {}: give {setting} a number", named.len(), quoted(wanted)))
+            Err(message!("has {} columns named {}: give {setting} a number", named.len(), quoted(wanted)))
         }
         ([], Ok(number)) => usize::try_from(if number < 0 { number + columns as i64 } else { number })
             .ok()
             .filter(|&at| at < columns)
             .ok_or_else(|| {
-                format!(
+                message!(
                     "has {}, so there is no {setting} {number}; they count from 0, or from -1 at the end",
                     counted(columns, "column")
                 )
             }),
         ([], Err(_)) if names.is_empty() => {
-            Err(format!("does not name its columns, so {setting} must be a number, not {}", quoted(wanted)))
+            Err(message!("does not name its columns, so {setting} must be a number, not {}", quoted(wanted)))
         }
         ([], Err(_)) => {
             let ends: Vec<String> = names
@@ -63,7 +64,7 @@ pub(super) fn find_column(wanted: &str, names: &[String], columns: usize, settin
                 .filter(|&(at, _)| at < 4 || at + 4 >= names.len())
                 .map(|(_, name)| quoted(name))
                 .collect();
-            Err(format!("has no column {} for {setting}; its names include {}", quoted(wanted), ends.join(", ")))
+            Err(message!("has no column {} for {setting}; its names include {}", quoted(wanted), ends.join(", ")))
         }
     }
 }

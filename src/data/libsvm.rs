@@ -1,11 +1,12 @@
 //! The libsvm or svmlight format: on each line a label, and then `COLUMN:VALUE` for each entry that is not 0.
 
-use super::Parsed;
+use super::common::Parsed;
 use super::labels::Labels;
 use super::options::ReadOptions;
 use super::sparse::{content_lines, densified, finite};
 use super::table::Table;
 use crate::error::quoted;
+use crate::message::message;
 
 fn entry(word: &str) -> Option<(usize, f64)> {
     let (column, value) = word.split_once(':')?;
@@ -30,7 +31,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         let (label, mut last) = (words.next().unwrap_or_default(), None);
         for word in words.filter(|word| !word.starts_with("qid:")) {
             let (column, value) = entry(word).filter(|&(column, _)| Some(column) > last).ok_or_else(|| {
-                format!(
+                message!(
                     "line {number} holds {}, where libsvm has a rising column, a colon and a finite number",
                     quoted(word)
                 )
@@ -40,7 +41,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         }
         labels.push(
             finite(label)
-                .ok_or_else(|| format!("line {number} starts with {}, where libsvm has one label", quoted(label)))?,
+                .ok_or_else(|| message!("line {number} starts with {}, where libsvm has one label", quoted(label)))?,
         );
     }
     let first = usize::from(entries.iter().all(|entry| entry.1 > 0));

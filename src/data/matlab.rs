@@ -6,12 +6,13 @@ use std::io::Read;
 
 use flate2::read::ZlibDecoder;
 
-use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::common::Parsed;
 use super::options::ReadOptions;
 use super::table::Table;
 use crate::error::quoted;
+use crate::message::message;
 
 const HEADER: usize = 128;
 /// The types of the elements that hold a variable.
@@ -99,10 +100,10 @@ pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
         next_variable(&mut starts[options.choose_array(&names)?], big_endian)?;
     let (name, is_complex) = (quoted(&name), flags & 0x800 > 0);
     match flags & 0xff {
-        5 => return Err(format!("holds {name} as a sparse matrix; save full(X)")),
-        6..=15 if is_complex => return Err(format!("holds {name} as complex numbers; save [real(X) imag(X)]")),
+        5 => return Err(message!("holds {name} as a sparse matrix; save full(X)")),
+        6..=15 if is_complex => return Err(message!("holds {name} as complex numbers; save [real(X) imag(X)]")),
         6..=15 => {}
-        _ => return Err(format!("holds {name} as text, cells, a struct or a table; save a numeric matrix")),
+        _ => return Err(message!("holds {name} as text, cells, a struct or a table; save a numeric matrix")),
     }
     // Whatever their class, values may be stored in any type that holds them.
     let (stored, len, _) = rest.tag()?;

@@ -1,10 +1,11 @@
 //! The Matrix Market format. See Boisvert, Pozo and Remington, *The Matrix Market Exchange Formats* (1996).
 
-use super::Parsed;
+use super::common::Parsed;
 use super::options::ReadOptions;
 use super::sparse::{Entry, content_lines, densified, finite};
 use super::table::Table;
 use crate::error::quoted;
+use crate::message::message;
 
 pub fn recognises(text: &str) -> bool {
     text.get(..14).is_some_and(|start| start.eq_ignore_ascii_case("%%MatrixMarket"))
@@ -20,7 +21,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         symmetry @ ("general" | "symmetric" | "skew-symmetric"),
     ] = banner.split_ascii_whitespace().collect::<Vec<_>>()[..]
     else {
-        return Err(format!(
+        return Err(message!(
             "is Matrix Market of the kind {}; a real, integer or pattern matrix can be read",
             quoted(banner[14..].trim())
         ));
@@ -44,7 +45,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         _ => return Err("has no line of sizes under its Matrix Market banner".into()),
     };
     if count == 0 && form == "array" || mirror.is_some() && rows != columns {
-        return Err(format!("claims a {symmetry} matrix of {rows} by {columns}"));
+        return Err(message!("claims a {symmetry} matrix of {rows} by {columns}"));
     }
     let top = move |column: usize| mirror.map_or(0, |_| column + below);
     let mut in_order = (0..columns).flat_map(|column| (top(column)..rows).map(move |row| (row, column)));
@@ -57,12 +58,12 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
     };
     let checked = |(number, line)| {
         entry(line).ok_or_else(|| {
-            format!("line {number} holds {}, which is no entry of its {rows} by {columns} matrix", quoted(line))
+            message!("line {number} holds {}, which is no entry of its {rows} by {columns} matrix", quoted(line))
         })
     };
     let mut entries: Vec<Entry> = lines.map(checked).collect::<Parsed<_>>()?;
     if entries.len() != count {
-        return Err(format!("is truncated or damaged: it claims {count} entries, and holds {}", entries.len()));
+        return Err(message!("is truncated or damaged: it claims {count} entries, and holds {}", entries.len()));
     }
     let mirrored =
         |&(row, column, value): &Entry| mirror.filter(|_| row != column).map(|sign: f64| (column, row, sign * value));

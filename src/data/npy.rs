@@ -7,11 +7,12 @@ use std::io::{self, Write};
 
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::common::{MAX_BYTES, Parsed};
 use super::labels::Labels;
 use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_BYTES, Parsed};
 use crate::error::quoted;
+use crate::message::message;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 20;
@@ -20,16 +21,16 @@ const MAX_AXES: usize = 32;
 pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
     let mut exactly = |len: u64| match take(source, len)? {
         bytes if bytes.len() as u64 == len => Ok(bytes),
-        _ => Err("is truncated inside its .npy header".to_owned()),
+        _ => Err(message!("is truncated inside its .npy header")),
     };
     let length_bytes = match exactly(8)?[6] {
         1 => 2,
         2 | 3 => 4,
-        version => return Err(format!("has .npy version {version}; versions 1 to 3 can be read")),
+        version => return Err(message!("has .npy version {version}; versions 1 to 3 can be read")),
     };
     let length = exactly(length_bytes)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
     if length > LONGEST_HEADER {
-        return Err(format!("claims a .npy header of {length} bytes, over the limit of {LONGEST_HEADER}"));
+        return Err(message!("claims a .npy header of {length} bytes, over the limit of {LONGEST_HEADER}"));
     }
     let header = String::from_utf8_lossy(&exactly(length)?).replace('"', "'").replace(char::is_whitespace, "");
     let (dtype, fortran_order, shape) = parse_header(&header)?;
@@ -45,7 +46,7 @@ pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed
         ),
         b"O" => return Err("holds pickled Python objects; save x.astype(float), or for labels x.astype(str)".into()),
         _ => {
-            return Err(format!(
+            return Err(message!(
                 "holds the type {}; integers, booleans and float16 to float64 can be read",
                 quoted(dtype)
             ));
@@ -60,11 +61,14 @@ fn words(source: &mut ByteSource<'_>, dtype: &str, shape: &[u64]) -> Parsed<Tabl
     let (is_wide, letters) = (dtype.contains('U'), dtype.trim_start_matches(|letter: char| !letter.is_ascii_digit()));
     let size = letters.parse::<u16>().map_or(0, |letters| usize::from(letters) * if is_wide { 4 } else { 1 });
     let (&[count] | &[count, 1]) = shape else {
-        return Err(format!("holds words in the shape {shape:?}, where one column is needed"));
+        return Err(message!("holds words in the shape {shape:?}, where one column is needed"));
     };
     let bytes = take(source, count.saturating_mul(size as u64).min(MAX_BYTES))?;
     if size == 0 || (bytes.len() / size) as u64 != count {
-        return Err(format!("is truncated or damaged: its header claims {count} labels of the type {}", quoted(dtype)));
+        return Err(message!(
+            "is truncated or damaged: its header claims {count} labels of the type {}",
+            quoted(dtype)
+        ));
     }
     let letter = |&unit: &[u8; 4]| char::from_u32(u32::from_le_bytes(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
     let word = |raw: &[u8]| {
@@ -76,7 +80,7 @@ fn words(source: &mut ByteSource<'_>, dtype: &str, shape: &[u64]) -> Parsed<Tabl
 
 /// The type, whether the order is Fortran's, and the shape.
 fn parse_header(header: &str) -> Parsed<(&str, bool, Vec<u64>)> {
-    let damaged = |key: &str| format!("has a damaged .npy header: no valid '{key}'");
+    let damaged = |key: &str| message!("has a damaged .npy header: no valid '{key}'");
     let after = |key: &str| header.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(|| damaged(key));
     let between = |key: &str, open: char, close: char| {
         after(key)?

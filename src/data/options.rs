@@ -1,52 +1,61 @@
 //! What the user, or a stored run, says about how to read a file.
 
 use encoding_rs::{Encoding, UTF_8};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Parsed, listed};
+use super::common::{Parsed, listed};
 use crate::error::quoted;
+use crate::message::{Message, message};
+use crate::options::{either, options};
 use crate::setting::{ARRAY, ENCODING, LABEL_ARRAY};
 
-/// Settles what a file leaves open. `None` lets the content decide.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// Which array of an `.npz`, safetensors or MATLAB file to read.
-    pub array: Option<String>,
-    /// Whether the first row of a text table names its columns.
-    pub header: Option<bool>,
-    /// Whether the first column of a text table only labels its rows.
-    pub index_column: Option<bool>,
-    /// Whether a text table writes one half as `0,5`.
-    pub decimal_comma: Option<bool>,
-    /// The column that holds the labels, which is no part of the points. It is a name in the header, or else a number
-    /// from 0, not counting an index. A negative number counts from the end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub label_column: Option<String>,
-    /// Columns to leave out, each a name or a number as for `label_column`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub drop_columns: Vec<String>,
-    /// The encoding of a text that is not UTF-8 and has no byte-order mark, such as `windows-1252`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<String>,
-    /// Only this many leading rows are needed, so a large array is not read further.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) rows: Option<usize>,
-    /// The file holds labels, for this many rows of inputs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) labels_for: Option<usize>,
-    /// No row has to match an output, so missing values stay as NaN, and text is encoded or left out.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_for_learning: bool,
-    /// How many last rows are totals, if a stored run has found that out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) totals: Option<usize>,
-    /// A stored hash will show whether the reading is right, so nothing is asked.
-    #[serde(skip)]
-    pub(crate) is_checked_by_hash: bool,
-    /// The inputs that these points are to be set against.
-    #[serde(skip)]
-    pub(crate) beside: Option<Beside>,
+options! {
+    /// Settles what a file leaves open. `None` lets the content decide.
+    #[derive(Debug, PartialEq, Serialize)]
+    pub struct ReadOptions {
+        /// Which array of an .npz, safetensors or MATLAB file to read.
+        #[arg(value_name = "NAME")]
+        pub array: Option<String>;
+        /// Whether the first row of a text table names its columns.
+        #[arg(value_parser = either(["yes", "no"]))]
+        pub header: Option<bool>;
+        /// Whether the first column of a text table only labels its rows.
+        #[arg(value_parser = either(["yes", "no"]))]
+        pub index_column: Option<bool>;
+        /// Whether a text table writes one half with a comma, as 0,5.
+        #[arg(long = "decimal", value_name = "MARK", value_parser = either(["comma", "point"]))]
+        pub decimal_comma: Option<bool>;
+        /// The column that holds the labels, which is no part of the points. It is a name in the header, or else a number
+        /// from 0, not counting an index. A negative number counts from the end.
+        #[arg(skip)]
+        pub label_column: Option<String>;
+        /// Columns to leave out: names, or numbers from 0, or from -1 at the end.
+        #[arg(value_name = "A,B", value_delimiter = ',')]
+        pub drop_columns: Vec<String>;
+        /// The encoding of a text that is not UTF-8 and has no byte-order mark, such as windows-1252.
+        #[arg(value_name = "LABEL")]
+        pub encoding: Option<String>;
+        /// Only this many leading rows are needed, so a large array is not read further.
+        #[arg(skip)]
+        pub(crate) rows: Option<usize>;
+        /// The file holds labels, for this many rows of inputs.
+        #[arg(skip)]
+        pub(crate) labels_for: Option<usize>;
+        /// No row has to match an output, so missing values stay as NaN, and text is encoded or left out.
+        #[arg(skip)]
+        pub(crate) is_for_learning: bool;
+        /// How many last rows are totals, if a stored run has found that out.
+        #[arg(skip)]
+        pub(crate) totals: Option<usize>;
+        /// A stored hash will show whether the reading is right, so nothing is asked.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub(crate) is_checked_by_hash: bool;
+        /// The inputs that these points are to be set against.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub(crate) beside: Option<Beside>;
+    }
 }
 
 /// What a second file of points takes from the first.
@@ -58,17 +67,16 @@ pub(crate) struct Beside {
     pub decimal_comma: Option<bool>,
 }
 
-
 impl ReadOptions {
     /// Refuses with a question that the user must settle. Where it returns, the doubtful cells are taken as plain data.
-    pub(crate) fn ask(&self, question: String) -> Parsed<()> {
+    pub(crate) fn ask(&self, question: Message) -> Parsed<()> {
         if self.is_checked_by_hash { Ok(()) } else { Err(question) }
     }
 
     pub(crate) fn encoding(&self) -> Parsed<&'static Encoding> {
         let Some(label) = &self.encoding else { return Ok(UTF_8) };
         Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-            format!(
+            message!(
                 "cannot be read with {ENCODING} {}; labels are such as windows-1252, latin1, utf-16le or shift_jis",
                 quoted(label)
             )
@@ -82,12 +90,12 @@ impl ReadOptions {
             (_, []) => Err("holds no array".into()),
             (None, [_]) => Ok(0),
             (None, _) => {
-                Err(format!("holds the arrays {}: pick one with {ARRAY} ({LABEL_ARRAY} for labels)", listed()))
+                Err(message!("holds the arrays {}: pick one with {ARRAY} ({LABEL_ARRAY} for labels)", listed()))
             }
             (Some(wanted), _) => names
                 .iter()
                 .position(|name| name == wanted || Some(&**name) == wanted.strip_suffix(".npy"))
-                .ok_or_else(|| format!("has no array {}, only {}", quoted(wanted), listed())),
+                .ok_or_else(|| message!("has no array {}, only {}", quoted(wanted), listed())),
         }
     }
 }

@@ -3,12 +3,13 @@
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
-use super::Parsed;
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
+use super::common::Parsed;
 use super::options::ReadOptions;
 use super::table::Table;
 use crate::error::quoted;
+use crate::message::message;
 
 /// The length is far below 2³².
 pub fn recognises(head: &[u8]) -> bool {
@@ -18,7 +19,7 @@ pub fn recognises(head: &[u8]) -> bool {
 pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
     let length = take(source, 8)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
     let header: Metadata = serde_json::from_slice(&take(source, length)?)
-        .map_err(|error| format!("has a truncated or damaged safetensors header: {}", quoted(&error.to_string())))?;
+        .map_err(|error| message!("has a truncated or damaged safetensors header: {}", quoted(&error.to_string())))?;
     let mut tensors: Vec<_> = header.tensors().into_iter().collect();
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     let (name, tensor) =
@@ -28,7 +29,7 @@ pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table>
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Kind::Signed,
         Dtype::F16 | Dtype::F32 | Dtype::F64 => Kind::Float,
         Dtype::BF16 => Kind::Brain,
-        other => return Err(format!("holds {} as {other:?}; save it as float32", quoted(name))),
+        other => return Err(message!("holds {} as {other:?}; save it as float32", quoted(name))),
     };
     source.skip(tensor.data_offsets.0 as u64)?;
     let (size, shape) = (tensor.dtype.bitsize() / 8, tensor.shape.iter().map(|&side| side as u64).collect());

@@ -1,9 +1,10 @@
 //! A table from the entries that a sparse format lists.
 
+use super::common::{MAX_VALUES, Parsed};
 use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed};
 use crate::memory::room_for;
+use crate::message::message;
 use crate::setting::ROWS;
 
 /// A few bytes can claim any shape, so this is lower than for a file that holds all its values.
@@ -17,7 +18,7 @@ pub fn densified([rows, columns]: [usize; 2], entries: &[Entry], format: &str, o
     let fits = |rows: usize| (rows as u64).saturating_mul(columns as u64) <= MAX_SPARSE_VALUES;
     let kept = options.rows.filter(|_| !fits(rows)).map_or(rows, |kept| kept.min(rows));
     if !fits(kept) {
-        return Err(format!(
+        return Err(message!(
             "is {rows} by {columns}, over the limit of {MAX_SPARSE_VALUES} values once its zeros are filled in; use {ROWS}"
         ));
     }

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::common::{Parsed, counted};
 use super::labels::Labels;
 use super::options::Beside;
-use super::{Parsed, counted};
 use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::message::{Message, message};
 
 pub(super) const IN_MEMORY: &str = "in memory";
 
-pub fn refused(cause: String) -> Error {
+pub fn refused(cause: Message) -> Error {
     bad_input!("the table {cause}")
 }
 
@@ -41,7 +42,7 @@ pub struct Table {
     /// What was passed over, such as `a header`.
     pub(crate) skipped: Vec<String>,
     /// What was passed over and might have been data.
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Message>,
     /// Which columns of words became indicators, for a message.
     pub(super) encoded: Option<String>,
     pub(crate) reading: Reading,
@@ -140,9 +141,9 @@ impl Table {
     pub(super) fn shaped(values: Values, shape: &[usize], format: &str) -> Parsed<Self> {
         let count = shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side));
         if shape.is_empty() || count == Some(0) {
-            return Err(format!("has the shape {shape:?}, with no rows of numbers"));
+            return Err(message!("has the shape {shape:?}, with no rows of numbers"));
         } else if count != Some(values.len()) {
-            return Err(format!("has the shape {shape:?}, and {}", counted(values.len(), "value")));
+            return Err(message!("has the shape {shape:?}, and {}", counted(values.len(), "value")));
         }
         let columns = values.len() / shape[0];
         let channels = match *shape {
@@ -174,7 +175,7 @@ impl Table {
         };
         let len = table.values.len();
         if len == 0 || !len.is_multiple_of(columns) {
-            return Err(format!("holds {len} values, which make no whole rows of {columns}"));
+            return Err(message!("holds {len} values, which make no whole rows of {columns}"));
         }
         table.rows_in_file = table.rows();
         Ok(table)
@@ -188,7 +189,7 @@ impl Table {
 
     fn if_finite(self) -> Parsed<Self> {
         match self.find(|_| true) {
-            Some((row, column, value)) => Err(format!("has {value} at row {row}, column {column}, counting from 0")),
+            Some((row, column, value)) => Err(message!("has {value} at row {row}, column {column}, counting from 0")),
             None => Ok(self),
         }
     }

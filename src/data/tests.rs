@@ -2,16 +2,13 @@ use std::io::{Cursor, Seek, SeekFrom, Write};
 
 use proptest::prelude::*;
 
+use super::options::ReadOptions;
 use super::table::{Channels, Table};
 use crate::testing::property_config;
-use super::options::ReadOptions;
-
-
-
-
 
 pub(super) fn parse(bytes: impl AsRef<[u8]>) -> Result<Table, String> {
-    Table::parse(bytes.as_ref(), &ReadOptions::default()).map_err(|error| error.to_string())
+    Table::parse(bytes.as_ref(), &ReadOptions::default())
+        .map_err(|error| error.message().spelled(&crate::Name::in_shell))
 }
 
 pub(super) fn rows(table: &Table) -> Vec<Vec<f64>> {
@@ -105,7 +102,13 @@ fn other_programs_formats_give_the_same_matrix() {
     }
     assert_eq!(rows(&named(&sample("several.mat"), "y").unwrap()).concat(), [1.0, 0.0, 1.0, 1.0]);
     assert_eq!(rows(&named(&sample("several.mat"), "small").unwrap()), [[-7.0]]);
-    assert!(named(&sample("several.mat"), "S").unwrap_err().to_string().contains("save full(X)"));
+    assert!(
+        named(&sample("several.mat"), "S")
+            .unwrap_err()
+            .message()
+            .spelled(&crate::Name::in_shell)
+            .contains("save full(X)")
+    );
     let skew = parse("%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n").unwrap();
     assert_eq!(rows(&skew), [[0.0, -1.0, -2.0], [1.0, 0.0, -3.0], [2.0, 3.0, 0.0]]);
     assert_eq!(
@@ -139,7 +142,11 @@ fn formats_that_are_not_read_are_named_with_a_remedy() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("cifar-10-batches-py")).unwrap();
     assert!(
-        Table::read(folder.path(), &ReadOptions::default()).unwrap_err().to_string().contains("cifar-10-binary.tar.gz")
+        Table::read(folder.path(), &ReadOptions::default())
+            .unwrap_err()
+            .message()
+            .spelled(&crate::Name::in_shell)
+            .contains("cifar-10-binary.tar.gz")
     );
 }
 
@@ -210,7 +217,7 @@ proptest! {
         bytes.truncate(keep);
         match Table::parse(&bytes, &ReadOptions { labels_for, ..ReadOptions::default() }) {
             Ok(table) => prop_assert!(rows(&table).concat().iter().all(|value| value.is_finite())),
-            Err(error) => prop_assert_eq!(error.to_string().lines().count(), 1),
+            Err(error) => prop_assert_eq!(error.message().spelled(&crate::Name::in_shell).lines().count(), 1),
         }
     }
 }

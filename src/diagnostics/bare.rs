@@ -6,14 +6,12 @@ use rand::RngExt;
 
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::Result;
 use crate::report::results::Listed;
 use crate::rng::counter::Purpose;
 use crate::rng::host::Stream;
-use crate::run::Experiment;
-use crate::run::inputs::Loaded;
-use crate::run::options::RunOptions;
+use crate::run::{Experiment, Loaded, RunOptions};
 use crate::watch::Watch;
 
 /// An experiment's plan and job.

@@ -17,7 +17,7 @@ use crate::compute::width::tally::sums;
 use crate::error::Result;
 use crate::math::linalg::{eigen, gram, operator_norm, product};
 use crate::report::or_nan;
-use crate::results::ridge::RidgeResult;
+use crate::results::RidgeResult;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::Recipe;
 use crate::rng::host;

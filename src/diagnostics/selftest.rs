@@ -8,13 +8,12 @@ use crate::backend::Device;
 use crate::command::perform;
 use crate::compute::built_ins;
 use crate::error::{Error, Result};
+use crate::message::{Message, message};
 use crate::report::summary::Column;
 use crate::report::{Findings, Report, known};
-use crate::results::check::{CheckResult, verdict};
-use crate::run::devices::Devices;
-use crate::run::driver;
-use crate::run::options::RunOptions;
-
+use crate::results::CheckResult;
+use crate::results::check::verdict;
+use crate::run::{Devices, RunOptions, driver};
 
 /// Checks the device that `options` choose.
 ///
@@ -54,17 +53,13 @@ fn run_check(name: String, check: &Check, device: Device<'_>) -> Result<CheckRes
             measure: measure.into(),
         }),
         Err(Error::Interrupted) => Err(Error::Interrupted),
-        Err(error) => Ok(CheckResult {
-            check: name,
-            passed: false,
-            error: None,
-            limit: None,
-            measure: error.with_flags().to_string(),
-        }),
+        Err(error) => {
+            Ok(CheckResult { check: name, passed: false, error: None, limit: None, measure: error.to_string() })
+        }
     }
 }
 
-fn notes(device: Device<'_>, results: &[CheckResult]) -> Vec<String> {
+fn notes(device: Device<'_>, results: &[CheckResult]) -> Vec<Message> {
     let (passed, all) = (results.iter().filter(|result| result.passed).count(), results.len());
     let (info, system) = (device.info(), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
     let kind = device.gpu.map_or(String::new(), |gpu| {
@@ -73,11 +68,11 @@ fn notes(device: Device<'_>, results: &[CheckResult]) -> Vec<String> {
     });
     let version = env!("CARGO_PKG_VERSION");
     let mut notes =
-        vec![format!("{passed} of {all} checks passed: widetail {version} on {system}, {}{kind}.", info.name)];
+        vec![message!("{passed} of {all} checks passed: widetail {version} on {system}, {}{kind}.", info.name)];
     notes.extend(device.gpu.and_then(|gpu| {
         let [ln, sin_cos] = built_ins::errors(gpu).ok()?;
         let verdict = if built_ins::are_accurate(gpu).ok()? { "uses them in plain runs" } else { "does not use them" };
-        Some(format!("The device's own logarithm is off by up to {ln:.1e}, and its sine and cosine by {sin_cos:.1e}. `tail` {verdict}."))
+        Some(message!("The device's own logarithm is off by up to {ln:.1e}, and its sine and cosine by {sin_cos:.1e}. `tail` {verdict}."))
     }));
     notes
 }

@@ -2,22 +2,22 @@
 
 use serde_json::json;
 
-use super::layer::require_scales;
+use super::layer::{BIAS_RANGE, SIGMA_RANGE};
 use super::require_activations;
 use crate::backend::cpu;
 use crate::command::perform;
 use crate::error::{Error, Result, require};
 use crate::math::linspace;
-use crate::model::activation::Activation;
+use crate::message::{Message, message};
 use crate::model::growth::TailClass;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
+use crate::options::options;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset};
 use crate::report::summary::Column;
 use crate::report::{Findings, Report, brief, known};
-use crate::results::profile::ProfileResult;
-use crate::run::driver;
-use crate::run::options::RunOptions;
-use crate::setting::RHO;
+use crate::results::ProfileResult;
+use crate::run::{RunOptions, driver};
+use crate::setting::ACTIVATION;
 use crate::theory::hermite::Series as HermiteSeries;
 use crate::theory::kernel::{kernel, require_moments, single_moment};
 use crate::theory::law::Law;
@@ -25,39 +25,35 @@ use crate::theory::orlicz;
 use crate::theory::phase::{Settled, critical_sigma, require_critical_sigma};
 use crate::watch::Phase;
 
-
 const ORDERS: usize = 17;
 const ORDERS_PRINTED: usize = 7;
 
-/// The Hermite coefficients, tail class and Orlicz norms of activations of a standard normal.
-///
-/// ```
-/// use widetail::{Profile, RunOptions};
-///
-/// let mut profile = Profile::default();
-/// profile.activations = vec!["relu".parse()?];
-/// let report = profile.run(&RunOptions::default())?;
-/// assert!((report.profile_results().unwrap()[0].hermite[1].unwrap() - 0.5).abs() < 1e-12);
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Profile {
-    /// By default, ReLU.
-    pub activations: Vec<Activation>,
-    /// The correlation of the summand's two pre-activations; 0.5 by default.
-    pub rho: f64,
-    /// The weights' standard deviation in the deep network whose phase is found; 1 by default.
-    pub sigma: f64,
-    /// Take each activation's critical value in place of `sigma`.
-    pub critical: bool,
-    /// The biases' standard deviation in that network.
-    pub bias: f64,
-}
-
-impl Default for Profile {
-    fn default() -> Self {
-        Self { activations: super::built_ins(&["relu"]), rho: 0.5, sigma: 1.0, critical: false, bias: 0.0 }
+options! {
+    /// The Hermite coefficients, tail class and Orlicz norms of activations of a standard normal.
+    ///
+    /// ```
+    /// use widetail::{Profile, RunOptions};
+    ///
+    /// let mut profile = Profile::default();
+    /// profile.activations = vec!["relu".parse()?];
+    /// let report = profile.run(&RunOptions::default())?;
+    /// assert!((report.profile_results().unwrap()[0].hermite[1].unwrap() - 0.5).abs() < 1e-12);
+    /// # Ok::<(), widetail::Error>(())
+    /// ```
+    #[derive(Debug)]
+    pub struct Profile {
+        /// Names or expressions in x. By default relu.
+        #[arg(short = 'a', value_name = "ACTIVATION")]
+        pub activations as "activation": Vec<Activation> = super::built_ins(&["relu"]);
+        /// The correlation of the summand's two pre-activations; 0.5 by default.
+        pub rho: f64 = 0.5, in -1.0..=1.0;
+        /// The weights' standard deviation in the deep network whose phase is found, or critical; 1 by default.
+        pub sigma: f64 = 1.0, in SIGMA_RANGE;
+        /// Take each activation's critical value in place of `sigma`.
+        #[arg(skip)]
+        pub critical: bool;
+        /// The biases' standard deviation in that network; 0 by default.
+        pub bias: f64, in BIAS_RANGE;
     }
 }
 
@@ -76,7 +72,7 @@ fn columns() -> [Column<ProfileResult>; 10] {
     ]
 }
 
-fn phase_note(result: &ProfileResult) -> String {
+fn phase_note(result: &ProfileResult) -> Message {
     let ProfileResult { activation, sigma, bias, fixed_point, chi, phase, critical_sigma, .. } = result;
     let variance =
         fixed_point.map_or("has no fixed point".into(), |variance| format!("settles on {}", brief(variance)));
@@ -84,14 +80,14 @@ fn phase_note(result: &ProfileResult) -> String {
     let phase = phase.map_or(String::new(), |phase| format!(", and it is {phase}{chi}"));
     let critical = critical_sigma.map_or("no σ is critical".into(), |sigma| format!("the critical σ is {sigma:.6}"));
     let (sigma, bias) = (brief(*sigma), brief(*bias));
-    format!("{activation}: with σ = {sigma} and bias {bias}, a deep network's variance {variance}{phase}; {critical}")
+    message!("{activation}: with σ = {sigma} and bias {bias}, a deep network's variance {variance}{phase}; {critical}")
 }
 
 impl Profile {
     /// Computes and reports. Nothing is sampled.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
         perform(options, |_, options| {
-            self.check()?;
+            self.check().map_err(|error| error.about(ACTIVATION))?;
             let mut config = json!({"activations": self.activations, "rho": self.rho});
             if self.critical || (self.sigma, self.bias) != (1.0, 0.0) {
                 config["sigma"] = if self.critical { json!("critical") } else { json!(self.sigma) };
@@ -106,9 +102,8 @@ impl Profile {
     }
 
     fn check(&self) -> Result<()> {
+        self.require_ranges()?;
         require_activations(&self.activations)?;
-        require!(self.rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {}", self.rho);
-        require_scales(self.sigma, self.bias)?;
         for phi in &self.activations {
             require_moments(phi, 1.0)?;
             self.critical.then(|| require_critical_sigma(phi, self.bias)).transpose()?;
@@ -129,7 +124,7 @@ impl Profile {
             let mu: Vec<String> = (0..ORDERS_PRINTED).map(|order| brief(series.mu(order))).collect();
             let noise = brief(series.residual(2).sqrt());
             notes.extend(series.is_sound().then(|| {
-                format!(
+                message!(
                     "{phi}: Hermite coefficients μ_0 onward {}, …; noise beyond the linear part {noise}",
                     mu.join(", ")
                 )
@@ -146,7 +141,7 @@ impl Profile {
         phi: &Activation,
         series: &HermiteSeries,
         phase: &Phase<'_>,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Message>,
     ) -> ProfileResult {
         let (pair, growth) = (Pair::unit(self.rho), phi.growth());
         let (class, summand_class, centre) = (growth.tail_class(), pair.summand_class(phi), kernel(phi, pair));
@@ -155,7 +150,7 @@ impl Profile {
             let alpha = class.orlicz_order().filter(|_| growth.logs <= 0.0 || class == TailClass::Bounded);
             let norms = [0.0, mean].map(|centre| orlicz::norm(law.as_ref()?, centre, alpha?, phase));
             if norms.contains(&None) {
-                warnings.push(format!(
+                warnings.push(message!(
                     "{phi}: the {what} has no Orlicz norm that can be given; its tail is {}",
                     class.name()
                 ));
@@ -166,8 +161,8 @@ impl Profile {
         let summand = norms("summand", Law::of_summand(phi, pair), summand_class, centre);
         let checked = |value: f64| known(series.is_sound().then_some(value));
         warnings
-            .extend((!series.is_sound()).then(|| format!("{phi}: the quadrature of its Hermite coefficients failed")));
-        warnings.extend(centre.is_nan().then(|| format!("{phi}: the quadrature of its kernel failed")));
+            .extend((!series.is_sound()).then(|| message!("{phi}: the quadrature of its Hermite coefficients failed")));
+        warnings.extend(centre.is_nan().then(|| message!("{phi}: the quadrature of its kernel failed")));
         let critical_sigma = critical_sigma(phi, self.bias).ok();
         let sigma = critical_sigma.filter(|_| self.critical).unwrap_or(self.sigma);
         let settled = Settled::new(phi, sigma, self.bias);

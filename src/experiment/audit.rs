@@ -1,7 +1,9 @@
 //! Puts rounding into a result's errors, and notices what a reader must be told.
 
 use super::curve::Point;
+use crate::message::{Message, message};
 use crate::report::brief;
+use crate::setting::SELFTEST;
 
 /// Standard errors between an estimate and its exact value, beyond which something is wrong.
 const DISAGREES_BEYOND: f64 = 6.0;
@@ -39,15 +41,17 @@ impl Audit {
         }
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self) -> impl Iterator<Item = Message> {
         let rounded = (!self.rounded.is_empty()).then(|| {
-            format!(
+            message!(
                 "f32 rounding is the larger part of the stated error of {}, and more samples will not shrink it",
                 self.rounded.join(", ")
             )
         });
         let disagreement = self.worst.as_ref().map(|(size, what)| {
-            format!("{what} is {size:.0} standard errors from its exact value, so one of them is wrong; run `widetail selftest`")
+            message!(
+                "{what} is {size:.0} standard errors from its exact value, so one of them is wrong; run {SELFTEST}"
+            )
         });
         rounded.into_iter().chain(disagreement)
     }
@@ -64,7 +68,7 @@ mod tests {
             Point { t: 2.0, count, samples: Some(samples), ln_p, interval, rounding, exact: Some((exact.ln(), 1e-8)) };
         let mut audit = Audit::default();
         audit.curve(&[point], true);
-        audit.warnings().collect()
+        audit.warnings().map(|warning| warning.to_string()).collect()
     }
 
     #[test]

@@ -4,10 +4,8 @@ use std::f64::consts::LN_10;
 
 use crate::math::special::ln_complement;
 use crate::report::known;
-use crate::results::curve::CurvePoint;
+use crate::results::CurvePoint;
 use crate::stats::interval::Z_95;
-
-
 
 /// A [`CurvePoint`] in natural logarithms, with its errors kept apart.
 pub struct Point {

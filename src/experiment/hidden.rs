@@ -3,23 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::layer::FirstLayer;
-use crate::compute::network::model::{Model, self};
-use crate::compute::network::{Inputs, MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
+use crate::compute::network::model::{self, Model};
+use crate::compute::network::{Inputs, MAX_DEEP_NEURONS, MAX_POINTS, NetworkJob};
 use crate::error::{Error, Result, bad_input, require};
 use crate::math::sorted;
 use crate::memory::require_memory;
-use crate::model::activation::Activation;
-use crate::model::network::{Architecture, KernelKind, Sampler};
-use crate::model::pair::Pair;
-use crate::model::points::Points;
+use crate::message::{Message, message};
+use crate::model::{Activation, Architecture, KernelKind, Pair, Points, Sampler};
 use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, key};
-use crate::setting::{DEPTH, KERNEL, PRECISION, ROWS, SAMPLER, SIGMA, WEIGHTS};
+use crate::setting::{DEPTH, KERNEL_NTK, PRECISION, ROWS, SAMPLER, SIGMA, WEIGHTS};
 use crate::stored::is_default;
 use crate::theory::kernel::{checked_scaling, require_no_overflow};
-use crate::theory::limits::{Trajectory, self};
+use crate::theory::limits::{self, Trajectory};
 use crate::watch::Watch;
-
 
 const MAX_DEPTHS: usize = 64;
 
@@ -64,7 +61,6 @@ impl Hidden {
         let mut depths = if depths.is_empty() { vec![1] } else { depths.to_vec() };
         depths.sort_unstable();
         depths.dedup();
-        require!(depths.iter().all(|depth| (1..=MAX_LAYERS).contains(depth)), "{DEPTH} must be from 1 to {MAX_LAYERS}");
         require!(depths.len() <= MAX_DEPTHS, "{DEPTH} takes up to {MAX_DEPTHS} values");
         require!(
             is_one_layer(&depths) || layer.sampler == Sampler::Projected,
@@ -130,10 +126,10 @@ impl Hidden {
         }
         require!(
             points <= MAX_POINTS,
-            "networks with a {DEPTH} or {KERNEL} ntk are drawn on up to {MAX_POINTS} points, not {points}; use {ROWS}"
+            "networks with a {DEPTH} or {KERNEL_NTK} are drawn on up to {MAX_POINTS} points, not {points}; use {ROWS}"
         );
         let kept = NetworkJob::matrices_kept(self.deepest(), self.is_tangent()) + (1 + matrices) * channels;
-        require_memory(8.0 * (points * points) as f64 * kept as f64, &format!("use fewer {ROWS}, or a smaller {DEPTH}"))
+        require_memory(8.0 * (points * points) as f64 * kept as f64, message!("use fewer {ROWS}, or a smaller {DEPTH}"))
     }
 
     /// The same, with only the first `count` depths.
@@ -163,7 +159,7 @@ impl Hidden {
             }
         };
         match check(self.deepest()) {
-            Err(cause) if cause.is_refusal() => {
+            Err(cause @ Error::Input(_)) => {
                 let depths = self.depths.partition_point(|&depth| check(depth).is_ok());
                 Ok(Reach { depths, cause: Some(cause) })
             }
@@ -233,9 +229,9 @@ fn unresolved_share(unresolved: f64, size: f64, width: usize) -> Option<String> 
 }
 
 /// For networks on many points, whose other entries are right.
-pub fn unresolved_warning(unresolved: f64, size: f64, width: usize) -> Option<String> {
+pub fn unresolved_warning(unresolved: f64, size: f64, width: usize) -> Option<Message> {
     let share = unresolved_share(unresolved, size, width)?;
-    Some(format!(
+    Some(message!(
         "two of the points come closer than f32 can follow and are drawn as parallel, which moves their entry by {share}% of the largest; leave one out, or measure that pair alone"
     ))
 }

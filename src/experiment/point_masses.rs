@@ -1,8 +1,7 @@
 //! Where a summand's values pile up, so that f32 cannot count next to them.
 
 use crate::math::special::normal_quantile;
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 
 /// Thresholds this close to a pile, relatively, are never reported.
 pub const PILE_MARGIN: f64 = 1e-4;

@@ -8,9 +8,8 @@ use std::f64::consts::TAU;
 use crate::compute::summand::{Centring, Mixing, Scratch, Summand};
 use crate::math::lanes::{TILE, Tile};
 use crate::math::{GOLDEN_STEP, largest};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
+use crate::model::{Activation, Pair};
 use crate::theory::kernel::single_moment;
 
 const POINTS: usize = 32 * TILE;

@@ -2,23 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use super::DOWN_TO_RANGE;
+use super::ridge::StoredRidge;
 use super::sweep::Sweep;
 use super::tail::Settings as TailSettings;
 use super::width::Settings as WidthSettings;
 use crate::command::perform;
-use crate::compute::ridge::settings::Settings as RidgeSettings;
 use crate::error::{Result, bad_input, quoted, require};
+use crate::options::{from_text, options};
 use crate::report::Report;
 use crate::run::driver::Finished;
 use crate::run::file::Sealed;
-use crate::run::options::RunOptions;
-use crate::run::{Experiment, driver};
+use crate::run::{Experiment, RunOptions, driver};
 use crate::setting::{DOWN_TO, WINDOW};
 
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
     ($folder:expr, $experiment:ident => $body:expr) => {
-        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, RidgeSettings, Sweep<TailSettings>, Sweep<WidthSettings>)
+        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, Sweep<TailSettings>, Sweep<WidthSettings>)
     };
     ($folder:expr, $experiment:ident => $body:expr; $($known:ty),+) => {{
         let Sealed { command, is_sweep, .. } = Sealed::read($folder)?;
@@ -50,16 +51,20 @@ pub fn merge(paths: &[PathBuf], options: &RunOptions) -> Result<Report> {
     })
 }
 
-/// What [`report`] may change without sampling again.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Refit {
-    /// The percentiles to fit a `tail` run between.
-    pub window: Option<[f64; 2]>,
-    /// The probability to take a `width` run's curves down to.
-    pub down_to: Option<f64>,
-    /// Write nothing to the run's own folder.
-    pub read_only: bool,
+options! {
+    /// What [`report`] may change without sampling again.
+    #[derive(Debug)]
+    pub struct Refit {
+        /// The percentiles to fit a tail run between.
+        #[arg(value_name = "LOW,HIGH", value_parser = from_text::<[f64; 2]>)]
+        pub window: Option<[f64; 2]>;
+        /// The probability to take a width run's curves down to.
+        #[arg(value_name = "P")]
+        pub down_to: Option<f64>, in DOWN_TO_RANGE;
+        /// Write nothing to the run's own folder.
+        #[arg(skip)]
+        pub read_only: bool;
+    }
 }
 
 /// Reports the run in `folder` again and redraws its figures, there or in `options.out`.
@@ -69,6 +74,7 @@ pub fn report(folder: impl AsRef<Path>, refit: &Refit, options: &RunOptions) -> 
 }
 
 fn refitted(folder: &Path, refit: &Refit, options: &RunOptions) -> Result<Finished> {
+    refit.require_ranges()?;
     let (place, in_place) = (folder.display(), !refit.read_only);
     let command = Sealed::read(folder)?.command;
     require!(refit.window.is_none() || command == TailSettings::COMMAND, "{WINDOW} cannot refit the run in {place}");

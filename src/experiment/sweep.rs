@@ -9,18 +9,16 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::{Error, Result};
-use crate::model::activation::Activation;
+use crate::message::{Message, message};
+use crate::model::Activation;
 use crate::report::plot::{Axis, Scale, typeset};
 use crate::report::results::Listed;
 use crate::report::summary::Column;
 use crate::report::{Findings, as_typed};
-use crate::run::devices::Devices;
 use crate::run::driver::{self, Finished};
-use crate::run::inputs::Loaded;
-use crate::run::options::RunOptions;
-use crate::run::{Experiment, Pace};
+use crate::run::{Devices, Experiment, Loaded, Pace, RunOptions};
 use crate::setting::Setting;
 use crate::watch::{Phase, Watch};
 
@@ -56,7 +54,7 @@ pub fn start<E: Sweepable>(
 }
 
 /// Takes out each activation at each setting where it overflows, and gives the reasons. Refuses if that is all.
-fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], watch: &Watch) -> Result<Vec<String>> {
+fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], watch: &Watch) -> Result<Vec<Message>> {
     let (varied, mut dropped) = (Varied::among(variants.iter().map(E::layer)), Vec::new());
     for variant in variants.iter_mut() {
         let setting: Vec<String> = varied.values(variant.layer().rho, variant.layer().sigma).collect();
@@ -71,7 +69,7 @@ fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], 
     if variants.is_empty() {
         return Err(dropped.swap_remove(0).1);
     }
-    Ok(dropped.into_iter().map(|(name, cause)| format!("{name} is left out: {}", cause.with_flags())).collect())
+    Ok(dropped.into_iter().map(|(name, cause)| message!("{name} is left out: {cause}")).collect())
 }
 
 /// How a run's variants are told apart in its table and figures.
@@ -153,13 +151,13 @@ pub fn all_results<T: Clone + Listed>(parts: &[Findings]) -> Vec<T> {
 }
 
 /// One kind of remark from every part. Those that not all parts make say whose they are.
-fn remarks<E: Sweepable>(variants: &[E], parts: &[Findings], of: fn(&Findings) -> &[String]) -> Vec<String> {
+fn remarks<E: Sweepable>(variants: &[E], parts: &[Findings], of: fn(&Findings) -> &[Message]) -> Vec<Message> {
     let varied = Varied::among(variants.iter().map(E::layer));
-    let is_common = |remark: &&String| parts.iter().all(|part| of(part).contains(remark));
-    let mut remarks: Vec<String> = of(&parts[0]).iter().filter(is_common).cloned().collect();
+    let is_common = |remark: &&Message| parts.iter().all(|part| of(part).contains(remark));
+    let mut remarks: Vec<Message> = of(&parts[0]).iter().filter(is_common).cloned().collect();
     for (layer, part) in variants.iter().map(E::layer).zip(parts) {
         let whose = varied.values(layer.rho, layer.sigma).collect::<Vec<_>>().join(", ");
-        remarks.extend(of(part).iter().filter(|remark| !is_common(remark)).map(|remark| format!("{whose}: {remark}")));
+        remarks.extend(of(part).iter().filter(|remark| !is_common(remark)).map(|remark| message!("{whose}: {remark}")));
     }
     remarks
 }
@@ -221,12 +219,6 @@ impl<E: Sweepable> Experiment for Sweep<E> {
     type Tally = Vec<E::Tally>;
     type View = E::View;
     type Job = Jobs<E::Job>;
-
-    fn format(&self, plans: &Self::Plan, tallies: &Self::Tally) -> u64 {
-        self.with_tallies(plans, tallies, |variant, plan, tally| variant.format(plan, tally))
-            .into_iter()
-            .fold(2, u64::max)
-    }
 
     fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Self::Plan> {
         self.variants.iter().map(|variant| variant.plan(tables, host, options)).collect()

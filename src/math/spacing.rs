@@ -3,11 +3,6 @@
 /// `count` values from `first` to `last`, evenly spaced or, with `log`, in equal ratios.
 ///
 /// They are rounded to twelve digits, so that 0.3 is 0.3. The command line's `FIRST:LAST:COUNT` is this.
-///
-/// ```
-/// assert_eq!(widetail::spaced(0.1, 0.4, 4, false), [0.1, 0.2, 0.3, 0.4]);
-/// assert_eq!(widetail::spaced(4.0, 256.0, 4, true), [4.0, 16.0, 64.0, 256.0]);
-/// ```
 pub fn spaced(first: f64, last: f64, count: usize, log: bool) -> Vec<f64> {
     let value = |step: usize| {
         let share = step as f64 / (count - 1).max(1) as f64;

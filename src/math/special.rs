@@ -6,7 +6,6 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::largest;
 
-
 pub fn ln_normal_density(z: f64) -> f64 {
     -0.5 * (z * z + TAU.ln())
 }

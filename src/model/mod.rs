@@ -16,3 +16,10 @@ pub mod scaling;
 pub mod stat;
 pub mod subnormals;
 pub mod tiled;
+
+pub use activation::Activation;
+pub use feature_model::Model;
+pub use network::{Architecture, KernelKind, Sampler};
+pub use pair::Pair;
+pub use points::Points;
+pub use stat::Stat;

@@ -11,7 +11,7 @@ use super::growth::TailClass;
 use crate::error::Result;
 
 /// How pre-activations are drawn. With Gaussian weights both have the same law.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sampler {
@@ -22,7 +22,7 @@ pub enum Sampler {
 }
 
 /// Which of a network's two kernels is meant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum KernelKind {

@@ -7,6 +7,7 @@ use super::tiled::Evaluator;
 use crate::error::{Result, require};
 use crate::math::lanes::{TILE, Tile};
 use crate::math::{geomspace, linspace, nearest_power_of_two};
+use crate::message::message;
 use crate::setting::{NORMALIZE, SIGMA};
 
 /// For a standardised pre-activation z, φ(std·z) = `unit` · `scale` · φ(`gain`·z).
@@ -33,7 +34,7 @@ impl Scaling {
     /// for |z| up to `reach`.
     pub fn check(&self, phi: &Activation, std: f64, reach: f64) -> Result<()> {
         const LARGEST_FEATURE: f64 = (1u64 << 56) as f64;
-        let remedy = format!("use {NORMALIZE} or a smaller {SIGMA}, or rewrite the activation");
+        let remedy = message!("use {NORMALIZE} or a smaller {SIGMA}, or rewrite the activation");
         require!(
             self.unit.powi(4).is_normal() && self.scale.is_normal(),
             "activation '{phi}' overflows f32, or vanishes in it, on pre-activations of size {std:.3e}; {remedy}"

@@ -8,23 +8,6 @@ use crate::report::{NamedMatrix, Report};
 /// Kernels up to this size are written as CSV too.
 const LARGEST_MATRIX: usize = 256;
 
-/// The columns added since the first release, oldest first. They come last, since scripts count columns.
-fn later_columns(command: &str) -> &'static str {
-    match command {
-        "tail" => "functions kernel_rounding log10_p_rounding rho sigma bias kernel_estimate_low",
-        "width" => {
-            "rounding log10_p_rounding depth bias kernel rho sigma relative limit_size tail_class tail_order spread spread_se \
-            mean_low rms_low shift_low spread_low kurtosis_low y_kurtosis_low f_low y_low overflow required_width_low"
-        }
-        "kernel" => "columns depth bias kernel sigma",
-        "ridge" => {
-            "train_gap train_gap_se linear_test_mean linear_test_se linear_gap linear_gap_se beats_linear constant_test_mean \
-            beats_constant linear_accuracy_mean linear_accuracy_se accuracy_mean accuracy_se overflow bias_tuned"
-        }
-        _ => "",
-    }
-}
-
 /// A table whose columns are found as its rows come. The cells are kept as text, which is far smaller than JSON.
 #[derive(Default)]
 struct Sheet {
@@ -59,12 +42,13 @@ impl Sheet {
         self.rows.push(row);
     }
 
-    fn encode(self, later_columns: &str) -> (String, Vec<u8>) {
-        let mut order: Vec<usize> = (0..self.columns.len()).collect();
-        order.sort_by_key(|&at| later_columns.split(' ').position(|later| later == self.columns[at]));
+    fn encode(self) -> (String, Vec<u8>) {
         let header = StringRecord::from(self.columns);
         let rows = [&header].into_iter().chain(&self.rows);
-        (format!("{}.csv", self.name), encode(rows.map(|row| order.iter().map(|&at| row.get(at).unwrap_or_default()))))
+        (
+            format!("{}.csv", self.name),
+            encode(rows.map(|row| (0..header.len()).map(|at| row.get(at).unwrap_or_default()))),
+        )
     }
 }
 
@@ -99,7 +83,7 @@ pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
         (format!("{name}.csv"), encode(rows))
     });
     let filled = sheets.into_iter().filter(|sheet| !sheet.rows.is_empty());
-    filled.map(|sheet| sheet.encode(later_columns(&report.command))).chain(matrices).collect()
+    filled.map(Sheet::encode).chain(matrices).collect()
 }
 
 fn cell(value: &Value) -> String {

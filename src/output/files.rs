@@ -9,7 +9,7 @@ use super::csv;
 use super::figure::draw;
 use crate::data::npy;
 use crate::disk::{fill_atomically, write_atomically};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::figure_options::FigureOptions;
 use crate::report::plot::{Figure, plain_text};
 use crate::report::{NamedMatrix, REPORT_FILE, Report};
@@ -40,10 +40,4 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
         fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, *shape, values))?;
     }
     report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options))
-}
-
-/// Draws the main figures of several reports side by side, as `NAME.png` and `NAME.svg` in `folder`.
-pub fn combine_figures(reports: &[Report], folder: &Path, name: &str, options: &FigureOptions) -> Result<()> {
-    let parts: Vec<Figure> = reports.iter().filter_map(|report| report.findings.figures.first().cloned()).collect();
-    write_figure(folder, &Figure::side_by_side(name, parts), options).map_err(Error::with_flags)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::figure::draw;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::figure_options::FigureOptions;
 use crate::report::{Report, plot};
 
@@ -33,11 +33,11 @@ impl Figure {
 
     /// The contents of its PNG file.
     pub fn png(&self, options: &FigureOptions) -> Result<Vec<u8>> {
-        draw(&self.0, options).map(|drawing| drawing.png).map_err(Error::with_flags)
+        draw(&self.0, options).map(|drawing| drawing.png)
     }
 
     /// The contents of its SVG file.
     pub fn svg(&self, options: &FigureOptions) -> Result<String> {
-        draw(&self.0, options).map(|drawing| drawing.svg).map_err(Error::with_flags)
+        draw(&self.0, options).map(|drawing| drawing.svg)
     }
 }

@@ -1,33 +1,31 @@
 //! How figures are to be drawn.
 
 use crate::error::{Result, require};
+use crate::options::options;
 use crate::setting::{DPI, FIGURE_SIZE};
 
 /// Drawing takes four bytes a pixel, so this bounds its memory.
 pub const MAX_PIXELS: f64 = 64e6;
 
-/// The size, resolution and form of a run's figures.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FigureOptions {
-    /// The width in inches, from 2 to 30. `None` chooses it from the number of panels.
-    pub width: Option<f64>,
-    /// The height in inches, from 2 to 30. `None` chooses it from the panels and their legends.
-    pub height: Option<f64>,
-    /// The PNG's pixels per inch, from 50 to 1200; 300 by default.
-    ///
-    /// A PNG holds at most 64 million pixels. A figure whose automatic size would need more is
-    /// drawn at the highest resolution that fits.
-    pub dpi: f64,
-    /// Whether the caption is drawn under the panels, as it is by default. Its text is in `NAME.caption.txt` either way.
-    pub caption: bool,
-    /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans. By default it is outlines.
-    pub svg_text: bool,
-}
-
-impl Default for FigureOptions {
-    fn default() -> Self {
-        Self { width: None, height: None, dpi: 300.0, caption: true, svg_text: false }
+options! {
+    /// The size, resolution and form of a run's figures.
+    #[derive(Debug, Copy, PartialEq)]
+    pub struct FigureOptions {
+        /// The width in inches, from 2 to 30. `None` chooses it from the number of panels.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub width: Option<f64>;
+        /// The height in inches, from 2 to 30. `None` chooses it from the panels and their legends.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub height: Option<f64>;
+        /// The PNG's pixels per inch; 300 by default. A figure of automatic size takes fewer to stay within 64 million.
+        pub dpi: f64 = 300.0, in 50.0..=1200.0;
+        /// Whether the caption is drawn under the panels, as by default. Its text is in `NAME.caption.txt` either way.
+        #[arg(skip)]
+        pub caption: bool = true;
+        /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans.
+        pub svg_text: bool;
     }
 }
 
@@ -37,7 +35,7 @@ impl FigureOptions {
             require!((2.0..=30.0).contains(&side), "{FIGURE_SIZE} needs sides of 2 to 30 inches, not {side:?}");
         }
         let dpi = self.dpi;
-        require!((50.0..=1200.0).contains(&dpi), "{DPI} must be from 50 to 1200, not {dpi:?}");
+        self.require_ranges()?;
         if let (Some(width), Some(height)) = (self.width, self.height) {
             require!(
                 width * height * dpi * dpi <= MAX_PIXELS,

@@ -13,13 +13,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::backend::DeviceInfo;
-use crate::results::bench::BenchResult;
-use crate::results::check::CheckResult;
-use crate::results::kernel::KernelResult;
-use crate::results::profile::ProfileResult;
-use crate::results::ridge::RidgeResult;
-use crate::results::tail::TailResult;
-use crate::results::width::{ToleranceResult, WidthResult};
+use crate::message::{Message, Name};
+use crate::results::{
+    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, TailResult, ToleranceResult, WidthResult,
+};
 pub use numbers::{as_typed, brief, duration, with_error};
 use results::{Listed, Results};
 use summary::{Column, Summary};
@@ -36,10 +33,10 @@ pub struct Findings {
     pub keys: &'static [&'static str],
     pub summary: Summary,
     /// Lines printed above the table. In JSON they are the first notes.
-    pub lead: Vec<String>,
+    pub lead: Vec<Message>,
     /// Lines printed under the table.
-    pub notes: Vec<String>,
-    pub warnings: Vec<String>,
+    pub notes: Vec<Message>,
+    pub warnings: Vec<Message>,
     pub figures: Vec<plot::Figure>,
     pub matrices: Vec<NamedMatrix>,
 }
@@ -100,6 +97,11 @@ pub struct Report {
     pub(crate) interrupted: bool,
 }
 
+/// Files spell names as the command line does, whoever wrote them.
+pub fn in_shell(messages: &[Message]) -> Vec<String> {
+    messages.iter().map(|message| message.spelled(&Name::in_shell)).collect()
+}
+
 /// `report.json`, field by field.
 #[derive(Serialize)]
 struct Document<'a> {
@@ -108,8 +110,8 @@ struct Document<'a> {
     config: &'a Value,
     backend: &'a DeviceInfo,
     seconds: f64,
-    warnings: &'a [String],
-    notes: &'a [String],
+    warnings: Vec<String>,
+    notes: Vec<String>,
     #[serde(flatten)]
     completeness: &'a Option<Completeness>,
     results: &'a Results,
@@ -162,7 +164,7 @@ impl Report {
     }
 
     /// What a reader of the results should know.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Message] {
         &self.findings.warnings
     }
 
@@ -183,7 +185,7 @@ impl Report {
     }
 
     /// The lines that are printed above that table, and those below it.
-    pub fn notes(&self) -> [&[String]; 2] {
+    pub fn notes(&self) -> [&[Message]; 2] {
         [&self.findings.lead, &self.findings.notes]
     }
 
@@ -211,8 +213,8 @@ impl Report {
             config: &self.config,
             backend: &self.backend,
             seconds: self.seconds,
-            warnings: &self.findings.warnings,
-            notes: &self.notes().concat(),
+            warnings: in_shell(&self.findings.warnings),
+            notes: in_shell(&self.notes().concat()),
             completeness: &self.completeness,
             results: &self.findings.results,
         };

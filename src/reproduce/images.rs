@@ -50,7 +50,7 @@ impl Images {
     pub fn add_to(&self, ridge: &mut Ridge) {
         let file = |path: &PathBuf| Input::file(path, ReadOptions::default());
         (ridge.inputs, ridge.labels) = (Some(file(&self.inputs)), self.labels.as_ref().map(file));
-        ridge.classes = Some(self.classes);
+        ridge.class_names = self.classes.map(|class| class.to_string()).into();
     }
 
     /// The same, as words of a command.

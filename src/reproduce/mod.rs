@@ -11,6 +11,8 @@ use std::time::Instant;
 
 use crate::disk::write_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::message::message;
+use crate::options::{from_text, options};
 use crate::output::files::write_figure;
 use crate::report::results::Listed;
 use crate::report::{Report, duration};
@@ -24,41 +26,44 @@ use recipes::{ON_IMAGES, Recipe, Run, recipes};
 use reproduction::Command;
 pub use reproduction::Reproduction;
 
-/// The figures of both papers, each as a run in a folder of its own under [`RunOptions::out`].
-/// Repeating the call continues them. A stop gives [`Error::Interrupted`], with every run saved.
-///
-/// ```
-/// use widetail::{Reproduce, RunOptions, Verdict};
-///
-/// let mut reproduce = Reproduce::default();
-/// (reproduce.figures, reproduce.quick) = (vec!["deep-tail".into()], true);
-/// let found = reproduce.run(&RunOptions::default())?;
-/// assert_eq!(found.claims[0].verdict, Verdict::Holds);
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Reproduce {
-    /// All of them if empty. From the concentration paper: `tail`, `deep-tail`, `width`, `regimes` and `output`.
-    /// From the spiked-covariance paper: `1` to `4`, their panels such as `3c`, and `sm1` to `sm3`.
-    pub figures: Vec<String>,
-    /// Reduced sizes, marked as such.
-    pub quick: bool,
-    /// For Figure 4: a folder of CIFAR-10 binary batches or of Fashion-MNIST, or any file of points.
-    pub images: Option<PathBuf>,
-    /// The images' labels, if they are not found beside them.
-    pub labels: Option<PathBuf>,
-    /// The two classes; by default 0 and 6 for Fashion-MNIST, else 0 and 1.
-    pub classes: Option<[f64; 2]>,
+options! {
+    /// The figures of both papers, each as a run in a folder of its own under [`RunOptions::out`].
+    /// Repeating the call continues them. A stop gives [`Error::Interrupted`], with every run saved.
+    ///
+    /// ```
+    /// use widetail::{Reproduce, RunOptions, Verdict};
+    ///
+    /// let mut reproduce = Reproduce::default();
+    /// (reproduce.figures, reproduce.quick) = (vec!["deep-tail".into()], true);
+    /// let found = reproduce.run(&RunOptions::default())?;
+    /// assert_eq!(found.claims[0].verdict, Verdict::Holds);
+    /// # Ok::<(), widetail::Error>(())
+    /// ```
+    #[derive(Debug)]
+    pub struct Reproduce {
+        /// All of them if empty. From the concentration paper: `tail`, `deep-tail`, `width`, `regimes` and `output`.
+        /// From the spiked-covariance paper: `1` to `4`, their panels such as `3c`, and `sm1` to `sm3`.
+        #[arg(skip)]
+        pub figures: Vec<String>;
+        /// Reduced sizes, marked as such.
+        pub quick: bool;
+        /// For Figure 4: a folder of CIFAR-10 binary batches or of Fashion-MNIST, or any file of points.
+        #[arg(value_name = "PATH", visible_alias = "inputs")]
+        #[serde(skip)]
+        pub images: Option<PathBuf>;
+        /// The images' labels, if they are not found beside them.
+        #[arg(value_name = "PATH")]
+        #[serde(skip)]
+        pub labels: Option<PathBuf>;
+        /// The two classes; by default 0 and 6 for Fashion-MNIST, else 0 and 1.
+        #[arg(value_name = "A,B", value_parser = from_text::<[f64; 2]>)]
+        pub classes: Option<[f64; 2]>;
+    }
 }
 
 impl Reproduce {
     /// Runs the figures, draws each as `figure-NAME`, and judges the claims.
     pub fn run(&self, options: &RunOptions) -> Result<Reproduction> {
-        self.run_all(options).map_err(|error| options.as_asked(error))
-    }
-
-    fn run_all(&self, options: &RunOptions) -> Result<Reproduction> {
         options.require_whole("reproduce")?;
         require!(
             self.images.is_some() || (self.labels.is_none() && self.classes.is_none()),
@@ -76,10 +81,10 @@ impl Reproduce {
             self.images.as_ref().map(|path| Images::find(path, self.labels.as_deref(), self.classes)).transpose()?;
         let (mut chosen, mut found) = (self.chosen()?, Reproduction { quick: self.quick, ..Reproduction::default() });
         if images.is_none() && chosen.pop_if(|recipe| recipe.name == ON_IMAGES).is_some() {
-            found.warnings.push("Figure 4 is skipped, because it needs image data: give --images PATH".into());
+            found.warnings.push(message!("Figure 4 is skipped, because it needs image data: give {IMAGES} PATH"));
         }
         let seconds = probe(options)? * chosen.iter().map(|recipe| recipe.work).sum::<f64>();
-        options.note(&format!("from the start, this should take about {}", duration(seconds.ceil().max(2.0))));
+        options.note(message!("from the start, this should take about {}", duration(seconds.ceil().max(2.0))));
         for recipe in chosen {
             let images = images.as_ref().filter(|_| recipe.name == ON_IMAGES);
             self.add_run(recipe, images, folder, options, &mut found)?;
@@ -136,13 +141,13 @@ impl Reproduce {
         match judged(&recipe.run, &options) {
             Ok((report, _)) if report.interrupted() => return Err(Error::Interrupted),
             Ok((report, claims)) => {
-                found.warnings.extend(report.warnings().iter().map(|warning| format!("{figure}: {warning}")));
+                found.warnings.extend(report.warnings().iter().map(|warning| message!("{figure}: {warning}")));
                 found.claims.extend(claims);
                 found.reports.push((figure, report));
             }
             // The user's images should not cost them the claims of every other figure.
-            Err(error @ (Error::Input(_) | Error::Setting(_))) if images.is_some() && !found.reports.is_empty() => {
-                found.warnings.push(format!("Figure 4 failed: {}", error.with_flags()));
+            Err(Error::Input(cause)) if images.is_some() && !found.reports.is_empty() => {
+                found.warnings.push(message!("Figure 4 failed: {cause}"));
                 found.images_failed = true;
             }
             Err(error) => return Err(error),

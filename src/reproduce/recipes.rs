@@ -4,8 +4,9 @@ use super::claims::claim::Claim;
 use super::claims::{concentration, spiked};
 use crate::Model::{NoisyLinear, NoisyPoly, OracleCubic, OracleLinear, Rfm, RfmTuned};
 use crate::experiment::built_ins;
+use crate::math::spacing::spaced;
 use crate::results::{RidgeResult, TailResult, WidthResult};
-use crate::{Layer, Ridge, Sampler, Stat, Tail, Width, spaced};
+use crate::{Layer, Ridge, Sampler, Stat, Tail, Width};
 
 pub struct Recipe {
     pub name: &'static str,

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::claims::claim::{Claim, table};
+use crate::message::Message;
 use crate::report::{FORMAT, Report};
 
 /// The outcome of [`Reproduce`](crate::Reproduce). It prints as a Markdown table of the claims.
@@ -17,7 +18,7 @@ pub struct Reproduction {
     /// Each run's report, under the name of its figure.
     pub reports: Vec<(&'static str, Report)>,
     /// What a reader should know, the runs' own warnings included.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     /// Whether the images could not be used. A warning says why, and the other figures stand.
     pub images_failed: bool,
     pub(super) quick: bool,

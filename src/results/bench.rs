@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::network::Sampler;
-
+use crate::model::Sampler;
 
 /// One workload on one device. It serialises to an entry of the report's `results`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::network::KernelKind;
+use crate::model::KernelKind;
 
 /// A summary of one activation's kernel at one depth. It serialises to an entry of the report's `results`.
 /// [`Report::matrix`] gives the kernel itself.

@@ -4,9 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::feature_model::Model;
-
-
+use crate::model::Model;
 
 /// A surrogate matches if its test error is within this share of the plain model's.
 pub const MATCH_WITHIN: f64 = 0.05;

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::curve::CurvePoint;
 
-
 /// The tail of Z = |φ(X)φ(Y) − K| for one activation. It serialises to an entry of the report's `results`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]

@@ -4,9 +4,7 @@
 use serde::Serialize;
 
 use super::curve::CurvePoint;
-use crate::model::network::KernelKind;
-use crate::model::stat::Stat;
-
+use crate::model::{KernelKind, Stat};
 
 /// The deviation of one activation's kernel at one depth and width, or for [`Stat::Output`] the size of its output.
 ///

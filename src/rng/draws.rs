@@ -11,7 +11,7 @@ use crate::math::elementary::{ln, signed_to_float, sin_cos};
 use crate::math::lanes::{Floats, LANES, Tile, Words, map_lanes, vectorized};
 
 /// The law of each first-layer weight, scaled to variance σ².
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum WeightLaw {
@@ -27,7 +27,7 @@ pub enum WeightLaw {
 }
 
 /// The format that weights are rounded to, with ties to even.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Precision {

@@ -134,7 +134,7 @@ impl<E: Experiment> Ledger for Checkpointer<'_, E> {
     fn tell_progress(&self, unchecked: u64) {
         let counted = |units: u64| units as f64 / self.run.pace.units_each as f64;
         let (done, total) = (counted(self.done + unchecked), self.due.map(counted));
-        self.options.tell(Event::Progress { done, total, counted: E::COUNTED.name });
+        self.options.tell(Event::Progress { done, total, counted: &E::COUNTED.name() });
     }
 
     fn save(&mut self) -> Result<()> {

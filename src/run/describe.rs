@@ -9,7 +9,9 @@ use super::inputs::{Loaded, account_for};
 use super::options::RunOptions;
 use crate::backend::cpu;
 use crate::error::{Error, Result};
+use crate::message::{Message, message};
 use crate::report::{Completeness, Report};
+use crate::setting::{MERGE, REPORT, RESUME, TIME};
 use crate::watch::Watch;
 
 /// Once the caller has asked to stop, slow exact values are left out. The flag says whether any were.
@@ -19,14 +21,14 @@ pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, b
     account_for(&run.inputs, &mut findings);
     let (completeness, mut caveats) = completeness(run);
     caveats.extend(
-        phase
-            .was_cut_short()
-            .then(|| "some exact values are left out, to stop in time; `widetail report` gives them".into()),
+        phase.was_cut_short().then(|| message!("some exact values are left out, to stop in time; {REPORT} gives them")),
     );
     findings.warnings.splice(..0, caveats.into_iter().chain(run.left_out.iter().cloned()));
-    findings.notes.extend(run.coverage.only.map(|index| {
-        format!("This is shard {index}/{} alone; `widetail merge` joins the shards.", run.coverage.shards)
-    }));
+    findings.notes.extend(
+        run.coverage
+            .only
+            .map(|index| message!("This is shard {index}/{} alone; {MERGE} joins the shards.", run.coverage.shards)),
+    );
     let backend = completeness.devices.last().cloned().unwrap_or_else(cpu::info);
     let mut report = Report::new(E::COMMAND, run.config(), backend, run.seconds, findings);
     report.completeness = Some(completeness);
@@ -42,8 +44,8 @@ pub fn describe_whole<E: Experiment>(run: &Run<E>, folder: &Path, options: &RunO
 }
 
 /// With a warning for each thing that is missing.
-fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<String>) {
-    let (coverage, block_len, counted) = (&run.coverage, run.pace.block_len, E::COUNTED.name);
+fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<Message>) {
+    let (coverage, block_len, counted) = (&run.coverage, run.pace.block_len, E::COUNTED.name());
     let done = coverage.done(block_len) / run.pace.units_each;
     let unfinished: Vec<u64> = coverage.unfinished(run.end(), block_len).collect();
     let (missing, behind): (Vec<u64>, Vec<u64>) =
@@ -51,18 +53,17 @@ fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<String>) {
     let merged = coverage.only.is_none() && coverage.shards > 1;
     let listed = |kind: &str, shards: &[u64]| {
         (merged && !shards.is_empty())
-            .then(|| format!("{kind} shards of {}: {}", coverage.shards, list_numbers(shards)))
+            .then(|| message!("{kind} shards of {}: {}", coverage.shards, list_numbers(shards)))
     };
     let mut caveats = Vec::new();
     if run.needs_pilots() {
-        caveats.push("the search stopped before its last step; `widetail resume` narrows the answer".into());
+        caveats.push(message!("the search stopped before its last step; {RESUME} narrows the answer"));
     } else if run.target.is_none() && done == 0 && run.settings.needs_samples(&run.plan) {
-        caveats
-            .push(format!("the time ran out before any {counted} were done; allow more with `widetail resume --time`"));
+        caveats.push(message!("the time ran out before any {counted} were done; allow more with {RESUME} and {TIME}"));
     } else if run.target.is_some() && !unfinished.is_empty() {
         let due = coverage.due(run.end(), block_len) / run.pace.units_each;
-        caveats.push(format!(
-            "the run is incomplete: this report rests on {done} of {due} {counted}; `widetail resume` finishes it"
+        caveats.push(message!(
+            "the run is incomplete: this report rests on {done} of {due} {counted}; {RESUME} finishes it"
         ));
         caveats.extend(listed("unfinished", &behind));
     }

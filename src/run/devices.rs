@@ -11,7 +11,8 @@ use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, adapters};
 use crate::compute::probe::check_generator;
 use crate::error::{Error, Result, require};
-use crate::setting::{BACKEND, DEVICE, SIGMA};
+use crate::message::{Message, message};
+use crate::setting::{BACKEND_CPU, DEVICE, SIGMA};
 
 /// How long a card may be away while its driver resets it.
 const RESET_TIME: Duration = Duration::from_secs(5);
@@ -22,7 +23,7 @@ pub struct Devices<'a> {
     pub options: &'a RunOptions,
     card: Option<Card>,
     /// Why the GPU was given up, if it was.
-    fallback: Option<String>,
+    fallback: Option<Message>,
     /// The batches that failed on it.
     pub faults: u32,
 }
@@ -47,21 +48,21 @@ impl<'a> Devices<'a> {
         let mut devices = Self { cpu, options, card, fallback: None, faults: 0 };
         match (devices.gpu().map(Gpu::info), failure) {
             (Some(info), _) if info.software => {
-                options.note(&format!("sampling on {}, a software adapter: its speed is not a GPU's", info.name))
+                options.note(message!("sampling on {}, a software adapter: its speed is not a GPU's", info.name))
             }
-            (Some(info), _) => options.note(&format!("sampling on {}", info.name)),
+            (Some(info), _) => options.note(message!("sampling on {}", info.name)),
             (None, Some(failure)) => devices.fall_back(&failure),
             (None, None) if on_cpu => {}
             (None, None) if has_no_right => options.note("this job was given no GPU, so sampling on the CPU"),
             (None, None) => {
-                options.note(&format!("no hardware GPU found, so sampling on the CPU: {}", cpu::info().name))
+                options.note(message!("no hardware GPU found, so sampling on the CPU: {}", cpu::info().name))
             }
         }
         if devices.card.is_none() {
             check_generator(None)?;
         }
         #[cfg(test)]
-        options.on_opening.iter().zip(devices.gpu()).for_each(|(hook, gpu)| hook(gpu));
+        options.hooks.on_opening.iter().zip(devices.gpu()).for_each(|(hook, gpu)| hook(gpu));
         options.watch.start_clock();
         Ok(devices)
     }
@@ -117,7 +118,7 @@ impl<'a> Devices<'a> {
             let cause = "an activation takes values below 1e-38 here, which a GPU may flush to zero";
             require!(
                 self.options.backend == Backend::Auto,
-                "{cause}; use {BACKEND} cpu or a larger {SIGMA}, or rewrite the activation"
+                "{cause}; use {BACKEND_CPU} or a larger {SIGMA}, or rewrite the activation"
             );
             self.fall_back(&Error::Numerical(cause.into()));
         }
@@ -125,14 +126,14 @@ impl<'a> Devices<'a> {
     }
 
     pub fn fall_back(&mut self, cause: &Error) {
-        let warning = format!("{cause}; the run went on with the CPU");
-        self.options.note(&warning);
+        let warning = message!("{cause}; the run went on with the CPU");
+        self.options.note(warning.clone());
         (self.card, self.fallback) = (None, Some(warning));
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let faults =
-            (self.faults > 0).then(|| format!("GPU batches that failed and were drawn again: {}", self.faults));
+            (self.faults > 0).then(|| message!("GPU batches that failed and were drawn again: {}", self.faults));
         self.fallback.clone().into_iter().chain(faults).collect()
     }
 }

@@ -18,9 +18,10 @@ use super::sampling::LONG_BATCH;
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::Cpu;
 use crate::error::{Error, Result, bad_input, require};
+use crate::message::{Message, message};
 use crate::report::{Findings, Report};
 use crate::rng::counter::{RESERVED_INDICES, STREAM_VERSION};
-use crate::setting::{OUT, TIME};
+use crate::setting::{OUT, RESUME, TIME};
 
 /// A report that is still to be written.
 pub struct Finished {
@@ -39,16 +40,15 @@ impl Finished {
 
 /// A new run, or more of the same experiment if the destination holds it. `left_out` is as in [`Run`].
 pub fn start<E: Experiment>(
-    (settings, view, mut loaded): (E, E::View, Loaded),
-    left_out: Vec<String>,
+    (settings, view, loaded): (E, E::View, Loaded),
+    left_out: Vec<Message>,
     count: Option<u64>,
     cpu: &Cpu,
     options: &RunOptions,
 ) -> Result<Finished> {
     require!(count != Some(0), "{} must be at least 1", E::COUNTED);
     let folder = Folder::claim(&options.out, E::COMMAND, options.shard)?;
-    let stored =
-        folder.as_ref().map(|folder| stored_run(folder, &settings, &mut loaded, options)).transpose()?.flatten();
+    let stored = folder.as_ref().map(|folder| stored_run(folder, &settings, &loaded, options)).transpose()?.flatten();
     let devices = Devices::open(cpu, options)?;
     let run = match stored {
         Some(run) => Run { view, left_out, inputs: loaded.sources.clone(), ..run },
@@ -79,27 +79,21 @@ pub fn start<E: Experiment>(
 fn stored_run<E: Experiment>(
     folder: &Folder,
     settings: &E,
-    loaded: &mut Loaded,
+    loaded: &Loaded,
     options: &RunOptions,
 ) -> Result<Option<Run<E>>> {
     if !folder.holds_run() {
         return folder.require_free(E::COMMAND, None).map(|()| None);
     }
     let (run, path) = (Sealed::read(&folder.path)?.open::<E>()?, folder.path.display());
-    if loaded.is_cut_from(&run.inputs) {
-        *loaded = Loaded::reread(&run.inputs, &folder.path, options)?;
-    }
     if let Some(cause) = difference(&run.identity(), &identity(settings, &loaded.sources)) {
         return Err(bad_input!("{path} holds another experiment: {cause}; use another {OUT}"));
     }
     let Coverage { shards, only, .. } = run.coverage;
     let held = only.map_or("a whole run".into(), |index| format!("shard {index}/{shards}"));
     let asked = options.shard.map(|shard| (shard.index, shard.count));
-    require!(
-        only.map(|index| (index, shards)) == asked,
-        "{path} holds {held}; use `widetail resume`, or another {OUT}"
-    );
-    options.note(&format!("continuing the run in {path}"));
+    require!(only.map(|index| (index, shards)) == asked, "{path} holds {held}; use {RESUME}, or another {OUT}");
+    options.note(message!("continuing the run in {path}"));
     Ok(Some(run))
 }
 
@@ -123,13 +117,14 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, cpu: &Cpu, options
 }
 
 /// Samples that are done are never given up, so a target below them is raised, with a warning.
-fn retarget<E: Experiment>(run: &mut Run<E>, count: Option<u64>) -> Result<Option<String>> {
+fn retarget<E: Experiment>(run: &mut Run<E>, count: Option<u64>) -> Result<Option<Message>> {
     let (most, reached) =
         (RESERVED_INDICES / 2 / run.pace.units_each, run.coverage.furthest().div_ceil(run.pace.units_each));
     run.target = count.map(|count| count.max(reached));
     let Some(count) = count else { return Ok(None) };
     require!((1..=most).contains(&count), "{} must be from 1 to {most}, not {count}", E::COUNTED);
-    Ok((count < reached).then(|| format!("the run had already reached {reached} {}, and keeps them", E::COUNTED.name)))
+    Ok((count < reached)
+        .then(|| message!("the run had already reached {reached} {}, and keeps them", E::COUNTED.name())))
 }
 
 fn carry_on<E: Experiment>(

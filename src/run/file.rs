@@ -12,17 +12,18 @@ use sha2::{Digest, Sha256};
 
 use super::coverage::Coverage;
 use super::inputs::StoredInput;
+use super::migration::migrated;
 use super::{Experiment, Pace};
 use crate::disk::fill_atomically;
 use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::message::{Message, message};
 use crate::report::Findings;
 use crate::rng::counter::STREAM_VERSION;
+use crate::setting::MERGE;
 use crate::watch::Phase;
 
-
-
 pub const RUN_FILE: &str = "run.json";
-const NEWEST_FORMAT: u64 = 3;
+const FORMAT: u64 = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -34,7 +35,7 @@ pub struct Run<E: Experiment> {
     pub view: E::View,
     /// A warning for each part of what was asked for that could not be drawn, and is not among the settings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub left_out: Vec<String>,
+    pub left_out: Vec<Message>,
     /// The samples or trials wanted over all shards, or `None` if only time limits them.
     pub target: Option<u64>,
     pub pace: Pace,
@@ -48,7 +49,6 @@ pub struct Run<E: Experiment> {
 /// A run file whose checksum holds, before its experiment is known.
 pub struct Sealed {
     path: PathBuf,
-    format: u64,
     body: Box<RawValue>,
     pub command: String,
     pub is_sweep: bool,
@@ -85,13 +85,14 @@ impl Sealed {
         let path = folder.join(RUN_FILE);
         let text = fs::read_to_string(&path).map_err(|error| {
             let sharded = folder.join("shard-0").exists();
-            let hint = if sharded { "; name one of its shards, or join them with `widetail merge`" } else { "" };
+            let hint =
+                if sharded { message!("; name one of its shards, or join them with {MERGE}") } else { "".into() };
             bad_input!("{} holds no run: cannot read {RUN_FILE}: {error}{hint}", folder.display())
         })?;
         let format = parse::<Version>(&path, &text)?.format;
         require!(
-            (1..=NEWEST_FORMAT).contains(&format),
-            "{} has format version {format}, and this widetail reads versions 1 to {NEWEST_FORMAT}; upgrade widetail",
+            (1..=FORMAT).contains(&format),
+            "{} has format version {format}, and this widetail reads versions 1 to {FORMAT}; upgrade widetail",
             path.display()
         );
         let Envelope { sha256, run: body } = parse(&path, &text)?;
@@ -100,8 +101,9 @@ impl Sealed {
             "{} has been edited or damaged: its checksum does not match",
             path.display()
         );
+        let body = if format < FORMAT { migrated(parse(&path, body.get())?) } else { body };
         let Head { command, settings } = parse(&path, body.get())?;
-        Ok(Self { command, is_sweep: settings.variants.is_some(), path, format, body })
+        Ok(Self { command, is_sweep: settings.variants.is_some(), path, body })
     }
 
     pub fn open<E: Experiment>(&self) -> Result<Run<E>> {
@@ -122,13 +124,6 @@ impl Sealed {
             run.stream_version == STREAM_VERSION,
             "{path} was drawn from stream version {}; upgrade widetail",
             run.stream_version
-        );
-        // The checksum does not cover the format, which the run decides.
-        require!(
-            self.format == run.format(),
-            "{path} claims format version {}, and holds a run of version {}; it has been edited, or you need to upgrade widetail",
-            self.format,
-            run.format()
         );
         Ok(run)
     }
@@ -164,10 +159,6 @@ impl<E: Experiment> Run<E> {
         identity(&self.settings, &self.inputs)
     }
 
-    fn format(&self) -> u64 {
-        self.settings.format(&self.plan, &self.tally)
-    }
-
     pub fn needs_pilots(&self) -> bool {
         self.settings.needs_pilots(&self.plan)
     }
@@ -178,7 +169,7 @@ impl<E: Experiment> Run<E> {
         if let (Value::Object(config), Value::Object(view)) = (&mut config, json!(self.view)) {
             config.extend(view);
         }
-        config[E::COUNTED.name] = json!(self.target);
+        config[E::COUNTED.name()] = json!(self.target);
         config
     }
 
@@ -200,8 +191,7 @@ impl<E: Experiment> Run<E> {
                 "a number overflowed; normalize the inputs, or use a smaller sigma or a tamer activation".into(),
             ));
         }
-        let format = self.format();
-        let head = format!("{{\"format\":{format},\"sha256\":\"{}\",\"run\":", checksum(&body));
+        let head = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":", checksum(&body));
         fill_atomically(&folder.join(RUN_FILE), |file| {
             [&head[..], &body, "}\n"].into_iter().try_for_each(|part| file.write_all(part.as_bytes()))
         })

@@ -53,7 +53,7 @@ impl Folder {
                 Err(bad_input!("another process is writing to {}; wait for it, or use another {OUT}", path.display()))
             }
             Err(TryLockError::Error(error)) => {
-                Err(bad_input!("cannot lock {}: {error}; use a file system with locks", path.display()))
+                Err(bad_input!("cannot lock {}: {error}; use a file system with locks", path.display()).about(OUT))
             }
         }
     }
@@ -102,7 +102,7 @@ impl Drop for Folder {
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> crate::error::Error {
-    bad_input!("cannot write to the output folder {}: {error}", path.display())
+    bad_input!("cannot write to the output folder {}: {error}", path.display()).about(OUT)
 }
 
 /// Creating the folder is what claims its number, so runs that start together cannot share one.

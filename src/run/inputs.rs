@@ -1,22 +1,20 @@
 //! Input data, and how a stored run finds it again.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::kept::{Kept, self};
+use super::kept::{self, Kept};
 use super::options::RunOptions;
 use crate::data::container::{read_path, read_stream};
-use crate::data::frame::Frame;
-use crate::data::libsvm;
-use crate::data::options::ReadOptions;
-use crate::data::table::{Reading, Table, refused};
+use crate::data::table::{Reading, refused};
+use crate::data::{Frame, ReadOptions, Table, libsvm};
 use crate::error::{Result, bad_input, require};
+use crate::message::{Message, message};
 use crate::report::Findings;
-use crate::setting::{AGAINST, DROP_COLUMNS, OUT};
-
-
+use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABELS, OUT};
 
 /// Points or labels, in a file or in memory.
 #[derive(Clone, Debug)]
@@ -42,14 +40,11 @@ pub struct StoredInput {
     kept: Option<Kept>,
     /// With the answer to each question that the file left open.
     options: ReadOptions,
-    /// Whether `notes` tell all that was skipped. Format 1 had none.
-    #[serde(default)]
-    is_settled: bool,
     /// For the report: what was read, if anything was passed over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 /// The inputs of a run, read.
@@ -85,6 +80,12 @@ impl Input {
     }
 }
 
+impl From<OsString> for Input {
+    fn from(path: OsString) -> Self {
+        Self::file(path, ReadOptions::default())
+    }
+}
+
 impl From<Table> for Input {
     fn from(table: Table) -> Self {
         Self::frame(table.into(), ReadOptions::default())
@@ -98,18 +99,6 @@ impl StoredInput {
             return Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into());
         }
         self.path.as_ref().map(PathBuf::from)
-    }
-
-    /// Formats 1 and 2 stored only the user's own answers, and skipped no totals. The notes of format 2 give the rest.
-    fn options_to_reread(&self) -> ReadOptions {
-        let mut options = ReadOptions { is_checked_by_hash: true, ..self.options.clone() };
-        if options.totals.is_none() {
-            let was_skipped = |what: &str| self.is_settled.then(|| self.notes.iter().any(|note| note.contains(what)));
-            options.header = options.header.or(was_skipped("a header"));
-            options.index_column = options.index_column.or(was_skipped("index column"));
-            options.totals = Some(0);
-        }
-        options
     }
 }
 
@@ -127,6 +116,12 @@ impl Loaded {
     }
 
     pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {
+        let (Origin::File(_, options) | Origin::StandardInput(options) | Origin::Memory(_, options)) = origin;
+        let setting = options.labels_for.map(|_| LABELS).or(options.beside.as_ref().map(|_| AGAINST));
+        self.add_from(origin, run).map_err(|error| error.about(setting.unwrap_or(INPUTS)))
+    }
+
+    fn add_from(&mut self, origin: &Origin, run: &RunOptions) -> Result<()> {
         let (table, name, path, options) = match origin {
             Origin::Memory(frame, options) => {
                 (frame.clone().into_table(options).map_err(refused)?, None, None, options.clone())
@@ -140,7 +135,7 @@ impl Loaded {
                 (Arc::new(read_path(path, options)?), Some(path.display().to_string()), whole_path, options.clone())
             }
         };
-        name.iter().for_each(|name| run.note(&format!("read {name}: {}", table.summary())));
+        name.iter().for_each(|name| run.note(message!("read {name}: {}", table.summary())));
         let name = name.unwrap_or_else(|| "the table".into());
         self.sources.push(StoredInput {
             sha256: table.fingerprint(),
@@ -150,9 +145,8 @@ impl Loaded {
                 .filter(|path| path.to_str().is_none())
                 .map(|path| path.into_os_string().into_encoded_bytes()),
             options: settled(options, table.reading),
-            is_settled: true,
-            notes: table.was_changed().then(|| format!("Read {name}: {}.", table.summary())).into_iter().collect(),
-            warnings: table.warnings.iter().map(|warning| format!("{name}: {warning}")).collect(),
+            notes: table.was_changed().then(|| message!("Read {name}: {}.", table.summary())).into_iter().collect(),
+            warnings: table.warnings.iter().map(|warning| message!("{name}: {warning}")).collect(),
         });
         self.tables.push(table);
         Ok(())
@@ -177,18 +171,6 @@ impl Loaded {
         widen(&mut others, &self.tables[0]).map(|()| others)
     }
 
-    /// Whether these are the leading rows of the very files that an earlier release hashed whole.
-    pub fn is_cut_from(&self, stored: &[StoredInput]) -> bool {
-        let is_cut = self.tables.first().is_some_and(|table| table.rows() < table.rows_in_file);
-        let is_same = |(now, then): (&StoredInput, &StoredInput)| {
-            now.path().is_some() && now.path() == then.path() && now.options.array == then.options.array
-        };
-        is_cut
-            && stored.len() == self.sources.len()
-            && stored[0].options.rows.is_none()
-            && self.sources.iter().zip(stored).all(is_same)
-    }
-
     /// Writes the copies that the sources promise.
     pub fn keep_in(&self, folder: &Path) -> Result<()> {
         let mut promised = (0..self.tables.len()).filter(|&nth| self.sources[nth].kept.is_some());
@@ -197,7 +179,7 @@ impl Loaded {
 
     /// Reads the inputs of the run in `folder` again, and refuses any that has changed.
     pub fn reread(sources: &[StoredInput], folder: &Path, run: &RunOptions) -> Result<Self> {
-        let remedy = format!("to continue from another copy, repeat the run's own command with the same {OUT}");
+        let remedy = message!("to continue from another copy, repeat the run's own command with the same {OUT}");
         let mut loaded = Self::default();
         for (nth, then) in sources.iter().enumerate() {
             let (input, path) = match (&then.kept, then.path()) {
@@ -205,12 +187,12 @@ impl Loaded {
                     kept.read(folder, nth).map(|(table, options)| Input::frame(table.into(), options)),
                     kept::files(folder, nth)[0].clone(),
                 ),
-                (None, Some(path)) => (Ok(Input::file(&path, then.options_to_reread())), path),
+                (None, Some(path)) => {
+                    (Ok(Input::file(&path, ReadOptions { is_checked_by_hash: true, ..then.options.clone() })), path)
+                }
                 (None, None) => return Err(bad_input!("this run's data did not come from a file; {remedy}")),
             };
-            input
-                .and_then(|input| loaded.add(&input, run))
-                .map_err(|error| bad_input!("{}; {remedy}", error.marked()))?;
+            input.and_then(|input| loaded.add(&input, run)).map_err(|error| bad_input!("{error}; {remedy}"))?;
             require!(
                 loaded.sources[nth].sha256 == then.sha256,
                 "the input file {} has changed since the run began, or was read otherwise then; {remedy}",
@@ -236,8 +218,9 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/inputs/named_int_index.csv");
         let then = Table::from_values(vec![88.0, 0.5, 1.5, 2.5, 3.0, 0.1, 0.2, 0.3, 51.0, 1.1, 0.7, 0.9], 4).unwrap();
         let options = serde_json::json!({"array": null, "header": null, "index_column": null, "decimal_comma": null});
-        let source =
-            serde_json::from_value(serde_json::json!({"sha256": then.fingerprint(), "path": path, "options": options}));
+        let run = serde_json::json!({"inputs": [{"sha256": then.fingerprint(), "path": path, "options": options}]});
+        let mut run: serde_json::Value = serde_json::from_str(crate::run::migration::migrated(run).get()).unwrap();
+        let source = serde_json::from_value(run["inputs"][0].take());
         assert_eq!(
             Loaded::reread(&[source.unwrap()], Path::new(""), &RunOptions::default()).unwrap().tables[0].row(2),
             then.row(2)

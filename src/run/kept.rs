@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::container::read_path;
 use crate::data::labels::Labels;
-use crate::data::npy;
-use crate::data::options::ReadOptions;
-use crate::data::table::{Channels, Table};
+use crate::data::table::Channels;
+use crate::data::{ReadOptions, Table, npy};
 use crate::disk::fill_atomically;
 use crate::error::Result;
 

@@ -12,16 +12,22 @@ pub mod inputs;
 mod inspector;
 mod kept;
 pub mod merge;
+mod migration;
 pub mod options;
 mod race;
 mod sampling;
 mod sizer;
+pub mod slurm;
 pub mod supervisor;
 #[cfg(test)]
 mod tests;
 pub mod unstored;
 #[cfg(test)]
 mod wrong_device_tests;
+
+pub use devices::Devices;
+pub use inputs::{Input, Loaded};
+pub use options::RunOptions;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -31,14 +37,13 @@ use serde::de::DeserializeOwned;
 
 use crate::backend::Device;
 use crate::backend::batch::BatchJob;
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::Result;
+use crate::message::Message;
 use crate::report::Findings;
 use crate::setting::Setting;
 use crate::stats::Tally;
 use crate::watch::{Phase, Watch};
-use devices::Devices;
-use options::RunOptions;
 
 /// What can go into a run file.
 pub trait Stored: Serialize + DeserializeOwned + Clone + Debug + Send + Sync {}
@@ -106,12 +111,7 @@ pub trait Experiment: Stored {
     }
 
     /// A warning for a stored run that an earlier release got wrong, where only its inputs can show that.
-    fn second_look(&self, _plan: &Self::Plan, _inputs: &dyn Fn() -> Result<inputs::Loaded>) -> Option<String> {
+    fn second_look(&self, _plan: &Self::Plan, _inputs: &dyn Fn() -> Result<inputs::Loaded>) -> Option<Message> {
         None
-    }
-
-    /// The oldest run format that can hold such a run, so that no older release misreads it.
-    fn format(&self, _plan: &Self::Plan, _tally: &Self::Tally) -> u64 {
-        1
     }
 }

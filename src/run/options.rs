@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use super::engine::Engine;
 use crate::backend::Backend;
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
+use crate::message::Message;
+use crate::options::{from_text, options};
 use crate::report::figure_options::FigureOptions;
 use crate::setting::{SHARD, TIME};
 use crate::watch::Watch;
@@ -50,7 +52,7 @@ impl Shard {
 #[non_exhaustive]
 pub enum Event<'a> {
     /// A line for the user, such as which device was taken or what a file held.
-    Note(&'a str),
+    Note(&'a Message),
     /// Sampling has got this far. The first of these comes before any batch.
     #[non_exhaustive]
     Progress {
@@ -85,106 +87,100 @@ pub enum Event<'a> {
 
 type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
-/// How and where a run is done.
-///
-/// ```
-/// use widetail::{Backend, Event, RunOptions};
-///
-/// let mut options = RunOptions::default();
-/// options.backend = Backend::Cpu;
-/// options.observe(|event| {
-///     if let Event::Progress { done, counted, .. } = event {
-///         eprintln!("{done} {counted}");
-///     }
-/// });
-/// ```
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct RunOptions {
-    /// Which kind of device samples.
-    pub backend: Backend,
-    /// A GPU, by its number in [`devices`](crate::devices) or by part of its name.
-    pub device: Option<String>,
-    /// CPU threads; by default all cores, or in a Slurm job those that it was granted.
-    pub threads: Option<usize>,
-    /// Where the files go.
-    pub out: Destination,
-    /// Stop sampling once this long has passed, counting any theory, tuning and pilots. A run with no count
-    /// stops early enough for its report, where that is a small part of the time.
-    pub time: Option<Duration>,
-    /// Do only this part, in the subfolder `shard-I`.
-    pub shard: Option<Shard>,
-    /// Store a copy of any input that is not a file in the run's folder, so that [`resume`](crate::resume) finds it.
-    pub keep_inputs: bool,
-    /// The time between saves of `run.json`.
-    pub checkpoint: Duration,
-    /// The size and resolution of figures.
-    pub figures: FigureOptions,
-    /// A remark added under every figure.
-    pub figure_note: Option<String>,
-    /// Set this from any thread to make the run save and stop.
-    pub stop: Arc<AtomicBool>,
-    /// Give a refusal that names settings as [`Error::Setting`](crate::Error::Setting), to spell them your own way.
-    pub setting_errors: bool,
-    /// Keeps the threads, the GPU and its compiled shaders for the next run with these options or a clone of them.
-    pub engine: Engine,
-    pub(crate) watch: Arc<Watch>,
-    pub(super) observer: Option<Observer>,
+/// Who hears from a run, and in tests, what breaks its GPU.
+#[derive(Clone, Default)]
+pub(crate) struct Hooks {
+    observer: Option<Observer>,
     #[cfg(test)]
-    pub(crate) before_batch: Option<super::tests::Sabotage>,
+    pub before_batch: Option<Sabotage>,
     #[cfg(test)]
-    pub(crate) on_opening: Option<super::tests::Sabotage>,
+    pub on_opening: Option<Sabotage>,
 }
 
-impl Default for RunOptions {
-    fn default() -> Self {
-        Self {
-            backend: Backend::default(),
-            device: None,
-            threads: None,
-            out: Destination::default(),
-            time: None,
-            shard: None,
-            keep_inputs: false,
-            checkpoint: USUAL_CHECKPOINT,
-            figures: FigureOptions::default(),
-            figure_note: None,
-            stop: Arc::default(),
-            setting_errors: false,
-            engine: Engine::default(),
-            watch: Arc::default(),
-            observer: None,
-            #[cfg(test)]
-            before_batch: None,
-            #[cfg(test)]
-            on_opening: None,
-        }
+#[cfg(test)]
+pub type Sabotage = Arc<dyn Fn(&crate::backend::gpu::Gpu) + Send + Sync>;
+
+options! {
+    /// How and where a run is done.
+    ///
+    /// ```
+    /// use widetail::{Backend, Event, RunOptions};
+    ///
+    /// let mut options = RunOptions::default();
+    /// options.backend = Backend::Cpu;
+    /// options.observe(|event| {
+    ///     if let Event::Progress { done, counted, .. } = event {
+    ///         eprintln!("{done} {counted}");
+    ///     }
+    /// });
+    /// ```
+    pub struct RunOptions {
+        /// auto, the default, takes a hardware GPU, else the CPU. gpu also accepts a software adapter.
+        pub backend: Backend;
+        /// A GPU, by its number in the list of devices or by part of its name.
+        pub device: Option<String>;
+        /// CPU threads; by default all cores, or in a Slurm job those that it was granted.
+        pub threads: Option<usize>;
+        /// Where the files go.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub out: Destination;
+        /// Stop sampling after this long, such as 90s or 1h30m, counting any theory, tuning and pilots. A run with no count
+        /// stops early enough for its report, where that is a small part of the time.
+        #[arg(value_parser = from_text::<Duration>)]
+        pub time: Option<Duration>;
+        /// Do only this part, in the subfolder `shard-I`.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub shard: Option<Shard>;
+        /// Store a copy of any input that is not a file in the run's folder, so that [`resume`](crate::resume) finds it.
+        #[arg(skip)]
+        pub keep_inputs: bool;
+        /// The time between saves; 3s by default.
+        #[arg(value_name = "TIME", value_parser = from_text::<Duration>)]
+        pub checkpoint: Duration = USUAL_CHECKPOINT;
+        /// The size and resolution of figures.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub figures: FigureOptions;
+        /// A remark added under every figure.
+        #[arg(skip)]
+        pub figure_note: Option<String>;
+        /// Set this from any thread to make the run save and stop.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub stop: Arc<AtomicBool>;
+        /// Keeps the threads, the GPU and its compiled shaders for the next run with these options or a clone of them.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub engine: Engine;
+        #[arg(skip)]
+        #[serde(skip)]
+        pub(crate) hooks: Hooks;
+        #[arg(skip)]
+        #[serde(skip)]
+        pub(crate) watch: Arc<Watch>;
     }
 }
 
 impl RunOptions {
     /// Calls `observer` with each [`Event`]. The library itself never prints.
     pub fn observe(&mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) {
-        self.observer = Some(Arc::new(observer));
+        self.hooks.observer = Some(Arc::new(observer));
     }
 
     pub(crate) fn tell(&self, event: Event<'_>) {
-        if let Some(observer) = &self.observer {
+        if let Some(observer) = &self.hooks.observer {
             observer(event);
         }
-    }
-
-    /// An error in the form that the caller asked for.
-    pub(crate) fn as_asked(&self, error: Error) -> Error {
-        if self.setting_errors { error } else { error.with_flags() }
     }
 
     pub(crate) fn time_left(&self) -> Duration {
         self.time.map_or(Duration::MAX, |time| time.saturating_sub(self.watch.elapsed()))
     }
 
-    pub(crate) fn note(&self, line: &str) {
-        self.tell(Event::Note(line));
+    pub(crate) fn note(&self, line: impl Into<Message>) {
+        self.tell(Event::Note(&line.into()));
     }
 
     /// For the commands that have no blocks to share out or to stop between.

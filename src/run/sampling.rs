@@ -14,6 +14,8 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::Gpu;
 use crate::backend::{Backend, Device, DeviceInfo, Pending};
 use crate::error::{Error, Result};
+use crate::message::message;
+use crate::setting::BACKEND_CPU;
 
 /// A GPU is given up on after this many faults in a row.
 const MAX_FAULTS: u32 = 3;
@@ -86,7 +88,7 @@ pub fn sample<L: Ledger>(
         // Recovery calls into a driver that has just failed, and may not return.
         sampler.ledger.save()?;
         if may_recover && sampler.faults < MAX_FAULTS && devices.reopen().is_ok() {
-            options.note(&format!("{fault}; trying a smaller batch"));
+            options.note(message!("{fault}; trying a smaller batch"));
         } else if options.backend == Backend::Auto {
             devices.fall_back(&fault);
             (sampler.sizer, sampler.latest) = (Sizer::new(devices.device(), sampler.ledger.pace()), 0);
@@ -190,7 +192,7 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
                 && let Some(batch) = backlog.next_batch(self.sizer.blocks)
             {
                 #[cfg(test)]
-                self.options.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
+                self.options.hooks.before_batch.iter().zip(device.gpu).for_each(|(hook, gpu)| hook(gpu));
                 self.latest = batch.blocks;
                 let (started, tally) = (Instant::now(), job.submit(device, &batch)?);
                 in_flight.push_back(InFlight { tally, batch, started, check: self.queue_check(device, inspector)? });
@@ -251,8 +253,8 @@ impl<L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'_, L, J> {
         let next = |blocks: u64| coverage.backlog(end, block_len).next_batch(blocks);
         if let Some(ratio) = race::cpu_lead(self.job, device, next, gpu_rate, seconds_left) {
             let name = device.info().name;
-            self.options.note(&format!(
-                "the CPU would do this run about {ratio:.1} times as fast as {name}; see --backend cpu"
+            self.options.note(message!(
+                "the CPU would do this run about {ratio:.1} times as fast as {name}; see {BACKEND_CPU}"
             ));
         }
     }

@@ -8,8 +8,6 @@ use crate::backend::gpu::Gpu;
 use crate::testing::{first_number, has_gpu};
 use crate::{Backend, Destination, Error, Event, Kernel, Report, Result, RunOptions, Stat, Tail, Width};
 
-pub type Sabotage = Arc<dyn Fn(&Gpu) + Send + Sync>;
-
 const SAMPLES: u64 = 3_000_000;
 
 fn cut_short(gpu: &Gpu) {
@@ -25,7 +23,7 @@ fn lose_in_wait(gpu: &Gpu) {
 fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOptions {
     let (mut options, batch) = (RunOptions::default(), AtomicUsize::new(0));
     (options.backend, options.device) = (backend, Some("0".into()));
-    options.before_batch = Some(Arc::new(move |gpu| {
+    options.hooks.before_batch = Some(Arc::new(move |gpu| {
         if when(batch.fetch_add(1, Ordering::Relaxed)) {
             fault(gpu);
         }
@@ -57,7 +55,7 @@ fn a_lost_device_or_a_short_batch_loses_and_doubles_nothing() {
         for fault in [Gpu::destroy, lose_in_wait, cut_short] {
             let report = experiment(&faulty(Backend::Gpu, fault, |batch| batch == 1 || batch == 2)).unwrap();
             assert_eq!(counts(&report), unbroken);
-            assert!(report.warnings()[0].ends_with("drawn again: 2"), "{:?}", report.warnings());
+            assert!(report.warnings()[0].to_string().ends_with("drawn again: 2"), "{:?}", report.warnings());
         }
     }
 }
@@ -71,7 +69,7 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     // The first batch is kept only if it has been checked before the fault.
     let checkpoint = Duration::ZERO;
     let report = tail(&RunOptions { checkpoint, ..faulty(Backend::Auto, Gpu::destroy, |batch| batch > 0) }).unwrap();
-    assert!(report.warnings()[0].contains("went on with the CPU"));
+    assert!(report.warnings()[0].to_string().contains("went on with the CPU"));
     assert_eq!(
         (report.completeness.as_ref().unwrap().devices.len(), first_number(&report, "samples")),
         (2, Some(SAMPLES as f64))
@@ -83,8 +81,8 @@ fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     let mut options = RunOptions { checkpoint, ..faulty(Backend::Gpu, cut_short, |batch| batch > 0) };
     options.out = Destination::Folder(folder.path().into());
     assert!(matches!(tail(&options), Err(Error::Device(cause)) if cause.contains("progress is saved")));
-    let saved = first_number(&crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap(), "samples")
-        .unwrap();
+    let saved =
+        first_number(&crate::report(&folder, &Default::default(), &RunOptions::default()).unwrap(), "samples").unwrap();
     assert!(0.0 < saved && saved < SAMPLES as f64);
     assert_eq!(
         counts(&crate::resume(&folder, None, &faulty(Backend::Gpu, cut_short, |_| false)).unwrap()),
@@ -99,7 +97,7 @@ fn watched(mut options: RunOptions, until: fn(&Event<'_>) -> bool) -> (RunOption
     options.observe(move |event| {
         stop.fetch_or(until(&event), Ordering::Relaxed);
         if let Event::Note(line) = event {
-            kept.lock().unwrap().push(line.into());
+            kept.lock().unwrap().push(line.to_string());
         }
     });
     (options, notes)
@@ -128,7 +126,7 @@ fn a_long_run_on_a_slow_gpu_says_that_the_cpu_is_faster() {
     if !has_gpu() || !crate::devices()[0].software {
         return;
     }
-    let is_advice = |event: &Event<'_>| matches!(event, Event::Note(line) if line.contains("--backend cpu"));
+    let is_advice = |event: &Event<'_>| matches!(event, Event::Note(line) if line.spelled(&crate::Name::in_shell).contains("--backend cpu"));
     let options = RunOptions { time: Some(Duration::from_secs(120)), ..faulty(Backend::Gpu, cut_short, |_| false) };
     let (options, notes) = watched(options, is_advice);
     let report = Tail::default().run(&options).unwrap();
@@ -151,11 +149,11 @@ fn pilots_and_a_kernels_layer_recover_from_faults_too() {
         let (searched, drawn) = (search.run(&broken()).unwrap(), kernel.run(&broken()).unwrap());
         assert_eq!(searched.tolerance_results().unwrap()[0].ladder, width.tolerance_results().unwrap()[0].ladder);
         assert_eq!(drawn.matrix("kernel_empirical").unwrap(), layer.matrix("kernel_empirical").unwrap());
-        assert!([searched, drawn].iter().all(|report| report.warnings()[0].ends_with("drawn again: 2")));
+        assert!([searched, drawn].iter().all(|report| report.warnings()[0].to_string().ends_with("drawn again: 2")));
     }
     let hopeless = || faulty(Backend::Auto, Gpu::destroy, |_| true);
     for on_cpu in [kernel.run(&hopeless()), search.run(&hopeless())].map(Result::unwrap) {
-        assert!(on_cpu.warnings()[0].contains("went on with the CPU") && on_cpu.backend.kind == "cpu");
+        assert!(on_cpu.warnings()[0].to_string().contains("went on with the CPU") && on_cpu.backend.kind == "cpu");
     }
 }
 
@@ -168,9 +166,9 @@ fn an_engine_keeps_its_threads_and_shaders_and_never_a_broken_gpu() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let (mut options, kept) = (faulty(Backend::Gpu, cut_short, |_| false), seen.clone());
     options.threads = Some(1);
-    options.before_batch =
+    options.hooks.before_batch =
         Some(Arc::new(move |gpu| kept.lock().unwrap().push((std::thread::current().id(), gpu.compile_time()))));
-    options.on_opening = options.before_batch.clone();
+    options.hooks.on_opening = options.hooks.before_batch.clone();
     let run = |options: &RunOptions| (counts(&tail(options).unwrap()), std::mem::take(&mut *seen.lock().unwrap()));
     let ((expected, first), (again, second)) = (run(&options), run(&options.clone()));
     assert!(first[0].1 < first[1].1 && second.iter().all(|batch| batch == &first[1]) && again == expected);
@@ -180,5 +178,7 @@ fn an_engine_keeps_its_threads_and_shaders_and_never_a_broken_gpu() {
     let broken = RunOptions { engine: options.engine.clone(), ..faulty(Backend::Gpu, Gpu::destroy, |_| true) };
     assert!(matches!(tail(&broken), Err(Error::Device(_))));
     let report = tail(&options).unwrap();
-    assert!(counts(&report) == expected && report.warnings().iter().all(|warning| !warning.contains("GPU")));
+    assert!(
+        counts(&report) == expected && report.warnings().iter().all(|warning| !warning.to_string().contains("GPU"))
+    );
 }

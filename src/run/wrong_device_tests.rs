@@ -13,8 +13,10 @@ use crate::backend::gpu::Gpu;
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
 use crate::testing::{assert_close, first_number, gpu, has_gpu};
-use crate::{Backend, Destination, Error, Kernel, KernelKind, Layer, Model, Precision, Report, Result, Ridge, RunOptions, Sampler, Stat, Tail, WeightLaw, Width};
-
+use crate::{
+    Backend, Destination, Error, Kernel, KernelKind, Layer, Model, Precision, Report, Result, Ridge, RunOptions,
+    Sampler, Stat, Tail, WeightLaw, Width,
+};
 
 const RELU: [&str; 2] = ["fn_relu(x: f32) -> f32 { return max(x, 0.0)", "fn_relu(x: f32) -> f32 { return max(x, 0.1)"];
 
@@ -22,7 +24,7 @@ const RELU: [&str; 2] = ["fn_relu(x: f32) -> f32 { return max(x, 0.0)", "fn_relu
 fn wrong_from(backend: Backend, first: Option<usize>) -> RunOptions {
     let (mut options, batch) =
         (RunOptions { backend, device: Some("0".into()), ..RunOptions::default() }, AtomicUsize::new(0));
-    let hook = if first.is_some() { &mut options.before_batch } else { &mut options.on_opening };
+    let hook = if first.is_some() { &mut options.hooks.before_batch } else { &mut options.hooks.on_opening };
     *hook = Some(Arc::new(move |gpu| {
         if batch.fetch_add(1, Ordering::Relaxed) >= first.unwrap_or(0) {
             gpu.tamper(RELU[0], RELU[1]);
@@ -62,7 +64,11 @@ fn cases() -> Vec<Case> {
         (Box::new(ridge), 20, ["trials", "test_mean"]),
         width(Width::default()),
         width(Width { stat: Stat::Operator, layer: on_points(3), ..Width::default() }),
-        width(Width { depths: vec![2], sigmas: vec![1.0, 2.0], ..Width::default() }),
+        width(Width {
+            depths: vec![2],
+            layer: crate::Layer { sigmas: vec![1.0, 2.0], ..Default::default() },
+            ..Width::default()
+        }),
     ]
 }
 
@@ -88,7 +94,10 @@ fn auto_leaves_a_wrong_gpu_for_the_cpu_and_keeps_nothing_of_it() {
         for first in [None, Some(usize::from(!counted.is_empty()))] {
             let report = run(count, &wrong_from(Backend::Auto, first)).unwrap();
             let warning = &report.warnings()[0];
-            assert!(warning.contains("wrong answer") && warning.ends_with("went on with the CPU"), "{warning}");
+            assert!(
+                warning.to_string().contains("wrong answer") && warning.to_string().ends_with("went on with the CPU"),
+                "{warning}"
+            );
             assert!(report.completeness.iter().flat_map(|run| &run.devices).all(|device| device.kind == "cpu"));
             assert_right(&report, &expected, field);
         }

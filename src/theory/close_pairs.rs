@@ -16,9 +16,7 @@ use super::kernel_matrix::AIM;
 use super::kernel_matrix::patches::{self, Wanted};
 use super::limits::Trajectory;
 use crate::error::Result;
-use crate::model::activation::Activation;
-use crate::model::network::Architecture;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Architecture, Pair};
 use crate::watch::Watch;
 
 /// A gap below the first figure is followed if later layers magnify it by more than the second. That keeps the error

@@ -21,8 +21,7 @@ use rayon::prelude::*;
 
 use super::lattice::{Lattice, Tails};
 use crate::math::{GOLDEN_STEP, bisect, largest, linspace, sorted};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 use crate::watch::Phase;
 
 const GUIDE_NODES: usize = 400;

@@ -12,8 +12,7 @@ use crate::math::linalg::eigen;
 use crate::math::quadrature::{Terms, integrate_terms};
 use crate::math::special::ln_normal_density;
 use crate::math::{largest, linspace, sorted};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 
 /// Beyond this many standard deviations, the density is below every f64.
 pub const FARTHEST: f64 = 38.0;

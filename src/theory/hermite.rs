@@ -10,7 +10,7 @@ use crate::math::linalg::{dot, dot_with};
 use crate::math::quadrature::nodes;
 use crate::math::special::{factorial, ln_normal_density};
 use crate::math::{linspace, sorted};
-use crate::model::activation::Activation;
+use crate::model::Activation;
 
 /// φ(std·z) = Σ cₚ hₚ(z), in the orthonormal Hermite polynomials hₚ = Heₚ / √p!.
 pub struct Series {

@@ -9,11 +9,10 @@ use crate::error::{Result, require};
 use crate::math::quadrature::integrate;
 use crate::math::special::factorial;
 use crate::math::{largest, linspace};
-use crate::model::activation::Activation;
 use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
-use crate::model::pair::Pair;
 use crate::model::scaling::Scaling;
+use crate::model::{Activation, Pair};
 use crate::setting::{NORMALIZE, SIGMA};
 
 const TOLERANCE: f64 = 1e-13;

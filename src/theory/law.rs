@@ -13,10 +13,9 @@ use super::plane::Plane;
 use crate::math::quadrature::{Integral, ln_integrate};
 use crate::math::special::{ln_add, ln_complement};
 use crate::math::{bisect, largest, linspace, sorted};
-use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
 use crate::model::growth::{Certainty, Growth};
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 
 /// The relative error of a probability that is given as exact.
 pub const ACCURACY: f64 = 1e-8;

@@ -20,10 +20,8 @@ use super::kernel::{closed_form, energy, require_moments};
 use super::kernel_matrix::{Point, Tile};
 use crate::error::{Result, require};
 use crate::math::sorted;
-use crate::model::network::Architecture;
-use crate::model::pair::Pair;
-use crate::model::points::Points;
-use crate::setting::{BIAS, DEPTH, SIGMA};
+use crate::model::{Architecture, Pair, Points};
+use crate::setting::{BIAS, DEPTH, SIGMA, SIGMA_CRITICAL};
 use crate::watch::Watch;
 
 const TILE_SIDE: usize = 1024;
@@ -84,7 +82,7 @@ fn require_in_range(net: &Architecture, layer: &Diagonal, number: usize) -> Resu
     let vanishes = underflowed || (layer.kernel > 0.0 && layer.kernel < LARGEST_VARIANCE.recip());
     require!(
         !vanishes && layer.limit() <= LARGEST_VARIANCE,
-        "with '{phi}' the kernel {} by layer {number}, beyond what f64 can follow; change {SIGMA} or {BIAS}, try {SIGMA} critical, or use a smaller {DEPTH}",
+        "with '{phi}' the kernel {} by layer {number}, beyond what f64 can follow; change {SIGMA} or {BIAS}, try {SIGMA_CRITICAL}, or use a smaller {DEPTH}",
         if vanishes { "vanishes" } else { "explodes" }
     );
     Ok(())

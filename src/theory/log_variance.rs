@@ -7,8 +7,7 @@
 
 use crate::math::special::{ln_add, ln_normal_density, ln_sum};
 use crate::math::{geomspace, linspace, sorted};
-use crate::model::activation::Activation;
-use crate::model::network::Architecture;
+use crate::model::{Activation, Architecture};
 
 /// The grid of ln q covers this much on both sides of 0 and of the first layer's. Beyond, activations are powers.
 const SPAN: f64 = 12.0;

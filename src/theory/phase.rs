@@ -7,7 +7,8 @@
 use super::kernel::{energy, require_moments};
 use crate::error::{Result, bad_input};
 use crate::math::{bisect, geomspace};
-use crate::model::activation::Activation;
+use crate::message::{Message, message};
+use crate::model::Activation;
 use crate::setting::{BIAS, SIGMA};
 
 /// χ is this close to 1 in a critical network, whose signals then last a thousand layers.
@@ -87,10 +88,10 @@ pub fn require_critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
         let mut biases = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0, 5.0];
         biases.sort_by(|a: &f64, b: &f64| (a - bias).abs().total_cmp(&(b - bias).abs()));
         let remedy = match biases.into_iter().find_map(|other| Some((other, critical_sigma(phi, other).ok()?))) {
-            Some((other, sigma)) => format!("{BIAS} {other} has one, {sigma:.4}"),
-            None => format!("no bias from 0 to 5 has one either, so give {SIGMA} a number"),
+            Some((other, sigma)) => message!("{BIAS} {other} has one, {sigma:.4}"),
+            None => message!("no bias from 0 to 5 has one either, so give {SIGMA} a number"),
         };
-        bad_input!("{}; {remedy}", refusal.marked())
+        bad_input!("{refusal}; {remedy}")
     })
 }
 
@@ -98,7 +99,7 @@ pub fn require_critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
 ///
 /// Each q is critical for σ² = 1 / E φ′² and σ_b² = q − E φ² / E φ′², so the second is solved for q.
 pub fn critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
-    let refusal = |cause: String| bad_input!("'{phi}' has no critical {SIGMA} at {BIAS} {bias}: {cause}");
+    let refusal = |cause: Message| bad_input!("'{phi}' has no critical {SIGMA} at {BIAS} {bias}: {cause}");
     if phi.jump().is_some() {
         return Err(refusal("it jumps, so its networks are chaotic at every scale".into()));
     }
@@ -122,7 +123,7 @@ pub fn critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
     let settles = |&sigma: &f64| Settled::new(phi, sigma, bias).phase() == Some("critical");
     sigmas.iter().copied().find(settles).ok_or_else(|| match sigmas.first() {
         Some(&sigma) => {
-            refusal(format!("{SIGMA} {sigma:.4} is critical only at a fixed point that the variance moves away from"))
+            refusal(message!("{SIGMA} {sigma:.4} is critical only at a fixed point that the variance moves away from"))
         }
         None => refusal("no fixed point of the variance lies on the edge of chaos".into()),
     })
@@ -160,7 +161,7 @@ mod tests {
     #[test]
     fn a_refusal_names_a_bias_that_works() {
         for phi in ["gelu", "silu", "mish"].map(Activation::built_in) {
-            let refusal = require_critical_sigma(&phi, 0.0).unwrap_err().with_flags().to_string();
+            let refusal = require_critical_sigma(&phi, 0.0).unwrap_err().message().spelled(&crate::Name::in_shell);
             let bias: f64 = refusal.rsplit_once("--bias ").unwrap().1.split(' ').next().unwrap().parse().unwrap();
             assert_eq!(Settled::new(&phi, critical_sigma(&phi, bias).unwrap(), bias).phase(), Some("critical"));
         }

@@ -8,8 +8,7 @@ use super::level_sets::{LevelSets, REACH};
 use crate::math::quadrature::{Integral, ln_integrate};
 use crate::math::special::ln_normal_density;
 use crate::math::{largest, linspace, sorted};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 
 /// What lies this far below the peak, in logarithms, adds nothing.
 const NEGLIGIBLE: f64 = 32.0;

@@ -12,7 +12,7 @@ use crate::math::log_density::{FLOOR_STEP, LogDensity, ln_integral};
 use crate::math::quadrature::integrate;
 use crate::math::special::{ln_add, ln_complement, ln_normal_density, ln_sum};
 use crate::math::{bisect, linspace, sorted};
-use crate::model::activation::Activation;
+use crate::model::Activation;
 use crate::watch::Phase;
 
 /// The error in ln P, as a share of its size or of 1.

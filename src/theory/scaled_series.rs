@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::hermite::Series;
-use crate::model::activation::Activation;
+use crate::model::Activation;
 
 pub const MAX_ORDERS: usize = 96;
 pub const PANEL_WIDTH: f64 = 0.25;

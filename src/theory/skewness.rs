@@ -2,8 +2,7 @@
 
 use crate::math::special::{ln_normal_density, ln_normal_tail};
 use crate::math::{largest, linspace};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 use crate::stats::needs::Needs;
 
 const REACH: f64 = 12.0;

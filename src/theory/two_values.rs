@@ -4,9 +4,8 @@ use statrs::distribution::{Binomial, Discrete};
 
 use crate::math::special::ln_add;
 use crate::math::{bisect, sorted};
-use crate::model::activation::Activation;
 use crate::model::expr::Homogeneous;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 
 /// A deviation this close below a threshold, relatively, reaches it.
 const TIE: f64 = 1e-9;

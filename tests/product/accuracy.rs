@@ -84,7 +84,7 @@ impl Sweep {
             .map(Report::warnings)
             .concat()
             .into_iter()
-            .filter(|text| text.contains("from its exact value"));
+            .filter(|text| text.to_string().contains("from its exact value"));
         self.failures.extend(disagreements.map(|warning| format!("{case}: {warning}")));
 
         let (values, result) = (summands(phi, sigma, rho, 60_000 * WIDTH), tail.results()[0]);
@@ -171,7 +171,7 @@ fn a_small_signal_has_rounding_in_its_errors_and_says_so() {
         // K = e^(−σ²) cosh(ρσ²).
         let (result, kernel) = (report.results()[0], (-1e-6f64).exp() * 5e-7f64.cosh());
         assert_close(result.get("kernel_estimate"), kernel, 2.0 * result.get("kernel_se"), "K");
-        assert!(result.get("kernel_se") < 2e-7 && report.warnings().concat().contains("rounding is the larger part"));
+        assert!(result.get("kernel_se") < 2e-7 && warnings(&report).contains("rounding is the larger part"));
         for (stat, sampler) in
             [(Stat::Entry, Sampler::Projected), (Stat::Entry, Sampler::Weights), (Stat::Frobenius, Sampler::Projected)]
         {
@@ -190,7 +190,7 @@ fn a_small_signal_has_rounding_in_its_errors_and_says_so() {
                     case,
                 );
             }
-            assert!(report.warnings().concat().contains("N = 4096: f32 rounding is the larger part"));
+            assert!(warnings(&report).contains("N = 4096: f32 rounding is the larger part"));
         }
     }
 }
@@ -213,7 +213,7 @@ fn an_atom_on_a_threshold_is_counted_and_named() {
         width.at = vec![0.25];
         let report = width.run(&options).unwrap();
         assert_binomial(report.results()[0].records("curve")[0].get("count"), 2e4, 0.625, "on the atom");
-        assert!(report.warnings()[0].contains("at or next to t = 0.25"));
+        assert!(report.warnings()[0].to_string().contains("at or next to t = 0.25"));
     }
 }
 

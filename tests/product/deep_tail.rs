@@ -78,7 +78,7 @@ fn what_cannot_be_trusted_is_left_out_with_a_warning() {
     starved.samples = Some(500_000);
     for (tail, cause) in [(deep(&["tanh"], 1e-300), "bounded"), (starved, "too few samples")] {
         let report = tail.run(&on(Backend::Cpu)).unwrap();
-        assert!(report.warnings()[0].contains(cause), "{:?}", report.warnings());
+        assert!(report.warnings()[0].to_string().contains(cause), "{:?}", report.warnings());
         for point in report.results()[0].records("curve") {
             assert_close(
                 point.get("log10_p"),

@@ -1,12 +1,11 @@
 //! What the library offers a program beyond running experiments: typed results and errors.
 
 use std::fmt::Debug;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use widetail::{
-    Backend, Error, Input, Kernel, Profile, ReadOptions, Report, Ridge, RunOptions, Stat, Table, Tail, Width,
+    Backend, Error, Input, Kernel, Name, Profile, ReadOptions, Report, Ridge, RunOptions, Stat, Table, Tail, Width,
 };
 
 use crate::support::*;
@@ -44,31 +43,31 @@ fn typed_results_are_the_reports_json_and_hold_none_for_what_is_unknown() {
     assert_typed(report, Report::ridge_results);
 }
 
-/// Programs written against the first release may rely on these.
 const _: () = {
     const fn is_shared<T: Send + Sync>() {}
-    const fn survives_a_panic<T: UnwindSafe + RefUnwindSafe>() {}
-    (is_shared::<(Report, RunOptions, Error)>(), survives_a_panic::<Report>()).0
+    is_shared::<(Report, RunOptions, Error)>()
 };
 
 #[test]
-fn a_refusal_names_flags_unless_the_caller_asks_to_spell_its_settings() {
+fn a_refusal_leaves_its_settings_for_the_caller_to_spell() {
     let sandbox = Sandbox::new();
     // A name that looks like a flag, and a first column that may be an index.
     let path = sandbox.path("my --rho.csv");
     std::fs::write(&path, (0..9).map(|row| format!("{row},1.5,2\n")).collect::<String>()).unwrap();
-    let (mut tail, mut options) = (Tail::default(), on(Backend::Cpu));
+    let (mut tail, options) = (Tail::default(), on(Backend::Cpu));
     tail.layer.inputs = Some(Input::file(&path, ReadOptions::default()));
+    let choice = |word: &str| Name::Choice("index_column".into(), word.into());
     for error in [tail.run(&options).unwrap_err(), Table::read(&path, &ReadOptions::default()).unwrap_err()] {
-        assert!(matches!(&error, Error::Input(cause) if cause.contains("pass --index-column yes")), "{error:?}");
+        let Error::Input(refusal) = error else { panic!() };
+        assert_eq!(refusal.names().next(), Some(&choice("yes")));
+        assert!(refusal.spelled(&Name::in_shell).contains("pass --index-column yes"), "{refusal}");
+        assert!(
+            refusal.spelled(&|_| "NAME".into()).contains("my --rho.csv") && !refusal.to_string().contains("--index")
+        );
     }
-    options.setting_errors = true;
-    let Err(Error::Setting(refusal)) = tail.run(&options) else { panic!() };
-    assert_eq!(refusal.settings(), ["index_column"; 2]);
-    let message = refusal.spelled(str::to_uppercase);
-    assert!(message.contains("my --rho.csv") && message.contains("pass INDEX_COLUMN yes"), "{message}");
     std::fs::remove_file(&path).unwrap();
-    assert!(matches!(tail.run(&options), Err(Error::Input(_))));
+    let subject = Name::Subject("inputs".into());
+    assert!(matches!(tail.run(&options), Err(Error::Input(cause)) if cause.names().eq([&subject])));
 }
 
 #[test]

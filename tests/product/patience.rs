@@ -59,13 +59,18 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
 fn the_time_allowed_covers_tuning_and_one_long_trial() {
     for mut options in backends() {
         options.time = Some(Duration::from_millis(10));
-        assert!(matches!(long_tuning(&options), Err(Error::Input(cause)) if cause.contains("ran out while")));
+        assert!(
+            matches!(long_tuning(&options), Err(Error::Input(cause)) if cause.to_string().contains("ran out while"))
+        );
     }
     let (mut width, mut options) = (Width::default(), on(Backend::Cpu));
     (width.stat, width.widths, options.time) = (Stat::Max, vec![1 << 26], Some(Duration::from_millis(10)));
     (width.layer.dim, width.layer.sampler) = (Some(10_000), Some(widetail::Sampler::Weights));
     let report = width.run(&options).unwrap();
-    assert!(!report.interrupted() && report.warnings()[0].contains("ran out before any trials"), "{report}");
+    assert!(
+        !report.interrupted() && report.warnings()[0].to_string().contains("ran out before any trials"),
+        "{report}"
+    );
 }
 
 /// Options whose run is stopped as soon as an event is seen that `when` accepts.
@@ -87,7 +92,7 @@ fn a_stop_leaves_slow_exact_values_out_of_the_report_and_says_so() {
     let report = width.run(&stopped(|event| matches!(event, Event::Sampled))).unwrap();
     let last = report.width_results().unwrap().last().unwrap();
     assert!(last.trials == 100 && last.rms.is_some() && last.method == "plain sampling" && last.bound_99.is_none());
-    assert!(report.interrupted() && report.warnings()[0].contains("exact values are left out"), "{report}");
+    assert!(report.interrupted() && report.warnings()[0].to_string().contains("exact values are left out"), "{report}");
     let mut profile = Profile::default();
     profile.activations = activations(&["x*sin(x)"; 32]);
     assert!(matches!(profile.run(&stopped(|event| matches!(event, Event::Working { .. }))), Err(Error::Interrupted)));

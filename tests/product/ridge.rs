@@ -240,7 +240,7 @@ fn uncentred_labels_and_few_test_rows_get_warnings() {
     let rows: Vec<[f64; 2]> = (0..50).map(|at| [f64::from(at).sin(), f64::from(at).cos()]).collect();
     (ridge.inputs, ridge.labels) = (points(&rows), points(&rows.iter().map(|row| [9.0 + row[0]]).collect::<Vec<_>>()));
     ridge.train = vec![47];
-    let warnings = on_cpu(&ridge).warnings().join("\n");
+    let warnings = warnings(&on_cpu(&ridge));
     assert!(warnings.contains("no intercept") && warnings.contains("only 3"), "{warnings}");
 }
 
@@ -252,7 +252,8 @@ fn cifar_batches_carry_their_labels_and_flips_erase_them() {
     };
     let batch: Vec<u8> = (0..600).flat_map(|row| [(row % 3) as u8].into_iter().chain(image(row))).collect();
     let mut ridge = ridge(&["rfm", "rfm-tuned", "oracle-linear"], 4);
-    (ridge.inputs, ridge.classes) = (Some(Table::parse(&batch, &Default::default()).unwrap().into()), Some([0.0, 1.0]));
+    (ridge.inputs, ridge.class_names) =
+        (Some(Table::parse(&batch, &Default::default()).unwrap().into()), vec!["0".into(), "1".into()]);
     (ridge.train, ridge.features, ridge.flip, ridge.input_noise) = (vec![100], vec![40], vec![0.0, 0.5], vec![0.1]);
     let report = on_cpu(&ridge);
     for result in report.results() {
@@ -272,8 +273,8 @@ fn fashion_mnist_gives_its_known_errors() {
     }
     let file = |name: &str| Some(Input::file(Path::new(FASHION).join(name), Default::default()));
     let mut ridge = Ridge::default();
-    (ridge.inputs, ridge.labels, ridge.classes) =
-        (file("train-images-idx3-ubyte.gz"), file("train-labels-idx1-ubyte.gz"), Some([0.0, 6.0]));
+    (ridge.inputs, ridge.labels, ridge.class_names) =
+        (file("train-images-idx3-ubyte.gz"), file("train-labels-idx1-ubyte.gz"), vec!["0".into(), "6".into()]);
     (ridge.models, ridge.trials) = (vec![Model::Rfm, Model::NoisyLinear, Model::NoisyPoly(5)], Some(16));
     (ridge.train, ridge.lambda) = (vec![1000], vec![0.1]);
     for (result, expected) in on_cpu(&ridge).results().into_iter().zip([0.466, 0.570, 0.472]) {

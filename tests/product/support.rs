@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use widetail::{Activation, Backend, Input, Report, RunOptions, Table};
+use widetail::{Activation, Backend, Input, Name, Report, RunOptions, Table};
 
 pub const IMAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/fashion-mnist-64.npy");
 
@@ -155,4 +155,9 @@ impl Sandbox {
         );
         assert!(message.contains(cause) && message.lines().count() == 1, "{line}: {message}");
     }
+}
+
+/// A report's warnings, a line each, as a shell shows them.
+pub fn warnings(report: &Report) -> String {
+    report.warnings().iter().map(|warning| warning.spelled(&Name::in_shell) + "\n").collect()
 }

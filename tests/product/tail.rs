@@ -77,7 +77,7 @@ fn other_activations_and_huge_inputs_follow_the_exact_law() {
 #[test]
 fn the_default_run_gives_the_reference_slopes() {
     let report = Tail::default().run(&on(Backend::Cpu)).unwrap();
-    assert_eq!(report.warnings(), [""; 0]);
+    assert_eq!(warnings(&report), "");
     for (result, (exact, limit)) in
         report.results().into_iter().zip([(0.3802, 0.5), (0.2572, 1.0 / 3.0), (0.1879, 0.25), (0.156, 0.2)])
     {

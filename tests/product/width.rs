@@ -143,7 +143,11 @@ fn other_weight_laws_report_their_shift() {
         // erf(1)² is 0.2456 above the Gaussian K, at any width.
         width.tolerance = Some(0.2);
         let report = width.run(&options).unwrap();
-        assert!(report.warnings()[0].contains("about 0.2456 from the Gaussian K"), "{:?}", report.warnings());
+        assert!(
+            report.warnings()[0].to_string().contains("about 0.2456 from the Gaussian K"),
+            "{:?}",
+            report.warnings()
+        );
         assert_eq!(["required_width", "bound_width"].map(|field| report.results()[0].number(field)), [None; 2]);
     }
 }
@@ -182,7 +186,9 @@ fn a_threshold_at_the_kernel_is_left_out_only_where_layers_pile_up_on_it() {
     let mut width = width(&["relu"], Stat::Entry, &[4, 64], 200_000);
     (width.layer.rho, width.at) = (Some(1.0), vec![0.5]);
     let report = width.run(&on(Backend::Cpu)).unwrap();
-    assert!(report.results()[0].records("curve").is_empty() && report.warnings()[0].contains("N = 4: t = 0.5"));
+    assert!(
+        report.results()[0].records("curve").is_empty() && report.warnings()[0].to_string().contains("N = 4: t = 0.5")
+    );
     let beyond =
         |active: u64| Binomial::new(0.5, 64).unwrap().pmf(active) * ChiSquared::new(active as f64).unwrap().sf(64.0);
     assert_binomial(report.results()[1].records("curve")[0].get("count"), 2e5, (1..=64).map(beyond).sum(), "N = 64");
@@ -193,7 +199,7 @@ fn one_activation_out_of_reach_leaves_the_others_their_answers() {
     let mut width = Width::default();
     (width.activations, width.tolerance) = (activations(&["x^5", "relu"]), Some(0.1));
     let report = width.run(&on(Backend::Cpu)).unwrap();
-    assert!(report.warnings()[0].starts_with("x^5: the answer is out of reach"));
+    assert!(report.warnings()[0].to_string().starts_with("x^5: the answer is out of reach"));
     assert_close(report.results()[1].get("required_width") / report.results()[1].get("clt_width"), 1.0, 0.15, "relu");
 }
 
@@ -203,5 +209,7 @@ fn an_answer_out_of_reach_gets_its_cost() {
     (width.tolerance, width.failure) = (Some(1e-3), Some(1e-12));
     let report = width.run(&on(Backend::Cpu)).unwrap();
     assert_eq!(report.results()[0].number("required_width"), None);
-    assert!(report.warnings()[0].contains("it would take about") && report.results()[0].get("clt_width") > 1e7);
+    assert!(
+        report.warnings()[0].to_string().contains("it would take about") && report.results()[0].get("clt_width") > 1e7
+    );
 }

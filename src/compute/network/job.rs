@@ -8,7 +8,7 @@ use crate::backend::gpu::Buffer;
 use crate::compute::draw::Draw;
 use crate::compute::pivoted;
 use crate::compute::trials::Numbered;
-use crate::model::pair::Pair;
+use crate::model::Pair;
 use crate::rng::counter::{Key, Purpose};
 use crate::rng::draws::Recipe;
 

@@ -7,10 +7,9 @@ use std::collections::HashMap;
 use crate::compute::pivoted::{FLOOR, Range};
 use crate::error::{Error, Result, bad_input, require};
 use crate::math::largest;
-use crate::model::activation::Activation;
 use crate::model::expr::Expr;
-use crate::model::network::Architecture;
 use crate::model::scaling::Scaling;
+use crate::model::{Activation, Architecture};
 use crate::setting::{BIAS, SIGMA};
 use crate::theory::kernel::energy;
 use crate::theory::limits::{Diagonal, Trajectory};
@@ -107,7 +106,7 @@ impl Model {
             }
             Ok(Layer { points, range: Range { ceiling: ceiling as f32, floor_is_fatal } })
         };
-        let named = |number: usize, error: Error| bad_input!("at layer {}, {}", number + 1, error.marked());
+        let named = |number: usize, error: Error| bad_input!("at layer {}, {error}", number + 1);
         let layers = (0..depth).map(|number| layer(number).map_err(|error| named(number, error)));
         let slope = net.slope.as_ref().map(|slope| slope.expr().clone());
         Ok(Self { phi: phi.expr().clone(), slope, layers: layers.collect::<Result<_>>()? })

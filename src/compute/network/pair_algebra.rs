@@ -4,7 +4,7 @@
 //! also sums their gap: the second point's feature less the multiple of the first's that the last layer predicts.
 
 use crate::compute::pivoted::FLOOR;
-use crate::model::pair::Pair;
+use crate::model::Pair;
 
 /// The share of the second point's variance, apart from the first's, that f32 features can still show.
 pub const RESOLVED: f32 = 1e-12;

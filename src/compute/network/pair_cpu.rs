@@ -12,7 +12,7 @@ use super::pair_terms::{Factors, Lanewise, Terms, factors, signals};
 use crate::backend::Device;
 use crate::error::Result;
 use crate::math::lanes::{LANES, TILE};
-use crate::model::pair::Pair;
+use crate::model::Pair;
 use crate::rng::counter::{Field, Walk, counter, in_stratum};
 use crate::rng::draws::{Draws, Recipe};
 

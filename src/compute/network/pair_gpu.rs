@@ -6,12 +6,12 @@ use super::pair_algebra::{CANCELLED, CLOSE, MAX_LEAN, RESOLVED, STRONG};
 use crate::backend::gpu::{Buffer, Demand, Gpu, LOOP_BUDGET, Recorder, Shader};
 use crate::compute::draw::NORMAL_WORK;
 use crate::compute::pivoted::FLOOR;
-use crate::compute::source::{Functions, ITEM_GROUP, self, shader, shader_struct};
+use crate::compute::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbering;
 use crate::error::Result;
+use crate::model::Pair;
 use crate::model::expr::Expr;
-use crate::model::pair::Pair;
 use crate::rng::counter::counter;
 use crate::rng::draws::Recipe;
 

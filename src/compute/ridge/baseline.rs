@@ -17,7 +17,6 @@ use crate::memory::workers_for;
 use crate::rng::counter::RESERVED_INDICES;
 use crate::stats::Tally;
 
-
 /// Synthetic data's penalty is chosen on reserved draws with about this many rows in all.
 const CHOOSING_ROWS: usize = 1000;
 const MAX_CHOOSING_DRAWS: usize = 16;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::data::Table;
 use crate::data::labels::Labels;
-use crate::data::table::Table;
 use crate::error::{Result, bad_input, require};
-use crate::setting::{INPUTS, LABEL_COLUMN, LABEL_HEADER, LABELS};
+use crate::message::{Message, message};
+use crate::setting::{INPUTS, LABEL_COLUMN, LABEL_HEADER_YES, LABELS};
 
 /// One for each row of the inputs that was read, and NaN where it is missing.
 pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
@@ -25,11 +26,11 @@ pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
                 .clone()
                 .unwrap_or_else(|| Labels::numbers((0..file.rows()).flat_map(|row| file.row(row)).collect()));
             let hint = if labels.values.len() == rows + 1 {
-                format!("; if the first is a header, pass {LABEL_HEADER} yes")
+                message!("; if the first is a header, pass {LABEL_HEADER_YES}")
             } else {
-                String::new()
+                Message::default()
             };
-            let gap = inputs.warnings.last().map_or(hint, |warning| format!("; in the inputs, {warning}"));
+            let gap = inputs.warnings.last().map_or(hint, |warning| message!("; in the inputs, {warning}"));
             require!(
                 [rows, rows + inputs.reading.totals].contains(&labels.values.len()),
                 "there are {} labels for {rows} rows of inputs{gap}",

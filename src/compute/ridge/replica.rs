@@ -9,8 +9,7 @@ use crate::backend::replica::{Expected, Replica};
 use crate::backend::{Device, Pending};
 use crate::compute::margin::{Profile, margin};
 use crate::error::Result;
-use crate::model::activation::Activation;
-use crate::model::feature_model::Model;
+use crate::model::{Activation, Model};
 use crate::rng::counter::RESERVED_INDICES;
 
 /// A fit magnifies the features' rounding by up to about this.

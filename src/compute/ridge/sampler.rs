@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::gpu::{OnDevice, self};
+use super::gpu::{self, OnDevice};
 use super::job::Job;
 use super::tally::RidgeTally;
 use crate::backend::batch::Batch;
@@ -10,7 +10,6 @@ use crate::backend::gpu::DeviceCache;
 use crate::backend::{Device, Pending};
 use crate::error::Result;
 use crate::memory::workers_for;
-
 
 pub struct RidgeSampler {
     pub job: Arc<Job>,

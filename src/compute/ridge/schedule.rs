@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::job::{Form, Job};
 use super::sweep::Place;
-use crate::model::feature_model::Model;
+use crate::model::Model;
 
 /// One feature map.
 pub struct Task {

@@ -1,11 +1,11 @@
-//! A ridge run's settings once they are checked, and its plan, as a run file holds them.
+//! What the fits of a ridge run need, and its plan.
 
 use serde::{Deserialize, Serialize};
 
 use crate::compute::draw::Draw;
 use crate::data::table::Channels;
-use crate::model::activation::Activation;
-use crate::model::feature_model::Model;
+use crate::message::Message;
+use crate::model::{Activation, Model};
 use crate::rng::counter::{Purpose, key};
 use crate::stored::is_default;
 
@@ -100,7 +100,7 @@ impl Selection {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub activations: Vec<Activation>,
     pub models: Vec<Model>,
@@ -112,7 +112,6 @@ pub struct Settings {
     pub theory: bool,
     pub moment_gaps: bool,
     pub seed: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub intercept: bool,
 }
 
@@ -191,9 +190,9 @@ pub struct Plan {
     /// For each dataset of real data, its spike's size and alignment.
     pub spikes: Vec<[Option<f64>; 2]>,
     /// What the real data call for, kept since a report does not read them again.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     #[serde(default)]
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// The rows of real data that trials can test on, and whether those are set apart from all training.
     pub test_pool: Option<(usize, bool)>,
     /// How many rows of real data have a row's features, itself included, on average over the rows. `None` in a run of

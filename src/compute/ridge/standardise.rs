@@ -1,6 +1,7 @@
 //! Each channel's mean and scale, from the training rows.
 
-use crate::data::table::{Channels, Table};
+use crate::data::Table;
+use crate::data::table::Channels;
 
 /// A spread below this share of the mean is f64's rounding.
 const ROUNDING: f64 = 1e-12;

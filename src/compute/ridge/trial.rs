@@ -17,7 +17,7 @@ use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
 use crate::math::linalg::dot;
-use crate::model::feature_model::Model;
+use crate::model::Model;
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::{Population, Spectrum, Target};
 

@@ -12,7 +12,7 @@ use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
-use crate::model::feature_model::Model;
+use crate::model::Model;
 use crate::rng::counter::{Purpose, key};
 
 /// The standard deviations of the bias that `rfm-best` tries, where the rest of a pre-activation has 1. Images favour the

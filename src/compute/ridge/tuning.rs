@@ -20,7 +20,7 @@ use crate::math::linalg::dot;
 use crate::math::linspace;
 use crate::math::minimize::{bfgs, golden_section};
 use crate::memory::workers_for;
-use crate::model::feature_model::Model;
+use crate::model::Model;
 use crate::rng::counter::RESERVED_INDICES;
 use crate::theory::risk::Spectrum;
 use crate::watch::{Watch, abandonable};
@@ -265,7 +265,7 @@ mod tests {
                 test_samples,
                 ..Ridge::default()
             };
-            let job = Job::new(&ridge.resolve(&options).unwrap().0, &Default::default(), &[]).unwrap();
+            let job = Job::new(&ridge.resolve(&options).unwrap().0.settings(), &Default::default(), &[]).unwrap();
             let device = Device { cpu: &cpu, gpu: None, stop: &options.stop };
             let draws = job.draw(device, &job.sweep.datasets[0], 0).unwrap();
             let sample = Sample::new(&job, &draws, 5);

@@ -5,7 +5,7 @@ mod max;
 pub mod norm;
 pub mod operator;
 
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use norm::Norm;
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use crate::compute::product::{Finish, Product, Shaders};
 use crate::compute::sizes::Sizes;
 use crate::compute::stack::Stack;
 use crate::math::linalg::{self, eigen, gram};
-use crate::model::activation::Activation;
+use crate::model::Activation;
 use crate::testing::{assert_close, gpu, on_gpu, scattered};
 
 fn wide(nth: usize, rows: usize, columns: usize) -> Mat<f64> {

@@ -12,7 +12,7 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Tuning};
 use crate::diagnostics::checks;
-use crate::model::activation::Activation;
+use crate::model::Activation;
 use crate::model::scaling::Scaling;
 use crate::rng::counter::key;
 use crate::rng::draws::{Band, Precision, Recipe, WeightLaw};

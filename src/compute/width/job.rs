@@ -7,18 +7,16 @@ use super::output::{self};
 use super::tally::{DeviationTally, WidthTally};
 use crate::backend::Device;
 use crate::backend::batch::Batch;
-use crate::compute::entry::{EntryJob, self};
-use crate::compute::layer::{Sums, self};
+use crate::compute::entry::{self, EntryJob};
+use crate::compute::layer::{self, Sums};
 use crate::compute::network::job::cases;
 use crate::compute::networks::Networks;
 use crate::compute::statistic::Scope;
 use crate::compute::tally::SMALLEST_BINNED;
 use crate::error::Result;
 use crate::memory::workers_for;
-use crate::stats::moments::Moments;
 use crate::stats::Tally;
-
-
+use crate::stats::moments::Moments;
 
 pub enum Kernel {
     Fused(EntryJob),

@@ -3,9 +3,10 @@
 use super::columns::Columns;
 use super::features::Feature;
 use super::reader::Reader;
+use crate::data::common::{Parsed, counted, listed};
 use crate::data::table::{Reading, Table, Values};
-use crate::data::{Parsed, counted, listed};
 use crate::error::quoted;
+use crate::message::message;
 
 impl Reader<'_> {
     pub fn table_of(&self, features: &[Feature], columns: &Columns) -> Parsed<Table> {
@@ -18,7 +19,7 @@ impl Reader<'_> {
                 (!columns.left_out.is_empty(), "text that is left out"),
             ];
             let others: Vec<&str> = others.into_iter().filter(|(has, _)| *has).map(|(_, what)| what).collect();
-            return Err(format!("has no column besides {}", others.join(" and ")));
+            return Err(message!("has no column besides {}", others.join(" and ")));
         }
         let values = (0..self.rows).flat_map(|row| features.iter().map(move |feature| feature.value(whole, row)));
         let has_codes = features.iter().any(|feature| self.frame.words.contains_key(&feature.column));

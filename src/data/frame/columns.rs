@@ -1,10 +1,12 @@
 //! Which of a frame's columns are labels, which are features, and which are left out.
 
 use super::reader::Reader;
+use crate::data::cell;
+use crate::data::common::{Parsed, counted};
 use crate::data::labels::find_column;
-use crate::data::{Parsed, cell, counted};
 use crate::error::quoted;
-use crate::setting::{AGAINST, DROP_COLUMNS, HEADER, INPUTS, LABEL_COLUMN};
+use crate::message::message;
+use crate::setting::{AGAINST, DROP_COLUMNS, HEADER_NO, INPUTS, LABEL_COLUMN};
 
 /// What a frame's columns are used for.
 #[derive(Default)]
@@ -32,7 +34,9 @@ impl Reader<'_> {
         let names = table.names.get(indices..).filter(|_| !is_title).unwrap_or_default();
         let find = |wanted: &String, setting| {
             let found = find_column(wanted, names, table.columns() - indices, setting).map(|at| indices + at);
-            found.map_err(|cause| cause + &self.encoding_hint(names.iter().map(|name| &**name)).unwrap_or_default())
+            found.map_err(|cause| {
+                message!("{cause}{}", self.encoding_hint(names.iter().map(|name| &**name)).unwrap_or_default())
+            })
         };
         let is_index =
             |wanted: &&String| table.names.iter().take(indices).any(|name| name.eq_ignore_ascii_case(wanted));
@@ -41,7 +45,7 @@ impl Reader<'_> {
         let unwanted = unwanted.collect::<Parsed<Vec<usize>>>()?;
         let label = match &options.label_column {
             Some(_) if table.labels.is_some() => {
-                return Err(format!("carries its own labels, so it takes no {LABEL_COLUMN}"));
+                return Err(message!("carries its own labels, so it takes no {LABEL_COLUMN}"));
             }
             Some(wanted) => Some(find(wanted, LABEL_COLUMN)?),
             None => Some(indices).filter(|last| {
@@ -49,7 +53,7 @@ impl Reader<'_> {
             }),
         };
         if label.is_some_and(|label| unwanted.contains(&label)) {
-            return Err(format!("would lose its labels: {DROP_COLUMNS} names the {LABEL_COLUMN}"));
+            return Err(message!("would lose its labels: {DROP_COLUMNS} names the {LABEL_COLUMN}"));
         }
         // A spreadsheet saves the empty columns beside a table too.
         let is_void = |column: usize| {
@@ -85,8 +89,8 @@ impl Reader<'_> {
             ref found => {
                 let hint = self.encoding_hint(table.names.iter().map(|name| &**name)).unwrap_or_default();
                 let count = if found.is_empty() { "no column".into() } else { counted(found.len(), "column") };
-                Err(format!(
-                    "has {count} named {}, and {AGAINST} is matched to {INPUTS} by name; {HEADER} no matches it by place{hint}",
+                Err(message!(
+                    "has {count} named {}, and {AGAINST} is matched to {INPUTS} by name; {HEADER_NO} matches it by place{hint}",
                     quoted(name)
                 ))
             }

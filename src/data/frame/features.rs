@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::columns::Columns;
 use super::reader::Reader;
-use crate::data::Parsed;
 use crate::data::cell::{self, Kind};
+use crate::data::common::Parsed;
 use crate::data::table::Table;
 use crate::error::quoted;
+use crate::message::{Message, message};
 use crate::setting::{DROP_COLUMNS, LABEL_COLUMN};
 
 /// Words are categories if they have no more values than this, with this many rows each on average.
@@ -87,12 +88,12 @@ impl Reader<'_> {
     }
 
     /// Two spellings may be one value, or two.
-    pub fn spelling_warning(&self, column: usize) -> Option<String> {
+    pub fn spelling_warning(&self, column: usize) -> Option<Message> {
         let mut seen = HashMap::new();
         let mut words = self.counts(column).into_iter().map(|(word, _)| word).filter(|word| word.len() > 1);
         let (first, second) = words
             .find_map(|word| Some((seen.insert(word.to_lowercase(), word).filter(|&other| other != word)?, word)))?;
-        Some(format!("{} and {} differ only in case, and count as two values", quoted(first), quoted(second)))
+        Some(message!("{} and {} differ only in case, and count as two values", quoted(first), quoted(second)))
     }
 
     fn indicator(&self, column: usize, category: &str) -> Feature {
@@ -108,13 +109,13 @@ impl Reader<'_> {
         if let Some(row) = (0..self.rows).find(|&row| self.number(row, column).is_none()) {
             let word = self.word(row, column).unwrap_or_default();
             let remedy = match self.options.is_for_learning || self.is_mostly_numbers(column) {
-                true => format!("correct it, or leave the column out with {DROP_COLUMNS}"),
+                true => message!("correct it, or leave the column out with {DROP_COLUMNS}"),
                 false => {
-                    format!("remove that column of text with {DROP_COLUMNS}, or for ridge name it with {LABEL_COLUMN}")
+                    message!("remove that column of text with {DROP_COLUMNS}, or for ridge name it with {LABEL_COLUMN}")
                 }
             };
-            let remedy = self.encoding_hint([word]).unwrap_or(format!("; {remedy}"));
-            return Err(format!("{} holds {}, not a number{remedy}", self.place(row, column), quoted(word)));
+            let remedy = self.encoding_hint([word]).unwrap_or(message!("; {remedy}"));
+            return Err(message!("{} holds {}, not a number{remedy}", self.place(row, column), quoted(word)));
         }
         let values = words.iter().map(|word| cell::value(word, self.decimal_comma).unwrap_or(f64::NAN));
         Ok(Feature { column, name, of_words: Some(values.collect()) })
@@ -126,7 +127,7 @@ impl Reader<'_> {
             |row: usize| self.word(row, column).and_then(|word| Some((row, word, self.encoding_hint([word])?)));
         let first = (0..self.rows).find_map(garbled);
         first.map_or(Ok(()), |(row, word, hint)| {
-            self.options.ask(format!("{} holds {}{hint}", self.place(row, column), quoted(word)))
+            self.options.ask(message!("{} holds {}{hint}", self.place(row, column), quoted(word)))
         })
     }
 }

@@ -2,11 +2,12 @@
 
 use super::columns::Columns;
 use super::reader::Reader;
-use crate::data::Parsed;
 use crate::data::cell::is_index_name;
+use crate::data::common::Parsed;
 use crate::error::quoted;
 use crate::math::sorted;
-use crate::setting::INDEX_COLUMN;
+use crate::message::{Message, message};
+use crate::setting::{INDEX_COLUMN_NO, INDEX_COLUMN_YES};
 
 /// Such as `sample_id` or `PatientNo`.
 fn is_like_a_serial_number(name: &str) -> bool {
@@ -74,15 +75,15 @@ impl Reader<'_> {
             }
             _ => return Ok(false),
         };
-        let remedy = format!("pass {INDEX_COLUMN} yes or {INDEX_COLUMN} no");
-        options.ask(format!("has a first column that {why}, so it may be an index: {remedy}")).map(|()| false)
+        let remedy = message!("pass {INDEX_COLUMN_YES} or {INDEX_COLUMN_NO}");
+        options.ask(message!("has a first column that {why}, so it may be an index: {remedy}")).map(|()| false)
     }
 
-    pub fn index_warning(&self, columns: &Columns) -> Option<String> {
+    pub fn index_warning(&self, columns: &Columns) -> Option<Message> {
         let example = self
             .word(0, 0)
             .filter(|_| columns.indices > 0 && self.options.labels_for.is_none() && self.has_repeated_words())?;
-        Some(format!("its first column holds words that repeat, such as {}, and is left out", quoted(example)))
+        Some(message!("its first column holds words that repeat, such as {}, and is left out", quoted(example)))
     }
 
     /// Only where inputs and labels come from two files are they needed, to see that their rows agree.

@@ -12,10 +12,9 @@ mod totals;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::common::counted;
 use super::table::{IN_MEMORY, Table, Values, refused};
-use super::counted;
 use crate::error::{Result, require};
-
 
 /// A table in memory that may have missing values and columns of words, as a CSV file may. Give it to
 /// [`Input::frame`](crate::Input::frame), and each command reads it as it would that file.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::Frame;
+use crate::data::cell;
 use crate::data::cell::Kind;
+use crate::data::common::Parsed;
 use crate::data::labels::Labels;
 use crate::data::options::ReadOptions;
 use crate::data::table::Table;
-use crate::data::{Parsed, cell};
 use crate::error::quoted;
+use crate::message::{Message, message};
 use crate::setting::ENCODING;
 
 impl Frame {
@@ -91,11 +93,11 @@ impl Reader<'_> {
     }
 
     /// What to add to a refusal that bytes which did not decode may have caused.
-    pub fn encoding_hint<'w>(&self, texts: impl IntoIterator<Item = &'w str>) -> Option<String> {
+    pub fn encoding_hint<'w>(&self, texts: impl IntoIterator<Item = &'w str>) -> Option<Message> {
         let is_garbled =
             self.frame.is_garbled && texts.into_iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
         is_garbled
-            .then(|| format!("; some of its bytes do not decode, so name its encoding, as in {ENCODING} windows-1252"))
+            .then(|| message!("; some of its bytes do not decode, so name its encoding, as in {ENCODING} windows-1252"))
     }
 
     fn labels(&self, column: usize) -> Parsed<Labels> {
@@ -127,11 +129,11 @@ impl Reader<'_> {
     fn require_value(&self, row: usize, column: usize, value: f64) -> Parsed<()> {
         match self.frame.lines {
             _ if value.is_finite() || value.is_nan() && self.options.is_for_learning => Ok(()),
-            None => Err(format!("has {value} at {}, counting from 0", self.place(row, column))),
+            None => Err(message!("has {value} at {}, counting from 0", self.place(row, column))),
             Some(_) if value.is_nan() => {
-                Err(format!("{} is empty, or a missing value such as NaN", self.place(row, column)))
+                Err(message!("{} is empty, or a missing value such as NaN", self.place(row, column)))
             }
-            Some(_) => Err(format!("{} holds {value}, not a finite number", self.place(row, column))),
+            Some(_) => Err(message!("{} holds {value}, not a finite number", self.place(row, column))),
         }
     }
 }

@@ -1,17 +1,15 @@
 use proptest::prelude::*;
 
+use crate::data::options::ReadOptions;
 use crate::data::table::Table;
 use crate::data::tests::rows;
 use crate::testing::property_config;
-use crate::data::options::ReadOptions;
-
-
 
 /// With the labels in the column `y`.
 fn learned(text: impl AsRef<[u8]>, change: impl FnOnce(&mut ReadOptions)) -> Result<Table, String> {
     let mut options = ReadOptions { label_column: Some("y".into()), is_for_learning: true, ..ReadOptions::default() };
     change(&mut options);
-    Table::parse(text.as_ref(), &options).map_err(|error| error.to_string())
+    Table::parse(text.as_ref(), &options).map_err(|error| error.message().spelled(&crate::Name::in_shell))
 }
 
 /// The columns `c`, `x` and `y`.
@@ -158,7 +156,7 @@ proptest! {
         let options = ReadOptions { header, index_column, decimal_comma, label_column, labels_for, is_for_learning, ..ReadOptions::default() };
         match Table::parse(cells.concat().as_bytes(), &options) {
             Ok(table) => prop_assert!(is_for_learning || rows(&table).concat().iter().all(|value| value.is_finite())),
-            Err(error) => prop_assert_eq!(error.to_string().lines().count(), 1),
+            Err(error) => prop_assert_eq!(error.message().spelled(&crate::Name::in_shell).lines().count(), 1),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Last rows that only sum up the others, as spreadsheets have.
 
 use super::reader::Reader;
-use crate::data::Parsed;
+use crate::data::common::Parsed;
+use crate::message::{Message, message};
 use crate::setting::ROWS;
 
 const NAMES: [&str; 13] = [
@@ -75,8 +76,8 @@ impl Reader<'_> {
         if let Some(row) = suspects.take(NAMES.len()).find(|&row| is_doubtful(row)) {
             let place =
                 self.frame.lines.as_ref().map_or(format!("row {row}"), |lines| format!("line {}", lines.numbers[row]));
-            let remedy = if row + 1 == rows { format!(", or pass {ROWS} {row}") } else { String::new() };
-            self.options.ask(format!("seems to have the sums of its columns in {place}: delete that{remedy}"))?;
+            let remedy = if row + 1 == rows { message!(", or pass {ROWS} {row}") } else { Message::default() };
+            self.options.ask(message!("seems to have the sums of its columns in {place}: delete that{remedy}"))?;
         }
         Ok(rows)
     }

@@ -1,10 +1,11 @@
 //! Which delimiter a text has.
 
 use super::grid::{BLANKS, Grid, NONE, is_comment};
-use crate::data::Parsed;
 use crate::data::cell::{Kind, is_digits};
+use crate::data::common::Parsed;
 use crate::data::options::ReadOptions;
-use crate::setting::DECIMAL;
+use crate::message::message;
+use crate::setting::{DECIMAL_COMMA, DECIMAL_POINT};
 
 /// In order of preference.
 const DELIMITERS: [(u8, &str); 6] =
@@ -79,8 +80,8 @@ fn has_only_decimal_commas(grid: &Grid, options: &ReadOptions) -> Parsed<bool> {
         _ => {
             let is_long = longest >= 3 && pairs.iter().all(|[whole, _]| whole.trim_start_matches('-').len() < longest);
             if is_long || pairs.iter().any(|[_, fraction]| !is_digits(fraction)) {
-                let remedy = format!("pass {DECIMAL} comma or {DECIMAL} point");
-                options.ask(format!("may hold one column with decimal commas, or two of integers: {remedy}"))?;
+                let remedy = message!("pass {DECIMAL_COMMA} or {DECIMAL_POINT}");
+                options.ask(message!("may hold one column with decimal commas, or two of integers: {remedy}"))?;
             }
             Ok(false)
         }

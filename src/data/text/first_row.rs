@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::grid::Row;
 use super::layout::{Layout, counts_from_zero};
-use crate::data::Parsed;
 use crate::data::cell::{Kind, is_index_name};
+use crate::data::common::Parsed;
+use crate::message::message;
 
 impl<'a> Layout<'a> {
     pub fn is_header_after_all(&self, first: &'a Row) -> Parsed<bool> {
@@ -27,7 +28,8 @@ impl<'a> Layout<'a> {
             _ if self.stands_apart(first) => {
                 let (line, flag) = (first.line, self.flag());
                 let doubt = format!("line {line} is unlike the rows below it, so it may be a header");
-                self.options.ask(format!("{doubt}: pass {flag} yes or {flag} no")).map(|()| false)
+                let [yes, no] = ["yes", "no"].map(|word| flag.set_to(word));
+                self.options.ask(message!("{doubt}: pass {yes} or {no}")).map(|()| false)
             }
             _ => Ok(false),
         }

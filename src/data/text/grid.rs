@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::data::Parsed;
 use crate::data::cell::{Kind, is_spreadsheet_error};
+use crate::data::common::Parsed;
 use crate::error::quoted;
+use crate::message::message;
 
 /// Stands for any run of spaces and tabs.
 pub const BLANKS: u8 = b' ';
@@ -109,7 +110,7 @@ impl Grid {
         while reader.read_record(&mut record).map_err(|error| error.to_string())? {
             let source = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or_default();
             if reader.position().line() > start.line() + 1 && source.matches('"').count() % 2 == 1 {
-                return Err(format!("line {} opens a quote that is not closed", start.line()));
+                return Err(message!("line {} opens a quote that is not closed", start.line()));
             }
             grid.push(&record, start.line() as usize, source);
             start = reader.position().clone();
@@ -137,7 +138,7 @@ impl Grid {
         };
         let row = &self.rows[self.rows.partition_point(|row| row.cells.end <= at)];
         let column = at - row.cells.start;
-        Err(format!(
+        Err(message!(
             "line {}, column {} holds a control character: {}",
             row.line,
             column + 1,

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::grid::{BLANKS, Grid, Row};
-use crate::data::Parsed;
 use crate::data::cell::{self, Kind, is_index_name};
+use crate::data::common::Parsed;
 use crate::data::options::ReadOptions;
 use crate::error::quoted;
+use crate::message::message;
 use crate::setting::{HEADER, LABEL_HEADER, Setting};
 
 pub struct Layout<'a> {
@@ -162,9 +163,10 @@ impl<'a> Layout<'a> {
             return Ok(());
         };
         let (line, word, flag) = (row.line, quoted(self.grid.cell(row, at)), self.flag());
-        Err(format!(
-            "line {line}, column {} holds {word}, not a number; if the line is a header, pass {flag} yes",
-            at + 1
+        Err(message!(
+            "line {line}, column {} holds {word}, not a number; if the line is a header, pass {}",
+            at + 1,
+            flag.set_to("yes")
         ))
     }
 

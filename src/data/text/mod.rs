@@ -8,12 +8,13 @@ mod layout;
 mod tests;
 
 use super::cell::{self, Kind};
+use super::common::{MAX_VALUES, Parsed, counted, listed};
 use super::frame::{Frame, Lines};
 use super::labels::Labels;
 use super::options::ReadOptions;
 use super::table::{Table, Values};
-use super::{MAX_VALUES, Parsed, counted, listed};
 use crate::error::quoted;
+use crate::message::message;
 use grid::{Grid, Row};
 use layout::Layout;
 
@@ -62,14 +63,16 @@ fn data_rows<'a>(grid: &'a Grid, layout: &Layout<'a>, options: &ReadOptions) -> 
     let is_data = |row: &&'a Row| row.is_content() || layout.is_named_row(row);
     let mut rows: Vec<&Row> = grid.rows[layout.start..].iter().filter(is_data).collect();
     if rows.len() as u64 * layout.width as u64 > MAX_VALUES {
-        return Err(format!("is over the limit of {MAX_VALUES} values"));
+        return Err(message!("is over the limit of {MAX_VALUES} values"));
     }
     let whole = rows.iter().find(|row| row.fits(layout.width)).ok_or("has no row of numbers")?;
     if let Some(row) = rows.iter().find(|row| !row.fits(layout.width)) {
         let (found, column) = (counted(row.filled, "value"), row.filled.min(layout.width) + 1);
-        return Err(format!(
+        return Err(message!(
             "line {} has {found} but line {} has {}, so column {column} is incomplete",
-            row.line, whole.line, layout.width
+            row.line,
+            whole.line,
+            layout.width
         ));
     }
     // In a file of labels, empty rows are missing labels if the count needs them.
@@ -133,7 +136,7 @@ fn account(grid: &Grid, layout: &Layout<'_>, rows: &[&Row], table: &mut Table) {
     table.skipped.extend(counts.into_iter().flatten());
     let kept = rows.iter().find(|row| row.is_comment);
     table.warnings.extend(
-        kept.map(|row| format!("line {} starts as a comment does, but has a row's values, and is kept", row.line)),
+        kept.map(|row| message!("line {} starts as a comment does, but has a row's values, and is kept", row.line)),
     );
     // These are how a row of missing values is written.
     let inside = layout.header.map_or(rows[0].line, |names| names.line)..rows[rows.len() - 1].line;
@@ -142,6 +145,6 @@ fn account(grid: &Grid, layout: &Layout<'_>, rows: &[&Row], table: &mut Table) {
     let more = if gaps.len() > 1 { format!(", like {} more,", gaps.len() - 1) } else { String::new() };
     table.warnings.extend(
         gaps.first()
-            .map(|first| format!("line {first}{more} has no values and is left out, so the rows after it move up")),
+            .map(|first| message!("line {first}{more} has no values and is left out, so the rows after it move up")),
     );
 }

@@ -1,11 +1,9 @@
 use proptest::prelude::*;
 
+use crate::data::options::ReadOptions;
 use crate::data::table::Table;
 use crate::data::tests::{gzip, parse, rows};
 use crate::testing::property_config;
-use crate::data::options::ReadOptions;
-
-
 
 const EXPECTED: [[f64; 3]; 2] = [[1.5, -2.0, 1200.25], [0.004, 5.0, 6.0]];
 
@@ -93,7 +91,7 @@ fn an_ambiguous_table_names_the_flag_that_settles_it() {
     };
     let open = ReadOptions::default;
     let only_a_header = Table::parse(b"0,1.5", &ReadOptions { header: Some(true), ..open() });
-    assert!(only_a_header.unwrap_err().to_string().contains("no row of numbers"));
+    assert!(only_a_header.unwrap_err().message().spelled(&crate::Name::in_shell).contains("no row of numbers"));
     settle("1.234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1234.0, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(true), ..open() }, &[1.234, 2.0]);
     settle("1,234;2\n3;4\n", "--decimal", ReadOptions { decimal_comma: Some(false), ..open() }, &[1234.0, 2.0]);
@@ -197,7 +195,7 @@ fn words_booleans_and_names_are_labels_when_asked_for() {
             Table::parse(text.as_bytes(), &ReadOptions { label_column: Some(column.into()), ..ReadOptions::default() });
         table
             .map(|table| (rows(&table), table.labels.map(|labels| (labels.values, labels.words)).unwrap()))
-            .map_err(|error| error.to_string())
+            .map_err(|error| error.message().spelled(&crate::Name::in_shell))
     };
     let points = vec![vec![0.5, 1.0], vec![0.25, 2.0], vec![0.75, 3.0]];
     let words = (vec![1.0, 0.0, 1.0], vec!["a \"b\", c".to_owned(), "none".into()]);
@@ -253,7 +251,7 @@ proptest! {
             prop_assert!(["--header", "--index-column", "--decimal"].iter().any(|flag| question.contains(flag)), "{text}{question}");
             let (header, index_column) = (Some(header.is_some() && dialect.header_mark.is_empty()), Some(index.is_some()));
             let answers = ReadOptions { header, index_column, decimal_comma: Some(dialect.decimal_comma), ..ReadOptions::default() };
-            let answered = Table::parse(text.as_bytes(), &answers).map(|table| rows(&table)).map_err(|error| error.to_string());
+            let answered = Table::parse(text.as_bytes(), &answers).map(|table| rows(&table)).map_err(|error| error.message().spelled(&crate::Name::in_shell));
             prop_assert_eq!(answered, Ok(values), "{}", text);
         } else {
             prop_assert_eq!(rows(&parse(&text).unwrap()), values, "{}", text);

@@ -2,7 +2,7 @@
 
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset};
 use crate::report::summary::Column;
-use crate::results::bench::BenchResult;
+use crate::results::BenchResult;
 
 pub fn columns(sweep: bool, with_gpu: bool) -> Vec<Column<BenchResult>> {
     let mut columns = vec![

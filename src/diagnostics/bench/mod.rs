@@ -14,36 +14,33 @@ use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, DeviceInfo, adapters};
 use crate::command::perform;
 use crate::error::{Error, Result, require};
+use crate::message::{Message, message};
+use crate::options::{from_text, options};
 use crate::report::{Findings, Report};
-use crate::results::bench::BenchResult;
+use crate::results::BenchResult;
 use crate::run::devices::open_checked;
-use crate::run::driver;
-use crate::run::options::RunOptions;
-use crate::setting::{BACKEND, REPEATS, SWEEP};
+use crate::run::{RunOptions, driver};
+use crate::setting::{BACKEND_CPU, SWEEP};
 use timing::{Timer, USUAL_DURATION};
 use workloads::{MAIN_WORKLOADS, WORKLOADS, Workload};
 
-/// Rates of every workload, on every GPU and on the CPU, or on the backend that the options name.
-///
-/// ```no_run
-/// let report = widetail::Bench::default().run(&Default::default())?;
-/// println!("{report}");
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Bench {
-    /// Timed runs of each workload, after a warm-up; 5 by default. One that takes seconds is timed once.
-    pub repeats: usize,
-    /// About how long each takes; 0.15 s by default.
-    pub duration: Duration,
-    /// Vary a GPU's workgroup size, work per invocation and multiply, in place of the workloads.
-    pub sweep: bool,
-}
-
-impl Default for Bench {
-    fn default() -> Self {
-        Self { repeats: 5, duration: USUAL_DURATION, sweep: false }
+options! {
+    /// Rates of every workload, on every GPU and on the CPU, or on the backend that the options name.
+    ///
+    /// ```no_run
+    /// let report = widetail::Bench::default().run(&Default::default())?;
+    /// println!("{report}");
+    /// # Ok::<(), widetail::Error>(())
+    /// ```
+    #[derive(Debug)]
+    pub struct Bench {
+        /// Timed runs of each workload, after a warm-up; 5 by default. One that takes seconds is timed once.
+        pub repeats: usize = 5, in 1..=1000usize;
+        /// About how long each takes; 150ms by default.
+        #[arg(value_parser = from_text::<Duration>)]
+        pub duration: Duration = USUAL_DURATION;
+        /// Vary a GPU's workgroup size, work per invocation and multiply, in place of the workloads.
+        pub sweep: bool;
     }
 }
 
@@ -51,10 +48,10 @@ impl Bench {
     /// Measures and reports.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
         perform(options, |cpu, options| {
-            require!((1..=1000).contains(&self.repeats), "{REPEATS} must be from 1 to 1000");
+            self.require_ranges()?;
             require!(
                 !(self.sweep && options.backend == Backend::Cpu),
-                "{SWEEP} varies a GPU's settings, so it cannot go with {BACKEND} cpu"
+                "{SWEEP} varies a GPU's settings, so it cannot go with {BACKEND_CPU}"
             );
             // The start time keeps one measurement from replacing another.
             let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
@@ -79,7 +76,7 @@ impl Bench {
             match open_checked(adapter) {
                 Ok(gpu) => sheet.add_gpu(cpu, gpu, opening.elapsed().as_secs_f64())?,
                 Err(error) if only_gpus => return Err(error),
-                Err(error) => sheet.warnings.push(error.to_string()),
+                Err(error) => sheet.warnings.push(error.message()),
             }
         }
         let Sheet { results, notes, warnings, .. } = sheet;
@@ -94,8 +91,8 @@ struct Sheet<'a> {
     bench: &'a Bench,
     options: &'a RunOptions,
     results: Vec<BenchResult>,
-    notes: Vec<String>,
-    warnings: Vec<String>,
+    notes: Vec<Message>,
+    warnings: Vec<Message>,
 }
 
 impl Sheet<'_> {
@@ -126,7 +123,7 @@ impl Sheet<'_> {
         }
         let caveat =
             if gpu.info().software { "; it is a software adapter, and its rates say nothing of a GPU's" } else { "" };
-        self.notes.push(format!("{} took {startup:.2} s to start{caveat}.", gpu.info().name));
+        self.notes.push(message!("{} took {startup:.2} s to start{caveat}.", gpu.info().name));
         Ok(())
     }
 
@@ -137,7 +134,7 @@ impl Sheet<'_> {
             Some(_) if info.software => "software adapter".into(),
             Some(_) => info.name.clone(),
         };
-        self.options.note(&format!("measuring {label}"));
+        self.options.note(message!("measuring {label}"));
         let row = BenchResult {
             device: info.name,
             software: info.software,
@@ -154,9 +151,7 @@ impl Sheet<'_> {
         for workload in workloads.iter().filter(|workload| !(info.software && workload.needs_hardware())) {
             match workload.measure(timer, &row) {
                 // The largest case can be more than a small machine's memory holds.
-                Err(error @ (Error::Device(_) | Error::Input(_) | Error::Setting(_))) => {
-                    self.warnings.push(error.with_flags().to_string())
-                }
+                Err(error @ (Error::Device(_) | Error::Input(_))) => self.warnings.push(error.message()),
                 result => self.results.push(result?),
             }
         }

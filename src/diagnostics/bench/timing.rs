@@ -7,7 +7,7 @@ use crate::backend::batch::{Batch, next_size};
 use crate::backend::gpu::{Gpu, Usage};
 use crate::error::Result;
 use crate::report::known;
-use crate::results::bench::Rates;
+use crate::results::Rates;
 
 /// How long a timed run takes unless the user says otherwise.
 pub const USUAL_DURATION: Duration = Duration::from_millis(150);

@@ -7,7 +7,7 @@ use crate::backend::batch::BatchJob;
 use crate::compute::generator;
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::error::Result;
-use crate::results::bench::{BenchResult, Rates};
+use crate::results::{BenchResult, Rates};
 use crate::run::Experiment;
 use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
 

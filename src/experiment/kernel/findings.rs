@@ -7,15 +7,14 @@ use crate::experiment::hidden::{Hidden, unresolved_warning};
 use crate::experiment::layer::{FirstLayer, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
-use crate::model::activation::Activation;
+use crate::message::{Message, message};
+use crate::model::Activation;
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset};
 use crate::report::summary::Column;
 use crate::report::{Findings, NamedMatrix, known};
-use crate::results::kernel::{KernelResult, LayerDeviation};
+use crate::results::{KernelResult, LayerDeviation};
 use crate::theory::kernel_matrix::method;
 use crate::watch::Watch;
-
-
 
 /// A heat map has no more cells than this along a side, and shows the means of blocks beyond that.
 const MAX_CELLS: usize = 1024;
@@ -35,10 +34,10 @@ pub struct Found<'a> {
 }
 
 impl Found<'_> {
-    pub fn unresolved_warning(&self) -> Option<String> {
+    pub fn unresolved_warning(&self) -> Option<Message> {
         let (width, size) = (self.drawn.as_ref()?.0, known(largest(self.limit.iter().copied()))?);
         unresolved_warning(self.unresolved, size, width)
-            .map(|doubt| format!("{}, L = {}: {doubt}", self.phi, self.depth))
+            .map(|doubt| message!("{}, L = {}: {doubt}", self.phi, self.depth))
     }
 }
 
@@ -51,7 +50,7 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
         warnings.extend(found.unresolved_warning());
         let Found { phi, layer, depth, limit, drawn, overflow, .. } = found;
         let what = if limit.is_empty() { "is left out" } else { "has no drawn network" };
-        warnings.extend(overflow.map(|cause| format!("{phi}, L = {depth} {what}: {}", cause.with_flags())));
+        warnings.extend(overflow.map(|cause| message!("{phi}, L = {depth} {what}: {cause}")));
         if limit.is_empty() {
             continue;
         }
@@ -130,13 +129,13 @@ fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool
 }
 
 /// Names the entries whose quadrature failed.
-fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bool) -> Option<String> {
+fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bool) -> Option<Message> {
     const LISTED: usize = 5;
     let failed = || (0..limit.len()).filter(|&at| limit[at].is_nan() && (!is_symmetric || at % size <= at / size));
     let listed: Vec<String> = failed().take(LISTED).map(|at| format!("({}, {})", at / size, at % size)).collect();
     let more = failed().count().checked_sub(LISTED + 1).map_or(String::new(), |more| format!(" and {} more", more + 1));
     (!listed.is_empty())
-        .then(|| format!("{phi}: entries {}{more} could not be integrated to 1e-8, and are NaN", listed.join(", ")))
+        .then(|| message!("{phi}: entries {}{more} could not be integrated to 1e-8, and are NaN", listed.join(", ")))
 }
 
 fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colours: Colours) -> Panel {

@@ -8,22 +8,23 @@ mod samples;
 use serde_json::{Value, json};
 
 use super::hidden::{Hidden, is_pair, strayed, unresolved_refusal};
-use super::layer::{FirstLayer, Layer, Lists, Variant};
-use super::{DEFAULT_SEED, built_ins, require_activations};
+use super::layer::{FirstLayer, Layer, Variant};
+use super::{built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
 use crate::command::perform;
+use crate::compute::network::MAX_LAYERS;
 use crate::error::{Error, Result, require};
 use crate::math::largest;
 use crate::memory::require_memory;
-use crate::model::activation::Activation;
-use crate::model::network::KernelKind;
+use crate::message::message;
+use crate::model::{Activation, KernelKind};
+use crate::options::options;
 use crate::report::{Findings, Report};
-use crate::run::devices::Devices;
-use crate::run::driver;
-use crate::run::inputs::{Input, Loaded, account_for};
-use crate::run::options::RunOptions;
-use crate::setting::{AGAINST, INPUTS, ROWS, SIGMA, WIDTH};
+use crate::rng::counter::MAX_NEURONS;
+use crate::run::inputs::account_for;
+use crate::run::{Devices, Input, Loaded, RunOptions, driver};
+use crate::setting::{AGAINST, INPUTS, RHO, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
 use drawn::Drawing;
 use findings::Found;
@@ -32,47 +33,41 @@ pub use samples::KernelSamples;
 /// Tiles and their series, beside the kernels themselves.
 const WORKING_BYTES: f64 = 2e8;
 
-/// The kernel of an infinitely wide network. For one layer it is the P × P matrix K = E φ(Xᵢ)φ(Xⱼ).
-///
-/// ```
-/// use widetail::{Kernel, RunOptions, Table};
-///
-/// let mut kernel = Kernel::default();
-/// kernel.layer.inputs = Some(Table::from_values(vec![1.0, 0.0, 0.0, 2.0], 2)?.into());
-/// let report = kernel.run(&RunOptions::default())?;
-/// assert!((report.matrix("kernel").unwrap()[3] - 2.0).abs() < 1e-12);
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// By default, ReLU. Each has a matrix at each depth, and these are named `kernel`, `kernel_1`, and so on.
-    pub activations: Vec<Activation>,
-    /// The points and the weights.
-    pub layer: Layer,
-    /// The numbers of hidden layers. If empty, 1.
-    pub depths: Vec<usize>,
-    /// Which of the network's kernels.
-    pub kernel: KernelKind,
-    /// Other points for the columns, such as a test set. `layer.normalize` applies to them too.
-    pub against: Option<Input>,
-    /// Also draw one network of this width, as the matrix `kernel_empirical`.
-    pub width: Option<usize>,
-    /// The generator's key.
-    pub seed: u64,
-}
-
-impl Default for Kernel {
-    fn default() -> Self {
-        Self {
-            activations: built_ins(&["relu"]),
-            layer: Layer::default(),
-            depths: Vec::new(),
-            kernel: KernelKind::Nngp,
-            against: None,
-            width: None,
-            seed: DEFAULT_SEED,
-        }
+options! {
+    /// The kernel of an infinitely wide network. For one layer it is the P × P matrix K = E φ(Xᵢ)φ(Xⱼ).
+    ///
+    /// ```
+    /// use widetail::{Kernel, RunOptions, Table};
+    ///
+    /// let mut kernel = Kernel::default();
+    /// kernel.layer.inputs = Some(Table::from_values(vec![1.0, 0.0, 0.0, 2.0], 2)?.into());
+    /// let report = kernel.run(&RunOptions::default())?;
+    /// assert!((report.matrix("kernel").unwrap()[3] - 2.0).abs() < 1e-12);
+    /// # Ok::<(), widetail::Error>(())
+    /// ```
+    #[derive(Debug)]
+    pub struct Kernel {
+        /// Names or expressions in x; by default relu. Their matrices at each depth are named kernel, kernel_1, and so on.
+        #[arg(short = 'a', value_name = "ACTIVATION")]
+        pub activations as "activation": Vec<Activation> = built_ins(&["relu"]);
+        /// The points and the weights.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub layer: Layer;
+        /// The numbers of hidden layers, such as 10 or 1,2,5,10, which share their first layers. By default 1.
+        #[arg(value_name = "L")]
+        pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
+        /// The last layer's kernel, as by default, or the neural tangent kernel.
+        pub kernel: KernelKind;
+        /// Other points for the columns, such as a test set. `normalize` applies to them too.
+        #[arg(value_name = "FILE")]
+        #[serde(skip)]
+        pub against: Option<Input>;
+        /// Also draw one network of this width, as the matrix kernel_empirical.
+        #[arg(value_name = "N")]
+        pub width: Option<usize>, in 1..=MAX_NEURONS;
+        /// The generator's key; 0 by default.
+        pub seed: u64;
     }
 }
 
@@ -86,15 +81,20 @@ impl Kernel {
     }
 
     fn resolve(&self, options: &RunOptions) -> Result<Task> {
+        self.require_ranges()?;
         require_activations(&self.activations)?;
-        require!(!self.layer.critical || self.layer.sigma.is_none(), "a kernel has one {SIGMA}: a number, or critical");
+        let Layer { rho, rhos, sigma, sigmas, critical, .. } = &self.layer;
+        require!(
+            rho.iter().chain(rhos).count() <= 1 && sigma.iter().chain(sigmas).count() + usize::from(*critical) <= 1,
+            "kernel takes one {RHO} and one {SIGMA}; lists are for tail and width"
+        );
         require!(self.against.is_none() || self.layer.inputs.is_some(), "{AGAINST} needs {INPUTS}");
         require!(
             self.against.is_none() || self.width.is_none(),
             "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
         let (variants, [loaded, against]) =
-            self.layer.resolve_beside(self.against.as_ref(), &self.activations, Lists::default(), options)?;
+            self.layer.resolve_beside(self.against.as_ref(), &self.activations, options)?;
         let layer = &variants[0].0;
         let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
         let [columns, dim] =
@@ -112,7 +112,7 @@ impl Kernel {
             None => {
                 let entries =
                     (self.activations.len() * hidden.depths.len()) as f64 * layer.rows as f64 * columns as f64;
-                require_memory(8.0 * entries + WORKING_BYTES, &format!("use fewer {ROWS}"))?
+                require_memory(8.0 * entries + WORKING_BYTES, message!("use fewer {ROWS}"))?
             }
         }
         Ok(Task { variants, hidden, loaded, against })
@@ -173,7 +173,7 @@ impl Kernel {
             for (at, (&depth, limit)) in hidden.depths.iter().zip(limits).enumerate() {
                 let cause = reach.cause.as_ref().filter(|_| at >= reach.depths);
                 let (overflow, unresolved) =
-                    (cause.map(|cause| Error::refusal(cause.marked())), unresolved.get(at).copied());
+                    (cause.map(|cause| Error::Input(cause.message())), unresolved.get(at).copied());
                 found.push(Found {
                     phi,
                     layer,

@@ -3,9 +3,10 @@
 use super::Kernel;
 use crate::error::{Result, require};
 use crate::memory::require_memory;
-use crate::run::devices::Devices;
-use crate::run::options::{Destination, RunOptions};
+use crate::message::{Message, message};
+use crate::run::options::Destination;
 use crate::run::supervisor::on_threads;
+use crate::run::{Devices, RunOptions};
 use crate::setting::{OUT, ROWS, TRIALS, WIDTH};
 
 /// The kernels of independent networks, for one activation at one depth.
@@ -21,7 +22,7 @@ pub struct KernelSamples {
     /// Trials by P by P, in row order.
     pub values: Vec<f64>,
     /// What their user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 impl Kernel {
@@ -47,7 +48,7 @@ impl Kernel {
             let task = self.resolve(options)?;
             let (points, channels) = (task.variants[0].0.rows, self.activations.len() * task.hidden.depths.len());
             let bytes = 8.0 * trials as f64 * (channels * points * points) as f64;
-            require_memory(bytes, &format!("use fewer {TRIALS} or {ROWS}"))?;
+            require_memory(bytes, message!("use fewer {TRIALS} or {ROWS}"))?;
             let (mut devices, mut samples) = (Devices::open(cpu, options)?, Vec::new());
             for (layer, activations) in &task.variants {
                 for found in self.find(&task, layer, activations, (Some(&mut devices), trials), options)? {
@@ -63,6 +64,5 @@ impl Kernel {
             samples[0].warnings.splice(..0, of_inputs.chain(devices.warnings()));
             Ok(samples)
         })
-        .map_err(|error| options.as_asked(error))
     }
 }

@@ -7,15 +7,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::layer::{LayerJob, bytes_per_thread};
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::{Result, require};
 use crate::math::linalg::semidefinite_factor;
 use crate::memory::require_memory;
-use crate::model::activation::Activation;
-use crate::model::network::Sampler;
-use crate::model::pair::Pair;
-use crate::model::points::Points;
+use crate::message::{Message, message};
 use crate::model::scaling::Scaling;
+use crate::model::{Activation, Pair, Points, Sampler};
 use crate::report::{as_typed, brief};
 use crate::rng::counter::key;
 use crate::rng::draws::{Precision, Recipe, WeightLaw};
@@ -119,7 +117,7 @@ impl FirstLayer {
     /// Refuses at once if layers on this many points cannot fit, with `matrices` more of P × P.
     pub fn require_memory(&self, points: usize, activations: usize, matrices: usize) -> Result<()> {
         let shared = 8.0 * points as f64 * (3.0 * self.dim as f64 + ((activations + matrices) * points) as f64);
-        require_memory(shared + bytes_per_thread(points, self.dim, activations), &format!("use fewer {ROWS}"))
+        require_memory(shared + bytes_per_thread(points, self.dim, activations), message!("use fewer {ROWS}"))
     }
 
     /// The matrix, of points by its rank, that turns a neuron's draws into standardised pre-activations.
@@ -163,11 +161,11 @@ impl FirstLayer {
     }
 
     /// Says which two of a table's rows an entry is of, if there are others.
-    pub fn pair_note(&self) -> Option<String> {
+    pub fn pair_note(&self) -> Option<Message> {
         let ([i, j], rows) = (self.pair, self.rows);
         let used =
             if i == j { format!("row {i} of the {rows} is") } else { format!("rows {i} and {j} of the {rows} are") };
-        (rows > 2).then(|| format!("Only {used} used; --pair chooses others."))
+        (rows > 2).then(|| message!("Only {used} used; {PAIR} chooses others."))
     }
 
     /// The setting in a few words, for under a figure, less what varies within it.

@@ -2,77 +2,79 @@
 
 mod first_layer;
 
+use std::ops::RangeInclusive;
+
 use crate::error::{Result, require};
 use crate::math::sorted;
-use crate::model::activation::Activation;
-use crate::model::network::Sampler;
+use crate::model::{Activation, Sampler};
+use crate::options::{POINTS, from_text, options};
 use crate::rng::counter::MAX_DIM;
 use crate::rng::draws::{Precision, WeightLaw};
-use crate::run::inputs::{Input, Loaded};
-use crate::run::options::RunOptions;
-use crate::setting::{BIAS, DIM, INPUTS, RHO, ROWS, SAMPLER, SIGMA};
+use crate::run::{Input, Loaded, RunOptions};
+use crate::setting::{DIM, INPUTS, RHO, ROWS, SAMPLER_PROJECTED, SAMPLER_WEIGHTS, SIGMA};
 use crate::theory::phase::require_critical_sigma;
 pub use first_layer::{FirstLayer, Varied};
 
 /// The most settings of ρ and σ in one run.
 const MAX_VARIANTS: usize = 256;
+pub const SIGMA_RANGE: RangeInclusive<f64> = 1e-30..=1e30;
+pub const BIAS_RANGE: RangeInclusive<f64> = 0.0..=1e30;
 
-/// The inputs and weights of a random first layer. By default the inputs are two unit vectors
-/// in 100 dimensions with correlation 0.5, and the weights are standard normal.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Layer {
-    /// The correlation of the two built-in inputs.
-    pub rho: Option<f64>,
-    /// The dimension of the two built-in inputs.
-    pub dim: Option<usize>,
-    /// Points of one's own, in place of the built-in inputs.
-    pub inputs: Option<Input>,
-    /// The two rows for a single kernel entry, from 0; the first two by default.
-    pub pair: Option<[usize; 2]>,
-    /// Keep only this many leading rows.
-    pub rows: Option<usize>,
-    /// Scale each row to unit length.
-    pub normalize: bool,
-    /// The weights' standard deviation; 1 by default.
-    pub sigma: Option<f64>,
-    /// Give each activation the `sigma` that puts it at the edge of chaos, for this `bias`.
-    pub critical: bool,
-    /// The biases' standard deviation.
-    pub bias: f64,
-    /// By default, `Projected` where the weights allow it.
-    pub sampler: Option<Sampler>,
-    /// The weights' law.
-    pub weights: WeightLaw,
-    /// The format that weights are rounded to.
-    pub precision: Precision,
+options! {
+    /// The inputs and weights of a random first layer. By default the inputs are two unit vectors
+    /// in 100 dimensions with correlation 0.5, and the weights are standard normal.
+    #[derive(Debug)]
+    pub struct Layer {
+        /// The correlation of the two built-in inputs; 0.5 by default.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub rho: Option<f64>, in -1.0..=1.0;
+        /// Correlations of the two built-in inputs; 0.5 by default. A run sweeps each with each `sigma`, on the same draws.
+        #[arg(value_name = "RHO")]
+        pub rhos as "rho": Vec<f64>, in -1.0..=1.0;
+        /// The dimension of the two built-in inputs; 100 by default.
+        pub dim: Option<usize>;
+        /// The two rows for a single kernel entry, from 0; the first two by default.
+        #[arg(value_name = "I,J", value_parser = from_text::<[usize; 2]>)]
+        pub pair: Option<[usize; 2]>;
+        /// The weights' standard deviation; 1 by default.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub sigma: Option<f64>, in SIGMA_RANGE;
+        /// Standard deviations of the weights; 1 by default. In a shell or Python, critical is the edge of chaos.
+        #[arg(value_name = "SIGMA")]
+        pub sigmas as "sigma": Vec<f64>, in SIGMA_RANGE;
+        /// Give each activation the `sigma` that puts it at the edge of chaos, for this `bias`.
+        #[arg(skip)]
+        pub critical: bool;
+        /// The biases' standard deviation; 0 by default.
+        pub bias: f64, in BIAS_RANGE;
+        /// Draw the pre-activations directly, as by default where the weights allow it, or draw every weight.
+        pub sampler: Option<Sampler>;
+        /// The weights' law; gaussian by default.
+        pub weights: WeightLaw;
+        /// The format that weights are rounded to; f32 by default.
+        pub precision: Precision;
+        /// Points of your own, one a row. In a shell, - is standard input.
+        #[arg(value_name = "FILE", help_heading = POINTS)]
+        #[serde(skip)]
+        pub inputs: Option<Input>;
+        /// Keep only this many leading rows.
+        #[arg(value_name = "N", help_heading = POINTS)]
+        pub rows: Option<usize>, in 1.0..=f64::MAX;
+        /// Scale each row to unit length.
+        #[arg(help_heading = POINTS)]
+        pub normalize: bool;
+    }
 }
 
 /// One setting of ρ and σ, with the activations that it is for.
 pub type Variant = (FirstLayer, Vec<Activation>);
 
-/// The values of ρ and σ that a run takes beside its layer's own.
-#[derive(Default)]
-pub struct Lists<'a> {
-    pub rhos: &'a [f64],
-    pub sigmas: &'a [f64],
-}
-
-pub fn require_scales(sigma: f64, bias: f64) -> Result<()> {
-    require!((1e-30..=1e30).contains(&sigma), "{SIGMA} must be from 1e-30 to 1e30, not {sigma}");
-    require!((0.0..=1e30).contains(&bias), "{BIAS} is a standard deviation, and must be from 0 to 1e30, not {bias}");
-    Ok(())
-}
-
 impl Layer {
     /// Every pairing of a ρ with a σ. Activations whose critical σ differ are in different variants.
-    pub(crate) fn resolve(
-        &self,
-        activations: &[Activation],
-        lists: Lists<'_>,
-        options: &RunOptions,
-    ) -> Result<(Vec<Variant>, Loaded)> {
-        self.resolve_beside(None, activations, lists, options).map(|(variants, [inputs, _])| (variants, inputs))
+    pub(crate) fn resolve(&self, activations: &[Activation], options: &RunOptions) -> Result<(Vec<Variant>, Loaded)> {
+        self.resolve_beside(None, activations, options).map(|(variants, [inputs, _])| (variants, inputs))
     }
 
     /// The same, with more points that are read together with the inputs.
@@ -80,12 +82,11 @@ impl Layer {
         &self,
         others: Option<&Input>,
         activations: &[Activation],
-        lists: Lists<'_>,
         options: &RunOptions,
     ) -> Result<(Vec<Variant>, [Loaded; 2])> {
-        require_scales(1.0, self.bias)?;
-        let rhos = sorted(self.rho.iter().chain(lists.rhos).copied());
-        let sigmas = sorted(self.sigma.iter().chain(lists.sigmas).copied());
+        self.require_ranges()?;
+        let rhos = sorted(self.rho.iter().chain(&self.rhos).copied());
+        let sigmas = sorted(self.sigma.iter().chain(&self.sigmas).copied());
         let mut scales: Vec<(f64, Vec<Activation>)> =
             sigmas.iter().map(|&sigma| (sigma, activations.to_vec())).collect();
         for phi in activations.iter().filter(|_| self.critical) {
@@ -107,7 +108,6 @@ impl Layer {
             "{INPUTS} cannot go with {RHO} or {DIM}"
         );
         require!(self.inputs.is_some() || self.rows.is_none(), "{ROWS} needs {INPUTS}");
-        require!(self.rows != Some(0), "{ROWS} must be at least 1");
 
         let inputs = self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows));
         let (mut loaded, mut variants) = (Loaded::read(&inputs, options)?, Vec::new());
@@ -122,14 +122,13 @@ impl Layer {
 
     fn network(&self, rho: f64, sigma: f64, loaded: &Loaded) -> Result<FirstLayer> {
         let Self { weights, precision, bias, .. } = *self;
-        require_scales(sigma, bias)?;
         let fits_f16 = precision != Precision::F16 || (1e-6..=2000.0).contains(&sigma);
         require!(fits_f16, "f16 cannot hold weights of size {sigma}: {SIGMA} must be from 1e-6 to 2000");
         let gaussian = weights == WeightLaw::Gaussian && precision == Precision::F32;
         let sampler = self.sampler.unwrap_or(if gaussian { Sampler::Projected } else { Sampler::Weights });
         require!(
             gaussian || sampler == Sampler::Weights,
-            "{SAMPLER} projected holds only for Gaussian weights in f32; use {SAMPLER} weights"
+            "{SAMPLER_PROJECTED} holds only for Gaussian weights in f32; use {SAMPLER_WEIGHTS}"
         );
         let (rho, dim, available) = match loaded.tables.first() {
             Some(table) => (None, table.columns(), table.rows()),
@@ -142,7 +141,6 @@ impl Layer {
             if rho.is_some() { DIM } else { INPUTS }
         );
         if let Some(rho) = rho {
-            require!(rho.abs() <= 1.0, "{RHO} must be from -1 to 1, not {rho}");
             require!(dim > 1 || rho.abs() == 1.0, "in one dimension, {RHO} can only be -1 or 1");
         }
         let rows = self.rows.map_or(available, |rows| rows.min(available));

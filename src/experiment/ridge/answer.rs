@@ -1,12 +1,13 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
-use crate::compute::ridge::settings::Plan;
-use crate::compute::ridge::settings::Settings;
+use crate::compute::ridge::settings::{Plan, Settings};
 use crate::compute::ridge::tally::{ModelTally, Rival};
-use crate::model::feature_model::Model;
+use crate::message::{Message, message};
+use crate::model::Model;
 use crate::report::summary::Printed;
 use crate::report::{brief, known, or_nan};
-use crate::results::ridge::RidgeResult;
+use crate::results::RidgeResult;
+use crate::setting::{MODEL_RFM_BEST, MODEL_RFM_TUNED};
 use crate::stats::interval::Z_95;
 use crate::stats::moments::Moments;
 
@@ -81,7 +82,7 @@ pub fn with_baselines(result: RidgeResult, cell: &ModelTally, rounding: f64, row
 }
 
 /// The lines that the printed answer starts with.
-pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
+pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
     if results.iter().any(|result| result.linear_test_mean.is_none() && result.overflow.is_none()) {
         return Vec::new();
     }
@@ -91,7 +92,7 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
         true => result.model == Model::RfmBest,
         false => result.model.is_faithful() || !has_faithful,
     };
-    let mut lines: Vec<String> = match by_setting[..] {
+    let mut lines: Vec<Message> = match by_setting[..] {
         [only] => only.iter().filter(judged).filter(|result| result.overflow.is_none()).map(of_one).collect(),
         _ => (0..by_setting[0].len())
             .filter(|&at| judged(&&by_setting[0][at]))
@@ -105,7 +106,7 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
         } else {
             format!(", whose test error is {}", results[0].constant_test_mean.printed())
         };
-        lines.push(format!("No model beats a constant{where_}."));
+        lines.push(message!("No model beats a constant{where_}."));
     }
     if results.iter().all(|result| result.beats_linear != Some(true))
         && results.iter().any(|result| result.beats_linear.is_some())
@@ -116,14 +117,14 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
 }
 
 /// What plain ridge has, or a network would have, and these features lack.
-fn what_to_try(settings: &Settings) -> Option<String> {
+fn what_to_try(settings: &Settings) -> Option<Message> {
     let remedy = match settings.data.selection() {
         _ if settings.models.contains(&Model::RfmBest) => None,
-        Some(_) => Some("a bias, an intercept and their own best penalty (--model rfm-best)"),
+        Some(_) => Some(message!("a bias, an intercept and their own best penalty ({MODEL_RFM_BEST})")),
         None if settings.lambda.len() > 1 || settings.models.iter().any(|model| model.is_tuned()) => None,
-        None => Some("their own best penalty (--model rfm-tuned)"),
+        None => Some(message!("their own best penalty ({MODEL_RFM_TUNED})")),
     };
-    remedy.map(|remedy| format!("The features may do better with {remedy}."))
+    remedy.map(|remedy| message!("The features may do better with {remedy}."))
 }
 
 fn no_model_beats_a_constant(results: &[RidgeResult]) -> bool {
@@ -137,7 +138,7 @@ fn no_model_beats_a_constant(results: &[RidgeResult]) -> bool {
         })
 }
 
-fn of_one(result: &RidgeResult) -> String {
+fn of_one(result: &RidgeResult) -> Message {
     let answer = match result.beats_linear {
         Some(true) => "beats",
         Some(false) => "does not beat",
@@ -149,17 +150,18 @@ fn of_one(result: &RidgeResult) -> String {
     });
     let [own, linear] = [result.test_mean, result.linear_test_mean].map(|error| error.printed());
     let gap = (result.linear_gap, result.linear_gap_se).printed();
-    format!(
+    message!(
         "{}, {} {answer} a linear model: mean squared test error {own} against plain ridge's {linear}, a gap of {gap}{accuracy}.",
-        result.activation, result.model
+        result.activation,
+        result.model
     )
 }
 
-fn of_many(results: Vec<&RidgeResult>) -> String {
+fn of_many(results: Vec<&RidgeResult>) -> Message {
     let [wins, losses, open] = [Some(true), Some(false), None]
         .map(|answer| results.iter().filter(|result| result.beats_linear == answer).count());
     let undecided = if open > 0 { format!(", with {open} undecided") } else { String::new() };
-    format!(
+    message!(
         "{}, {} beats a linear model in {wins} of the {} settings, and does not in {losses}{undecided}.",
         results[0].activation,
         results[0].model,
@@ -168,7 +170,7 @@ fn of_many(results: Vec<&RidgeResult>) -> String {
 }
 
 /// One for each activation whose surrogates diverge.
-pub fn divergence_warnings(settings: &Settings, results: &[RidgeResult]) -> Vec<String> {
+pub fn divergence_warnings(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
     let excess = |rivals: &[RidgeResult], model: usize| {
         let faithful = rivals.iter().filter(|rival| rival.model.is_faithful()).filter_map(|rival| rival.test_mean);
         let usual = faithful.chain(rivals[0].constant_test_mean).reduce(f64::max).filter(|&usual| usual > 0.0)?;
@@ -185,7 +187,7 @@ pub fn divergence_warnings(settings: &Settings, results: &[RidgeResult]) -> Vec<
         };
         let (names, ratios): (Vec<String>, Vec<f64>) = (0..settings.models.len()).filter_map(worst).unzip();
         let ratio = brief(ratios.into_iter().reduce(f64::max)?);
-        Some(format!(
+        Some(message!(
             "{phi}: a surrogate diverges ({}), with up to {ratio} times the test error of the features or of a constant; a polynomial cannot follow the activation out to unusually long rows, so its error says little of the features",
             names.join(", ")
         ))

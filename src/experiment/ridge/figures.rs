@@ -4,10 +4,10 @@ use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
 use crate::compute::ridge::settings::Settings;
 use crate::math::sorted;
-use crate::model::feature_model::Model;
+use crate::model::Model;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
-use crate::results::ridge::RidgeResult;
+use crate::results::RidgeResult;
 use crate::stats::interval::student_95;
 
 const MAX_PANELS: usize = 16;

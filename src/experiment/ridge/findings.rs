@@ -4,18 +4,16 @@ use super::answer::{TestRows, divergence_warnings, lead, with_baselines};
 use super::figures::figures;
 use super::parameter::{OF_A_SETTING, Parameter};
 use crate::compute::ridge::moments::THEORY_FEATURES;
-use crate::compute::ridge::settings::Data;
-use crate::compute::ridge::settings::Plan;
-use crate::compute::ridge::settings::Settings;
-use crate::compute::ridge::sweep::Place;
-use crate::compute::ridge::sweep::Sweep;
+use crate::compute::ridge::settings::{Data, Plan, Settings};
+use crate::compute::ridge::sweep::{Place, Sweep};
 use crate::compute::ridge::tally::{ModelTally, OVERFLOWED, RidgeTally};
 use crate::experiment::audit::Audit;
-use crate::model::activation::Activation;
-use crate::model::feature_model::Model;
+use crate::message::{Message, message};
+use crate::model::{Activation, Model};
 use crate::report::summary::{Column, Printed};
 use crate::report::{Findings, brief, known};
-use crate::results::ridge::{MATCH_WITHIN, ModelGap, RidgeResult, SurrogateVerdict};
+use crate::results::ridge::MATCH_WITHIN;
+use crate::results::{ModelGap, RidgeResult, SurrogateVerdict};
 use crate::stats::moments::Moments;
 use crate::theory::kernel::single_moment;
 
@@ -82,11 +80,11 @@ fn without_overflows(cells: &[ModelTally], models: usize) -> Vec<ModelTally> {
     kept
 }
 
-fn overflow_warnings(results: &[RidgeResult], swept: &[Parameter]) -> Vec<String> {
+fn overflow_warnings(results: &[RidgeResult], swept: &[Parameter]) -> Vec<Message> {
     let warning = |result: &RidgeResult| {
         let setting =
             swept.iter().map(|parameter| format!(", {} = {}", parameter.symbol(), parameter.of(result).printed()));
-        Some(format!("{}, {}{}: {}", result.activation, result.model, setting.collect::<String>(), result.overflow?))
+        Some(message!("{}, {}{}: {}", result.activation, result.model, setting.collect::<String>(), result.overflow?))
     };
     results.iter().filter_map(warning).collect()
 }
@@ -253,12 +251,13 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
     columns
 }
 
-fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<String> {
+fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<Message> {
     let mut notes = plan.notes.clone();
     if settings.data.selection().is_some() && settings.train.len() == 1 && settings.features.len() == 1 {
-        notes.push(format!(
+        notes.push(message!(
             "Each trial trains {} features on {} rows, and tests on others.",
-            results[0].k, results[0].m
+            results[0].k,
+            results[0].m
         ));
     }
     let is_one_setting = results.len() == settings.activations.len() * settings.models.len();
@@ -272,7 +271,7 @@ fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &Ridg
             SurrogateVerdict::Undecided => "may or may not match",
             _ => "does not match",
         };
-        notes.push(format!(
+        notes.push(message!(
             "{}: its noisy linear surrogate {relation} it, so the verdict is \"{verdict}\"; {degree} (within {}% of rfm's test error).",
             first.activation,
             100.0 * MATCH_WITHIN
@@ -281,20 +280,20 @@ fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &Ridg
     if let Some([Some(theta), Some(alpha)]) =
         plan.spikes.first().filter(|_| settings.data.largest_dim() > 1 && settings.is_about_spikes())
     {
-        notes.push(format!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
+        notes.push(message!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
     let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();
-    notes.extend((in_f64 > 0).then(|| format!("f32 was too coarse for {in_f64} fits, which were redone in f64.")));
+    notes.extend((in_f64 > 0).then(|| message!("f32 was too coarse for {in_f64} fits, which were redone in f64.")));
     let inexact: u64 = tally.iter().filter_map(|cells| cells.first()).map(|cell| cell.inexact).sum();
     if inexact > 0 {
         let rough = if settings.theory || settings.moment_gaps { ", and theory and moment gaps are rough" } else { "" };
-        notes.push(format!(
+        notes.push(message!(
             "In {inexact} draws the features were too nearly parallel for the exact moments, so the test error comes from sampled rows{rough}."
         ));
     }
     notes.extend(settings.lambda.contains(&0.0).then(|| "At λ = 0 the fit is the minimum-norm solution.".into()));
     notes.extend(settings.theory.then(|| {
-        format!("Theory is the deterministic equivalent: an approximation, given for k up to {THEORY_FEATURES}.")
+        message!("Theory is the deterministic equivalent: an approximation, given for k up to {THEORY_FEATURES}.")
     }));
     notes
 }

@@ -3,12 +3,11 @@
 use super::options::Ridge;
 use crate::compute::ridge::settings::Selection;
 use crate::compute::ridge::standardise::channels_of;
+use crate::data::Table;
 use crate::data::labels::Labels;
-use crate::data::table::Table;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::math::sorted;
-use crate::setting::CLASSES;
-
+use crate::setting::{CLASSES, CLASSES_NONE};
 
 const MAX_CLASSES: usize = 1000;
 /// Whole numbers are taken for classes if there are no more kinds than this, with this many rows each on average.
@@ -46,18 +45,17 @@ pub fn count_of(class: f64, labels: &[f64]) -> usize {
 impl Ridge {
     /// `labels` are those of the rows that are kept.
     pub(super) fn selection(&self, inputs: &Table, labels: &Labels) -> Result<Selection> {
-        let names: Vec<String> =
-            self.classes.iter().flatten().map(f64::to_string).chain(self.class_names.iter().cloned()).collect();
         // Adding 0 turns −0 into 0.
         let present = sorted(labels.values.iter().map(|label| label + 0.0));
-        let named = names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;
+        let named =
+            self.class_names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;
         require!(
             named.len() != 1 && sorted(named.clone()).len() == named.len(),
             "{CLASSES} takes two different labels or more"
         );
         require!(
             self.classify != Some(false) || (labels.words.is_empty() && named.is_empty()),
-            "labels that are words, or named classes, cannot be fitted as real values; leave out {CLASSES} none"
+            "labels that are words, or named classes, cannot be fitted as real values; leave out {CLASSES_NONE}"
         );
         let look_like_classes = || {
             let are_few = (2..=MAX_GUESSED.min(labels.values.len() / ROWS_A_CLASS)).contains(&present.len());

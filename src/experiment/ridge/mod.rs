@@ -11,6 +11,8 @@ mod sources;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
@@ -18,22 +20,22 @@ use crate::compute::ridge::job::Job;
 use crate::compute::ridge::moments::THEORY_FEATURES;
 use crate::compute::ridge::real::Pool;
 use crate::compute::ridge::sampler::RidgeSampler;
-use crate::compute::ridge::settings::{Plan, Settings, USUAL_TEST_ROWS, View};
+use crate::compute::ridge::settings::{Data, Plan, Settings, USUAL_TEST_ROWS, View};
 use crate::compute::ridge::sweep::Sweep;
 use crate::compute::ridge::tally::{OVERFLOWED, RidgeTally};
 use crate::compute::ridge::tuning;
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::{Error, Result, require};
 use crate::memory::require_memory;
-use crate::model::feature_model::Model;
+use crate::message::{Message, message};
+use crate::model::Model;
 use crate::report::{Findings, Report};
-use crate::run::inputs::Loaded;
-use crate::run::options::RunOptions;
-use crate::run::{Experiment, Pace, driver};
-use crate::setting::{CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, OUT, Setting, TEST_SAMPLES, THEORY, TRAIN, TRIALS};
+use crate::run::{Experiment, Loaded, Pace, RunOptions, driver};
+use crate::setting::{CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, OUT, Setting, THEORY, TRAIN, TRIALS};
+use crate::stored::as_stored;
 use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
-use options::{BYTES_A_RESULT, FEATURE_REACH, LARGEST_SIDE, MAX_ROWS, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use options::{BYTES_A_RESULT, FEATURE_REACH, MAX_ROWS, Ridge, USUAL_SIDE, or_default, rising};
 pub use phase_diagram::BOUNDARY;
 
 impl Ridge {
@@ -51,19 +53,16 @@ impl Ridge {
         }
     }
 
-    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
+    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(StoredRidge, View, Loaded)> {
+        self.require_ranges()?;
         let activations = or_default(&self.activations, built_ins(&["relu"]));
         require_activations(&activations)?;
         let models = or_default(&self.models, self.usual_models());
         models.iter().try_for_each(|model| model.check())?;
-        let lambda = numbers(LAMBDA, &self.lambda, 0.01, 0.0, 1e12)?;
+        let lambda = rising(&self.lambda, 0.01);
         require!(
             lambda[0] > 0.0 || !models.iter().any(|model| model.is_oracle()),
             "the oracles tune their scale against the penalty, so they need {LAMBDA} above 0"
-        );
-        require!(
-            self.test_samples.is_none_or(|rows| (1..=LARGEST_SIDE).contains(&rows)),
-            "{TEST_SAMPLES} must be from 1 to {LARGEST_SIDE}"
         );
         require!(
             !self.moment_gaps || models.contains(&Model::Rfm),
@@ -73,7 +72,7 @@ impl Ridge {
             Some(inputs) => self.real_data(inputs, &models, options)?,
             None => (self.synthetic_data()?, Loaded::default(), [USUAL_SIDE; 2]),
         };
-        let (train, features) = (sizes(TRAIN, &self.train, train)?, sizes(FEATURES, &self.features, features)?);
+        let (train, features) = (rising(&self.train, train), rising(&self.features, features));
         require!(
             !models.iter().any(|model| model.is_oracle()) || (!self.intercept && data.outputs() == 1),
             "the oracles choose their own constant for one output, so they take neither {INTERCEPT} nor over two {CLASSES}"
@@ -85,8 +84,34 @@ impl Ridge {
             features[0]
         );
         let test_samples = self.test_samples.or(self.inputs.as_ref().map(|_| USUAL_TEST_ROWS));
-        let Self { theory, moment_gaps, seed, intercept, .. } = *self;
-        let settings = Settings {
+        let options = as_stored(&Self { activations, models, train, features, lambda, test_samples, ..self.clone() });
+        let stored = StoredRidge { options, data };
+
+        let settings = stored.settings();
+        let rows = Sweep::count_rows(&settings);
+        require!(rows <= MAX_ROWS, "this sweep has {rows} results, over the limit of {MAX_ROWS}");
+        require_memory(rows * BYTES_A_RESULT, "sweep fewer values".into())?;
+        require_memory(settings.bytes_per_trial(), message!("use fewer {FEATURES} or {TRAIN} rows"))?;
+        settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
+        Ok((stored, View {}, loaded))
+    }
+}
+
+/// A run's options with their defaults filled in, and the data that they describe, as a run file holds them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredRidge {
+    #[serde(flatten)]
+    options: Ridge,
+    data: Data,
+}
+
+impl StoredRidge {
+    /// What the fits need.
+    pub fn settings(&self) -> Settings {
+        let Ridge { activations, models, train, features, lambda, test_samples, .. } = self.options.clone();
+        let Ridge { theory, moment_gaps, seed, intercept, .. } = self.options;
+        let data = self.data.clone();
+        Settings {
             activations,
             models,
             train,
@@ -98,20 +123,13 @@ impl Ridge {
             moment_gaps,
             seed,
             intercept,
-        };
-
-        let rows = Sweep::count_rows(&settings);
-        require!(rows <= MAX_ROWS, "this sweep has {rows} results, over the limit of {MAX_ROWS}");
-        require_memory(rows * BYTES_A_RESULT, "sweep fewer values")?;
-        require_memory(settings.bytes_per_trial(), &format!("use fewer {FEATURES} or {TRAIN} rows"))?;
-        settings.activations.iter().try_for_each(|sigma| checked_scaling(sigma, 1.0, FEATURE_REACH).map(drop))?;
-        Ok((settings, View {}, loaded))
+        }
     }
 }
 
 const LEAKED: &str = "this run's splits leaked: rows with equal features were both trained and tested on";
 
-impl Experiment for Settings {
+impl Experiment for StoredRidge {
     const COMMAND: &'static str = "ridge";
     const COUNTED: Setting = TRIALS;
     type Plan = Plan;
@@ -120,21 +138,23 @@ impl Experiment for Settings {
     type Job = RidgeSampler;
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let job = Arc::new(Job::new(self, &Plan::default(), tables)?);
-        let (notes, warnings) = job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(self))).unwrap_or_default();
+        let settings = self.settings();
+        let job = Arc::new(Job::new(&settings, &Plan::default(), tables)?);
+        let (notes, warnings) =
+            job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(&settings))).unwrap_or_default();
         let test_pool = job.pool.as_ref().map(|pool| pool.test_pool());
         let copies = job.pool.as_ref().map(Pool::mean_copies);
         let (spikes, linear_penalties) = (job.spikes(), Some(job.choose_linear_penalties(device)?));
-        if self.is_tuned() {
+        if settings.is_tuned() {
             options.note("tuning on draws of its own");
         }
-        let tuned = if self.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
+        let tuned = if settings.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
         Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, linear_penalties })
     }
 
     /// A block is one trial of one dataset, so that a wide sweep still saves often.
     fn pace(&self, _: &Plan) -> Pace {
-        Pace { block_len: 1, units_each: Sweep::new(self).datasets.len() as u64 }
+        Pace { block_len: 1, units_each: Sweep::new(&self.settings()).datasets.len() as u64 }
     }
 
     fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
@@ -147,7 +167,7 @@ impl Experiment for Settings {
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<RidgeSampler> {
-        let job = Job::new(self, plan, tables)?;
+        let job = Job::new(&self.settings(), plan, tables)?;
         // The first release did not record its channels, but its spikes show them.
         require!(
             plan.linear_penalties.is_some() || plan.spikes_agree(&Plan { spikes: job.spikes(), ..Plan::default() }),
@@ -157,24 +177,15 @@ impl Experiment for Settings {
         Ok(RidgeSampler::new(job))
     }
 
-    fn second_look(&self, plan: &Plan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<String> {
+    fn second_look(&self, plan: &Plan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<Message> {
         let loaded = (plan.copies.is_none() && self.data.selection().is_some()).then(inputs)?.ok()?;
-        let has_leaked = Job::new(self, plan, &loaded.tables).ok()?.has_leaked(plan);
-        has_leaked.then(|| format!("{LEAKED}, and its test errors are too low; run it again"))
-    }
-
-    fn format(&self, plan: &Plan, tally: &RidgeTally) -> u64 {
-        let has_overflowed = tally.iter().flatten().any(|cell| cell.overflowed > 0);
-        if has_overflowed || plan.copies.is_some() || self.models.contains(&Model::RfmBest) {
-            return 3;
-        }
-        let has_new_classes =
-            self.data.selection().is_some_and(|kept| !kept.all_classes.is_empty() || !kept.class_names.is_empty());
-        1 + u64::from(self.intercept || has_new_classes || self.has_fits_apart())
+        let has_leaked = Job::new(&self.settings(), plan, &loaded.tables).ok()?.has_leaked(plan);
+        has_leaked.then(|| message!("{LEAKED}, and its test errors are too low; run it again"))
     }
 
     fn require_a_result(&self, _: &Plan, batch: &RidgeTally) -> Result<()> {
-        let is_whole = batch.len() == Sweep::new(self).datasets.len() && batch.iter().all(|cells| !cells.is_empty());
+        let is_whole =
+            batch.len() == Sweep::new(&self.settings()).datasets.len() && batch.iter().all(|cells| !cells.is_empty());
         match is_whole && batch.iter().flatten().all(|cell| cell.overflowed > 0) {
             true => Err(Error::Numerical(OVERFLOWED.into())),
             false => Ok(()),
@@ -182,6 +193,6 @@ impl Experiment for Settings {
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {
-        Ok(findings::findings(self, plan, tally))
+        Ok(findings::findings(&self.settings(), plan, tally))
     }
 }

@@ -3,7 +3,7 @@
 use crate::math::sorted;
 use crate::report::plot::{typeset, typeset_number};
 use crate::report::summary::Printed;
-use crate::results::ridge::RidgeResult;
+use crate::results::RidgeResult;
 use Parameter::*;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,10 +2,11 @@
 
 use super::parameter::Parameter::{Alpha, Theta};
 use crate::math::{geomspace, largest};
-use crate::model::feature_model::Model;
+use crate::model::Model;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Colours, HeatMap, Panel, Scale, Series, Stroke, typeset_number};
-use crate::results::ridge::{MATCH_WITHIN, RidgeResult};
+use crate::results::RidgeResult;
+use crate::results::ridge::MATCH_WITHIN;
 
 /// Demir and Doğan draw θα / √(1 + θα²) at this value in Figure 1a of their paper, whose text gives no constant.
 pub const BOUNDARY: f64 = 2.5;

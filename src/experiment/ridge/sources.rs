@@ -1,15 +1,16 @@
 //! From what the user asked for to the data that a run is on: synthetic, or their own.
 
 use super::labels::count_of;
-use super::options::{LARGEST_SIDE, Ridge, USUAL_SIDE, numbers, or_default, sizes};
+use super::options::{ALPHA_RANGE, LARGEST_SIDE, Ridge, THETA_RANGE, USUAL_SIDE, or_default, rising};
 use crate::compute::ridge::labels::labels_of;
 use crate::compute::ridge::real::copies::Copies;
 use crate::compute::ridge::settings::{Data, Selection, Spike};
 use crate::error::{Result, require};
 use crate::experiment::{built_ins, require_activations};
-use crate::model::feature_model::Model;
-use crate::run::inputs::{Input, Loaded};
-use crate::run::options::RunOptions;
+use crate::math::sorted;
+use crate::model::Model;
+use crate::options::range::require_within;
+use crate::run::{Input, Loaded, RunOptions};
 use crate::setting::{
     ALPHA, CLASSES, DIM, FLIP, INPUT_NOISE, INPUTS, LABEL_COLUMN, LABELS, MOMENT_GAPS, NORMALIZE, RAW, ROWS, SPIKE,
     TEACHER, THEORY, THETA,
@@ -21,8 +22,7 @@ const MAX_USUAL_FEATURES: usize = 4096;
 
 impl Ridge {
     pub(super) fn synthetic_data(&self) -> Result<Data> {
-        let only_real =
-            self.labels.is_some() || self.classes.is_some() || self.rows.is_some() || self.raw || self.normalize;
+        let only_real = self.labels.is_some() || self.rows.is_some() || self.raw || self.normalize;
         let only_real = only_real || !self.flip.is_empty() || !self.input_noise.is_empty();
         let only_real =
             only_real || self.label_column.is_some() || !self.class_names.is_empty() || self.classify.is_some();
@@ -36,20 +36,21 @@ impl Ridge {
         );
         let (spike_thetas, spike_alphas): (Vec<f64>, Vec<f64>) =
             self.spikes.iter().map(|&[theta, alpha]| (theta, alpha)).unzip();
-        let theta = numbers(THETA, &[&self.theta[..], &spike_thetas].concat(), 0.0, 0.0, 1e9)?;
-        let alpha = numbers(ALPHA, &[&self.alpha[..], &spike_alphas].concat(), 1.0, -1.0, 1.0)?;
+        require_within(SPIKE, &spike_thetas, THETA_RANGE)?;
+        require_within(SPIKE, &spike_alphas, ALPHA_RANGE)?;
         let aligned: f64 = spike_alphas.iter().map(|alpha| alpha * alpha).sum();
-        require!(aligned <= 1.0 + 1e-12, "the spikes' squared alphas sum to {aligned}, and may not pass 1");
-        let dim = sizes(DIM, &self.dim, 400)?;
+        require!(aligned <= 1.0 + 1e-12, "the squared alphas of {SPIKE} sum to {aligned}, and may not pass 1");
+        let dim = rising(&self.dim, 400);
         require!(dim[0] > self.spikes.len().max(1), "{DIM} must be larger than the number of spikes");
         let teachers = or_default(&self.teachers, built_ins(&["relu"]));
         require_activations(&teachers)?;
-        teachers.iter().try_for_each(|teacher| checked_scaling(teacher, 1.0, 9.5).map(drop))?;
+        teachers
+            .iter()
+            .try_for_each(|teacher| checked_scaling(teacher, 1.0, 9.5).map(drop))
+            .map_err(|error| error.about(TEACHER))?;
         let spikes = self.spikes.iter().map(|&[theta, alpha]| Spike { theta, alpha }).collect();
-        let (theta, alpha) = (
-            if self.theta.is_empty() { Vec::new() } else { theta },
-            if self.spikes.is_empty() { alpha } else { Vec::new() },
-        );
+        let theta = sorted(self.theta.iter().copied());
+        let alpha = if self.spikes.is_empty() { rising(&self.alpha, 1.0) } else { Vec::new() };
         Ok(Data::Synthetic { dim, theta, alpha, spikes, teachers })
     }
 
@@ -69,9 +70,7 @@ impl Ridge {
             !self.theory && !self.moment_gaps,
             "{THEORY} and {MOMENT_GAPS} need the exact moments of synthetic data"
         );
-        let (flip, input_noise) =
-            (numbers(FLIP, &self.flip, 0.0, 0.0, 1.0)?, numbers(INPUT_NOISE, &self.input_noise, 0.0, 0.0, 1e9)?);
-        require!(self.rows != Some(0), "{ROWS} must be at least 1");
+        let [flip, input_noise] = [&self.flip, &self.input_noise].map(|given| rising(given, 0.0));
         let loaded = self.read(inputs, options)?;
         let (table, mut labels) = (&loaded.tables[0], labels_of(&loaded.tables)?);
         let dim = table.columns();

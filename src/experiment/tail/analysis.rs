@@ -12,12 +12,12 @@ use crate::experiment::curve::{Point, rounding_of};
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
-use crate::model::activation::Activation;
+use crate::message::{Message, message};
+use crate::model::Activation;
 use crate::model::growth::TailClass;
 use crate::report::summary::Moment;
 use crate::report::{brief, known};
-use crate::results::curve::{CurvePoint, LocalSlope};
-use crate::results::tail::TailResult;
+use crate::results::{CurvePoint, LocalSlope, TailResult};
 use crate::rng::draws::WeightLaw;
 use crate::stats::histogram::at_or_above;
 use crate::stats::survival::{
@@ -52,7 +52,7 @@ pub struct Analysis<'a> {
     estimates: Vec<Estimate>,
     rounding: Rounding,
     audit: Audit,
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
 }
 
 impl<'a> Analysis<'a> {
@@ -87,7 +87,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn warn(&mut self, warning: &str) {
-        self.warnings.push(format!("{}: {warning}", self.phi));
+        self.warnings.push(message!("{}: {warning}", self.phi));
     }
 
     fn ln_p(&self, threshold: &Threshold) -> f64 {
@@ -95,7 +95,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// With its warnings.
-    pub fn result(mut self, view: &View, phase: &Phase<'_>) -> (TailResult, Vec<String>) {
+    pub fn result(mut self, view: &View, phase: &Phase<'_>) -> (TailResult, Vec<Message>) {
         let kernel = self.kernel_estimate().unwrap_or_default();
         let usable = self.usable_thresholds();
         let fitted = self.fitted_thresholds(&usable, view);
@@ -133,7 +133,7 @@ impl<'a> Analysis<'a> {
             bias: self.settings.layer.bias,
             curve: (0..shown.len()).map(reported).collect(),
         };
-        self.warnings.extend(self.audit.warnings().map(|warning| format!("{}: {warning}", self.phi)));
+        self.warnings.extend(self.audit.warnings().map(|warning| message!("{}: {warning}", self.phi)));
         (result, self.warnings)
     }
 

@@ -6,8 +6,7 @@ use super::settings::Settings;
 use crate::experiment::sweep::{Across, Axes, lines};
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
 use crate::report::{brief, or_nan, with_error};
-use crate::results::curve::CurvePoint;
-use crate::results::tail::TailResult;
+use crate::results::{CurvePoint, TailResult};
 use crate::stats::interval::Z_95;
 
 /// The guide sits this far above its curve, so that both can be seen.

@@ -8,14 +8,16 @@ use super::plan::Plan;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
 use crate::experiment::sweep::Axes;
+use crate::message::{Message, message};
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
-use crate::results::tail::TailResult;
+use crate::results::TailResult;
+use crate::setting::DOWN_TO;
 use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {
     let analyse = |at: usize| Analysis::new(settings, plan, tally, at).result(view, phase);
-    let (results, warnings): (Vec<TailResult>, Vec<Vec<String>>) =
+    let (results, warnings): (Vec<TailResult>, Vec<Vec<Message>>) =
         (0..settings.activations.len()).into_par_iter().map(analyse).unzip();
     let notes = notes(settings, plan, tally, &results);
     Findings { notes, warnings: warnings.concat(), ..presented(std::slice::from_ref(settings), results) }
@@ -45,7 +47,7 @@ fn columns(axes: Axes, is_gaussian: bool) -> Vec<Column<TailResult>> {
     columns
 }
 
-fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<String> {
+fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
     let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
     let mut notes = Vec::from_iter(settings.layer.pair_note());
     if !settings.layer.is_gaussian() {
@@ -54,7 +56,10 @@ fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailRes
         );
     } else if results.iter().any(falls_short) {
         let why = "Slopes fall short of the limit because it is approached slowly: the exact law does so too on these thresholds";
-        notes.push(format!("{why}{}", if plan.strata == 1 { " (see --down-to 1e-300)." } else { "." }));
+        notes.push(match plan.strata {
+            1 => message!("{why} (see {}).", DOWN_TO.set_to("1e-300")),
+            _ => message!("{why}."),
+        });
     }
     notes.extend(tally.iter().flatten().any(|cell| cell.built_in > 0).then(|| {
         "Normals were drawn with the GPU's own logarithm, sine and cosine, which passed a check of their accuracy."

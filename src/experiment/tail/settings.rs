@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::options::Tail;
 use crate::compute::tail::block_len;
 use crate::error::{Result, require};
 use crate::experiment::layer::FirstLayer;
-use crate::model::activation::Activation;
-use crate::model::network::Sampler;
+use crate::model::Sampler;
 use crate::setting::WINDOW;
 
 /// The percentiles that section 5 of the concentration paper fits between.
@@ -16,12 +16,20 @@ const STRATIFIED_BLOCK: u64 = 1 << 13;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    pub activations: Vec<Activation>,
+    #[serde(flatten)]
+    pub options: Tail,
     pub layer: FirstLayer,
-    pub seed: u64,
-    pub down_to: Option<f64>,
     /// The percentile where the histogram starts.
     pub floor: f64,
+}
+
+/// The stored options read as fields of the settings.
+impl std::ops::Deref for Settings {
+    type Target = Tail;
+
+    fn deref(&self) -> &Tail {
+        &self.options
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,11 +10,12 @@ use super::settings::{Goal, Settings};
 use crate::compute::statistic::Scope;
 use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::experiment::curve::Point;
-use crate::model::stat::Stat;
+use crate::message::{Message, message};
+use crate::model::Stat;
 use crate::report::summary::Column;
 use crate::report::{Findings, as_typed, brief, known, or_nan};
-use crate::results::curve::CurvePoint;
-use crate::results::width::{Rung, Setup, ToleranceResult};
+use crate::results::{CurvePoint, Rung, Setup, ToleranceResult};
+use crate::setting::{RESUME, SIGMA_CRITICAL, TIME, TOLERANCE, TRIALS};
 use crate::stats::interval::{binomial, upper_limit};
 use crate::watch::Phase;
 
@@ -42,35 +43,38 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         };
         let passes = bracket.passes.filter(|_| stretch < 2.0);
         let doubt = match (passes, search.and_then(|search| search.out_of_reach[at].as_ref())) {
-            (None, Some(cause)) => Some(format!("the answer is out of reach: {cause}")),
-            (Some(_), Some(cause)) => Some(format!("a closer answer is out of reach: {cause}")),
+            (None, Some(cause)) => Some(message!("the answer is out of reach: {cause}")),
+            (Some(_), Some(cause)) => Some(message!("a closer answer is out of reach: {cause}")),
             (None, None) if stretch >= 2.0 => {
                 Some("the tolerance is within f32's rounding, so no width can be confirmed".into())
             }
-            (None, None) => Some(
-                "no width tried is confirmed yet; `widetail resume` with more --time or --trials may confirm one"
-                    .into(),
-            ),
+            (None, None) => {
+                Some(message!("no width tried is confirmed yet; {RESUME} with more {TIME} or {TRIALS} may confirm one"))
+            }
             (Some(_), None) => None,
         };
         let setup = Setup::new(settings, plan, at);
         let too_easy =
             setup.limit_size.filter(|&size| !settings.relative && 0.0 < size && size < goal.tolerance).map(|size| {
-                let remedy = "give a share, such as --tolerance 10%, and see --sigma critical for a deep network";
-                format!(
+                let remedy = message!(
+                    "give a share, such as {}, and see {SIGMA_CRITICAL} for a deep network",
+                    TOLERANCE.set_to("10%")
+                );
+                message!(
                     "the tolerance is more than the limit's whole size, {}, so a kernel of 0 meets it; {remedy}",
                     brief(size)
                 )
             });
-        warnings
-            .extend([doubt, too_easy].into_iter().flatten().map(|warning| format!("{}: {warning}", settings.name(at))));
+        warnings.extend(
+            [doubt, too_easy].into_iter().flatten().map(|warning| message!("{}: {warning}", settings.name(at))),
+        );
 
         let curve = |(width, cell)| resolution.curves(cell, width).counted(None).iter().map(Point::reported).collect();
         let curves: Vec<Vec<CurvePoint>> = ladder().map(curve).collect();
         let curves: Vec<_> = widths.iter().copied().zip(curves.iter().map(Vec::as_slice)).collect();
         let bounds = Bounds::new(settings, plan, phi, &curves, phase);
         let [bound_width, hoeffding_width] = bounds.both(|bound| bound.width_for(tolerance, goal.failure));
-        notes.extend(bounds.note(phi));
+        notes.extend(bounds.note(phi).map(Message::from));
         results.push(ToleranceResult {
             activation: phi.to_string(),
             required_width: passes.map(|(width, _)| (stretch * width as f64).ceil() as usize),
@@ -134,7 +138,7 @@ pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult
         columns.drain(5..7);
     }
     columns.splice(1..1, setup_columns(variants, |r: &ToleranceResult| r.setup));
-    let lead = vec![lead(&variants[0], goal, &results)];
+    let lead = vec![lead(&variants[0], goal, &results).into()];
     Findings { keys: &["activation", "depth", "rho", "sigma"], lead, figures, ..Findings::new(results, &columns) }
 }
 

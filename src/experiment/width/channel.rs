@@ -9,11 +9,9 @@ use crate::compute::statistic::Scope;
 use crate::compute::summand::Centring;
 use crate::error::Result;
 use crate::math::{largest, nearest_power_of_two};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
-use crate::model::points::Points;
+use crate::message::Message;
 use crate::model::scaling::Scaling;
-use crate::model::stat::Stat;
+use crate::model::{Activation, Pair, Points, Stat};
 use crate::theory::kernel::{checked_kernel, energy, require_finite, summand_variance};
 use crate::watch::Watch;
 
@@ -37,7 +35,7 @@ pub struct Channel {
     pub deep: Option<Deep>,
     /// Why it cannot be drawn at any width. Its other fields then only hold its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub overflow: Option<String>,
+    pub overflow: Option<Message>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,7 +112,7 @@ impl Channel {
         };
         let unit = nearest_power_of_two(match settings.stat.scope() {
             Scope::Entry => scalings[0].unit * scalings[1].unit,
-            Scope::Output => settings.readout_scale * scalings[layer.pair[0]].unit,
+            Scope::Output => settings.readout_scale() * scalings[layer.pair[0]].unit,
             Scope::Matrix(_) => largest(scalings.iter().map(|scaling| scaling.unit)).powi(2),
         });
         let size = Some(limit_size(settings, pair.std.map(|std| energy(phi, std)), &limit, watch)?);
@@ -128,7 +126,7 @@ pub fn limit_size(settings: &Settings, diagonal: [f64; 2], whole: &[f64], watch:
     let scaled = || whole.iter().map(|entry| entry / most.max(f64::MIN_POSITIVE));
     Ok(match settings.stat.scope() {
         Scope::Entry => diagonal[0].sqrt() * diagonal[1].sqrt(),
-        Scope::Output => settings.readout_scale * diagonal[0].sqrt(),
+        Scope::Output => settings.readout_scale() * diagonal[0].sqrt(),
         Scope::Matrix(norm) => most * norm.on_cpu(&Vec::from_iter(scaled()), &|| phase.advance(0))?,
     })
 }

@@ -1,6 +1,7 @@
 //! The plan for deep networks: their limits, and how far f32 can move them.
 
 use super::channel::{Channel, Deep, limit_size};
+use super::options::Width;
 use super::settings::Settings;
 use crate::compute::network::Inputs;
 use crate::compute::statistic::Scope;
@@ -9,16 +10,11 @@ use crate::experiment::hidden::{is_pair, point_units};
 use crate::experiment::point_masses::{is_lumpy, typical_summands};
 use crate::experiment::rounding::HALF_ULP;
 use crate::math::nearest_power_of_two;
-use crate::model::activation::Activation;
-use crate::model::network::Architecture;
-use crate::model::pair::Pair;
-use crate::model::points::Points;
 use crate::model::scaling::Scaling;
+use crate::model::{Activation, Architecture, Pair, Points};
 use crate::theory::kernel::require_finite;
 use crate::theory::limits::{Diagonal, trajectories};
 use crate::watch::Watch;
-
-
 
 /// The share by which one layer's rounded constants and functions can move its kernel.
 const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
@@ -30,11 +26,11 @@ pub fn channels(
     points: &Points,
     watch: &Watch,
 ) -> Result<Vec<(Channel, Vec<f64>)>> {
-    let (Settings { hidden, layer, stat, .. }, count) = (settings, points.stds.len());
+    let (Settings { hidden, layer, options: Width { stat, .. }, .. }, count) = (settings, points.stds.len());
     let (all_depths, reach) = (hidden.depths.len(), hidden.reach(phi, layer, points, true, watch)?);
     let overflow = match reach.cause {
         Some(cause) if reach.depths == 0 => return Err(cause),
-        cause => cause.map(|cause| cause.with_flags().to_string()),
+        cause => cause.map(|cause| cause.message()),
     };
     let hidden = &hidden.first(reach.depths);
     let net = hidden.architecture(phi, layer)?;

@@ -6,25 +6,22 @@ use std::sync::atomic::AtomicBool;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::results::WidthResult;
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::Gpu;
 use crate::compute::layer::Sums;
+use crate::compute::network::job::cases;
 use crate::experiment::built_ins;
 use crate::experiment::hidden::Hidden;
-use crate::experiment::layer::Lists;
 use crate::math::linalg::dot;
+use crate::results::WidthResult;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::host::Stream;
 use crate::stats::moments::Moments;
 use crate::testing::{assert_close, gpu, reference, sampled};
 use crate::watch::Watch;
 use crate::{KernelKind, Layer, RunOptions, Sampler, Table};
-use crate::compute::network::job::cases;
-
-
 
 /// Drawing the first layer's weights sends even a pair through the matrix products.
 fn on_path(width: &Width, by_matrices: bool, gpu: Option<&Gpu>, trials: u64) -> Vec<WidthResult> {
@@ -118,8 +115,7 @@ impl Plain<'_> {
     fn sampled(self, inputs: &[Vec<f64>], kernel: KernelKind, gpu: Option<&Gpu>, draws: Draws) -> Vec<Vec<f64>> {
         let table = Table::from_values(inputs.concat(), inputs[0].len()).unwrap();
         let layer = Layer { inputs: Some(table.into()), sigma: Some(self.sigma), bias: self.bias, ..Layer::default() };
-        let (variants, loaded) =
-            layer.resolve(&built_ins(&[self.name]), Lists::default(), &RunOptions::default()).unwrap();
+        let (variants, loaded) = layer.resolve(&built_ins(&[self.name]), &RunOptions::default()).unwrap();
         let ((layer, activations), size) = (&variants[0], inputs.len());
         let (hidden, points) =
             (Hidden::new(&[self.depth], kernel, layer).unwrap(), layer.points(&loaded.tables, 0..size).unwrap());

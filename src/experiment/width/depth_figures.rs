@@ -2,11 +2,11 @@
 
 use super::wording::{Wording, moment_series, thinned, thinning_note};
 use crate::experiment::sweep::{Across, lines};
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::report::summary::Moment;
-use crate::results::width::WidthResult;
+use crate::results::WidthResult;
 
 const MAX_WIDTHS: usize = 4;
 const MAX_DEPTHS: usize = 3;

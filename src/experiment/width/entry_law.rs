@@ -3,7 +3,7 @@
 use super::channel::Channel;
 use super::plan::Plan;
 use super::settings::Settings;
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use crate::theory::convolution::{SHALLOW, WidthLaw, WidthLaws};
 use crate::theory::law::{ACCURACY, Law};
 use crate::theory::product_law::{self, Neuron, ProductLaw};

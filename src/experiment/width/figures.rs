@@ -4,23 +4,22 @@ use std::f64::consts::LN_10;
 
 use super::bounds::heading;
 use super::depth_figures::{across_sweep, against_depth};
+use super::options::Width;
 use super::settings::{Settings, View};
 use super::wording::{Wording, moment_series, most_trials, thinned, thinning_note};
 use crate::math::special::normal_tail;
 use crate::math::{geomspace, largest};
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::report::summary::Moment;
-use crate::results::width::WidthResult;
-
+use crate::results::WidthResult;
 
 /// More widths than this crowd a panel of survival curves.
 const MAX_CURVES: usize = 4;
 
 /// More channels than this crowd a figure, so some depths are left out.
 const MAX_CHANNELS: usize = 6;
-
 
 pub fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
@@ -34,7 +33,7 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     if let Some(across) = wording.axes.across {
         return vec![across_sweep(wording, across, across.axis(variants), results)];
     }
-    let Settings { widths, hidden, stat, .. } = wording.settings;
+    let Settings { hidden, options: Width { widths, stat, .. }, .. } = wording.settings;
     let activations = results.len() / (widths.len() * hidden.depths.len());
     let depths = thinned(&hidden.depths, MAX_CHANNELS / activations);
     let channels = results.chunks(widths.len()).filter(|all| depths.contains(&all[0].setup.depth));

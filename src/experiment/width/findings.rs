@@ -14,11 +14,12 @@ use super::settings::{Settings, View};
 use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::experiment::hidden::{is_pair, strayed, unresolved_refusal};
 use crate::experiment::sweep::Axes;
-use crate::model::activation::Activation;
-use crate::model::stat::Stat;
+use crate::message::{Message, Name, message};
+use crate::model::{Activation, Stat};
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, known, or_nan, with_error};
-use crate::results::width::{Regimes, Setup, WidthResult};
+use crate::results::{Regimes, Setup, WidthResult};
+use crate::setting::STAT;
 use crate::stats::slope_weights;
 use crate::theory::law::Law;
 use crate::theory::log_variance::Heaviness;
@@ -59,7 +60,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
             }
             .result()
         };
-        let (mut results, its_warnings): (Vec<WidthResult>, Vec<Vec<String>>) =
+        let (mut results, its_warnings): (Vec<WidthResult>, Vec<Vec<Message>>) =
             plan.widths.par_iter().zip(cells).zip(&heaviness).map(at_width).unzip();
 
         let curves: Vec<_> = results.iter().map(|result| (result.width, &result.curve[..])).collect();
@@ -77,10 +78,10 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
         let name = settings.name(at);
         notes.extend(
             rate.map(|(rate, se)| {
-                format!("{name}: the RMS deviation goes as N to the power {}.", with_error(rate, se))
+                message!("{name}: the RMS deviation goes as N to the power {}.", with_error(rate, se))
             }),
         );
-        notes.extend(bounds.note(phi));
+        notes.extend(bounds.note(phi).map(Message::from));
         warnings.extend(its_warnings.concat());
         all.extend(results);
     }
@@ -105,24 +106,27 @@ fn lost_cell(
     at: usize,
     width: usize,
     cell: &DeviationTally,
-) -> Option<(WidthResult, Vec<String>)> {
+) -> Option<(WidthResult, Vec<Message>)> {
     let channel = &plan.channels[at];
     let of_pair = channel.deep.as_ref().filter(|_| is_pair(&settings.layer, settings.rows().len()));
     let unresolved = || unresolved_refusal(of_pair?.unresolved, channel.entry_size(settings), width);
     let at_width = (cell.overflowed > 0).then(|| strayed(settings.channels()[at].0)).or_else(unresolved);
     let (cause, place) = match &channel.overflow {
         Some(cause) => (cause.clone(), String::new()),
-        None => (at_width?.with_flags().to_string(), format!(", N = {width}")),
+        None => (at_width?.message(), format!(", N = {width}")),
     };
-    let warning = format!("{}{place} has no result: {cause}", settings.name(at));
+    let warning = message!("{}{place} has no result: {cause}", settings.name(at));
     let blank = WidthResult::blank(settings, plan, at, width);
-    Some((WidthResult { trials: cell.trials(), overflow: Some(cause), ..blank }, vec![warning]))
+    Some((
+        WidthResult { trials: cell.trials(), overflow: Some(cause.spelled(&Name::in_shell)), ..blank },
+        vec![warning],
+    ))
 }
 
 /// What the numbers are of, where a reader could take them for something else.
-pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = String> {
+pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = Message> {
     let of_pair = settings.layer.pair_note().filter(|_| settings.stat == Stat::Entry);
-    let of_pair = of_pair.map(|note| format!("{note} --stat max, frobenius or operator uses them all."));
+    let of_pair = of_pair.map(|note| message!("{note} {STAT} max, frobenius or operator uses them all."));
     of_pair.into_iter().chain(settings.relative.then(|| "Deviations are shares of the limit's size.".into()))
 }
 

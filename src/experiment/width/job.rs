@@ -14,12 +14,11 @@ use crate::compute::networks::Networks;
 use crate::compute::summand::{Mixing, Summand};
 use crate::compute::width::job::{Job, Kernel};
 use crate::compute::width::measure::ChannelUnits;
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::Result;
 use crate::experiment::hidden::is_pair;
 use crate::math::lanes::LANES;
-use crate::model::activation::Activation;
-use crate::model::stat::Stat;
+use crate::model::{Activation, Stat};
 use crate::rng::counter::key;
 use crate::watch::Watch;
 

@@ -12,9 +12,11 @@ use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
 use crate::experiment::hidden::unresolved_warning;
-use crate::model::stat::Stat;
+use crate::message::{Message, message};
+use crate::model::Stat;
 use crate::report::{brief, known};
-use crate::results::width::{EntryShift, WidthResult};
+use crate::results::{EntryShift, WidthResult};
+use crate::setting::DOWN_TO;
 
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
@@ -33,7 +35,7 @@ pub struct Measurement<'a> {
 
 impl Measurement<'_> {
     /// With its warnings. The bounds and the rate need all the widths, and come later.
-    pub fn result(&self) -> (WidthResult, Vec<String>) {
+    pub fn result(&self) -> (WidthResult, Vec<Message>) {
         let (mut audit, points) = (Audit::default(), self.curves.counted(self.law.as_ref()));
         let mut result = self.sampled(&points, &mut audit);
         let mut warnings = self.warnings(&result, &points, audit);
@@ -126,38 +128,38 @@ impl Measurement<'_> {
         }
     }
 
-    fn here(&self, warning: &str) -> String {
-        format!("{}, N = {}: {warning}", self.settings.name(self.at), self.width)
+    fn here(&self, warning: impl std::fmt::Display) -> Message {
+        message!("{}, N = {}: {warning}", self.settings.name(self.at), self.width)
     }
 
     fn is_constant(&self) -> bool {
         self.channel.variance == 0.0 && self.settings.stat == Stat::Entry
     }
 
-    fn warnings(&self, result: &WidthResult, points: &[Point], mut audit: Audit) -> Vec<String> {
+    fn warnings(&self, result: &WidthResult, points: &[Point], mut audit: Audit) -> Vec<Message> {
         let scale = self.channel.scale(self.settings);
         let (resolved, unresolved): (Vec<f64>, Vec<f64>) =
             self.settings.at.iter().partition(|&&t| self.curves.resolves(t * scale));
         let cause = "it is below f32's rounding, or deviations pile up on it, as they do at |K|; move it by 0.1%";
-        let mut warnings: Vec<String> =
-            unresolved.iter().map(|t| self.here(&format!("t = {t} is left out: {cause}"))).collect();
-        warnings.extend(self.about_variance().map(|warning| format!("{}: {warning}", self.settings.name(self.at))));
+        let mut warnings: Vec<Message> =
+            unresolved.iter().map(|t| self.here(message!("t = {t} is left out: {cause}"))).collect();
+        warnings.extend(self.about_variance().map(|warning| message!("{}: {warning}", self.settings.name(self.at))));
         let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
         warnings.extend(
             unresolved_warning(unresolved, self.channel.entry_size(self.settings), self.width)
-                .map(|doubt| self.here(&doubt)),
+                .map(|doubt| self.here(doubt)),
         );
 
         let slack = self.rounding_error.slack().at(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
             let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
-            warnings.push(self.here(&format!("many networks have one deviation at or next to t = {t}; {counted}")));
+            warnings.push(self.here(message!("many networks have one deviation at or next to t = {t}; {counted}")));
         }
         let unknown = points.iter().filter(|point| point.exact.is_none() && point.count >= 10).count();
         if self.law.is_some() && unknown > 0 && self.down_to.is_none() {
             let failure =
-                format!("the convolution is not good to 1% at {unknown} thresholds, which have no exact value");
-            warnings.push(self.here(&failure));
+                message!("the convolution is not good to 1% at {unknown} thresholds, which have no exact value");
+            warnings.push(self.here(failure));
         }
 
         let is_gaussian = self.settings.layer.is_gaussian();
@@ -170,7 +172,7 @@ impl Measurement<'_> {
         {
             audit.compare((rms - exact) / se, || "the RMS".into());
         }
-        warnings.extend(audit.warnings().filter(|_| !self.is_constant()).map(|warning| self.here(&warning)));
+        warnings.extend(audit.warnings().filter(|_| !self.is_constant()).map(|warning| self.here(warning)));
         warnings
     }
 
@@ -184,13 +186,13 @@ impl Measurement<'_> {
     }
 
     /// Puts the convolved curve in the counted one's place, with a warning if it falls short.
-    fn convolve(&self, result: &mut WidthResult, law: &EntryLaw<'_>, down_to: f64) -> Option<String> {
+    fn convolve(&self, result: &mut WidthResult, law: &EntryLaw<'_>, down_to: f64) -> Option<Message> {
         let (curve, whole) = self.curves.convolved(law, down_to);
         let deepest = curve.iter().filter_map(|point| point.log10_p).fold(0.0, f64::min);
         (result.method, result.sampled_curve) = ("convolution", Some(std::mem::replace(&mut result.curve, curve)));
-        let cause = "the summand ends, they lie beyond --down-to, or the convolution's error is over 10%";
+        let cause = message!("the summand ends, they lie beyond {DOWN_TO}, or the convolution's error is over 10%");
         (!whole || (self.settings.at.is_empty() && deepest > down_to.log10())).then(|| {
-            self.here(&format!("the curve reaches 1e{}, with points left out where {cause}", brief(deepest.round())))
+            self.here(message!("the curve reaches 1e{}, with points left out where {cause}", brief(deepest.round())))
         })
     }
 }

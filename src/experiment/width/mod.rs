@@ -16,6 +16,7 @@ mod findings;
 mod job;
 mod measurement;
 mod moments;
+mod options;
 mod output;
 mod pilot;
 mod plan;
@@ -31,29 +32,26 @@ mod wording;
 use std::sync::Arc;
 
 use super::hidden::{Hidden, strayed};
-use super::layer::{FirstLayer, Layer, Lists};
+use super::layer::FirstLayer;
+use super::require_activations;
 use super::sweep::{self, Sweepable};
-use super::{DEFAULT_SEED, built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
 use crate::compute::width::sampler::WidthSampler;
 use crate::compute::width::tally::WidthTally;
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::{Error, Result, require};
 use crate::math::sorted;
-use crate::model::activation::Activation;
-use crate::model::network::KernelKind;
-use crate::model::stat::Stat;
+use crate::model::{Activation, KernelKind, Stat};
 use crate::report::{Findings, Report};
-use crate::run::devices::Devices;
-use crate::run::inputs::Loaded;
-use crate::run::options::RunOptions;
-use crate::run::{Experiment, Pace};
+use crate::run::{Devices, Experiment, Loaded, Pace, RunOptions};
 use crate::setting::{
-    AT, FAILURE, KERNEL, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT, Setting, TOLERANCE, TRIALS, WIDTHS,
+    AT, FAILURE, KERNEL_NTK, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT_OUTPUT, Setting, TOLERANCE, TRIALS, WIDTHS,
 };
+use crate::stored::as_stored;
 use crate::watch::{Phase, Watch};
 use job::new_job;
+pub use options::Width;
 use plan::Plan;
 pub use settings::Settings;
 use settings::{Goal, View};
@@ -61,81 +59,6 @@ use settings::{Goal, View};
 const MAX_WIDTHS: usize = 256;
 /// The output's covariance is stored whole, for every width.
 const MAX_OUTPUT_POINTS: usize = 128;
-
-/// The deviation of a width-N kernel from its limit, over many independent networks.
-///
-/// ```
-/// use widetail::{RunOptions, Width};
-///
-/// let mut width = Width::default();
-/// width.widths = vec![64];
-/// let report = width.run(&RunOptions::default())?;
-/// let result = &report.width_results().unwrap()[0];
-/// assert!((result.rms.unwrap() / result.rms_exact.unwrap() - 1.0).abs() < 0.02);
-/// # Ok::<(), widetail::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Width {
-    /// They share one set of draws. By default, ReLU.
-    pub activations: Vec<Activation>,
-    /// The points and the weights.
-    pub layer: Layer,
-    /// More values of `layer.rho`. The run sweeps every pairing of a ρ with a σ, on the same draws.
-    pub rhos: Vec<f64>,
-    /// More values of `layer.sigma`.
-    pub sigmas: Vec<f64>,
-    /// The numbers of hidden layers, which share their first layers. If empty, 1.
-    pub depths: Vec<usize>,
-    /// Which of the network's kernels.
-    pub kernel: KernelKind,
-    /// Whether deviations, `at` and `tolerance` are shares of the limit's size.
-    pub relative: bool,
-    /// They share draws. If empty, 16, 64, 256 and 1024.
-    pub widths: Vec<usize>,
-    /// Independent networks. By default 1e5, or 1e3 for a statistic of the whole matrix.
-    pub trials: Option<u64>,
-    /// What is measured. By default, [`Stat::Auto`].
-    pub stat: Stat,
-    /// The survival curve's thresholds. If empty, they follow the samples.
-    pub at: Vec<f64>,
-    /// Follow one entry's curve down to this probability, by convolution.
-    pub down_to: Option<f64>,
-    /// Find the smallest width whose deviation reaches this with probability `failure` at most.
-    pub tolerance: Option<f64>,
-    /// Goes with `tolerance`; 0.05 by default.
-    pub failure: Option<f64>,
-    /// τ for [`Stat::Output`], whose readout weights have variance τ²/N; 1 by default.
-    pub readout_scale: Option<f64>,
-    /// For [`Stat::Output`], the standard deviation of the noise in y; 0 by default.
-    pub output_noise: Option<f64>,
-    /// The generator's key.
-    pub seed: u64,
-}
-
-impl Default for Width {
-    fn default() -> Self {
-        Self {
-            activations: built_ins(&["relu"]),
-            layer: Layer::default(),
-            rhos: Vec::new(),
-            sigmas: Vec::new(),
-            depths: Vec::new(),
-            kernel: KernelKind::Nngp,
-            relative: false,
-            widths: Vec::new(),
-            trials: None,
-            stat: Stat::default(),
-            at: Vec::new(),
-            down_to: None,
-            tolerance: None,
-            failure: None,
-            readout_scale: None,
-            output_noise: None,
-            seed: DEFAULT_SEED,
-        }
-    }
-}
 
 impl Width {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
@@ -149,6 +72,7 @@ impl Width {
     }
 
     fn variants(&self, options: &RunOptions) -> Result<(Vec<Settings>, View, Loaded)> {
+        self.require_ranges()?;
         require_activations(&self.activations)?;
         let goal = self.goal()?;
         let mut widths =
@@ -159,26 +83,17 @@ impl Width {
             widths.len().max(self.at.len()) <= MAX_WIDTHS,
             "{WIDTHS} and {AT} each take up to {MAX_WIDTHS} values"
         );
-        require!(self.at.iter().all(|t| *t > 0.0 && t.is_finite()), "{AT} takes positive, finite thresholds");
         let of_output = self.stat == Stat::Output;
         require!(
             of_output || self.readout_scale.or(self.output_noise).is_none(),
-            "{READOUT_SCALE} and {OUTPUT_NOISE} need {STAT} output"
+            "{READOUT_SCALE} and {OUTPUT_NOISE} need {STAT_OUTPUT}"
         );
-        let (readout_scale, output_noise) = (self.readout_scale.unwrap_or(1.0), self.output_noise.unwrap_or(0.0));
-        require!(
-            (1e-30..=1e30).contains(&readout_scale),
-            "{READOUT_SCALE} must be from 1e-30 to 1e30, not {readout_scale}"
-        );
-        require!((0.0..=1e30).contains(&output_noise), "{OUTPUT_NOISE} must be from 0 to 1e30, not {output_noise}");
-
         require!(
             !of_output || self.kernel == KernelKind::Nngp,
-            "{STAT} output is about the network's output, so it takes no {KERNEL} ntk"
+            "{STAT_OUTPUT} is about the network's output, so it takes no {KERNEL_NTK}"
         );
 
-        let lists = Lists { rhos: &self.rhos, sigmas: &self.sigmas };
-        let (variants, loaded) = self.layer.resolve(&self.activations, lists, options)?;
+        let (variants, loaded) = self.layer.resolve(&self.activations, options)?;
         let layer = &variants[0].0;
         let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
         require!(
@@ -188,7 +103,7 @@ impl Width {
         );
         require!(
             !of_output || layer.rows <= MAX_OUTPUT_POINTS,
-            "{STAT} output takes up to {MAX_OUTPUT_POINTS} points, not {}; use {ROWS}",
+            "{STAT_OUTPUT} takes up to {MAX_OUTPUT_POINTS} points, not {}; use {ROWS}",
             layer.rows
         );
         let stat = match self.stat {
@@ -196,18 +111,19 @@ impl Width {
             Stat::Auto => Stat::Entry,
             chosen => chosen,
         };
-        let settings = |(layer, activations)| Settings {
-            activations,
-            layer,
-            seed: self.seed,
+        let stored = as_stored(&Width {
             stat,
-            widths: widths.clone(),
+            widths,
             at: sorted(self.at.iter().copied()),
+            readout_scale: Some(self.readout_scale()),
+            output_noise: Some(self.output_noise()),
+            ..self.clone()
+        });
+        let settings = |(layer, activations)| Settings {
+            options: Width { activations, ..stored.clone() },
+            layer,
             goal,
-            readout_scale,
-            output_noise,
             hidden: hidden.clone(),
-            relative: self.relative,
         };
         let (variants, view) = (variants.into_iter().map(settings).collect::<Vec<_>>(), View { down_to: self.down_to });
         let activations = variants.iter().map(|settings| settings.activations.len()).sum();
@@ -223,16 +139,11 @@ impl Width {
         require!(self.tolerance.is_some() || self.failure.is_none(), "{FAILURE} needs {TOLERANCE}");
         let Some(tolerance) = self.tolerance else { return Ok(None) };
         let failure = self.failure.unwrap_or(0.05);
-        require!(tolerance > 0.0 && tolerance.is_finite(), "{TOLERANCE} must be positive and finite, not {tolerance}");
-        require!(
-            (1e-300..=0.5).contains(&failure),
-            "{FAILURE} must be a probability above 0 and up to 0.5, not {failure}"
-        );
         require!(
             self.widths.is_empty() && self.at.is_empty(),
             "{TOLERANCE} chooses its own widths, so it takes neither {WIDTHS} nor {AT}"
         );
-        require!(self.stat != Stat::Output, "{TOLERANCE} is for the kernel's deviation, not for {STAT} output");
+        require!(self.stat != Stat::Output, "{TOLERANCE} is for the kernel's deviation, not for {STAT_OUTPUT}");
         Ok(Some(Goal { tolerance, failure }))
     }
 }
@@ -302,15 +213,6 @@ impl Experiment for Settings {
         }
         Ok(())
     }
-
-    fn format(&self, plan: &Plan, tally: &WidthTally) -> u64 {
-        let overflows = plan.channels.iter().any(|channel| channel.overflow.is_some())
-            || tally.iter().flatten().any(|cell| cell.overflowed > 0);
-        if overflows || self.needs_pilots(plan) {
-            return 3;
-        }
-        1 + u64::from(self.hidden.is_deep_or_tangent() || self.relative || self.layer.bias > 0.0)
-    }
 }
 
 impl Sweepable for Settings {
@@ -323,7 +225,7 @@ impl Sweepable for Settings {
     }
 
     fn activations_mut(&mut self) -> &mut Vec<Activation> {
-        &mut self.activations
+        &mut self.options.activations
     }
 
     fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], watch: &Watch) -> Result<Option<Error>> {

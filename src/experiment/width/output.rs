@@ -9,9 +9,8 @@ use crate::math::largest;
 use crate::math::special::normal_tail;
 use crate::report::known;
 use crate::report::summary::Moment;
-use crate::results::width::{OutputCovariance, OutputShape};
+use crate::results::{OutputCovariance, OutputShape};
 use crate::stats::moments::Moments;
-
 
 impl Vector {
     fn trials(&self) -> f64 {
@@ -103,8 +102,8 @@ fn covariance(settings: &Settings, channel: &Channel, [f, y]: [&Vector; 2], theo
         }
     };
     let entry = |((i, j), (f, y)): ((usize, usize), (&Moments, &Moments))| {
-        let limit = settings.readout_scale.powi(2) * channel.limit[i * size + j];
-        let noise = if i == j { settings.output_noise.powi(2) } else { 0.0 };
+        let limit = settings.readout_scale().powi(2) * channel.limit[i * size + j];
+        let noise = if i == j { settings.output_noise().powi(2) } else { 0.0 };
         let (f, y) = (moment(f, limit, i == j), moment(y, limit + noise, i == j));
         OutputCovariance {
             i,

@@ -11,15 +11,17 @@ use super::search::{Search, Step};
 use super::settings::{Goal, Settings};
 use crate::compute::width::sampler::WidthSampler;
 use crate::compute::width::tally::{DeviationTally, WidthTally};
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::Result;
 use crate::math::largest;
 use crate::math::special::normal_quantile;
-use crate::model::stat::Stat;
+use crate::message::message;
+use crate::model::Stat;
 use crate::report::{brief, duration};
 use crate::rng::counter::RESERVED_INDICES;
-use crate::run::devices::Devices;
+use crate::run::Devices;
 use crate::run::unstored::{Part, sample_unstored};
+use crate::setting::{TIME, WIDTHS};
 
 /// With no time given, a ladder may take this many seconds. Where it would take more, pilots of up to the second
 /// figure still give a bracket.
@@ -179,7 +181,7 @@ impl Pilot<'_, '_> {
             self.search.brackets[at].move_estimate(widths, cells, self.goal, tolerance);
             let floor = deviation_floor(widths, cells) / tolerance;
             if !self.settings.layer.is_gaussian() && floor >= 1.0 && self.search.brackets[at].passes.is_none() {
-                self.search.out_of_reach[at] = Some(format!(
+                self.search.out_of_reach[at] = Some(message!(
                     "with these weights the kernel tends to a limit about {} from the Gaussian K, so no width meets the tolerance",
                     brief(floor * self.goal.tolerance)
                 ));
@@ -218,13 +220,15 @@ impl Pilot<'_, '_> {
                 None => !self.step.is_patient && of_ladder > USUAL_BUDGET && (ladder_is_next || of_step > SHORT_STEP),
             };
             let remedy = match estimate > effort.widest as f64 {
-                true => format!("widths end at {}", effort.widest),
+                true => message!("widths end at {}", effort.widest),
                 false if !is_too_long => continue,
-                false if self.settings.layer.is_gaussian() => "allow that with --time".into(),
-                false => "--time allows that, but these weights shift the kernel, so first see with --widths whether any width can do".into(),
+                false if self.settings.layer.is_gaussian() => message!("allow that with {TIME}"),
+                false => message!(
+                    "{TIME} allows that, but these weights shift the kernel, so first see with {WIDTHS} whether any width can do"
+                ),
             };
             let (trials, width, time) = (brief(effort.ladder_trials), brief(estimate.round()), duration(of_ladder));
-            self.search.out_of_reach[at] = Some(format!(
+            self.search.out_of_reach[at] = Some(message!(
                 "it would take about {trials} trials of width {width} or more, or {time} on this device; {remedy}"
             ));
         }
@@ -236,7 +240,7 @@ impl Pilot<'_, '_> {
         let widths = || wanted.iter().flat_map(|(_, widths)| widths);
         if let Some((narrowest, widest)) = widths().min().zip(widths().max()).filter(|_| seconds > 20.0) {
             let (trials, time) = (self.step.trials, duration(seconds));
-            self.devices.options.note(&format!(
+            self.devices.options.note(message!(
                 "trying widths from {narrowest} to {widest} on {trials} networks; confirming the answer may take {time}"
             ));
         }

@@ -8,18 +8,13 @@ use super::channel::Channel;
 use super::deep::{self};
 use super::search::Search;
 use super::settings::Settings;
-use crate::data::table::Table;
+use crate::data::Table;
 use crate::error::{Result, require};
 use crate::math::largest;
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
-use crate::model::points::Points;
-use crate::model::stat::Stat;
+use crate::model::{Activation, Pair, Points, Stat};
 use crate::setting::{BIAS, DOWN_TO, KERNEL, PAIR, RELATIVE, RHO};
 use crate::theory::product_law::Neuron;
 use crate::watch::Watch;
-
-
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {

@@ -8,7 +8,7 @@ use crate::compute::statistic::norm::Traits;
 use crate::compute::width::measure::{LONGEST_SUM, Slack};
 use crate::experiment::hidden::is_pair;
 use crate::experiment::rounding::{HALF_ULP, Rounding};
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use crate::rng::draws::WeightLaw;
 
 /// One channel's.

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bracket::Bracket;
+use crate::message::Message;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
@@ -14,7 +15,7 @@ pub struct Search {
     /// The ladder's.
     pub trials: f64,
     /// For each channel, why its search ended short of a ladder, if it did.
-    pub out_of_reach: Vec<Option<String>>,
+    pub out_of_reach: Vec<Option<Message>>,
     /// For each channel. Runs of the first two releases have none.
     #[serde(default)]
     pub brackets: Vec<Bracket>,

@@ -7,7 +7,7 @@ use super::wording::Wording;
 use crate::experiment::sweep::lines;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
-use crate::results::width::ToleranceResult;
+use crate::results::ToleranceResult;
 
 pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -> Vec<Figure> {
     let (wording, trials) = (Wording::new(variants), results.iter().map(|result| result.trials).max().unwrap_or(0));

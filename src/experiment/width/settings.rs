@@ -2,17 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::options::Width;
 use crate::compute::width::measure::Measure;
 use crate::error::{Result, require};
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::FirstLayer;
-use crate::experiment::require_depth;
-use crate::model::activation::Activation;
-use crate::model::network::Sampler;
-use crate::model::stat::Stat;
+use crate::model::{Activation, Sampler, Stat};
 use crate::rng::counter::key;
-use crate::setting::{DOWN_TO, STAT, TOLERANCE};
-use crate::stored::is_default;
+use crate::setting::{DOWN_TO, STAT_ENTRY, TOLERANCE};
 use crate::theory::product_law::Neuron;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -23,19 +20,22 @@ pub struct Goal {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    pub activations: Vec<Activation>,
     pub layer: FirstLayer,
-    pub seed: u64,
-    pub stat: Stat,
-    pub widths: Vec<usize>,
-    pub at: Vec<f64>,
     pub goal: Option<Goal>,
-    pub readout_scale: f64,
-    pub output_noise: f64,
     #[serde(flatten)]
     pub hidden: Hidden,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub relative: bool,
+    /// With their defaults filled in.
+    #[serde(flatten)]
+    pub options: Width,
+}
+
+/// The stored options read as fields of the settings.
+impl std::ops::Deref for Settings {
+    type Target = Width;
+
+    fn deref(&self) -> &Width {
+        &self.options
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,16 +45,18 @@ pub struct View {
 
 impl View {
     pub fn check(&self, settings: &Settings) -> Result<()> {
-        let Some(down_to) = self.down_to else { return Ok(()) };
+        if self.down_to.is_none() {
+            return Ok(());
+        }
         require!(
             settings.stat == Stat::Entry && settings.goal.is_none(),
-            "{DOWN_TO} follows one entry: it needs {STAT} entry, and no {TOLERANCE}"
+            "{DOWN_TO} follows one entry: it needs {STAT_ENTRY}, and no {TOLERANCE}"
         );
         require!(
             settings.layer.is_gaussian(),
             "{DOWN_TO} convolves the Gaussian one-neuron law, so it covers only Gaussian weights in f32"
         );
-        require_depth(down_to)
+        Ok(())
     }
 }
 
@@ -70,8 +72,8 @@ impl Settings {
             thresholds: self.at.clone(),
             tolerance: self.goal.map(|goal| goal.tolerance),
             point: self.layer.pair[0],
-            readout_scale: self.readout_scale,
-            output_noise: self.output_noise,
+            readout_scale: self.readout_scale(),
+            output_noise: self.output_noise(),
             key: key(self.seed),
         }
     }

@@ -2,11 +2,11 @@
 
 use super::plan::Plan;
 use super::settings::Settings;
+use crate::model::Stat;
 use crate::model::growth::TailClass;
-use crate::model::stat::Stat;
 use crate::report::known;
 use crate::report::summary::Moment;
-use crate::results::width::{Setup, WidthResult};
+use crate::results::{Setup, WidthResult};
 
 impl Setup {
     pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {

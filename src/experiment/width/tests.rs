@@ -2,14 +2,14 @@
 
 use std::sync::atomic::AtomicBool;
 
-use crate::compute::width::tally::{DeviationTally, WidthTally};
-use crate::compute::statistic::Scope;
-use crate::compute::statistic::operator::Operator;
 use super::{Stat, Width};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
+use crate::compute::statistic::Scope;
+use crate::compute::statistic::operator::Operator;
+use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
 use crate::stats::moments::Moments;

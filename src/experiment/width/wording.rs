@@ -1,15 +1,15 @@
 //! What the figures of one width and of many depths share: their words, and their series of moments.
 
+use super::options::Width;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::experiment::sweep::Axes;
-use crate::model::stat::Stat;
+use crate::model::Stat;
 use crate::report::or_nan;
 use crate::report::plot::{Series, typeset_number};
 use crate::report::summary::Moment;
-use crate::results::width::{Setup, WidthResult};
+use crate::results::{Setup, WidthResult};
 use crate::stats::interval::student_95;
-
 
 /// The wording that a run's figures share.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl<'a> Wording<'a> {
     }
 
     pub fn setting(self) -> String {
-        let Settings { layer, hidden, stat, .. } = self.settings;
+        let Settings { layer, hidden, options: Width { stat, .. }, .. } = self.settings;
         layer.caption(*stat == Stat::Entry, self.axes.varied) + &hidden.caption()
     }
 
@@ -99,4 +99,3 @@ pub fn thinning_note(drawn: &[usize], all: &[usize], what: &str) -> String {
 pub fn most_trials(results: &[WidthResult]) -> u64 {
     results.iter().map(|result| result.trials).max().unwrap_or(0)
 }
-

@@ -200,8 +200,8 @@ fn bad_options_name_their_flag() {
         FigureOptions { width: Some(side), height: Some(side), dpi, ..COARSE }
             .validate()
             .unwrap_err()
-            .with_flags()
-            .to_string()
+            .message()
+            .spelled(&crate::Name::in_shell)
     };
     assert!(message(1.0, 300.0).contains("--figure-size"));
     assert!(message(f64::NAN, 300.0).contains("--figure-size"));

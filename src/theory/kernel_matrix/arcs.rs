@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
 
 use crate::math::lanes::vectorized;
-use crate::model::activation::Activation;
+use crate::model::Activation;
 use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
 

@@ -15,8 +15,7 @@ use std::f64::consts::TAU;
 
 use crate::math::quadrature::{Terms, integrate};
 use crate::math::special::{ln_normal_density, normal_tail};
-use crate::model::activation::Activation;
-use crate::model::pair::Pair;
+use crate::model::{Activation, Pair};
 use crate::theory::polyline::{Line, Polyline};
 
 /// Further from parallel, the Hermite series is short.

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::math::lanes::vectorized;
 use crate::math::linalg::dot;
 use crate::math::{largest, sorted};
-use crate::model::activation::Activation;
+use crate::model::Activation;
 use crate::theory::gaussian::single_mean;
 use crate::theory::hermite::Series;
 use crate::watch::{Phase, Watch};

@@ -120,7 +120,11 @@ fn real_data_and_extreme_scales_agree() {
         input_noise: vec![0.0, 0.5],
         ..small(names, &[Model::Rfm, Model::NoisyPoly(3)])
     };
-    let flipped = Ridge { flip: vec![0.0, 0.2], classes: Some([0.0, 1.0]), ..real(|row| (row % 2) as f64, &["relu"]) };
+    let flipped = Ridge {
+        flip: vec![0.0, 0.2],
+        class_names: vec!["0".into(), "1".into()],
+        ..real(|row| (row % 2) as f64, &["relu"])
+    };
     for ridge in [flipped, real(|row| 1e40 * (row as f64).sin(), &["tanh"]), real(|_| 0.0, &["tanh"])] {
         assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
     }

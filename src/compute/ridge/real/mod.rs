@@ -13,15 +13,14 @@ use super::settings::{Selection, Settings};
 use super::standardise::{Standard, channels_of, constant_columns, present_means, scalings};
 use super::sweep::{Dataset, Labelling};
 use crate::compute::draw::Draw;
-use crate::data::table::{Channels, Table};
+use crate::data::Table;
+use crate::data::table::Channels;
 use crate::error::{Result, quoted, require};
 use crate::math::linalg::dot;
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
 use crate::setting::{CLASSES, FLIP, OUT, ROWS, TRAIN};
 use copies::{Copies, Sides};
-
-
 
 /// Two to train on, and one to test.
 const FEWEST_DIFFERENT: usize = 3;

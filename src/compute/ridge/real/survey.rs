@@ -3,14 +3,16 @@
 use super::Pool;
 use crate::compute::ridge::settings::{Settings, USUAL_TEST_ROWS};
 use crate::compute::ridge::sweep::Dataset;
-use crate::data::{counted, listed};
+use crate::data::common::{counted, listed};
 use crate::error::quoted;
 use crate::math::linalg::dot;
 use crate::math::sorted;
-use crate::model::feature_model::Model;
+use crate::message::{Message, message};
+use crate::model::Model;
 use crate::report::brief;
 use crate::rng::counter::{Purpose, RESERVED_INDICES};
 use crate::rng::host;
+use crate::setting::{CLASSES_ALL, CLASSES_NONE, DROP_COLUMNS, INTERCEPT, LABEL_COLUMN, TRAIN};
 use crate::stats::moments::Moments;
 
 /// The rows that the data's own spike is measured on.
@@ -20,41 +22,44 @@ const FEWEST_TEST_ROWS: usize = 30;
 const FEW_VALUES: usize = 12;
 
 impl Pool {
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self) -> Vec<Message> {
         let classes = self.selection.all_classes.len();
         let of_classes = (classes > 0).then(|| {
             let shown = |class: usize| quoted(&self.selection.class_name(class));
             let names = listed((0..classes).map(shown).map(|name| name[1..name.len() - 1].to_owned()));
             let how = if classes == 2 { "as −1 and +1" } else { "each as +1 against the rest as −1" };
-            let otherwise =
-                if self.selection.class_names.is_empty() { " --classes none fits them as values." } else { "" };
-            format!("The labels are {classes} classes ({names}), fitted {how}.{otherwise}")
+            let otherwise = if self.selection.class_names.is_empty() {
+                message!(" {CLASSES_NONE} fits them as values.")
+            } else {
+                "".into()
+            };
+            message!("The labels are {classes} classes ({names}), fitted {how}.{otherwise}")
         });
         let is_by_column = !self.selection.raw && self.channels.count == self.table.columns();
         let constant: Vec<usize> =
             (0..self.table.columns()).filter(|&column| is_by_column && self.is_constant[column]).collect();
         let of_constants = (!constant.is_empty()).then(|| {
-            format!(
+            message!(
                 "These columns are constant up to rounding, and count as 0: {}.",
                 listed(constant.iter().map(|&column| self.table.column_name(column)))
             )
         });
         let kinds = self.distinct_labels();
         let of_values = (self.selection.kept().is_empty() && (2..=FEW_VALUES).contains(&kinds)).then(|| {
-            format!("The labels take {kinds} values, and are fitted as numbers; --classes all fits them as classes.")
+            message!("The labels take {kinds} values, and are fitted as numbers; {CLASSES_ALL} fits them as classes.")
         });
         let of_pixels = (!self.selection.raw && self.channels != self.table.channels)
             .then(|| "The columns share one range, as pixels do, and so share a mean and a scale.".into());
         [of_classes, of_values, of_constants, of_pixels].into_iter().chain(self.notes_on_rows()).flatten().collect()
     }
 
-    fn notes_on_rows(&self) -> [Option<String>; 3] {
+    fn notes_on_rows(&self) -> [Option<Message>; 3] {
         let rows = || self.open.iter().chain(&self.held_out);
         let gaps_in = |&row: &usize| self.table.row(self.labelled[row]).iter().filter(|value| value.is_nan()).count();
         let gaps: usize = if self.fills.is_empty() { 0 } else { rows().map(gaps_in).sum() };
         let repeats = rows().count() - self.open_firsts.len() - self.held_out_firsts.len();
         let note =
-            |count: usize, thing: &str, what: &str| (count > 0).then(|| format!("{} {what}.", counted(count, thing)));
+            |count: usize, thing: &str, what: &str| (count > 0).then(|| message!("{} {what}.", counted(count, thing)));
         [
             note(self.unlabelled, "row", "with no label left out"),
             note(gaps, "missing value", "filled in with the training rows' mean"),
@@ -66,7 +71,7 @@ impl Pool {
         sorted(self.open.iter().map(|&row| self.labels[row])).len()
     }
 
-    pub fn warnings(&self, settings: &Settings) -> Vec<String> {
+    pub fn warnings(&self, settings: &Settings) -> Vec<Message> {
         let mut labels = Moments::default();
         self.open.iter().for_each(|&row| labels.add(self.labels[row]));
         let mean = labels.mean().unwrap_or(0.0);
@@ -78,20 +83,23 @@ impl Pool {
         let spare = self.open.len() - settings.train[settings.train.len() - 1];
         let test_rows = if self.held_out.is_empty() { spare } else { self.held_out.len() };
         let wanted = settings.test_samples.filter(|&rows| rows != USUAL_TEST_ROWS).unwrap_or(FEWEST_TEST_ROWS);
-        let offset = format!(
-            "the labels' mean, {}, is larger than their spread, and the features have no intercept; pass --intercept",
+        let offset = message!(
+            "the labels' mean, {}, is larger than their spread, and the features have no intercept; pass {INTERCEPT}",
             brief(mean)
         );
-        let remedy =
-            if self.held_out.is_empty() { "use a smaller --train" } else { "tuned models test on one quarter of them" };
-        let few = format!("the rows left to test on number only {test_rows}; {remedy}");
+        let remedy = if self.held_out.is_empty() {
+            message!("use a smaller {TRAIN}")
+        } else {
+            "tuned models test on one quarter of them".into()
+        };
+        let few = message!("the rows left to test on number only {test_rows}; {remedy}");
         let constant =
             (self.distinct_labels() == 1).then(|| "every row has the same label, so there is nothing to learn".into());
         let unpaired = self.index_mismatch.as_ref().map(|[inputs, labels]| {
-            format!("rows are paired by their places, but one has the index {inputs} in the inputs and {labels} in the labels; check their order")
+            message!("rows are paired by their places, but one has the index {inputs} in the inputs and {labels} in the labels; check their order")
         });
         let leak = self.column_like_labels().map(|column| {
-            format!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; name it with --drop-columns or --label-column", self.table.column_name(column))
+            message!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; name it with {DROP_COLUMNS} or {LABEL_COLUMN}", self.table.column_name(column))
         });
         [unpaired, leak, constant, off_centre.then_some(offset), (test_rows < wanted).then_some(few)]
             .into_iter()

@@ -1,0 +1,225 @@
+//! The commands, with the structs that declare their flags.
+
+use clap::builder::{OsStringValueParser, PossibleValuesParser};
+use clap::{Arg, ArgAction, Args, Command, ValueHint};
+
+use crate::options::POINTS;
+use crate::{
+    Bench, FigureOptions, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Tail, Width,
+};
+
+const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
+    tanh, hardtanh, atan, sigmoid, abs, sin, sign, step, or an expression in x, which NAME=EXPRESSION labels. Repeat -a \
+    for several.";
+const FILES_AND_LISTS: &str = "Files: CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or \
+    CIFAR-10, gzipped or not.\nLists take commas, or FIRST:LAST:COUNT with an optional :log. The run sweeps their product.";
+
+fn flags<T: Args>() -> Vec<Arg> {
+    T::augment_args(Command::new("")).get_arguments().cloned().collect()
+}
+
+/// A flag that fills no field of its own.
+fn flag(long: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(long).long(long).value_name(value).help(help)
+}
+
+fn switch(long: &'static str, help: &'static str) -> Arg {
+    Arg::new(long).long(long).action(ArgAction::SetTrue).help(help)
+}
+
+fn under(heading: &'static str, flags: Vec<Arg>) -> Vec<Arg> {
+    flags
+        .into_iter()
+        .map(|flag| if flag.get_help_heading().is_some() { flag } else { flag.help_heading(heading) })
+        .collect()
+}
+
+fn reading() -> Vec<Arg> {
+    under(POINTS, flags::<ReadOptions>().into_iter().map(|flag| flag.requires("inputs")).collect())
+}
+
+fn layer() -> Vec<Arg> {
+    [under("The network", flags::<Layer>()), reading()].concat()
+}
+
+fn running() -> Vec<Arg> {
+    under("Running", flags::<RunOptions>())
+}
+
+/// For the commands that have no blocks to stop between.
+fn device() -> Vec<Arg> {
+    running().into_iter().filter(|flag| !["time", "checkpoint"].contains(&flag.get_id().as_str())).collect()
+}
+
+fn figures() -> Vec<Arg> {
+    let size = flag("figure-size", "WxH", "Figures' width and height in inches, such as 5.2x3.8");
+    let no_caption = switch("no-caption", "Leave the caption off the figures; NAME.caption.txt holds its text");
+    under("Output", [vec![size, no_caption], flags::<FigureOptions>()].concat())
+}
+
+fn output() -> Vec<Arg> {
+    let out = flag(
+        "out",
+        "DIR",
+        "The folder for the files. In a shell, a new run takes a numbered one under runs/ by default",
+    );
+    [under("Output", vec![out]), figures()].concat()
+}
+
+fn sampling() -> Vec<Arg> {
+    let shard = flag(
+        "shard",
+        "I/N|slurm",
+        "Do part I of N, from 0, in the folder shard-I of `out`. slurm takes both from a job array",
+    );
+    [running(), under("Running", vec![shard]), output()].concat()
+}
+
+/// Help names other flags as flags, and values reach the library as they were typed.
+fn for_shell(arg: Arg, longs: &[String]) -> Arg {
+    let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
+    let help = longs
+        .iter()
+        .fold(help, |help, long| help.replace(&format!("`{}`", long.replace('-', "_")), &format!("--{long}")));
+    let words: Vec<String> = arg.get_possible_values().iter().map(|word| word.get_name().into()).collect();
+    let is_path = arg.get_value_names().is_some_and(|names| ["FILE", "DIR", "PATH"].contains(&names[0].as_str()));
+    match arg.help(help) {
+        arg if !arg.get_action().takes_values() => arg,
+        arg if !words.is_empty() => arg.value_parser(PossibleValuesParser::new(words)).ignore_case(true),
+        arg if is_path => arg.value_parser(OsStringValueParser::new()).value_hint(ValueHint::AnyPath),
+        arg if arg.is_positional() => arg,
+        arg => arg.value_parser(OsStringValueParser::new()).allow_hyphen_values(true),
+    }
+}
+
+fn command(name: &'static str, about: &'static str, args: &[Vec<Arg>], examples: &[&str]) -> Command {
+    let args = args.concat();
+    let remarks = [("activation", ACTIVATIONS), ("inputs", FILES_AND_LISTS)];
+    let remarks = remarks.iter().filter(|(long, _)| args.iter().any(|arg| arg.get_long() == Some(long)));
+    let remarks: String = remarks.map(|(_, remark)| format!("{remark}\n\n")).collect();
+    let examples: String =
+        examples.iter().map(|line| format!("\n  {}", format!("widetail {name} {line}").trim_end())).collect();
+    let args = args.into_iter().enumerate().map(|(place, arg)| arg.display_order(place));
+    Command::new(name).about(about).args(args).after_help(format!("{remarks}Examples:{examples}"))
+}
+
+fn declared() -> Command {
+    let folder = Arg::new("folder").value_name("DIR").required(true).help("The run's folder");
+    let folders =
+        Arg::new("folders").value_name("DIR").required(true).num_args(1..).help("Run folders, or folders of them");
+    let activations = Arg::new("activation")
+        .num_args(1..)
+        .required_unless_present("activations")
+        .help("A name or an expression in x; put -- before one that starts with a minus");
+    let figure_names = Arg::new("figures").num_args(1..).help(
+        "tail, deep-tail, width (with bounds), regimes (with large-deviations), output; of the second paper 1 (1a, 1b), \
+        2, 3 (3a, 3b, 3c), 4, sm1, sm2, sm3. By default all",
+    );
+    let label_flags = vec![
+        flag("label-array", "NAME", "Which array of the labels' file, or of the inputs', holds the labels"),
+        flag("label-header", "ANSWER", "Whether the labels' first row is a header").value_parser(["yes", "no"]),
+    ];
+    let against_array = flag("against-array", "NAME", "Which array of that file, or of the inputs', holds them");
+    let samples = flag("samples", "N", "The samples or trials wanted in all").visible_alias("trials");
+    let runs = flag(
+        "out",
+        "DIR",
+        "The runs' folder, by default runs/reproduce or runs/reproduce-quick; a repeat continues them",
+    );
+    let shell = Arg::new("shell").required(true).value_parser(clap::value_parser!(clap_complete::Shell));
+    let global = [
+        switch("json", "Print the report as one JSON object"),
+        switch("quiet", "Print no progress or notes; warnings and errors remain").short('q'),
+    ];
+    let commands = [
+        command(
+            "tail",
+            "How heavy is one neuron's contribution to the kernel?",
+            &[flags::<Tail>(), layer(), sampling()],
+            &["-a relu -a 'x^3' --samples 1e9", "--down-to 1e-300"],
+        ),
+        command(
+            "width",
+            "How far is a width-N kernel from its limit? How wide must it be?",
+            &[flags::<Width>(), layer(), sampling()],
+            &[
+                "-a tanh --widths 16,256,4096",
+                "--tolerance 0.05 --failure 1e-3",
+                "--depth 1,2,5,10 --sigma critical --kernel ntk --relative",
+            ],
+        ),
+        command(
+            "kernel",
+            "What is the limiting kernel on my data?",
+            &[flags::<Kernel>(), vec![against_array], layer(), device(), output()],
+            &[
+                "-a tanh --inputs points.npy --normalize --width 1024",
+                "--inputs test.npy --against train.npy --depth 5 --kernel ntk --sigma critical",
+            ],
+        ),
+        command(
+            "activation",
+            "Hermite coefficients, tail order, Orlicz norms and the edge of chaos",
+            &[vec![activations], flags::<Profile>(), output()],
+            &["gelu 'x*tanh(softplus(x))'", "tanh --sigma 1.5 --bias 0.3"],
+        ),
+        command(
+            "ridge",
+            "Do random features beat a linear model here?",
+            &[flags::<Ridge>(), under(POINTS, label_flags), reading(), sampling()],
+            &[
+                "--alpha 0:1:11",
+                "--inputs table.csv --label-column target",
+                "--inputs x.npy --labels y.npy --classes 0,6 --train 1000",
+            ],
+        ),
+        command(
+            "reproduce",
+            "Make the papers' figures, and test their claims",
+            &[vec![figure_names, runs], flags::<Reproduce>(), device(), figures()],
+            &["--quick", "1a 2 --out figures"],
+        ),
+        command(
+            "resume",
+            "Continue or extend a stored run",
+            &[vec![folder.clone(), samples], running(), figures()],
+            &["runs/0001-tail --samples 1e10"],
+        ),
+        command(
+            "report",
+            "Refit and redraw a stored run, without sampling",
+            &[vec![folder], flags::<Refit>(), output()],
+            &["runs/0001-tail --window 99,99.99 --dpi 600"],
+        ),
+        command("merge", "Join the shards of a run", &[vec![folders], output()], &["big --out big/merged"]),
+        command("devices", "What can I run on?", &[], &[""]),
+        command("selftest", "Is this device right?", &[device(), output()], &["--backend gpu"]),
+        command("bench", "How fast is each device?", &[flags::<Bench>(), device(), output()], &["--backend cpu"]),
+        Command::new("completions")
+            .about("Print a shell's completion script")
+            .arg(shell.help("The shell"))
+            .after_help("Example:\n  source <(widetail completions bash)"),
+    ];
+    Command::new("widetail")
+        .about("Monte Carlo for wide random networks: tails, kernels and random features, on GPU or CPU")
+        .version(env!("CARGO_PKG_VERSION"))
+        .after_help("Example:\n  widetail tail")
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .args(global.map(|flag| flag.global(true).display_order(900)))
+        .subcommands(commands)
+}
+
+/// Each setting of a command, with its doc as it was declared.
+pub fn documented_settings(command: &str) -> Vec<(String, String)> {
+    let declared = declared();
+    let flags = declared.find_subcommand(command).into_iter().flat_map(Command::get_arguments);
+    flags.filter_map(|flag| Some((flag.get_long()?.replace('-', "_"), flag.get_help()?.to_string()))).collect()
+}
+
+pub fn widetail() -> Command {
+    declared().mut_subcommands(|command| {
+        let longs: Vec<String> = command.get_arguments().filter_map(Arg::get_long).map(String::from).collect();
+        if longs.is_empty() { command } else { command.mut_args(|arg| for_shell(arg, &longs)) }
+    })
+}

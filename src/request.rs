@@ -1,0 +1,137 @@
+//! From a command's name and a front end's values to the library's call. The shell and Python both come this way.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use crate::error::{Result, bad_input, quoted, require};
+use crate::message::Name;
+use crate::options::given::Given;
+pub use crate::options::value::Value;
+use crate::run::slurm::ArrayTask;
+use crate::setting::{FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
+use crate::{
+    Bench, Destination, FigureOptions, Frame, Input, Kernel, KernelSamples, Layer, Profile, ReadOptions, Report,
+    Reproduce, Ridge, RunOptions, Shard, Tail, Width,
+};
+
+/// Where points or labels come from, other than a file.
+pub enum Stream {
+    StandardInput,
+    Memory(Frame),
+}
+
+pub struct Request {
+    given: Given,
+    streams: HashMap<String, Stream>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl Request {
+    /// Both are keyed by the settings' names.
+    pub fn new(values: HashMap<String, Value>, streams: HashMap<String, Stream>) -> Self {
+        Self { given: Given::new(values), streams }
+    }
+
+    /// Runs any command that gives a report.
+    pub fn run(&self, command: &str, options: &RunOptions) -> Result<Report> {
+        let given = &self.given;
+        let folder = || given.path("folder")?.ok_or_else(|| bad_input!("{FOLDER} must name a run's folder"));
+        match command {
+            "tail" => Tail { layer: self.layer()?, ..given.read()? }.run(options),
+            "width" => Width { layer: self.layer()?, ..given.read()? }.run(options),
+            "kernel" => self.kernel()?.run(options),
+            "activation" => given.read::<Profile>()?.run(options),
+            "ridge" => {
+                Ridge { inputs: self.points("inputs", "array")?, labels: self.labels()?, ..given.read()? }.run(options)
+            }
+            "resume" => {
+                let [samples, trials] = [given.get("samples")?, given.get("trials")?];
+                require!(samples.and(trials).is_none(), "{SAMPLES} cannot go with {TRIALS}");
+                crate::resume(folder()?, samples.or(trials), options).map_err(|error| error.about(FOLDER))
+            }
+            "report" => crate::report(folder()?, &given.read()?, options).map_err(|error| error.about(FOLDER)),
+            "merge" => crate::merge(&given.paths("folders")?, options).map_err(|error| error.about(FOLDERS)),
+            "selftest" => crate::selftest(options),
+            "bench" => given.read::<Bench>()?.run(options),
+            _ => Err(bad_input!("there is no command {}", quoted(command))),
+        }
+    }
+
+    pub fn sample_kernels(&self, options: &RunOptions) -> Result<Vec<KernelSamples>> {
+        self.kernel()?.sample(self.given.get("trials")?.unwrap_or_default(), options)
+    }
+
+    pub fn reproduce(&self) -> Result<Reproduce> {
+        Ok(Reproduce { images: self.given.path("images")?, labels: self.given.path("labels")?, ..self.given.read()? })
+    }
+
+    /// `out` is where files go if the user names no folder.
+    pub fn run_options(&self, out: Destination) -> Result<RunOptions> {
+        let out = self.given.path("out")?.map_or(out, Destination::Folder);
+        let mut options = RunOptions { out, figures: self.figure_options()?, ..self.given.read()? };
+        if self.given.get::<String>("shard").is_ok_and(|word| word.as_deref() == Some("slurm")) {
+            ArrayTask::from_variables(|name| std::env::var(name).ok())?.apply(&mut options);
+        } else if let Some([index, count]) = self.given.get::<[u64; 2]>("shard")? {
+            options.shard = Some(Shard::new(index, count).map_err(|error| error.about(SHARD))?);
+        }
+        Ok(options)
+    }
+
+    pub fn figure_options(&self) -> Result<FigureOptions> {
+        let (width, height) = self.given.get::<(f64, f64)>("figure_size")?.unzip();
+        let caption = self.given.get("no_caption")? != Some(true);
+        Ok(FigureOptions { width, height, caption, ..self.given.read()? })
+    }
+
+    fn layer(&self) -> Result<Layer> {
+        Ok(Layer { inputs: self.points("inputs", "array")?, ..self.given.read()? })
+    }
+
+    fn kernel(&self) -> Result<Kernel> {
+        Ok(Kernel { layer: self.layer()?, against: self.points("against", "against_array")?, ..self.given.read()? })
+    }
+
+    fn points(&self, name: &str, array: &str) -> Result<Option<Input>> {
+        let decimal_comma = self.decimal_comma()?;
+        self.input(name, array, ReadOptions { rows: None, label_column: None, decimal_comma, ..self.given.read()? })
+    }
+
+    /// Labels share only the inputs' decimal mark and encoding.
+    fn labels(&self) -> Result<Option<Input>> {
+        let read = ReadOptions {
+            header: self.given.get::<Option<bool>>("label_header")?.flatten(),
+            decimal_comma: self.decimal_comma()?,
+            encoding: self.given.get("encoding")?,
+            ..ReadOptions::default()
+        };
+        self.input("labels", "label_array", read)
+    }
+
+    fn decimal_comma(&self) -> Result<Option<bool>> {
+        Ok(self.given.get("decimal")?.map(|mark| matches!(mark, DecimalMark::Comma)))
+    }
+
+    /// `array` is the setting that names an array in the file. With that alone, the file is the inputs' own.
+    fn input(&self, name: &str, array: &str, read: ReadOptions) -> Result<Option<Input>> {
+        let read = ReadOptions { array: self.given.get(array)?, ..read };
+        let is_given = self.streams.contains_key(name) || self.given.path(name)?.is_some();
+        let source = if is_given || read.array.is_none() { name } else { "inputs" };
+        match (self.streams.get(source), self.given.path(source)?) {
+            (Some(Stream::StandardInput), _) => Ok(Some(Input::standard_input(read))),
+            (None, Some(path)) => Ok(Some(Input::file(path, read))),
+            _ if read.array.is_some() => {
+                let [array, source] = [array, source].map(|name| Name::Setting(name.into()));
+                Err(bad_input!("{array} names an array in a file, and {source} is not one"))
+            }
+            (Some(Stream::Memory(frame)), _) => Ok(Some(Input::frame(frame.clone(), read))),
+            (None, None) => Ok(None),
+        }
+    }
+}
