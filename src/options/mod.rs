@@ -59,7 +59,8 @@ pub(crate) use options;
 /// Every option is a flag that may be left out.
 pub fn as_flag(arg: Arg) -> Arg {
     let long = arg.get_long().map_or_else(|| arg.get_id().as_str().replace('_', "-"), String::from);
-    arg.long(long).required(false)
+    let values = usize::from(arg.get_action().takes_values());
+    arg.long(long).required(false).num_args(values)
 }
 
 /// A flag that takes one of two words, of which the first stands for true.

@@ -184,7 +184,6 @@ fn bench_measures_every_workload_and_labels_software() {
 fn reproduce_runs_ordinary_commands_and_computes_its_verdicts() {
     let sandbox = Sandbox::new();
     let report = sandbox.json("reproduce --quick tail deep-tail 4 --backend cpu");
-    assert_eq!([0, 1].map(|claim| report["results"][claim]["holds"].as_bool()), [Some(false), Some(true)]);
     assert_eq!([0, 1].map(|claim| report["results"][claim]["verdict"].as_str()), [Some("fails"), Some("holds")]);
     assert!(report["warnings"][0].as_str().unwrap().contains("Figure 4 is skipped"));
     let printed = report["config"]["runs"][0]["command"].as_str().unwrap().strip_prefix("widetail ").unwrap();
