@@ -38,9 +38,11 @@ CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
 GPU_TAIL_PEERS = ("torch-cuda", "cupy")
 WIDTH = ("width", "-a", "erf", "--inputs", IMAGES, "--normalize", "--stat", "operator")
 DEEP = ("--depth", 10, "--sigma", 2**0.5, "--bias", 0.1)
+STREAM = "dense, 10*residual(layernorm, dense(4N), gelu, dense), layernorm"
 # Debian's dataset-fashion-mnist.
 FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
 LIMIT_ROWS = 2000
+MANY_POINTS = 640
 RIDGE_TRIALS = 50
 RIDGE = (
     "ridge --dim 400 --train 500 --features 1000 --theta 20 --alpha 1 --lambda 1e-3"
@@ -256,13 +258,13 @@ def compare_ridge(binary: Path) -> Record:
 
 
 def compare_network_peer(
-    name: str, our_rate: Callable[[], float], our_mean: float, *arguments: object
+    name: str, our_rate: Callable[[], float], our_mean: float, script: str, *arguments: object
 ) -> Record:
     """A ratio, with the results beside it that show that both did the same work."""
     answer: Record = {}
 
     def peer_rate() -> float:
-        answer.update(json.loads(run_peer("network_peer.py", *arguments).output))
+        answer.update(json.loads(run_peer(script, *arguments).output))
         return float(answer["rate"])
 
     try:
@@ -273,15 +275,53 @@ def compare_network_peer(
     return record
 
 
-def compare_networks(binary: Path, kernel: str, width: int, inputs: Sequence[str]) -> Record:
-    print(f"networks, {kernel}, P = {64 if inputs else 2}, N = {width}, L = 10, ReLU")
-    network = ("width", *DEEP, "--kernel", kernel, "--widths", width, *inputs, "--normalize")
+def our_networks(
+    binary: Path, network: Sequence[object], inputs: Sequence[str]
+) -> tuple[Callable[[], float], float]:
+    """What times them, and the mean of their kernels' entries (0, 1)."""
+    network = ("width", *network, *inputs, "--normalize")
     command = (*network, "--stat", "frobenius" if inputs else "entry", "--trials")
     trials, _ = calibrated(lambda n: run_widetail(binary, *command, n), 20)
-    entry = json.loads(run_widetail(binary, *network).output)["results"][0]
-    ours = (rate_of(binary, trials, *command), entry["kernel_exact"] + entry["shift"])
+    entry = json.loads(run_widetail(binary, *network, "--trials", 5000).output)["results"][0]
+    return rate_of(binary, trials, *command), entry["kernel_exact"] + entry["shift"]
+
+
+def compare_networks(binary: Path, kernel: str, width: int, inputs: Sequence[str]) -> Record:
+    print(f"networks, {kernel}, P = {64 if inputs else 2}, N = {width}, L = 10, ReLU")
+    ours = our_networks(binary, (*DEEP, "--kernel", kernel, "--widths", width), inputs)
     arguments = ("--kernel", kernel, "--width", width, *inputs)
-    return {peer: compare_network_peer(peer, *ours, peer, *arguments) for peer in ("torch", "jax")}
+    return {
+        peer: compare_network_peer(peer, *ours, "network_peer.py", peer, *arguments)
+        for peer in ("torch", "jax")
+    }
+
+
+def compare_stream(binary: Path, kernel: str, inputs: Sequence[str]) -> Record:
+    print(f"{STREAM}: {kernel}, P = {64 if inputs else 2}, N = 1024")
+    ours = our_networks(binary, ("--network", STREAM, "--kernel", kernel, "--widths", 1024), inputs)
+    peer = ("layers_peer.py", "stream", "--kernel", kernel, *inputs)
+    return compare_network_peer("torch", *ours, *peer)
+
+
+def compare_many_points(binary: Path, inputs: Path, width: int) -> Record:
+    print(f"networks, operator norm, P = {MANY_POINTS}, N = {width}, L = 10, tanh")
+    points = ("--inputs", inputs, "--rows", MANY_POINTS)
+    network = ("-a", "tanh", "--depth", 10, "--normalize", *points)
+    limit = inputs.with_name(f"limit-{width}")
+    run_timed([str(part) for part in (binary, "kernel", *network, "--out", limit)])
+    command = ("width", *network, "--stat", "operator", "--widths", width, "--trials")
+    trials, run = calibrated(lambda n: run_widetail(binary, *command, n), 40)
+    ours = (rate_of(binary, trials, *command), json.loads(run.output)["results"][0]["mean"])
+    peer = ("layers_peer.py", "tanh", "--width", width, "--limit", limit / "kernel.npy", *points)
+    return compare_network_peer("numpy", *ours, *peer)
+
+
+def compare_layers(binary: Path) -> Record:
+    return {
+        f"{name} {kernel}": compare_stream(binary, kernel, inputs)
+        for name, inputs in [("pair", ()), ("points", ("--inputs", IMAGES))]
+        for kernel in ("nngp", "ntk")
+    }
 
 
 def compare_deep(binary: Path) -> Record:
@@ -311,23 +351,34 @@ def compare_limit(binary: Path, inputs: Path, activation: str, kernel: str) -> R
     if activation != "tanh":
         least = json.loads(run.output)["results"][0]["min"]
         our_rate = rate_of(binary, 1, *command, "--seed")
-        ours["numpy"] = compare_network_peer("numpy", our_rate, least, activation, *shared)
+        ours["numpy"] = compare_network_peer(
+            "numpy", our_rate, least, "network_peer.py", activation, *shared
+        )
     return ours
 
 
-def compare_limits(binary: Path) -> Record:
+def on_images(compare: Callable[[Path, Path], Record], binary: Path) -> Record:
+    """Runs a comparison on a file of LIMIT_ROWS images."""
     if not FASHION.exists():
-        return skipped_record("limits", SkippedError(f"there is no {FASHION}"))
+        return skipped_record("images", SkippedError(f"there is no {FASHION}"))
     with tempfile.TemporaryDirectory() as folder, gzip.open(FASHION) as images:
         header = f"{{'descr': '|u1', 'fortran_order': False, 'shape': ({LIMIT_ROWS}, 784)}}"
         inputs = Path(folder) / "images.npy"
         start = b"\x93NUMPY\x01\x00\x76\x00" + f"{header:<117}\n".encode()
         inputs.write_bytes(start + images.read(16 + 784 * LIMIT_ROWS)[16:])
-        return {
-            f"{activation} {kernel}": compare_limit(binary, inputs, activation, kernel)
-            for activation in ("relu", "erf", "tanh")
-            for kernel in ("nngp", "ntk")
-        }
+        return compare(binary, inputs)
+
+
+def compare_limits(binary: Path, inputs: Path) -> Record:
+    return {
+        f"{activation} {kernel}": compare_limit(binary, inputs, activation, kernel)
+        for activation in ("relu", "erf", "tanh")
+        for kernel in ("nngp", "ntk")
+    }
+
+
+def compare_widths(binary: Path, inputs: Path) -> Record:
+    return {str(width): compare_many_points(binary, inputs, width) for width in (64, 256, 1024)}
 
 
 def contrast(binary: Path, base: Sequence[object], flag: str, *values: int) -> Record:
@@ -374,7 +425,9 @@ SECTIONS: dict[str, Callable[[Path], Record]] = {
     "tail": compare_tail,
     "width": compare_width,
     "deep": compare_deep,
-    "limits": compare_limits,
+    "layers": compare_layers,
+    "points": partial(on_images, compare_widths),
+    "limits": partial(on_images, compare_limits),
     "ridge": compare_ridge,
     "scaling": measure_scaling,
 }

@@ -1,9 +1,12 @@
 // Pivoted Cholesky factors C = R^T R of covariances that may be singular: the twin of
-// src/compute/pivoted.rs, which explains them. A workgroup takes one matrix, and makes its rows
+// src/compute/pivoted.rs, which explains them. A workgroup makes one panel of a matrix: its rows
 // from `first` up to `last`.
 
 struct Params {
     covariances: View,
+    // What the earlier panels have left of them, and what they have taken from the identity.
+    rest: View,
+    undo_rest: View,
     roots: View,
     undo: View,
     // One row, of the variance that each point has left.
@@ -18,10 +21,12 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> covariances: array<vec4f>;
-@group(0) @binding(2) @coherent var<storage, read_write> roots: array<vec4f>;
-@group(0) @binding(3) @coherent var<storage, read_write> undo: array<vec4f>;
-@group(0) @binding(4) @coherent var<storage, read_write> left: array<vec4f>;
-@group(0) @binding(5) var<storage, read_write> alarm: atomic<u32>;
+@group(0) @binding(2) var<storage, read> rest: array<vec4f>;
+@group(0) @binding(3) var<storage, read> undo_rest: array<vec4f>;
+@group(0) @binding(4) @coherent var<storage, read_write> roots: array<vec4f>;
+@group(0) @binding(5) @coherent var<storage, read_write> undo: array<vec4f>;
+@group(0) @binding(6) @coherent var<storage, read_write> left: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> alarm: atomic<u32>;
 
 fn diagonal(nth: u32, quad: u32) -> vec4f {
     let rows = min(4u * quad + LANES, vec4u(params.size - 1u));
@@ -59,10 +64,13 @@ fn best_key(nth: u32, local: u32) -> u32 {
 
 // One quad of a row of R and of `undo`, before they are divided by the pivot's root.
 fn reduced(nth: u32, row: u32, pivot: u32, quad: u32) -> mat2x4f {
-    var root = covariances[place(params.covariances, nth, pivot, quad)];
+    var root = rest[place(params.rest, nth, pivot, quad)];
     var inverse = vec4f(4u * quad + LANES == vec4u(pivot));
+    if params.has_undo == 1u && params.first > 0u {
+        inverse += undo_rest[place(params.undo_rest, nth, pivot, quad)];
+    }
     // Without the `min`, DirectX's FXC takes the caller's `row` to vary, and refuses its barriers.
-    for (var earlier = 0u; earlier < min(row, params.size); earlier++) {
+    for (var earlier = params.first; earlier < min(row, params.size); earlier++) {
         let weight = -roots[place(params.roots, nth, earlier, pivot / 4u)][pivot % 4u];
         root = fma(roots[place(params.roots, nth, earlier, quad)], vec4f(weight), root);
         if params.has_undo == 1u {

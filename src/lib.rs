@@ -47,6 +47,7 @@ mod math;
 mod memory;
 mod message;
 mod model;
+mod network;
 mod options;
 mod output;
 mod report;

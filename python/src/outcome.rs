@@ -69,7 +69,8 @@ impl Outcome {
 fn kernels(report: &mut Report) -> Option<Vec<Found>> {
     let results = report.kernel_results()?.to_vec();
     let found = results.into_iter().map(|result| {
-        let name = result.file.replace(".npy", if result.layer.is_some() { "_empirical" } else { "" });
+        let stem = result.file.trim_end_matches(".npy").trim_end_matches("_empirical");
+        let name = format!("{stem}{}", if result.layer.is_some() { "_empirical" } else { "" });
         let (shape, values) = (vec![result.points, result.columns], report.take_matrix(&name)?);
         Some(Found { activation: result.activation, depth: result.depth, shape, values })
     });

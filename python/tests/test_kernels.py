@@ -71,3 +71,17 @@ def test_draws_are_the_trials_of_width(points, backend, network):
     first = widetail.sample_kernels(points, width=32, trials=3, threads=1, **settings)
     np.testing.assert_array_equal(first, draws[:3])
     np.testing.assert_array_equal(widetail.kernel(points, width=32, **settings), draws[0])
+
+
+def test_a_network_of_layers(points):
+    """A linear residual block doubles the kernel, and a width-16 one does so on average."""
+    network, gram = "dense, L*residual(dense)", points @ points.T
+    limits = widetail.kernel(points, network=network, depth=[1, 3])
+    np.testing.assert_allclose(limits, [2 * gram, 8 * gram], rtol=1e-12)
+    draws = widetail.sample_kernels(points, network=network, depth=1, width=16, trials=4000)
+    # At 5 standard errors, correct code fails under once in 10,000 streams.
+    assert (abs(draws.mean(0) - 2 * gram) < 5 * stats.sem(draws)).all()
+    report = widetail.width(network=network, depth=1, widths=16, trials=100)
+    assert report[0].network == network
+    with pytest.raises(ValueError, match="`network=`, column 8: unknown layer 'layrnorm'"):
+        widetail.kernel(points, network="dense, layrnorm")

@@ -89,6 +89,7 @@ def width(
     *,
     widths: Numbers | None = None,
     trials: Number | None = None,
+    network: str | None = None,
     depth: Numbers | None = None,
     kernel: KernelKind = "nngp",
     stat: Stat = "auto",

@@ -148,6 +148,7 @@ class _Setup(Record):
     """The network that a result of `width` is of, and the bound that applies to it."""
 
     activation: str
+    network: str
     stat: str
     trials: int
     depth: int

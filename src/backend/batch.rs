@@ -32,6 +32,11 @@ pub trait BatchJob: Sync {
     /// Whether its activations take values so small that only the CPU is sure to keep them.
     fn needs_subnormals(&self) -> bool;
 
+    /// Whether it is drawn in f64, which only the CPU has.
+    fn needs_f64(&self) -> bool {
+        false
+    }
+
     /// The copies by which a GPU is checked. Between them they use every shader that the job does.
     fn replicas(&self) -> Result<Replicas>;
 

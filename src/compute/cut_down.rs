@@ -5,8 +5,9 @@
 
 use super::layer::LayerJob;
 use super::margin::{Profile, margin};
+use super::network::job::cases;
 use super::network::model::{Layer, Model, Rescaling, WIDE_RANGE};
-use super::network::{Case, Inputs, NetworkJob};
+use super::network::{NetworkJob, Path};
 use super::networks::Networks;
 use super::pivoted;
 use crate::math::largest;
@@ -18,7 +19,7 @@ const USUAL_POINTS: usize = 18;
 /// The widths of a pair's layers. The second is shared between invocations, and takes more than one segment.
 pub const PAIR_WIDTHS: [usize; 2] = [24, 600];
 const CORRELATION: f64 = 0.5;
-const REACH: f64 = 4.5;
+pub const REACH: f64 = 4.5;
 /// A covariance of nearly constant or very uneven features has tiny pivots, which devices take in different orders.
 const LOOSE_MARGIN: f64 = 0.02;
 
@@ -43,7 +44,7 @@ impl Networks {
 }
 
 /// Each point shares the first draw, and has one of its own.
-fn factor(points: usize, weight_scale: f32) -> Vec<f32> {
+pub fn factor(points: usize, weight_scale: f32) -> Vec<f32> {
     let entry = |point: usize, draw: usize| match (point, draw) {
         (0, 0) => 1.0,
         (_, 0) => CORRELATION,
@@ -69,24 +70,24 @@ fn one_layer(job: &LayerJob, points: usize) -> CutDown {
 }
 
 fn deep(job: &NetworkJob, points: usize) -> CutDown {
-    let depth = job.deepest().min(2);
-    let (inputs, widths) = match job.inputs {
-        Inputs::Pair(_) => (Inputs::Pair(Pair::unit(if points == 1 { 1.0 } else { CORRELATION })), PAIR_WIDTHS.into()),
-        Inputs::Matrix { recipe, .. } => {
-            (Inputs::Matrix { factor: factor(points, recipe.scale), rank: points, recipe }, vec![2 * points + 16])
+    let (path, depth, widths, margins): (_, _, Vec<usize>, Vec<f64>) = match &job.path {
+        Path::Pair(_, models) => {
+            let depth = models.iter().map(|model| model.layers.len()).max().unwrap_or(1).min(2);
+            let (models, margins): (Vec<Model>, Vec<Vec<f64>>) =
+                models.iter().map(|model| shallow_model(model, points, depth, job.readout)).unzip();
+            let pair = Pair::unit(if points == 1 { 1.0 } else { CORRELATION });
+            (Path::Pair(pair, models), depth, PAIR_WIDTHS.into(), margins.concat())
+        }
+        Path::Layers { programs, .. } => {
+            let (programs, margins): (Vec<_>, Vec<f64>) =
+                programs.iter().flat_map(|program| program.cut_down(points)).unzip();
+            // A readout factors the kernel, however ill-conditioned the activation makes it.
+            let margins = margins.iter().map(|margin| margin + if job.readout { LOOSE_MARGIN } else { 0.0 }).collect();
+            (Path::Layers { programs, is_wide: false }, 1, vec![2 * points + 16], margins)
         }
     };
-    let (models, margins): (Vec<Model>, Vec<Vec<f64>>) =
-        job.models.iter().map(|model| shallow_model(model, points, depth, job.readout)).unzip();
-    let case = |model: usize, (width, &neurons): (usize, &usize)| Case {
-        model,
-        neurons,
-        width,
-        depths: (1..=depth).zip(model * depth..).collect(),
-    };
-    let cases = (0..models.len()).flat_map(|model| widths.iter().enumerate().map(move |width| case(model, width)));
-    let job = NetworkJob { inputs, points, cases: cases.collect(), models, ..*job };
-    CutDown { networks: Networks::Deep(job), widths, margins: margins.concat() }
+    let cases = cases(&Vec::from_iter(1..=depth), margins.len() / depth, &widths, |_, _| true);
+    CutDown { networks: Networks::Deep(NetworkJob { path, points, cases, ..*job }), widths, margins }
 }
 
 /// One or two layers, with the margin at each depth.

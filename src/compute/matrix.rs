@@ -52,11 +52,9 @@ impl Matrix {
         values
     }
 
-    /// Combines the entries of two matrices of one shape, which are no views.
-    pub fn zip_with(&self, other: &Self, combine: impl Fn(f32, f32) -> f32) -> Self {
-        assert_eq!(self.shape(), other.shape(), "entries are paired by their places");
-        let values = self.buffer.iter().zip(other.buffer.iter()).map(|(&a, &b)| combine(a, b));
-        Self { buffer: Arc::new(values.collect()), ..*self }
+    /// One row of a matrix that is no view and no batch.
+    pub(super) fn row(&self, row: usize) -> &[f32] {
+        &self.buffer[row * self.row_stride..][..self.columns]
     }
 
     /// Adds `scale` times each column's offset to a matrix that is no view.

@@ -1,8 +1,8 @@
 //! The sampling kernels. A file here is the host's side of the shader of the same name, and holds
 //! its SIMD twin if the CPU works in the same way.
 
-mod blend;
 pub mod built_ins;
+pub mod ceilings;
 pub mod cholesky;
 pub mod combine;
 pub mod covariance;
@@ -14,11 +14,14 @@ mod exact_sum;
 pub mod features;
 pub mod generator;
 pub mod layer;
+mod map;
 pub mod margin;
 pub mod matrix;
+mod multiply;
 pub mod network;
 pub mod networks;
 pub mod norm;
+pub mod ops;
 pub mod outputs;
 pub mod pivoted;
 pub mod probe;

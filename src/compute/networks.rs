@@ -3,11 +3,14 @@
 use crate::backend::Device;
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob, Sums};
-use crate::compute::network::{DeviceNetworks, NetworkJob};
+use crate::compute::network::{DeviceNetworks, NetworkJob, Path};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
 use crate::error::Result;
+use crate::memory::require_memory;
+use crate::message::message;
 use crate::model::subnormals::are_needed;
+use crate::setting::ROWS;
 
 pub enum Networks {
     Shallow(LayerJob),
@@ -31,13 +34,25 @@ impl Networks {
     pub fn need_subnormals(&self) -> bool {
         match self {
             Self::Shallow(job) => job.maps.iter().any(|(phi, scalings)| are_needed(phi, scalings.iter().copied())),
-            Self::Deep(job) => job.models.iter().any(|model| {
+            Self::Deep(NetworkJob { path: Path::Pair(_, models), .. }) => models.iter().any(|model| {
                 let points = || model.layers.iter().flat_map(|layer| &layer.points);
                 let of_slope = |slope| are_needed(slope, points().map(|point| [point.gain, point.slope_scale]));
                 are_needed(&model.phi, points().map(|point| [point.gain, point.scale]))
                     || model.slope.iter().any(of_slope)
             }),
+            Self::Deep(NetworkJob { path: Path::Layers { programs, .. }, .. }) => {
+                programs.iter().any(|program| program.constants().needs_subnormals)
+            }
         }
+    }
+
+    pub fn need_f64(&self) -> bool {
+        matches!(self, Self::Deep(job) if job.needs_f64())
+    }
+
+    /// Refuses networks of which even one would not fit.
+    pub fn require_memory(&self) -> Result<()> {
+        require_memory(self.bytes_per_thread(), message!("use fewer {ROWS}, or a narrower or shallower network"))
     }
 
     pub fn demand(&self) -> Demand {

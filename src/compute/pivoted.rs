@@ -9,24 +9,29 @@ use std::sync::LazyLock;
 
 use faer::{Mat, MatRef};
 
+use super::product::{Finish, Product};
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
-use crate::backend::gpu::{Buffer, LOOP_BUDGET, Recorder, Shader, Work};
+use crate::backend::gpu::{Buffer, Recorder, Shader, Work};
 use crate::error::Result;
 
 pub const MAX_POINTS: usize = 4096;
 /// A variance below this counts as zero.
 pub const FLOOR: f32 = 1e-24;
 /// A smaller share of a point's variance is lost in the rounding of f32 sums, and is dropped.
-pub const RESOLVED: f32 = 4e-6;
+const RESOLVED: f32 = 4e-6;
 /// The biased exponent of about 2e-4. For a smaller share U's column would not be orthonormal, and W leaves it out.
 const STRONG_EXPONENT: u32 = 127 - 12;
+/// One workgroup finds this many rows. Products then take their part from the rest of the matrix.
+const PANEL: usize = 64;
 const WORKGROUPS: [usize; 2] = [32, 256];
 /// From this size on, a matrix gets the larger workgroup.
 pub const LARGE_FROM: usize = 8 * WORKGROUPS[0] + 1;
 
 shader_struct!(Params {
     covariances: View,
+    rest: View,
+    undo_rest: View,
     roots: View,
     undo: View,
     left: View,
@@ -42,8 +47,20 @@ pub(super) static SHADERS: LazyLock<[Shader; 2]> = LazyLock::new(|| {
     let whole = source::constants(&[("MAX_POINTS", MAX_POINTS as u64), ("STRONG_EXPONENT", STRONG_EXPONENT.into())]);
     let shares = source::float_constants(&[("FLOOR", FLOOR), ("RESOLVED", RESOLVED)]);
     WORKGROUPS
-        .map(|size| Shader::new(&[&source::stacks(size), &whole, &shares, shader!("reduce"), shader!("pivoted")], 1, 4))
+        .map(|size| Shader::new(&[&source::stacks(size), &whole, &shares, shader!("reduce"), shader!("pivoted")], 3, 4))
 });
+
+/// How finely a factorisation tells points apart, which depends on how their covariance was summed.
+#[derive(Clone, Copy)]
+pub struct Resolution {
+    pub least: f32,
+    strong_exponent: u32,
+}
+
+impl Resolution {
+    pub const NARROW: Self = Self { least: RESOLVED, strong_exponent: STRONG_EXPONENT };
+    pub const WIDE: Self = Self { least: 1e-14, strong_exponent: 127 - 40 };
+}
 
 /// The variances that the arithmetic after this step can hold.
 #[derive(Clone, Copy)]
@@ -55,7 +72,7 @@ pub struct Range {
 
 impl Range {
     pub fn holds(self, variance: f64) -> bool {
-        variance <= self.ceiling.into() && !(self.floor_is_fatal && variance > 0.0 && variance <= FLOOR.into())
+        variance <= f64::from(self.ceiling) && !(self.floor_is_fatal && variance > 0.0 && variance <= f64::from(FLOOR))
     }
 }
 
@@ -67,20 +84,26 @@ pub struct Factors<M> {
 }
 
 /// `None` if a variance is out of range.
-pub fn on_cpu(covariance: MatRef<'_, f64>, range: Range, with_undo: bool) -> Option<Factors<Mat<f64>>> {
+pub fn on_cpu(
+    covariance: MatRef<'_, f64>,
+    range: Range,
+    resolution: Resolution,
+    with_undo: bool,
+) -> Option<Factors<Mat<f64>>> {
     let size = covariance.nrows();
     let variances: Vec<f64> = covariance.diagonal().column_vector().iter().copied().collect();
     if !variances.iter().all(|&variance| range.holds(variance)) {
         return None;
     }
-    let is_alive = |point: usize| variances[point] > FLOOR.into();
+    let is_alive = |point: usize| variances[point] > f64::from(FLOOR);
     let mut left: Vec<f64> = (0..size).map(|point| if is_alive(point) { variances[point] } else { 0.0 }).collect();
     // A row of R, followed by the same row of Wᵀ.
     let (len, mut rows, mut strong) = (size * (1 + usize::from(with_undo)), Vec::<Vec<f64>>::new(), 0);
     loop {
         let shares = left.iter().zip(&variances).map(|(left, variance)| (left / variance) as f32).enumerate();
-        let keys =
-            shares.filter(|&(_, share)| share > RESOLVED).map(|(point, share)| ((1.5 * share).to_bits() >> 23, point));
+        let keys = shares
+            .filter(|&(_, share)| share > resolution.least)
+            .map(|(point, share)| ((1.5 * share).to_bits() >> 23, point));
         let Some((exponent, pivot)) = keys.rev().max_by_key(|&(exponent, _)| exponent) else { break };
         let own = (0..size).map(|point| if is_alive(point) { covariance[(point, pivot)] } else { 0.0 });
         let mut row: Vec<f64> = own.chain((0..len - size).map(|point| f64::from(point == pivot))).collect();
@@ -91,7 +114,7 @@ pub fn on_cpu(covariance: MatRef<'_, f64>, range: Range, with_undo: bool) -> Opt
         let scale = left[pivot].sqrt().recip();
         row.iter_mut().for_each(|value| *value *= scale);
         left.iter_mut().zip(&row).for_each(|(left, value)| *left -= value * value);
-        (left[pivot], strong) = (0.0, strong + usize::from(exponent >= STRONG_EXPONENT));
+        (left[pivot], strong) = (0.0, strong + usize::from(exponent >= resolution.strong_exponent));
         rows.push(row);
     }
     let part =
@@ -112,12 +135,14 @@ pub fn record(
     let (root, left) = (Stack::blank(recorder, shape)?, Stack::blank(recorder, [count, 1, size])?);
     let undo = Stack::blank(recorder, if with_undo { shape } else { [1; 3] })?;
     let variant = usize::from(size >= LARGE_FROM);
-    let loops_a_row = size.div_ceil(4 * WORKGROUPS[variant]) * (size + 4) + 16;
-    let rows_at_once = (LOOP_BUDGET / loops_a_row).max(1);
-    for first in (0..size).step_by(rows_at_once) {
-        let last = size.min(first + rows_at_once);
+    // What is left of the covariance, and of the identity that becomes `undo`, less that identity.
+    let (mut rest, mut undo_rest) = (covariances.clone(), covariances.clone());
+    for first in (0..size).step_by(PANEL) {
+        let last = size.min(first + PANEL);
         let params = Params {
             covariances: covariances.view(),
+            rest: rest.view(),
+            undo_rest: undo_rest.view(),
             roots: root.view(),
             undo: undo.view(),
             left: left.view(),
@@ -128,9 +153,19 @@ pub fn record(
             ceiling: range.ceiling,
             floor_is_fatal: range.floor_is_fatal.into(),
         };
-        let each = source::QUAD_WORK * ((last - first) * ((first + last) / 2 * size.div_ceil(4) + 256)) as f64;
-        let buffers = [&covariances.buffer, &root.buffer, &undo.buffer, &left.buffer, alarm];
+        let each = source::QUAD_WORK * ((last - first) * ((last - first) / 2 * size.div_ceil(4) + 256)) as f64;
+        let buffers =
+            [&covariances.buffer, &rest.buffer, &undo_rest.buffer, &root.buffer, &undo.buffer, &left.buffer, alarm];
         recorder.dispatch(&SHADERS[variant], &params, &buffers, Work { groups: count, each })?;
+        if last < size {
+            let panel = root.part(first..last, 0..size);
+            rest = Product::new(&panel, &panel).finish(Finish::TakeFrom(&rest)).record(recorder)?;
+            if with_undo {
+                let so_far = if first == 0 { Finish::Keep } else { Finish::Add(1.0, &undo_rest) };
+                let undo_panel = undo.part(first..last, 0..size);
+                undo_rest = Product::new(&panel, &undo_panel).weighted(-1.0).finish(so_far).record(recorder)?;
+            }
+        }
     }
     Ok(Factors { root, undo: with_undo.then_some(undo) })
 }

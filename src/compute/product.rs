@@ -41,10 +41,17 @@ shader_struct!(Params {
 
 impl Matrix {
     pub fn times(&self, other: &Self) -> Self {
+        self.times_onto(other, 1.0, None)
+    }
+
+    /// `weight` times the product, plus a matrix that is no view and no batch.
+    pub fn times_onto(&self, other: &Self, weight: f32, onto: Option<&Self>) -> Self {
         Self::build([self.batch.max(other.batch), self.rows, other.columns], |item, out, stride| {
+            onto.iter().for_each(|onto| out.copy_from_slice(&onto.buffer));
+            let accumulation = if onto.is_some() { Accum::Add } else { Accum::Replace };
             // Transposed, because faer is fastest writing down columns.
             let out = MatMut::from_column_major_slice_with_stride_mut(out, other.columns, self.rows, stride);
-            matmul(out, Accum::Replace, other.item(item).transpose(), self.item(item).transpose(), 1.0, Par::Seq);
+            matmul(out, accumulation, other.item(item).transpose(), self.item(item).transpose(), weight, Par::Seq);
         })
     }
 
@@ -124,7 +131,9 @@ impl<'a> Product<'a> {
     }
 
     pub fn record(self, recorder: &mut Recorder<'_>) -> Result<Stack> {
-        let out = Stack::blank(recorder, [self.a.count.max(self.b.count), self.a.columns, self.b.columns])?;
+        let of_base = if let Finish::Add(_, base) = self.finish { base.count } else { 1 };
+        let out =
+            Stack::blank(recorder, [self.a.count.max(self.b.count).max(of_base), self.a.columns, self.b.columns])?;
         self.record_into(recorder, &out, false).map(|()| out)
     }
 

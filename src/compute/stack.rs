@@ -90,6 +90,13 @@ impl Stack {
         Self { buffer: self.buffer.clone(), rows: rows.len(), columns: columns.len(), offset, ..*self }
     }
 
+    /// Itself if it has the other's rows, and else its one row for each of them.
+    pub(super) fn repeated_for(&self, other: &Self) -> Self {
+        assert!([1, other.rows].contains(&self.rows) && self.columns == other.columns, "shaders trust these shapes");
+        let row_stride = if self.rows == other.rows { self.row_stride } else { 0 };
+        Self { buffer: self.buffer.clone(), rows: other.rows, row_stride, ..*self }
+    }
+
     pub fn corner(&self, rows: usize, columns: usize) -> Self {
         self.part(0..rows, 0..columns)
     }

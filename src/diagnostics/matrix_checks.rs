@@ -116,7 +116,8 @@ fn factors(device: Device<'_>) -> Result<Outcome> {
             let readings = submitted.wait()?;
             fetched.map(|matrix| Mat::from_fn(size, size, |i, j| matrix.entry(&readings, 0, i, j)))
         } else {
-            let factors = pivoted::on_cpu(covariance.as_ref(), WIDE_RANGE, true).expect("the variances are near 1");
+            let factors = pivoted::on_cpu(covariance.as_ref(), WIDE_RANGE, pivoted::Resolution::NARROW, true)
+                .expect("the variances are near 1");
             [factors.root, factors.undo.expect("it was asked for")]
         };
         let whitened = product(product(undo.as_ref(), covariance.as_ref()).as_ref(), undo.transpose());

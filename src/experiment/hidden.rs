@@ -2,22 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layer::FirstLayer;
-use crate::compute::network::model::{self, Model};
-use crate::compute::network::{Inputs, MAX_DEEP_NEURONS, MAX_POINTS, NetworkJob};
+use super::built_ins;
+use super::layer::{FirstLayer, Layer};
+use crate::compute::network::{MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
 use crate::error::{Error, Result, bad_input, require};
 use crate::math::sorted;
-use crate::memory::require_memory;
-use crate::message::{Message, message};
-use crate::model::{Activation, Architecture, KernelKind, Pair, Points, Sampler};
+use crate::model::{Activation, KernelKind, Points, Sampler};
+use crate::network::design::{Design, Outline, as_plain};
+use crate::network::grammar::{self, Bindings};
+use crate::network::sampler::{Allowance, Setting};
 use crate::report::brief;
 use crate::rng::counter::{MAX_NEURONS, key};
-use crate::setting::{DEPTH, KERNEL_NTK, PRECISION, ROWS, SAMPLER, SIGMA, WEIGHTS};
+use crate::setting::{
+    ACTIVATION, DEPTH, KERNEL_NTK, NETWORK, PRECISION, ROWS, SAMPLER, SIGMA, SIGMA_CRITICAL, WEIGHTS,
+};
 use crate::stored::is_default;
 use crate::theory::kernel::{checked_scaling, require_no_overflow};
-use crate::theory::limits::{self, Trajectory};
 use crate::watch::Watch;
 
+/// What results call the activation of a network that names all its own.
+const NO_ACTIVATION: &str = "network=x";
 const MAX_DEPTHS: usize = 64;
 
 /// A run has a *channel* for each activation at each depth, in that order.
@@ -29,6 +33,9 @@ pub struct Hidden {
     pub depths: Vec<usize>,
     #[serde(skip_serializing_if = "is_default")]
     pub kernel: KernelKind,
+    /// In the grammar, unless it is a plain chain.
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: Option<String>,
 }
 
 /// How far down a list of depths an activation gets.
@@ -52,21 +59,81 @@ fn is_one_layer(depths: &[usize]) -> bool {
 
 impl Default for Hidden {
     fn default() -> Self {
-        Self { depths: vec![1], kernel: KernelKind::Nngp }
+        Self { depths: vec![1], kernel: KernelKind::Nngp, network: None }
     }
 }
 
 impl Hidden {
-    pub fn new(depths: &[usize], kernel: KernelKind, layer: &FirstLayer) -> Result<Self> {
-        let mut depths = if depths.is_empty() { vec![1] } else { depths.to_vec() };
+    /// With the activations that the run then has. A text that is a plain chain becomes one.
+    pub fn new(
+        network: Option<&str>,
+        depths: &[usize],
+        kernel: KernelKind,
+        activations: &[Activation],
+        layer: &Layer,
+    ) -> Result<(Self, Vec<Activation>)> {
+        let has_depths = !depths.is_empty();
+        let mut depths = if has_depths { depths.to_vec() } else { vec![1] };
         depths.sort_unstable();
         depths.dedup();
         require!(depths.len() <= MAX_DEPTHS, "{DEPTH} takes up to {MAX_DEPTHS} values");
+        let Some(text) = network else { return Ok((Self { depths, kernel, network: None }, activations.into())) };
+
+        let stand_in = Activation::built_in(NO_ACTIVATION);
+        let parse =
+            |&depth: &usize| grammar::parse(text, Bindings { depth, activation: &stand_in, sigma: 1.0, bias: 0.0 });
+        let parsed = depths.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        require!(has_depths || !parsed[0].uses_depth, "{NETWORK} has an L, so it needs a {DEPTH}");
+        require!(parsed[0].uses_depth || depths == [1], "{DEPTH} gives the L in {NETWORK}, and there is none");
         require!(
-            is_one_layer(&depths) || layer.sampler == Sampler::Projected,
-            "a deep network is drawn with no weight matrix, which is exact only for Gaussian weights in f32; with a {DEPTH} above 1, leave out {WEIGHTS}, {PRECISION} and {SAMPLER}"
+            parsed[0].uses_activation || activations == built_ins(&["relu"]),
+            "{ACTIVATION} gives the act in {NETWORK}, and there is none"
         );
-        Ok(Self { depths, kernel })
+        let own = |phi: Activation| if parsed[0].uses_activation { activations.into() } else { vec![phi] };
+        if let Some(plain) = parsed.iter().map(|parsed| as_plain(&parsed.chain)).collect::<Option<Vec<_>>>() {
+            let (layers, mut functions): (Vec<usize>, Vec<Activation>) = plain.into_iter().unzip();
+            functions.dedup();
+            if (layers == depths || !parsed[0].uses_depth)
+                && functions.len() == 1
+                && layers.iter().all(|&count| count <= MAX_LAYERS)
+            {
+                return Ok((Self { depths: layers, kernel, network: None }, own(functions.remove(0))));
+            }
+        }
+        require!(!layer.critical, "{SIGMA_CRITICAL} is for plain chains, and {NETWORK} is not one");
+        Ok((Self { depths, kernel, network: Some(grammar::canonical(text)) }, own(stand_in)))
+    }
+
+    /// Refuses layers that do not fit together or the first layer's weights.
+    pub fn outline(&self, phi: &Activation, layer: &FirstLayer) -> Result<Outline> {
+        require!(
+            (is_one_layer(&self.depths) && self.network.is_none()) || layer.sampler == Sampler::Projected,
+            "a deep network is drawn with no weight matrix, which is exact only for Gaussian weights in f32; with a {DEPTH} above 1 or a {NETWORK}, leave out {WEIGHTS}, {PRECISION} and {SAMPLER}"
+        );
+        Ok(self.design(phi, layer)?.outline)
+    }
+
+    pub fn design(&self, activation: &Activation, layer: &FirstLayer) -> Result<Design> {
+        let bindings = Bindings { depth: 1, activation, sigma: layer.sigma, bias: layer.bias };
+        Design::new(self.network.as_deref(), bindings, &self.depths, self.kernel, layer.dim)
+    }
+
+    /// Whether its results are told apart by a depth.
+    pub fn has_depth(&self) -> bool {
+        self.network.as_ref().map_or(self.is_deep_or_tangent(), |text| text.contains('L'))
+    }
+
+    /// One channel's network, in the grammar.
+    pub fn text(&self, phi: &Activation, depth: usize) -> String {
+        let is_name = phi.formula().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        let activation = if is_name { phi.formula().into() } else { format!("map({})", phi.formula()) };
+        self.network.clone().unwrap_or_else(|| format!("{depth}*(dense, {activation})"))
+    }
+
+    /// The layers with weights in the deepest network, as a measure of its cost.
+    pub fn cost(&self, phi: &Activation, layer: &FirstLayer) -> usize {
+        let design = self.network.as_ref().and_then(|_| self.design(phi, layer).ok());
+        design.map_or(self.deepest(), |design| 2 * design.outline.draws)
     }
 
     /// Whether the kernel is more than one layer's mean of independent summands.
@@ -91,10 +158,6 @@ impl Hidden {
         activations.iter().flat_map(|phi| self.depths.iter().map(move |&depth| (phi, depth))).collect()
     }
 
-    pub fn architecture(&self, phi: &Activation, layer: &FirstLayer) -> Result<Architecture> {
-        Architecture::new(phi, self.kernel, layer.sigma, layer.bias)
-    }
-
     /// The limiting kernel at each depth, in row order.
     pub fn limits(
         &self,
@@ -104,17 +167,7 @@ impl Hidden {
         columns: Option<&Points>,
         watch: &Watch,
     ) -> Result<Vec<Vec<f64>>> {
-        limits::matrices(&self.architecture(phi, layer)?, rows, columns, &self.depths, watch)
-    }
-
-    /// At each depth, how far the closest pair's limit moves if it counts as parallel once f32 cannot tell it apart.
-    pub fn unresolved(&self, phi: &Activation, layer: &FirstLayer, points: &Points, watch: &Watch) -> Result<Vec<f64>> {
-        let (net, closest) = (self.architecture(phi, layer)?, closest_pair(points, watch)?);
-        let resolution = Inputs::resolution(is_pair(layer, points.stds.len()));
-        let blurred = limits::entry_resolved_to(&net, points.pair(closest), resolution, &self.depths, watch)?;
-        let [row, column] = closest.map(|at| Points::listed(vec![(points.direction)(at)], vec![points.stds[at]]));
-        let exact = limits::matrices(&net, &row, Some(&column), &self.depths, watch)?;
-        Ok(exact.iter().zip(blurred).map(|(exact, blurred)| (exact[0] - blurred).abs()).collect())
+        self.design(phi, layer)?.matrices(rows, columns, watch)
     }
 
     /// Refuses at once if networks on this many points cannot be drawn, with `matrices` more of P × P for each channel.
@@ -126,120 +179,91 @@ impl Hidden {
         }
         require!(
             points <= MAX_POINTS,
-            "networks with a {DEPTH} or {KERNEL_NTK} are drawn on up to {MAX_POINTS} points, not {points}; use {ROWS}"
+            "networks with a {DEPTH}, a {NETWORK} or {KERNEL_NTK} are drawn on up to {MAX_POINTS} points, not {points}; use {ROWS}"
         );
-        let kept = NetworkJob::matrices_kept(self.deepest(), self.is_tangent()) + (1 + matrices) * channels;
-        require_memory(8.0 * (points * points) as f64 * kept as f64, message!("use fewer {ROWS}, or a smaller {DEPTH}"))
+        Ok(())
     }
 
     /// The same, with only the first `count` depths.
     pub fn first(&self, count: usize) -> Self {
-        Self { depths: self.depths[..count].to_vec(), ..*self }
+        Self { depths: self.depths[..count].to_vec(), ..self.clone() }
     }
 
-    /// The depths at which the limit fits in f64, and with `is_drawn` the networks in f32 too.
+    /// The depths at which the limit fits in f64, and if they are drawn at some width, the networks in f32 too.
     pub fn reach(
         &self,
         phi: &Activation,
         layer: &FirstLayer,
         points: &Points,
-        is_drawn: bool,
+        drawn_width: Option<usize>,
         watch: &Watch,
     ) -> Result<Reach> {
-        let (net, stds) =
-            (self.architecture(phi, layer)?, sorted(points.stds.iter().copied().filter(|&std| std > 0.0)));
-        let extremes = sorted(stds.first().into_iter().chain(stds.last()).copied());
-        let check = |depth: usize| {
-            let trajectories = limits::trajectories(&net, &extremes, depth, watch)?;
-            require_no_overflow(phi, &Vec::from_iter(trajectories.iter().map(|layers| layers[depth - 1].limit())))?;
-            match is_drawn && !extremes.is_empty() {
-                true if self.is_deep_or_tangent() => Model::new(&net, &trajectories, layer.reach()).map(drop),
-                true => extremes.iter().try_for_each(|&std| checked_scaling(phi, std, layer.reach()).map(drop)),
-                false => Ok(()),
+        let alive = points.lengths.iter().zip(&points.stds).filter(|&(_, &std)| std > 0.0);
+        let lengths = sorted(alive.map(|(&length, _)| length));
+        let extremes = sorted(lengths.first().into_iter().chain(lengths.last()).copied());
+        let check = |depths: usize| {
+            let design = Design { width: drawn_width.unwrap_or(1), ..self.first(depths).design(phi, layer)? };
+            design.diagonals(&extremes, watch)?.iter().try_for_each(|diagonal| require_no_overflow(phi, diagonal))?;
+            match drawn_width.filter(|_| !extremes.is_empty()) {
+                Some(width) if self.is_deep_or_tangent() => {
+                    setting(layer, points, Allowance::at_width(width), watch).require_room(&design, &extremes)
+                }
+                Some(_) => extremes.iter().try_for_each(|&length| {
+                    checked_scaling(phi, libm::hypot(layer.sigma * length, layer.bias), layer.reach()).map(drop)
+                }),
+                None => Ok(()),
             }
         };
-        match check(self.deepest()) {
+        self.design(phi, layer)?;
+        match check(self.depths.len()) {
             Err(cause @ Error::Input(_)) => {
-                let depths = self.depths.partition_point(|&depth| check(depth).is_ok());
+                let depths = Vec::from_iter(1..self.depths.len()).partition_point(|&depths| check(depths).is_ok());
                 Ok(Reach { depths, cause: Some(cause) })
             }
             outcome => outcome.map(|()| Reach { depths: self.depths.len(), cause: None }),
         }
     }
 
-    /// What a device needs for networks on `points`, which have no widths yet. With it, each channel's unit at each
-    /// point. Each activation comes with the number of depths that it reaches.
+    /// What a device needs for the networks, which have no widths yet. With it, each channel's unit at each point. Each
+    /// activation comes with the number of depths that it reaches. `width` matters only where there is no limit.
     pub fn job<'a>(
         &self,
         layer: &FirstLayer,
         activations: impl IntoIterator<Item = (&'a Activation, usize)>,
-        points: &Points,
+        setting: Setting<'_>,
+        width: usize,
         seed: u64,
-        watch: &Watch,
     ) -> Result<(NetworkJob, Vec<Vec<f64>>)> {
-        let (mut models, mut units, count) = (Vec::new(), Vec::new(), points.stds.len());
-        for (phi, reached) in activations {
-            let (net, deepest) = (self.architecture(phi, layer)?, self.depths[reached - 1]);
-            let trajectories = limits::trajectories(&net, &points.stds, deepest, watch)?;
-            models.push(Model::new(&net, &trajectories, layer.reach())?);
-            units.extend(self.depths.iter().map(|&depth| point_units(&net, &trajectories, depth.min(deepest))));
-        }
-        let inputs = if is_pair(layer, count) {
-            Inputs::Pair(Pair { rho: points.pair([0, count - 1]).rho, ..Pair::unit(0.0) })
-        } else {
-            let (factor, rank) = layer.factor(points, watch)?;
-            Inputs::Matrix { factor, rank, recipe: layer.recipe() }
-        };
-        Ok((NetworkJob { key: key(seed), inputs, points: count, models, cases: Vec::new(), readout: false }, units))
+        let design = |(phi, reached)| Ok(Design { width, ..self.first(reached).design(phi, layer)? });
+        let (job, mut units) =
+            setting.job(&activations.into_iter().map(design).collect::<Result<Vec<_>>>()?, key(seed))?;
+        units.iter_mut().for_each(|own| own.resize(self.depths.len(), vec![1.0; job.points]));
+        Ok((job, units.concat()))
     }
 
     /// What a caption adds to the first layer's.
     pub fn caption(&self) -> String {
-        let depth = match self.depths[..] {
-            [depth] if depth > 1 => format!(", depth L = {depth}"),
+        let depth = match (&self.network, &self.depths[..]) {
+            (Some(text), [depth]) if self.has_depth() => format!(", network {text} with L = {depth}"),
+            (Some(text), _) => format!(", network {text}"),
+            (None, &[depth]) if depth > 1 => format!(", depth L = {depth}"),
             _ => String::new(),
         };
         format!("{depth}{}", if self.is_tangent() { ", tangent kernel" } else { "" })
     }
 }
 
-/// Whether networks on this many points take the fused loop.
-pub fn is_pair(layer: &FirstLayer, points: usize) -> bool {
-    points <= 2 && layer.sampler == Sampler::Projected
+pub fn setting<'a>(layer: &FirstLayer, points: &'a Points, allowance: Allowance, watch: &'a Watch) -> Setting<'a> {
+    let first_weights = (layer.sampler == Sampler::Weights).then(|| layer.recipe());
+    Setting { points, first_weights, reach: layer.reach(), allowance, watch }
 }
 
-pub fn point_units(net: &Architecture, trajectories: &[Trajectory], depth: usize) -> Vec<f64> {
-    trajectories.iter().map(|trajectory| model::unit(net, &trajectory[depth - 1])).collect()
-}
-
-/// The two points that are nearest to parallel without being so, if there are such.
-fn closest_pair(points: &Points, watch: &Watch) -> Result<[usize; 2]> {
-    let (correlations, count) = (points.correlations(watch)?, points.stds.len());
-    let angle = |(i, j): (usize, usize)| match correlations[(i, j)].abs() {
-        rho if rho < 1.0 - 1e-12 => rho.acos(),
-        _ => Some(points.angle(i, points, j)).filter(|&angle| angle > 0.0).unwrap_or(f64::INFINITY),
-    };
-    let pairs = (0..count).flat_map(|i| (0..i).map(move |j| (angle((i, j)), [i, j])));
-    Ok(pairs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
-}
-
-/// The share of `size` by which an entry can be off, if the width would have it far closer.
-fn unresolved_share(unresolved: f64, size: f64, width: usize) -> Option<String> {
-    (unresolved > 0.3 * size / (width as f64).sqrt()).then(|| brief(100.0 * unresolved / size))
-}
-
-/// For networks on many points, whose other entries are right.
-pub fn unresolved_warning(unresolved: f64, size: f64, width: usize) -> Option<Message> {
-    let share = unresolved_share(unresolved, size, width)?;
-    Some(message!(
-        "two of the points come closer than f32 can follow and are drawn as parallel, which moves their entry by {share}% of the largest; leave one out, or measure that pair alone"
-    ))
-}
-
-/// For networks on two points, which then show nothing that is right.
+/// For networks whose closest points are drawn as parallel, if the width would have their entry far closer than that.
 pub fn unresolved_refusal(unresolved: f64, size: f64, width: usize) -> Option<Error> {
-    let share = unresolved_share(unresolved, size, width)?;
-    Some(bad_input!(
-        "the two points come closer than f32 can follow, which would move their entry by {share}% of its size; use a smaller {DEPTH}, or points further apart"
-    ))
+    (unresolved > 0.3 * size / (width as f64).sqrt()).then(|| {
+        bad_input!(
+            "two points come closer than this run's arithmetic can follow, which would move their entry by {}% of its size; use a smaller {DEPTH}, or points further apart",
+            brief(100.0 * unresolved / size)
+        )
+    })
 }

@@ -168,6 +168,10 @@ pub struct Jobs<J>(Vec<Option<J>>);
 impl<J: BatchJob<Tally: Default>> BatchJob for Jobs<J> {
     type Tally = Vec<J::Tally>;
 
+    fn needs_f64(&self) -> bool {
+        self.0.iter().flatten().any(J::needs_f64)
+    }
+
     fn needs_subnormals(&self) -> bool {
         self.0.iter().flatten().any(J::needs_subnormals)
     }

@@ -10,7 +10,7 @@ pub mod growth;
 pub mod network;
 mod other_names;
 pub mod pair;
-mod parse;
+pub mod parse;
 pub mod points;
 pub mod scaling;
 pub mod stat;

@@ -1,6 +1,7 @@
 //! A set of inputs, as the first layer's pre-activations see them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::Mat;
 use rayon::prelude::*;
@@ -19,22 +20,48 @@ const MAX_LAID_OUT: usize = 1 << 23;
 /// A bias is one more coordinate, which is the same for all points.
 pub struct Points {
     /// Worked out when it is wanted, so that a large table is not held twice.
-    pub direction: Box<dyn Fn(usize) -> Vec<f64> + Send + Sync>,
+    pub direction: Arc<dyn Fn(usize) -> Vec<f64> + Send + Sync>,
     pub dim: usize,
     pub stds: Vec<f64>,
+    /// Of the inputs themselves, before any weights.
+    pub lengths: Vec<f64>,
+    pub has_bias: bool,
 }
 
 impl Points {
     pub fn listed(directions: Vec<Vec<f64>>, stds: Vec<f64>) -> Self {
         Self {
             dim: directions.first().map_or(0, Vec::len),
-            direction: Box::new(move |at| directions[at].clone()),
+            direction: Arc::new(move |at| directions[at].clone()),
+            lengths: stds.clone(),
             stds,
+            has_bias: false,
         }
     }
 
+    /// As weights of size 1 with no bias see them.
+    pub fn unweighted(&self) -> Self {
+        let (weighted, has_bias) = (self.direction.clone(), self.has_bias);
+        let direction = move |at: usize| {
+            let mut values = weighted(at);
+            if has_bias {
+                values.pop();
+                let length = values.iter().fold(f64::MIN_POSITIVE, |length, &value| libm::hypot(length, value));
+                values.iter_mut().for_each(|value| *value /= length);
+            }
+            values
+        };
+        let (dim, lengths) = (self.dim - usize::from(has_bias), self.lengths.clone());
+        Self { direction: Arc::new(direction), dim, stds: lengths.clone(), lengths, has_bias: false }
+    }
+
+    /// One of them, with no weights.
+    pub fn only(&self, point: usize) -> Self {
+        Self::listed(vec![(self.unweighted().direction)(point)], vec![self.lengths[point]])
+    }
+
     /// `weight` takes a point's number and its direction.
-    fn as_columns(&self, which: Range<usize>, weight: impl Fn(usize, &[f64]) -> f64) -> Mat<f64> {
+    pub fn as_columns(&self, which: Range<usize>, weight: impl Fn(usize, &[f64]) -> f64) -> Mat<f64> {
         let mut columns = Mat::zeros(self.dim, which.len());
         for (column, at) in which.enumerate() {
             let direction = (self.direction)(at);
@@ -50,7 +77,7 @@ impl Points {
     }
 
     pub fn pair(&self, [i, j]: [usize; 2]) -> Pair {
-        let [x, y] = [i, j].map(&self.direction);
+        let [x, y] = [i, j].map(&*self.direction);
         let inner = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum();
         Pair { std: [self.stds[i], self.stds[j]], ..Pair::from_covariance(inner(&x, &x), inner(&y, &y), inner(&x, &y)) }
     }

@@ -11,6 +11,8 @@ use crate::model::KernelKind;
 pub struct KernelResult {
     /// Its name or expression.
     pub activation: String,
+    /// The network, in the grammar of layers. Its `L` is the depth, and its `act` the activation.
+    pub network: String,
     /// The kernel's rows, P.
     pub points: usize,
     /// Its columns: P again, or the points that it is `against`.

@@ -15,6 +15,8 @@ use crate::model::{KernelKind, Stat};
 pub struct WidthResult {
     /// Its name or expression.
     pub activation: String,
+    /// The network, in the grammar of layers. Its `L` is the depth, and its `act` the activation.
+    pub network: String,
     /// The neurons in a layer, N.
     pub width: usize,
     /// The networks drawn.
@@ -245,6 +247,8 @@ pub struct Regimes {
 pub struct ToleranceResult {
     /// Its name or expression.
     pub activation: String,
+    /// The network, in the grammar of layers. Its `L` is the depth, and its `act` the activation.
+    pub network: String,
     /// The answer: a width that meets it, at 95% confidence. Where there is none, a warning says why.
     pub required_width: Option<usize>,
     /// No narrower width meets it, at 95% confidence. More time or trials bring the two together.

@@ -32,6 +32,10 @@ pub enum Purpose {
     RowChoice = 8,
     LabelFlips = 9,
     FeatureBiases = 10,
+    LayerBiases = 11,
+    DropoutMasks = 12,
+    /// The part of a dense layer's weights that only the backward pass meets.
+    UnseenWeights = 13,
 }
 
 /// Indices from here on serve pilots and tuning, so that no reported draw has been seen before.

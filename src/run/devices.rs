@@ -114,6 +114,9 @@ impl<'a> Devices<'a> {
 
     /// Moves to the CPU, or refuses, if a GPU could get this job wrong.
     pub fn allow_for(&mut self, job: &impl BatchJob) -> Result<()> {
+        if self.card.is_some() && job.needs_f64() {
+            self.fall_back(&Error::Numerical("some points are too close for f32, and a GPU has no f64".into()));
+        }
         if self.card.is_some() && job.needs_subnormals() {
             let cause = "an activation takes values below 1e-38 here, which a GPU may flush to zero";
             require!(

@@ -1,7 +1,7 @@
 //! Exact answers, with no sampling.
 
 pub mod bounds;
-mod close_pairs;
+pub mod close_pairs;
 pub mod convolution;
 pub mod gaussian;
 pub mod hermite;
@@ -10,7 +10,6 @@ pub mod kernel_matrix;
 mod lattice;
 pub mod law;
 mod level_sets;
-pub mod limits;
 pub mod log_variance;
 pub mod orlicz;
 pub mod phase;

@@ -196,14 +196,8 @@ fn what_cannot_be_drawn_exactly_is_refused_with_its_reason() {
 }
 
 #[test]
-fn what_f32_cannot_show_gets_a_warning_and_what_the_trials_cannot_is_withheld() {
+fn what_the_trials_cannot_show_is_withheld() {
     let sandbox = Sandbox::new();
-    sandbox.write("near.csv", "1.0,0.0,0.0\n1.0,0.001,0.0\n0.0,0.6,0.8\n");
-    let chaotic = "-a tanh --sigma 3 --depth 40 --inputs near.csv";
-    let warnings = |line: &str| sandbox.json(line)["warnings"].to_string();
-    assert!(warnings(&format!("kernel {chaotic} --width 500")).contains("drawn as parallel"));
-    assert!(warnings(&format!("width {chaotic} --widths 500 --stat max --trials 3")).contains("drawn as parallel"));
-    assert_eq!(warnings(&format!("kernel {chaotic} --width 500 --rows 2")), "[]");
     // So small a variance never meets tanh's bound.
     assert!(
         sandbox.json("width -a tanh --depth 100 --sigma 0.5 --widths 64 --trials 1000")["results"][0]["rms"].is_null()
@@ -340,13 +334,15 @@ fn tiny_angles_grow_as_the_closed_form_of_erf_says() {
 }
 
 #[test]
-fn a_pair_that_f32_cannot_tell_apart_gets_no_numbers() {
+fn a_pair_that_not_even_f64_can_tell_apart_gets_no_numbers() {
     let sandbox = Sandbox::new();
     sandbox.write("pair.csv", "1.0,0.0\n1.0,1e-8\n");
     let network = "-a tanh --sigma 3 --depth 2,80 --inputs pair.csv";
     let report = sandbox.json(&format!("width {network} --widths 200 --trials 200"));
     assert!(report["results"][0]["mean"].is_f64() && report["results"][1]["mean"].is_null());
-    assert!(report["results"][1]["overflow"].as_str().unwrap().contains("closer than f32 can follow"));
+    assert!(
+        report["results"][1]["overflow"].as_str().unwrap().contains("closer than this run's arithmetic can follow")
+    );
     let report = sandbox.json(&format!("kernel {network} --width 200"));
     assert!(report["results"][0]["deviation_max"].is_f64() && report["results"][1]["deviation_max"].is_null());
 }

@@ -9,6 +9,7 @@ mod deep_networks;
 mod deep_tail;
 mod kernel;
 mod labelled;
+mod layers;
 mod library;
 mod machines;
 mod moments;

@@ -318,3 +318,26 @@ fn an_earlier_merge_among_its_shards_is_passed_over_unless_it_holds_more() {
     sandbox.json("resume big/merged --samples 2e6 --backend cpu");
     sandbox.refuses("merge big", 2, "overlap");
 }
+
+/// The folder holds one of two shards, which format 2 drew by a sampler that has since been replaced. Today's trials have
+/// the same law, at 4.5 standard errors.
+#[test]
+fn a_run_from_an_earlier_sampler_opens_merges_and_extends() {
+    let (sandbox, folder) =
+        (Sandbox::new(), PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/earlier-sampler")));
+    let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
+    ["run.json", "table.csv"].into_iter().for_each(|name| sandbox.write(name, read(name)));
+    let released: Value = serde_json::from_str(&read("results.json")).unwrap();
+    assert_alike(&sandbox.json("report .")["results"], &released, 1e-4);
+    let other = sandbox.json(&format!("{} 4000 --out other", read("command.txt").trim().replace("0/2", "1/2")));
+    let number = |results: &Value, field: &str| results[0][field].as_f64().unwrap();
+    let margin = 4.5 * number(&released, "mean_se").hypot(number(&other["results"], "mean_se"));
+    assert_close(number(&other["results"], "mean"), number(&released, "mean"), margin, "the mean");
+
+    let merged = sandbox.json("merge run.json other --out merged")["results"].take();
+    let total = |results: &Value| number(results, "trials") * number(results, "mean");
+    assert_close(total(&merged) / (total(&released) + total(&other["results"])), 1.0, 1e-9, "the sum");
+    let extended = sandbox.json("resume merged --trials 8000")["results"].take();
+    assert_eq!([&merged[0]["trials"], &extended[0]["trials"]], [4000, 8000]);
+    assert_close(number(&extended, "mean"), number(&released, "mean"), margin, "the mean");
+}

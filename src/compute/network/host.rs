@@ -2,10 +2,11 @@
 
 use faer::MatRef;
 
-use super::job::{Case, Inputs, NetworkJob, strayed};
-use super::{matrix_cpu, model, pair_cpu};
+use super::job::{Case, NetworkJob, Path, strayed};
+use super::{model, pair_cpu};
 use crate::backend::Device;
 use crate::compute::layer::Sums;
+use crate::compute::ops::cpu::{CpuOps, wide};
 use crate::compute::pivoted;
 use crate::error::Result;
 
@@ -18,10 +19,9 @@ impl NetworkJob {
             let (kernel, neurons) = (kernel.submatrix(0, 0, self.points, self.points), case.neurons as f64);
             values.clear();
             if self.readout {
-                // Given the kernel Q = RᵀR, the outputs are Rᵀz.
-                let factors = pivoted::on_cpu(kernel, model::WIDE_RANGE, false);
+                let factors = pivoted::on_cpu(kernel, model::WIDE_RANGE, pivoted::Resolution::NARROW, false);
                 let root = factors.map_or_else(|| strayed(self.points), |factors| factors.root);
-                let normals = self.fresh(depth, 0..1).on_cpu(&[trial]).values();
+                let normals = self.readout_normals(depth).on_cpu(&[trial]).values();
                 let output = |column: &[f64]| column.iter().zip(&normals).map(|(r, &z)| r * f64::from(z)).sum::<f64>();
                 values.extend((0..self.points).map(|point| neurons.sqrt() * output(root.col_as_slice(point))));
             } else {
@@ -29,9 +29,26 @@ impl NetworkJob {
             }
             visit(Sums { trial, width: case.width, activation: channel, values: &values });
         };
-        match &self.inputs {
-            Inputs::Pair(pair) => pair_cpu::run(self, *pair, device, trials, &mut deliver),
-            Inputs::Matrix { .. } => matrix_cpu::run(self, device, trials, &mut deliver),
+        let (programs, is_wide) = match &self.path {
+            Path::Pair(pair, _) => return pair_cpu::run(self, *pair, device, trials, &mut deliver),
+            Path::Layers { programs, is_wide } => (programs, *is_wide),
+        };
+        for (&trial, case) in trials.iter().flat_map(|trial| std::iter::repeat(trial).zip(&self.cases)) {
+            let (program, go_on) = (&programs[case.model], &|| device.check_stop());
+            let ops = CpuOps {
+                constants: program.constants(),
+                key: self.key,
+                trial,
+                is_wide,
+                go_on,
+                has_strayed: false.into(),
+            };
+            program.draw(&ops, case.neurons, &case.depth_numbers(), &mut |depth, kernel| {
+                let lost = ops.has_strayed.get().then(|| strayed(self.points));
+                deliver(trial, case, case.at_depth(depth), lost.as_ref().map_or(wide(kernel), |lost| lost.as_ref()));
+                Ok(())
+            })?;
         }
+        Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! Which networks are to be drawn.
 
+use std::sync::Arc;
+
 use faer::{Mat, MatRef};
 
 use super::model::Model;
-use super::pair_algebra;
 use crate::backend::gpu::Buffer;
 use crate::compute::draw::Draw;
-use crate::compute::pivoted;
+use crate::compute::ops::interface::Program;
 use crate::compute::trials::Numbered;
 use crate::model::Pair;
 use crate::rng::counter::{Key, Purpose};
-use crate::rng::draws::Recipe;
 
 /// The counter has room for a layer's number up to 4,095.
 pub const MAX_LAYERS: usize = 4000;
@@ -19,12 +19,13 @@ pub const MAX_DEEP_NEURONS: usize = 1 << 22;
 /// The bias draws as the neuron with this number.
 pub const BIAS_NEURON: usize = 1 << 25;
 
-/// The first layer's standardised pre-activations, which also say how the later layers are drawn.
-pub enum Inputs {
-    /// One or two points, whose whole network is one fused loop.
-    Pair(Pair),
-    /// Any points, through matrix products. `factor` is points by `rank` in row order, and multiplies a neuron's draws.
-    Matrix { factor: Vec<f32>, rank: usize, recipe: Recipe },
+/// How the networks are drawn. Each has a model or a program for each activation.
+pub enum Path {
+    /// Plain chains on one or two points, whose whole network is one fused loop. The pair is the first layer's
+    /// standardised pre-activations. All models have a slope, for the tangent kernel, or none has.
+    Pair(Pair, Vec<Model>),
+    /// Through matrices. With `is_wide` they are all f64, which only the CPU has.
+    Layers { programs: Vec<Arc<dyn Program>>, is_wide: bool },
 }
 
 /// One activation's networks of one width. Their depths share the first layers.
@@ -39,10 +40,8 @@ pub struct Case {
 
 pub struct NetworkJob {
     pub key: Key,
-    pub inputs: Inputs,
+    pub path: Path,
     pub points: usize,
-    /// One for each activation. All have a slope, for the tangent kernel, or none has.
-    pub models: Vec<Model>,
     pub cases: Vec<Case>,
     /// Whether to give the outputs f at the points, and not their kernel.
     pub readout: bool,
@@ -52,22 +51,36 @@ impl Case {
     pub fn deepest(&self) -> usize {
         self.depths[self.depths.len() - 1].0
     }
-}
 
-impl Inputs {
-    /// The share of a point's variance below which it cannot be told from its neighbours.
-    pub fn resolution(of_pair: bool) -> f64 {
-        if of_pair { pair_algebra::RESOLVED } else { pivoted::RESOLVED }.into()
+    pub fn depth_numbers(&self) -> Vec<usize> {
+        self.depths.iter().map(|&(depth, _)| depth).collect()
+    }
+
+    /// One of its depths, with the number of its channel.
+    pub fn at_depth(&self, depth: usize) -> (usize, usize) {
+        *self.depths.iter().find(|(own, _)| *own == depth).expect("a program visits the depths that it is asked for")
     }
 }
 
 impl NetworkJob {
-    pub fn is_tangent(&self) -> bool {
-        self.models[0].slope.is_some()
+    pub fn activations(&self) -> usize {
+        match &self.path {
+            Path::Pair(_, models) => models.len(),
+            Path::Layers { programs, .. } => programs.len(),
+        }
     }
 
-    pub fn deepest(&self) -> usize {
-        self.models.iter().map(|model| model.layers.len()).max().unwrap_or(0)
+    /// Those of a pair.
+    pub(super) fn models(&self) -> &[Model] {
+        if let Path::Pair(_, models) = &self.path { models } else { &[] }
+    }
+
+    pub(super) fn is_tangent(&self) -> bool {
+        self.models()[0].slope.is_some()
+    }
+
+    pub(super) fn deepest(&self) -> usize {
+        self.models().iter().map(|model| model.layers.len()).max().unwrap_or(0)
     }
 
     /// The layers that a case passes through, forward and backward.
@@ -76,32 +89,13 @@ impl NetworkJob {
     }
 
     /// The neurons that one trial of every case visits.
-    pub fn neurons_a_trial(&self) -> f64 {
+    pub(super) fn neurons_a_trial(&self) -> f64 {
         self.cases.iter().map(|case| (case.neurons * self.passes(case)) as f64).sum()
     }
 
-    /// The P × P matrices that a trial keeps at once.
-    pub fn matrices_kept(deepest: usize, is_tangent: bool) -> usize {
-        12 + if is_tangent { 4 * deepest } else { 0 }
-    }
-
-    pub fn bytes_per_thread(&self) -> f64 {
-        let kept = Self::matrices_kept(self.deepest(), self.is_tangent());
-        8.0 * (self.points * self.points) as f64 * kept as f64 + 1e8
-    }
-
-    /// A neuron's Z has a column of these.
-    pub fn seen(&self, layer: usize, neurons: std::ops::Range<usize>) -> Draw<'static> {
-        let (rows, recipe) = match self.inputs {
-            Inputs::Matrix { rank, recipe, .. } if layer == 0 => (rank, recipe),
-            _ => (self.points, Recipe::NORMAL),
-        };
-        Draw { layer, neurons, recipe, ..Draw::normal(self.key, Purpose::Weights, rows, 0) }
-    }
-
-    /// And its Z̃. At the last layer, the first of those is its readout weight.
-    pub fn fresh(&self, layer: usize, neurons: std::ops::Range<usize>) -> Draw<'static> {
-        Draw { layer, neurons, ..Draw::normal(self.key, Purpose::Readout, self.points, 0) }
+    /// Given a kernel Q = RᵀR, the outputs are Rᵀz for these normals.
+    pub(super) fn readout_normals(&self, depth: usize) -> Draw<'static> {
+        Draw { layer: depth, ..Draw::normal(self.key, Purpose::Readout, self.points, 1) }
     }
 }
 

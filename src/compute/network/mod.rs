@@ -1,20 +1,9 @@
-//! Deep networks of finite width, drawn with no weight matrix.
-//!
-//! Let X be a layer's inputs, neurons by points, with the bias as one more neuron, and X = UR with U orthonormal.
-//! Its pre-activations are WX = ZR, where Z = WU is N × P standard normals. Backward, for gradients G and SᵀS = GᵀG,
-//!
-//! ```text
-//! WᵀG = U ZᵀG + (I − UUᵀ) Z̃ S
-//! ```
-//!
-//! in law, where Z̃ is fresh normals, and the layer adds GᵀG ⊙ XᵀX to the tangent kernel. So only P × P matrices pass
-//! between layers, and the backward pass draws each neuron's Z and Z̃ again.
+//! Finite networks of more than one layer's sums: plain chains on a pair in one fused loop, and any others by their
+//! [programs](super::ops::interface::Program).
 
 mod device;
 mod host;
 pub mod job;
-mod matrix_cpu;
-mod matrix_gpu;
 pub mod model;
 mod pair_algebra;
 mod pair_cpu;
@@ -23,5 +12,6 @@ mod pair_terms;
 
 pub use super::pivoted::MAX_POINTS;
 pub use device::DeviceNetworks;
-pub use job::{Case, Inputs, MAX_DEEP_NEURONS, MAX_LAYERS, NetworkJob};
+pub use job::{MAX_DEEP_NEURONS, MAX_LAYERS, NetworkJob, Path};
+pub use pair_algebra::RESOLVED as RESOLVED_IN_A_PAIR;
 pub use pair_cpu::SHARED_FROM;

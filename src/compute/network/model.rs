@@ -1,28 +1,41 @@
-//! A network rescaled layer by layer, so that its f32 values stay near 1 however its variances grow or shrink.
+//! A plain chain on a pair, rescaled layer by layer, so that its f32 values stay near 1 however its variances grow or shrink.
 //!
 //! Each point's pre-activations are divided by their standard deviation in the limit, and its gradients by theirs.
 
-use std::collections::HashMap;
-
+use crate::compute::ceilings::Ceilings;
 use crate::compute::pivoted::{FLOOR, Range};
 use crate::error::{Error, Result, bad_input, require};
-use crate::math::largest;
+use crate::model::Architecture;
 use crate::model::expr::Expr;
-use crate::model::scaling::Scaling;
-use crate::model::{Activation, Architecture};
 use crate::setting::{BIAS, SIGMA};
 use crate::theory::kernel::energy;
-use crate::theory::limits::{Diagonal, Trajectory};
 
 /// For what is only squared and summed: gradients, and a last layer's kernel.
 pub const WIDE_RANGE: Range = Range { ceiling: 1e16, floor_is_fatal: false };
-/// The ceilings that a layer may have, as ratios of a trial's variance to the limit's.
-const CEILINGS: [f64; 9] = [1e16, 1e12, 1e8, 1e6, 1e4, 1e3, 100.0, 10.0, 1.0];
-/// Features and slopes up to these multiples of their usual size can be multiplied and summed.
-const LARGEST_FEATURE: f64 = 1e12;
-const LARGEST_SLOPE: f64 = 1e6;
 /// A smaller share of the next layer's standard deviation would be lost beside the bias.
 const LEAST_SHARE: f64 = 1e-8;
+
+/// One point's entries of the limit at one layer. Without a tangent kernel, the last two are 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Diagonal {
+    /// Of the pre-activations.
+    pub std: f64,
+    /// E φ², and E φ′².
+    pub kernel: f64,
+    pub slope_kernel: f64,
+    /// The pre-activations' tangent kernel.
+    pub incoming: f64,
+}
+
+impl Diagonal {
+    /// The tangent kernel with a readout, or the NNGP kernel if that is wanted.
+    pub fn limit(&self) -> f64 {
+        self.kernel + self.slope_kernel * self.incoming
+    }
+}
+
+/// One point's, layer by layer.
+pub type Trajectory = Vec<Diagonal>;
 
 #[derive(Clone, Copy)]
 pub struct Rescaling {
@@ -91,17 +104,12 @@ impl Model {
     pub fn new(net: &Architecture, trajectories: &[Trajectory], reach: f64) -> Result<Self> {
         let (phi, depth) = (&net.phi, trajectories[0].len());
         let floor_is_fatal = can_grow_back(net, trajectories);
-        // Scales within a factor of √2 share their check.
-        let mut ceilings: HashMap<i64, f64> = HashMap::new();
+        let mut ceilings = Ceilings::new(reach);
         let mut layer = |number: usize| {
             let (mut points, mut ceiling) = (Vec::new(), f64::MAX);
             for layer in trajectories.iter().map(|trajectory| &trajectory[number]) {
                 require_weight(net, layer)?;
-                let key =
-                    if phi.homogeneous().is_some() && layer.std > 0.0 { 0 } else { (2.0 * layer.std.log2()) as i64 };
-                let known = ceilings.get(&key).copied().map_or_else(|| ceiling_of(net, layer, reach), Ok)?;
-                ceilings.insert(key, known);
-                ceiling = ceiling.min(known);
+                ceiling = ceiling.min(ceilings.of(phi, net.slope.as_ref(), layer.std)?);
                 points.push(Rescaling::new(net, layer));
             }
             Ok(Layer { points, range: Range { ceiling: ceiling as f32, floor_is_fatal } })
@@ -122,25 +130,8 @@ fn require_weight(net: &Architecture, layer: &Diagonal) -> Result<()> {
     Ok(())
 }
 
-/// The largest ceiling under which f32 is accurate, or the reason that it is not even at the limit's variance.
-fn ceiling_of(net: &Architecture, layer: &Diagonal, reach: f64) -> Result<f64> {
-    let std = if net.phi.homogeneous().is_some() && layer.std > 0.0 { 1.0 } else { layer.std };
-    let check = |phi: &Activation, most: f64, reach: f64| {
-        let size = Some(energy(phi, std).sqrt()).filter(|&size| size > 0.0).unwrap_or(1.0);
-        Scaling { gain: std as f32, scale: size.recip() as f32, unit: size }.check(phi, std, reach)?;
-        let extreme = largest([-reach, reach].map(|z| phi.eval(std * z).abs()));
-        require!(extreme <= most * size, "activation '{phi}' grows too fast for f32 in a deep network");
-        Ok(())
-    };
-    let check_both = |ceiling: f64| {
-        check(&net.phi, LARGEST_FEATURE, reach * ceiling.sqrt())?;
-        net.slope.iter().try_for_each(|slope| check(slope, LARGEST_SLOPE, reach * ceiling.sqrt())).map(|()| ceiling)
-    };
-    CEILINGS.into_iter().find_map(|ceiling| check_both(ceiling).ok()).map_or_else(|| check_both(1.0), Ok)
-}
-
 /// Whether a variance at the floor could climb back to matter. By Markov's inequality it cannot, unless its mean does.
-fn can_grow_back(net: &Architecture, trajectories: &[Trajectory]) -> bool {
+pub fn can_grow_back(net: &Architecture, trajectories: &[Trajectory]) -> bool {
     let is_fed = net.bias > 0.0 || net.phi.eval(0.0) != 0.0;
     let widest = trajectories.iter().max_by(|a, b| a[0].std.total_cmp(&b[0].std)).expect("there is a point");
     let mut faded = 0.0f64;

@@ -63,7 +63,7 @@ impl Factor {
 
     pub fn next(self, covariance: Symmetric, basis: Symmetric) -> Self {
         let [first, second] =
-            [covariance[0], covariance[2]].map(|variance| if variance > FLOOR.into() { variance } else { 0.0 });
+            [covariance[0], covariance[2]].map(|variance| if variance > f64::from(FLOOR) { variance } else { 0.0 });
         if first == 0.0 || second == 0.0 {
             return Self { size: first.sqrt() as f32, lean: 0.0, residual: second.sqrt() as f32 };
         }
@@ -76,12 +76,12 @@ impl Factor {
 
 /// The squared length of the second column's part across the first, or 0 if that is rounding.
 fn apart(sums: Symmetric, share: f32, variance: f64) -> f64 {
-    let left = sums[2] - if sums[0] > FLOOR.into() { sums[1] * sums[1] / sums[0] } else { 0.0 };
+    let left = sums[2] - if sums[0] > f64::from(FLOOR) { sums[1] * sums[1] / sums[0] } else { 0.0 };
     if left > f64::from(share) * sums[2] + f64::from(RESOLVED) * variance + f64::from(FLOOR) { left } else { 0.0 }
 }
 
 fn inverse_root(square: f64) -> f64 {
-    if square > FLOOR.into() { square.sqrt().recip() } else { 0.0 }
+    if square > f64::from(FLOOR) { square.sqrt().recip() } else { 0.0 }
 }
 
 fn times(a: Square, b: Square) -> Square {

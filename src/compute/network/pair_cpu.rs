@@ -62,7 +62,7 @@ pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], del
                 .iter()
                 .map(|case| Network {
                     case,
-                    model: &job.models[case.model],
+                    model: &job.models()[case.model],
                     history: first.clone(),
                     has_strayed: vec![false; lanes.trials()],
                 })

@@ -126,7 +126,7 @@ impl DevicePair {
                 depth: depth as u32,
                 rho: self.pair.rho as f32,
                 residual: self.pair.residual() as f32,
-                floor_is_fatal: job.models[case.model].layers[0].range.floor_is_fatal.into(),
+                floor_is_fatal: job.models()[case.model].layers[0].range.floor_is_fatal.into(),
             };
             let work = neuron_work(job.is_tangent()) * ((neurons_each + 4) * (last - first)) as f64;
             let buffers = [&trials.blocks, &self.layers, &history, &signals, &kernels.buffer, alarm];

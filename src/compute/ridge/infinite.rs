@@ -11,9 +11,9 @@ use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::error::Result;
 use crate::math::linalg::{dot, product};
-use crate::model::{Architecture, Points};
+use crate::model::Points;
 use crate::theory::kernel::require_finite;
-use crate::theory::limits::matrices;
+use crate::theory::kernel_matrix::one_layer;
 use crate::watch::Watch;
 
 fn points(inputs: &[f32], dim: usize, scale: f32) -> Points {
@@ -59,10 +59,9 @@ impl Job {
         // Other trials have the other threads.
         let (own_thread, most) = (Cpu::new(Some(1))?, train.stds.len());
         for (activation, phi) in self.settings.activations.iter().enumerate() {
-            let net = Architecture { phi: phi.clone(), slope: None, sigma: 1.0, bias: 0.0 };
             let kernel = |rows: &Points, columns: Option<&Points>| {
                 device.check_stop()?;
-                let values = own_thread.install(|| matrices(&net, rows, columns, &[1], &Watch::default()))?.remove(0);
+                let values = own_thread.install(|| one_layer(phi, rows, columns, &Watch::default()))?;
                 require_finite(phi, &values).map(|()| values)
             };
             let whole = [kernel(&train, None)?, kernel(&test, Some(&train))?];

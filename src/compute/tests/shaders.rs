@@ -15,8 +15,8 @@ use crate::compute::stack::View;
 use crate::compute::tail::{self, PairSource, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
-    blend, built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, norm, outputs, pivoted,
-    probe, product, running, sizes, solve, tally,
+    built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, map, multiply, norm, outputs,
+    pivoted, probe, product, running, sizes, solve, tally,
 };
 use crate::model::function::Function;
 use crate::rng::counter::key;
@@ -129,12 +129,13 @@ fn every_sampling_shader_validates_translates_and_matches_its_structs() {
 fn every_other_shader_validates_translates_and_matches_its_structs() {
     for expr in [None, Some(&summand(&every_function()).expr)] {
         check(&features::shader(expr), false, features::Params::OFFSETS);
+        expr.iter().for_each(|expr| check(&map::shader(expr), false, map::Params::OFFSETS));
         let product::Shaders { tiled, thin } = product::Shaders::new(expr);
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
     let fixed: [(&Shader, Offsets); 18] = [
-        (&blend::SHADER, blend::Params::OFFSETS),
+        (&multiply::SHADER, multiply::Params::OFFSETS),
         (&pivoted::SHADERS[0], pivoted::Params::OFFSETS),
         (&pivoted::SHADERS[1], pivoted::Params::OFFSETS),
         (&built_ins::shader(), built_ins::Params::OFFSETS),

@@ -44,25 +44,33 @@ impl Job {
             Kernel::Matrices(Networks::Shallow(job)) => job.widths = widths.to_vec(),
             Kernel::Matrices(Networks::Deep(job)) => {
                 let is_wanted = |channel: usize, width: usize| self.channels[channel].widths.contains(&widths[width]);
-                job.cases = cases(&self.depths, job.models.len(), widths, is_wanted)
+                job.cases = cases(&self.depths, job.activations(), widths, is_wanted)
             }
         }
     }
 
     /// Has each of some channels drawn at its own widths, which are among these. One layer draws them all anyway.
-    pub fn draw_only(&mut self, widths: &[usize], wanted: &[(usize, Vec<usize>)]) {
+    pub fn draw_only(&mut self, widths: &[usize], wanted: &[(usize, Vec<usize>)]) -> Result<()> {
         self.set_widths(widths);
         if let Kernel::Matrices(Networks::Deep(job)) = &mut self.kernel {
             let is_wanted =
                 |channel, width: usize| wanted.iter().any(|(at, own)| *at == channel && own.contains(&widths[width]));
-            job.cases = cases(&self.depths, job.models.len(), widths, is_wanted);
+            job.cases = cases(&self.depths, job.activations(), widths, is_wanted);
         }
+        self.require_memory()
     }
 
     /// Whether a channel is drawn at a width, by their numbers.
     pub fn draws(&self, channel: usize, width: usize) -> bool {
         let Kernel::Matrices(Networks::Deep(job)) = &self.kernel else { return true };
         job.cases.iter().any(|case| case.width == width && case.depths.iter().any(|&(_, own)| own == channel))
+    }
+
+    pub fn require_memory(&self) -> Result<()> {
+        match &self.kernel {
+            Kernel::Matrices(networks @ Networks::Deep(_)) => networks.require_memory(),
+            _ => Ok(()),
+        }
     }
 
     pub fn empty_tally(&self) -> WidthTally {

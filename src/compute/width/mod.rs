@@ -24,6 +24,10 @@ use tally::WidthTally;
 impl BatchJob for WidthSampler {
     type Tally = WidthTally;
 
+    fn needs_f64(&self) -> bool {
+        matches!(&self.job.kernel, Kernel::Matrices(networks) if networks.need_f64())
+    }
+
     fn needs_subnormals(&self) -> bool {
         match &self.job.kernel {
             Kernel::Fused(job) => job.summands.iter().any(Summand::needs_subnormals),

@@ -14,10 +14,11 @@ use crate::compute::network::job::cases;
 use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::trials::Trials;
 use crate::error::{Error, Result};
-use crate::experiment::hidden::Hidden;
+use crate::experiment::hidden::{Hidden, setting};
 use crate::experiment::layer::FirstLayer;
 use crate::memory::workers_for;
 use crate::model::{Activation, Points};
+use crate::network::sampler::Allowance;
 use crate::run::Devices;
 use crate::run::unstored::sample_unstored;
 use crate::stats::Tally;
@@ -61,7 +62,13 @@ impl<'a> Drawing<'a> {
         watch: &Watch,
     ) -> Result<Self> {
         let (networks, units) = if hidden.is_deep_or_tangent() {
-            let (job, units) = hidden.job(layer, reached.iter().copied(), points, seed, watch)?;
+            let (job, units) = hidden.job(
+                layer,
+                reached.iter().copied(),
+                setting(layer, points, Allowance::at_width(width), watch),
+                width,
+                seed,
+            )?;
             let is_reached = |channel: usize| channel % hidden.depths.len() < reached[channel / hidden.depths.len()].1;
             let mut cases = cases(&hidden.depths, reached.len(), &[width], |channel, _| is_reached(channel));
             // Those that are not reached get no number.
@@ -79,6 +86,7 @@ impl<'a> Drawing<'a> {
             let units = scalings.iter().map(|all| all.iter().map(|scaling| scaling.unit).collect()).collect();
             (Networks::Shallow(job), units)
         };
+        networks.require_memory()?;
         let block_len = 1 << ((BLOCK_WORK / networks.demand().work) as u64).clamp(1, LONGEST_BLOCK).ilog2();
         let (limits, cache, kernels) = Default::default();
         Ok(Self { networks, width, block_len, units, limits, cache, kernels })
@@ -188,6 +196,10 @@ impl<'a> Drawing<'a> {
 
 impl BatchJob for Drawing<'_> {
     type Tally = InPlace;
+
+    fn needs_f64(&self) -> bool {
+        self.networks.need_f64()
+    }
 
     fn needs_subnormals(&self) -> bool {
         self.networks.need_subnormals()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::experiment::hidden::{Hidden, unresolved_warning};
+use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{FirstLayer, Varied};
 use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
@@ -13,7 +13,6 @@ use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset}
 use crate::report::summary::Column;
 use crate::report::{Findings, NamedMatrix, known};
 use crate::results::{KernelResult, LayerDeviation};
-use crate::theory::kernel_matrix::method;
 use crate::watch::Watch;
 
 /// A heat map has no more cells than this along a side, and shows the means of blocks beyond that.
@@ -33,36 +32,42 @@ pub struct Found<'a> {
     pub overflow: Option<Error>,
 }
 
-impl Found<'_> {
-    pub fn unresolved_warning(&self) -> Option<Message> {
-        let (width, size) = (self.drawn.as_ref()?.0, known(largest(self.limit.iter().copied()))?);
-        unresolved_warning(self.unresolved, size, width)
-            .map(|doubt| message!("{}, L = {}: {doubt}", self.phi, self.depth))
-    }
-}
-
 pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
     let (mut results, mut warnings, mut figures, mut matrices) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
     let varied = Varied::among(found.iter().map(|found| found.layer));
     let columns = columns(hidden, varied, is_symmetric, found.iter().any(|found| found.drawn.is_some()));
+    let mut notes = Vec::from_iter(hidden.network.as_ref().map(|text| message!("The network is {text}.")));
     for (at, found) in found.into_iter().enumerate() {
-        warnings.extend(found.unresolved_warning());
         let Found { phi, layer, depth, limit, drawn, overflow, .. } = found;
         let what = if limit.is_empty() { "is left out" } else { "has no drawn network" };
         warnings.extend(overflow.map(|cause| message!("{phi}, L = {depth} {what}: {cause}")));
-        if limit.is_empty() {
+        let outline = Hidden { depths: vec![depth], ..hidden.clone() }.outline(phi, layer)?;
+        if limit.is_empty() || (outline.obstacle.is_some() && drawn.is_none()) {
             continue;
         }
+        let method = match outline.obstacle {
+            Some(_) => "one finite network",
+            None if outline.needs_quadrature => "Hermite series and quadrature",
+            None => "closed form",
+        };
+        // With no limit, the network's own kernel takes its place.
+        let (limit, own_width, drawn) = match (&outline.obstacle, drawn) {
+            (Some(_), Some((width, finite))) => (finite, Some(width), None),
+            (_, drawn) => (limit, None, drawn),
+        };
+        notes.extend(
+            outline.obstacle.map(|cause| message!("There is no limit, so this is one network's own kernel: {cause}.")),
+        );
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
+        let name = if own_width.is_some() { name + "_empirical" } else { name };
         let [min, max] = [-1.0, 1.0].map(|side| known(side * largest(limit.iter().map(|entry| side * entry))));
-        let (activation, method, file) =
-            (phi.to_string(), method(&hidden.architecture(phi, layer)?), format!("{name}.npy"));
         let (kernel, sigma, bias) = (hidden.kernel, layer.sigma, layer.bias);
         let mut result = KernelResult {
-            activation,
+            activation: phi.to_string(),
+            network: hidden.text(phi, depth),
             points,
             columns,
             depth,
@@ -72,13 +77,21 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
             method,
             min,
             max,
-            file,
-            layer: None,
+            file: format!("{name}.npy"),
+            layer: own_width.map(|width| LayerDeviation {
+                width,
+                deviation_max: None,
+                deviation_frobenius: None,
+                deviation_operator: None,
+            }),
         };
         let heat_map =
             |title: String, label: &str, values: &[f64], colours| heat_map(title, label, values, shape, colours);
-        let title = format!("Limiting kernel of {}", typeset(phi.name()));
-        let mut panels = vec![heat_map(title, "K_{ij}", &limit, Colours::Rising)];
+        let (title, label) = match own_width {
+            Some(width) => (format!("One network, N = {width}"), "Q_{ij}"),
+            None => (format!("Limiting kernel of {}", typeset(phi.name())), "K_{ij}"),
+        };
+        let mut panels = vec![heat_map(title, label, &limit, Colours::Rising)];
         if let Some((width, finite)) = drawn {
             let gap: Vec<f64> = finite.iter().zip(&limit).map(|(q, k)| q - k).collect();
             result.layer = Some(LayerDeviation {
@@ -93,12 +106,12 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
             matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape, values: finite });
         }
         results.push(result);
-        let network = Hidden { depths: vec![depth], kernel }.caption();
+        let network = Hidden { depths: vec![depth], ..hidden.clone() }.caption();
         figures.push(Figure::new(&name, panels, format!("{}{network}.", layer.caption(false, Varied::default()))));
         matrices.push(NamedMatrix { name, shape, values: limit });
     }
-    let note = (!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into());
-    let notes = note.into_iter().collect();
+    notes.extend((!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into()));
+    notes.dedup();
     Ok(Findings { keys: &["activation"], notes, warnings, figures, matrices, ..Findings::new(results, &columns) })
 }
 
@@ -112,7 +125,7 @@ fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool
         Column::new("file", |r: &KernelResult| r.file.clone()),
     ];
     columns.splice(2..2, (!is_symmetric).then(|| Column::new("against", |r: &KernelResult| r.columns)));
-    columns.splice(1..1, hidden.is_deep_or_tangent().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
+    columns.splice(1..1, hidden.has_depth().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
     columns.splice(
         1..1,
         (hidden.is_deep_or_tangent() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)),

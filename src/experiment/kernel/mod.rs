@@ -7,24 +7,26 @@ mod samples;
 
 use serde_json::{Value, json};
 
-use super::hidden::{Hidden, is_pair, strayed, unresolved_refusal};
+use super::hidden::{Hidden, setting, strayed, unresolved_refusal};
 use super::layer::{FirstLayer, Layer, Variant};
 use super::{built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
 use crate::command::perform;
 use crate::compute::network::MAX_LAYERS;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, bad_input, require};
 use crate::math::largest;
 use crate::memory::require_memory;
 use crate::message::message;
 use crate::model::{Activation, KernelKind};
+use crate::network::design::Design;
+use crate::network::sampler::Allowance;
 use crate::options::options;
 use crate::report::{Findings, Report};
 use crate::rng::counter::MAX_NEURONS;
 use crate::run::inputs::account_for;
 use crate::run::{Devices, Input, Loaded, RunOptions, driver};
-use crate::setting::{AGAINST, INPUTS, RHO, ROWS, SIGMA, WIDTH};
+use crate::setting::{AGAINST, INPUTS, NETWORK, RHO, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
 use drawn::Drawing;
 use findings::Found;
@@ -54,6 +56,10 @@ options! {
         #[arg(skip)]
         #[serde(skip)]
         pub layer: Layer;
+        /// A network of layers, such as 'dense, L*residual(layernorm, dense(4N), gelu, dense)'. Its N is the width, its L
+        /// each `depth`, and its act each `activation`. By default it is L*(dense, act).
+        #[arg(value_name = "TEXT")]
+        pub network: Option<String>;
         /// The numbers of hidden layers, such as 10 or 1,2,5,10, which share their first layers. By default 1.
         #[arg(value_name = "L")]
         pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
@@ -93,10 +99,13 @@ impl Kernel {
             self.against.is_none() || self.width.is_none(),
             "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
-        let (variants, [loaded, against]) =
-            self.layer.resolve_beside(self.against.as_ref(), &self.activations, options)?;
+        let (hidden, activations) =
+            Hidden::new(self.network.as_deref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
+        let (variants, [loaded, against]) = self.layer.resolve_beside(self.against.as_ref(), &activations, options)?;
         let layer = &variants[0].0;
-        let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
+        if let (Some(obstacle), None) = (hidden.outline(&variants[0].1[0], layer)?.obstacle, self.width) {
+            return Err(bad_input!("{NETWORK} has no limit: {obstacle}; {WIDTH} gives one network's own kernel"));
+        }
         let [columns, dim] =
             against.tables.first().map_or([layer.rows, layer.dim], |table| [table.rows(), table.columns()]);
         require!(
@@ -120,7 +129,8 @@ impl Kernel {
 
     fn config(&self, Task { variants, hidden, loaded, against }: &Task) -> Value {
         let hashes: Vec<&str> = loaded.sources.iter().chain(&against.sources).map(|source| &*source.sha256).collect();
-        let mut config = json!({"activations": self.activations, "layer": variants[0].0, "width": self.width, "seed": self.seed, "input_sha256": hashes});
+        let activations: Vec<&Activation> = variants.iter().flat_map(|(_, activations)| activations).collect();
+        let mut config = json!({"activations": activations, "layer": variants[0].0, "width": self.width, "seed": self.seed, "input_sha256": hashes});
         json!(hidden).as_object().into_iter().flatten().for_each(|(name, value)| config[name] = value.clone());
         if variants.len() > 1 {
             config["layer"]["sigma"] = "critical".into();
@@ -158,13 +168,17 @@ impl Kernel {
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
         let mut reached = Vec::new();
         for phi in activations {
-            let reach = hidden.reach(phi, layer, &points, self.width.is_some(), watch)?;
+            let reach = hidden.reach(phi, layer, &points, self.width, watch)?;
             let (mut limits, mut unresolved) = (Vec::new(), Vec::new());
             if reach.depths > 0 {
-                let within = hidden.first(reach.depths);
-                limits = within.limits(phi, layer, &points, columns.as_ref(), watch)?;
-                if self.width.is_some() && hidden.is_deep_or_tangent() {
-                    unresolved = within.unresolved(phi, layer, &points, watch)?;
+                let design =
+                    Design { width: self.width.unwrap_or(1), ..hidden.first(reach.depths).design(phi, layer)? };
+                limits = match design.outline.obstacle {
+                    Some(_) => vec![vec![0.0; layer.rows * layer.rows]; reach.depths],
+                    None => design.matrices(&points, columns.as_ref(), watch)?,
+                };
+                if let Some(width) = self.width.filter(|_| hidden.is_deep_or_tangent()) {
+                    unresolved = setting(layer, &points, Allowance::at_width(width), watch).choose(&design)?.unresolved;
                 }
                 reached.push((phi, reach.depths));
             }
@@ -190,9 +204,8 @@ impl Kernel {
             let limits = found.iter().filter(|found| found.overflow.is_none()).map(|found| &found.limit[..]);
             let drawn = drawing.draw(limits.collect(), trials, devices)?;
             for (found, kernels) in found.iter_mut().filter(|found| found.overflow.is_none()).zip(drawn) {
-                let size = largest(found.limit.iter().copied());
-                let unresolved =
-                    unresolved_refusal(found.unresolved, size, width).filter(|_| is_pair(layer, layer.rows));
+                let size = largest(found.limit.iter().chain(&kernels[..found.limit.len()]).copied());
+                let unresolved = unresolved_refusal(found.unresolved, size, width);
                 found.overflow =
                     kernels.iter().any(|entry| !entry.is_finite()).then(|| strayed(found.phi)).or(unresolved);
                 found.drawn = found.overflow.is_none().then_some((width, kernels));

@@ -52,12 +52,17 @@ impl Kernel {
             let (mut devices, mut samples) = (Devices::open(cpu, options)?, Vec::new());
             for (layer, activations) in &task.variants {
                 for found in self.find(&task, layer, activations, (Some(&mut devices), trials), options)? {
-                    let warnings = found.unresolved_warning().into_iter().collect();
                     // The caller's statistics would have no way to tell that a kernel is missing.
                     found.overflow.map_or(Ok(()), Err)?;
                     let values = found.drawn.map(|(_, values)| values).unwrap_or_default();
                     let activation = found.phi.to_string();
-                    samples.push(KernelSamples { activation, depth: found.depth, points, values, warnings });
+                    samples.push(KernelSamples {
+                        activation,
+                        depth: found.depth,
+                        points,
+                        values,
+                        warnings: Vec::new(),
+                    });
                 }
             }
             let of_inputs = task.loaded.sources.iter().flat_map(|source| source.warnings.clone());

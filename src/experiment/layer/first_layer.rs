@@ -81,16 +81,19 @@ impl FirstLayer {
 
     pub fn points(&self, tables: &[Arc<Table>], rows: impl IntoIterator<Item = usize>) -> Result<Points> {
         let (rows, mut sizes): (Vec<usize>, _) = (rows.into_iter().collect(), Vec::new());
+        let mut lengths = Vec::new();
         let length_of =
             |&row: &usize| self.row(tables, row).iter().fold(0.0, |length, &value| libm::hypot(length, value));
         for (row, length) in rows.iter().zip(rows.par_iter().with_min_len(64).map(length_of).collect::<Vec<f64>>()) {
-            let own = self.sigma * if length > 0.0 && (self.normalize || self.rho.is_some()) { 1.0 } else { length };
+            let used = if length > 0.0 && (self.normalize || self.rho.is_some()) { 1.0 } else { length };
+            let own = self.sigma * used;
             let std = libm::hypot(own, self.bias);
             require!(
                 std == 0.0 || (1e-37..=1e37).contains(&std),
                 "row {row} gives pre-activations of size {std:e}, beyond f32; use {NORMALIZE}"
             );
             sizes.push([length, own, std]);
+            lengths.push(used);
         }
         let (stds, layer, tables) = (sizes.iter().map(|&[.., std]| std).collect(), self.clone(), tables.to_vec());
         let direction = move |at: usize| {
@@ -99,7 +102,8 @@ impl FirstLayer {
             values.extend((layer.bias > 0.0).then(|| layer.bias / std));
             values
         };
-        Ok(Points { direction: Box::new(direction), dim: self.dim + usize::from(self.bias > 0.0), stds })
+        let has_bias = self.bias > 0.0;
+        Ok(Points { direction: Arc::new(direction), dim: self.dim + usize::from(has_bias), stds, lengths, has_bias })
     }
 
     pub fn scalings(&self, phi: &Activation, points: &Points) -> Result<Vec<Scaling>> {
@@ -121,10 +125,10 @@ impl FirstLayer {
     }
 
     /// The matrix, of points by its rank, that turns a neuron's draws into standardised pre-activations.
-    pub fn factor(&self, points: &Points, watch: &Watch) -> Result<(Vec<f32>, usize)> {
+    fn factor(&self, points: &Points, watch: &Watch) -> Result<(Vec<f32>, usize)> {
         let recipe = self.recipe();
         let mut rows = match self.sampler {
-            Sampler::Weights => (0..points.stds.len()).map(&points.direction).collect(),
+            Sampler::Weights => (0..points.stds.len()).map(&*points.direction).collect(),
             Sampler::Projected => {
                 let correlations = points.correlations(watch)?;
                 watch.in_one_step("factoring the covariance", move || semidefinite_factor(correlations.as_ref()))?

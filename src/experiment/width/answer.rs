@@ -77,6 +77,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         notes.extend(bounds.note(phi).map(Message::from));
         results.push(ToleranceResult {
             activation: phi.to_string(),
+            network: settings.network_text(at),
             required_width: passes.map(|(width, _)| (stretch * width as f64).ceil() as usize),
             required_width_low: (bracket.fails as f64 / stretch) as usize + 1,
             stat: settings.stat,

@@ -25,7 +25,7 @@ pub struct Channel {
     pub mean_square: Option<f64>,
     /// A power of two. Tallies hold the statistic divided by it.
     pub unit: f64,
-    /// Each point's.
+    /// Each point's, for one layer. A deep network's sampler has its own.
     pub scalings: Vec<Scaling>,
     /// For the output, the whole of K.
     pub limit: Vec<f64>,
@@ -48,6 +48,9 @@ pub struct Deep {
     pub is_lumpy: bool,
     /// In a search, the widths that are tried. Each needs its own networks, so channels do not share them all.
     pub widths: Option<Range<usize>>,
+    /// How heavy its kernel is, if it is no plain chain: see `network::spread`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_variances: Option<Vec<f64>>,
 }
 
 impl Channel {

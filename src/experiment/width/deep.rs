@@ -3,17 +3,17 @@
 use super::channel::{Channel, Deep, limit_size};
 use super::options::Width;
 use super::settings::Settings;
-use crate::compute::network::Inputs;
 use crate::compute::statistic::Scope;
 use crate::error::Result;
-use crate::experiment::hidden::{is_pair, point_units};
+use crate::experiment::hidden::{Hidden, setting};
+use crate::experiment::layer::FirstLayer;
 use crate::experiment::point_masses::{is_lumpy, typical_summands};
 use crate::experiment::rounding::HALF_ULP;
-use crate::math::nearest_power_of_two;
-use crate::model::scaling::Scaling;
-use crate::model::{Activation, Architecture, Pair, Points};
+use crate::math::{largest, nearest_power_of_two};
+use crate::model::{Activation, Pair, Points};
+use crate::network::sampler::Choice;
+use crate::network::spread;
 use crate::theory::kernel::require_finite;
-use crate::theory::limits::{Diagonal, trajectories};
 use crate::watch::Watch;
 
 /// The share by which one layer's rounded constants and functions can move its kernel.
@@ -27,17 +27,18 @@ pub fn channels(
     watch: &Watch,
 ) -> Result<Vec<(Channel, Vec<f64>)>> {
     let (Settings { hidden, layer, options: Width { stat, .. }, .. }, count) = (settings, points.stds.len());
-    let (all_depths, reach) = (hidden.depths.len(), hidden.reach(phi, layer, points, true, watch)?);
+    let (all_depths, reach) = (hidden.depths.len(), hidden.reach(phi, layer, points, Some(1), watch)?);
     let overflow = match reach.cause {
         Some(cause) if reach.depths == 0 => return Err(cause),
         cause => cause.map(|cause| cause.message()),
     };
     let hidden = &hidden.first(reach.depths);
-    let net = hidden.architecture(phi, layer)?;
-    let trajectories = trajectories(&net, &points.stds, hidden.deepest(), watch)?;
-    let resolution = Inputs::resolution(is_pair(layer, count));
-    let unresolved = hidden.unresolved(phi, layer, points, watch)?;
-    let channel = |((&depth, limit), unresolved): ((&usize, Vec<f64>), f64)| {
+    let design = hidden.design(phi, layer)?;
+    let Choice { method, unresolved } = setting(layer, points, settings.allowance(), watch).choose(&design)?;
+    let longest = largest(points.lengths.iter().copied());
+    let sensitivities = sensitivities(hidden, phi, layer, longest, watch)?;
+    let log_variances = hidden.network.as_ref().map(|_| spread::log_variances(&design, longest, watch)).transpose()?;
+    let channel = |(at, limit): (usize, Vec<f64>)| {
         require_finite(phi, &limit)?;
         let own = |point: usize| limit[point * count + point];
         let [i, j] = match stat.scope() {
@@ -47,48 +48,61 @@ pub fn channels(
         };
         let (size, entry_size) =
             (limit_size(settings, [own(i), own(j)], &limit, watch)?, own(i).sqrt() * own(j).sqrt());
-        let magnified = magnification(&net, &trajectories[i][..depth], watch)?;
-        let last = Pair { std: [i, j].map(|point| trajectories[point][depth - 1].std), rho: 0.0 };
+        let layers = hidden.first(at + 1).cost(phi, layer) as f64;
+        let share = layers.max(sensitivities[at]) * LAYER_ROUNDING + (layers - 1.0) * method.resolution();
         let deep = Deep {
-            rounding: entry_size * (magnified * LAYER_ROUNDING + (depth - 1) as f64 * resolution) + unresolved,
-            unresolved,
-            is_lumpy: !hidden.is_tangent() && is_lumpy(phi, &typical_summands(phi, last)),
+            rounding: entry_size * share + unresolved[at],
+            unresolved: unresolved[at],
+            is_lumpy: ends_on_a_lattice(
+                &hidden.first(at + 1),
+                phi,
+                layer,
+                [i, j].map(|point| points.lengths[point]),
+                watch,
+            )?,
             widths: None,
+            log_variances: log_variances.as_ref().map(|all| all[at].clone()),
         };
         let unit = Some(if stat.is_of_matrix() { entry_size } else { size })
             .filter(|&unit| unit > 0.0)
             .map_or(1.0, nearest_power_of_two);
-        let scalings = point_units(&net, &trajectories, depth)
-            .into_iter()
-            .map(|unit| Scaling { gain: 1.0, scale: 1.0, unit })
-            .collect();
         let (kernel, variance) = (limit[i * count + j], f64::INFINITY);
-        Ok((
-            Channel {
-                kernel,
-                variance,
-                mean_square: None,
-                unit,
-                scalings,
-                limit: Vec::new(),
-                size: Some(size),
-                deep: Some(deep),
-                overflow: None,
-            },
-            limit,
-        ))
+        Ok((Channel { kernel, variance, unit, size: Some(size), deep: Some(deep), ..Channel::in_units(count) }, limit))
     };
-    let limits = hidden.limits(phi, layer, points, None, watch)?;
-    let mut channels = hidden.depths.iter().zip(limits).zip(unresolved).map(channel).collect::<Result<Vec<_>>>()?;
+    let mut channels =
+        design.matrices(points, None, watch)?.into_iter().enumerate().map(channel).collect::<Result<Vec<_>>>()?;
     let beyond = Channel { overflow, deep: Some(Deep::default()), ..Channel::in_units(count) };
     channels.resize(all_depths, (beyond, vec![0.0; count * count]));
     Ok(channels)
 }
 
-/// How many layers' worth of error reach the last: each layer's own, or more where the layers magnify a change in σ.
-fn magnification(net: &Architecture, layers: &[Diagonal], watch: &Watch) -> Result<f64> {
+/// At each depth, how many times the limit magnifies a share by which the variances of the weights are off.
+fn sensitivities(
+    hidden: &Hidden,
+    phi: &Activation,
+    layer: &FirstLayer,
+    length: f64,
+    watch: &Watch,
+) -> Result<Vec<f64>> {
     const NUDGE: f64 = 1e-6;
-    let (nudged, depth) = (Architecture { sigma: net.sigma * (1.0 + NUDGE), ..net.clone() }, layers.len());
-    let moved = trajectories(&nudged, &[layers[0].std * (1.0 + NUDGE)], depth, watch)?[0][depth - 1].limit();
-    Ok((depth as f64).max((moved / layers[depth - 1].limit()).ln().abs() / (2.0 * NUDGE)))
+    let diagonals = |factor: f64| {
+        hidden.design(phi, &FirstLayer { sigma: factor * layer.sigma, ..layer.clone() })?.diagonals(&[length], watch)
+    };
+    let (usual, moved) = (diagonals(1.0)?, diagonals(1.0 + NUDGE)?);
+    Ok(usual.iter().zip(moved).map(|(usual, moved)| (moved[0] / usual[0]).ln().abs() / (2.0 * NUDGE)).collect())
+}
+
+/// Whether the deepest network ends in an activation that is nearly always saturated.
+fn ends_on_a_lattice(
+    hidden: &Hidden,
+    phi: &Activation,
+    layer: &FirstLayer,
+    lengths: [f64; 2],
+    watch: &Watch,
+) -> Result<bool> {
+    let design = hidden.design(phi, layer)?;
+    let Some(last) = design.last_activation().filter(|_| !hidden.is_tangent()) else { return Ok(false) };
+    let trajectories = design.trajectories(&lengths, watch)?;
+    let std = [0, 1].map(|point| trajectories[point].last().map_or(0.0, |layer| layer.std));
+    Ok(is_lumpy(last, &typical_summands(last, Pair { std, rho: 0.0 })))
 }

@@ -13,8 +13,9 @@ use crate::backend::gpu::Gpu;
 use crate::compute::layer::Sums;
 use crate::compute::network::job::cases;
 use crate::experiment::built_ins;
-use crate::experiment::hidden::Hidden;
+use crate::experiment::hidden::{Hidden, setting};
 use crate::math::linalg::dot;
+use crate::network::sampler::Allowance;
 use crate::results::WidthResult;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::host::Stream;
@@ -117,9 +118,10 @@ impl Plain<'_> {
         let layer = Layer { inputs: Some(table.into()), sigma: Some(self.sigma), bias: self.bias, ..Layer::default() };
         let (variants, loaded) = layer.resolve(&built_ins(&[self.name]), &RunOptions::default()).unwrap();
         let ((layer, activations), size) = (&variants[0], inputs.len());
-        let (hidden, points) =
-            (Hidden::new(&[self.depth], kernel, layer).unwrap(), layer.points(&loaded.tables, 0..size).unwrap());
-        let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], &points, 0, &Watch::default()).unwrap();
+        let hidden = Hidden { depths: vec![self.depth], kernel, network: None };
+        let (points, watch) = (layer.points(&loaded.tables, 0..size).unwrap(), Watch::default());
+        let setting = setting(layer, &points, Allowance::at_width(self.width), &watch);
+        let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], setting, self.width, 0).unwrap();
         job.cases = cases(&hidden.depths, 1, &[self.width], |_, _| true);
         let (cpu, stop, mut kernels) = (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), Vec::new());
         let (device, unit) =

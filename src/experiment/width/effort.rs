@@ -36,7 +36,7 @@ impl Effort {
             true => effort(1.05, [0.75, 1.25], [failures(0.07, 30.0), failures(0.025, 200.0)]),
         };
         let points = settings.layer.rows as f64;
-        let passes = settings.hidden.deepest() * if settings.hidden.is_tangent() { 2 } else { 1 };
+        let passes = settings.cost() * if settings.hidden.is_tangent() { 2 } else { 1 };
         let work =
             fine.ladder_trials * fine.widths_drawn(settings) * width * passes as f64 * 2.0 * points * (points + 40.0);
         match settings.stat.is_of_matrix() && work > FINE_WORK {

@@ -12,7 +12,7 @@ use super::moments::{self, CellNeeds};
 use super::plan::Plan;
 use super::settings::{Settings, View};
 use crate::compute::width::tally::{DeviationTally, WidthTally};
-use crate::experiment::hidden::{is_pair, strayed, unresolved_refusal};
+use crate::experiment::hidden::{strayed, unresolved_refusal};
 use crate::experiment::sweep::Axes;
 use crate::message::{Message, Name, message};
 use crate::model::{Activation, Stat};
@@ -108,8 +108,7 @@ fn lost_cell(
     cell: &DeviationTally,
 ) -> Option<(WidthResult, Vec<Message>)> {
     let channel = &plan.channels[at];
-    let of_pair = channel.deep.as_ref().filter(|_| is_pair(&settings.layer, settings.rows().len()));
-    let unresolved = || unresolved_refusal(of_pair?.unresolved, channel.entry_size(settings), width);
+    let unresolved = || unresolved_refusal(channel.deep.as_ref()?.unresolved, channel.entry_size(settings), width);
     let at_width = (cell.overflowed > 0).then(|| strayed(settings.channels()[at].0)).or_else(unresolved);
     let (cause, place) = match &channel.overflow {
         Some(cause) => (cause.clone(), String::new()),
@@ -127,7 +126,11 @@ fn lost_cell(
 pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = Message> {
     let of_pair = settings.layer.pair_note().filter(|_| settings.stat == Stat::Entry);
     let of_pair = of_pair.map(|note| message!("{note} {STAT} max, frobenius or operator uses them all."));
-    of_pair.into_iter().chain(settings.relative.then(|| "Deviations are shares of the limit's size.".into()))
+    let network = settings.hidden.network.as_ref().map(|text| message!("The network is {text}."));
+    network
+        .into_iter()
+        .chain(of_pair)
+        .chain(settings.relative.then(|| "Deviations are shares of the limit's size.".into()))
 }
 
 pub fn presented(variants: &[Settings], view: &View, results: Vec<WidthResult>) -> Findings {
@@ -141,7 +144,7 @@ pub fn setup_columns<T: 'static>(variants: &[Settings], setup: fn(&T) -> Setup) 
     let (mut axes, is_deep_or_tangent) = (Axes::new(variants), variants[0].hidden.is_deep_or_tangent());
     axes.varied.sigma |= is_deep_or_tangent;
     let mut columns: Vec<_> = axes.columns(move |r| setup(r).rho, move |r| setup(r).sigma).collect();
-    columns.extend(is_deep_or_tangent.then(|| Column::new("depth", move |r| setup(r).depth)));
+    columns.extend(variants[0].hidden.has_depth().then(|| Column::new("depth", move |r| setup(r).depth)));
     columns.push(Column::new("limit's size", move |r| setup(r).limit_size));
     columns
 }

@@ -16,8 +16,9 @@ use crate::compute::width::job::{Job, Kernel};
 use crate::compute::width::measure::ChannelUnits;
 use crate::data::Table;
 use crate::error::Result;
-use crate::experiment::hidden::is_pair;
+use crate::experiment::hidden::setting;
 use crate::math::lanes::LANES;
+use crate::model::scaling::Scaling;
 use crate::model::{Activation, Stat};
 use crate::rng::counter::key;
 use crate::watch::Watch;
@@ -26,8 +27,8 @@ use crate::watch::Watch;
 pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
     let (widest, points) = (*widths.last().unwrap_or(&1), settings.rows().len());
     if settings.hidden.is_deep_or_tangent() {
-        let neurons = (widths.iter().sum::<usize>() + 16 * widths.len()).max(1) * settings.hidden.deepest();
-        let (fewest, cost) = match is_pair(&settings.layer, points) {
+        let neurons = (widths.iter().sum::<usize>() + 16 * widths.len()).max(1) * settings.cost();
+        let (fewest, cost) = match settings.is_of_fused_pair() {
             true => (if widest < SHARED_FROM { LANES } else { 1 }, 1),
             false => (1, points + points * points / 32),
         };
@@ -42,6 +43,7 @@ pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
 pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Job> {
     let (layer, activations) = (&settings.layer, &settings.activations);
     let (points, readout) = (layer.points(tables, settings.rows())?, settings.stat == Stat::Output);
+    let mut scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
     let kernel = if settings.is_fused() {
         let summand = |(phi, channel): (&Activation, &Channel)| Summand {
             expr: phi.expr().clone(),
@@ -50,10 +52,12 @@ pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &
         let summands = activations.iter().zip(&plan.channels).map(summand).collect();
         Kernel::Fused(EntryJob { key: key(settings.seed), mixing: Mixing::new(plan.pair), summands, cuts: Vec::new() })
     } else if settings.hidden.is_deep_or_tangent() {
-        let (job, _) = settings.hidden.job(layer, plan.reached(settings), &points, settings.seed, watch)?;
+        let setting = setting(layer, &points, settings.allowance(), watch);
+        let (job, units) = settings.hidden.job(layer, plan.reached(settings), setting, 1, settings.seed)?;
+        let in_units = |own: Vec<f64>| own.into_iter().map(|unit| Scaling { gain: 1.0, scale: 1.0, unit }).collect();
+        scalings = units.into_iter().map(in_units).collect();
         Kernel::Matrices(Networks::Deep(NetworkJob { readout, ..job }))
     } else {
-        let scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
         let job = layer.layer_job(&points, activations, &scalings, settings.seed, watch)?;
         Kernel::Matrices(Networks::Shallow(LayerJob { readout, ..job }))
     };
@@ -61,7 +65,7 @@ pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &
         kernel: channel.kernel,
         unit: channel.unit,
         scale: channel.scale(settings),
-        scalings: channel.scalings.clone(),
+        scalings: scalings[at].clone(),
         slack: RoundingError::new(settings, plan, at).slack(),
         widths: channel.span(),
     };
@@ -74,5 +78,6 @@ pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &
         limits: plan.limits(settings, &points, watch)?,
     };
     job.set_widths(&plan.widths);
+    job.require_memory()?;
     Ok(job)
 }

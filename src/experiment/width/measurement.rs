@@ -11,7 +11,6 @@ use super::settings::Settings;
 use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::Point;
-use crate::experiment::hidden::unresolved_warning;
 use crate::message::{Message, message};
 use crate::model::Stat;
 use crate::report::{brief, known};
@@ -62,7 +61,8 @@ impl Measurement<'_> {
         let (phi, depth) = self.settings.channels()[self.at];
         let is_linear =
             phi.homogeneous().is_some_and(|form| form.degree == 1.0 && (on_diagonal || form.left == -form.right));
-        self.settings.layer.is_gaussian() && (depth == 1 || (is_linear && !self.settings.hidden.is_tangent()))
+        let is_plain = self.settings.layer.is_gaussian() && self.settings.hidden.network.is_none();
+        is_plain && (depth == 1 || (is_linear && !self.settings.hidden.is_tangent()))
     }
 
     fn exact_rms(&self) -> Option<f64> {
@@ -144,11 +144,6 @@ impl Measurement<'_> {
         let mut warnings: Vec<Message> =
             unresolved.iter().map(|t| self.here(message!("t = {t} is left out: {cause}"))).collect();
         warnings.extend(self.about_variance().map(|warning| message!("{}: {warning}", self.settings.name(self.at))));
-        let unresolved = self.channel.deep.as_ref().map_or(0.0, |deep| deep.unresolved);
-        warnings.extend(
-            unresolved_warning(unresolved, self.channel.entry_size(self.settings), self.width)
-                .map(|doubt| self.here(doubt)),
-        );
 
         let slack = self.rounding_error.slack().at(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {

@@ -40,13 +40,14 @@ use crate::command::perform;
 use crate::compute::width::sampler::WidthSampler;
 use crate::compute::width::tally::WidthTally;
 use crate::data::Table;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, bad_input, require};
 use crate::math::sorted;
 use crate::model::{Activation, KernelKind, Stat};
 use crate::report::{Findings, Report};
 use crate::run::{Devices, Experiment, Loaded, Pace, RunOptions};
 use crate::setting::{
-    AT, FAILURE, KERNEL_NTK, OUTPUT_NOISE, READOUT_SCALE, ROWS, STAT_OUTPUT, Setting, TOLERANCE, TRIALS, WIDTHS,
+    AT, FAILURE, KERNEL_NTK, NETWORK, OUTPUT_NOISE, PAIR, READOUT_SCALE, ROWS, STAT, STAT_OUTPUT, Setting, TOLERANCE,
+    TRIALS, WIDTHS,
 };
 use crate::stored::as_stored;
 use crate::watch::{Phase, Watch};
@@ -93,9 +94,14 @@ impl Width {
             "{STAT_OUTPUT} is about the network's output, so it takes no {KERNEL_NTK}"
         );
 
-        let (variants, loaded) = self.layer.resolve(&self.activations, options)?;
+        let (hidden, activations) =
+            Hidden::new(self.network.as_deref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
+        let (variants, loaded) = self.layer.resolve(&activations, options)?;
         let layer = &variants[0].0;
-        let hidden = Hidden::new(&self.depths, self.kernel, layer)?;
+        let outline = hidden.outline(&variants[0].1[0], layer)?;
+        if let Some(obstacle) = outline.obstacle {
+            return Err(bad_input!("{NETWORK} has no limit to measure from: {obstacle}"));
+        }
         require!(
             widths.iter().all(|width| (1..=hidden.widest()).contains(width)),
             "{WIDTHS} must be from 1 to {}",
@@ -111,6 +117,10 @@ impl Width {
             Stat::Auto => Stat::Entry,
             chosen => chosen,
         };
+        require!(
+            !outline.has_masks || stat != Stat::Entry || layer.pair[0] != layer.pair[1],
+            "dropout gives each of a {PAIR} its own mask; for one point with itself, use {ROWS} 1 and {STAT} max"
+        );
         let stored = as_stored(&Width {
             stat,
             widths,
@@ -173,7 +183,13 @@ impl Experiment for Settings {
     }
 
     fn default_count(&self, plan: &Plan, timed: bool) -> Option<u64> {
-        let usual = if self.stat.is_of_matrix() { 1000 } else { 100_000 };
+        let usual = if self.stat.is_of_matrix() {
+            1000
+        } else if self.hidden.network.is_some() {
+            10_000
+        } else {
+            100_000
+        };
         match self.goal {
             Some(_) => plan.search.as_ref().filter(|search| search.next.is_none()).map(|search| search.trials as u64),
             None => (!timed).then_some(usual),
@@ -233,7 +249,7 @@ impl Sweepable for Settings {
             self.layer.require_pair()?;
         }
         let points = self.layer.points(tables, self.rows())?;
-        Ok(self.hidden.first(1).reach(phi, &self.layer, &points, true, watch)?.cause)
+        Ok(self.hidden.first(1).reach(phi, &self.layer, &points, Some(1), watch)?.cause)
     }
 
     fn joined(variants: &[Self], view: &View, parts: &[Findings]) -> Findings {

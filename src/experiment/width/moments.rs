@@ -5,7 +5,9 @@ use super::settings::Settings;
 use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
 use crate::math::sorted;
+use crate::model::network::Architecture;
 use crate::model::{Pair, Stat};
+use crate::network::spread;
 use crate::report::summary::Moment;
 use crate::stats::moments::Moments;
 use crate::stats::needs::Needs;
@@ -24,15 +26,22 @@ pub struct CellNeeds {
 
 /// For one activation at one width, each depth's network at its heaviest point. Empty where none is needed.
 pub fn heaviness(settings: &Settings, plan: &Plan, activation: usize) -> impl Fn(usize) -> Vec<Heaviness> + Sync {
-    let net = settings.hidden.architecture(&settings.activations[activation], &settings.layer).ok();
-    let net = net.filter(|_| settings.hidden.is_deep_or_tangent() || settings.stat == Stat::Output);
+    let Settings { hidden, layer, .. } = settings;
+    let channels = plan.channels.chunks(hidden.depths.len()).nth(activation).unwrap_or_default();
+    let piloted: Vec<_> = channels.iter().filter_map(|channel| channel.deep.as_ref()?.log_variances.as_ref()).collect();
+    let net = Architecture::new(&settings.activations[activation], hidden.kernel, layer.sigma, layer.bias).ok();
+    let net = net.filter(|_| piloted.is_empty() && (hidden.is_deep_or_tangent() || settings.stat == Stat::Output));
     let stds = sorted(plan.pair.std.into_iter().filter(|&std| std > 0.0));
     let chains: Vec<Chain> = net.iter().flat_map(|net| stds.iter().map(|&std| Chain::new(net, std))).collect();
     let depths = &settings.hidden.depths[..plan.reached(settings).nth(activation).map_or(0, |(_, reached)| reached)];
     move |width: usize| {
         let heavier = |(a, b): (Heaviness, Heaviness)| if b.log_variances[1] < a.log_variances[1] { a } else { b };
         let each = chains.iter().map(|chain| chain.heaviness(width, depths));
-        each.reduce(|a, b| a.into_iter().zip(b).map(heavier).collect()).unwrap_or_default()
+        each.reduce(|a, b| a.into_iter().zip(b).map(heavier).collect()).unwrap_or_else(|| {
+            let at_depth =
+                |pilots: &&Vec<f64>| Heaviness { log_variances: [spread::at_width(pilots, width); 2], last_std: 1.0 };
+            piloted.iter().map(at_depth).collect()
+        })
     }
 }
 

@@ -34,6 +34,11 @@ options! {
         pub layer: Layer;
         /// Layer widths, such as 16,64 or 16:4096:9:log, which share draws. By default 16, 64, 256 and 1024.
         pub widths: Vec<usize>, in 1..=MAX_NEURONS;
+        /// A network of layers, such as 'dense, L*residual(layernorm, dense(4N), gelu, dense)'. Its N is the width, its L
+        /// each `depth`, and its act each `activation`. By default it is L*(dense, act).
+        #[arg(value_name = "TEXT")]
+        #[serde(skip_serializing)]
+        pub network: Option<String>;
         /// The numbers of hidden layers, such as 10 or 1,2,5,10, which share their first layers. By default 1.
         #[arg(value_name = "L")]
         #[serde(skip_serializing)]
@@ -41,7 +46,7 @@ options! {
         /// The last layer's kernel, as by default, or the neural tangent kernel.
         #[serde(skip_serializing)]
         pub kernel: KernelKind;
-        /// Independent networks. By default 1e5, or 1e3 for a whole matrix, or as many as `time` allows.
+        /// Independent networks. By default 1e5, 1e4 with a `network`, 1e3 for a whole matrix, or as many as `time` allows.
         #[serde(skip_serializing)]
         pub trials: Option<u64>;
         /// What is measured of Q − K, or the network's output. By default entry, but operator for a `tolerance` on over

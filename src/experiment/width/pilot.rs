@@ -64,7 +64,7 @@ pub fn step(
 }
 
 fn probe_width(settings: &Settings) -> usize {
-    (8 * settings.rows().len()).max(32 * settings.hidden.deepest()).max(1024)
+    (8 * settings.rows().len()).max(32 * settings.cost()).max(1024)
 }
 
 fn new_search(settings: &Settings, channels: &[Channel]) -> Search {
@@ -116,7 +116,7 @@ impl Pilot<'_, '_> {
         let mut widths: Vec<usize> = wanted.iter().flat_map(|(_, own)| own.iter().copied()).collect();
         widths.sort_unstable();
         widths.dedup();
-        self.sampler.job.draw_only(&widths, wanted);
+        self.sampler.job.draw_only(&widths, wanted)?;
         let first = RESERVED_INDICES + self.step.first_trial;
         let (trials, block_len) = (first..first + self.step.trials, block_len(self.settings, &widths));
         let part: Part<WidthTally> =

@@ -6,7 +6,6 @@ use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::compute::statistic::norm::Traits;
 use crate::compute::width::measure::{LONGEST_SUM, Slack};
-use crate::experiment::hidden::is_pair;
 use crate::experiment::rounding::{HALF_ULP, Rounding};
 use crate::model::Stat;
 use crate::rng::draws::WeightLaw;
@@ -38,7 +37,7 @@ impl RoundingError {
         let plain = Self { bias: of_mean, summed: size, entries: 1.0, relative: 2.0 * HALF_ULP, has_atoms };
         let points = settings.layer.rows as f64;
         match settings.stat.scope() {
-            Scope::Entry if is_pair(&settings.layer, 2) => Self { summed: 0.0, ..plain },
+            Scope::Entry if settings.is_of_fused_pair() => Self { summed: 0.0, ..plain },
             Scope::Entry => plain,
             Scope::Matrix(norm) => {
                 let Traits { growth, tolerance, .. } = norm.traits();

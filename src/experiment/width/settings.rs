@@ -8,6 +8,7 @@ use crate::error::{Result, require};
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::FirstLayer;
 use crate::model::{Activation, Sampler, Stat};
+use crate::network::sampler::Allowance;
 use crate::rng::counter::key;
 use crate::setting::{DOWN_TO, STAT_ENTRY, TOLERANCE};
 use crate::theory::product_law::Neuron;
@@ -90,7 +91,33 @@ impl Settings {
 
     /// One neuron's law, if the kernel at a point is a product over layers of their means.
     pub fn product_neuron(&self, phi: &Activation) -> Option<Neuron> {
-        Neuron::new(phi).filter(|_| self.layer.bias == 0.0 && !self.hidden.is_tangent())
+        Neuron::new(phi)
+            .filter(|_| self.layer.bias == 0.0 && !self.hidden.is_tangent() && self.hidden.network.is_none())
+    }
+
+    pub fn network_text(&self, channel: usize) -> String {
+        let (phi, depth) = self.channels()[channel];
+        self.hidden.text(phi, depth)
+    }
+
+    /// How far the arithmetic may move an entry.
+    pub fn allowance(&self) -> Allowance {
+        const OF_TOLERANCE: f64 = 0.03;
+        match self.goal.map(|goal| OF_TOLERANCE * goal.tolerance) {
+            Some(share) if self.relative => Allowance { share, amount: 0.0 },
+            Some(amount) => Allowance { share: 0.0, amount },
+            None => Allowance::at_width(self.widths.last().copied().unwrap_or(1)),
+        }
+    }
+
+    /// The layers with weights in the deepest network, as a measure of its cost.
+    pub fn cost(&self) -> usize {
+        self.hidden.cost(&self.activations[0], &self.layer)
+    }
+
+    /// Whether its statistic is of two points, whose sums a fused loop centres as they go.
+    pub fn is_of_fused_pair(&self) -> bool {
+        self.rows().len() <= 2 && self.layer.sampler == Sampler::Projected && self.hidden.network.is_none()
     }
 
     /// Whether the single-pass entry kernel serves, and no matrices are formed.

@@ -4,6 +4,7 @@ use super::plan::Plan;
 use super::settings::Settings;
 use crate::model::Stat;
 use crate::model::growth::TailClass;
+use crate::model::network::Architecture;
 use crate::report::known;
 use crate::report::summary::Moment;
 use crate::results::{Setup, WidthResult};
@@ -11,7 +12,7 @@ use crate::results::{Setup, WidthResult};
 impl Setup {
     pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
         let (Settings { layer, hidden, .. }, (phi, depth)) = (settings, settings.channels()[at]);
-        let of_kernel = match hidden.architecture(phi, layer) {
+        let of_kernel = match Architecture::new(phi, hidden.kernel, layer.sigma, layer.bias) {
             Ok(net) if hidden.is_deep_or_tangent() => net.tail_class(depth),
             _ => plan.pair.summand_class(phi),
         };
@@ -21,7 +22,7 @@ impl Setup {
             (Stat::Output, TailClass::Weibull(order)) => TailClass::Weibull(2.0 * order / (1.0 + order)),
             (_, class) => class,
         };
-        let class = layer.is_gaussian().then_some(class);
+        let class = (layer.is_gaussian() && hidden.network.is_none()).then_some(class);
         Self {
             depth,
             bias: layer.bias,
@@ -41,6 +42,7 @@ impl WidthResult {
     pub(super) fn blank(settings: &Settings, plan: &Plan, at: usize, width: usize) -> Self {
         Self {
             activation: settings.channels()[at].0.to_string(),
+            network: settings.network_text(at),
             width,
             stat: settings.stat,
             exact_is_comparison: !settings.layer.is_gaussian(),

@@ -8,10 +8,10 @@ mod series;
 use rayon::prelude::*;
 
 use super::gaussian::kernels_beside;
-use super::kernel::closed_form;
+use super::kernel::{closed_form, energy, require_moments};
 use crate::error::Result;
 use crate::math::largest;
-use crate::model::{Activation, Architecture, Pair};
+use crate::model::{Activation, Pair, Points};
 use crate::watch::Watch;
 use arcs::Arc;
 use patches::Wanted;
@@ -42,10 +42,18 @@ pub struct Tile<'a> {
     pub symmetric: bool,
 }
 
-/// How [`Tile::kernels`] finds a network's entries.
-pub fn method(net: &Architecture) -> &'static str {
-    let is_closed = [&net.phi].into_iter().chain(&net.slope).all(|phi| closed_form(phi).is_some());
-    if is_closed { "closed form" } else { "Hermite series and quadrature" }
+/// The kernel of `rows` by `columns`, or by themselves, as one tile in row order.
+pub fn one_layer(phi: &Activation, rows: &Points, columns: Option<&Points>, watch: &Watch) -> Result<Vec<f64>> {
+    let (symmetric, columns) = (columns.is_none(), columns.unwrap_or(rows));
+    let covariances = &rows.covariances(0..rows.stds.len(), columns, 0..columns.stds.len(), watch)?;
+    let point = |&std: &f64| require_moments(phi, std).map(|()| Point { std, energy: energy(phi, std) });
+    let [rows, columns] = [rows, columns].map(|points| points.stds.iter().map(point).collect::<Result<Vec<_>>>());
+    let (rows, columns, mut kernel) = (&rows?, &columns?, vec![0.0; covariances.len()]);
+    Tile { rows, columns, covariances, symmetric }.kernels(phi, &mut kernel, watch)?;
+    for (i, j) in (0..rows.len()).filter(|_| symmetric).flat_map(|i| (0..i).map(move |j| (i, j))) {
+        kernel[j * rows.len() + i] = kernel[i * rows.len() + j];
+    }
+    Ok(kernel)
 }
 
 /// The logarithms of the lesser standard deviation and of the greater over it, and the angle. Where φ has a kink, K has
@@ -150,7 +158,6 @@ mod tests {
     use super::*;
     use crate::math::linalg::gram;
     use crate::testing::{assert_close, reference, scattered};
-    use crate::theory::kernel::energy;
 
     fn kernel_matrix(phi: &Activation, covariance: MatRef<'_, f64>) -> Vec<f64> {
         let size = covariance.nrows();

@@ -1,0 +1,88 @@
+//! What a program fixes before any trial, so that a GPU is given it once.
+
+use std::ops::Range;
+
+use crate::model::expr::Expr;
+use crate::model::subnormals::are_needed;
+use crate::rng::draws::Recipe;
+
+/// Larger constants only ever multiply zeros.
+const LARGEST_NARROW: f64 = 1e37;
+
+/// A table with a column for each point, and the functions that are applied to states.
+pub struct Constants {
+    pub columns: usize,
+    /// In row order.
+    values: Vec<f64>,
+    pub functions: Vec<Expr>,
+    /// For the first layer's weights. All others are normal.
+    pub first_recipe: Recipe,
+    pub needs_subnormals: bool,
+}
+
+/// Some rows of the table.
+#[derive(Clone, Copy)]
+pub struct Constant {
+    first: usize,
+    pub rows: usize,
+}
+
+/// scale · φ(gain · x), with a gain and a scale for each column.
+#[derive(Clone, Copy)]
+pub struct Map {
+    pub function: usize,
+    /// A row of gains, and a row of scales.
+    pub scalings: Constant,
+    /// The least size that an x may have unless it is 0, and the greatest.
+    pub bounds: [f32; 2],
+}
+
+impl Constant {
+    pub fn part(self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows, "a part lies inside its constant");
+        Self { first: self.first + rows.start, rows: rows.len() }
+    }
+
+    pub(super) fn range(self) -> Range<usize> {
+        self.first..self.first + self.rows
+    }
+}
+
+pub fn narrowed(value: f64) -> f32 {
+    value.clamp(-LARGEST_NARROW, LARGEST_NARROW) as f32
+}
+
+impl Constants {
+    pub fn new(columns: usize, first_recipe: Recipe) -> Self {
+        Self { columns, values: Vec::new(), functions: Vec::new(), first_recipe, needs_subnormals: false }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.columns.max(1)
+    }
+
+    pub fn entry(&self, row: usize, column: usize) -> f64 {
+        self.values[row * self.columns + column]
+    }
+
+    pub fn matrix(&mut self, rows: usize, entry: impl Fn(usize, usize) -> f64) -> Constant {
+        let (first, columns) = (self.rows(), self.columns);
+        self.values.extend((0..rows * columns).map(|at| entry(at / columns, at % columns)));
+        Constant { first, rows }
+    }
+
+    pub fn row(&mut self, entry: impl Fn(usize) -> f64) -> Constant {
+        self.matrix(1, |_, column| entry(column))
+    }
+
+    /// `scaling` gives a column's gain and scale.
+    pub fn map(&mut self, phi: &Expr, bounds: [f32; 2], scaling: impl Fn(usize) -> [f64; 2]) -> Map {
+        let function = self.functions.iter().position(|known| known == phi).unwrap_or_else(|| {
+            self.functions.push(phi.clone());
+            self.functions.len() - 1
+        });
+        let scalings: Vec<[f64; 2]> = (0..self.columns).map(scaling).collect();
+        self.needs_subnormals |= are_needed(phi, scalings.iter().map(|scaling| scaling.map(narrowed)));
+        Map { function, scalings: self.matrix(2, |row, column| scalings[column][row]), bounds }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a network asks of a device, and what a device asks of a network.
+
+use std::any::Any;
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::constants::{Constant, Constants, Map};
+use crate::compute::pivoted::{self, Factors};
+use crate::error::Result;
+use crate::rng::counter::Purpose;
+use crate::rng::draws::Recipe;
+
+/// A handle to values that only the [`Ops`] that made them can read.
+#[derive(Clone)]
+pub struct Matrix {
+    pub rows: usize,
+    pub columns: usize,
+    values: Rc<dyn Any>,
+}
+
+impl Matrix {
+    pub(super) fn new(rows: usize, columns: usize, values: impl Any) -> Self {
+        Self { rows, columns, values: Rc::new(values) }
+    }
+
+    pub(super) fn values<T: Any>(&self) -> &T {
+        self.values.downcast_ref().expect("a matrix stays with the device that made it")
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.values, &other.values)
+    }
+}
+
+/// Which random numbers. Asking again gives the same.
+#[derive(Clone, Copy)]
+pub struct Random {
+    pub purpose: Purpose,
+    pub layer: usize,
+    pub columns: usize,
+    pub recipe: Recipe,
+}
+
+/// Where there is an `onto`, the result is added to it.
+pub trait Ops {
+    /// How many neurons are best handled at once.
+    fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize;
+
+    fn constant(&self, constant: Constant) -> Matrix;
+
+    fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix>;
+
+    /// `weight` · AB.
+    fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// `weight` · AᵀB, which is a Gram matrix if A is B.
+    fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// `weight` times the sum of A's rows.
+    fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// A ⊙ B, entry by entry. B and `onto` may be one row, which then serves every row.
+    fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// A trial with an entry outside the map's bounds has strayed, and its results mean nothing.
+    fn map(&self, a: &Matrix, map: Map) -> Result<Matrix>;
+
+    /// A trial with a variance outside the range has strayed.
+    fn factor(&self, covariance: &Matrix, range: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>>;
+
+    /// Says that a segment is kept together with all the others of its state.
+    fn keep(&self, _segment: &Matrix) {}
+}
+
+/// Takes a depth, and the kernel there in the program's units.
+pub type Visit<'a> = dyn FnMut(usize, &Matrix) -> Result<()> + 'a;
+
+/// One activation's networks on some points, ready to be drawn.
+pub trait Program: Send + Sync {
+    fn constants(&self) -> &Constants;
+
+    /// Draws networks of this width, and visits each of some rising depths.
+    fn draw(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut Visit<'_>) -> Result<()>;
+
+    /// Tame programs of depth 1 that take the same shaders, each with the share by which devices may differ on it.
+    fn cut_down(&self, points: usize) -> Vec<(Arc<dyn Program>, f64)>;
+}

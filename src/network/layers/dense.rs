@@ -1,0 +1,248 @@
+//! `dense`: (S/√fan-in) W h + B b, drawn with no weight matrix.
+//!
+//! Let X = UR, with U orthonormal. Then WX = ZR, where Z = WU has a column of standard normals for each point.
+//! Backward, for gradients G and any S with SᵀS = GᵀG,
+//!
+//! ```text
+//! WᵀG = U ZᵀG + (I − UUᵀ) Z̃ S
+//! ```
+//!
+//! in law, where Z̃ is fresh normals. The layer adds GᵀG ⊙ XᵀX to the tangent kernel. With few inputs, U is the
+//! identity: Z is W itself, and nothing is left for Z̃.
+
+use crate::compute::network::model::WIDE_RANGE;
+use crate::compute::ops::constants::{Constant, Map};
+use crate::compute::ops::interface::{Matrix, Random};
+use crate::compute::pivoted::{Factors, Range};
+use crate::error::{Result, bad_input};
+use crate::network::arguments::Arguments;
+use crate::network::layer::{Backward, Forward, Layer};
+use crate::network::limit::{Limit, Walk, Width};
+use crate::network::planner::Planner;
+use crate::network::state::{State, Trial};
+use crate::rng::counter::Purpose;
+use crate::rng::draws::Recipe;
+
+pub struct Dense {
+    width: Width,
+    weights: Weights,
+    bias: f64,
+}
+
+enum Weights {
+    /// S.
+    Sigma(f64),
+    /// Each weight's standard deviation, whatever the fan-in.
+    Std(f64),
+}
+
+pub fn build(arguments: &mut dyn Arguments) -> Result<Box<dyn Layer>> {
+    let [usual_sigma, usual_bias] = arguments.usual_scales();
+    let width = arguments.width()?.unwrap_or(Width::Multiple(1.0));
+    let sigma = arguments.number("sigma", 0.0..=1e30)?;
+    let bias = arguments.number("bias", 0.0..=1e30)?.unwrap_or(usual_bias);
+    let weights = match (sigma, arguments.number("std", 0.0..=1e30)?) {
+        (Some(_), Some(_)) => return Err(bad_input!("dense takes sigma or std, not both")),
+        (_, Some(std)) => Weights::Std(std),
+        _ => Weights::Sigma(sigma.unwrap_or(usual_sigma)),
+    };
+    Ok(Box::new(Dense { width, weights, bias }))
+}
+
+impl Dense {
+    pub fn new(sigma: f64, bias: f64) -> Self {
+        Self { width: Width::Multiple(1.0), weights: Weights::Sigma(sigma), bias }
+    }
+
+    /// S², where the inputs' kernel is a mean over their neurons. The first dense layer does not divide by its fan-in.
+    fn gain(&self, input: &Limit, walk: &Walk<'_>) -> f64 {
+        match (&self.weights, input.depth) {
+            (Weights::Sigma(scale) | Weights::Std(scale), 0) => scale * scale * walk.input_dim as f64,
+            (Weights::Sigma(sigma), _) => sigma * sigma,
+            (Weights::Std(std), _) => std * std * input.width.at(walk.width) as f64,
+        }
+    }
+}
+
+impl Layer for Dense {
+    fn is_independent(&self) -> bool {
+        true
+    }
+
+    fn limit(&self, input: Limit, walk: &mut Walk<'_>) -> Result<Limit> {
+        if matches!((&self.weights, input.width), (Weights::Std(_), Width::Multiple(_))) {
+            walk.has_no_limit("fixes std on a fan-in that grows with N");
+        }
+        walk.draws += 1;
+        let gain = self.gain(&input, walk);
+        let kernel = input.kernel.affine(gain, self.bias * self.bias);
+        let output = Limit {
+            width: self.width,
+            depth: input.depth + 1,
+            is_gaussian: true,
+            tangent: input.tangent.map(|tangent| tangent.affine(gain, 0.0).plus(&kernel)),
+            kernel,
+            means: vec![0.0; input.means.len()],
+        };
+        walk.note_width(&output);
+        Ok(output)
+    }
+
+    fn prepare(&self, input: Limit, planner: &mut Planner<'_>) -> Result<(Limit, Forward)> {
+        let (before, is_first, layer) = (input.units(), input.depth == 0, planner.walk.draws);
+        let sigma = self.gain(&input, &planner.walk).sqrt();
+        let output = self.limit(input, &mut planner.walk)?;
+        let (after, guards) = (output.units(), [planner.range, WIDE_RANGE].map(|range| planner.guard(range)));
+        let constants = &mut planner.constants;
+        let mut over = |units: &[f64]| Shares {
+            of_inputs: constants.row(|point| sigma * before.state[point] / units[point]),
+            of_bias: (self.bias > 0.0).then(|| constants.row(|point| self.bias / units[point])),
+        };
+        let step = Step {
+            width: self.width,
+            layer,
+            is_first,
+            draws_all: is_first && planner.draws_first_weights,
+            in_output: over(&after.state),
+            in_tangent: over(&after.gradient),
+            back: constants.row(|point| sigma * before.gradient[point] / after.gradient[point]),
+            recipe: if is_first { constants.first_recipe } else { Recipe::NORMAL },
+            range: planner.range,
+            guards,
+        };
+        Ok((output, Box::new(move |input, trial| step.forward(input, trial))))
+    }
+}
+
+/// What the inputs and the bias are multiplied by, at each point.
+#[derive(Clone, Copy)]
+struct Shares {
+    of_inputs: Constant,
+    of_bias: Option<Constant>,
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    width: Width,
+    /// Its number in the counter.
+    layer: usize,
+    /// Whether no weights come before it, so that no gradient goes on from it.
+    is_first: bool,
+    draws_all: bool,
+    in_output: Shares,
+    in_tangent: Shares,
+    back: Constant,
+    recipe: Recipe,
+    range: Range,
+    /// For the variances of inputs and of gradients that are not factored.
+    guards: [Map; 2],
+}
+
+/// What the backward pass needs of a W that was seen only on U.
+struct Unseen {
+    /// Z̃.
+    normals: State,
+    /// XᵀZ̃ over the fan-in.
+    overlap: Matrix,
+    /// With U = X `undo`ᵀ over the root of the fan-in.
+    undo: Matrix,
+}
+
+impl Step {
+    fn drawn(self, width: usize, purpose: Purpose, columns: usize) -> State {
+        State::drawn(width, Random { purpose, layer: self.layer, columns, recipe: self.recipe })
+    }
+
+    fn forward(self, input: &State, trial: &Trial<'_>) -> Result<(State, Backward)> {
+        let (ops, width) = (trial.ops, self.width.at(trial.width));
+        let (root, weight, unseen) = if self.draws_all || input.width <= trial.draws_all_up_to {
+            let whole = input.at(&trial.segment(0..input.width))?;
+            if !self.is_first {
+                guard(&whole, self.guards[0], trial)?;
+            }
+            if trial.is_tangent && input.covariance.get().is_none() {
+                let covariance = ops.inner(&whole, &whole, 1.0 / input.width as f64, None)?;
+                input.covariance.get_or_init(|| covariance);
+            }
+            (whole, (input.width as f64).sqrt().recip(), None)
+        } else {
+            let (root, unseen) = self.factor(input, trial)?;
+            (root, 1.0, unseen)
+        };
+        let seen = self.drawn(width, Purpose::Weights, root.rows);
+        // Weights that are rounded are drawn at their own scale.
+        let unscaled = f64::from(self.recipe.scale).recip();
+        let biases = |row| self.drawn(width, Purpose::LayerBiases, 1).times(ops.constant(row), unscaled, None);
+        let root = ops.multiply(&root, &ops.constant(self.in_output.of_inputs), None)?;
+        let output = seen.times(root, weight * unscaled, self.in_output.of_bias.map(biases));
+        let input = input.clone();
+        let backward: Backward = Box::new(move |gradient, trial, tangent| {
+            self.backward([&input, &seen, gradient], unseen.as_ref(), trial, tangent)
+        });
+        Ok((output, backward))
+    }
+
+    /// R, with RᵀR the inputs' covariance. One pass over the inputs finds all that is missing.
+    fn factor(self, input: &State, trial: &Trial<'_>) -> Result<(Matrix, Option<Unseen>)> {
+        let points = trial.ops.constant(trial.ones).columns;
+        let normals =
+            (trial.is_tangent && !self.is_first).then(|| self.drawn(input.width, Purpose::UnseenWeights, points));
+        let others = normals.iter().chain(input.covariance.get().is_none().then_some(input));
+        let mut means = trial.mean_products(&Vec::from_iter(others.map(|other| [input, other])))?;
+        let covariance = input.covariance.get_or_init(|| means.pop().expect("it was asked for"));
+        if input.factors.get().is_none() {
+            let factors = trial.ops.factor(covariance, self.range, trial.is_tangent)?;
+            input.factors.get_or_init(|| factors);
+        }
+        let Factors { root, undo } = input.factors.get().expect("they were just found");
+        let unseen = || Some(Unseen { normals: normals?, overlap: means.pop()?, undo: undo.clone()? });
+        Ok((root.clone(), unseen()))
+    }
+
+    fn backward(
+        self,
+        [input, seen, gradient]: [&State; 3],
+        unseen: Option<&Unseen>,
+        trial: &Trial<'_>,
+        tangent: &mut Matrix,
+    ) -> Result<State> {
+        let ops = trial.ops;
+        let pairs = [[gradient, gradient], [seen, gradient]];
+        let means = trial.mean_products(&pairs[..if self.is_first { 1 } else { 2 }])?;
+        let squared = |row: Constant| {
+            let row = ops.constant(row);
+            ops.inner(&row, &row, 1.0, None)
+        };
+        let Shares { of_inputs, of_bias } = self.in_tangent;
+        let of_bias = of_bias.map(squared).transpose()?;
+        let inputs = ops.multiply(input.covariance(trial)?, &squared(of_inputs)?, of_bias.as_ref())?;
+        *tangent = ops.multiply(&means[0], &inputs, Some(tangent))?;
+        if self.is_first {
+            // Only layers with no weights are left, so any state of the right shape will do.
+            return Ok(input.clone());
+        }
+
+        let (back, root_width) = (ops.constant(self.back), (gradient.width as f64).sqrt());
+        let Some(Unseen { normals, overlap, undo }) = unseen else {
+            // The mean is over this layer's width, and WᵀG is wanted over the root of that.
+            let back = ops.column_sums(&back, root_width, None)?;
+            let whole = ops.multiply(&means[1], &back, None)?;
+            guard(&whole, self.guards[1], trial)?;
+            return Ok(State::whole(whole));
+        };
+        let along_seen = ops.multiply(&means[1], &back, None)?;
+        let spread = ops.multiply(&ops.factor(&means[0], WIDE_RANGE, false)?.root, &back, None)?;
+        let root_fan_in = (input.width as f64).sqrt();
+        let along_unseen = ops.product(overlap, &spread, 1.0, None)?;
+        let along = ops.product(undo, &along_unseen, -root_fan_in / root_width, Some(&along_seen))?;
+        let from_inputs = input.times(ops.inner(undo, &along, 1.0, None)?, root_width / root_fan_in, None);
+        Ok(normals.times(spread, 1.0, Some(from_inputs)))
+    }
+}
+
+/// Has a trial stray if a column's mean square is outside the guard's bounds.
+fn guard(values: &Matrix, bounds: Map, trial: &Trial<'_>) -> Result<()> {
+    let ops = trial.ops;
+    let squares = ops.column_sums(&ops.multiply(values, values, None)?, 1.0 / values.rows as f64, None)?;
+    ops.map(&squares, bounds).map(drop)
+}

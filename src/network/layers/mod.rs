@@ -1,0 +1,24 @@
+//! The layers, by their names in the grammar.
+
+pub mod activation;
+pub mod dense;
+mod dropout;
+mod norm;
+mod product;
+mod residual;
+mod scale;
+
+use super::arguments::Build;
+
+/// Any other name is that of an activation.
+pub const LAYERS: &[(&str, Build)] = &[
+    ("dense", dense::build),
+    ("map", activation::build_map),
+    ("act", activation::build_act),
+    ("layernorm", norm::build_layernorm),
+    ("rmsnorm", norm::build_rmsnorm),
+    ("residual", residual::build),
+    ("product", product::build),
+    ("scale", scale::build),
+    ("dropout", dropout::build),
+];

@@ -1,0 +1,19 @@
+//! Networks built from layers. Each layer has one file, with its rule for the limit and its forward and backward steps.
+
+mod arguments;
+mod cut_down;
+pub mod design;
+mod entries;
+pub mod grammar;
+mod layer;
+mod layers;
+mod limit;
+pub mod limits;
+mod numbers;
+mod planner;
+pub mod program;
+pub mod sampler;
+pub mod spread;
+mod state;
+#[cfg(test)]
+mod tests;

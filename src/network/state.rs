@@ -1,0 +1,193 @@
+//! States of a finite network: neurons by columns, made a segment of neurons at a time.
+//!
+//! Most are only a recipe, and are drawn again from the counters whenever they are read. So a plain chain of any width
+//! streams, and only what a layer [keeps](State::kept) takes memory.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::compute::ops::constants::{Constant, Map};
+use crate::compute::ops::interface::{Matrix, Ops, Random};
+use crate::compute::pivoted::Factors;
+use crate::error::Result;
+
+/// A state that takes more operations than this to make is kept. None in a plain chain does.
+const MAX_COST: usize = 32;
+
+/// The networks that are being drawn.
+pub struct Trial<'a> {
+    pub ops: &'a dyn Ops,
+    /// N.
+    pub width: usize,
+    pub is_tangent: bool,
+    /// A dense layer with no more inputs than this draws every weight, which is then cheaper. They are one segment.
+    pub draws_all_up_to: usize,
+    pub segment_len: usize,
+    /// A row.
+    pub ones: Constant,
+}
+
+/// Some neurons, with what has been made of them so far.
+pub struct Segment<'a> {
+    pub ops: &'a dyn Ops,
+    pub neurons: Range<usize>,
+    made: RefCell<Vec<(State, Matrix)>>,
+}
+
+type Recipe = Box<dyn Fn(&Segment<'_>) -> Result<Matrix>>;
+
+#[derive(Clone)]
+pub struct State(Rc<Node>);
+
+pub struct Node {
+    pub width: usize,
+    cost: usize,
+    recipe: Recipe,
+    /// XᵀX over the width, and its factors, which all the layers that read the state share.
+    pub covariance: OnceCell<Matrix>,
+    pub factors: OnceCell<Factors<Matrix>>,
+}
+
+impl std::ops::Deref for State {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn segment(&self, neurons: Range<usize>) -> Segment<'a> {
+        Segment { ops: self.ops, neurons, made: RefCell::default() }
+    }
+
+    fn segments(&self, width: usize) -> impl Iterator<Item = Segment<'a>> {
+        let len = self.segment_len.min(width);
+        (0..width).step_by(len).map(move |start| self.segment(start..width.min(start + len)))
+    }
+
+    /// The means of AᵀB over the neurons, for each pair of states. One pass makes them all.
+    pub fn mean_products(&self, pairs: &[[&State; 2]]) -> Result<Vec<Matrix>> {
+        self.means(pairs, |ops, [a, b], weight, onto| ops.inner(a, b, weight, onto))
+    }
+
+    /// The row of each column's mean, for each state.
+    pub fn column_means<const N: usize>(&self, states: [&State; N]) -> Result<[Matrix; N]> {
+        let means =
+            self.means(&states.map(|state| [state]), |ops, [a], weight, onto| ops.column_sums(a, weight, onto))?;
+        Ok(std::array::from_fn(|at| means[at].clone()))
+    }
+
+    fn means<const N: usize>(
+        &self,
+        terms: &[[&State; N]],
+        add: impl Fn(&dyn Ops, [&Matrix; N], f64, Option<&Matrix>) -> Result<Matrix>,
+    ) -> Result<Vec<Matrix>> {
+        let Some(width) = terms.first().map(|states| states[0].width) else { return Ok(Vec::new()) };
+        let mut sums: Vec<Option<Matrix>> = vec![None; terms.len()];
+        for segment in self.segments(width) {
+            for (states, sum) in terms.iter().zip(&mut sums) {
+                let parts = states.iter().map(|state| state.at(&segment)).collect::<Result<Vec<_>>>()?;
+                *sum = Some(add(self.ops, std::array::from_fn(|at| &parts[at]), 1.0 / width as f64, sum.as_ref())?);
+            }
+        }
+        Ok(sums.into_iter().flatten().collect())
+    }
+}
+
+impl State {
+    fn new(width: usize, parents: &[&Self], recipe: impl Fn(&Segment<'_>) -> Result<Matrix> + 'static) -> Self {
+        let cost = 1 + parents.iter().map(|parent| parent.cost).sum::<usize>();
+        Self(Rc::new(Node {
+            width,
+            cost,
+            recipe: Box::new(recipe),
+            covariance: OnceCell::new(),
+            factors: OnceCell::new(),
+        }))
+    }
+
+    pub fn constant(values: Constant) -> Self {
+        Self::new(values.rows, &[], move |segment| Ok(segment.ops.constant(values.part(segment.neurons.clone()))))
+    }
+
+    pub fn drawn(width: usize, random: Random) -> Self {
+        Self::new(width, &[], move |segment| segment.ops.draw(random, segment.neurons.clone()))
+    }
+
+    /// One that is a single segment.
+    pub fn whole(values: Matrix) -> Self {
+        Self::new(values.rows, &[], move |_| Ok(values.clone()))
+    }
+
+    pub fn at(&self, segment: &Segment<'_>) -> Result<Matrix> {
+        if let Some((_, made)) = segment.made.borrow().iter().find(|(state, _)| Rc::ptr_eq(&state.0, &self.0)) {
+            return Ok(made.clone());
+        }
+        let made = (self.recipe)(segment)?;
+        segment.made.borrow_mut().push((self.clone(), made.clone()));
+        Ok(made)
+    }
+
+    /// The same values, made once and held in memory.
+    pub fn kept(&self, trial: &Trial<'_>) -> Result<Self> {
+        let parts = trial.segments(self.width).map(|segment| self.at(&segment)).collect::<Result<Vec<_>>>()?;
+        parts.iter().for_each(|part| trial.ops.keep(part));
+        let len = parts[0].rows;
+        Ok(Self::new(self.width, &[], move |segment| Ok(parts[segment.neurons.start / len].clone())))
+    }
+
+    pub fn kept_if_costly(self, trial: &Trial<'_>) -> Result<Self> {
+        if self.cost > MAX_COST { self.kept(trial) } else { Ok(self) }
+    }
+
+    pub fn covariance(&self, trial: &Trial<'_>) -> Result<&Matrix> {
+        if let Some(known) = self.covariance.get() {
+            return Ok(known);
+        }
+        let found = trial.mean_products(&[[self, self]])?.remove(0);
+        Ok(self.covariance.get_or_init(|| found))
+    }
+
+    /// `weight` times this state times a small matrix, plus `onto`.
+    pub fn times(&self, matrix: Matrix, weight: f64, onto: Option<Self>) -> Self {
+        self.with(onto, move |ops, own, onto| ops.product(own, &matrix, weight, onto))
+    }
+
+    /// Each column times its entry in a row, plus `onto`.
+    pub fn scaled(&self, row: Matrix, onto: Option<Self>) -> Self {
+        self.with(onto, move |ops, own, onto| ops.multiply(own, &row, onto))
+    }
+
+    pub fn plus(&self, other: Self, trial: &Trial<'_>) -> Self {
+        self.scaled(trial.ops.constant(trial.ones), Some(other))
+    }
+
+    /// With a row added to each of its own.
+    pub fn shifted(&self, row: Matrix, trial: &Trial<'_>) -> Self {
+        let ones = trial.ops.constant(trial.ones);
+        self.with(None, move |ops, own, _| ops.multiply(own, &ones, Some(&row)))
+    }
+
+    /// Entry by entry.
+    pub fn multiplied(&self, other: &Self) -> Self {
+        self.with(Some(other.clone()), |ops, own, other| ops.multiply(own, other.expect("it was given"), None))
+    }
+
+    pub fn mapped(&self, map: Map) -> Self {
+        self.with(None, move |ops, own, _| ops.map(own, map))
+    }
+
+    fn with(
+        &self,
+        other: Option<Self>,
+        combine: impl Fn(&dyn Ops, &Matrix, Option<&Matrix>) -> Result<Matrix> + 'static,
+    ) -> Self {
+        let (own, second) = (self.clone(), other.clone());
+        Self::new(self.width, &Vec::from_iter([self].into_iter().chain(&other)), move |segment| {
+            let second = second.as_ref().map(|state| state.at(segment)).transpose()?;
+            combine(segment.ops, &own.at(segment)?, second.as_ref())
+        })
+    }
+}
