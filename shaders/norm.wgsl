@@ -28,6 +28,7 @@ const TOLERANCE = 1e-5;
 // Two more entries of `tridiagonal`, each for the top and the bottom end of the spectrum.
 const LAST_ENDS = MAX_STEPS;
 const CONVERGED = MAX_STEPS + 1u;
+const OVERFLOWED = 3e38;
 const ENDS = vec2f(1.0, -1.0);
 
 var<workgroup> tile: array<f32, TILE>;
@@ -211,6 +212,11 @@ fn iterate(nth: u32, local: u32, unit: f32) {
             if local == 0u {
                 tridiagonal[steps - 1u] = entries;
             }
+            // A network that has overflowed would never settle. Its bits show it, where comparisons are indeterminate.
+            if agree(local, any((bitcast<vec2u>(entries) & vec2u(0x7fffffffu)) >= vec2u(0x7f800000u))) {
+                norm = OVERFLOWED;
+                break;
+            }
             // A tiny beta means that the vectors so far span all that the start can reach.
             if agree(local, is_time_to_test(steps) || entries.y <= 1e-6) {
                 norm = settled_norm(local, steps);
@@ -225,7 +231,7 @@ fn iterate(nth: u32, local: u32, unit: f32) {
         saved[nth * (MAX_STEPS + 2u) + at] = tridiagonal[at];
     }
     if local == 0u {
-        norms[nth] = select(-1.0, norm * unit, norm >= 0.0);
+        norms[nth] = select(-1.0, select(norm * unit, OVERFLOWED, norm == OVERFLOWED), norm >= 0.0);
     }
 }
 

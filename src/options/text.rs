@@ -66,16 +66,19 @@ mod tests {
         assert!(["1.5", "-1", "nan", "1e30", "5m", ""].iter().all(|text| count(text).is_err()));
         assert_eq!(
             ["90", "1h30m", "250ms", "2min", "1.5h", "1e2", ".5", "1_000s", "1m30", "1 d", "1h 1 min", "+2s", "1m0.5s"]
-                .map(|text| duration(text).unwrap().as_millis()),
+                .map(|text| from_text::<Duration>(text).unwrap().as_millis()),
             [
                 90_000, 5_400_000, 250, 120_000, 5_400_000, 100_000, 500, 1_000_000, 90_000, 86_400_000, 3_660_000,
                 2000, 60_500
             ]
         );
         assert!(
-            ["0", "-1s", "soon", "1e99", "inf", "1h-30m", "", "1.5.5", "1 2", "1+1"]
-                .iter()
-                .all(|text| duration(text).is_none())
+            ["0", "-1s", "soon", "1e99", "inf", "1h-30m", "", "1.5.5", "1 2", "1+1"].iter().all(|text| from_text::<
+                Duration,
+            >(
+                text
+            )
+            .is_err())
         );
         assert_eq!(from_text::<Vec<f64>>("-1,0.1:0.4:4").unwrap(), [-1.0, 0.1, 0.2, 0.3, 0.4]);
         assert_eq!(from_text::<Vec<usize>>("4:256:4:log,1k").unwrap(), [4, 16, 64, 256, 1000]);

@@ -41,7 +41,7 @@ impl Reproduction {
             "config": {"quick": self.quick, "runs": self.commands},
             "backend": self.reports.first().map(|(_, report)| &report.backend),
             "seconds": self.seconds,
-            "warnings": self.warnings,
+            "warnings": crate::report::in_shell(&self.warnings),
             "results": self.claims,
         });
         format!("{document:#}\n")

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::model::KernelKind;
 
 /// A summary of one activation's kernel at one depth. It serialises to an entry of the report's `results`.
-/// [`Report::matrix`] gives the kernel itself.
+/// [`Report::matrix`](crate::Report::matrix) gives the kernel itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct KernelResult {

@@ -327,8 +327,12 @@ fn a_run_from_an_earlier_sampler_opens_merges_and_extends() {
         (Sandbox::new(), PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/earlier-sampler")));
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     ["run.json", "table.csv"].into_iter().for_each(|name| sandbox.write(name, read(name)));
-    let released: Value = serde_json::from_str(&read("results.json")).unwrap();
-    assert_alike(&sandbox.json("report .")["results"], &released, 1e-4);
+    let mut released: Value = serde_json::from_str(&read("results.json")).unwrap();
+    let opened = sandbox.json("report .")["results"].take();
+    // That release did not widen this error for the skew of squares.
+    let narrow = released[0].as_object_mut().unwrap().remove("rms_se").unwrap().as_f64().unwrap();
+    assert!((narrow..1.2 * narrow).contains(&opened[0]["rms_se"].as_f64().unwrap()));
+    assert_alike(&opened, &released, 1e-4);
     let other = sandbox.json(&format!("{} 4000 --out other", read("command.txt").trim().replace("0/2", "1/2")));
     let number = |results: &Value, field: &str| results[0][field].as_f64().unwrap();
     let margin = 4.5 * number(&released, "mean_se").hypot(number(&other["results"], "mean_se"));

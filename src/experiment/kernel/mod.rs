@@ -161,8 +161,12 @@ impl Kernel {
         (devices, trials): (Option<&mut Devices<'_>>, u64),
         options: &RunOptions,
     ) -> Result<Vec<Found<'a>>> {
-        let (points, watch) = (layer.points(&loaded.tables, 0..layer.rows)?, &options.watch);
-        let columns = against.tables.first().map(|table| layer.points(&against.tables, 0..table.rows()));
+        let watch = &options.watch;
+        let points = match self.width {
+            Some(_) => layer.points(&loaded.tables, 0..layer.rows)?,
+            None => layer.points_in_f64(&loaded.tables, layer.rows)?,
+        };
+        let columns = against.tables.first().map(|table| layer.points_in_f64(&against.tables, table.rows()));
         let (columns, mut found) = (columns.transpose()?, Vec::new());
         // A drawn network is measured from every entry.
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };

@@ -80,6 +80,22 @@ impl FirstLayer {
     }
 
     pub fn points(&self, tables: &[Arc<Table>], rows: impl IntoIterator<Item = usize>) -> Result<Points> {
+        self.points_within(tables, rows, 1e37, "f32")
+    }
+
+    /// All of a table's rows, for limits alone.
+    pub fn points_in_f64(&self, tables: &[Arc<Table>], rows: usize) -> Result<Points> {
+        self.points_within(tables, 0..rows, 1e120, "what f64 can integrate")
+    }
+
+    /// Pre-activations must have a size of 0, or from 1/`largest` to `largest`.
+    fn points_within(
+        &self,
+        tables: &[Arc<Table>],
+        rows: impl IntoIterator<Item = usize>,
+        largest: f64,
+        arithmetic: &str,
+    ) -> Result<Points> {
         let (rows, mut sizes): (Vec<usize>, _) = (rows.into_iter().collect(), Vec::new());
         let mut lengths = Vec::new();
         let length_of =
@@ -89,8 +105,8 @@ impl FirstLayer {
             let own = self.sigma * used;
             let std = libm::hypot(own, self.bias);
             require!(
-                std == 0.0 || (1e-37..=1e37).contains(&std),
-                "row {row} gives pre-activations of size {std:e}, beyond f32; use {NORMALIZE}"
+                std == 0.0 || (largest.recip()..=largest).contains(&std),
+                "row {row} gives pre-activations of size {std:e}, beyond {arithmetic}; use {NORMALIZE}"
             );
             sizes.push([length, own, std]);
             lengths.push(used);

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
+use skrifa::charmap::Charmap;
 use skrifa::instance::{LocationRef, Size};
+use skrifa::metrics::GlyphMetrics;
 use skrifa::outline::{DrawSettings, OutlinePen};
 use skrifa::{FontRef, GlyphId, MetadataProvider};
 use tiny_skia::{Path, PathBuilder, Transform};
@@ -13,6 +15,9 @@ static FONT: LazyLock<FontRef<'static>> =
     LazyLock::new(|| FontRef::new(dejavu::sans::regular()).expect("the embedded font is valid"));
 static UNITS_PER_EM: LazyLock<f64> =
     LazyLock::new(|| FONT.metrics(Size::unscaled(), LocationRef::default()).units_per_em.into());
+static CHARMAP: LazyLock<Charmap<'static>> = LazyLock::new(|| FONT.charmap());
+static GLYPH_METRICS: LazyLock<GlyphMetrics<'static>> =
+    LazyLock::new(|| FONT.glyph_metrics(Size::unscaled(), LocationRef::default()));
 
 /// More than any figure has room for; the limit bounds the work.
 const MAX_LETTERS: usize = 2000;
@@ -34,8 +39,8 @@ pub struct Glyph {
 impl Glyph {
     fn new(at: usize, letter: char, left: f64, rise: f64, scale: f64) -> Self {
         let letter = if letter.is_control() { ' ' } else { letter };
-        let id = FONT.charmap().map(letter).unwrap_or_default();
-        let advance = FONT.glyph_metrics(Size::unscaled(), LocationRef::default()).advance_width(id).unwrap_or(0.0);
+        let id = CHARMAP.map(letter).unwrap_or_default();
+        let advance = GLYPH_METRICS.advance_width(id).unwrap_or(0.0);
         Self { id, letter, at, left, right: left + f64::from(advance) / *UNITS_PER_EM * scale, rise, scale }
     }
 }
