@@ -7,6 +7,7 @@
 //! | What is the limiting kernel on my data? | [`Kernel`] |
 //! | What are an activation's Hermite coefficients and Orlicz norms? | [`Profile`] |
 //! | Do random features beat a linear model? | [`Ridge`] |
+//! | What does a transformer do to signals and gradients at initialisation? | [`Signal`] |
 //!
 //! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
 //! holds the same fields as the command line's `report.json`, as the structs in [`results`].
@@ -79,6 +80,7 @@ pub use experiment::activation::Profile;
 pub use experiment::kernel::{Kernel, KernelSamples};
 pub use experiment::layer::Layer;
 pub use experiment::ridge::options::Ridge;
+pub use experiment::signal::options::Signal;
 pub use experiment::stored::{Refit, merge, report, resume};
 pub use experiment::tail::Tail;
 pub use experiment::width::Width;

@@ -12,7 +12,7 @@ use crate::run::slurm::ArrayTask;
 use crate::setting::{FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
 use crate::{
     Bench, Destination, FigureOptions, Frame, Input, Kernel, KernelSamples, Layer, Profile, ReadOptions, Report,
-    Reproduce, Ridge, RunOptions, Shard, Tail, Width,
+    Reproduce, Ridge, RunOptions, Shard, Signal, Tail, Width,
 };
 
 /// Where points or labels come from, other than a file.
@@ -50,6 +50,10 @@ impl Request {
             "activation" => given.read::<Profile>()?.run(options),
             "ridge" => {
                 Ridge { inputs: self.points("inputs", "array")?, labels: self.labels()?, ..given.read()? }.run(options)
+            }
+            "signal" => {
+                Signal { config: given.path("config")?, inputs: self.points("inputs", "array")?, ..given.read()? }
+                    .run(options)
             }
             "resume" => {
                 let [samples, trials] = [given.get("samples")?, given.get("trials")?];

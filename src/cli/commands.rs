@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, Args, Command, ValueHint};
 
 use crate::options::POINTS;
 use crate::{
-    Bench, FigureOptions, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Tail, Width,
+    Bench, FigureOptions, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Signal, Tail, Width,
 };
 
 const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
@@ -171,6 +171,16 @@ fn declared() -> Command {
                 "--alpha 0:1:11",
                 "--inputs table.csv --label-column target",
                 "--inputs x.npy --labels y.npy --classes 0,6 --train 1000",
+            ],
+        ),
+        command(
+            "signal",
+            "What does a transformer do to signals and gradients at initialisation?",
+            &[flags::<Signal>(), reading(), sampling()],
+            &[
+                "--config gpt2/config.json",
+                "--config llama --set initializer_range=0.02,0.006 --set num_hidden_layers=12,48 --tokens 64",
+                "--network '48*(residual(attention(heads=4), dense), layernorm)' --width 256",
             ],
         ),
         command(

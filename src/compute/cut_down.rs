@@ -15,7 +15,7 @@ use crate::model::Pair;
 use crate::model::expr::Expr;
 
 /// Enough for the tiled product, with a ragged edge.
-const USUAL_POINTS: usize = 18;
+pub const USUAL_POINTS: usize = 18;
 /// The widths of a pair's layers. The second is shared between invocations, and takes more than one segment.
 pub const PAIR_WIDTHS: [usize; 2] = [24, 600];
 const CORRELATION: f64 = 0.5;

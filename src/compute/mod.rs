@@ -4,6 +4,7 @@
 pub mod built_ins;
 pub mod ceilings;
 pub mod cholesky;
+pub mod columns;
 pub mod combine;
 pub mod covariance;
 pub mod cut_down;
@@ -30,6 +31,7 @@ pub mod ridge;
 pub mod risk;
 mod running;
 pub mod sizes;
+pub mod softmax;
 mod solve;
 mod source;
 pub mod stack;

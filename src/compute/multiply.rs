@@ -14,8 +14,19 @@ pub(super) static SHADER: LazyLock<Shader> =
 
 /// A ⊙ B, plus `onto`. B and `onto` may be one row, which then serves every row.
 pub fn multiply(recorder: &mut Recorder<'_>, a: &Stack, b: &Stack, onto: Option<&Stack>) -> Result<Stack> {
+    let out = Stack::blank(recorder, [a.count.max(b.count).max(onto.unwrap_or(a).count), a.rows, a.columns])?;
+    multiply_into(recorder, a, b, onto, &out).map(|()| out)
+}
+
+pub fn multiply_into(
+    recorder: &mut Recorder<'_>,
+    a: &Stack,
+    b: &Stack,
+    onto: Option<&Stack>,
+    out: &Stack,
+) -> Result<()> {
+    assert_eq!([a.rows, a.columns], [out.rows, out.columns], "the shader trusts these shapes");
     let [b, term] = [b, onto.unwrap_or(a)].map(|stack| stack.repeated_for(a));
-    let out = Stack::blank(recorder, [a.count.max(b.count).max(term.count), a.rows, a.columns])?;
     let params = Params {
         a: a.view(),
         b: b.view(),
@@ -26,5 +37,5 @@ pub fn multiply(recorder: &mut Recorder<'_>, a: &Stack, b: &Stack, onto: Option<
         has_onto: onto.is_some().into(),
     };
     let work = source::items(out.count * a.rows * a.columns.div_ceil(4), 3.0 * source::QUAD_WORK);
-    recorder.dispatch(&SHADER, &params, &[&a.buffer, &b.buffer, &term.buffer, &out.buffer], work).map(|()| out)
+    recorder.dispatch(&SHADER, &params, &[&a.buffer, &b.buffer, &term.buffer, &out.buffer], work)
 }

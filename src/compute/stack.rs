@@ -93,8 +93,12 @@ impl Stack {
     /// Itself if it has the other's rows, and else its one row for each of them.
     pub(super) fn repeated_for(&self, other: &Self) -> Self {
         assert!([1, other.rows].contains(&self.rows) && self.columns == other.columns, "shaders trust these shapes");
-        let row_stride = if self.rows == other.rows { self.row_stride } else { 0 };
-        Self { buffer: self.buffer.clone(), rows: other.rows, row_stride, ..*self }
+        if self.rows == other.rows { self.clone() } else { self.repeated(other.rows) }
+    }
+
+    /// Its first row, this many times.
+    pub(super) fn repeated(&self, rows: usize) -> Self {
+        Self { buffer: self.buffer.clone(), rows, row_stride: 0, ..*self }
     }
 
     pub fn corner(&self, rows: usize, columns: usize) -> Self {
@@ -133,8 +137,8 @@ pub struct Fetched {
 
 impl Fetched {
     pub fn entry(&self, readings: &Readings, nth: usize, row: usize, column: usize) -> f64 {
-        let View { offset, row_stride, matrix_stride, .. } = self.view;
-        let quad = offset as usize + nth * matrix_stride as usize + row * row_stride as usize;
+        let View { offset, row_stride, matrix_stride, count } = self.view;
+        let quad = offset as usize + nth % count as usize * matrix_stride as usize + row * row_stride as usize;
         readings.get::<f32>(&self.ticket)[4 * quad + column].into()
     }
 }

@@ -7,6 +7,9 @@ use crate::report::known;
 use crate::results::CurvePoint;
 use crate::stats::interval::Z_95;
 
+/// The percentiles that section 5 of the concentration paper fits between.
+pub const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
+
 /// A [`CurvePoint`] in natural logarithms, with its errors kept apart.
 pub struct Point {
     pub t: f64,

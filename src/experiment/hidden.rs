@@ -90,7 +90,7 @@ impl Hidden {
             "{ACTIVATION} gives the act in {NETWORK}, and there is none"
         );
         let own = |phi: Activation| if parsed[0].uses_activation { activations.into() } else { vec![phi] };
-        if let Some(plain) = parsed.iter().map(|parsed| as_plain(&parsed.chain)).collect::<Option<Vec<_>>>() {
+        if let Some(plain) = parsed.iter().map(|parsed| as_plain(&parsed.chain())).collect::<Option<Vec<_>>>() {
             let (layers, mut functions): (Vec<usize>, Vec<Activation>) = plain.into_iter().unzip();
             functions.dedup();
             if (layers == depths || !parsed[0].uses_depth)

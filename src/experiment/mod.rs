@@ -9,6 +9,7 @@ pub mod layer;
 mod point_masses;
 pub mod ridge;
 mod rounding;
+pub mod signal;
 pub mod stored;
 mod sweep;
 pub mod tail;

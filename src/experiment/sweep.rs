@@ -269,7 +269,7 @@ impl<E: Sweepable> Experiment for Sweep<E> {
             .unwrap_or(Ok(()))
     }
 
-    fn job(&self, plans: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job> {
+    fn job(&self, plans: &Self::Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<Self::Job> {
         let job = |(variant, plan): (&E, &E::Plan)| {
             variant.needs_samples(plan).then(|| variant.job(plan, tables, watch)).transpose()
         };

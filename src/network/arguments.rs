@@ -18,6 +18,11 @@ pub trait Arguments {
         self.number(name, range)?.ok_or_else(|| bad_input!("it needs a number in brackets"))
     }
 
+    fn count(&mut self, name: &'static str, range: RangeInclusive<usize>) -> Result<Option<usize>>;
+
+    /// `NAME=true`, or the name alone. Ask for these first, or the name would be taken for a value.
+    fn flag(&mut self, name: &'static str) -> Result<bool>;
+
     fn width(&mut self) -> Result<Option<Width>>;
 
     /// An expression in x.

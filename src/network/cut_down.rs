@@ -32,20 +32,27 @@ impl Layer for Probe {
     }
 }
 
+/// A layer that applies a function, with the share by which devices may differ on it.
+pub fn probe((phi, gain): &(Expr, f64)) -> (Item, f64) {
+    let scaling = [*gain as f32, Profile::new(phi, *gain as f32).scale(1e3)];
+    let item = Item { text: "probe".into(), layer: Arc::new(Probe { phi: phi.clone(), scaling }) };
+    (item, margin(phi, scaling, REACH) + 1e-6 * gain.min(1e4))
+}
+
 /// One for the linear algebra, and one for each function. Each comes with the share by which devices may differ.
-pub fn designs(probes: &[(Expr, f64)], is_tangent: bool, is_plain: bool) -> Vec<(Design, f64)> {
-    let text = if is_plain { "dense, dense" } else { "dense, dense, layernorm" };
+pub fn designs(probes: &[(Expr, f64)], is_tangent: bool, is_plain: bool, has_attention: bool) -> Vec<(Design, f64)> {
+    let text = match (is_plain, has_attention) {
+        (true, _) => "dense, dense",
+        (false, false) => "dense, dense, layernorm",
+        (false, true) => "dense, attention(heads=2, head_dim=4, causal, qk_norm), dense, layernorm",
+    };
     let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.25 };
     let kernel = if is_tangent { KernelKind::Ntk } else { KernelKind::Nngp };
     let linear = Design::new(Some(text), bindings, &[1], kernel, 1).expect("the text is right");
-    let of_probe = |(phi, gain): &(Expr, f64)| {
-        let scaling = [*gain as f32, Profile::new(phi, *gain as f32).scale(1e3)];
-        let layers: [Arc<dyn Layer>; 2] =
-            [Arc::new(Dense::new(1.0, 0.0)), Arc::new(Probe { phi: phi.clone(), scaling })];
-        let layers = Chain(layers.map(|layer| Item { text: "probe".into(), layer }).into());
+    let of_probe = |(item, margin): (Item, f64)| {
+        let layers = Chain(vec![Item { text: "dense".into(), layer: Arc::new(Dense::new(1.0, 0.0)) }, item]);
         let networks = vec![vec![Stage { depth: 1, layers }]];
-        let design = Design { networks, is_tangent: false, dim: 1, width: 1, plain: None, outline: Outline::default() };
-        (design, margin(phi, scaling, REACH) + 1e-6 * gain.min(1e4))
+        (Design { networks, is_tangent: false, dim: 1, width: 1, plain: None, outline: Outline::default() }, margin)
     };
-    [(linear, 4.0 * LEAST_MARGIN)].into_iter().chain(probes.iter().map(of_probe)).collect()
+    [(linear, 4.0 * LEAST_MARGIN)].into_iter().chain(probes.iter().map(probe).map(of_probe)).collect()
 }

@@ -8,7 +8,6 @@ use super::layer::{Chain, Item, Layer};
 use super::layers::activation::Pointwise;
 use super::layers::dense::Dense;
 use super::limit::{Limit, Walk, Width};
-use crate::compute::network::MAX_LAYERS;
 use crate::compute::network::model::Trajectory;
 use crate::error::{Result, require};
 use crate::message::Message;
@@ -30,6 +29,7 @@ pub struct Outline {
     /// The most layers that draw random numbers in one network.
     pub draws: usize,
     pub has_masks: bool,
+    pub mixes_columns: bool,
     pub needs_quadrature: bool,
 }
 
@@ -57,7 +57,7 @@ impl Design {
     ) -> Result<Self> {
         let Bindings { activation, sigma, bias, .. } = bindings;
         let of_text = |text: &str, depth: usize| {
-            Ok(vec![Stage { depth, layers: grammar::parse(text, Bindings { depth, ..bindings })?.chain }])
+            Ok(vec![Stage { depth, layers: grammar::parse(text, Bindings { depth, ..bindings })?.chain() }])
         };
         let (networks, plain) = match text {
             Some(text) => (depths.iter().map(|&depth| of_text(text, depth)).collect::<Result<_>>()?, None),
@@ -76,15 +76,12 @@ impl Design {
             let inputs = self.inputs(Entries::of_points(Vec::new()), self.is_tangent);
             let output = stages.iter().try_fold(inputs, |limit, stage| stage.layers.limit(limit, &mut walk))?;
             require!(output.depth > 0, "{NETWORK} needs a dense layer");
-            require!(
-                walk.draws <= MAX_LAYERS,
-                "{NETWORK} may have {MAX_LAYERS} dense and dropout layers, not {}",
-                walk.draws
-            );
+            walk.require_numbers()?;
             outline = Outline {
                 obstacle: outline.obstacle.or(walk.obstacle),
                 draws: outline.draws.max(walk.draws),
                 has_masks: outline.has_masks || walk.has_masks,
+                mixes_columns: outline.mixes_columns || walk.mixes_columns,
                 needs_quadrature: outline.needs_quadrature || walk.needs_quadrature,
             };
         }

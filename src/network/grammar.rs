@@ -31,9 +31,20 @@ pub struct Bindings<'a> {
 }
 
 pub struct Parsed {
-    pub chain: Chain,
+    /// One for each top-level layer or bracket, and for each of its repeats.
+    pub blocks: Vec<Chain>,
     pub uses_depth: bool,
     pub uses_activation: bool,
+}
+
+impl Parsed {
+    pub fn chain(&self) -> Chain {
+        joined(&self.blocks)
+    }
+}
+
+fn joined(blocks: &[Chain]) -> Chain {
+    Chain(blocks.iter().flat_map(|block| block.0.iter().cloned()).collect())
 }
 
 pub fn parse(text: &str, bindings: Bindings<'_>) -> Result<Parsed> {
@@ -41,8 +52,8 @@ pub fn parse(text: &str, bindings: Bindings<'_>) -> Result<Parsed> {
     let variables = Variables { depth: bindings.depth, uses_depth: false };
     let mut parser = Parser { text, bindings, variables, uses_activation: false, layers: 0 };
     parser.check_brackets()?;
-    let chain = parser.chain(&split(text, ','))?;
-    Ok(Parsed { chain, uses_depth: parser.variables.uses_depth, uses_activation: parser.uses_activation })
+    let blocks = parser.blocks(&split(text, ','))?;
+    Ok(Parsed { blocks, uses_depth: parser.variables.uses_depth, uses_activation: parser.uses_activation })
 }
 
 /// One spelling for all the texts that differ only in case and spaces.
@@ -110,12 +121,15 @@ impl<'a> Parser<'a> {
     }
 
     fn chain(&mut self, items: &[&'a str]) -> Result<Chain> {
-        let parts = items.iter().map(|item| self.repeated(item)).collect::<Result<Vec<_>>>()?;
-        Ok(Chain(parts.concat()))
+        Ok(joined(&self.blocks(items)?))
+    }
+
+    fn blocks(&mut self, items: &[&'a str]) -> Result<Vec<Chain>> {
+        Ok(items.iter().map(|item| self.repeated(item)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// A layer or a bracketed chain, after any `COUNT*`.
-    fn repeated(&mut self, item: &'a str) -> Result<Vec<Item>> {
+    fn repeated(&mut self, item: &'a str) -> Result<Vec<Chain>> {
         let body = split(item, '*').pop().unwrap_or(item);
         let count = item[..self.offset(body) - self.offset(item)].trim_end().strip_suffix('*');
         let repeats = count.map(|count| {
@@ -128,7 +142,7 @@ impl<'a> Parser<'a> {
         if self.layers > MAX_LAYERS {
             return Err(self.error(item, format_args!("a network may have {MAX_LAYERS} layers, counting every repeat")));
         }
-        Ok(once.iter().cycle().take(once.len().saturating_mul(repeats)).cloned().collect())
+        Ok(if once.is_empty() { Vec::new() } else { vec![Chain(once); repeats] })
     }
 
     fn single(&mut self, text: &'a str) -> Result<Vec<Item>> {
@@ -232,13 +246,30 @@ impl<'a> Given<'_, 'a> {
     }
 }
 
-impl Arguments for Given<'_, '_> {
+impl<'a> Arguments for Given<'_, 'a> {
     fn number(&mut self, name: &'static str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
         let Some(text) = self.take(name) else { return Ok(None) };
         let value = self.read(text, Variables::number)?;
         let [low, high, given] = [*range.start(), *range.end(), value].map(shown);
         let refusal = || self.parser.error(text, format_args!("{name} must be from {low} to {high}, not {given}"));
         if range.contains(&value) { Ok(Some(value)) } else { Err(refusal()) }
+    }
+
+    fn count(&mut self, name: &'static str, range: RangeInclusive<usize>) -> Result<Option<usize>> {
+        let Some(text) = self.take(name) else { return Ok(None) };
+        let count = self.read(text, Variables::count)?;
+        let (low, high) = (range.start(), range.end());
+        let refusal = || self.parser.error(text, format_args!("{name} must be from {low} to {high}, not {count}"));
+        if range.contains(&count) { Ok(Some(count)) } else { Err(refusal()) }
+    }
+
+    fn flag(&mut self, name: &'static str) -> Result<bool> {
+        self.names.push(name);
+        let parts = |argument: &'a str| named(argument).unwrap_or((argument, "true"));
+        let place = self.left.iter().position(|argument| parts(argument).0.eq_ignore_ascii_case(name));
+        let Some((_, text)) = place.map(|place| parts(self.left.remove(place))) else { return Ok(false) };
+        let refusal = |_| self.parser.error(text, format_args!("{name} is true or false, not {}", quoted(text)));
+        text.to_ascii_lowercase().parse().map_err(refusal)
     }
 
     fn width(&mut self) -> Result<Option<Width>> {

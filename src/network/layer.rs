@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::limit::{Limit, Walk};
 use super::planner::Planner;
 use super::state::{State, Trial};
-use crate::compute::ops::interface::Matrix;
+use super::weight_gradients::WeightGradients;
 use crate::error::Result;
 use crate::model::Activation;
 
@@ -31,8 +31,8 @@ pub trait Layer: Send + Sync {
 /// Gives the next state, and the step back.
 pub type Forward = Box<dyn Fn(&State, &Trial<'_>) -> Result<(State, Backward)> + Send + Sync>;
 
-/// From the gradient in a layer's output to that in its input. It adds its own weights' part to the tangent kernel.
-pub type Backward = Box<dyn Fn(&State, &Trial<'_>, &mut Matrix) -> Result<State>>;
+/// From the gradient in a layer's output to that in its input. It hands over the gradient in its own weights.
+pub type Backward = Box<dyn Fn(&State, &Trial<'_>, &mut dyn WeightGradients) -> Result<State>>;
 
 /// A layer, with the text that stands for it.
 #[derive(Clone)]
@@ -72,12 +72,12 @@ impl Layer for Chain {
             for step in &steps {
                 let (output, step_back) = step(&state, trial)?;
                 state = output.kept_if_costly(trial)?;
-                steps_back.extend(trial.is_tangent.then_some(step_back));
+                steps_back.extend(trial.goes_backward.then_some(step_back));
             }
-            let backward = move |gradient: &State, trial: &Trial<'_>, tangent: &mut Matrix| {
+            let backward = move |gradient: &State, trial: &Trial<'_>, weights: &mut dyn WeightGradients| {
                 let mut steps = steps_back.iter().rev();
                 steps
-                    .try_fold(gradient.clone(), |gradient, step| step(&gradient, trial, tangent)?.kept_if_costly(trial))
+                    .try_fold(gradient.clone(), |gradient, step| step(&gradient, trial, weights)?.kept_if_costly(trial))
             };
             Ok((state, Box::new(backward) as Backward))
         };

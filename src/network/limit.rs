@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::entries::Entries;
+use crate::compute::network::MAX_LAYERS;
 use crate::compute::network::model::Diagonal;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::message::{Message, message};
@@ -109,6 +110,8 @@ pub struct Walk<'a> {
     pub draws: usize,
     /// Whether two columns with one point in them can differ.
     pub has_masks: bool,
+    /// Whether a column depends on the others.
+    pub mixes_columns: bool,
     /// For each activation so far, each point's entries.
     pub activations: Vec<Vec<Diagonal>>,
     /// Whether any of those has no closed form, and whether the slope of such a one jumps.
@@ -131,6 +134,7 @@ impl<'a> Walk<'a> {
             obstacle: None,
             draws: 0,
             has_masks: false,
+            mixes_columns: false,
             activations: Vec::new(),
             needs_quadrature: false,
             has_rough_slope: false,
@@ -140,6 +144,16 @@ impl<'a> Walk<'a> {
     /// The layer that it is at.
     pub fn layer(&self) -> String {
         quoted(self.inside.last().map_or("the network", |text| text))
+    }
+
+    /// Each layer that draws needs a number in the counter.
+    pub fn require_numbers(&self) -> Result<()> {
+        require!(
+            self.draws <= MAX_LAYERS,
+            "a network may have {MAX_LAYERS} dense and dropout layers, with three for an attention, not {}",
+            self.draws
+        );
+        Ok(())
     }
 
     pub fn has_no_limit(&mut self, reason: &str) {

@@ -12,8 +12,12 @@ pub mod limits;
 mod numbers;
 mod planner;
 pub mod program;
+mod reading;
 pub mod sampler;
+pub mod signal;
 pub mod spread;
 mod state;
 #[cfg(test)]
 mod tests;
+pub mod transformer;
+mod weight_gradients;

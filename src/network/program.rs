@@ -10,21 +10,24 @@ use super::layer::{Backward, Forward, Layer};
 use super::limit::units_of;
 use super::planner::Planner;
 use super::state::{State, Trial};
-use crate::compute::ceilings::Ceilings;
+use super::weight_gradients::{OfOneOutput, Tangent, WeightGradients};
 use crate::compute::network::model::{WIDE_RANGE, can_grow_back};
 use crate::compute::ops::constants::{Constant, Constants};
 use crate::compute::ops::interface::{Matrix, Ops, Program, Random, Visit};
-use crate::compute::pivoted::{self, Range, Resolution};
-use crate::error::Result;
+use crate::compute::pivoted::{self, Resolution};
+use crate::error::{Result, require};
 use crate::math::largest;
 use crate::model::Points;
 use crate::model::expr::Expr;
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
+use crate::setting::{KERNEL_NTK, ROWS};
 use crate::watch::Watch;
 
 /// The most floats in a segment that is longer than it has to be.
 const SEGMENT_FLOATS: usize = 1 << 22;
+/// Every two backward passes through attention are multiplied together.
+const MAX_PASSES: usize = 128;
 
 /// A network's inputs, and how its first weights are drawn.
 #[derive(Clone)]
@@ -61,6 +64,12 @@ impl Inputs {
         Ok(Self { directions, lengths: points.lengths, weights, reach })
     }
 
+    /// Each point, over the root of its mean square.
+    pub fn as_constant(&self, constants: &mut Constants) -> Constant {
+        let root_dim = (self.directions.nrows() as f64).sqrt();
+        constants.matrix(self.directions.nrows(), |row, point| root_dim * self.directions[(row, point)])
+    }
+
     /// Of unit length, and at 60° to the first.
     fn tame(points: usize) -> Self {
         let factor = crate::compute::cut_down::factor(points, 1.0);
@@ -91,6 +100,9 @@ pub struct Prepared {
     is_tangent: bool,
     first_weights: Option<Recipe>,
     is_plain: bool,
+    mixes_columns: bool,
+    /// Where each output needs a backward pass of its own, which starts from its row.
+    identity: Option<Constant>,
     probes: Vec<(Expr, f64)>,
     /// At each depth, the product of two points' units is what 1 stands for in their kernel.
     pub units: Vec<Vec<f64>>,
@@ -99,21 +111,23 @@ pub struct Prepared {
 impl Prepared {
     /// Refuses networks that f32 cannot hold even at their usual size.
     pub fn new(design: &Design, inputs: &Inputs, watch: &Watch) -> Result<Self> {
-        let Inputs { directions, lengths, weights, reach } = inputs;
+        let Inputs { lengths, weights, reach, .. } = inputs;
         let floor_is_fatal = match &design.plain {
             Some(net) => can_grow_back(net, &design.trajectories(&[largest(lengths.iter().copied())], watch)?),
             None => true,
         };
-        let mut planner = Planner {
-            walk: design.walk(watch),
-            constants: Constants::new(lengths.len(), weights.unwrap_or(Recipe::NORMAL)),
-            ceilings: Ceilings::new(*reach),
-            range: Range { floor_is_fatal, ..WIDE_RANGE },
-            draws_first_weights: weights.is_some(),
-            probes: Vec::new(),
-        };
-        let root_dim = (directions.nrows() as f64).sqrt();
-        let inputs = planner.constants.matrix(directions.nrows(), |row, point| root_dim * directions[(row, point)]);
+        let (mixes_columns, points) = (design.outline.mixes_columns, lengths.len());
+        require!(
+            !(mixes_columns && design.is_tangent) || points <= MAX_PASSES,
+            "with attention, {KERNEL_NTK} takes a backward pass for each point, and up to {MAX_PASSES} points, not {points}; use {ROWS}"
+        );
+        let mut planner = Planner::new(design.walk(watch), points, *reach);
+        planner.range.floor_is_fatal = floor_is_fatal;
+        planner.draws_first_weights = weights.is_some();
+        planner.constants.first_recipe = weights.unwrap_or(Recipe::NORMAL);
+        let identity =
+            (mixes_columns && design.is_tangent).then(|| planner.constants.matrix(points, |i, j| f64::from(i == j)));
+        let inputs = inputs.as_constant(&mut planner.constants);
         let (ones, mut networks, mut units) = (planner.constants.row(|_| 1.0), Vec::new(), Vec::new());
         for stages in &design.networks {
             let (mut limit, mut prepared) = (design.on_lengths(lengths, design.is_tangent), Vec::new());
@@ -130,19 +144,48 @@ impl Prepared {
         }
         let Planner { constants, probes, .. } = planner;
         let (is_tangent, is_plain) = (design.is_tangent, design.plain.is_some());
-        Ok(Self { constants, inputs, ones, networks, is_tangent, first_weights: *weights, is_plain, probes, units })
+        Ok(Self {
+            constants,
+            inputs,
+            ones,
+            networks,
+            is_tangent,
+            first_weights: *weights,
+            is_plain,
+            mixes_columns,
+            identity,
+            probes,
+            units,
+        })
     }
 }
 
 impl Stage {
-    fn tangent_kernel(&self, state: &State, steps_back: &[Backward], trial: &Trial<'_>) -> Result<Matrix> {
+    fn tangent_kernel(
+        &self,
+        state: &State,
+        steps_back: &[Backward],
+        identity: Option<Constant>,
+        trial: &Trial<'_>,
+    ) -> Result<Matrix> {
         let ops = trial.ops;
         let [own, of_others] = self.shares.map(|row| ops.constant(row));
-        let mut tangent = ops.multiply(state.covariance(trial)?, &ops.inner(&own, &own, 1.0, None)?, None)?;
+        let of_readout = ops.multiply(state.covariance(trial)?, &ops.inner(&own, &own, 1.0, None)?, None)?;
         let readout = Random { purpose: Purpose::Readout, layer: self.number, columns: 1, recipe: Recipe::NORMAL };
-        let gradient = State::drawn(state.width, readout).times(of_others, 1.0, None);
-        steps_back.iter().rev().try_fold(gradient, |gradient, step| step(&gradient, trial, &mut tangent))?;
-        Ok(tangent)
+        let go_back = |outputs: Matrix, weights: &mut dyn WeightGradients| {
+            let gradient = State::drawn(state.width, readout).times(outputs, 1.0, None);
+            steps_back.iter().rev().try_fold(gradient, |gradient, step| step(&gradient, trial, weights))
+        };
+        let Some(identity) = identity else {
+            let mut tangent = Tangent(of_readout);
+            return go_back(of_others, &mut tangent).map(|_| tangent.0);
+        };
+        let mut passes = Vec::from_iter((0..identity.rows).map(|_| OfOneOutput::default()));
+        for (point, pass) in passes.iter_mut().enumerate() {
+            go_back(ops.multiply(&of_others, &ops.constant(identity.part(point..point + 1)), None)?, pass)?;
+        }
+        let rows = passes.iter().map(|pass| pass.products_with(&passes, trial)).collect::<Result<_>>()?;
+        ops.multiply(&State::of_parts(rows).values(trial)?, &ops.constant(trial.ones), Some(&of_readout))
     }
 }
 
@@ -154,9 +197,13 @@ impl Program for Prepared {
     fn draw(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut Visit<'_>) -> Result<()> {
         let points = self.constants.columns;
         let longest = (SEGMENT_FLOATS / points.max(self.first_weights.map_or(0, |_| self.inputs.rows))).max(16);
-        let draws_all_up_to = 2 * points.min(longest);
-        let segment_len = ops.segment_len(draws_all_up_to..=longest.max(draws_all_up_to));
-        let trial = Trial { ops, width, is_tangent: self.is_tangent, draws_all_up_to, segment_len, ones: self.ones };
+        let few = 2 * points.min(longest);
+        let trial = Trial {
+            goes_backward: self.is_tangent,
+            // A matrix that is revealed can serve only one backward pass.
+            draws_all_up_to: if self.identity.is_some() { usize::MAX } else { few },
+            ..Trial::new(ops, width, ops.segment_len(few..=longest.max(few)), self.ones)
+        };
         for stages in &self.networks {
             let wanted = stages.iter().rposition(|stage| depths.contains(&stage.depth)).map_or(0, |last| last + 1);
             let (mut state, mut steps_back) = (State::constant(self.inputs), Vec::new());
@@ -167,7 +214,9 @@ impl Program for Prepared {
                 match (depths.contains(&stage.depth), self.is_tangent) {
                     (false, _) => {}
                     (true, false) => visit(stage.depth, state.covariance(&trial)?)?,
-                    (true, true) => visit(stage.depth, &stage.tangent_kernel(&state, &steps_back, &trial)?)?,
+                    (true, true) => {
+                        visit(stage.depth, &stage.tangent_kernel(&state, &steps_back, self.identity, &trial)?)?
+                    }
                 }
             }
         }
@@ -180,6 +229,9 @@ impl Program for Prepared {
             let program = Self::new(&design, &inputs, &Watch::default()).expect("tame networks fit in f32");
             (Arc::new(program) as Arc<dyn Program>, margin)
         };
-        cut_down::designs(&self.probes, self.is_tangent, self.is_plain).into_iter().map(prepared).collect()
+        cut_down::designs(&self.probes, self.is_tangent, self.is_plain, self.mixes_columns)
+            .into_iter()
+            .map(prepared)
+            .collect()
     }
 }

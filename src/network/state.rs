@@ -7,25 +7,32 @@ use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::reading::Reading;
 use crate::compute::ops::constants::{Constant, Map};
 use crate::compute::ops::interface::{Matrix, Ops, Random};
 use crate::compute::pivoted::Factors;
 use crate::error::Result;
 
-/// A state that takes more operations than this to make is kept. None in a plain chain does.
-const MAX_COST: usize = 32;
+/// No state in a plain chain takes more operations than this to make.
+const STREAMED_COST: usize = 32;
+/// That of a state that is kept already.
+pub const KEPT_COST: usize = 1;
 
 /// The networks that are being drawn.
 pub struct Trial<'a> {
     pub ops: &'a dyn Ops,
     /// N.
     pub width: usize,
-    pub is_tangent: bool,
-    /// A dense layer with no more inputs than this draws every weight, which is then cheaper. They are one segment.
+    pub goes_backward: bool,
+    /// A state that takes more operations than this to make is kept.
+    pub max_cost: usize,
+    /// A dense layer with no more inputs than this draws every weight, which is then cheaper.
     pub draws_all_up_to: usize,
     pub segment_len: usize,
     /// A row.
     pub ones: Constant,
+    /// What layers have read off themselves.
+    pub readings: RefCell<Vec<(Reading, Matrix)>>,
 }
 
 /// Some neurons, with what has been made of them so far.
@@ -58,6 +65,41 @@ impl std::ops::Deref for State {
 }
 
 impl<'a> Trial<'a> {
+    /// One that goes only forward, reveals all its weights lazily, and streams.
+    pub fn new(ops: &'a dyn Ops, width: usize, segment_len: usize, ones: Constant) -> Self {
+        let readings = RefCell::default();
+        Self {
+            ops,
+            width,
+            goes_backward: false,
+            max_cost: STREAMED_COST,
+            draws_all_up_to: 0,
+            segment_len,
+            ones,
+            readings,
+        }
+    }
+
+    pub fn note(&self, reading: Reading, values: Matrix) {
+        self.readings.borrow_mut().push((reading, values));
+    }
+
+    /// A row in which each entry is `weight` times the sum of another row's.
+    pub fn total(&self, row: &Matrix, weight: f64) -> Result<Matrix> {
+        let (ops, ones) = (self.ops, self.ops.constant(self.ones));
+        ops.product(&ops.product(row, &ops.transposed(&ones), weight, None)?, &ones, 1.0, None)
+    }
+
+    /// Gives `step` each segment of a state in turn, with what it gave for the one before.
+    pub fn fold(&self, state: &State, step: impl Fn(&Matrix, Option<&Matrix>) -> Result<Matrix>) -> Result<Matrix> {
+        Ok(self.means(&[[state]], |_, [part], _, so_far| step(part, so_far))?.remove(0))
+    }
+
+    /// The mean of AᵀB, where A has so many columns that the result is a state, and stays in f32.
+    pub fn mean_as_state(&self, pair: [&State; 2]) -> Result<Matrix> {
+        Ok(self.means(&[pair], |ops, [a, b], weight, onto| ops.product(&ops.transposed(a), b, weight, onto))?.remove(0))
+    }
+
     pub fn segment(&self, neurons: Range<usize>) -> Segment<'a> {
         Segment { ops: self.ops, neurons, made: RefCell::default() }
     }
@@ -116,9 +158,29 @@ impl State {
         Self::new(width, &[], move |segment| segment.ops.draw(random, segment.neurons.clone()))
     }
 
-    /// One that is a single segment.
+    /// From matrices that stand one under another.
+    pub fn of_parts(parts: Vec<Matrix>) -> Self {
+        let mut starts = vec![0];
+        parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.rows));
+        Self::new(starts[parts.len()], &[], move |segment| {
+            let Range { start, end } = segment.neurons;
+            let first = starts.partition_point(|&own| own <= start) - 1;
+            if starts[first..][..2] == [start, end] {
+                return Ok(parts[first].clone());
+            }
+            let overlapping = (first..parts.len()).take_while(|&at| starts[at] < end);
+            let rows_of = |at: usize| start.saturating_sub(starts[at])..parts[at].rows.min(end - starts[at]);
+            segment.ops.join(&Vec::from_iter(overlapping.map(|at| (&parts[at], rows_of(at)))))
+        })
+    }
+
     pub fn whole(values: Matrix) -> Self {
-        Self::new(values.rows, &[], move |_| Ok(values.clone()))
+        Self::of_parts(vec![values])
+    }
+
+    /// All its neurons at once.
+    pub fn values(&self, trial: &Trial<'_>) -> Result<Matrix> {
+        self.at(&trial.segment(0..self.width))
     }
 
     pub fn at(&self, segment: &Segment<'_>) -> Result<Matrix> {
@@ -134,12 +196,11 @@ impl State {
     pub fn kept(&self, trial: &Trial<'_>) -> Result<Self> {
         let parts = trial.segments(self.width).map(|segment| self.at(&segment)).collect::<Result<Vec<_>>>()?;
         parts.iter().for_each(|part| trial.ops.keep(part));
-        let len = parts[0].rows;
-        Ok(Self::new(self.width, &[], move |segment| Ok(parts[segment.neurons.start / len].clone())))
+        Ok(Self::of_parts(parts))
     }
 
     pub fn kept_if_costly(self, trial: &Trial<'_>) -> Result<Self> {
-        if self.cost > MAX_COST { self.kept(trial) } else { Ok(self) }
+        if self.cost > trial.max_cost { self.kept(trial) } else { Ok(self) }
     }
 
     pub fn covariance(&self, trial: &Trial<'_>) -> Result<&Matrix> {

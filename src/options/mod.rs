@@ -6,7 +6,7 @@
 pub mod given;
 pub mod range;
 mod reader;
-mod text;
+pub mod text;
 pub mod value;
 
 use clap::Arg;

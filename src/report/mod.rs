@@ -15,7 +15,8 @@ use serde_json::Value;
 use crate::backend::DeviceInfo;
 use crate::message::{Message, Name};
 use crate::results::{
-    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, TailResult, ToleranceResult, WidthResult,
+    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult, ToleranceResult,
+    WidthResult,
 };
 pub use numbers::{as_typed, brief, duration, with_error};
 use results::{Listed, Results};
@@ -150,6 +151,11 @@ impl Report {
 
     /// One result for each setting, activation and model, if this is a report of [`Ridge`](crate::Ridge).
     pub fn ridge_results(&self) -> Option<&[RidgeResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each setting and layer, from layer 0, if this is a report of [`Signal`](crate::Signal).
+    pub fn signal_results(&self) -> Option<&[SignalResult]> {
         Listed::among(&self.findings.results)
     }
 

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::results::{
-    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, TailResult, ToleranceResult, WidthResult,
+    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult, ToleranceResult,
+    WidthResult,
 };
 
 /// A struct that a command gives one of for each result.
@@ -50,6 +51,7 @@ results! {
     Kernel(KernelResult),
     Profile(ProfileResult),
     Ridge(RidgeResult),
+    Signal(SignalResult),
     Check(CheckResult),
     Bench(BenchResult),
 }

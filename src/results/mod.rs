@@ -7,6 +7,7 @@
 //! | [`Kernel`](crate::Kernel) | `kernel_results` | [`KernelResult`] |
 //! | [`Profile`](crate::Profile) | `profile_results` | [`ProfileResult`] |
 //! | [`Ridge`](crate::Ridge) | `ridge_results` | [`RidgeResult`] |
+//! | [`Signal`](crate::Signal) | `signal_results` | [`SignalResult`] |
 //! | [`selftest`](crate::selftest) | `selftest_results` | [`CheckResult`] |
 //! | [`Bench`](crate::Bench) | `bench_results` | [`BenchResult`] |
 //!
@@ -18,6 +19,7 @@ pub(crate) mod curve;
 pub(crate) mod kernel;
 pub(crate) mod profile;
 pub(crate) mod ridge;
+pub(crate) mod signal;
 pub(crate) mod tail;
 pub(crate) mod width;
 
@@ -27,6 +29,7 @@ pub use curve::{CurvePoint, LocalSlope, PointBounds};
 pub use kernel::{KernelResult, LayerDeviation};
 pub use profile::ProfileResult;
 pub use ridge::{ModelGap, RidgeResult, SurrogateVerdict};
+pub use signal::SignalResult;
 pub use tail::TailResult;
 pub use width::{
     BoundPoint, BoundSource, EntryShift, OutputCovariance, OutputShape, Quantile, Regimes, Rung, Setup,

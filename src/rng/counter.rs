@@ -36,6 +36,8 @@ pub enum Purpose {
     DropoutMasks = 12,
     /// The part of a dense layer's weights that only the backward pass meets.
     UnseenWeights = 13,
+    /// Random tokens, and a language model's embeddings of words, positions and types.
+    Embeddings = 14,
 }
 
 /// Indices from here on serve pilots and tuning, so that no reported draw has been seen before.

@@ -33,7 +33,8 @@ pub fn sample_run<E: Experiment>(
     let options = devices.options;
     let block_len = run.pace.block_len;
     let (done, due) = (run.coverage.done(block_len), run.target.map(|_| run.coverage.due(run.end(), block_len)));
-    let mut checkpointer = Checkpointer { run, folder, options, done, due, saved: None, for_report: None };
+    let mut checkpointer =
+        Checkpointer { run, folder, options, done, due, saved: None, for_report: None, last_took: Duration::ZERO };
     checkpointer.save()?;
     checkpointer.tell_progress(0);
     let outcome = sampling::sample(&mut checkpointer, job, devices);
@@ -57,6 +58,7 @@ struct Checkpointer<'a, E: Experiment> {
     saved: Option<Save>,
     /// The time kept back for the report's exact values, once they have been timed.
     for_report: Option<Duration>,
+    last_took: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -109,11 +111,17 @@ impl<E: Experiment> Ledger for Checkpointer<'_, E> {
     }
 
     fn time_left(&self) -> Duration {
-        self.options.time_left().saturating_sub(self.for_report.unwrap_or_default())
+        match E::USUAL_TIME.filter(|_| self.options.time.is_none() && self.run.target.is_none()) {
+            Some(_) if self.done < 2 * self.run.pace.units_each => Duration::MAX,
+            // Another batch starts only if it should end in time.
+            Some(time) => time.saturating_sub(self.options.watch.elapsed() + self.last_took),
+            None => self.options.time_left().saturating_sub(self.for_report.unwrap_or_default()),
+        }
     }
 
     fn record(&mut self, batches: Vec<Drawn<E::Tally>>) -> Result<()> {
         let took = batches.last().map_or(Duration::ZERO, |last| last.took);
+        self.last_took = took;
         for Drawn { batch, device, tally, took } in batches {
             self.run.settings.require_a_result(&self.run.plan, &tally)?;
             self.run.tally.merge(&tally);

@@ -31,6 +31,7 @@ pub use options::RunOptions;
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -66,6 +67,8 @@ pub trait Experiment: Stored {
     const COUNTED: Setting;
     /// Whether its settings are a list of `variants` of the command's own.
     const IS_SWEEP: bool = false;
+    /// How long to sample for where there is neither a count nor a time. Two are then done, however long they take.
+    const USUAL_TIME: Option<Duration> = None;
     /// What is worked out once and stored, so that it never changes under a tally.
     type Plan: Stored;
     type Tally: Tally + Stored + Default;
@@ -80,7 +83,7 @@ pub trait Experiment: Stored {
     fn default_count(&self, plan: &Self::Plan, timed: bool) -> Option<u64>;
     /// Whether tallies made under two plans of this experiment may be added.
     fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool;
-    fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Self::Job>;
+    fn job(&self, plan: &Self::Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<Self::Job>;
     /// Exact values that `phase` has no time for are left out.
     fn findings(
         &self,

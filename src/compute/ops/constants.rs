@@ -1,5 +1,6 @@
 //! What a program fixes before any trial, so that a GPU is given it once.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::model::expr::Expr;
@@ -18,6 +19,8 @@ pub struct Constants {
     /// For the first layer's weights. All others are normal.
     pub first_recipe: Recipe,
     pub needs_subnormals: bool,
+    /// The matrices that many layers use, by name.
+    shared: HashMap<String, Constant>,
 }
 
 /// Some rows of the table.
@@ -54,7 +57,14 @@ pub fn narrowed(value: f64) -> f32 {
 
 impl Constants {
     pub fn new(columns: usize, first_recipe: Recipe) -> Self {
-        Self { columns, values: Vec::new(), functions: Vec::new(), first_recipe, needs_subnormals: false }
+        Self {
+            columns,
+            values: Vec::new(),
+            functions: Vec::new(),
+            first_recipe,
+            needs_subnormals: false,
+            shared: HashMap::new(),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -69,6 +79,13 @@ impl Constants {
         let (first, columns) = (self.rows(), self.columns);
         self.values.extend((0..rows * columns).map(|at| entry(at / columns, at % columns)));
         Constant { first, rows }
+    }
+
+    /// A matrix that is stored once, however often its name is asked for.
+    pub fn shared(&mut self, name: String, rows: usize, entry: impl Fn(usize, usize) -> f64) -> Constant {
+        let matrix = self.shared.get(&name).copied().unwrap_or_else(|| self.matrix(rows, entry));
+        self.shared.insert(name, matrix);
+        matrix
     }
 
     pub fn row(&mut self, entry: impl Fn(usize) -> f64) -> Constant {

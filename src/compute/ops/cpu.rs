@@ -8,10 +8,12 @@ use faer::{Accum, Mat, MatRef, Par};
 
 use super::constants::{Constant, Constants, Map, narrowed};
 use super::interface::{Matrix, Ops, Random};
+use crate::compute::columns::{self, EDGES, maximum, sum};
 use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix as Panel;
 use crate::compute::pivoted::{self, Factors, Resolution};
+use crate::compute::softmax::{self, Mask};
 use crate::error::Result;
 use crate::math::lanes::{LANES, vectorized};
 use crate::rng::counter::Key;
@@ -101,12 +103,6 @@ impl<'a> Column<'a> {
     }
 }
 
-fn sum(values: &[f32]) -> f64 {
-    let (vectors, rest) = values.as_chunks::<LANES>();
-    let lanes = vectors.iter().fold([0.0f32; LANES], |sums, next| std::array::from_fn(|lane| sums[lane] + next[lane]));
-    lanes.iter().chain(rest).map(|&value| f64::from(value)).sum()
-}
-
 impl Ops for CpuOps<'_> {
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize {
         let best = (SEGMENT_FLOATS / self.constants.columns).clamp(*SEGMENT_LENS.start(), *SEGMENT_LENS.end());
@@ -128,13 +124,40 @@ impl Ops for CpuOps<'_> {
     }
 
     fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+        (self.go_on)()?;
         Ok(match is_narrow(a) {
             true => from_narrow(narrow(b).times_onto(narrow(a), weight as f32, onto.map(narrow))),
             false => wide_product(wide(a), wide(b), weight, onto),
         })
     }
 
+    fn transposed(&self, a: &Matrix) -> Matrix {
+        if is_narrow(a) { from_narrow(narrow(a).transposed()) } else { from_wide(wide(a).transpose().to_owned()) }
+    }
+
+    fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
+        let (rows, columns) = (parts.iter().map(|(_, rows)| rows.len()).sum(), parts[0].0.columns);
+        if !parts.iter().any(|(part, _)| is_narrow(part)) {
+            let (mut out, mut first) = (Mat::zeros(rows, columns), 0);
+            for (part, rows) in parts {
+                out.subrows_mut(first, rows.len()).copy_from(wide(part).subrows(rows.start, rows.len()));
+                first += rows.len();
+            }
+            return Ok(from_wide(out));
+        }
+        Ok(from_narrow(Panel::build([1, columns, rows], |_, out, stride| {
+            for (column, out) in out.chunks_exact_mut(stride).enumerate() {
+                let mut first = 0;
+                for (part, rows) in parts {
+                    out[first..][..rows.len()].copy_from_slice(&narrow(part).row(column)[rows.clone()]);
+                    first += rows.len();
+                }
+            }
+        })))
+    }
+
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+        (self.go_on)()?;
         if !is_narrow(a) && !is_narrow(b) {
             return Ok(wide_product(wide(a).transpose(), wide(b), weight, onto));
         }
@@ -160,6 +183,32 @@ impl Ops for CpuOps<'_> {
             |column| if is_narrow(a) { sum(narrow(a).row(column)) } else { wide(a).col(column).iter().sum() };
         let before = |column| onto.map_or(0.0, |onto| wide(onto)[(0, column)]);
         Ok(from_wide(Mat::from_fn(1, a.columns, |_, column| before(column) + weight * of_column(column))))
+    }
+
+    fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        let of_column = |column| match is_narrow(a) {
+            true => maximum(narrow(a).row(column)).into(),
+            false => wide(a).col(column).iter().copied().fold(f64::MIN, f64::max),
+        };
+        let before = |column| onto.map_or(f64::MIN, |onto| wide(onto)[(0, column)]);
+        Ok(from_wide(Mat::from_fn(1, a.columns, |_, column| before(column).max(of_column(column)))))
+    }
+
+    fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        let counts = columns::count_sizes((0..a.columns).flat_map(|column| narrow(a).row(column)).copied());
+        let before = |edge| onto.map_or(0.0, |onto| wide(onto)[(edge, 0)]);
+        Ok(from_wide(Mat::from_fn(EDGES, 1, |edge, _| before(edge) + counts[edge] as f64)))
+    }
+
+    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]> {
+        let (shares, entropies) = if is_narrow(logits) {
+            let (shares, entropies) = softmax::in_f32(narrow(logits), mask);
+            (from_narrow(shares), entropies)
+        } else {
+            let (shares, entropies) = softmax::in_f64(wide(logits), mask);
+            (from_wide(shares), entropies)
+        };
+        Ok([shares, from_wide(Mat::from_fn(1, logits.columns, |_, column| entropies[column]))])
     }
 
     fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {

@@ -10,8 +10,10 @@ use super::constants::{Constant, Map};
 use super::gpu::SEGMENT_LEN;
 use super::interface::{Matrix, Ops, Program, Random};
 use crate::backend::gpu::Demand;
+use crate::compute::columns::EDGES;
 use crate::compute::draw::NORMAL_WORK;
 use crate::compute::pivoted::{self, Factors};
+use crate::compute::softmax::Mask;
 use crate::compute::source::QUAD_WORK;
 use crate::compute::stack::bytes;
 use crate::error::Result;
@@ -20,8 +22,13 @@ use crate::error::Result;
 const COPIES: f64 = 2.0;
 
 pub fn demand(program: &dyn Program, width: usize, depths: &[usize]) -> Demand {
-    let dry_run = DryRun { columns: program.constants().columns, ..DryRun::default() };
-    program.draw(&dry_run, width, depths, &mut |_, _| Ok(())).expect("counting cannot fail");
+    demand_of(program.constants().columns, |ops| program.draw(ops, width, depths, &mut |_, _| Ok(())))
+}
+
+/// Of any work on states with this many columns.
+pub fn demand_of(columns: usize, work: impl FnOnce(&dyn Ops) -> Result<()>) -> Demand {
+    let dry_run = DryRun { columns, ..DryRun::default() };
+    work(&dry_run).expect("counting cannot fail");
     Demand { bytes: dry_run.peak.get(), largest: dry_run.largest.get(), work: dry_run.work.get() }
 }
 
@@ -55,8 +62,11 @@ impl DryRun {
 
     /// `work_each` is for each entry.
     fn make(&self, rows: usize, columns: usize, work_each: f64) -> Matrix {
-        let real_rows = rows.min(self.segment_len.get().max(self.columns));
-        let size = bytes(real_rows, columns).max(bytes(columns, real_rows));
+        let longest = self.segment_len.get().max(self.columns);
+        // A transposed state has its neurons across.
+        let [short, long] =
+            if rows > self.columns { [columns, rows.min(longest)] } else { [rows, columns.min(longest)] };
+        let size = bytes(short, long).max(bytes(long, short));
         let held = Held { bytes: Cell::new(0.0), live: self.live.clone() };
         self.hold(&held, COPIES * size);
         self.largest.update(|largest| largest.max(size));
@@ -83,12 +93,32 @@ impl Ops for DryRun {
         Ok(self.make(a.rows, b.columns, a.columns as f64))
     }
 
+    fn transposed(&self, a: &Matrix) -> Matrix {
+        self.make(a.columns, a.rows, 0.0)
+    }
+
+    fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
+        Ok(self.make(parts.iter().map(|(_, rows)| rows.len()).sum(), parts[0].0.columns, 1.0))
+    }
+
     fn inner(&self, a: &Matrix, b: &Matrix, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
         Ok(self.make(a.columns, b.columns, a.rows as f64))
     }
 
     fn column_sums(&self, a: &Matrix, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
         Ok(self.make(1, a.columns, a.rows as f64))
+    }
+
+    fn column_maxima(&self, a: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {
+        Ok(self.make(1, a.columns, a.rows as f64))
+    }
+
+    fn count_sizes(&self, a: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {
+        Ok(self.make(EDGES, a.columns, a.rows as f64))
+    }
+
+    fn softmax(&self, logits: &Matrix, _: Mask) -> Result<[Matrix; 2]> {
+        Ok([logits.rows, 1].map(|rows| self.make(rows, logits.columns, NORMAL_WORK)))
     }
 
     fn multiply(&self, a: &Matrix, _: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {

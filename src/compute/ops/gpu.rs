@@ -8,12 +8,13 @@ use super::interface::{Matrix, Ops, Random};
 use crate::backend::gpu::{Buffer, Gpu, Recorder, Shader};
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::transpose;
-use crate::compute::map;
-use crate::compute::multiply::multiply;
+use crate::compute::multiply::{multiply, multiply_into};
 use crate::compute::pivoted::{self, Factors, MAX_POINTS};
 use crate::compute::product::{Finish, Product};
+use crate::compute::softmax::{self, Mask};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
+use crate::compute::{columns, map};
 use crate::error::Result;
 use crate::rng::counter::Key;
 use crate::rng::draws::Recipe;
@@ -23,7 +24,7 @@ pub(super) const SEGMENT_LEN: usize = 1 << 12;
 /// What a program keeps on a device.
 pub struct DeviceConstants {
     table: Stack,
-    /// A column as long as any segment.
+    /// A row as long as any other.
     ones: Stack,
     maps: Vec<Shader>,
     /// For normals, and for the first layer's weights.
@@ -35,7 +36,7 @@ impl DeviceConstants {
         let entry = |row, column| narrowed(constants.entry(row, column));
         Ok(Self {
             table: Stack::constant(gpu, constants.rows(), constants.columns, entry)?,
-            ones: Stack::constant(gpu, SEGMENT_LEN.max(2 * MAX_POINTS), 1, |_, _| 1.0)?,
+            ones: Stack::constant(gpu, 1, MAX_POINTS, |_, _| 1.0)?,
             maps: constants.functions.iter().map(map::shader).collect(),
             draws: [Recipe::NORMAL, constants.first_recipe].map(|recipe| draw::shader(&recipe, gpu.tuning.int64)),
         })
@@ -77,8 +78,8 @@ impl GpuOps<'_, '_> {
         Ok(upright.get_or_init(|| made))
     }
 
-    /// It is not cached, since that would double the memory of a state that is kept.
-    fn transposed(&self, matrix: &Matrix) -> Result<Stack> {
+    /// Its transpose, which is not cached, since that would double the memory of a state that is kept.
+    fn lying(&self, matrix: &Matrix) -> Result<Stack> {
         match &matrix.values::<Values>().transposed {
             Some(stack) => Ok(stack.clone()),
             None => {
@@ -86,6 +87,10 @@ impl GpuOps<'_, '_> {
                 transpose(&mut self.recorder.borrow_mut(), upright)
             }
         }
+    }
+
+    fn ones(&self, rows: usize, columns: usize) -> Stack {
+        self.constants.ones.corner(1, columns).repeated(rows)
     }
 
     fn record(&self, product: Product<'_>, weight: f64, onto: Option<&Stack>) -> Result<Stack> {
@@ -112,7 +117,39 @@ impl Ops for GpuOps<'_, '_> {
 
     fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
         let onto = onto.map(|onto| self.upright(onto)).transpose()?;
-        self.record(Product::new(&self.transposed(a)?, self.upright(b)?), weight, onto).map(from_upright)
+        self.record(Product::new(&self.lying(a)?, self.upright(b)?), weight, onto).map(from_upright)
+    }
+
+    fn transposed(&self, a: &Matrix) -> Matrix {
+        let Values { upright, transposed } = a.values();
+        let swapped = Values {
+            upright: transposed.clone().map_or_else(OnceCell::new, OnceCell::from),
+            transposed: upright.get().cloned(),
+        };
+        Matrix::new(a.columns, a.rows, swapped)
+    }
+
+    fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
+        let columns = parts[0].0.columns;
+        let views = parts.iter().map(|(part, rows)| Ok(self.upright(part)?.part(rows.clone(), 0..columns)));
+        let views = views.collect::<Result<Vec<Stack>>>()?;
+        if let [only] = &views[..] {
+            return Ok(from_upright(only.clone()));
+        }
+        let count = views.iter().map(|view| view.count).max().unwrap_or(1);
+        let (recorder, mut first) = (&mut self.recorder.borrow_mut(), 0);
+        let out = Stack::blank(recorder, [count, views.iter().map(|view| view.rows).sum(), columns])?;
+        for view in &views {
+            multiply_into(
+                recorder,
+                view,
+                &self.ones(1, columns),
+                None,
+                &out.part(first..first + view.rows, 0..columns),
+            )?;
+            first += view.rows;
+        }
+        Ok(from_upright(out))
     }
 
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
@@ -123,9 +160,25 @@ impl Ops for GpuOps<'_, '_> {
     }
 
     fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
-        let onto = onto.map(|onto| self.transposed(onto)).transpose()?;
-        let ones = self.constants.ones.corner(a.rows, 1);
+        let onto = onto.map(|onto| self.lying(onto)).transpose()?;
+        let ones = self.ones(a.rows, 1);
         self.record(Product::new(self.upright(a)?, &ones), weight, onto.as_ref()).map(from_transposed)
+    }
+
+    fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        let (a, onto) = (self.upright(a)?, onto.map(|onto| self.upright(onto)).transpose()?);
+        columns::record_maxima(&mut self.recorder.borrow_mut(), a, onto).map(from_upright)
+    }
+
+    fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        let a = self.upright(a)?;
+        let by_column = from_upright(columns::record_counts(&mut self.recorder.borrow_mut(), a)?);
+        self.product(&by_column, &from_upright(self.ones(a.columns, 1)), 1.0, onto)
+    }
+
+    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]> {
+        let logits = self.upright(logits)?;
+        Ok(softmax::record(&mut self.recorder.borrow_mut(), logits, mask)?.map(from_upright))
     }
 
     fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {

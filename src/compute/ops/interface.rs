@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::constants::{Constant, Constants, Map};
 use crate::compute::pivoted::{self, Factors};
+use crate::compute::softmax::Mask;
 use crate::error::Result;
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
@@ -54,11 +55,26 @@ pub trait Ops {
     /// `weight` · AB.
     fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
 
+    /// Aᵀ, to be a factor of a [`product`](Self::product) and nothing else.
+    fn transposed(&self, a: &Matrix) -> Matrix;
+
+    /// Some rows of each part, one under another.
+    fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix>;
+
     /// `weight` · AᵀB, which is a Gram matrix if A is B.
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
 
     /// `weight` times the sum of A's rows.
     fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// A row of each column's largest entry, or of `onto`'s if that is larger.
+    fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// A column with, for each edge of [`SIZES`](crate::compute::columns::SIZES), the entries that are at least so large in size.
+    fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
+
+    /// The softmax down each column of a square matrix, and a row of the columns' entropies.
+    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]>;
 
     /// A ⊙ B, entry by entry. B and `onto` may be one row, which then serves every row.
     fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;

@@ -15,8 +15,8 @@ use crate::compute::stack::View;
 use crate::compute::tail::{self, PairSource, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
-    built_ins, cholesky, combine, covariance, dots, draw, entry, features, generator, map, multiply, norm, outputs,
-    pivoted, probe, product, running, sizes, solve, tally,
+    built_ins, cholesky, columns, combine, covariance, dots, draw, entry, features, generator, map, multiply, norm,
+    outputs, pivoted, probe, product, running, sizes, softmax, solve, tally,
 };
 use crate::model::function::Function;
 use crate::rng::counter::key;
@@ -134,7 +134,9 @@ fn every_other_shader_validates_translates_and_matches_its_structs() {
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
-    let fixed: [(&Shader, Offsets); 18] = [
+    let fixed: [(&Shader, Offsets); 20] = [
+        (&columns::SHADER, columns::Params::OFFSETS),
+        (&softmax::SHADER, softmax::Params::OFFSETS),
         (&multiply::SHADER, multiply::Params::OFFSETS),
         (&pivoted::SHADERS[0], pivoted::Params::OFFSETS),
         (&pivoted::SHADERS[1], pivoted::Params::OFFSETS),

@@ -166,7 +166,7 @@ impl Experiment for StoredRidge {
         first.spikes_agree(second) && first.copies.unwrap_or(1.0) == second.copies.unwrap_or(1.0)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<RidgeSampler> {
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<RidgeSampler> {
         let job = Job::new(&self.settings(), plan, tables)?;
         // The first release did not record its channels, but its spikes show them.
         require!(

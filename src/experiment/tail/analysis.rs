@@ -5,10 +5,10 @@ use std::f64::consts::LN_10;
 use rayon::prelude::*;
 
 use super::plan::{Channel, Plan};
-use super::settings::{PAPER_WINDOW, Settings, View};
+use super::settings::{Settings, View};
 use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
-use crate::experiment::curve::{Point, rounding_of};
+use crate::experiment::curve::{PAPER_WINDOW, Point, rounding_of};
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;

@@ -114,7 +114,7 @@ impl Experiment for Settings {
         first.counts_like(second)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Watch) -> Result<TailJob> {
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<TailJob> {
         plan.job(self, tables)
     }
 

@@ -9,8 +9,6 @@ use crate::experiment::layer::FirstLayer;
 use crate::model::Sampler;
 use crate::setting::WINDOW;
 
-/// The percentiles that section 5 of the concentration paper fits between.
-pub const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
 /// Short, so that a few million samples already visit every stratum.
 const STRATIFIED_BLOCK: u64 = 1 << 13;
 

@@ -203,7 +203,7 @@ impl Experiment for Settings {
         first.widths == second.widths && layout(first) == layout(second)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<WidthSampler> {
+    fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<WidthSampler> {
         new_job(self, plan, tables, watch).map(WidthSampler::new)
     }
 

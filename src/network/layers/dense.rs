@@ -7,21 +7,27 @@
 //! WᵀG = U ZᵀG + (I − UUᵀ) Z̃ S
 //! ```
 //!
-//! in law, where Z̃ is fresh normals. The layer adds GᵀG ⊙ XᵀX to the tangent kernel. With few inputs, U is the
-//! identity: Z is W itself, and nothing is left for Z̃.
+//! in law, where Z̃ is fresh normals. With few inputs, U is the identity:
+//! Z is W itself, and nothing is left for Z̃.
+
+use std::ops::RangeInclusive;
 
 use crate::compute::network::model::WIDE_RANGE;
 use crate::compute::ops::constants::{Constant, Map};
 use crate::compute::ops::interface::{Matrix, Random};
 use crate::compute::pivoted::{Factors, Range};
 use crate::error::{Result, bad_input};
+use crate::math::largest;
 use crate::network::arguments::Arguments;
 use crate::network::layer::{Backward, Forward, Layer};
 use crate::network::limit::{Limit, Walk, Width};
 use crate::network::planner::Planner;
 use crate::network::state::{State, Trial};
+use crate::network::weight_gradients::{AtDense, Shares, WeightGradients};
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
+
+pub const SCALES: RangeInclusive<f64> = 0.0..=1e30;
 
 pub struct Dense {
     width: Width,
@@ -29,7 +35,8 @@ pub struct Dense {
     bias: f64,
 }
 
-enum Weights {
+#[derive(Clone, Copy)]
+pub enum Weights {
     /// S.
     Sigma(f64),
     /// Each weight's standard deviation, whatever the fan-in.
@@ -37,21 +44,31 @@ enum Weights {
 }
 
 pub fn build(arguments: &mut dyn Arguments) -> Result<Box<dyn Layer>> {
-    let [usual_sigma, usual_bias] = arguments.usual_scales();
     let width = arguments.width()?.unwrap_or(Width::Multiple(1.0));
-    let sigma = arguments.number("sigma", 0.0..=1e30)?;
-    let bias = arguments.number("bias", 0.0..=1e30)?.unwrap_or(usual_bias);
-    let weights = match (sigma, arguments.number("std", 0.0..=1e30)?) {
-        (Some(_), Some(_)) => return Err(bad_input!("dense takes sigma or std, not both")),
-        (_, Some(std)) => Weights::Std(std),
-        _ => Weights::Sigma(sigma.unwrap_or(usual_sigma)),
-    };
-    Ok(Box::new(Dense { width, weights, bias }))
+    let sigma = arguments.number("sigma", SCALES)?;
+    let bias = arguments.number("bias", SCALES)?.unwrap_or(arguments.usual_scales()[1]);
+    Ok(Box::new(Dense { width, weights: Weights::given(sigma, arguments)?, bias }))
+}
+
+impl Weights {
+    /// By this σ, or by the argument `std`, or else by the run's σ.
+    pub fn given(sigma: Option<f64>, arguments: &mut dyn Arguments) -> Result<Self> {
+        match (sigma, arguments.number("std", SCALES)?) {
+            (Some(_), Some(_)) => Err(bad_input!("it takes sigma or std, not both")),
+            (_, Some(std)) => Ok(Self::Std(std)),
+            _ => Ok(Self::Sigma(sigma.unwrap_or(arguments.usual_scales()[0]))),
+        }
+    }
 }
 
 impl Dense {
     pub fn new(sigma: f64, bias: f64) -> Self {
         Self { width: Width::Multiple(1.0), weights: Weights::Sigma(sigma), bias }
+    }
+
+    /// With no bias.
+    pub fn matrix(width: usize, weights: Weights) -> Self {
+        Self { width: Width::Count(width), weights, bias: 0.0 }
     }
 
     /// S², where the inputs' kernel is a mean over their neurons. The first dense layer does not divide by its fan-in.
@@ -93,7 +110,9 @@ impl Layer for Dense {
         let sigma = self.gain(&input, &planner.walk).sqrt();
         let output = self.limit(input, &mut planner.walk)?;
         let (after, guards) = (output.units(), [planner.range, WIDE_RANGE].map(|range| planner.guard(range)));
-        let constants = &mut planner.constants;
+        let unscaled: Vec<f64> =
+            before.state.iter().zip(&after.gradient).map(|(state, gradient)| state / gradient).collect();
+        let (unit, constants) = (largest(unscaled.iter().copied()), &mut planner.constants);
         let mut over = |units: &[f64]| Shares {
             of_inputs: constants.row(|point| sigma * before.state[point] / units[point]),
             of_bias: (self.bias > 0.0).then(|| constants.row(|point| self.bias / units[point])),
@@ -102,9 +121,10 @@ impl Layer for Dense {
             width: self.width,
             layer,
             is_first,
-            draws_all: is_first && planner.draws_first_weights,
+            must_draw_all: is_first && planner.draws_first_weights,
             in_output: over(&after.state),
             in_tangent: over(&after.gradient),
+            unscaled: (constants.row(|point| unscaled[point] / unit), unit),
             back: constants.row(|point| sigma * before.gradient[point] / after.gradient[point]),
             recipe: if is_first { constants.first_recipe } else { Recipe::NORMAL },
             range: planner.range,
@@ -114,13 +134,6 @@ impl Layer for Dense {
     }
 }
 
-/// What the inputs and the bias are multiplied by, at each point.
-#[derive(Clone, Copy)]
-struct Shares {
-    of_inputs: Constant,
-    of_bias: Option<Constant>,
-}
-
 #[derive(Clone, Copy)]
 struct Step {
     width: Width,
@@ -128,9 +141,10 @@ struct Step {
     layer: usize,
     /// Whether no weights come before it, so that no gradient goes on from it.
     is_first: bool,
-    draws_all: bool,
+    must_draw_all: bool,
     in_output: Shares,
     in_tangent: Shares,
+    unscaled: (Constant, f64),
     back: Constant,
     recipe: Recipe,
     range: Range,
@@ -153,16 +167,16 @@ impl Step {
         State::drawn(width, Random { purpose, layer: self.layer, columns, recipe: self.recipe })
     }
 
+    fn draws_all(self, input: &State, trial: &Trial<'_>) -> bool {
+        self.must_draw_all || input.width <= trial.draws_all_up_to
+    }
+
     fn forward(self, input: &State, trial: &Trial<'_>) -> Result<(State, Backward)> {
         let (ops, width) = (trial.ops, self.width.at(trial.width));
-        let (root, weight, unseen) = if self.draws_all || input.width <= trial.draws_all_up_to {
-            let whole = input.at(&trial.segment(0..input.width))?;
+        let (root, weight, unseen) = if self.draws_all(input, trial) {
+            let whole = input.values(trial)?;
             if !self.is_first {
                 guard(&whole, self.guards[0], trial)?;
-            }
-            if trial.is_tangent && input.covariance.get().is_none() {
-                let covariance = ops.inner(&whole, &whole, 1.0 / input.width as f64, None)?;
-                input.covariance.get_or_init(|| covariance);
             }
             (whole, (input.width as f64).sqrt().recip(), None)
         } else {
@@ -174,10 +188,11 @@ impl Step {
         let unscaled = f64::from(self.recipe.scale).recip();
         let biases = |row| self.drawn(width, Purpose::LayerBiases, 1).times(ops.constant(row), unscaled, None);
         let root = ops.multiply(&root, &ops.constant(self.in_output.of_inputs), None)?;
+        ops.keep(&root);
         let output = seen.times(root, weight * unscaled, self.in_output.of_bias.map(biases));
         let input = input.clone();
-        let backward: Backward = Box::new(move |gradient, trial, tangent| {
-            self.backward([&input, &seen, gradient], unseen.as_ref(), trial, tangent)
+        let backward: Backward = Box::new(move |gradient, trial, weights| {
+            self.backward([&input, &seen, gradient], unseen.as_ref(), trial, weights)
         });
         Ok((output, backward))
     }
@@ -186,12 +201,12 @@ impl Step {
     fn factor(self, input: &State, trial: &Trial<'_>) -> Result<(Matrix, Option<Unseen>)> {
         let points = trial.ops.constant(trial.ones).columns;
         let normals =
-            (trial.is_tangent && !self.is_first).then(|| self.drawn(input.width, Purpose::UnseenWeights, points));
+            (trial.goes_backward && !self.is_first).then(|| self.drawn(input.width, Purpose::UnseenWeights, points));
         let others = normals.iter().chain(input.covariance.get().is_none().then_some(input));
         let mut means = trial.mean_products(&Vec::from_iter(others.map(|other| [input, other])))?;
         let covariance = input.covariance.get_or_init(|| means.pop().expect("it was asked for"));
         if input.factors.get().is_none() {
-            let factors = trial.ops.factor(covariance, self.range, trial.is_tangent)?;
+            let factors = trial.ops.factor(covariance, self.range, trial.goes_backward)?;
             input.factors.get_or_init(|| factors);
         }
         let Factors { root, undo } = input.factors.get().expect("they were just found");
@@ -204,32 +219,26 @@ impl Step {
         [input, seen, gradient]: [&State; 3],
         unseen: Option<&Unseen>,
         trial: &Trial<'_>,
-        tangent: &mut Matrix,
+        weights: &mut dyn WeightGradients,
     ) -> Result<State> {
-        let ops = trial.ops;
-        let pairs = [[gradient, gradient], [seen, gradient]];
-        let means = trial.mean_products(&pairs[..if self.is_first { 1 } else { 2 }])?;
-        let squared = |row: Constant| {
-            let row = ops.constant(row);
-            ops.inner(&row, &row, 1.0, None)
-        };
-        let Shares { of_inputs, of_bias } = self.in_tangent;
-        let of_bias = of_bias.map(squared).transpose()?;
-        let inputs = ops.multiply(input.covariance(trial)?, &squared(of_inputs)?, of_bias.as_ref())?;
-        *tangent = ops.multiply(&means[0], &inputs, Some(tangent))?;
+        let (ops, draws_all) = (trial.ops, self.draws_all(input, trial));
+        let at_dense = AtDense { input, gradient, shares: self.in_tangent, unscaled: self.unscaled, draws_all };
         if self.is_first {
             // Only layers with no weights are left, so any state of the right shape will do.
-            return Ok(input.clone());
+            return weights.add(at_dense, trial).map(|()| input.clone());
         }
-
         let (back, root_width) = (ops.constant(self.back), (gradient.width as f64).sqrt());
         let Some(Unseen { normals, overlap, undo }) = unseen else {
+            weights.add(at_dense, trial)?;
             // The mean is over this layer's width, and WᵀG is wanted over the root of that.
             let back = ops.column_sums(&back, root_width, None)?;
-            let whole = ops.multiply(&means[1], &back, None)?;
+            let whole = ops.multiply(&trial.mean_as_state([seen, gradient])?, &back, None)?;
             guard(&whole, self.guards[1], trial)?;
             return Ok(State::whole(whole));
         };
+        let means = trial.mean_products(&[[gradient, gradient], [seen, gradient]])?;
+        gradient.covariance.get_or_init(|| means[0].clone());
+        weights.add(at_dense, trial)?;
         let along_seen = ops.multiply(&means[1], &back, None)?;
         let spread = ops.multiply(&ops.factor(&means[0], WIDE_RANGE, false)?.root, &back, None)?;
         let root_fan_in = (input.width as f64).sqrt();

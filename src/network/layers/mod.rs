@@ -1,11 +1,13 @@
 //! The layers, by their names in the grammar.
 
 pub mod activation;
+mod attention;
 pub mod dense;
 mod dropout;
 mod norm;
 mod product;
 mod residual;
+mod rotary;
 mod scale;
 
 use super::arguments::Build;
@@ -21,4 +23,5 @@ pub const LAYERS: &[(&str, Build)] = &[
     ("product", product::build),
     ("scale", scale::build),
     ("dropout", dropout::build),
+    ("attention", attention::build),
 ];

@@ -11,14 +11,14 @@ use crate::network::layer::{Forward, Layer};
 use crate::network::limit::{Limit, Walk};
 use crate::network::planner::Planner;
 
-const USUAL_EPSILON: f64 = 1e-5;
+pub const USUAL_EPSILON: f64 = 1e-5;
 /// A smaller share of the mean square is lost when f32 takes the mean away.
 const LEAST_CENTRED: f64 = 1e-8;
 
 #[derive(Clone, Copy)]
-struct Norm {
-    is_centred: bool,
-    epsilon: f64,
+pub struct Norm {
+    pub is_centred: bool,
+    pub epsilon: f64,
 }
 
 fn build(is_centred: bool, arguments: &mut dyn Arguments) -> Result<Box<dyn Layer>> {

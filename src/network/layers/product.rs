@@ -58,10 +58,10 @@ impl Layer for Product {
             let ((a, back_through_a), (b, back_through_b)) = (through_a(input, trial)?, through_b(input, trial)?);
             Ok((
                 a.multiplied(&b).mapped(forth),
-                Box::new(move |gradient, trial, tangent| {
+                Box::new(move |gradient, trial, weights| {
                     let [to_a, to_b] = back.map(|row| gradient.scaled(trial.ops.constant(row), None));
-                    let by_a = back_through_a(&to_a.multiplied(&b), trial, tangent)?;
-                    Ok(back_through_b(&to_b.multiplied(&a), trial, tangent)?.plus(by_a, trial))
+                    let by_a = back_through_a(&to_a.multiplied(&b), trial, weights)?;
+                    Ok(back_through_b(&to_b.multiplied(&a), trial, weights)?.plus(by_a, trial))
                 }),
             ))
         });

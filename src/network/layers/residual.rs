@@ -55,9 +55,9 @@ impl Layer for Residual {
             let output = input.scaled(of_input, Some(branch.scaled(of_branch, None))).kept(trial)?;
             Ok((
                 output,
-                Box::new(move |gradient, trial, tangent| {
+                Box::new(move |gradient, trial, weights| {
                     let [of_input, of_branch] = back.map(|row| trial.ops.constant(row));
-                    let by_branch = back_through_branch(&gradient.scaled(of_branch, None), trial, tangent)?;
+                    let by_branch = back_through_branch(&gradient.scaled(of_branch, None), trial, weights)?;
                     gradient.scaled(of_input, Some(by_branch)).kept(trial)
                 }),
             ))

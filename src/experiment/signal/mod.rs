@@ -1,0 +1,169 @@
+//! What does a network do to signals and gradients at initialisation, layer by layer?
+
+mod answer;
+mod figures;
+mod findings;
+mod job;
+pub mod options;
+mod replica;
+pub mod settings;
+mod tails;
+mod tally;
+mod variants;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::backend::Device;
+use crate::command::perform;
+use crate::compute::network::MAX_POINTS;
+use crate::data::Table;
+use crate::error::{Error, Result, require};
+use crate::memory::require_memory;
+use crate::message::{Message, message};
+use crate::network::signal::language_model::{Kind, LanguageModel};
+use crate::report::{Findings, Report};
+use crate::rng::counter::key;
+use crate::run::{Experiment, Loaded, Pace, RunOptions, driver};
+use crate::setting::{INPUTS, NORMALIZE, ROWS, Setting, TOKEN_IDS, TOKENS, TRIALS};
+use crate::watch::{Phase, Watch};
+use job::SignalJob;
+use options::Signal;
+use settings::Settings;
+use tally::SignalTally;
+
+const USUAL_TOKENS: usize = 16;
+/// Each has a curve, with the covariances of its points.
+const MAX_RESULTS: usize = 10_000;
+/// A block holds about this many multiply-adds, so that small networks are drawn many at a time.
+const BLOCK_WORK: f64 = 2e7;
+const LONGEST_BLOCK: u64 = 64;
+
+impl Signal {
+    /// Samples and reports, or continues the same experiment if `options.out` holds it.
+    pub fn run(&self, options: &RunOptions) -> Result<Report> {
+        perform(options, |cpu, options| driver::start(self.resolve(options)?, Vec::new(), self.trials, cpu, options))
+    }
+
+    pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
+        self.require_ranges()?;
+        let networks = self.variants()?;
+        require!(self.tokens.is_none() || self.token_ids.is_empty(), "{TOKENS} cannot go with {TOKEN_IDS}");
+        require!(
+            self.tokens.is_none() || self.inputs.is_none(),
+            "each row of {INPUTS} is a token, so use {ROWS} for {TOKENS}"
+        );
+        require!(
+            self.inputs.is_some() || (self.rows.is_none() && !self.normalize),
+            "{ROWS} and {NORMALIZE} need {INPUTS}"
+        );
+        let loaded =
+            Loaded::read(&self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows)), options)?;
+        let (tokens, remedy) = match loaded.tables.first() {
+            Some(table) => (table.rows().min(self.rows.unwrap_or(usize::MAX)), ROWS),
+            None if self.token_ids.is_empty() => (self.tokens.unwrap_or(USUAL_TOKENS), TOKENS),
+            None => (self.token_ids.len(), TOKEN_IDS),
+        };
+        require!(
+            tokens <= MAX_POINTS,
+            "memory grows as the square of the tokens, so there may be {MAX_POINTS}, not {tokens}; use fewer {remedy}"
+        );
+        let settings = Settings {
+            networks,
+            tokens,
+            token_ids: self.token_ids.clone(),
+            normalize: self.normalize,
+            seed: self.seed,
+        };
+        let mut models = settings.networks.iter().filter_map(|variant| variant.model.as_ref());
+        models.try_for_each(|model| require_tokens(model, &settings.ids(model), remedy))?;
+        Ok((settings, View {}, loaded))
+    }
+}
+
+fn require_tokens(model: &LanguageModel, ids: &[usize], given_by: Setting) -> Result<()> {
+    let (last, tokens) = (ids.iter().copied().max().unwrap_or(0), ids.len());
+    require!(
+        last < model.vocabulary,
+        "{given_by} takes the id {last}, and the config's vocab_size is {}",
+        model.vocabulary
+    );
+    let positions = model.positions.unwrap_or(usize::MAX);
+    require!(
+        tokens <= positions,
+        "{given_by} gives {tokens} tokens, and the model has embeddings for {positions} positions"
+    );
+    require!(
+        tokens > 1 || model.kind == Kind::Encoder,
+        "{given_by} must give at least 2 tokens, so that there is a next one to predict"
+    );
+    Ok(())
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    block_len: u64,
+    /// For each variant, counting layer 0.
+    layers: Vec<usize>,
+    warnings: Vec<Message>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {}
+
+impl Experiment for Settings {
+    const COMMAND: &'static str = "signal";
+    const COUNTED: Setting = TRIALS;
+    const USUAL_TIME: Option<Duration> = Some(Duration::from_secs(20));
+    type Plan = Plan;
+    type Tally = Vec<SignalTally>;
+    type View = View;
+    type Job = SignalJob;
+
+    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<Plan> {
+        let (mut layers, mut warnings, mut work) = (Vec::new(), Vec::new(), 0.0);
+        for variant in &self.networks {
+            let (traced, obstacle) = self.traced(variant, tables, &options.watch)?;
+            require_memory(job::bytes_on_host(traced.demand), message!("use fewer {TOKENS} or layers"))?;
+            warnings.extend(
+                obstacle.map(|cause| message!("{}there are no gradients: {cause}", findings::prefix(self, variant))),
+            );
+            layers.push(traced.layers());
+            work += traced.least_work;
+        }
+        let results: usize = layers.iter().sum();
+        require!(results <= MAX_RESULTS, "this run has {results} results, over the limit of {MAX_RESULTS}");
+        Ok(Plan { block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(), layers, warnings })
+    }
+
+    fn pace(&self, plan: &Plan) -> Pace {
+        Pace { block_len: plan.block_len, units_each: 1 }
+    }
+
+    fn default_count(&self, _: &Plan, _: bool) -> Option<u64> {
+        None
+    }
+
+    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+        first.block_len == second.block_len
+    }
+
+    fn job(&self, _: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<SignalJob> {
+        let networks = self.networks.iter().map(|variant| Ok(self.traced(variant, tables, watch)?.0));
+        SignalJob::new(networks.collect::<Result<_>>()?, key(self.seed), watch.clone())
+    }
+
+    fn require_a_result(&self, _: &Plan, batch: &Self::Tally) -> Result<()> {
+        if batch.iter().all(|tally| tally.strayed > 0) {
+            Err(Error::Numerical(findings::STRAYED.into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn findings(&self, plan: &Plan, tallies: &Self::Tally, _: &View, _: &Phase<'_>) -> Result<Findings> {
+        Ok(findings::findings(self, plan, tallies))
+    }
+}

@@ -1,0 +1,56 @@
+//! One small network's statistics, by which a GPU is checked.
+
+use super::job::{Drawn, Sampler};
+use crate::backend::replica::{Expected, Replica};
+use crate::backend::{Device, Pending};
+use crate::compute::trials::Trials;
+use crate::error::Result;
+
+/// The edges whose counts are compared: ½, 1 and 2.
+const EDGES: [usize; 3] = [0, 16, 32];
+/// The statistics of a layer, as `Measured::statistics` lists them, and then those counts.
+const STATISTICS: usize = 7;
+/// The share of the values that rounding may move across an edge.
+const TIPPED: f64 = 0.02;
+
+pub struct SignalReplica {
+    pub sampler: Sampler,
+    /// The share by which devices may differ on a mean square.
+    pub margin: f64,
+}
+
+impl SignalReplica {
+    fn readings(&self, drawn: Drawn) -> Vec<f64> {
+        let Some(layers) = drawn else {
+            return vec![f64::NAN; self.sampler.traced.layers() * (STATISTICS + EDGES.len())];
+        };
+        let mut readings = Vec::new();
+        for layer in layers {
+            let statistics: [_; STATISTICS] = layer.statistics();
+            readings.extend(statistics.map(Option::unwrap_or_default));
+            readings.extend(EDGES.map(|edge| layer.counts[edge] / layer.values as f64));
+        }
+        readings
+    }
+}
+
+impl Replica for SignalReplica {
+    fn expected(&self, host: Device<'_>, draw: u64) -> Result<Vec<Expected>> {
+        let readings = self.readings(self.sampler.on_cpu(host, draw, false, None)?);
+        let around = |(at, value): (usize, f64)| match at % (STATISTICS + EDGES.len()) < STATISTICS {
+            true => Expected::around(value, 4.0 * self.margin * (1.0 + value.abs())),
+            // A function with few values can put many of them on one edge.
+            false if self.sampler.traced.has_gradients => Expected::around(value, TIPPED),
+            false => Expected::ANYTHING,
+        };
+        Ok(readings.into_iter().enumerate().map(around).collect())
+    }
+
+    fn submit<'a>(&'a self, device: Device<'a>, draw: u64) -> Result<Pending<'a, Vec<f64>>> {
+        let drawn = match device.gpu {
+            Some(gpu) => self.sampler.on_gpu(device, gpu, &Trials::listed(&[draw]), None)?.remove(0),
+            None => self.sampler.on_cpu(device, draw, false, None)?,
+        };
+        Ok(Box::new(move || Ok(self.readings(drawn))))
+    }
+}

@@ -1,0 +1,113 @@
+//! A run of `signal` as it is stored: its networks in the grammar, so that it needs no config file again.
+
+use std::sync::Arc;
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::data::Table;
+use crate::error::{Error, Result, require};
+use crate::message::Message;
+use crate::model::Activation;
+use crate::network::grammar::{self, Bindings};
+use crate::network::program::Inputs;
+use crate::network::signal::language_model::LanguageModel;
+use crate::network::signal::traced::{REACH, Source, Traced};
+use crate::report::as_typed;
+use crate::setting::NORMALIZE;
+use crate::watch::Watch;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub networks: Vec<Variant>,
+    pub tokens: usize,
+    /// Empty for the first ids other than the pad's.
+    pub token_ids: Vec<usize>,
+    pub normalize: bool,
+    pub seed: u64,
+}
+
+/// One setting of a sweep.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    /// What the user set or swept.
+    pub changes: Map<String, Value>,
+    pub network: String,
+    pub width: usize,
+    /// These four are what the text's names stand for.
+    pub depth: usize,
+    pub activation: Activation,
+    pub sigma: f64,
+    pub bias: f64,
+    pub model: Option<LanguageModel>,
+}
+
+impl Default for Variant {
+    fn default() -> Self {
+        let (changes, network, activation) = (Map::new(), String::new(), Activation::built_in("x"));
+        Self { changes, network, width: 1, depth: 1, activation, sigma: 1.0, bias: 0.0, model: None }
+    }
+}
+
+impl Variant {
+    /// Its changes with these keys, as `KEY=VALUE, …`.
+    pub fn label(&self, is_shown: impl Fn(&str) -> bool) -> String {
+        let written = |value: &Value| match value {
+            Value::String(word) => word.clone(),
+            Value::Number(number) if number.is_f64() => as_typed(number.as_f64().unwrap_or_default()),
+            other => other.to_string(),
+        };
+        let shown = self.changes.iter().filter(|(key, _)| is_shown(key));
+        Vec::from_iter(shown.map(|(key, value)| format!("{key}={}", written(value)))).join(", ")
+    }
+}
+
+impl Settings {
+    pub fn is_swept(&self, key: &str) -> bool {
+        self.networks.iter().any(|variant| variant.changes.get(key) != self.networks[0].changes.get(key))
+    }
+
+    /// What tells a variant from the others. It is empty if there are none.
+    pub fn name(&self, variant: &Variant) -> String {
+        variant.label(|key| self.is_swept(key))
+    }
+
+    pub fn ids(&self, model: &LanguageModel) -> Vec<usize> {
+        if self.token_ids.is_empty() { model.first_ids(self.tokens) } else { self.token_ids.clone() }
+    }
+
+    fn inputs(&self, table: &Table) -> Result<Inputs> {
+        let (mut directions, mut lengths) = (Mat::zeros(table.columns(), self.tokens), Vec::new());
+        for token in 0..self.tokens {
+            let row = table.row(token);
+            let length = row.iter().fold(0.0, |length, &value| libm::hypot(length, value));
+            require!(
+                self.normalize || length == 0.0 || (1e-37..=1e37).contains(&length),
+                "row {token} has a length of {length:e}, beyond f32; use {NORMALIZE}"
+            );
+            let unit = row.iter().map(|value| if length > 0.0 { value / length } else { 0.0 });
+            directions.col_as_slice_mut(token).iter_mut().zip(unit).for_each(|(place, value)| *place = value);
+            lengths.push(if self.normalize { f64::from(length > 0.0) } else { length });
+        }
+        Ok(Inputs { directions, lengths, weights: None, reach: REACH })
+    }
+
+    /// A network that has no gradient, as where an activation jumps, goes only forward and comes with the reason.
+    pub fn traced(&self, variant: &Variant, tables: &[Arc<Table>], watch: &Watch) -> Result<(Traced, Option<Message>)> {
+        let &Variant { width, depth, sigma, bias, .. } = variant;
+        let blocks =
+            grammar::parse(&variant.network, Bindings { depth, activation: &variant.activation, sigma, bias })?.blocks;
+        let inputs = tables.first().map(|table| self.inputs(table)).transpose()?;
+        let ids = variant.model.as_ref().map(|model| self.ids(model)).unwrap_or_default();
+        let source = match (&variant.model, &inputs) {
+            (Some(model), _) => Source::Tokens(model, &ids),
+            (None, Some(inputs)) => Source::Points(inputs),
+            (None, None) => Source::RandomTokens(self.tokens),
+        };
+        match Traced::new(&source, &blocks, width, true, watch) {
+            Err(Error::Input(cause)) => Ok((Traced::new(&source, &blocks, width, false, watch)?, Some(cause))),
+            traced => Ok((traced?, None)),
+        }
+    }
+}

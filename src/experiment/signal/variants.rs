@@ -1,0 +1,147 @@
+//! From the options to the networks that a run draws: one for each combination of the values that are swept.
+
+use serde_json::{Map, Value, json};
+
+use super::options::Signal;
+use super::settings::Variant;
+use crate::error::{Result, bad_input, quoted, require, suggestion};
+use crate::experiment::{built_ins, require_activations};
+use crate::model::Activation;
+use crate::network::design::as_plain;
+use crate::network::grammar::{self, Bindings};
+use crate::network::transformer::config::Config;
+use crate::network::transformer::families::{Transformer, transformer};
+use crate::options::text;
+use crate::setting::{ACTIVATION, BIAS, CONFIG, DEPTH, INPUTS, NETWORK, SET, SIGMA, SIGMA_CRITICAL, TOKEN_IDS, WIDTH};
+use crate::theory::phase::require_critical_sigma;
+
+const MAX_VARIANTS: usize = 32;
+const USUAL_WIDTH: usize = 256;
+const PLAIN_CHAIN: &str = "L*(dense, act)";
+const CRITICAL: &str = "critical";
+
+/// A key, and the values that it takes in turn.
+type Axis = (String, Vec<Value>);
+
+/// Every choice of one value on each axis, in the order given and without repeats.
+fn combinations(axes: &[Axis]) -> Result<Vec<Map<String, Value>>> {
+    let mut all = vec![Map::new()];
+    for (key, values) in axes.iter().filter(|(_, values)| !values.is_empty()) {
+        let distinct = Vec::from_iter(values.iter().enumerate().filter(|(at, value)| !values[..*at].contains(value)));
+        require!(all.len() * distinct.len() <= MAX_VARIANTS, "a run may sweep up to {MAX_VARIANTS} settings");
+        let with = |changes: &Map<String, Value>, value: &Value| {
+            changes.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
+        };
+        all = all.iter().flat_map(|changes| distinct.iter().map(|(_, value)| with(changes, value))).collect();
+    }
+    Ok(all)
+}
+
+/// `KEY=VALUE,…`, where the values are JSON, or else numbers and words as people type them.
+fn axis(change: &str) -> Result<Axis> {
+    let parts = change.split_once('=').filter(|(key, values)| !key.trim().is_empty() && !values.trim().is_empty());
+    let (key, values) =
+        parts.ok_or_else(|| bad_input!("{SET} takes KEY=VALUE or KEY=VALUE,VALUE, not {}", quoted(change)))?;
+    let typed = |value: &str| match value.trim().to_lowercase().as_str() {
+        "none" => Value::Null,
+        lower => serde_json::from_str(lower)
+            .or_else(|_| text::number(lower).map(Value::from))
+            .unwrap_or_else(|_| value.trim().into()),
+    };
+    let values =
+        serde_json::from_str(&format!("[{values}]")).unwrap_or_else(|_| values.split(',').map(typed).collect());
+    Ok((key.trim().into(), values))
+}
+
+impl Signal {
+    pub(super) fn variants(&self) -> Result<Vec<Variant>> {
+        match (&self.config, &self.config_json) {
+            (Some(_), Some(_)) => Err(bad_input!("{CONFIG} is given both as a file and as text")),
+            (Some(path), _) => self.of_config(&Config::read(path).map_err(|error| error.about(CONFIG))?),
+            (_, Some(text)) => self.of_config(&Config::parse(text, "the config").map_err(|error| error.about(CONFIG))?),
+            _ => self.of_network(),
+        }
+    }
+
+    fn of_config(&self, config: &Config) -> Result<Vec<Variant>> {
+        require!(self.network.is_none() && self.inputs.is_none(), "{CONFIG} cannot go with {NETWORK} or {INPUTS}");
+        let is_shaped = !(self.widths.is_empty() && self.depths.is_empty() && self.activations.is_empty());
+        require!(
+            !is_shaped && self.sigmas.is_empty() && !self.critical && self.bias == 0.0,
+            "{WIDTH}, {DEPTH}, {ACTIVATION}, {SIGMA} and {BIAS} are for a {NETWORK}; change a {CONFIG} with {SET}"
+        );
+        let axes = self.set.iter().map(|change| axis(change)).collect::<Result<Vec<_>>>()?;
+        let names = Vec::from_iter(axes.iter().map(|(key, _)| config.own_name(key)));
+        if let Some(at) = (0..names.len()).find(|&at| names[..at].contains(&names[at])) {
+            return Err(bad_input!("{SET} gives {} twice; list its values with commas", quoted(&axes[at].0)));
+        }
+        let (mut variants, mut deciding) = (Vec::new(), Vec::new());
+        for changes in combinations(&axes)? {
+            let mut config = config.clone();
+            changes.iter().try_for_each(|(key, value)| config.set(key, value.clone()))?;
+            let Transformer { network, width, model } = transformer(&config)?;
+            deciding.extend(config.deciding_keys());
+            variants.push(Variant { changes, network, width, model: Some(model), ..Variant::default() });
+        }
+        if let Some(((key, _), _)) = axes.iter().zip(&names).find(|(_, name)| !deciding.contains(name)) {
+            deciding.sort();
+            deciding.dedup();
+            let hint = Some(suggestion(key, deciding.iter().map(String::as_str))).filter(|hint| !hint.is_empty());
+            let hint = hint.unwrap_or_else(|| format!("; these do: {}", deciding.join(", ")));
+            return Err(bad_input!(
+                "{SET}: the key {} does not change this model at initialisation{hint}",
+                quoted(key)
+            ));
+        }
+        Ok(variants)
+    }
+
+    fn of_network(&self) -> Result<Vec<Variant>> {
+        require!(
+            self.network.is_some() || !self.depths.is_empty(),
+            "signal needs a {CONFIG}, a {NETWORK} or a {DEPTH}"
+        );
+        require!(self.set.is_empty() && self.token_ids.is_empty(), "{SET} and {TOKEN_IDS} need a {CONFIG}");
+        let text = self.network.as_deref().unwrap_or(PLAIN_CHAIN);
+        let activations = if self.activations.is_empty() { built_ins(&["relu"]) } else { self.activations.clone() };
+        require_activations(&activations)?;
+        let sigmas = self.sigmas.iter().map(|sigma| json!(sigma)).chain(self.critical.then(|| json!(CRITICAL)));
+        let axes = [
+            ("activation", self.activations.iter().map(|phi| json!(phi.to_string())).collect()),
+            ("sigma", sigmas.collect()),
+            ("depth", self.depths.iter().map(|depth| json!(depth)).collect()),
+            ("width", self.widths.iter().map(|width| json!(width)).collect()),
+        ];
+        let axes = axes.map(|(key, values): (&str, Vec<Value>)| (key.to_owned(), values));
+        let of_changes = |mut changes: Map<String, Value>| {
+            let count = |key: &str| changes.get(key).and_then(Value::as_u64).map(|count| count as usize);
+            let is_chosen = |phi: &&Activation| changes.get("activation").is_none_or(|name| *name == phi.to_string());
+            let activation = activations.iter().find(is_chosen).expect("the axis was made from them");
+            let (depth, width) = (count("depth").unwrap_or(1), count("width").unwrap_or(USUAL_WIDTH));
+            let parsed = grammar::parse(text, Bindings { depth, activation, sigma: 1.0, bias: 0.0 })?;
+            require!(!parsed.uses_depth || !self.depths.is_empty(), "{NETWORK} has an L, so it needs a {DEPTH}");
+            require!(
+                parsed.uses_depth || self.depths.is_empty(),
+                "{DEPTH} gives the L in {NETWORK}, and there is none"
+            );
+            require!(
+                parsed.uses_activation || self.activations.is_empty(),
+                "{ACTIVATION} gives the act in {NETWORK}, and there is none"
+            );
+            require!(!parsed.blocks.is_empty(), "{NETWORK} has no layers");
+            let sigma = match changes.get("sigma") {
+                Some(word) if word == CRITICAL => {
+                    let plain = as_plain(&parsed.chain()).map(|(_, phi)| phi);
+                    let phi = plain
+                        .ok_or_else(|| bad_input!("{SIGMA_CRITICAL} is for plain chains, and {NETWORK} is not one"))?;
+                    require_critical_sigma(&phi, self.bias)?
+                }
+                number => number.and_then(Value::as_f64).unwrap_or(1.0),
+            };
+            changes.get_mut("sigma").into_iter().for_each(|value| *value = json!(sigma));
+            let (network, activation) = (grammar::canonical(text), activation.clone());
+            Ok(Variant { changes, network, width, depth, activation, sigma, bias: self.bias, model: None })
+        };
+        combinations(&axes)?.into_iter().map(of_changes).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Rotary positions: neurons i and i + d/2 of a head turn by the column's number times a frequency, base^(−2i/d).
+//!
+//! See Su et al., *RoFormer* (2021), and for the stretching of long waves Grattafiori et al., *The Llama 3 Herd* (2024).
+
+use std::f64::consts::TAU;
+
+use crate::compute::ops::constants::{Constant, Constants};
+use crate::compute::ops::interface::{Matrix, Ops};
+use crate::error::{Result, bad_input, require};
+use crate::network::arguments::Arguments;
+
+/// The tables have this many rows.
+const MAX_HEAD_DIM: usize = 8192;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rotary {
+    base: f64,
+    /// What wavelengths are multiplied by.
+    factor: f64,
+    /// Wavelengths up to the first are left alone, and those from the second on get the whole factor.
+    band: Option<[f64; 2]>,
+}
+
+/// For one size of head: cosines, and sines with the first half negated.
+#[derive(Clone, Copy)]
+pub struct Turns([Constant; 2]);
+
+impl Rotary {
+    pub fn given(arguments: &mut dyn Arguments) -> Result<Option<Self>> {
+        let base = arguments.number("rotary", 1.0..=1e30)?;
+        let factor = arguments.number("rotary_factor", 1e-3..=1e9)?;
+        let band = match [arguments.number("rotary_short", 1.0..=1e30)?, arguments.number("rotary_long", 1.0..=1e30)?] {
+            [None, None] => None,
+            [Some(short), Some(long)] if short < long && factor.is_some() => Some([short, long]),
+            _ => return Err(bad_input!("rotary_short needs a larger rotary_long, and a rotary_factor")),
+        };
+        require!(base.is_some() || factor.is_none(), "rotary_factor needs rotary");
+        Ok(base.map(|base| Self { base, factor: factor.unwrap_or(1.0), band }))
+    }
+
+    fn frequency(self, pair: usize, head_dim: usize) -> f64 {
+        let plain = self.base.powf(-2.0 * pair as f64 / head_dim as f64);
+        let unstretched = |[short, long]: [f64; 2]| (plain / TAU - long.recip()) / (short.recip() - long.recip());
+        let kept = self.band.map_or(0.0, unstretched).clamp(0.0, 1.0);
+        plain * (kept + (1.0 - kept) / self.factor)
+    }
+
+    pub fn prepare(self, head_dim: usize, constants: &mut Constants) -> Result<Turns> {
+        require!(
+            head_dim.is_multiple_of(2) && head_dim <= MAX_HEAD_DIM,
+            "rotary positions need an even head_dim of up to {MAX_HEAD_DIM}, not {head_dim}"
+        );
+        let half = head_dim / 2;
+        let angle = |row: usize, column: usize| column as f64 * self.frequency(row % half, head_dim);
+        let sign = |row: usize| if row < half { -1.0 } else { 1.0 };
+        Ok(Turns([
+            constants.shared(format!("cos {self:?} {head_dim}"), head_dim, |row, column| angle(row, column).cos()),
+            constants.shared(format!("sin {self:?} {head_dim}"), head_dim, |row, column| {
+                sign(row) * angle(row, column).sin()
+            }),
+        ]))
+    }
+}
+
+/// [`Turns`] on a device.
+pub struct Turning<'a> {
+    ops: &'a dyn Ops,
+    cosines: Matrix,
+    sines: Matrix,
+}
+
+impl Turns {
+    pub fn on(self, ops: &dyn Ops) -> Turning<'_> {
+        let [cosines, sines] = self.0.map(|table| ops.constant(table));
+        Turning { ops, cosines, sines }
+    }
+}
+
+impl Turning<'_> {
+    fn with_halves_swapped(&self, head: &Matrix) -> Result<Matrix> {
+        self.ops.join(&[(head, head.rows / 2..head.rows), (head, 0..head.rows / 2)])
+    }
+
+    pub fn forward(&self, head: &Matrix) -> Result<Matrix> {
+        let across = self.ops.multiply(&self.with_halves_swapped(head)?, &self.sines, None)?;
+        self.ops.multiply(head, &self.cosines, Some(&across))
+    }
+
+    pub fn backward(&self, gradient: &Matrix) -> Result<Matrix> {
+        let across = self.with_halves_swapped(&self.ops.multiply(gradient, &self.sines, None)?)?;
+        self.ops.multiply(gradient, &self.cosines, Some(&across))
+    }
+}

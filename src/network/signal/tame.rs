@@ -1,0 +1,47 @@
+//! Small, well-conditioned networks that between them take every shader that a traced one does, for the check of a GPU.
+
+use super::language_model::{Kind, LanguageModel};
+use super::traced::{Source, Traced};
+use crate::compute::cut_down::USUAL_POINTS;
+use crate::compute::margin::LEAST_MARGIN;
+use crate::compute::pivoted::LARGE_FROM;
+use crate::error::Result;
+use crate::model::Activation;
+use crate::model::expr::Expr;
+use crate::network::cut_down::probe;
+use crate::network::grammar::{self, Bindings};
+use crate::network::layer::Chain;
+use crate::network::planner::add_probe;
+use crate::watch::Watch;
+
+const BLOCK: &str =
+    "residual(layernorm, attention(heads=2, kv_heads=1, head_dim=4, causal, qk_norm, rotary=100), dense)";
+const PROBED_WIDTH: usize = 64;
+
+/// A language model of one block, and a network for each function. Each comes with the share by which devices may differ.
+pub fn networks(like: &[&Traced]) -> Result<Vec<(Traced, f64)>> {
+    let columns = like[0].constants.columns;
+    let tokens = if columns >= LARGE_FROM { LARGE_FROM } else { columns.clamp(2, USUAL_POINTS) };
+    // Wide enough for its weights to be revealed lazily.
+    let (width, watch) = (4 * tokens + 16, Watch::default());
+    let model = LanguageModel {
+        family: String::new(),
+        vocabulary: 2 * tokens,
+        std: (width as f64).sqrt().recip(),
+        pad: None,
+        positions: Some(tokens),
+        norm: "rmsnorm".into(),
+        kind: Kind::Decoder { is_tied: false },
+    };
+    let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 0.3, bias: 0.1 };
+    let (blocks, ids) = (grammar::parse(BLOCK, bindings)?.blocks, model.first_ids(tokens));
+    let mut tame =
+        vec![(Traced::new(&Source::Tokens(&model, &ids), &blocks, width, true, &watch)?, 4.0 * LEAST_MARGIN)];
+    let mut probes: Vec<(Expr, f64)> = Vec::new();
+    like.iter().flat_map(|traced| &traced.probes).for_each(|(phi, gain)| add_probe(&mut probes, phi, *gain));
+    for (item, margin) in probes.iter().map(probe) {
+        let source = Source::RandomTokens(tokens.min(USUAL_POINTS));
+        tame.push((Traced::new(&source, &[Chain(vec![item])], PROBED_WIDTH, false, &watch)?, margin));
+    }
+    Ok(tame)
+}

@@ -1,0 +1,89 @@
+//! The results of `signal`.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::CurvePoint;
+
+/// One layer at one setting. Each statistic is taken in one network, and then averaged over the networks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SignalResult {
+    /// The values that were set or swept, as `KEY=VALUE, …`.
+    pub setting: Option<String>,
+    /// The same, each as a field of its own.
+    #[serde(flatten)]
+    pub changes: Map<String, Value>,
+    /// The blocks, in the grammar.
+    pub network: String,
+    /// N.
+    pub width: usize,
+    /// The columns of a state.
+    pub tokens: usize,
+    /// 0 is the embedding or the inputs, and l the state after block l.
+    pub layer: usize,
+    /// The networks that were drawn.
+    pub trials: u64,
+    /// The root mean square of the state.
+    pub rms: Option<f64>,
+    /// Its standard error.
+    pub rms_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub rms_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub rms_low: Option<f64>,
+    /// The mean cosine between different columns that are not zero. `None` once it is too near 1 to be resolved.
+    pub cosine: Option<f64>,
+    /// Its standard error.
+    pub cosine_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub cosine_spread: Option<f64>,
+    /// 1 − cosine, with all its digits.
+    pub cosine_gap: Option<f64>,
+    /// Its standard error.
+    pub cosine_gap_se: Option<f64>,
+    /// The state's largest absolute value.
+    pub peak: Option<f64>,
+    /// Its standard error.
+    pub peak_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub peak_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub peak_low: Option<f64>,
+    /// mean(h⁴)/mean(h²)², over the whole state.
+    pub kurtosis: Option<f64>,
+    /// Its standard error.
+    pub kurtosis_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub kurtosis_spread: Option<f64>,
+    /// Of the attention weights, in nats, over heads and queries.
+    pub entropy: Option<f64>,
+    /// Its standard error.
+    pub entropy_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub entropy_spread: Option<f64>,
+    /// The entropy that uniform attention would have, under the same mask.
+    pub entropy_uniform: Option<f64>,
+    /// The Frobenius norm of the loss's gradient in the block's weight matrices.
+    pub gradient: Option<f64>,
+    /// Its standard error.
+    pub gradient_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub gradient_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub gradient_low: Option<f64>,
+    /// The mean next-token cross-entropy, on a decoder's last layer.
+    pub loss: Option<f64>,
+    /// Its standard error.
+    pub loss_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub loss_spread: Option<f64>,
+    /// Of ln(−ln P) on ln t for t = |h|/rms, from the 95th to the 99.9995th percentile or as far as the counts go.
+    pub slope: Option<f64>,
+    /// Its standard error.
+    pub slope_se: Option<f64>,
+    /// The same fit to a normal law. A smaller slope is a heavier tail.
+    pub slope_normal: Option<f64>,
+    /// The share of values at which |h|/rms reaches each threshold.
+    pub curve: Vec<CurvePoint>,
+}
