@@ -324,6 +324,32 @@ def compare_layers(binary: Path) -> Record:
     }
 
 
+def compare_transformer(binary: Path, config: Path, tokens: int) -> Record:
+    print(f"signal, GPT-2 on {tokens} tokens")
+    command = ("signal", "--config", config, "--tokens", tokens, "--trials")
+    trials, run = calibrated(lambda n: run_widetail(binary, *command, n), THREADS)
+    ours = our_record(run, trials, "networks")
+    try:
+        require("torch", "transformers")
+    except SkippedError as reason:
+        return {"widetail": ours, "peers": {"transformers": skipped_record("peer", reason)}}
+
+    def peer_rate() -> float:
+        count = 2 if tokens < 1000 else 1
+        return float(run_peer("transformer_peer.py", "rate", count, tokens, config).output)
+
+    peer = in_turns("vs peer", rate_of(binary, trials, *command), peer_rate)
+    return {"widetail": ours, "peers": {"transformers": peer}}
+
+
+def compare_signal(binary: Path) -> Record:
+    with tempfile.TemporaryDirectory() as folder:
+        # The family's defaults are GPT-2 itself.
+        config = Path(folder) / "config.json"
+        config.write_text('{"model_type": "gpt2"}')
+        return {str(count): compare_transformer(binary, config, count) for count in (8, 64, 1024)}
+
+
 def compare_deep(binary: Path) -> Record:
     cases = [("pair", 256, ()), ("points", 1024, ("--inputs", IMAGES))]
     record = {
@@ -426,6 +452,7 @@ SECTIONS: dict[str, Callable[[Path], Record]] = {
     "width": compare_width,
     "deep": compare_deep,
     "layers": compare_layers,
+    "signal": compare_signal,
     "points": partial(on_images, compare_widths),
     "limits": partial(on_images, compare_limits),
     "ridge": compare_ridge,

@@ -85,7 +85,11 @@ def main() -> None:
         for key in drawn[0]:
             values = np.array([model[key] for model in drawn])
             spread = values.std(ddof=1)
-            numbers = [f"{values.mean():.8g}", f"{spread / len(values) ** 0.5:.3g}", f"{spread:.4g}"]
+            numbers = [
+                f"{values.mean():.8g}",
+                f"{spread / len(values) ** 0.5:.3g}",
+                f"{spread:.4g}",
+            ]
             table.writerow([path.name, tokens, *key, *numbers])
 
 

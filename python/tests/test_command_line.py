@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,19 @@ def assert_same_report(report, theirs):
             },
         ),
         (
+            "signal --network L*residual(attention(heads=2),act,dense) -a gelu --depth 1,2 --width 16 --sigma 0.5 --bias 0.1 --tokens 5 --trials 9",
+            {
+                "network": "L*residual(attention(heads=2), act, dense)",
+                "activation": "gelu",
+                "depth": [1, 2],
+                "width": 16,
+                "sigma": 0.5,
+                "bias": 0.1,
+                "tokens": 5,
+                "trials": 9,
+            },
+        ),
+        (
             "activation gelu --rho 0.2 --sigma 1.5 --bias 0.3",
             {"activation": "gelu", "rho": 0.2, "sigma": 1.5, "bias": 0.3},
         ),
@@ -128,6 +142,20 @@ def test_same_settings_give_the_same_numbers(command, line, keywords):
     report = getattr(widetail, line.split()[0])(**keywords)
     assert not list(Path().iterdir())
     assert_same_report(report, command(line))
+
+
+def test_a_config_may_be_a_file_a_dict_or_an_object(command):
+    config = {"model_type": "bert", "hidden_size": np.int64(24), "dtype": np.dtype("float32")}
+    Path("config.json").write_text('{"model_type": "bert", "hidden_size": 24}')
+    changes = {"num_hidden_layers": np.array([1, 2]), "hidden_act": "relu"}
+    flags = "--set num_hidden_layers=1,2 --set hidden_act=relu --token-ids 3,0,3 --trials 3"
+    theirs = command(f"signal --config . {flags}")
+    for given in (Path(), "config.json", config, SimpleNamespace(to_dict=lambda: config)):
+        ours = widetail.signal(given, set=changes, token_ids=[3, 0, 3], trials=3)
+        assert_same_report(ours, theirs)
+    assert ours.to_frame()["num_hidden_layers"].tolist() == [1, 1, 2, 2, 2]
+    with pytest.raises(ValueError, match=r"`set=`.*did you mean 'hidden_act'"):
+        widetail.signal(config, set={"hiden_act": "relu"})
 
 
 def test_arrays_give_the_numbers_of_their_files(command, points, backend):
@@ -213,7 +241,8 @@ def test_loading_a_run_leaves_it_alone_and_another_experiment_is_refused():
 
 
 @pytest.mark.parametrize(
-    "name", ["tail", "width", "ridge", "kernel", "activation", "resume", "report", "merge"]
+    "name",
+    ["tail", "width", "ridge", "signal", "kernel", "activation", "resume", "report", "merge"],
 )
 def test_every_flag_is_a_keyword_and_every_keyword_is_documented(executable, name):
     text = subprocess.run([executable, name, "--help"], capture_output=True, text=True, check=True)

@@ -7,6 +7,7 @@ What is the limiting kernel on my data?                  `kernel`
 What do finite networks' kernels look like?              `sample_kernels`
 What are an activation's coefficients, norms and phase?  `activation`
 Do random features beat a linear model?                  `ridge`
+What does a transformer do at initialisation?            `signal`
 Continue, refit or join stored runs                      `resume`, `report`, `merge`
 What can I run on?                                       `devices`
 =======================================================  ==================
@@ -27,6 +28,7 @@ from ._native import VERSION
 from ._notices import WidetailWarning
 from ._report import Report
 from ._runtime import Device, devices
+from ._signal import signal
 from ._stored import merge, report, resume
 
 __version__: str = VERSION
@@ -46,6 +48,7 @@ __all__ = [
     "resume",
     "ridge",
     "sample_kernels",
+    "signal",
     "tail",
     "width",
 ]

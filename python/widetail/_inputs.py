@@ -17,7 +17,7 @@ from ._notices import warn
 # As with a file, only the rows that are wanted are read of an array that is larger than this.
 ALWAYS_WHOLE = 1 << 26
 FOR_TEXT_FILES = ("header", "index_column", "encoding", "label_header")
-PATHS = ("inputs", "against", "labels", "out", "folder")
+PATHS = ("inputs", "against", "labels", "out", "folder", "config")
 
 
 @contextmanager

@@ -12,7 +12,14 @@ from . import _native
 from ._figure import STYLE, Figure
 from ._records import Record, build, frame_of, types_of
 from ._runtime import Device
-from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult, WidthResult
+from .results import (
+    ActivationResult,
+    RidgeResult,
+    SignalResult,
+    TailResult,
+    ToleranceResult,
+    WidthResult,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,11 +30,12 @@ RESULT_TYPES: dict[str, type[Record]] = {
     "tail": TailResult,
     "width": WidthResult,
     "ridge": RidgeResult,
+    "signal": SignalResult,
     "activation": ActivationResult,
 }
 # The fields that say which result a row of a nested list belongs to.
 KEYS = (
-    *("activation", "rho", "sigma", "depth", "width", "model"),
+    *("activation", "rho", "sigma", "depth", "width", "model", "setting", "layer"),
     *("n", "m", "k", "theta", "alpha", "lambda", "teacher", "flip", "input_noise"),
 )
 
@@ -78,7 +86,7 @@ class Report(Generic[Result_co]):
 
     @property
     def command(self) -> str:
-        """``"tail"``, ``"width"``, ``"ridge"`` or ``"activation"``."""
+        """``"tail"``, ``"width"``, ``"ridge"``, ``"signal"`` or ``"activation"``."""
         return str(self._document["command"])
 
     @property

@@ -19,6 +19,8 @@ __all__ = [
     "Ladder",
     "Quantiles",
     "RidgeResult",
+    "SignalCurve",
+    "SignalResult",
     "TailCurve",
     "TailResult",
     "ToleranceResult",
@@ -335,3 +337,57 @@ class ActivationResult(Record):
     chi: float | None
     phase: str | None
     critical_sigma: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SignalCurve(Curve):
+    """The share of a state's values at which |h|/rms reaches `t`, and the points of the slope."""
+
+    in_fit: Flags
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SignalResult(Record):
+    """One layer at one setting. Each statistic is taken in one network, and then averaged.
+
+    A field that ends in ``_spread`` is the standard deviation between networks. `cosine_gap` is
+    one less the cosine, with all its digits. `Report.to_frame` adds a column for each swept key.
+    """
+
+    setting: str | None
+    network: str
+    width: int
+    tokens: int
+    layer: int
+    trials: int
+    rms: float | None
+    rms_se: float | None
+    rms_spread: float | None
+    rms_low: float | None
+    cosine: float | None
+    cosine_se: float | None
+    cosine_spread: float | None
+    cosine_gap: float | None
+    cosine_gap_se: float | None
+    peak: float | None
+    peak_se: float | None
+    peak_spread: float | None
+    peak_low: float | None
+    kurtosis: float | None
+    kurtosis_se: float | None
+    kurtosis_spread: float | None
+    entropy: float | None
+    entropy_se: float | None
+    entropy_spread: float | None
+    entropy_uniform: float | None
+    gradient: float | None
+    gradient_se: float | None
+    gradient_spread: float | None
+    gradient_low: float | None
+    loss: float | None
+    loss_se: float | None
+    loss_spread: float | None
+    slope: float | None
+    slope_se: float | None
+    slope_normal: float | None
+    curve: SignalCurve

@@ -14,6 +14,7 @@ use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
 use crate::backend::gpu::{Buffer, Recorder, Shader, Work};
 use crate::error::Result;
+use crate::math::lanes::vectorized;
 
 pub const MAX_POINTS: usize = 4096;
 /// A variance below this counts as zero.
@@ -24,6 +25,8 @@ const RESOLVED: f32 = 4e-6;
 const STRONG_EXPONENT: u32 = 127 - 12;
 /// One workgroup finds this many rows. Products then take their part from the rest of the matrix.
 const PANEL: usize = 64;
+/// The entries of a row that the host works on at once.
+const IN_REGISTERS: usize = 32;
 const WORKGROUPS: [usize; 2] = [32, 256];
 /// From this size on, a matrix gets the larger workgroup.
 pub const LARGE_FROM: usize = 8 * WORKGROUPS[0] + 1;
@@ -97,29 +100,54 @@ pub fn on_cpu(
     }
     let is_alive = |point: usize| variances[point] > f64::from(FLOOR);
     let mut left: Vec<f64> = (0..size).map(|point| if is_alive(point) { variances[point] } else { 0.0 }).collect();
-    // A row of R, followed by the same row of Wᵀ.
-    let (len, mut rows, mut strong) = (size * (1 + usize::from(with_undo)), Vec::<Vec<f64>>::new(), 0);
-    loop {
-        let shares = left.iter().zip(&variances).map(|(left, variance)| (left / variance) as f32).enumerate();
-        let keys = shares
-            .filter(|&(_, share)| share > resolution.least)
-            .map(|(point, share)| ((1.5 * share).to_bits() >> 23, point));
-        let Some((exponent, pivot)) = keys.rev().max_by_key(|&(exponent, _)| exponent) else { break };
-        let own = (0..size).map(|point| if is_alive(point) { covariance[(point, pivot)] } else { 0.0 });
-        let mut row: Vec<f64> = own.chain((0..len - size).map(|point| f64::from(point == pivot))).collect();
-        for earlier in &rows {
-            let weight = earlier[pivot];
-            row.iter_mut().zip(earlier).for_each(|(value, earlier)| *value -= weight * earlier);
+    // Each is a row of R, followed by the same row of Wᵀ.
+    let stride = (size * (1 + usize::from(with_undo))).next_multiple_of(IN_REGISTERS);
+    let (mut rows, mut found, mut strong) = (vec![0.0; size * stride], 0, 0);
+    while let Some((exponent, pivot)) = best_pivot(&left, &variances, resolution) {
+        let (earlier, rest) = rows.split_at_mut(found * stride);
+        let row = &mut rest[..stride];
+        (0..size).filter(|&point| is_alive(point)).for_each(|point| row[point] = covariance[(point, pivot)]);
+        if with_undo {
+            row[size + pivot] = 1.0;
         }
-        let scale = left[pivot].sqrt().recip();
-        row.iter_mut().for_each(|value| *value *= scale);
-        left.iter_mut().zip(&row).for_each(|(left, value)| *left -= value * value);
-        (left[pivot], strong) = (0.0, strong + usize::from(exponent >= resolution.strong_exponent));
-        rows.push(row);
+        reduce(row, earlier, pivot, left[pivot].sqrt().recip());
+        left.iter_mut().zip(&*row).for_each(|(left, value)| *left -= value * value);
+        left[pivot] = 0.0;
+        found += 1;
+        strong += usize::from(exponent >= resolution.strong_exponent);
     }
-    let part =
-        |kept: usize, offset: usize| Mat::from_fn(size, size, |i, j| if i < kept { rows[i][offset + j] } else { 0.0 });
-    Some(Factors { root: part(rows.len(), 0), undo: with_undo.then(|| part(strong, size)) })
+    rows.chunks_exact_mut(stride).skip(strong).for_each(|row| row[size..].fill(0.0));
+    let part = |offset: usize| MatRef::from_row_major_slice_with_stride(&rows[offset..], size, size, stride).to_owned();
+    Some(Factors { root: part(0), undo: with_undo.then(|| part(size)) })
+}
+
+/// The biased exponent of the largest share of variance that is left, and the first point with it.
+fn best_pivot(left: &[f64], variances: &[f64], resolution: Resolution) -> Option<(u32, usize)> {
+    const POINT_BITS: u32 = 20;
+    const LAST_POINT: u32 = (1 << POINT_BITS) - 1;
+    let key = vectorized!(_ => {
+        let mut best = 0;
+        for (point, (left, variance)) in (0..).zip(left.iter().zip(variances)) {
+            let share = (left / variance) as f32;
+            let key = (1.5 * share).to_bits() >> 23 << POINT_BITS | LAST_POINT.wrapping_sub(point);
+            best = best.max(if share > resolution.least { key } else { 0 });
+        }
+        best
+    });
+    (key > 0).then_some((key >> POINT_BITS, (LAST_POINT - (key & LAST_POINT)) as usize))
+}
+
+/// Takes from a row each earlier one times that one's entry at the pivot, and scales what is left.
+fn reduce(row: &mut [f64], earlier: &[f64], pivot: usize, scale: f64) {
+    let stride = row.len();
+    vectorized!(_ => for (at, part) in row.as_chunks_mut::<IN_REGISTERS>().0.iter_mut().enumerate() {
+        let mut sums = *part;
+        for earlier in earlier.chunks_exact(stride) {
+            let (weight, values) = (earlier[pivot], &earlier.as_chunks::<IN_REGISTERS>().0[at]);
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum -= weight * value);
+        }
+        part.iter_mut().zip(sums).for_each(|(value, sum)| *value = sum * scale);
+    });
 }
 
 /// Sets `alarm` if a variance is out of range, and then goes on as if it were zero.

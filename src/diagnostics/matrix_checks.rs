@@ -17,11 +17,11 @@ use crate::compute::width::tally::sums;
 use crate::error::Result;
 use crate::math::linalg::{eigen, gram, operator_norm, product};
 use crate::report::or_nan;
-use crate::results::RidgeResult;
+use crate::results::{RidgeResult, SignalResult};
 use crate::rng::counter::{Purpose, key};
 use crate::rng::draws::Recipe;
 use crate::rng::host;
-use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Stat, Width};
+use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Signal, Stat, Width};
 
 /// The CPU is what a GPU's whole experiments are compared with, so it has none of those checks.
 pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
@@ -44,6 +44,7 @@ pub fn all(on_gpu: bool) -> Vec<(String, Check)> {
                 Box::new(move |device| deep(device, points, widest)),
             ));
         }
+        checks.push(("signal against the CPU".into(), Box::new(signal)));
         for (name, test_samples) in [("exact risk", None), ("sampled rows", Some(101))] {
             checks
                 .push((format!("ridge against the CPU, {name}"), Box::new(move |device| ridge(device, test_samples))));
@@ -155,6 +156,29 @@ fn deep(device: Device<'_>, points: usize, widest: usize) -> Result<Outcome> {
     let width =
         Width { activations, layer, stat, kernel, depths: vec![1, 3], widths: vec![30, widest], ..Width::default() };
     width_differences(&width, device, 5)
+}
+
+/// More tokens than a tile of a product, and a vocabulary of several segments.
+fn signal(device: Device<'_>) -> Result<Outcome> {
+    let config = r#"{"model_type": "qwen3", "hidden_size": 200, "intermediate_size": 90, "num_hidden_layers": 1, "head_dim": 18,
+        "num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": 5000, "initializer_range": 0.05}"#;
+    let signal = Signal { config_json: Some(config.into()), tokens: Some(70), ..Signal::default() };
+    let signal = signal.resolve(&RunOptions::default())?;
+    let (ours, theirs) = (results(&signal, device, 2)?, results(&signal, Device { gpu: None, ..device }, 2)?);
+    let errors = differences(&ours[1..], &theirs[1..], |result: &SignalResult| {
+        let counted = result.curve.first().map(|point| point.count as f64);
+        [
+            result.rms,
+            result.cosine_gap,
+            result.peak,
+            result.kurtosis,
+            result.entropy,
+            result.gradient,
+            result.loss,
+            counted,
+        ]
+    });
+    worst(errors, 1e-3, "relative error")
 }
 
 /// In primal and in dual form.

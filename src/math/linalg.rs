@@ -153,8 +153,8 @@ fn top_ritz_pair(diagonal: &[f64], off_diagonal: &[f64], sign: f64) -> (f64, f64
     let n = diagonal.len() as f64;
     let size = |values: &[f64]| values.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
     let bound = size(diagonal) + 2.0 * size(off_diagonal);
-    let (mut x, mut last) = (1.001 * bound, 0.0);
-    for _ in 0..60 {
+    let mut x = 1.001 * bound;
+    'descent: for _ in 0..60 {
         // The pivots of x − T multiply to the polynomial; carry their first two derivatives.
         let (mut inverse, mut slope, mut bend) = (0.0, 0.0, 0.0);
         let (mut first, mut second) = (0.0, 0.0);
@@ -162,7 +162,7 @@ fn top_ritz_pair(diagonal: &[f64], off_diagonal: &[f64], sign: f64) -> (f64, f64
             let coupling = if i == 0 { 0.0 } else { off_diagonal[i - 1].powi(2) * inverse };
             let pivot = x - sign * entry - coupling;
             if pivot <= 0.0 {
-                return (x, last);
+                break 'descent;
             }
             bend = coupling * inverse * (bend - 2.0 * slope * slope * inverse);
             slope = 1.0 + coupling * inverse * slope;
@@ -170,15 +170,23 @@ fn top_ritz_pair(diagonal: &[f64], off_diagonal: &[f64], sign: f64) -> (f64, f64
             first += slope * inverse;
             second += (slope * inverse).powi(2) - bend * inverse;
         }
-        last = slope.sqrt().recip();
         let step = n / (first + ((n - 1.0) * (n * second - first * first)).max(0.0).sqrt());
         if step.is_nan() || step <= 1e-13 * bound {
             break;
         }
-        // Stopping just short keeps the pivots positive, so `last` is taken next to the root.
+        // Stopping just short keeps the pivots positive.
         x -= step * (1.0 - 1e-6);
     }
-    (x, last)
+    // The eigenvector is built from its last entry upward, the way in which it grows, and kept at unit length.
+    let (mut newest_square, mut last_square, mut coupling) = (1.0, 1.0, 0.0);
+    for (entry, beta) in diagonal[1..].iter().zip(off_diagonal).rev() {
+        let ratio = beta / (x - sign * entry - coupling).max(1e-15 * bound);
+        let square = newest_square + ratio * ratio;
+        last_square *= ratio * ratio / square;
+        newest_square /= square;
+        coupling = beta * ratio;
+    }
+    (x, f64::sqrt(last_square))
 }
 
 #[cfg(test)]
@@ -190,6 +198,20 @@ mod tests {
 
     fn operator_norm(matrix: &[f64], size: usize) -> f64 {
         super::operator_norm(matrix, size, || Ok(())).unwrap()
+    }
+
+    /// Its top end converges within a few steps, and must then stay settled.
+    #[test]
+    fn one_large_eigenvalue_is_found_in_a_few_steps() {
+        let (size, steps) = (300, std::cell::Cell::new(0));
+        let matrix = Vec::from_iter(
+            (0..size * size).map(|at| 1.0 - f64::from(at / size == at % size) * (at % size) as f64 * 1e-3),
+        );
+        let norm = super::operator_norm(&matrix, size, || {
+            steps.update(|steps| steps + 1);
+            Ok(())
+        });
+        assert!((norm.unwrap() - 299.8505).abs() < 1e-3 && steps.get() <= 12, "{steps:?}");
     }
 
     proptest! {

@@ -15,7 +15,7 @@ use crate::experiment::built_ins;
 use crate::testing::{assert_close, first_number, gpu, has_gpu};
 use crate::{
     Backend, Destination, Error, Kernel, KernelKind, Layer, Model, Precision, Report, Result, Ridge, RunOptions,
-    Sampler, Stat, Tail, WeightLaw, Width,
+    Sampler, Signal, Stat, Tail, WeightLaw, Width,
 };
 
 const RELU: [&str; 2] = ["fn_relu(x: f32) -> f32 { return max(x, 0.0)", "fn_relu(x: f32) -> f32 { return max(x, 0.1)"];
@@ -148,8 +148,13 @@ fn a_small_fault_in_any_stage_is_found() {
         ..Width::default()
     };
     let of_width = |width: Width, gpu: &Gpu| inspect(width.resolve(&options), gpu);
+    let of_signal = |gpu: &Gpu| inspect(Signal { depths: vec![2], ..Signal::default() }.resolve(&options), gpu);
     type Inspect<'a> = &'a dyn Fn(&Gpu) -> Option<Result<()>>;
-    let faults: [(Inspect<'_>, &str, &str); 6] = [
+    let faults: [(Inspect<'_>, &str, &str); 10] = [
+        (&of_signal, RELU[0], RELU[1]),
+        (&of_signal, "vec4u(row) <= columns + params.after", "vec4u(row) <= columns + params.after + 1u"),
+        (&of_signal, "ln_total - weighted / total", "ln_total - 1.1 * weighted / total"),
+        (&of_signal, "FLOOR_BITS + (edge << SHIFT)", "FLOOR_BITS + ((edge + 2u) << SHIFT)"),
         (&|gpu| inspect(Tail::default().resolve(&options), gpu), "(bits - FLOORS) >>", "(bits - FLOORS + 200000u) >>"),
         (
             &|gpu| inspect(Tail { down_to: Some(1e-30), ..Tail::default() }.resolve(&options), gpu),
@@ -218,6 +223,17 @@ fn assert_no_false_alarm(names: &[&str], sigmas: &[f64], seeds: u64) {
             width(&pair, Stat::Entry, 2, KernelKind::Ntk),
             width(&many, Stat::Output, 2, KernelKind::Nngp),
             width(&many, Stat::Frobenius, 2, KernelKind::Ntk),
+            inspect(
+                Signal {
+                    activations: activations.clone(),
+                    sigmas: sigma.into_iter().collect(),
+                    depths: vec![2],
+                    seed,
+                    ..Signal::default()
+                }
+                .resolve(&options),
+                &gpu,
+            ),
             (sigma == Some(1.0)).then(|| ridge(None, false)).flatten(),
             (sigma == Some(1.0)).then(|| ridge(Some(9), true)).flatten(),
         ];

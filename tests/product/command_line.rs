@@ -163,7 +163,8 @@ fn every_instruction_set_passes_the_selftest() {
 }
 
 #[test]
-fn bench_measures_every_workload_and_labels_software() {
+#[ignore = "a minute on a software adapter"]
+fn sweep_bench_measures_every_workload_and_labels_software() {
     let report = Sandbox::new().json("bench --repeats 1 --duration 1ms");
     let rows = report["results"].as_array().unwrap();
     for workload in ["generator", "tail", "width", "ridge"] {

@@ -9,27 +9,37 @@ const STREAM: &str = "dense,L*residual(layernorm,dense(2N),act,dense(sigma=1/sqr
 
 /// The table's own bars are 1e-8, and 4 combined standard errors. The backends share their draws, so there are 40
 /// comparisons, and correct code would fail under once in 300 streams.
-#[test]
-fn limits_and_moments_match_the_table_from_neural_tangents() {
+fn assert_table_matches(backend: Backend, trials: u64) {
     let mut table = csv::Reader::from_path(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/layers.csv")).unwrap();
     for row in table.records().map(Result::unwrap) {
         let (number, mut width) = (|column: usize| row[column].parse::<f64>().unwrap(), Width::default());
         width.network = Some(row[0].into());
         width.kernel = if &row[1] == "ntk" { KernelKind::Ntk } else { KernelKind::Nngp };
         width.widths = vec![number(2) as usize];
-        for options in backends() {
-            width.trials = Some(if options.backend == Backend::Cpu { 20_000 } else { 4000 });
-            let (report, context) = (width.run(&options).unwrap(), (&row, options.backend));
-            let result = report.results()[0];
-            assert_eq!((result.text("network"), result.number("tail_order")), (Some(&row[0]), None));
-            assert_close(result.get("limit_size") / number(3), 1.0, 1e-8, context);
-            assert_close(result.get("kernel_exact") / number(4), 1.0, 1e-8, context);
-            for (found, se, column) in
-                [(result.get("shift") + number(4), "shift_se", 5), (result.get("mean"), "mean_se", 7)]
-            {
-                assert_close(found, number(column), 4.0 * result.get(se).hypot(number(column + 1)), context);
-            }
+        width.trials = Some(trials);
+        let (report, context) = (width.run(&on(backend)).unwrap(), (&row, backend));
+        let result = report.results()[0];
+        assert_eq!((result.text("network"), result.number("tail_order")), (Some(&row[0]), None));
+        assert_close(result.get("limit_size") / number(3), 1.0, 1e-8, context);
+        assert_close(result.get("kernel_exact") / number(4), 1.0, 1e-8, context);
+        for (found, se, column) in
+            [(result.get("shift") + number(4), "shift_se", 5), (result.get("mean"), "mean_se", 7)]
+        {
+            assert_close(found, number(column), 4.0 * result.get(se).hypot(number(column + 1)), context);
         }
+    }
+}
+
+#[test]
+fn limits_and_moments_match_the_table_from_neural_tangents() {
+    assert_table_matches(Backend::Cpu, 20_000);
+}
+
+#[test]
+#[ignore = "a minute on a software adapter"]
+fn sweep_a_gpu_matches_the_table_from_neural_tangents() {
+    if has_gpu() {
+        assert_table_matches(Backend::Gpu, 4000);
     }
 }
 

@@ -4,6 +4,7 @@
 //! correct code would fail it under a new random stream.
 
 mod accuracy;
+mod attention;
 mod command_line;
 mod deep_networks;
 mod deep_tail;
@@ -15,6 +16,7 @@ mod machines;
 mod moments;
 mod patience;
 mod ridge;
+mod signal;
 mod stored_runs;
 mod support;
 mod sweeps;

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use widetail::{Backend, Error, Event, Kernel, Model, Profile, Report, Result, Ridge, RunOptions, Stat, Table, Width};
+use widetail::{
+    Backend, Error, Event, Kernel, Model, Profile, Report, Result, Ridge, RunOptions, Signal, Stat, Table, Width,
+};
 
 use crate::support::*;
 
@@ -31,10 +33,21 @@ fn long_pilots(options: &RunOptions) -> Result<Report> {
     width.run(&options)
 }
 
+fn long_networks(options: &RunOptions) -> Result<Report> {
+    let mut signal = Signal::default();
+    signal.config = Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/configs/llama-70b.json").into());
+    (signal.tokens, signal.trials) = (Some(64), Some(10_000));
+    signal.run(options)
+}
+
 #[test]
 fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
-    for (job, word) in [(long_theory as fn(&RunOptions) -> _, "point"), (long_tuning, "tuning"), (long_pilots, "pilot")]
-    {
+    for (job, word) in [
+        (long_theory as fn(&RunOptions) -> _, "point"),
+        (long_tuning, "tuning"),
+        (long_pilots, "pilot"),
+        (long_networks, "batch of networks"),
+    ] {
         let (mut options, told) = (on(Backend::Cpu), Arc::new(Mutex::new(None)));
         let (stop, kept) = (options.stop.clone(), told.clone());
         options.observe(move |event| {
@@ -45,10 +58,11 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
                 stop.store(true, Ordering::Relaxed);
             }
         });
+        let has_report = ["pilot", "batch of networks"].contains(&word);
         match job(&options) {
-            // A search has a bracket to report at any time.
-            Ok(report) => assert!(word == "pilot" && report.interrupted()),
-            Err(error) => assert!(word != "pilot" && matches!(error, Error::Interrupted)),
+            // A search has a bracket to report at any time, and a run that samples has its tally.
+            Ok(report) => assert!(has_report && report.interrupted()),
+            Err(error) => assert!(!has_report && matches!(error, Error::Interrupted)),
         }
         let (phase, share) = told.lock().unwrap().take().unwrap();
         assert!((0.0..=1.0).contains(&share), "{phase}");

@@ -11,7 +11,7 @@ use crate::math::special::ln_normal_tail;
 use crate::report::known;
 use crate::results::CurvePoint;
 use crate::stats::interval::{binomial, student_95};
-use crate::stats::survival::weibull_slope;
+use crate::stats::survival::{Stratum, fit_slope, weibull_slope};
 use crate::stats::{slope_weights, tally_fields};
 
 /// Below this many hits, ln P is too biased and skewed to fit.
@@ -84,13 +84,18 @@ impl Tails {
         };
         let effects = Vec::from_iter(edges.iter().zip(weights).map(|(&edge, weight)| (edge, weight / self.ln_p(edge))));
         let terms = effects.iter().flat_map(|&(i, a)| effects.iter().map(move |&(j, b)| a * b * self.covariance(i, j)));
-        let slope_of = |ln_p: &dyn Fn(usize) -> f64| {
-            weibull_slope(&Vec::from_iter(edges.iter().map(|&edge| (SIZES.edge(edge), ln_p(edge)))))
+        // A few networks can agree by chance, so the error is never less than that of independent values.
+        let pooled = Stratum {
+            ln_weight: 0.0,
+            samples: self.values,
+            hits: self.counts.iter().map(|&count| count as u64).collect(),
         };
+        let thresholds = Vec::from_iter(edges.iter().map(|&edge| (edge, SIZES.edge(edge))));
+        let (slope, least_se) = fit_slope(&[pooled], &thresholds).unzip();
         Fit {
-            slope: slope_of(&|edge| self.ln_p(edge)),
-            se: known(terms.sum::<f64>().abs().sqrt()),
-            of_normal: slope_of(&|edge| LN_2 + ln_normal_tail(SIZES.edge(edge))),
+            slope,
+            se: known(terms.sum::<f64>().abs().sqrt()).zip(least_se).map(|(se, least)| se.max(least)),
+            of_normal: weibull_slope(&Vec::from_iter(thresholds.iter().map(|&(_, t)| (t, LN_2 + ln_normal_tail(t))))),
         }
     }
 
@@ -99,7 +104,6 @@ impl Tails {
         let point = |edge: usize| {
             let (count, ln_p) = (self.counts[edge] as u64, self.ln_p(edge));
             let margin = student_95(self.networks as f64) * self.covariance(edge, edge).abs().sqrt();
-            // A few networks can agree by chance, so the interval is never less than that of independent values.
             let [low, high] = binomial(count, self.values).map(f64::ln);
             let interval =
                 if self.networks > 1 { [low.min(ln_p - margin), high.max(ln_p + margin)] } else { [f64::NAN; 2] };

@@ -91,3 +91,26 @@ impl Turning<'_> {
         self.ops.multiply(gradient, &self.cosines, Some(&across))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_close;
+
+    /// From transformers' `inv_freq`, for Llama 3.1's settings and heads of 128.
+    #[test]
+    fn frequencies_are_stretched_as_in_transformers() {
+        let llama3 = Rotary { base: 5e5, factor: 8.0, band: Some([2048.0, 8192.0]) };
+        for (pair, expected) in [
+            (1, 8.1461722e-01),
+            (28, 3.2114461e-03),
+            (30, 1.3718937e-03),
+            (33, 3.1269365e-04),
+            (35, 9.5562122e-05),
+            (63, 3.0689259e-07),
+        ] {
+            assert_close(llama3.frequency(pair, 128) / expected, 1.0, 1e-6, pair);
+        }
+        assert_close(Rotary { base: 100.0, factor: 4.0, band: None }.frequency(1, 4), 0.025, 1e-15, "linear");
+    }
+}
