@@ -178,7 +178,7 @@ fn merging_gaps(trial: u64) -> Vec<f64> {
 fn merging_tokens_keep_their_distance_as_in_f64_or_have_none() {
     let (sandbox, plain) = (Sandbox::new(), (0..300).into_par_iter().map(merging_gaps).collect::<Vec<_>>());
     let line = "signal --width 32 --tokens 4 --network 48*(residual(attention(heads=2),dense(sigma=0.7)),layernorm)";
-    let report = sandbox.json(&format!("{line} --trials 300 --backend cpu"));
+    let report = sandbox.json(&format!("{line} --trials 900 --backend cpu"));
     for layer in [1, 12, 24, 36, 48] {
         let [cosine, se] = ["cosine", "cosine_se"].map(|field| report["results"][layer][field].as_f64().unwrap());
         let [theirs, their_se] = mean(plain.iter().map(|gaps| gaps[layer - 1]));

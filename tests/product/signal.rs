@@ -198,8 +198,8 @@ fn any_network_has_a_row_for_each_repeat_and_gradients_of_any_size() {
         report["warnings"][0].as_str().unwrap().contains("there are no gradients")
             && report["results"][2]["rms"] == 1.0
     );
-    let report = sandbox.json("signal --depth 60 --width 16 -a x --trials 300");
-    let last = &report["results"][60];
+    let report = sandbox.json("signal --depth 100 --width 8 -a x --trials 300");
+    let last = &report["results"][100];
     assert!(
         last["rms"].is_null()
             && last["rms_low"].as_f64() > Some(0.0)

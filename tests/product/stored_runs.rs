@@ -338,7 +338,9 @@ fn a_run_from_an_earlier_sampler_opens_merges_and_extends() {
     let margin = 4.5 * number(&released, "mean_se").hypot(number(&other["results"], "mean_se"));
     assert_close(number(&other["results"], "mean"), number(&released, "mean"), margin, "the mean");
 
-    let merged = sandbox.json("merge run.json other --out merged")["results"].take();
+    fs::create_dir(sandbox.path("first")).unwrap();
+    sandbox.write("first/run.json", read("run.json"));
+    let merged = sandbox.json("merge first other --out merged")["results"].take();
     let total = |results: &Value| number(results, "trials") * number(results, "mean");
     assert_close(total(&merged) / (total(&released) + total(&other["results"])), 1.0, 1e-9, "the sum");
     let extended = sandbox.json("resume merged --trials 8000")["results"].take();

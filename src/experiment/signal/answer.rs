@@ -35,7 +35,7 @@ fn roughly(value: f64) -> String {
 fn tokens(line: &Line<'_>) -> Option<String> {
     let gaps = Vec::from_iter(line.tally.layers.iter().map(|layer| layer.gap.values.mean()));
     let passes = gaps.iter().position(|gap| gap.is_some_and(|gap| gap < 1.0 - MERGED));
-    let (last, last_gap) = (line.results.last()?, gaps.into_iter().flatten().next_back()?);
+    let (last, last_gap) = (line.results.last()?, (*gaps.last()?)?);
     let end = match last.cosine_gap {
         None if last_gap < LEAST_GAP => format!("within {LEAST_GAP:e} of 1, which is too near to resolve"),
         Some(gap) if gap < 1.0 - MERGED => format!("short of 1 by {}", (last.cosine_gap, last.cosine_se).printed()),
@@ -149,6 +149,11 @@ pub fn bindings(variant: &Variant) -> String {
     Vec::from_iter(named.into_iter().flatten()).join(", ")
 }
 
+pub fn sample(settings: &Settings, line: &Line<'_>) -> String {
+    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    format!("{} on {}", counted(line.tally.trials, "network"), counted(settings.tokens as u64, "token"))
+}
+
 pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
     let of_line = |Line { variant, tally, .. }: &Line<'_>| {
         let mut notes = vec![format!("The network, with {}: {}", bindings(variant), variant.network)];
@@ -166,10 +171,6 @@ pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
         notes.extend(own.iter().filter(|note| !is_common(note)).map(|note| message!("{whose}{note}")));
     }
     notes.extend(each[0].iter().filter(is_common).map(|note| message!("{note}")));
-    let trials = lines[0].tally.trials;
-    notes.push(message!(
-        "Each number is a mean over {trials} networks on {} tokens, with its standard error.",
-        settings.tokens
-    ));
+    notes.push(message!("Each number is a mean over {}, with its standard error.", sample(settings, &lines[0])));
     notes
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use super::answer::{MERGED, bindings};
+use super::answer::{MERGED, bindings, sample};
 use super::findings::Line;
 use super::settings::Settings;
 use super::tails::FEWEST_HITS;
@@ -17,6 +17,7 @@ use crate::stats::interval::student_95;
 const MAX_MARKED: usize = 33;
 /// Values that span more than this ratio get a logarithmic axis.
 const LOG_ABOVE: f64 = 30.0;
+const FLAT_BELOW: f64 = 1.01;
 
 /// A value, and how far its band reaches on each side.
 type Pick = fn(&SignalResult) -> [Option<f64>; 2];
@@ -31,12 +32,14 @@ impl Drawing<'_> {
         sorted(self.lines.iter().flat_map(|line| &line.results).filter_map(|result| pick(result)[0]))
     }
 
-    fn by_layer(&self, title: &str, y: Axis, pick: Pick) -> Panel {
+    fn by_layer(&self, title: &str, y: Axis, is_positive: bool, pick: Pick) -> Panel {
         let mut panel = Panel::new(title, Axis::new("layer", Scale::Index), y);
         for (colour, line) in self.lines.iter().enumerate() {
             let point = |result: &SignalResult| {
                 let [value, reach] = pick(result).map(or_nan);
-                [result.layer as f64, value, value - reach, value + reach]
+                // To first order these are the same, and the first stays positive.
+                let low = if is_positive { value * (value / (value + reach)) } else { value - reach };
+                [result.layer as f64, value, low, value + reach]
             };
             let series = Series::measured(colour, line.results.iter().map(point)).joined(Stroke::Solid);
             let markers = self.lines.iter().all(|line| line.results.len() <= MAX_MARKED);
@@ -48,38 +51,43 @@ impl Drawing<'_> {
     /// For a positive statistic. `low` is its lower bound where it is withheld.
     fn sizes(&self, title: &str, label: &str, pick: Pick, low: Pick) -> Panel {
         let all = sorted([self.values(pick), self.values(low)].concat().into_iter().filter(|&value| value > 0.0));
-        let mut panel = self.by_layer(title, Axis::new(label, Scale::for_values(&all, LOG_ABOVE)), pick);
+        let mut panel = self.by_layer(title, Axis::new(label, Scale::for_values(&all, LOG_ABOVE)), true, pick);
         for (colour, line) in self.lines.iter().enumerate() {
             let bounds =
                 Vec::from_iter(line.results.iter().filter_map(|result| Some([result.layer as f64, low(result)[0]?])));
             panel.series.extend((!bounds.is_empty()).then(|| Series::lower_bounds(Some(colour), bounds)));
         }
+        // A size that hardly changes is shown from 0, or its noise would fill the panel.
+        if all.len() > 1 && all[all.len() - 1] < FLAT_BELOW * all[0] {
+            panel.series.push(Series::line(None, Stroke::None, [[0.0, 0.0]]));
+        }
         panel.add_keys(&[]);
         panel
     }
 
-    fn level(&self, value: f64, label: &str) -> Series {
+    /// The caption says what it is, so that the panels have one legend.
+    fn level(&self, value: f64) -> Series {
         let last = largest(self.lines.iter().map(|line| line.results.len() as f64 - 1.0));
-        Series::line(None, Stroke::Dashed, [[0.0, value], [last, value]]).labelled(label)
+        Series::line(None, Stroke::Dashed, [[0.0, value], [last, value]])
     }
 
     fn cosines(&self) -> Panel {
         let gap: Pick = |result| [result.cosine_gap, result.cosine_spread];
         if self.values(gap).first().is_none_or(|&least| least >= 1.0 - MERGED) {
-            return self.by_layer("Tokens", Axis::new("mean cosine", Scale::Linear), |result| {
+            return self.by_layer("Tokens", Axis::new("mean cosine", Scale::Linear), false, |result| {
                 [result.cosine, result.cosine_spread]
             });
         }
-        let mut panel = self.by_layer("Tokens", Axis::new("1 − mean cosine", Scale::Log), gap);
-        panel.series.push(self.level(1.0 - MERGED, &format!("cosine {MERGED}")));
+        let mut panel = self.by_layer("Tokens", Axis::new("1 − mean cosine", Scale::Log), true, gap);
+        panel.series.push(self.level(1.0 - MERGED));
         panel
     }
 
     fn entropies(&self) -> Panel {
         let share: Pick =
             |result| [result.entropy, result.entropy_spread].map(|value| Some(value? / result.entropy_uniform?));
-        let mut panel = self.by_layer("Attention", Axis::new("entropy / uniform entropy", Scale::Linear), share);
-        panel.series.push(self.level(1.0, "uniform attention"));
+        let mut panel = self.by_layer("Attention", Axis::new("entropy / uniform entropy", Scale::Linear), false, share);
+        panel.series.push(self.level(1.0));
         panel
     }
 
@@ -118,7 +126,7 @@ impl Drawing<'_> {
             );
         }
         let normal = linspace(0.5, 8.0, 60).map(|t| [t, 2f64.log10() + ln_normal_tail(t) / LN_10]);
-        panel.series.push(Series::line(None, Stroke::Dashed, normal).labelled("normal law").into_guide());
+        panel.series.push(Series::line(None, Stroke::Dashed, normal).into_guide());
         panel
     }
 
@@ -129,7 +137,7 @@ impl Drawing<'_> {
             |result| [result.kurtosis, result.kurtosis_spread],
             |_| [None; 2],
         );
-        panel.series.push(self.level(3.0, "normal law"));
+        panel.series.push(self.level(3.0));
         panel
     }
 
@@ -139,13 +147,13 @@ impl Drawing<'_> {
             let margin = result.slope_se.map(|se| se * student_95(result.trials as f64));
             [result.slope, margin].map(|value| Some(value? / result.slope_normal?))
         };
-        let mut panel = self.by_layer("Tail slope", Axis::new("slope / a normal law's", Scale::Linear), ratio);
-        panel.series.push(self.level(1.0, "normal law"));
+        let mut panel = self.by_layer("Tail slope", Axis::new("slope / a normal law's", Scale::Linear), false, ratio);
+        panel.series.push(self.level(1.0));
         panel
     }
 
     fn caption(&self) -> String {
-        let Line { variant, tally, .. } = self.lines[0];
+        let variant = self.lines[0].variant;
         let fixed = Some(variant.label(|key| !self.settings.is_swept(key))).filter(|label| !label.is_empty());
         let subject = match (&variant.model, self.settings.networks.len()) {
             (Some(model), 1) => format!("{} of width {}", model.family, variant.width),
@@ -157,10 +165,7 @@ impl Drawing<'_> {
         };
         let fixed = fixed.filter(|_| variant.model.is_some() || self.settings.networks.len() > 1);
         let fixed = fixed.map_or(String::new(), |label| format!(" ({label})"));
-        format!(
-            "{subject}{fixed} at initialisation: means over {} networks on {} tokens.",
-            tally.trials, self.settings.tokens
-        )
+        format!("{subject}{fixed} at initialisation: means over {}.", sample(self.settings, self.lines[0]))
     }
 }
 
@@ -201,14 +206,20 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         |result| [result.peak_low, None],
     );
     let tails = vec![drawing.survival(), drawing.slopes(), drawing.kurtoses(), peaks];
-    let spread = "one standard deviation between networks";
+    let spread = "one standard deviation between networks, as a ratio for sizes";
+    let levels = [(&signals[1], format!("a cosine of {MERGED}")), (&signals[2], "uniform attention".into())];
+    let is_drawn =
+        |panel: &Panel| has_points(panel) && panel.series.iter().any(|series| series.stroke == Stroke::Dashed);
+    let levels = Vec::from_iter(levels.into_iter().filter(|(panel, _)| is_drawn(panel)).map(|(_, level)| level));
+    let dashed = if levels.is_empty() { String::new() } else { format!(" Dashes mark {}.", levels.join(" and ")) };
     let figure = |(name, mut panels, bands): (&str, Vec<Panel>, String)| {
         panels.retain(has_points);
         (!panels.is_empty()).then(|| Figure::new(name, panels, format!("{} {bands}", drawing.caption())))
     };
-    let of_tails =
-        format!("Bands are 95% intervals for the survival and its slope, of ln(−ln P) on ln t, and else {spread}.");
-    [("signal", signals, format!("Bands are {spread}.")), ("signal_tails", tails, of_tails)]
+    let of_tails = format!(
+        "Bands are 95% intervals for the survival and its slope, of ln(−ln P) on ln t, and else {spread}. Dashed lines are a normal law's."
+    );
+    [("signal", signals, format!("Bands are {spread}.{}", dashed)), ("signal_tails", tails, of_tails)]
         .into_iter()
         .filter_map(figure)
         .collect()

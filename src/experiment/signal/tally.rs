@@ -112,7 +112,8 @@ impl Estimate {
     pub fn of(moments: &Moments, least_size: f64) -> Self {
         let mean = known(moments.mean());
         let se = moments.se().zip(mean).map(|(se, mean)| se.hypot(ROUNDING * mean.abs().max(least_size)));
-        Self { mean, se: known(se), spread: known(spread(moments)), low: None }
+        // An error of 0 would claim an exact value, where every network so far has only been 0.
+        Self { mean, se: known(se).filter(|&se| se > 0.0), spread: known(spread(moments)), low: None }
     }
 }
 
