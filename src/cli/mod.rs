@@ -93,7 +93,9 @@ fn usage_error(error: &clap::Error) -> u8 {
     let similar = [ContextKind::SuggestedSubcommand, ContextKind::SuggestedArg, ContextKind::SuggestedValue]
         .into_iter()
         .find_map(|kind| error.get(kind));
-    let hint = similar.map_or(String::new(), |similar| format!("; did you mean '{similar}'?"));
+    // clap lists the closest last.
+    let closest = similar.map(|similar| similar.to_string().rsplit(", ").take(1).collect::<String>());
+    let hint = closest.map_or(String::new(), |closest| format!("; did you mean '{closest}'?"));
     Console::new(false, false).error(&(cause + &hint).into());
     BAD_INPUT
 }

@@ -54,7 +54,7 @@ impl Matrix {
 
     /// One row of a matrix that is no view and no batch.
     pub(super) fn row(&self, row: usize) -> &[f32] {
-        debug_assert_eq!(self.column_stride, 1, "a view has no rows to lend");
+        assert_eq!(self.column_stride, 1, "a view has no rows to lend");
         &self.buffer[row * self.row_stride..][..self.columns]
     }
 

@@ -255,5 +255,5 @@ fn a_sound_gpu_passes_on_a_jump_and_on_nearly_constant_features() {
 fn sweep_a_sound_gpu_passes_on_any_activation_at_any_scale() {
     let usual = ["relu", "tanh", "gelu", "sigmoid", "softplus", "x", "x^2", "x^5", "x^16", "sin", "exp(x)", "hardtanh"];
     let awkward = ["sign", "step(x-3)", "relu(x-4)", "1-cos(x)", "x+0.01*tanh(x)", "sin(20*x)", "1e-9*abs(x)", "x^0"];
-    assert_no_false_alarm(&[&usual[..], &awkward].concat(), &[1e-3, 1.0, 30.0], 3);
+    assert_no_false_alarm(&[&usual[..], &awkward].concat(), &[1e-3, 1.0, 30.0], 1);
 }

@@ -80,8 +80,8 @@ fn every_interval_on_a_grid_of_depths_and_widths_covers() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn sweep_every_interval_covers_for_other_activations_statistics_and_trials() {
+#[ignore = "takes over ten minutes"]
+fn every_interval_covers_for_other_activations_statistics_and_trials() {
     let (depths, widths) = ([1, 2, 4, 10, 30], [4, 16, 64, 256]);
     let mut tangent = network("tanh", 2.0, Stat::Entry, &depths, &widths);
     tangent.kernel = KernelKind::Ntk;

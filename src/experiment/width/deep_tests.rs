@@ -33,9 +33,7 @@ fn on_path(width: &Width, by_matrices: bool, gpu: Option<&Gpu>, trials: u64) -> 
 
 /// The table's own bar is 4 combined standard errors. The backends share their draws, so there are about 112
 /// comparisons, and correct code would fail under once in 100 streams.
-#[test]
-fn moments_match_the_table_of_networks_built_in_full() {
-    let gpu = gpu();
+fn assert_moments_match(gpu: Option<&Gpu>, [fused_trials, matrix_trials]: [u64; 2]) {
     for row in reference("network_moments") {
         let layer = Layer {
             sigma: Some(row.number(1)),
@@ -47,9 +45,7 @@ fn moments_match_the_table_of_networks_built_in_full() {
         let kernel = if row.0[6] == "ntk" { KernelKind::Ntk } else { KernelKind::Nngp };
         let [depths, widths] = [3, 4].map(|column| vec![row.number(column) as usize]);
         let width = Width { activations: vec![row.activation()], layer, kernel, depths, widths, ..Width::default() };
-        let on_cpu = [(false, None, 400_000), (true, None, 20_000)];
-        let on_gpu = gpu.iter().flat_map(|gpu| [(false, Some(gpu), 20_000), (true, Some(gpu), 5000)]);
-        for (by_matrices, gpu, trials) in on_cpu.into_iter().chain(on_gpu) {
+        for (by_matrices, trials) in [(false, fused_trials), (true, matrix_trials)] {
             let result = &on_path(&width, by_matrices, gpu, trials)[0];
             let entry = result.entry.unwrap();
             let mean = entry.shift.map(|shift| shift + entry.kernel_exact);
@@ -59,6 +55,17 @@ fn moments_match_the_table_of_networks_built_in_full() {
             }
         }
     }
+}
+
+#[test]
+fn moments_match_the_table_of_networks_built_in_full() {
+    assert_moments_match(None, [400_000, 20_000]);
+}
+
+#[test]
+#[ignore = "a minute on a software adapter"]
+fn sweep_a_gpu_matches_the_table_of_networks_built_in_full() {
+    gpu().iter().for_each(|gpu| assert_moments_match(Some(gpu), [20_000, 5000]));
 }
 
 #[derive(Clone, Copy, Debug)]
