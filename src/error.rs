@@ -40,10 +40,13 @@ impl Error {
 
     /// Says which setting a refusal is about, unless it names one.
     pub(crate) fn about(self, setting: Setting) -> Self {
+        if self.message().names().count() == 0 { self.always_about(setting) } else { self }
+    }
+
+    /// The same, where any settings that it names are only remedies.
+    pub(crate) fn always_about(self, setting: Setting) -> Self {
         match self {
-            Self::Input(cause) if cause.names().count() == 0 => {
-                Self::Input(message!("{}{cause}", Name::Subject(setting.name())))
-            }
+            Self::Input(cause) => Self::Input(message!("{}{cause}", Name::Subject(setting.name()))),
             other => other,
         }
     }

@@ -27,6 +27,7 @@ def reports():
         widetail.width("erf", tolerance=0.3),
         widetail.ridge(model=["rfm", "rfm-tuned", "oracle-linear"], **SMALL_RIDGE),
         widetail.activation("relu"),
+        widetail.signal({"model_type": "gpt2", "n_layer": 1, "n_embd": 24}, trials=3),
     ]
 
 

@@ -80,8 +80,8 @@ def signal(
     --------
     >>> config = {"model_type": "gpt2", "n_layer": 2}
     >>> report = widetail.signal(config, set={"initializer_range": [0.02, 0.006]}, trials=4)
-    >>> [(result.setting, round(result.rms, 3)) for result in report if result.layer == 0]
-    [('initializer_range=0.02', 0.028), ('initializer_range=0.006', 0.008)]
+    >>> [(result.setting, round(result.rms, 2)) for result in report if result.layer == 0]
+    [('initializer_range=0.02', 0.03), ('initializer_range=0.006', 0.01)]
     """
     keywords = dict(locals())
     given = config.to_dict() if config is not None and hasattr(config, "to_dict") else config

@@ -19,7 +19,7 @@ use crate::report::summary::Column;
 use crate::report::{Findings, as_typed};
 use crate::run::driver::{self, Finished};
 use crate::run::{Devices, Experiment, Loaded, Pace, RunOptions};
-use crate::setting::Setting;
+use crate::setting::{ACTIVATION, Setting};
 use crate::watch::{Phase, Watch};
 
 /// An experiment whose variants can be reported together.
@@ -67,7 +67,7 @@ fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], 
     }
     variants.retain(|variant| !variant.activations().is_empty());
     if variants.is_empty() {
-        return Err(dropped.swap_remove(0).1);
+        return Err(dropped.swap_remove(0).1.about(ACTIVATION));
     }
     Ok(dropped.into_iter().map(|(name, cause)| message!("{name} is left out: {cause}")).collect())
 }

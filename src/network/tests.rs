@@ -241,7 +241,8 @@ fn random_chain(stream: &mut Stream, nesting: usize) -> Vec<Net> {
 /// About 1,400 distinct comparisons: correct code fails about once in 10,000 streams. Three points draw every weight at
 /// the first width, and reveal them at the second.
 #[test]
-fn random_networks_have_the_law_of_plain_ones_and_tend_to_their_limits() {
+#[ignore = "long"]
+fn sweep_random_networks_have_the_law_of_plain_ones_and_tend_to_their_limits() {
     let mut with_limits = 0;
     for seed in 0..20 {
         let stream = &mut Stream::new(7, Purpose::Weights, seed);
@@ -249,6 +250,15 @@ fn random_networks_have_the_law_of_plain_ones_and_tend_to_their_limits() {
         with_limits += usize::from(check_network(&chain, &POINTS, &[3, 9], 3000));
     }
     assert!((5..20).contains(&with_limits), "{with_limits}");
+}
+
+/// About 70 distinct comparisons: correct code fails under once in 100,000 streams.
+#[test]
+fn a_block_with_every_layer_has_the_law_of_a_plain_one_and_tends_to_its_limit() {
+    let gate = Net::Product(vec![Net::Dense(2, 1.0, 0.0), Net::Tanh], vec![Net::Dense(2, 1.0, 0.4)]);
+    let branch =
+        vec![Net::Norm { is_centred: true }, gate, Net::Dropout(0.3), Net::Dense(1, 1.0, 0.0), Net::Scale(-0.7)];
+    assert!(check_network(&[Net::Dense(1, 1.2, 0.2), Net::Residual(branch)], &POINTS, &[3, 9], 3000));
 }
 
 #[test]

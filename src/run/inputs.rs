@@ -118,7 +118,7 @@ impl Loaded {
     pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {
         let (Origin::File(_, options) | Origin::StandardInput(options) | Origin::Memory(_, options)) = origin;
         let setting = options.labels_for.map(|_| LABELS).or(options.beside.as_ref().map(|_| AGAINST));
-        self.add_from(origin, run).map_err(|error| error.about(setting.unwrap_or(INPUTS)))
+        self.add_from(origin, run).map_err(|error| error.always_about(setting.unwrap_or(INPUTS)))
     }
 
     fn add_from(&mut self, origin: &Origin, run: &RunOptions) -> Result<()> {

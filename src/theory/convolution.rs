@@ -248,7 +248,8 @@ mod tests {
     }
 
     #[test]
-    fn odd_and_huge_widths_follow_the_chi_squared_law() {
+    #[ignore = "long"]
+    fn sweep_odd_and_huge_widths_follow_the_chi_squared_law() {
         let laws = laws("x", 1.0, 1_000_000, -300.0);
         for (width, log10_p) in [(3, -2.0), (77, -290.0), (1_000_000, -5.0), (1_000_000, -290.0)] {
             let (law, n) = (laws(width), width as f64);

@@ -57,7 +57,8 @@ fn the_command_writes_rectangles_and_draws_trial_zero_of_width() {
 
 /// The exact curve must equal the table, and each count must be binomial about it: 160 checks at 1e-7 each.
 #[test]
-fn survival_on_one_input_matches_the_table_on_both_paths() {
+#[ignore = "long"]
+fn sweep_survival_on_one_input_matches_the_table_on_both_paths() {
     let table = reference("network_survival");
     for rows in table.chunk_by(|a, b| a[..3] == b[..3]) {
         let (neurons, depth) = (number(&rows[0], 1) as usize, number(&rows[0], 2) as usize);

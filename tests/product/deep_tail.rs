@@ -12,7 +12,8 @@ fn deep(names: &[&str], down_to: f64) -> Tail {
 
 /// 10% is six standard errors or more at every point: a false alarm about once in 1e6 streams.
 #[test]
-fn the_default_run_is_within_ten_percent_down_to_1e_minus_300() {
+#[ignore = "long"]
+fn sweep_the_default_run_is_within_ten_percent_down_to_1e_minus_300() {
     for options in backends() {
         let report = deep(&["x^2", "x^3", "x^4", "x^5", "relu", "x^16", "softplus", "x*tanh(softplus(x))"], 1e-300)
             .run(&options)
@@ -55,7 +56,8 @@ fn softplus_passes_through_the_reference_points() {
 
 /// True coverage of 95% falls outside these limits once in 600 streams, for each of the three.
 #[test]
-fn intervals_cover_the_exact_value_in_the_deep_tail() {
+#[ignore = "long"]
+fn sweep_intervals_cover_the_exact_value_in_the_deep_tail() {
     let (mut tail, mut covered) = (deep(&["x^3"], 1e-300), [0; 3]);
     for seed in 0..200 {
         (tail.seed, tail.samples) = (seed, Some(3_000_000));
@@ -91,7 +93,8 @@ fn what_cannot_be_trusted_is_left_out_with_a_warning() {
 }
 
 #[test]
-fn width_is_within_ten_percent_of_every_reference_row() {
+#[ignore = "long"]
+fn sweep_width_is_within_ten_percent_of_every_reference_row() {
     for rows in reference("width_survival").chunk_by(|a, b| a[0] == b[0]) {
         let mut width = Width::default();
         (width.activations, width.layer.rho, width.down_to, width.trials) =

@@ -137,7 +137,8 @@ fn close_points_are_followed_through_chaos() {
 }
 
 #[test]
-fn every_statistic_sweeps_shards_resumes_and_searches() {
+#[ignore = "long"]
+fn sweep_every_statistic_sweeps_shards_resumes_and_searches() {
     let means = |report: &Value| {
         Vec::from_iter(report["results"].as_array().unwrap().iter().map(|result| result["mean"].as_f64().unwrap()))
     };

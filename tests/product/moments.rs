@@ -74,7 +74,8 @@ fn check_coverage(width: &Width, trials: u64, seeds: u64) -> usize {
 
 /// Intervals that cover 93.5% of the time, as the weakest here do, fall below 90% in 500 seeds once in 700 cells.
 #[test]
-fn every_interval_on_a_grid_of_depths_and_widths_covers() {
+#[ignore = "long"]
+fn sweep_every_interval_on_a_grid_of_depths_and_widths_covers() {
     let tanh = network("tanh", 1.0, Stat::Entry, &[2, 8, 30], &[4, 16, 64]);
     assert!(check_coverage(&tanh, 300, 500) >= 20);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::data::Table;
 use crate::data::labels::Labels;
 use crate::error::{Result, bad_input, require};
-use crate::message::{Message, message};
+use crate::message::{Message, Name, message};
 use crate::setting::{INPUTS, LABEL_COLUMN, LABEL_HEADER_YES, LABELS};
 
 /// One for each row of the inputs that was read, and NaN where it is missing.
@@ -33,7 +33,8 @@ pub fn labels_of(tables: &[Arc<Table>]) -> Result<Labels> {
             let gap = inputs.warnings.last().map_or(hint, |warning| message!("; in the inputs, {warning}"));
             require!(
                 [rows, rows + inputs.reading.totals].contains(&labels.values.len()),
-                "there are {} labels for {rows} rows of inputs{gap}",
+                "{}there are {} labels for {rows} rows of inputs{gap}",
+                Name::Subject(LABELS.name()),
                 labels.values.len()
             );
             labels

@@ -26,7 +26,7 @@ use crate::report::{Findings, Report};
 use crate::rng::counter::MAX_NEURONS;
 use crate::run::inputs::account_for;
 use crate::run::{Devices, Input, Loaded, RunOptions, driver};
-use crate::setting::{AGAINST, INPUTS, NETWORK, RHO, ROWS, SIGMA, WIDTH};
+use crate::setting::{ACTIVATION, AGAINST, INPUTS, NETWORK, RHO, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
 use drawn::Drawing;
 use findings::Found;
@@ -144,7 +144,7 @@ impl Kernel {
             found.extend(self.find(task, layer, activations, (devices.as_mut(), 1), options)?);
         }
         if found.iter().all(|found| found.overflow.is_some()) {
-            return Err(found.swap_remove(0).overflow.expect("every kernel has one"));
+            return Err(found.swap_remove(0).overflow.expect("every kernel has one").about(ACTIVATION));
         }
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));

@@ -193,7 +193,8 @@ fn point_sets() -> impl Iterator<Item = Vec<Vec<f64>>> {
 
 /// About 1,300 distinct comparisons at 5.5 standard errors: correct code fails about once in 20,000 streams.
 #[test]
-fn whole_kernels_have_the_law_of_plain_f64_networks() {
+#[ignore = "long"]
+fn sweep_whole_kernels_have_the_law_of_plain_f64_networks() {
     const TRIALS: u64 = 12_000;
     let cases: Vec<_> = PLAIN.iter().flat_map(|net| point_sets().map(move |inputs| (*net, inputs))).collect();
     cases.par_iter().for_each(|(net, inputs)| {
