@@ -26,6 +26,7 @@ def reports():
         widetail.width(widths=4, trials=2000, stat="output"),
         widetail.width("erf", tolerance=0.3),
         widetail.ridge(model=["rfm", "rfm-tuned", "oracle-linear"], **SMALL_RIDGE),
+        widetail.ridge(np.arange(40.0), np.sin(np.arange(40.0)), features=9, trials=2),
         widetail.activation("relu"),
         widetail.signal({"model_type": "gpt2", "n_layer": 1, "n_embd": 24}, trials=3),
     ]
