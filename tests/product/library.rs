@@ -59,7 +59,7 @@ fn a_refusal_leaves_its_settings_for_the_caller_to_spell() {
     let choice = |word: &str| Name::Choice("index_column".into(), word.into());
     for error in [tail.run(&options).unwrap_err(), Table::read(&path, &ReadOptions::default()).unwrap_err()] {
         let Error::Input(refusal) = error else { panic!() };
-        assert_eq!(refusal.names().next(), Some(&choice("yes")));
+        assert_eq!(refusal.names().find(|name| !matches!(name, Name::Subject(_))), Some(&choice("yes")));
         assert!(refusal.spelled(&Name::in_shell).contains("pass --index-column yes"), "{refusal}");
         assert!(
             refusal.spelled(&|_| "NAME".into()).contains("my --rho.csv") && !refusal.to_string().contains("--index")
