@@ -19,6 +19,7 @@ use crate::rng::host;
 pub use crate::rng::plain::stream_normals;
 use crate::run::devices::open_checked;
 use crate::run::{Experiment, Loaded};
+use crate::stats::moments::Moments;
 
 /// A row of a table in `tests/reference`.
 #[derive(Debug)]
@@ -115,4 +116,18 @@ pub fn gpu() -> Option<Gpu> {
 /// A field of a report's first result, whichever command made it.
 pub fn first_number(report: &Report, field: &str) -> Option<f64> {
     report.findings.results.json().next()?[field].as_f64()
+}
+
+/// Bounded enough to have honest errors: each entry, its product with the first, and its two points' distance.
+pub fn summaries(kernels: impl IntoIterator<Item = impl AsRef<[f64]>>, size: usize) -> Vec<Moments> {
+    let mut moments = vec![Moments::default(); 3 * size * size];
+    for kernel in kernels {
+        let kernel = kernel.as_ref();
+        for (at, moments) in moments.as_chunks_mut::<3>().0.iter_mut().enumerate() {
+            let distance = kernel[at / size * (size + 1)] + kernel[at % size * (size + 1)] - 2.0 * kernel[at];
+            let values = [kernel[at].asinh(), kernel[at].asinh() * kernel[0].asinh(), distance.asinh()];
+            moments.iter_mut().zip(values).for_each(|(moments, value)| moments.add(value));
+        }
+    }
+    moments
 }

@@ -1,4 +1,4 @@
-//! What the survival curves of `tail` and `width` have in common.
+//! What the survival curves of `tail`, `width` and `signal` have in common.
 
 use std::f64::consts::LN_10;
 
@@ -9,6 +9,9 @@ use crate::stats::interval::Z_95;
 
 /// The percentiles that section 5 of the concentration paper fits between.
 pub const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
+pub const FEWEST_FIT_POINTS: usize = 5;
+/// Below this many hits, ln P is too biased and skewed to fit.
+pub const FEWEST_HITS: f64 = 10.0;
 
 /// A [`CurvePoint`] in natural logarithms, with its errors kept apart.
 pub struct Point {

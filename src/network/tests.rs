@@ -10,7 +10,7 @@ use crate::math::linalg::product;
 use crate::rng::counter::Purpose;
 use crate::rng::host::Stream;
 use crate::stats::moments::Moments;
-use crate::testing::{assert_close, has_gpu};
+use crate::testing::{assert_close, has_gpu, summaries};
 use crate::{Backend, Kernel, KernelKind, RunOptions, Table};
 
 /// A network as the plain code knows it, which also writes its own text.
@@ -141,19 +141,6 @@ impl Plain {
         back(&Mat::from_fn(h.nrows(), h.ncols(), |i, _| v[(i, 0)] / (h.nrows() as f64).sqrt()), &mut tangent);
         [kernel, tangent].map(|matrix| matrix.col_iter().flat_map(|column| column.iter().copied()).collect())
     }
-}
-
-/// Bounded enough to have honest errors: each entry, its product with the first, and its two points' distance.
-fn summaries<'a>(kernels: impl Iterator<Item = &'a [f64]>, size: usize) -> Vec<Moments> {
-    let mut moments = vec![Moments::default(); 3 * size * size];
-    for kernel in kernels {
-        for (at, moments) in moments.as_chunks_mut::<3>().0.iter_mut().enumerate() {
-            let distance = kernel[at / size * (size + 1)] + kernel[at % size * (size + 1)] - 2.0 * kernel[at];
-            let values = [kernel[at].asinh(), kernel[at].asinh() * kernel[0].asinh(), distance.asinh()];
-            moments.iter_mut().zip(values).for_each(|(moments, value)| moments.add(value));
-        }
-    }
-    moments
 }
 
 fn asking(network: &str, points: &[[f64; 3]], kernel: KernelKind) -> Kernel {

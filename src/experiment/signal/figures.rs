@@ -5,7 +5,7 @@ use std::f64::consts::LN_10;
 use super::answer::{MERGED, bindings, sample};
 use super::findings::Line;
 use super::settings::Settings;
-use super::tails::FEWEST_HITS;
+use crate::experiment::curve::FEWEST_HITS;
 use crate::math::special::ln_normal_tail;
 use crate::math::{largest, linspace, sorted};
 use crate::report::or_nan;

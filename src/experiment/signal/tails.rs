@@ -6,17 +6,13 @@ use std::f64::consts::LN_2;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::columns::SIZES;
-use crate::experiment::curve::{PAPER_WINDOW, Point};
+use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point};
 use crate::math::special::ln_normal_tail;
 use crate::report::known;
 use crate::results::CurvePoint;
 use crate::stats::interval::{binomial, student_95};
 use crate::stats::survival::{Stratum, fit_slope, weibull_slope};
 use crate::stats::{slope_weights, tally_fields};
-
-/// Below this many hits, ln P is too biased and skewed to fit.
-pub const FEWEST_HITS: f64 = 10.0;
-const FEWEST_FIT_POINTS: usize = 5;
 
 /// Over networks, up to the last edge that any has reached.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::plan::{Channel, Plan};
 use super::settings::{Settings, View};
 use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
-use crate::experiment::curve::{PAPER_WINDOW, Point, rounding_of};
+use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point, rounding_of};
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
 use crate::math::special::ln_sum;
@@ -28,9 +28,6 @@ use crate::theory::skewness::SummandShape;
 use crate::watch::Phase;
 
 const FIT_POINTS: usize = 50;
-const FEWEST_FIT_POINTS: usize = 5;
-/// Below this many hits, ln P is too biased and skewed to fit.
-const FEWEST_HITS: f64 = 10.0;
 /// A stratified estimate that rests on fewer equally weighted hits than this is left out.
 const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
 /// A local slope is fitted over this many points on each side.

@@ -19,8 +19,7 @@ use crate::network::sampler::Allowance;
 use crate::results::WidthResult;
 use crate::rng::counter::{Purpose, key};
 use crate::rng::host::Stream;
-use crate::stats::moments::Moments;
-use crate::testing::{assert_close, gpu, reference, sampled};
+use crate::testing::{assert_close, gpu, reference, sampled, summaries};
 use crate::watch::Watch;
 use crate::{KernelKind, Layer, RunOptions, Sampler, Table};
 
@@ -147,20 +146,6 @@ impl Plain<'_> {
     }
 }
 
-/// Bounded enough to have honest errors: each entry, its product with the first, and its two points' distance.
-fn summaries(kernels: &[Vec<f64>]) -> Vec<Moments> {
-    let size = kernels[0].len().isqrt();
-    let mut moments = vec![Moments::default(); 3 * size * size];
-    for kernel in kernels {
-        for (at, moments) in moments.as_chunks_mut::<3>().0.iter_mut().enumerate() {
-            let distance = kernel[at / size * (size + 1)] + kernel[at % size * (size + 1)] - 2.0 * kernel[at];
-            let values = [kernel[at].asinh(), kernel[at].asinh() * kernel[0].asinh(), distance.asinh()];
-            moments.iter_mut().zip(values).for_each(|(moments, value)| moments.add(value));
-        }
-    }
-    moments
-}
-
 /// A duplicate, a zero, an opposite and a near twin.
 fn awkward_points() -> Vec<Vec<f64>> {
     [
@@ -200,8 +185,8 @@ fn sweep_whole_kernels_have_the_law_of_plain_f64_networks() {
     cases.par_iter().for_each(|(net, inputs)| {
         let (nngp, ntk): (Vec<_>, Vec<_>) = (0..TRIALS).map(|trial| net.kernels(inputs, trial).into()).unzip();
         for (kind, plain) in [(KernelKind::Nngp, nngp), (KernelKind::Ntk, ntk)] {
-            let ours = summaries(&net.sampled(inputs, kind, None, Draws::Trials(TRIALS)));
-            for (at, (ours, plain)) in ours.iter().zip(summaries(&plain)).enumerate() {
+            let ours = summaries(net.sampled(inputs, kind, None, Draws::Trials(TRIALS)), inputs.len());
+            for (at, (ours, plain)) in ours.iter().zip(summaries(plain, inputs.len())).enumerate() {
                 // The last term is f32's rounding, where a distance is all but 0.
                 let margin = 5.5 * ours.se().unwrap().hypot(plain.se().unwrap()) + 1e-5;
                 assert_close(ours.mean().unwrap(), plain.mean().unwrap(), margin, (net, kind, inputs, at));
