@@ -77,17 +77,16 @@ macro_rules! require {
 
 pub(crate) use {bad_input, require};
 
+/// A user's text with its control characters escaped.
+pub(crate) fn one_line(text: &str) -> String {
+    let shown = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(shown).collect()
+}
+
 /// A user's text, cut short and with control characters escaped, to quote on one line.
 pub(crate) fn quoted(text: &str) -> String {
     const LONGEST: usize = 60;
-    let mut shown = String::new();
-    for letter in text.chars().take(LONGEST) {
-        if letter.is_control() {
-            shown.extend(letter.escape_default());
-        } else {
-            shown.push(letter);
-        }
-    }
+    let shown = one_line(&String::from_iter(text.chars().take(LONGEST)));
     let cut = if text.chars().nth(LONGEST).is_some() { "…" } else { "" };
     format!("'{shown}{cut}'")
 }

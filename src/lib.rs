@@ -8,6 +8,7 @@
 //! | What are an activation's Hermite coefficients and Orlicz norms? | [`Profile`] |
 //! | Do random features beat a linear model? | [`Ridge`] |
 //! | What does a transformer do to signals and gradients at initialisation? | [`Signal`] |
+//! | How heavy are the tails of my trained weights, or of any values? | [`Fit`] |
 //!
 //! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
 //! holds the same fields as the command line's `report.json`, as the structs in [`results`].
@@ -72,11 +73,13 @@ pub use backend::adapters::devices;
 pub use backend::{Backend, DeviceInfo};
 pub use data::frame::Frame;
 pub use data::options::ReadOptions;
+pub use data::sample::Sample;
 pub use data::table::{Table, Values};
 pub use diagnostics::bench::Bench;
 pub use diagnostics::selftest::selftest;
 pub use error::{Error, Result};
 pub use experiment::activation::Profile;
+pub use experiment::fit::{Centre, Fit};
 pub use experiment::kernel::{Kernel, KernelSamples};
 pub use experiment::layer::Layer;
 pub use experiment::ridge::options::Ridge;

@@ -11,14 +11,16 @@ pub use crate::options::value::Value;
 use crate::run::slurm::ArrayTask;
 use crate::setting::{FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
 use crate::{
-    Bench, Destination, FigureOptions, Frame, Input, Kernel, KernelSamples, Layer, Profile, ReadOptions, Report,
-    Reproduce, Ridge, RunOptions, Shard, Signal, Tail, Width,
+    Bench, Destination, FigureOptions, Fit, Frame, Input, Kernel, KernelSamples, Layer, Profile, ReadOptions, Report,
+    Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
 };
 
 /// Where points or labels come from, other than a file.
 pub enum Stream {
     StandardInput,
     Memory(Frame),
+    /// For `fit`.
+    Samples(Vec<Sample>),
 }
 
 pub struct Request {
@@ -55,6 +57,7 @@ impl Request {
                 Signal { config: given.path("config")?, inputs: self.points("inputs", "array")?, ..given.read()? }
                     .run(options)
             }
+            "fit" => self.fit()?.run(options),
             "resume" => {
                 let [samples, trials] = [given.get("samples")?, given.get("trials")?];
                 require!(samples.and(trials).is_none(), "{SAMPLES} cannot go with {TRIALS}");
@@ -102,6 +105,21 @@ impl Request {
         Ok(Kernel { layer: self.layer()?, against: self.points("against", "against_array")?, ..self.given.read()? })
     }
 
+    fn fit(&self) -> Result<Fit> {
+        // Here `array` is a list of patterns, and no part of how a file is read.
+        let read = ReadOptions { decimal_comma: self.decimal_comma()?, ..self.given.without("array").read()? };
+        let mut fit: Fit = self.given.read()?;
+        fit.files = self.given.paths("files")?.into_iter().map(|path| Input::file(path, read.clone())).collect();
+        for stream in self.streams.values() {
+            match stream {
+                Stream::StandardInput => fit.files.push(Input::standard_input(read.clone())),
+                Stream::Memory(frame) => fit.files.push(Input::frame(frame.clone(), read.clone())),
+                Stream::Samples(samples) => fit.samples.clone_from(samples),
+            }
+        }
+        Ok(fit)
+    }
+
     fn points(&self, name: &str, array: &str) -> Result<Option<Input>> {
         let decimal_comma = self.decimal_comma()?;
         self.input(name, array, ReadOptions { rows: None, label_column: None, decimal_comma, ..self.given.read()? })
@@ -135,7 +153,7 @@ impl Request {
                 Err(bad_input!("{array} names an array in a file, and {source} is not one"))
             }
             (Some(Stream::Memory(frame)), _) => Ok(Some(Input::frame(frame.clone(), read))),
-            (None, None) => Ok(None),
+            _ => Ok(None),
         }
     }
 }

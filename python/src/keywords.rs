@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 use widetail::request::{Request, Stream, Value};
 
+use crate::samples::Samples;
 use crate::spelling::Keywords;
 use crate::table::Table;
 
@@ -24,6 +25,10 @@ pub fn request(keywords: &Bound<'_, PyDict>, spelling: Keywords) -> PyResult<Req
         let name = keyword.extract::<String>()?.trim_end_matches('_').to_owned();
         if let Ok(table) = given.cast::<Table>() {
             streams.insert(name, Stream::Memory(table.borrow_mut().take()?));
+            continue;
+        }
+        if let Ok(samples) = given.cast::<Samples>() {
+            streams.insert(name, Stream::Samples(samples.borrow().0.clone()));
             continue;
         }
         // A merge may have more parts than any other list has items.

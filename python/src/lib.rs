@@ -5,6 +5,7 @@ mod errors;
 mod figure;
 mod keywords;
 mod outcome;
+mod samples;
 mod spelling;
 mod table;
 
@@ -20,6 +21,8 @@ mod _native {
     use super::figure::Figure;
     #[pymodule_export]
     use super::outcome::{Matrix, Outcome};
+    #[pymodule_export]
+    use super::samples::Samples;
     #[pymodule_export]
     use super::table::Table;
 

@@ -29,6 +29,7 @@ def reports():
         widetail.ridge(np.arange(40.0), np.sin(np.arange(40.0)), features=9, trials=2),
         widetail.activation("relu"),
         widetail.signal({"model_type": "gpt2", "n_layer": 1, "n_embd": 24}, trials=3),
+        widetail.fit(np.random.default_rng(0).normal(size=10_000)),
     ]
 
 

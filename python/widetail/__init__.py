@@ -8,6 +8,7 @@ What do finite networks' kernels look like?              `sample_kernels`
 What are an activation's coefficients, norms and phase?  `activation`
 Do random features beat a linear model?                  `ridge`
 What does a transformer do at initialisation?            `signal`
+How heavy are the tails of my trained weights?           `fit`
 Continue, refit or join stored runs                      `resume`, `report`, `merge`
 What can I run on?                                       `devices`
 =======================================================  ==================
@@ -23,6 +24,7 @@ array([[0.5  , 0.318],
 from . import results
 from ._experiments import activation, ridge, tail, width
 from ._figure import Figure
+from ._fit import fit
 from ._kernels import kernel, sample_kernels
 from ._native import VERSION
 from ._notices import WidetailWarning
@@ -41,6 +43,7 @@ __all__ = [
     "__version__",
     "activation",
     "devices",
+    "fit",
     "kernel",
     "merge",
     "report",

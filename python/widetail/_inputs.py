@@ -40,8 +40,8 @@ def expand_homes(keywords: dict[str, Any]) -> None:
         return os.path.expanduser(value) if is_path(value) else value  # noqa: PTH111
 
     keywords.update({name: expanded(keywords[name]) for name in PATHS if name in keywords})
-    if "folders" in keywords:
-        keywords["folders"] = [expanded(folder) for folder in keywords["folders"]]
+    for name in {"folders", "files"} & keywords.keys():
+        keywords[name] = [expanded(path) for path in keywords[name]]
 
 
 def take_arrays(keywords: dict[str, Any], points: str) -> None:
@@ -51,8 +51,9 @@ def take_arrays(keywords: dict[str, Any], points: str) -> None:
         keywords["classes"] = "all"
     data = {name: keywords.get(name) for name in ("inputs", "against", "labels")}
     arrays = {name: v for name, v in data.items() if v is not None and not is_path(v)}
+    has_file = "files" in keywords or any(map(is_path, data.values()))
     for name in FOR_TEXT_FILES:
-        if keywords.get(name) is not None and not any(map(is_path, data.values())):
+        if keywords.get(name) is not None and not has_file:
             raise ValueError(f"`{name}=` says how to read a text file, and none is given")
     label_file = data["labels"]
     is_name = isinstance(label_file, str) and label_file in getattr(data["inputs"], "columns", ())

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, final
 
@@ -13,6 +13,7 @@ __all__ = [
     "Figure",
     "Matrix",
     "Outcome",
+    "Samples",
     "Table",
     "command_line",
     "devices",
@@ -47,6 +48,14 @@ class Table:
     def from_pieces(shape: Sequence[int], dtype: str, pieces: Iterator[NDArray[Any]]) -> Table: ...
     def with_words(self, column: int, words: Sequence[str]) -> Table: ...
     def with_names(self, names: Sequence[str]) -> Table: ...
+
+@final
+class Samples:
+    def __new__(cls) -> Samples: ...
+    def add(
+        self, name: str, shape: Sequence[int], read: Callable[[int, int], NDArray[Any]]
+    ) -> None: ...
+    def skip(self, name: str, reason: str) -> None: ...
 
 @final
 class Figure:

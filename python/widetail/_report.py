@@ -14,6 +14,7 @@ from ._records import Record, build, frame_of, types_of
 from ._runtime import Device
 from .results import (
     ActivationResult,
+    FitResult,
     RidgeResult,
     SignalResult,
     TailResult,
@@ -31,12 +32,13 @@ RESULT_TYPES: dict[str, type[Record]] = {
     "width": WidthResult,
     "ridge": RidgeResult,
     "signal": SignalResult,
+    "fit": FitResult,
     "activation": ActivationResult,
 }
 # The fields that say which result a row of a nested list belongs to.
 KEYS = (
     *("activation", "rho", "sigma", "depth", "width", "model", "setting", "layer"),
-    *("n", "m", "k", "theta", "alpha", "lambda", "teacher", "flip", "input_noise"),
+    *("n", "m", "k", "theta", "alpha", "lambda", "teacher", "flip", "input_noise", "file", "name"),
 )
 
 
@@ -86,7 +88,7 @@ class Report(Generic[Result_co]):
 
     @property
     def command(self) -> str:
-        """``"tail"``, ``"width"``, ``"ridge"``, ``"signal"`` or ``"activation"``."""
+        """The function that made it, such as ``"tail"``."""
         return str(self._document["command"])
 
     @property

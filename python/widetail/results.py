@@ -15,8 +15,10 @@ __all__ = [
     "BoundCurve",
     "Covariance",
     "Curve",
+    "FitResult",
     "Gaps",
     "Ladder",
+    "Levels",
     "Quantiles",
     "RidgeResult",
     "SignalCurve",
@@ -390,4 +392,60 @@ class SignalResult(Record):
     slope: float | None
     slope_se: float | None
     slope_normal: float | None
+    order: float | None
+    order_se: float | None
+    order_normal: float | None
+    curve: SignalCurve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Levels(Columns):
+    """The tail above each of some quantiles, which starts at `threshold` and has `count` values."""
+
+    level: Floats
+    threshold: Floats
+    count: Integers
+    order: Floats
+    order_se: Floats
+    order_low: Floats
+    order_high: Floats
+    order_normal: Floats
+    index: Floats
+    index_se: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult(Record):
+    """One array or column. Sizes are distances from `centre`, and `samples` counts the finite ones.
+
+    `order` is the α of P(size > t) ≈ exp(-t^α) above the quantile `level`: 1 for an exponential
+    tail, and 0 for a power law, whose index is then `index`. `skipped` says why there is no fit.
+    """
+
+    file: str | None
+    name: str
+    shape: str
+    samples: int
+    nan: int
+    infinite: int
+    skipped: str | None
+    centre: float | None
+    rms: float | None
+    rms_se: float | None
+    kurtosis: float | None
+    kurtosis_se: float | None
+    peak: float | None
+    slope: float | None
+    slope_se: float | None
+    slope_normal: float | None
+    level: float | None
+    order: float | None
+    order_se: float | None
+    order_low: float | None
+    order_high: float | None
+    order_normal: float | None
+    index: float | None
+    index_se: float | None
+    verdict: str
+    levels: Levels
     curve: SignalCurve

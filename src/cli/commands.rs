@@ -5,7 +5,8 @@ use clap::{Arg, ArgAction, Args, Command, ValueHint};
 
 use crate::options::POINTS;
 use crate::{
-    Bench, FigureOptions, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Signal, Tail, Width,
+    Bench, FigureOptions, Fit, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Signal, Tail,
+    Width,
 };
 
 const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
@@ -49,6 +50,11 @@ fn running() -> Vec<Arg> {
 /// For the commands that have no blocks to stop between.
 fn device() -> Vec<Arg> {
     running().into_iter().filter(|flag| !["time", "checkpoint"].contains(&flag.get_id().as_str())).collect()
+}
+
+/// For the commands that need no GPU.
+fn threads() -> Vec<Arg> {
+    running().into_iter().filter(|flag| flag.get_id() == "threads").collect()
 }
 
 fn figures() -> Vec<Arg> {
@@ -119,6 +125,10 @@ fn declared() -> Command {
         flag("label-array", "NAME", "Which array of the labels' file, or of the inputs', holds the labels"),
         flag("label-header", "ANSWER", "Whether the labels' first row is a header").value_parser(["yes", "no"]),
     ];
+    let files = Arg::new("files").value_name("FILE").required(true).num_args(1..).help(
+        "Arrays in .npy, .npz, safetensors or MATLAB files, tables, or folders of safetensors; - is standard input",
+    );
+    let tables = flags::<ReadOptions>().into_iter().filter(|flag| flag.get_id() != "array").collect();
     let against_array = flag("against-array", "NAME", "Which array of that file, or of the inputs', holds them");
     let samples = flag("samples", "N", "The samples or trials wanted in all").visible_alias("trials");
     let runs = flag(
@@ -181,6 +191,16 @@ fn declared() -> Command {
                 "--config gpt2/config.json",
                 "--config llama --set initializer_range=0.02,0.006 --set num_hidden_layers=12,48 --tokens 64",
                 "--network '48*(residual(attention(heads=4), dense), layernorm)' --width 256",
+            ],
+        ),
+        command(
+            "fit",
+            "How heavy are the tails of my trained weights, or of any values?",
+            &[vec![files], flags::<Fit>(), under("Tables", tables), threads(), output()],
+            &[
+                "activations.npy",
+                "gpt2/model.safetensors --array 'h.*.mlp.*'",
+                "returns.csv --level 0.99 --centre none",
             ],
         ),
         command(

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
+use zip::result::ZipError;
 
 use super::bytes::{ByteSource, take, take_all, unreadable};
 use super::common::Parsed;
@@ -16,11 +17,11 @@ use super::table::Table;
 use super::{cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
 use crate::error::{Result, bad_input, quoted};
 use crate::memory::room_for;
-use crate::message::message;
+use crate::message::{Message, message};
 use crate::setting::ENCODING;
 
 /// Enough for a gzipped `.npz`, and an end to archives that hold themselves.
-const MAX_LAYERS: usize = 2;
+pub(super) const MAX_LAYERS: usize = 2;
 
 impl Table {
     /// Reads CSV and its kin, `.npy`, `.npz`, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or CIFAR-10 batches,
@@ -56,7 +57,7 @@ fn table_of(frame: Parsed<Frame>, name: &str, options: &ReadOptions) -> Result<T
     table.map(Arc::unwrap_or_clone).map_err(|cause| bad_input!("{name}: {cause}"))
 }
 
-fn read_layer(mut source: ByteSource<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
+pub(super) fn read_layer(mut source: ByteSource<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     let head = take(&mut source, 1 << 16)?;
     match source {
         ByteSource::File(mut file) => {
@@ -69,16 +70,22 @@ fn read_layer(mut source: ByteSource<'_>, options: &ReadOptions, layer: usize) -
     }
 }
 
+pub(super) fn is_gzip(head: &[u8]) -> bool {
+    head.starts_with(&[0x1f, 0x8b])
+}
+
+pub(super) fn is_zip(head: &[u8]) -> bool {
+    matches!(head, [b'P', b'K', 3 | 5, 4 | 6, ..])
+}
+
 /// `whole` starts with `head`.
 fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
     match head {
         [] => Err("is empty".into()),
         _ if safetensors::recognises(head) => safetensors::read(&mut whole, options).map(Frame::from),
-        [0x1f, 0x8b, ..] | [b'P', b'K', 3 | 5, 4 | 6, ..] if layer == MAX_LAYERS => {
-            Err("is packed too many times".into())
-        }
-        [0x1f, 0x8b, ..] => read_layer(ByteSource::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
-        [b'P', b'K', 3 | 5, 4 | 6, ..] => match whole {
+        _ if (is_gzip(head) || is_zip(head)) && layer == MAX_LAYERS => Err("is packed too many times".into()),
+        _ if is_gzip(head) => read_layer(ByteSource::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
+        _ if is_zip(head) => match whole {
             ByteSource::File(file) => read_archive(BufReader::new(file), options, layer),
             ByteSource::Stream(stream) => read_archive(Cursor::new(take_all(stream)?), options, layer),
         },
@@ -109,9 +116,12 @@ fn read_text(bytes: &[u8], options: &ReadOptions) -> Parsed<Frame> {
     }
 }
 
-fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
-    let damaged = |error: zip::result::ZipError| format!("is a truncated or damaged archive: {error}");
-    let mut archive = ZipArchive::new(bytes).map_err(damaged)?;
+pub(super) fn damaged(error: ZipError) -> Message {
+    message!("is a truncated or damaged archive: {error}")
+}
+
+/// The index and the name of each array of an `.npz`.
+pub(super) fn arrays_in(archive: &mut ZipArchive<impl Read + Seek>) -> Parsed<Vec<(usize, String)>> {
     let len = archive.len();
     let name = |index: usize| {
         Ok(String::from_utf8_lossy(archive.by_index_raw(index).map_err(damaged)?.name_raw()).into_owned())
@@ -122,7 +132,12 @@ fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) ->
     }
     let arrays =
         names.iter().enumerate().filter_map(|(index, name)| Some((index, name.strip_suffix(".npy")?.to_owned())));
-    let (indices, names): (Vec<usize>, Vec<String>) = arrays.unzip();
+    Ok(arrays.collect())
+}
+
+fn read_archive(bytes: impl Read + Seek, options: &ReadOptions, layer: usize) -> Parsed<Frame> {
+    let mut archive = ZipArchive::new(bytes).map_err(damaged)?;
+    let (indices, names): (Vec<usize>, Vec<String>) = arrays_in(&mut archive)?.into_iter().unzip();
     let chosen = options.choose_array(&names)?;
     let mut frame =
         read_layer(ByteSource::Stream(&mut archive.by_index(indices[chosen]).map_err(damaged)?), options, layer + 1)?;

@@ -1,5 +1,7 @@
 //! The IDX format of MNIST and Fashion-MNIST.
 
+use std::io::Read;
+
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
 use super::common::Parsed;
@@ -11,6 +13,10 @@ pub fn recognises(head: &[u8]) -> bool {
 }
 
 pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
+    layout(source)?.read(source, "IDX", options)
+}
+
+pub fn layout(source: &mut dyn Read) -> Parsed<Layout> {
     let magic = take(source, 4)?;
     let (kind, size) = match magic[2] {
         0x08 => (Kind::Unsigned, 1),
@@ -25,5 +31,5 @@ pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table>
     if shape.len() != usize::from(magic[3]) {
         return Err("is truncated inside its IDX header".into());
     }
-    Layout { kind, size, big_endian: true, fortran_order: false, shape, ends_file: true }.read(source, "IDX", options)
+    Ok(Layout { kind, size, big_endian: true, fortran_order: false, shape, ends_file: true })
 }

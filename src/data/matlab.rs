@@ -2,12 +2,12 @@
 //!
 //! It is read here because the `matfile` crate prints its errors and inflates without a limit.
 
-use std::io::Read;
+use std::io::{Cursor, Read, Seek, SeekFrom};
 
 use flate2::read::ZlibDecoder;
 
 use super::array::{Kind, Layout};
-use super::bytes::{ByteSource, take};
+use super::bytes::{ByteSource, take, unreadable};
 use super::common::Parsed;
 use super::options::ReadOptions;
 use super::table::Table;
@@ -32,8 +32,8 @@ struct Elements<'a> {
     big_endian: bool,
 }
 
-struct Variable<'a> {
-    name: String,
+pub struct Variable<'a> {
+    pub name: String,
     flags: u32,
     shape: Vec<u64>,
     /// At its values.
@@ -68,60 +68,97 @@ impl Elements<'_> {
     }
 }
 
-/// The variable at the start of `bytes`, which then move past it.
-fn next_variable<'a>(bytes: &mut &'a [u8], big_endian: bool) -> Parsed<Variable<'a>> {
-    let (kind, len, _) = Elements { stream: Box::new(*bytes), big_endian }.tag()?;
-    let (element, rest) = bytes.split_at_checked(8 + len as usize).ok_or(DAMAGED)?;
-    *bytes = rest;
-    let stream: Box<dyn Read> =
-        if kind == COMPRESSED { Box::new(ZlibDecoder::new(&element[8..])) } else { Box::new(element) };
-    let mut rest = Elements { stream, big_endian };
-    if rest.tag()?.0 != MATRIX {
-        return Err(DAMAGED.into());
+/// Where a variable is in its file.
+#[derive(Clone, Copy)]
+pub struct Place {
+    start: u64,
+    len: u64,
+    is_compressed: bool,
+    big_endian: bool,
+}
+
+/// The name and place of each variable.
+pub fn variables(file: &mut (impl Read + Seek)) -> Parsed<Vec<(String, Place)>> {
+    let end = file.seek(SeekFrom::End(0)).and_then(|end| file.rewind().map(|()| end)).map_err(unreadable)?;
+    let (big_endian, mut start) = (take(file, HEADER as u64)?.last() == Some(&b'I'), HEADER as u64);
+    let mut variables = Vec::new();
+    while start < end {
+        file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        let (kind, len, _) = Elements { stream: Box::new(&mut *file), big_endian }.tag()?;
+        let place = Place { start, len: 8 + u64::from(len), is_compressed: kind == COMPRESSED, big_endian };
+        start += place.len;
+        if start > end {
+            return Err(DAMAGED.into());
+        }
+        // MATLAB keeps its objects' contents in a variable with no name.
+        variables.extend(Some(place.open(&mut *file)?.name).filter(|name| !name.is_empty()).map(|name| (name, place)));
     }
-    let flags = *rest.words()?.first().ok_or(DAMAGED)?;
-    // An object, such as a table, has no dimensions.
-    let shape = if flags & 0xff == 17 { Vec::new() } else { rest.words()?.into_iter().map(u64::from).collect() };
-    Ok(Variable { name: String::from_utf8_lossy(&rest.field()?).into(), flags, shape, rest })
+    Ok(variables)
+}
+
+impl Place {
+    pub fn open<'a>(self, mut file: impl Read + Seek + 'a) -> Parsed<Variable<'a>> {
+        let outer_tag = if self.is_compressed { 8 } else { 0 };
+        file.seek(SeekFrom::Start(self.start + outer_tag)).map_err(unreadable)?;
+        let element = file.take(self.len - outer_tag);
+        let stream: Box<dyn Read> =
+            if self.is_compressed { Box::new(ZlibDecoder::new(element)) } else { Box::new(element) };
+        let mut rest = Elements { stream, big_endian: self.big_endian };
+        if rest.tag()?.0 != MATRIX {
+            return Err(DAMAGED.into());
+        }
+        let flags = *rest.words()?.first().ok_or(DAMAGED)?;
+        // An object, such as a table, has no dimensions.
+        let shape = if flags & 0xff == 17 { Vec::new() } else { rest.words()?.into_iter().map(u64::from).collect() };
+        Ok(Variable { name: String::from_utf8_lossy(&rest.field()?).into(), flags, shape, rest })
+    }
+}
+
+impl Variable<'_> {
+    pub fn require_numbers(&self) -> Parsed<()> {
+        let (name, is_complex) = (quoted(&self.name), self.flags & 0x800 > 0);
+        match self.flags & 0xff {
+            5 => Err(message!("holds {name} as a sparse matrix; save full(X)")),
+            6..=15 if is_complex => Err(message!("holds {name} as complex numbers; save [real(X) imag(X)]")),
+            6..=15 => Ok(()),
+            _ => Err(message!("holds {name} as text, cells, a struct or a table; save a numeric matrix")),
+        }
+    }
+
+    /// The layout and the bytes of its values. It can be asked once.
+    pub fn values(&mut self) -> Parsed<(Layout, impl Read)> {
+        self.require_numbers()?;
+        // Whatever their class, values may be stored in any type that holds them.
+        let (stored, len, _) = self.rest.tag()?;
+        let (kind, size) = match stored {
+            1 | 3 | 5 => (Kind::Signed, 1 << (stored / 2)),
+            2 | 4 | 6 => (Kind::Unsigned, 1 << (stored / 2 - 1)),
+            7 => (Kind::Float, 4),
+            9 => (Kind::Float, 8),
+            12 => (Kind::Signed, 8),
+            13 => (Kind::Unsigned, 8),
+            _ => return Err(DAMAGED.into()),
+        };
+        let (big_endian, shape) = (self.rest.big_endian, self.shape.clone());
+        let layout = Layout { kind, size, big_endian, fortran_order: true, shape, ends_file: true };
+        Ok((layout, self.rest.stream.by_ref().take(len.into())))
+    }
+
+    /// The checksum of a compressed variable is met only after its values.
+    pub fn finish(&mut self) -> Parsed<()> {
+        take(&mut self.rest.stream, 16).map(drop)
+    }
 }
 
 pub fn read(bytes: &[u8], options: &ReadOptions) -> Parsed<Table> {
-    let (big_endian, mut starts, mut names) = (bytes[HEADER - 1] == b'I', Vec::new(), Vec::new());
-    let mut rest = &bytes[HEADER..];
-    while !rest.is_empty() {
-        let (start, name) = (rest, next_variable(&mut rest, big_endian)?.name);
-        // MATLAB keeps its objects' contents in a variable with no name.
-        if !name.is_empty() {
-            starts.push(start);
-            names.push(name);
-        }
-    }
-    let Variable { name, flags, shape, mut rest } =
-        next_variable(&mut starts[options.choose_array(&names)?], big_endian)?;
-    let (name, is_complex) = (quoted(&name), flags & 0x800 > 0);
-    match flags & 0xff {
-        5 => return Err(message!("holds {name} as a sparse matrix; save full(X)")),
-        6..=15 if is_complex => return Err(message!("holds {name} as complex numbers; save [real(X) imag(X)]")),
-        6..=15 => {}
-        _ => return Err(message!("holds {name} as text, cells, a struct or a table; save a numeric matrix")),
-    }
-    // Whatever their class, values may be stored in any type that holds them.
-    let (stored, len, _) = rest.tag()?;
-    let (kind, size) = match stored {
-        1 | 3 | 5 => (Kind::Signed, 1 << (stored / 2)),
-        2 | 4 | 6 => (Kind::Unsigned, 1 << (stored / 2 - 1)),
-        7 => (Kind::Float, 4),
-        9 => (Kind::Float, 8),
-        12 => (Kind::Signed, 8),
-        13 => (Kind::Unsigned, 8),
-        _ => return Err(DAMAGED.into()),
-    };
-    let layout = Layout { kind, size, big_endian, fortran_order: true, shape, ends_file: true };
-    let values = &mut rest.stream.by_ref().take(len.into());
-    let table = layout.read(&mut ByteSource::Stream(values), &format!("MATLAB; array {name}"), options)?;
-    // The checksum of a compressed variable is met only at its end.
+    let (names, places): (Vec<_>, Vec<_>) = variables(&mut Cursor::new(bytes))?.into_iter().unzip();
+    let mut variable = places[options.choose_array(&names)?].open(Cursor::new(bytes))?;
+    let format = format!("MATLAB; array {}", quoted(&variable.name));
+    let table = variable
+        .values()
+        .and_then(|(layout, mut values)| layout.read(&mut ByteSource::Stream(&mut values), &format, options))?;
     if table.rows() == table.rows_in_file {
-        take(&mut rest.stream, 16)?;
+        variable.finish()?;
     }
     Ok(table)
 }

@@ -16,6 +16,7 @@ mod matrix_market;
 pub mod npy;
 pub mod options;
 mod safetensors;
+pub mod sample;
 mod sparse;
 pub mod table;
 mod text;

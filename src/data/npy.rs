@@ -3,7 +3,7 @@
 //! The header is read here because `npyz` refuses Python 2's `(2L,)`, allocates whatever length a
 //! header claims, and overflows on a huge shape.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
@@ -19,6 +19,16 @@ const LONGEST_HEADER: u64 = 1 << 20;
 const MAX_AXES: usize = 32;
 
 pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
+    let header = header(source)?;
+    let (dtype, _, shape) = parse_header(&header)?;
+    match dtype.trim_start_matches(['<', '|', '=']).starts_with(['U', 'S']) && options.labels_for.is_some() {
+        true => words(source, dtype, &shape),
+        false => layout(&header)?.read(source, "NumPy", options),
+    }
+}
+
+/// The header's text, without spaces. `source` is left at the values.
+pub(super) fn header(source: &mut dyn Read) -> Parsed<String> {
     let mut exactly = |len: u64| match take(source, len)? {
         bytes if bytes.len() as u64 == len => Ok(bytes),
         _ => Err(message!("is truncated inside its .npy header")),
@@ -32,14 +42,16 @@ pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed
     if length > LONGEST_HEADER {
         return Err(message!("claims a .npy header of {length} bytes, over the limit of {LONGEST_HEADER}"));
     }
-    let header = String::from_utf8_lossy(&exactly(length)?).replace('"', "'").replace(char::is_whitespace, "");
-    let (dtype, fortran_order, shape) = parse_header(&header)?;
+    Ok(String::from_utf8_lossy(&exactly(length)?).replace('"', "'").replace(char::is_whitespace, ""))
+}
+
+pub(super) fn layout(header: &str) -> Parsed<Layout> {
+    let (dtype, fortran_order, shape) = parse_header(header)?;
     let big_endian = dtype.starts_with('>');
     let (kind, size) = match dtype.trim_start_matches(['<', '>', '|', '=']).as_bytes() {
         [b'u', size @ (b'1' | b'2' | b'4' | b'8')] | [b'b', size @ b'1'] => (Kind::Unsigned, size),
         [b'i', size @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, size),
         [b'f', size @ (b'2' | b'4' | b'8')] => (Kind::Float, size),
-        [b'U' | b'S', ..] if options.labels_for.is_some() && !big_endian => return words(source, dtype, &shape),
         b"V2" => return Err(
             "holds raw pairs of bytes, which is how NumPy saves bfloat16; save x.astype('float32'), or use safetensors"
                 .into(),
@@ -52,8 +64,7 @@ pub(super) fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed
             ));
         }
     };
-    Layout { kind, size: usize::from(size - b'0'), big_endian, fortran_order, shape, ends_file: true }
-        .read(source, "NumPy", options)
+    Ok(Layout { kind, size: usize::from(size - b'0'), big_endian, fortran_order, shape, ends_file: true })
 }
 
 /// Labels as strings of one length, padded with zeros: UTF-32 for the type `U`, and bytes for `S`.

@@ -1,7 +1,9 @@
 //! The safetensors format: a header's length, the header as JSON, and the tensors' bytes.
 
+use std::io::Read;
+
 use safetensors::Dtype;
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::array::{Kind, Layout};
 use super::bytes::{ByteSource, take};
@@ -17,22 +19,34 @@ pub fn recognises(head: &[u8]) -> bool {
 }
 
 pub fn read(source: &mut ByteSource<'_>, options: &ReadOptions) -> Parsed<Table> {
+    let tensors = tensors(source)?;
+    let (name, tensor) =
+        &tensors[options.choose_array(&Vec::from_iter(tensors.iter().map(|(name, _)| name.clone())))?];
+    let layout = layout(name, tensor)?;
+    source.skip(tensor.data_offsets.0 as u64)?;
+    layout.read(source, &format!("safetensors; array {}", quoted(name)), options)
+}
+
+/// By name, with layer 2 before layer 10. `source` is left at the values.
+pub fn tensors(source: &mut dyn Read) -> Parsed<Vec<(String, TensorInfo)>> {
     let length = take(source, 8)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
     let header: Metadata = serde_json::from_slice(&take(source, length)?)
         .map_err(|error| message!("has a truncated or damaged safetensors header: {}", quoted(&error.to_string())))?;
-    let mut tensors: Vec<_> = header.tensors().into_iter().collect();
-    tensors.sort_by(|a, b| a.0.cmp(&b.0));
-    let (name, tensor) =
-        &tensors[options.choose_array(&tensors.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?];
+    let mut tensors = Vec::from_iter(header.tensors().into_iter().map(|(name, tensor)| (name, tensor.clone())));
+    tensors.sort_by(|a, b| natord::compare(&a.0, &b.0).then(a.0.cmp(&b.0)));
+    Ok(tensors)
+}
+
+pub fn layout(name: &str, tensor: &TensorInfo) -> Parsed<Layout> {
     let kind = match tensor.dtype {
         Dtype::BOOL | Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Kind::Unsigned,
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Kind::Signed,
         Dtype::F16 | Dtype::F32 | Dtype::F64 => Kind::Float,
         Dtype::BF16 => Kind::Brain,
+        Dtype::F8_E4M3 => Kind::E4M3,
+        Dtype::F8_E5M2 => Kind::E5M2,
         other => return Err(message!("holds {} as {other:?}; save it as float32", quoted(name))),
     };
-    source.skip(tensor.data_offsets.0 as u64)?;
     let (size, shape) = (tensor.dtype.bitsize() / 8, tensor.shape.iter().map(|&side| side as u64).collect());
-    let layout = Layout { kind, size, big_endian: false, fortran_order: false, shape, ends_file: false };
-    layout.read(source, &format!("safetensors; array {}", quoted(name)), options)
+    Ok(Layout { kind, size, big_endian: false, fortran_order: false, shape, ends_file: false })
 }

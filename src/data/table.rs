@@ -73,11 +73,20 @@ pub enum Values {
 }
 
 impl Values {
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         match self {
             Self::Bytes(values) => values.len(),
             Self::Singles(values) => values.len(),
             Self::Floats(values) => values.len(),
+        }
+    }
+
+    /// Those at these places.
+    pub(super) fn at(&self, places: impl Iterator<Item = usize>) -> Self {
+        match self {
+            Self::Bytes(values) => Self::Bytes(places.map(|at| values[at]).collect()),
+            Self::Singles(values) => Self::Singles(places.map(|at| values[at]).collect()),
+            Self::Floats(values) => Self::Floats(places.map(|at| values[at]).collect()),
         }
     }
 

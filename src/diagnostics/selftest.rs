@@ -27,7 +27,7 @@ pub fn selftest(options: &RunOptions) -> Result<Report> {
         let devices = Devices::open(cpu, options)?;
         let device = devices.device();
         let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": device.gpu.map(|gpu| gpu.info())});
-        driver::once("selftest", config, options, || {
+        driver::once("selftest", config, options, |_| {
             let all = checks::all(device.gpu.is_some()).into_iter();
             let results = all.map(|(name, check)| run_check(name, &check, device)).collect::<Result<Vec<_>>>()?;
             let columns = [

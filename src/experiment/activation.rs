@@ -93,7 +93,7 @@ impl Profile {
                 config["sigma"] = if self.critical { json!("critical") } else { json!(self.sigma) };
                 config["bias"] = json!(self.bias);
             }
-            driver::once("activation", config, options, || {
+            driver::once("activation", config, options, |_| {
                 let phase = options.watch.begin("integrating the Orlicz norms", 0);
                 let findings = self.findings(&phase);
                 if phase.was_cut_short() { Err(Error::Interrupted) } else { Ok((findings, cpu::info())) }

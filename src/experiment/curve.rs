@@ -1,17 +1,29 @@
-//! What the survival curves of `tail`, `width` and `signal` have in common.
+//! What the survival curves of `tail`, `width`, `signal` and `fit` have in common.
 
 use std::f64::consts::LN_10;
 
+use crate::error::{Result, require};
 use crate::math::special::ln_complement;
 use crate::report::known;
 use crate::results::CurvePoint;
+use crate::setting::WINDOW;
 use crate::stats::interval::Z_95;
 
 /// The percentiles that section 5 of the concentration paper fits between.
 pub const PAPER_WINDOW: [f64; 2] = [95.0, 99.9995];
+/// The quantile above which a tail order is fitted.
+pub const USUAL_LEVEL: f64 = 0.95;
 pub const FEWEST_FIT_POINTS: usize = 5;
 /// Below this many hits, ln P is too biased and skewed to fit.
 pub const FEWEST_HITS: f64 = 10.0;
+
+pub fn require_window([low, high]: [f64; 2]) -> Result<()> {
+    require!(
+        1.0 <= low && low < high && high < 100.0,
+        "{WINDOW} takes two rising percentiles from 1 to below 100, not {low},{high}"
+    );
+    Ok(())
+}
 
 /// A [`CurvePoint`] in natural logarithms, with its errors kept apart.
 pub struct Point {

@@ -3,6 +3,7 @@
 pub mod activation;
 mod audit;
 pub mod curve;
+pub mod fit;
 pub mod hidden;
 pub mod kernel;
 pub mod layer;

@@ -70,6 +70,16 @@ impl Given {
         T::deserialize(self).map_err(Error::Input)
     }
 
+    pub fn without(&self, name: &str) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(other, _)| *other != name)
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
+        )
+    }
+
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let read = |value| from_value(value).map_err(|cause| Error::Input(refusal(name, value, cause)));
         self.0.get(name).map(read).transpose()

@@ -15,8 +15,8 @@ use serde_json::Value;
 use crate::backend::DeviceInfo;
 use crate::message::{Message, Name};
 use crate::results::{
-    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult, ToleranceResult,
-    WidthResult,
+    BenchResult, CheckResult, FitResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult,
+    ToleranceResult, WidthResult,
 };
 pub use numbers::{as_typed, brief, duration, with_error};
 use results::{Listed, Results};
@@ -156,6 +156,11 @@ impl Report {
 
     /// One result for each setting and layer, from layer 0, if this is a report of [`Signal`](crate::Signal).
     pub fn signal_results(&self) -> Option<&[SignalResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each array or column, if this is a report of [`Fit`](crate::Fit).
+    pub fn fit_results(&self) -> Option<&[FitResult]> {
         Listed::among(&self.findings.results)
     }
 

@@ -231,6 +231,11 @@ impl HeatMap {
     }
 }
 
+/// A user's text for a figure. A space of no width keeps its braces from raising or lowering anything.
+pub fn literal(text: &str) -> String {
+    text.replace('{', "\u{200b}{")
+}
+
 /// A number for a figure, with any exponent raised.
 pub fn typeset_number(value: f64) -> String {
     let text = super::brief(value).replace('-', "−");

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::results::{
-    BenchResult, CheckResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult, ToleranceResult,
-    WidthResult,
+    BenchResult, CheckResult, FitResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult,
+    ToleranceResult, WidthResult,
 };
 
 /// A struct that a command gives one of for each result.
@@ -52,6 +52,7 @@ results! {
     Profile(ProfileResult),
     Ridge(RidgeResult),
     Signal(SignalResult),
+    Fit(FitResult),
     Check(CheckResult),
     Bench(BenchResult),
 }

@@ -20,7 +20,7 @@ pub struct CurvePoint {
     pub log10_p_exact: Option<f64>,
     /// How much of each side of the interval allows for f32.
     pub log10_p_rounding: Option<f64>,
-    /// In `tail` and `signal`, whether the slope was fitted through this point.
+    /// In `tail`, `signal` and `fit`, whether the slope was fitted through this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_fit: Option<bool>,
     /// In a `tail` run with `down_to`.

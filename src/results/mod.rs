@@ -8,6 +8,7 @@
 //! | [`Profile`](crate::Profile) | `profile_results` | [`ProfileResult`] |
 //! | [`Ridge`](crate::Ridge) | `ridge_results` | [`RidgeResult`] |
 //! | [`Signal`](crate::Signal) | `signal_results` | [`SignalResult`] |
+//! | [`Fit`](crate::Fit) | `fit_results` | [`FitResult`] |
 //! | [`selftest`](crate::selftest) | `selftest_results` | [`CheckResult`] |
 //! | [`Bench`](crate::Bench) | `bench_results` | [`BenchResult`] |
 //!
@@ -16,6 +17,7 @@
 pub(crate) mod bench;
 pub(crate) mod check;
 pub(crate) mod curve;
+pub(crate) mod fit;
 pub(crate) mod kernel;
 pub(crate) mod profile;
 pub(crate) mod ridge;
@@ -26,6 +28,7 @@ pub(crate) mod width;
 pub use bench::{BenchResult, Rates};
 pub use check::CheckResult;
 pub use curve::{CurvePoint, LocalSlope, PointBounds};
+pub use fit::{FitResult, LevelResult};
 pub use kernel::{KernelResult, LayerDeviation};
 pub use profile::ProfileResult;
 pub use ridge::{ModelGap, RidgeResult, SurrogateVerdict};

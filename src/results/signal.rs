@@ -84,6 +84,12 @@ pub struct SignalResult {
     pub slope_se: Option<f64>,
     /// The same fit to a normal law. A smaller slope is a heavier tail.
     pub slope_normal: Option<f64>,
+    /// The tail order of |h|/rms above about its 0.95 quantile, as [`Fit`](crate::Fit) gives it with no centring.
+    pub order: Option<f64>,
+    /// Its standard error.
+    pub order_se: Option<f64>,
+    /// A normal law's order at the same level.
+    pub order_normal: Option<f64>,
     /// The share of values at which |h|/rms reaches each threshold.
     pub curve: Vec<CurvePoint>,
 }

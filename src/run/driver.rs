@@ -10,7 +10,7 @@ use super::checkpointer::sample_run;
 use super::coverage::Coverage;
 use super::describe::{describe, describe_whole};
 use super::devices::Devices;
-use super::file::{Run, Sealed, difference, identity};
+use super::file::{Run, Sealed, VALUES_HASH, difference, identity};
 use super::folder::Folder;
 use super::inputs::Loaded;
 use super::options::{Destination, RunOptions};
@@ -218,17 +218,22 @@ pub fn report<E: Experiment>(
     Ok(Finished::whole(report, folder))
 }
 
-/// Runs a command that stores no tallies. `work` gives its findings and the device that it used.
+/// Runs a command that stores no tallies. `work` gives its findings and the device that it used, and may add
+/// [`VALUES_HASH`] to the settings.
 pub fn once(
     command: &str,
-    config: Value,
+    mut config: Value,
     options: &RunOptions,
-    work: impl FnOnce() -> Result<(Findings, DeviceInfo)>,
+    work: impl FnOnce(&mut Value) -> Result<(Findings, DeviceInfo)>,
 ) -> Result<Finished> {
     options.require_whole(command)?;
     let started = Instant::now();
     let folder = Folder::claim(&options.out, command, None)?;
-    folder.iter().try_for_each(|folder| folder.require_free(command, Some(&config)))?;
-    let (findings, backend) = work()?;
+    let require_free = |config: &Value| folder.iter().try_for_each(|folder| folder.require_free(command, Some(config)));
+    require_free(&config)?;
+    let (findings, backend) = work(&mut config)?;
+    if config.get(VALUES_HASH).is_some() {
+        require_free(&config)?;
+    }
     Ok(Finished::whole(Report::new(command, config, backend, started.elapsed().as_secs_f64(), findings), folder))
 }

@@ -22,6 +22,8 @@ use crate::rng::counter::STREAM_VERSION;
 use crate::setting::MERGE;
 use crate::watch::Phase;
 
+/// The setting that stands for inputs which are known only once the work is done.
+pub const VALUES_HASH: &str = "values_sha256";
 pub const RUN_FILE: &str = "run.json";
 const FORMAT: u64 = 3;
 
@@ -141,7 +143,8 @@ pub fn difference(there: &Value, here: &Value) -> Option<String> {
     let shown = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
     let names = there.as_object()?.keys().chain(here.as_object()?.keys());
     names.filter(|&name| there[name] != here[name]).find_map(|name| match (name.as_str(), &there[name], &here[name]) {
-        ("input_sha256", ..) => Some("the input data differ".into()),
+        (VALUES_HASH, _, Value::Null) => None,
+        ("input_sha256" | VALUES_HASH, ..) => Some("the input data differ".into()),
         // The first release did not record how it pooled columns. Its plans are compared instead.
         ("channels", Value::Null, _) | ("channels", _, Value::Null) => None,
         ("channels", ..) => Some("their inputs have other shapes, and so are standardised over other channels".into()),

@@ -9,12 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::kept::{self, Kept};
 use super::options::RunOptions;
 use crate::data::container::{read_path, read_stream};
+use crate::data::sample::{Listing, Sample};
 use crate::data::table::{Reading, refused};
 use crate::data::{Frame, ReadOptions, Table, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::message::{Message, message};
 use crate::report::Findings;
 use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABELS, OUT};
+
+const STANDARD_INPUT: &str = "standard input";
+const IN_MEMORY: &str = "the table";
 
 /// Points or labels, in a file or in memory.
 #[derive(Clone, Debug)]
@@ -71,6 +75,27 @@ impl Input {
         Self(Origin::Memory(frame, options))
     }
 
+    /// Its arrays, or its columns, and what to say of how it was read.
+    pub(crate) fn samples(&self, notes: &mut Vec<Message>, warnings: &mut Vec<Message>) -> Result<Vec<Sample>> {
+        let (name, Listing { mut samples, table }, options) = match &self.0 {
+            Origin::File(path, options) => (path.display().to_string(), Listing::of_path(path, options)?, options),
+            Origin::StandardInput(options) => {
+                (STANDARD_INPUT.into(), Listing::of_stream(&mut std::io::stdin(), STANDARD_INPUT, options)?, options)
+            }
+            Origin::Memory(frame, options) => (IN_MEMORY.into(), Listing::of_frame(frame.clone(), options)?, options),
+        };
+        if let Some(table) = table {
+            notes.extend(reading_note(&name, &table));
+            warnings.extend(reading_warnings(&name, &table));
+        }
+        if options.array.is_some() {
+            let names = Vec::from_iter(samples.iter().map(|sample| sample.name.clone()));
+            let chosen = options.choose_array(&names).map_err(|cause| bad_input!("{name}: {cause}"))?;
+            samples = vec![samples.swap_remove(chosen)];
+        }
+        Ok(samples)
+    }
+
     /// The same input, with some of its options changed.
     pub(crate) fn with(&self, change: impl FnOnce(&mut ReadOptions)) -> Self {
         let mut origin = self.0.clone();
@@ -102,6 +127,14 @@ impl StoredInput {
     }
 }
 
+fn reading_note(name: &str, table: &Table) -> Option<Message> {
+    table.was_changed().then(|| message!("Read {name}: {}.", table.summary()))
+}
+
+fn reading_warnings(name: &str, table: &Table) -> Vec<Message> {
+    table.warnings.iter().map(|warning| message!("{name}: {warning}")).collect()
+}
+
 /// The options that read a file in the same way again, whatever a later release would make of it.
 fn settled(options: ReadOptions, reading: Reading) -> ReadOptions {
     let Reading { header, index_column, decimal_comma, totals, .. } = reading;
@@ -127,7 +160,7 @@ impl Loaded {
                 (frame.clone().into_table(options).map_err(refused)?, None, None, options.clone())
             }
             Origin::StandardInput(options) => {
-                let name = "standard input";
+                let name = STANDARD_INPUT;
                 (Arc::new(read_stream(&mut std::io::stdin(), name, options)?), Some(name.into()), None, options.clone())
             }
             Origin::File(path, options) => {
@@ -136,7 +169,7 @@ impl Loaded {
             }
         };
         name.iter().for_each(|name| run.note(message!("read {name}: {}", table.summary())));
-        let name = name.unwrap_or_else(|| "the table".into());
+        let name = name.unwrap_or_else(|| IN_MEMORY.into());
         self.sources.push(StoredInput {
             sha256: table.fingerprint(),
             kept: (run.keep_inputs && path.is_none()).then(|| Kept::of(&table)),
@@ -145,8 +178,8 @@ impl Loaded {
                 .filter(|path| path.to_str().is_none())
                 .map(|path| path.into_os_string().into_encoded_bytes()),
             options: settled(options, table.reading),
-            notes: table.was_changed().then(|| message!("Read {name}: {}.", table.summary())).into_iter().collect(),
-            warnings: table.warnings.iter().map(|warning| message!("{name}: {warning}")).collect(),
+            notes: reading_note(&name, &table).into_iter().collect(),
+            warnings: reading_warnings(&name, &table),
         });
         self.tables.push(table);
         Ok(())

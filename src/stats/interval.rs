@@ -28,6 +28,13 @@ pub fn binomial(hits: u64, trials: u64) -> [f64; 2] {
     [-1.0, 1.0].map(|side| limit(hits, trials, side, 0.025))
 }
 
+/// The 95% interval for the logarithm of a Poisson mean over its count, by Byar's approximation. The count may be an
+/// effective one, and so not whole.
+pub fn ln_poisson_ratios(hits: f64) -> [f64; 2] {
+    let limit = |count: f64, z: f64| count * (1.0 - 1.0 / (9.0 * count) + z / (3.0 * count.sqrt())).powi(3);
+    [limit(hits, -Z_95), limit(hits + 1.0, Z_95)].map(|mean| (mean / hits).ln())
+}
+
 /// The probability lies below this with 95% confidence.
 pub fn upper_limit(hits: u64, trials: u64) -> f64 {
     limit(hits, trials, 1.0, 0.05)
@@ -73,6 +80,9 @@ mod tests {
         for (hits, expected) in [(10, [4.795, 18.390]), (1000, [938.97, 1063.95])] {
             for (limit, expected) in binomial(hits, 10u64.pow(13)).into_iter().zip(expected) {
                 assert_close(limit * 1e13, expected, 1e-3 * expected, hits);
+            }
+            for (ln_ratio, expected) in ln_poisson_ratios(hits as f64).into_iter().zip(expected) {
+                assert_close(ln_ratio.exp() * hits as f64, expected, 2e-3 * expected, hits);
             }
         }
         assert_eq!((binomial(0, 5)[0], binomial(5, 5)[1]), (0.0, 1.0));

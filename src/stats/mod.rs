@@ -5,6 +5,7 @@ pub mod interval;
 pub mod moments;
 pub mod needs;
 pub mod survival;
+pub mod tail_order;
 
 /// Raw counts and sums. Two tallies of disjoint samples merge into the tally of both.
 pub trait Tally {

@@ -8,6 +8,8 @@ mod attention;
 mod command_line;
 mod deep_networks;
 mod deep_tail;
+mod fit;
+mod fit_files;
 mod kernel;
 mod labelled;
 mod layers;

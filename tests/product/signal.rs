@@ -207,18 +207,19 @@ fn any_network_has_a_row_for_each_repeat_and_gradients_of_any_size() {
     );
 }
 
-/// The tokens are copies of one point, so a network's 12,800 values are only 200 independent ones. The slopes of 40
-/// runs must then scatter as their errors say, which correct code fails to do under once in 1,000 streams.
+/// The tokens are copies of one point, so a network's 12,800 values are only 200 independent ones. The slopes and
+/// orders of 40 runs must then scatter as their errors say, which correct code fails to do under once in 1,000 streams.
 #[test]
 fn the_tails_errors_come_from_the_variation_between_networks() {
     let mut signal = Signal::default();
     (signal.network, signal.inputs) = (Some("dense".into()), points(&[[1.0, 2.0]; 64]));
     (signal.widths, signal.trials) = (vec![200], Some(30));
-    let (mut scores, mut covered) = (Vec::new(), 0);
+    let (mut scores, mut order_scores, mut covered) = (Vec::new(), Vec::new(), 0);
     for seed in 0..40 {
         signal.seed = seed;
         let result = signal.run(&on(Backend::Cpu)).unwrap().results()[1];
         scores.push((result.get("slope") - result.get("slope_normal")) / result.get("slope_se"));
+        order_scores.push((result.get("order") - result.get("order_normal")) / result.get("order_se"));
         // P(|z| ≥ 2) for 200 normals over their own rms, by Student's law.
         let at_two = result.records("curve")[32];
         covered += usize::from(
@@ -226,8 +227,9 @@ fn the_tails_errors_come_from_the_variation_between_networks() {
                 && (at_two.get("log10_p_low")..at_two.get("log10_p_high")).contains(&0.04523f64.log10()),
         );
     }
-    let spread = (scores.iter().map(|score| score * score).sum::<f64>() / 40.0).sqrt();
-    assert!((0.6..1.8).contains(&spread) && covered >= 33, "{spread} {covered}");
+    let spreads =
+        [scores, order_scores].map(|scores| (scores.iter().map(|score| score * score).sum::<f64>() / 40.0).sqrt());
+    assert!(spreads.iter().all(|spread| (0.6..1.8).contains(spread)) && covered >= 33, "{spreads:?} {covered}");
 }
 
 #[test]

@@ -46,6 +46,20 @@ impl Frame {
         Ok(Arc::new(table))
     }
 
+    /// The same with every value as it is, NaN and infinite ones too. Columns of text are left out.
+    pub(crate) fn into_numbers(self, options: &ReadOptions) -> Parsed<Arc<Table>> {
+        let mut reader =
+            Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
+        reader.rows = reader.rows_above_totals()?;
+        let mut columns = reader.choose_columns()?;
+        let is_numeric = |&column: &usize| reader.is_mostly_numbers(column) || reader.has_a_unit(column);
+        (columns.kept, columns.left_out) = columns.kept.iter().copied().partition(is_numeric);
+        let features = columns.kept.iter().map(|&column| reader.as_numbers(column)).collect::<Parsed<Vec<_>>>()?;
+        let mut table = reader.table_of(&features, &columns)?;
+        reader.account(&columns, &mut table);
+        Ok(Arc::new(table))
+    }
+
     fn decimal_comma(&self, options: &ReadOptions) -> Parsed<bool> {
         let cells = self.words.values().flatten().map(|word| (Kind::of(word), &**word));
         match self.lines {

@@ -56,7 +56,7 @@ impl Bench {
             // The start time keeps one measurement from replacing another.
             let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
             let config = json!({"repeats": self.repeats, "duration": self.duration.as_secs_f64(), "sweep": self.sweep, "started": started});
-            driver::once("bench", config, options, || self.measure_devices(cpu, options))
+            driver::once("bench", config, options, |_| self.measure_devices(cpu, options))
         })
     }
 

@@ -82,7 +82,7 @@ impl Kernel {
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
         perform(options, |cpu, options| {
             let task = self.resolve(options)?;
-            driver::once("kernel", self.config(&task), options, || self.compute(&task, cpu, options))
+            driver::once("kernel", self.config(&task), options, |_| self.compute(&task, cpu, options))
         })
     }
 

@@ -30,7 +30,7 @@ fn result(layer: &LayerTally, blank: SignalResult) -> SignalResult {
     let gap = Some(layer.gap.widened()).filter(|gap| gap.mean >= Some(LEAST_GAP)).unwrap_or_default();
     let [kurtosis, entropy, loss] =
         [&layer.kurtosis, &layer.entropy, &layer.loss].map(|moments| Estimate::of(moments, 1.0));
-    let fit = layer.tails.fit();
+    let (slope, order) = (layer.tails.slope(), layer.tails.order().unwrap_or_default());
     SignalResult {
         rms: rms.mean,
         rms_se: rms.se,
@@ -59,9 +59,12 @@ fn result(layer: &LayerTally, blank: SignalResult) -> SignalResult {
         loss: loss.mean,
         loss_se: loss.se,
         loss_spread: loss.spread,
-        slope: fit.slope,
-        slope_se: fit.se,
-        slope_normal: fit.of_normal,
+        slope: slope.value,
+        slope_se: slope.se,
+        slope_normal: slope.of_normal,
+        order: order.value,
+        order_se: order.se,
+        order_normal: order.of_normal,
         curve: layer.tails.curve(),
         ..blank
     }
@@ -132,6 +135,7 @@ fn columns(settings: &Settings, results: &[SignalResult]) -> Vec<Column<SignalRe
         Some(Column::new("peak", |r: &SignalResult| Moment::from([r.peak, r.peak_se, r.peak_low]))),
         Some(Column::new("kurtosis", |r: &SignalResult| (r.kurtosis, r.kurtosis_se))),
         Some(Column::new("slope", |r: &SignalResult| (r.slope, r.slope_se))),
+        Some(Column::new("order", |r: &SignalResult| (r.order, r.order_se))),
         results
             .iter()
             .any(|r| r.entropy.is_some())

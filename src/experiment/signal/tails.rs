@@ -6,12 +6,13 @@ use std::f64::consts::LN_2;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::columns::SIZES;
-use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point};
+use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point, USUAL_LEVEL};
 use crate::math::special::ln_normal_tail;
 use crate::report::known;
 use crate::results::CurvePoint;
 use crate::stats::interval::{binomial, student_95};
 use crate::stats::survival::{Stratum, fit_slope, weibull_slope};
+use crate::stats::tail_order::{Cell, OrderFit, normal_order};
 use crate::stats::{slope_weights, tally_fields};
 
 /// Over networks, up to the last edge that any has reached.
@@ -28,7 +29,7 @@ tally_fields!(Tails: networks, values, counts, products);
 
 #[derive(Default)]
 pub struct Fit {
-    pub slope: Option<f64>,
+    pub value: Option<f64>,
     pub se: Option<f64>,
     pub of_normal: Option<f64>,
 }
@@ -73,13 +74,12 @@ impl Tails {
     }
 
     /// The slope is Σ wᵢ ln(−ln Pᵢ), and so moves by wᵢ / ln Pᵢ times the error of each ln Pᵢ.
-    pub fn fit(&self) -> Fit {
+    pub fn slope(&self) -> Fit {
         let edges = self.fitted_edges();
         let Some(weights) = slope_weights(edges.iter().map(|&edge| SIZES.edge(edge).ln())) else {
             return Fit::default();
         };
         let effects = Vec::from_iter(edges.iter().zip(weights).map(|(&edge, weight)| (edge, weight / self.ln_p(edge))));
-        let terms = effects.iter().flat_map(|&(i, a)| effects.iter().map(move |&(j, b)| a * b * self.covariance(i, j)));
         // A few networks can agree by chance, so the error is never less than that of independent values.
         let pooled = Stratum {
             ln_weight: 0.0,
@@ -89,10 +89,35 @@ impl Tails {
         let thresholds = Vec::from_iter(edges.iter().map(|&edge| (edge, SIZES.edge(edge))));
         let (slope, least_se) = fit_slope(&[pooled], &thresholds).unzip();
         Fit {
-            slope,
-            se: known(terms.sum::<f64>().abs().sqrt()).zip(least_se).map(|(se, least)| se.max(least)),
+            value: slope,
+            se: self.se_of(&effects).zip(least_se).map(|(se, least)| se.max(least)),
             of_normal: weibull_slope(&Vec::from_iter(thresholds.iter().map(|&(_, t)| (t, LN_2 + ln_normal_tail(t))))),
         }
+    }
+
+    /// Above the edge that is nearest to the 0.95 quantile, as `fit` finds it.
+    pub fn order(&self) -> Option<Fit> {
+        let miss = |edge: &usize| (self.ln_p(*edge) - (1.0 - USUAL_LEVEL).ln()).abs();
+        let first = (0..self.counts.len()).min_by(|a, b| miss(a).total_cmp(&miss(b)))?;
+        let cell = |edge: usize| {
+            let count = self.counts[edge] - self.counts.get(edge + 1).unwrap_or(&0.0);
+            Cell { start: SIZES.edge(first), low: SIZES.edge(edge), high: SIZES.edge(edge + 1), count }
+        };
+        let cells = Vec::from_iter((first..self.counts.len()).map(cell));
+        let fit = OrderFit::new(&cells).filter(|_| cells.iter().filter(|cell| cell.count > 0.0).count() >= 3)?;
+        let of_cells = fit.effects();
+        let independent: f64 = of_cells.iter().zip(&cells).map(|(effect, cell)| cell.count * effect * effect).sum();
+        // A value at an edge gains its own cell's effect, and loses that of the cell before.
+        let steps = of_cells.iter().zip([&0.0].into_iter().chain(&of_cells)).map(|(here, before)| here - before);
+        let effects = Vec::from_iter((first..).zip(steps).map(|(edge, step)| (edge, step * self.counts[edge])));
+        let se = self.se_of(&effects).map(|se| se.max(independent.sqrt()));
+        Some(Fit { value: Some(fit.order), se, of_normal: normal_order(self.ln_p(first).exp()) })
+    }
+
+    /// Of an estimate that moves by these multiples of the errors of ln P at these edges.
+    fn se_of(&self, effects: &[(usize, f64)]) -> Option<f64> {
+        let terms = effects.iter().flat_map(|&(i, a)| effects.iter().map(move |&(j, b)| a * b * self.covariance(i, j)));
+        known(terms.sum::<f64>().abs().sqrt())
     }
 
     pub fn curve(&self) -> Vec<CurvePoint> {

@@ -12,7 +12,7 @@ use crate::message::{Message, message};
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
 use crate::results::TailResult;
-use crate::setting::DOWN_TO;
+use crate::setting::{DOWN_TO, FIT};
 use crate::watch::Phase;
 
 pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {
@@ -50,6 +50,11 @@ fn columns(axes: Axes, is_gaussian: bool) -> Vec<Column<TailResult>> {
 fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
     let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
     let mut notes = Vec::from_iter(settings.layer.pair_note());
+    notes.extend((settings.layer.rows > 2).then(|| {
+        message!(
+            "`tail` draws fresh weights on those two rows. For the tails of the saved values themselves, use {FIT}."
+        )
+    }));
     if !settings.layer.is_gaussian() {
         notes.push(
             "The exact values are those of Gaussian f32 weights, for comparison. Z is centred on their K.".into(),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::options::Tail;
 use crate::compute::tail::block_len;
 use crate::error::{Result, require};
+use crate::experiment::curve::require_window;
 use crate::experiment::layer::FirstLayer;
 use crate::model::Sampler;
 use crate::setting::WINDOW;
@@ -38,10 +39,7 @@ pub struct View {
 impl View {
     pub fn check(&self, floor: f64) -> Result<()> {
         let Some([low, high]) = self.window else { return Ok(()) };
-        require!(
-            1.0 <= low && low < high && high < 100.0,
-            "{WINDOW} takes two rising percentiles from 1 to below 100, not {low},{high}"
-        );
+        require_window([low, high])?;
         require!(
             low >= floor,
             "{WINDOW} starts at percentile {low}, below this run's stored floor of {floor}; sample again with that window"

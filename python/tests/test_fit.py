@@ -1,0 +1,68 @@
+"""`fit` on what Python holds, against NumPy's sorted values and against files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import widetail
+
+WEIGHTS = np.random.default_rng(0).standard_t(5, size=(600, 500)).astype(np.float32)
+
+
+def numbers(result):
+    return [result.centre, result.rms, result.order, result.order_se, result.slope, result.index]
+
+
+def test_the_plain_statistics_are_numpys():
+    (result,) = widetail.fit(WEIGHTS)
+    assert result.centre == pytest.approx(np.median(WEIGHTS), abs=1e-3)
+    sizes = np.abs(WEIGHTS.astype(float) - result.centre).ravel()
+    assert result.peak == sizes.max()
+    assert result.rms == pytest.approx(np.mean(sizes**2) ** 0.5, rel=1e-12)
+    assert result.kurtosis == pytest.approx(np.mean(sizes**4) / np.mean(sizes**2) ** 2, rel=1e-12)
+    threshold = np.quantile(sizes, 0.95)
+    hill = 1 / np.log(sizes[sizes > threshold] / threshold).mean()
+    assert result.index == pytest.approx(hill, rel=2e-3)
+
+
+def test_every_form_of_the_values_gives_one_result():
+    np.save("c.npy", WEIGHTS)
+    np.save("f.npy", np.asfortranarray(WEIGHTS.astype(">f8")))
+    np.savez_compressed("z.npz", w=WEIGHTS)
+    np.savetxt("t.txt", WEIGHTS)
+    forms = [np.asfortranarray(WEIGHTS), {"a": {"b": WEIGHTS}}, np.load("z.npz"), WEIGHTS.tolist()]
+    expected = numbers(widetail.fit(WEIGHTS)[0])
+    for form in [*forms, np.load("c.npy", mmap_mode="r"), ["c.npy", "f.npy", "z.npz", "t.txt"]]:
+        for result in widetail.fit(form):
+            assert numbers(result) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_frames_columns_are_samples_as_in_its_file():
+    frame = pd.DataFrame({"a": WEIGHTS[:, 0], "word": "x", "b": WEIGHTS[:, 1]})
+    frame = frame.astype({"a": float, "b": float})
+    frame.loc[3, "b"] = np.nan
+    frame.to_csv("frame.csv")
+    with pytest.warns(widetail.WidetailWarning, match="'b' has 1 NaN"):
+        ours, of_file = widetail.fit(frame), widetail.fit("frame.csv")
+    assert [(r.name, r.samples, r.nan) for r in ours] == [("a", 600, 0), ("b", 599, 1)]
+    assert [numbers(r) for r in ours] == [numbers(r) for r in of_file]
+    assert numbers(widetail.fit(frame["a"])[0]) == numbers(ours[0])
+    assert set(ours.to_frame("levels")["name"]) == {"a", "b"}
+
+
+def test_what_is_no_array_is_skipped_in_a_dict_and_refused_alone():
+    saved = {"epoch": 3, "note": "best", "none": None, "empty": [], "h.0.w": WEIGHTS}
+    assert [r.skipped is None for r in widetail.fit(saved)] == [False] * 4 + [True]
+    assert [r.name for r in widetail.fit(saved, array="h.*")] == ["h.0.w"]
+    with pytest.raises(ValueError, match=r"`values=`.*complex"):
+        widetail.fit(WEIGHTS * 1j)
+    with pytest.raises(ValueError, match=r"`array=`.*matches none"):
+        widetail.fit(saved, array="g.*")
+
+
+def test_a_module_in_bfloat16():
+    torch = pytest.importorskip("torch")
+    layer = torch.nn.Linear(500, 600, dtype=torch.bfloat16)
+    weight, _ = widetail.fit(layer)
+    assert (weight.name, weight.verdict) == ("weight", "lighter than a normal law")
+    assert numbers(weight) == numbers(widetail.fit(layer.weight.detach().float().numpy())[0])

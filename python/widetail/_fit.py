@@ -1,0 +1,138 @@
+"""The tails of arrays, tensors, tables and whole models."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import as_array, exact_type, is_instance, source_of
+from ._experiments import run
+from ._inputs import blaming, is_path
+from ._keywords import (
+    Answer,
+    Columns,
+    Data,
+    DecimalMark,
+    Names,
+    Number,
+    Numbers,
+    PathLike,
+    documenting,
+)
+from ._native import Samples
+from ._report import Report
+from .results import FitResult
+
+Reader = Callable[[int, int], NDArray[Any]]
+
+
+class Module(Protocol):
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+
+@documenting(
+    "fit",
+    values="An array or a tensor; a DataFrame, whose columns are the samples; a dict of arrays "
+    "such as a `state_dict`, or a module that has one; or one or more files or folders.",
+)
+def fit(
+    values: Data | list[PathLike] | Mapping[Any, Any] | Module,
+    *,
+    array: Names | None = None,
+    level: Number = 0.95,
+    window: Numbers | None = None,
+    centre: Literal["median", "mean", "none"] | None = None,
+    header: Answer | None = None,
+    index_column: Answer | None = None,
+    decimal: DecimalMark = None,
+    encoding: str | None = None,
+    drop_columns: Columns = None,
+    threads: Number | None = None,
+    out: PathLike | None = None,
+    figure_size: Numbers | None = None,
+    dpi: Number | None = None,
+    no_caption: bool = False,
+    svg_text: bool = False,
+    quiet: bool = False,
+) -> Report[FitResult]:
+    """How heavy are the tails of my trained weights, or of any values?
+
+    Returns
+    -------
+    A `Report`, with a `results.FitResult` for each array or column.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> saved = {"weight": rng.laplace(size=(1000, 1000)), "mask": np.tri(100)}
+    >>> weight, mask = widetail.fit(saved)
+    >>> round(weight.order, 1), mask.verdict
+    (1.0, 'skipped')
+    """
+    keywords = dict(locals())
+    given = keywords.pop("values")
+    paths = list(given) if isinstance(given, list | tuple) else [given]
+    if paths and all(map(is_path, paths)):
+        keywords["files"] = paths
+    elif hasattr(given, "columns"):
+        keywords["inputs"] = given
+    else:
+        with blaming("values"):
+            keywords["arrays_in_memory"] = samples_of(given)
+    return run("fit", keywords, points="values")
+
+
+def samples_of(given: Any) -> Samples:
+    samples = Samples()
+    if callable(getattr(given, "state_dict", None)):
+        given = given.state_dict()
+    if not isinstance(given, Mapping):
+        name = given.name if is_instance(given, "pandas", "Series") else None
+        samples.add("values" if name is None else str(name), *reader_of(given))
+        return samples
+    for name, value in leaves(given):
+        try:
+            samples.add(name, *reader_of(value))
+        except (ValueError, TypeError) as error:
+            samples.skip(name, f"is no array of numbers: {error}")
+    return samples
+
+
+def leaves(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Checkpoints and Flax's parameters are dicts of dicts."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def reader_of(value: Any) -> tuple[tuple[int, ...], Reader]:
+    """Its shape, and a way to convert a stretch of it, so that no whole copy is made."""
+    if is_instance(value, "torch", "Tensor"):
+        return tuple(value.shape), tensor_reader(value)
+    if is_instance(value, "pandas", "Series") or hasattr(value, "tocsr"):
+        source = source_of(value)
+        if source.words:
+            raise ValueError("it holds text, where numbers are needed")
+        value = source.read(slice(None))
+    whole = as_array(value)
+    dtype = "float64" if exact_type(whole.dtype) == "float64" else "float32"
+    if whole.dtype.kind == "O":
+        whole = np.vectorize(float, otypes=[float])(whole)
+    flat = whole.reshape(-1)
+    return whole.shape, lambda start, end: np.require(flat[start:end], dtype, ["C", "A", "E"])
+
+
+def tensor_reader(tensor: Any) -> Reader:
+    if tensor.is_complex() or tensor.is_meta:
+        raise ValueError(f"it holds {tensor.dtype} on {tensor.device}, and no real numbers")
+    plain = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+    flat, is_narrow = plain.reshape(-1), plain.is_floating_point() and plain.element_size() <= 4
+
+    def read(start: int, end: int) -> NDArray[Any]:
+        piece = flat[start:end].cpu()
+        return np.ascontiguousarray((piece.float() if is_narrow else piece.double()).numpy())
+
+    return read

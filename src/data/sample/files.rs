@@ -1,0 +1,204 @@
+//! The samples that a file holds: each of its arrays, or each named column of its table.
+
+use std::cmp::Ordering;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use flate2::read::MultiGzDecoder;
+use zip::ZipArchive;
+
+use super::store::Store;
+use super::{Sample, Source, Unpack, model};
+use crate::data::array::Layout;
+use crate::data::bytes::{ByteSource, take, unreadable};
+use crate::data::common::Parsed;
+use crate::data::container::{MAX_LAYERS, arrays_in, damaged, is_gzip, is_zip, read_layer};
+use crate::data::table::{Table, refused};
+use crate::data::{Frame, ReadOptions, idx, matlab, npy, safetensors};
+use crate::error::{Result, bad_input, quoted};
+use crate::message::{Message, message};
+
+/// Enough to tell the binary formats apart.
+const HEAD: u64 = 128;
+/// The name of an array that has none, and no file.
+const UNNAMED: &str = "values";
+
+#[derive(Default)]
+pub struct Listing {
+    pub samples: Vec<Sample>,
+    /// The table whose columns they are, which knows what was passed over.
+    pub table: Option<Arc<Table>>,
+}
+
+impl Listing {
+    /// Of a file, or of a folder of safetensors. Only headers are read, unless it is a table or a pipe.
+    pub fn of_path(path: &Path, options: &ReadOptions) -> Result<Self> {
+        let mut listing = if path.is_dir() { model::list(path, options)? } else { Self::of_file(path, options)? };
+        listing.samples.iter_mut().for_each(|sample| sample.file = Some(path.display().to_string()));
+        Ok(listing)
+    }
+
+    pub fn of_stream(stream: &mut dyn Read, origin: &str, options: &ReadOptions) -> Result<Self> {
+        Self::of_store(Store::holding(stream), UNNAMED, origin, options)
+    }
+
+    pub fn of_frame(frame: Frame, options: &ReadOptions) -> Result<Self> {
+        Ok(of_table(frame.into_numbers(options).map_err(refused)?, UNNAMED))
+    }
+
+    pub(super) fn of_file(path: &Path, options: &ReadOptions) -> Result<Self> {
+        let store = File::open(path).map_err(unreadable).and_then(|mut file| match path.is_file() {
+            true => Ok(Store::File(path.into())),
+            false => Store::holding(&mut file),
+        });
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let stem = Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default();
+        Self::of_store(store, &stem.to_string_lossy(), &path.display().to_string(), options)
+    }
+
+    fn of_store(store: Parsed<Store>, name: &str, origin: &str, options: &ReadOptions) -> Result<Self> {
+        let listed = store.and_then(|store| list(&store, name, options, 0));
+        let mut listing = listed.map_err(|cause| bad_input!("{origin}: {cause}"))?;
+        let is_one_of_many = listing.samples.len() > 1;
+        for sample in &mut listing.samples {
+            sample.origin = if is_one_of_many { format!("{origin}, {}", sample.origin) } else { origin.into() };
+        }
+        Ok(listing)
+    }
+}
+
+impl From<Vec<Sample>> for Listing {
+    fn from(samples: Vec<Sample>) -> Self {
+        Self { samples, table: None }
+    }
+}
+
+/// `name` is for an array that has none of its own.
+fn list(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parsed<Listing> {
+    let head = take(&mut store.reader(), HEAD)?;
+    if safetensors::recognises(&head) {
+        of_safetensors(store).map(Listing::from)
+    } else if is_gzip(&head) && layer < MAX_LAYERS {
+        of_gzip(store, name, options, layer)
+    } else if is_zip(&head) {
+        of_archive(store).map(Listing::from)
+    } else if matlab::recognises(&head) {
+        of_matlab(store).map(Listing::from)
+    } else if let Some(read_header) = header_of_one_array(&head) {
+        let mut reader = store.reader();
+        let (layout, (start, found)) = (read_header(&mut reader)?, reader.place_and_rest()?);
+        match found.cmp(&layout.bytes().unwrap_or(u64::MAX)) {
+            Ordering::Less => Err(layout.truncated_at(found)),
+            Ordering::Greater => Err(layout.runs_on()),
+            Ordering::Equal => Ok(vec![plain(name, store, start, layout)].into()),
+        }
+    } else {
+        let frame = read_layer(ByteSource::Stream(&mut store.reader()), options, layer)?;
+        Ok(of_table(frame.into_numbers(options)?, name))
+    }
+}
+
+type ReadHeader = fn(&mut dyn Read) -> Parsed<Layout>;
+
+fn header_of_one_array(head: &[u8]) -> Option<ReadHeader> {
+    match head.starts_with(npy::MAGIC) {
+        true => Some(|source| npy::layout(&npy::header(source)?)),
+        false => idx::recognises(head).then_some(idx::layout),
+    }
+}
+
+fn plain(name: &str, store: &Store, start: u64, layout: Layout) -> Sample {
+    Sample::of(name, layout.shape.clone(), Source::Plain { store: store.clone(), start, layout })
+}
+
+fn packed(name: &str, layout: Layout, unpack: Arc<Unpack>) -> Sample {
+    Sample::of(name, layout.shape.clone(), Source::Packed { unpack, layout })
+}
+
+fn skipped(name: &str, reason: Message) -> Sample {
+    Sample::of(name, Vec::new(), Source::Unreadable(reason))
+}
+
+fn of_safetensors(store: &Store) -> Parsed<Vec<Sample>> {
+    let mut reader = store.reader();
+    let (tensors, (start, found)) = (safetensors::tensors(&mut reader)?, reader.place_and_rest()?);
+    let claimed = tensors.iter().map(|(_, tensor)| tensor.data_offsets.1 as u64).max().ok_or("holds no array")?;
+    if let Some((name, _)) = tensors.iter().find(|(_, tensor)| tensor.data_offsets.1 as u64 > found) {
+        return Err(message!(
+            "is truncated at {found} bytes of data: its header claims {claimed}, and {} is cut off",
+            quoted(name)
+        ));
+    }
+    let sample = |(name, tensor): &(String, _)| match safetensors::layout(name, tensor) {
+        Ok(layout) => plain(name, store, start + tensor.data_offsets.0 as u64, layout),
+        Err(reason) => skipped(name, reason),
+    };
+    Ok(tensors.iter().map(sample).collect())
+}
+
+/// One array is inflated anew for each reading. Several would each be sought from the start, so they are held.
+fn of_gzip(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parsed<Listing> {
+    let store = store.clone();
+    let inflated = move || MultiGzDecoder::new(store.reader());
+    let Some(read_header) = header_of_one_array(&take(&mut inflated(), HEAD)?) else {
+        return list(&Store::holding(&mut inflated())?, name, options, layer + 1);
+    };
+    let layout = read_header(&mut inflated())?;
+    let unpack: Arc<Unpack> = Arc::new(move |read| {
+        let mut bytes = inflated();
+        read_header(&mut bytes).map(|_| read(&mut bytes))
+    });
+    Ok(vec![packed(name, layout, unpack)].into())
+}
+
+fn of_archive(store: &Store) -> Parsed<Vec<Sample>> {
+    let mut archive = ZipArchive::new(store.reader()).map_err(damaged)?;
+    let arrays = arrays_in(&mut archive)?;
+    let sample = |(index, name): (usize, String)| {
+        let header = npy::header(&mut archive.by_index(index).map_err(damaged)?)?;
+        let archive = archive.clone();
+        let unpack: Arc<Unpack> = Arc::new(move |read| {
+            let mut archive = archive.clone();
+            let mut bytes = archive.by_index(index).map_err(damaged)?;
+            npy::header(&mut bytes).map(|_| read(&mut bytes))
+        });
+        Ok(npy::layout(&header).map_or_else(|reason| skipped(&name, reason), |layout| packed(&name, layout, unpack)))
+    };
+    arrays.into_iter().map(sample).collect()
+}
+
+fn of_matlab(store: &Store) -> Parsed<Vec<Sample>> {
+    let sample = |(name, place): (String, matlab::Place)| {
+        let (mut variable, store) = (place.open(store.reader())?, store.clone());
+        if let Err(reason) = variable.require_numbers() {
+            return Ok(skipped(&name, reason));
+        }
+        let unpack: Arc<Unpack> = Arc::new(move |read| {
+            let mut variable = place.open(store.reader())?;
+            read(&mut variable.values()?.1);
+            variable.finish()
+        });
+        let (layout, _) = variable.values()?;
+        Ok(packed(&name, layout, unpack))
+    };
+    matlab::variables(&mut store.reader())?.into_iter().map(sample).collect()
+}
+
+/// A table whose columns have no names is a matrix, and so one sample.
+fn of_table(table: Arc<Table>, name: &str) -> Listing {
+    let (rows, columns) = (table.rows(), table.columns());
+    let every = |name: &str, shape: &[usize], step: usize, first: usize| {
+        let table = table.clone();
+        Sample::fetched(name, shape, move |places| Ok(table.values.at(places.map(|at| first + at * step))))
+    };
+    let column = |(at, name): (usize, &String)| {
+        every(&if name.is_empty() { at.to_string() } else { name.clone() }, &[rows], columns, at)
+    };
+    let samples = match table.names.is_empty() {
+        true => vec![every(name, &[rows, columns], 1, 0)],
+        false => table.names.iter().enumerate().map(column).collect(),
+    };
+    Listing { samples, table: Some(table) }
+}

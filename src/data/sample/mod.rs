@@ -1,0 +1,212 @@
+//! Arrays that are read in stretches, as often as is needed, and never held whole.
+
+mod files;
+mod model;
+mod store;
+
+use std::fmt;
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::array::{Kind, Layout};
+use super::bytes::{take, unreadable};
+use super::common::Parsed;
+use super::table::Values;
+use crate::error::{Error, Result, bad_input, quoted, require};
+use crate::message::Message;
+use crate::stats::Tally;
+use crate::watch::Phase;
+pub use files::Listing;
+use store::Store;
+
+/// The most values that one thread takes at a time.
+const STRETCH: u64 = 1 << 21;
+/// Values are read in pieces that fit the second cache, and decoded in tiles that fit the first.
+const PIECE: usize = 1 << 15;
+pub const TILE: usize = 1 << 11;
+
+/// A named array of values for [`Fit`](crate::Fit). NaN and infinite values are allowed.
+#[derive(Clone)]
+pub struct Sample {
+    pub(crate) name: String,
+    /// The file or folder that the user named.
+    pub(crate) file: Option<String>,
+    /// What a failure to read it is reported of.
+    origin: String,
+    pub(crate) shape: Vec<u64>,
+    source: Source,
+}
+
+/// Lends the bytes of a compressed array to a reader, and then checks their sum.
+type Unpack = dyn Fn(&mut dyn FnMut(&mut dyn Read)) -> Parsed<()> + Send + Sync;
+
+#[derive(Clone)]
+enum Source {
+    Plain {
+        store: Store,
+        start: u64,
+        layout: Layout,
+    },
+    /// It can be read only from its start, and so by one thread.
+    Packed {
+        unpack: Arc<Unpack>,
+        layout: Layout,
+    },
+    Memory(Arc<dyn Fn(Range<usize>) -> Result<Values> + Send + Sync>),
+    /// It holds no numbers that can be read, for this reason.
+    Unreadable(Message),
+}
+
+impl fmt::Debug for Sample {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Sample").field("name", &self.name).field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+impl Sample {
+    /// Values in row order.
+    pub fn new(name: &str, values: Values, shape: &[usize]) -> Result<Self> {
+        let len = values.len();
+        let sample = Self::fetched(name, shape, move |places| Ok(values.at(places)));
+        require!(sample.len() == len as u64, "{} has the shape {shape:?}, and {len} values", sample.origin);
+        Ok(sample)
+    }
+
+    /// Values that are kept elsewhere. `fetch` gives those at some places in row order, a few million at most.
+    /// It is called from several threads, and more than once for each place.
+    pub fn fetched(
+        name: &str,
+        shape: &[usize],
+        fetch: impl Fn(Range<usize>) -> Result<Values> + Send + Sync + 'static,
+    ) -> Self {
+        let shape = shape.iter().map(|&side| side as u64).collect();
+        Self::of(name, shape, Source::Memory(Arc::new(fetch)))
+    }
+
+    /// Something that was given among the arrays, and is listed as skipped.
+    pub fn unreadable(name: &str, reason: &str) -> Self {
+        Self::of(name, Vec::new(), Source::Unreadable(reason.into()))
+    }
+
+    fn of(name: &str, shape: Vec<u64>, source: Source) -> Self {
+        Self { name: name.into(), file: None, origin: format!("the array {}", quoted(name)), shape, source }
+    }
+
+    pub(crate) fn why_unreadable(&self) -> Option<&Message> {
+        if let Source::Unreadable(reason) = &self.source { Some(reason) } else { None }
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.shape.iter().fold(u64::from(self.why_unreadable().is_none()), |len, &side| len.saturating_mul(side))
+    }
+
+    /// Its axes, from the one along which the stored values vary slowest.
+    pub(crate) fn stored_shape(&self) -> Vec<u64> {
+        match &self.source {
+            Source::Plain { layout, .. } | Source::Packed { layout, .. } if layout.fortran_order => {
+                self.shape.iter().rev().copied().collect()
+            }
+            _ => self.shape.clone(),
+        }
+    }
+
+    /// Tallies each stretch, on all threads, and merges the tallies in an order that depends on the length alone.
+    pub(crate) fn scan<T: Tally + Send>(
+        &self,
+        phase: &Phase<'_>,
+        tally: impl Fn(Stretch<'_>) -> Result<T> + Sync,
+    ) -> Result<T> {
+        let read = |places: Range<u64>, layout: &Layout, bytes: &mut dyn Read| {
+            tally(Stretch { sample: self, places, layout, bytes, phase })
+        };
+        match &self.source {
+            Source::Plain { store, start, layout } => in_parallel(0..self.len(), &|places| {
+                let bytes = store.reader_at(start + places.start * layout.size as u64);
+                read(places, layout, &mut bytes.map_err(|cause| self.refusal(cause))?)
+            }),
+            Source::Memory(fetch) => in_parallel(0..self.len(), &|places| {
+                let values = fetch(places.start as usize..places.end as usize)?;
+                let (layout, mut bytes) = as_bytes(&values);
+                read(places, &layout, &mut bytes)
+            }),
+            Source::Packed { unpack, layout } => {
+                let mut found = Err(Error::Interrupted);
+                let checked = unpack(&mut |bytes| {
+                    found = in_turn(0..self.len(), &mut |places| read(places, layout, bytes)).and_then(|tally| {
+                        let after = take(bytes, 1).map_err(|cause| self.refusal(cause))?;
+                        if after.is_empty() { Ok(tally) } else { Err(self.refusal(layout.runs_on())) }
+                    });
+                });
+                checked.map_err(|cause| self.refusal(cause)).and(found)
+            }
+            Source::Unreadable(reason) => Err(self.refusal(reason.clone())),
+        }
+    }
+
+    fn refusal(&self, cause: Message) -> Error {
+        bad_input!("{}: {cause}", self.origin)
+    }
+}
+
+fn as_bytes(values: &Values) -> (Layout, &[u8]) {
+    let (kind, size, bytes) = match values {
+        Values::Bytes(values) => (Kind::Unsigned, 1, &values[..]),
+        Values::Singles(values) => (Kind::Float, 4, bytemuck::cast_slice(values)),
+        Values::Floats(values) => (Kind::Float, 8, bytemuck::cast_slice(values)),
+    };
+    let big_endian = cfg!(target_endian = "big");
+    (Layout { kind, size, big_endian, fortran_order: false, shape: Vec::new(), ends_file: false }, bytes)
+}
+
+/// `None` for one stretch.
+fn halves(places: &Range<u64>) -> Option<[Range<u64>; 2]> {
+    let middle = places.start.midpoint(places.end);
+    (places.end - places.start > STRETCH).then_some([places.start..middle, middle..places.end])
+}
+
+fn merged<T: Tally>(mut first: T, second: T) -> T {
+    first.merge(&second);
+    first
+}
+
+fn in_parallel<T: Tally + Send>(places: Range<u64>, tally: &(impl Fn(Range<u64>) -> Result<T> + Sync)) -> Result<T> {
+    let Some([first, second]) = halves(&places) else { return tally(places) };
+    let (first, second) = rayon::join(|| in_parallel(first, tally), || in_parallel(second, tally));
+    Ok(merged(first?, second?))
+}
+
+fn in_turn<T: Tally>(places: Range<u64>, tally: &mut impl FnMut(Range<u64>) -> Result<T>) -> Result<T> {
+    let Some([first, second]) = halves(&places) else { return tally(places) };
+    Ok(merged(in_turn(first, tally)?, in_turn(second, tally)?))
+}
+
+/// Neighbouring values of a sample.
+pub struct Stretch<'a> {
+    sample: &'a Sample,
+    places: Range<u64>,
+    layout: &'a Layout,
+    bytes: &'a mut dyn Read,
+    phase: &'a Phase<'a>,
+}
+
+impl Stretch<'_> {
+    /// Hands over up to [`TILE`] values at a time, with the place of the first.
+    pub fn for_each_tile(self, mut visit: impl FnMut(u64, &[f64])) -> Result<()> {
+        self.phase.advance(0)?;
+        let (size, mut place) = (self.layout.size, self.places.start);
+        let (mut piece, mut tile) = (Vec::new(), [0.0; TILE]);
+        while place < self.places.end {
+            piece.resize(size * (self.places.end - place).min(PIECE as u64) as usize, 0);
+            self.bytes.read_exact(&mut piece).map_err(|error| self.sample.refusal(unreadable(error)))?;
+            for bytes in piece.chunks(size * TILE) {
+                let values = &mut tile[..bytes.len() / size];
+                self.layout.decode_into(bytes, values);
+                visit(place, values);
+                place += values.len() as u64;
+            }
+            self.phase.advance(piece.len() / size)?;
+        }
+        Ok(())
+    }
+}

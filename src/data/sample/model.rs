@@ -1,0 +1,69 @@
+//! A folder of safetensors shards, as one model.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::files::Listing;
+use crate::data::ReadOptions;
+use crate::data::bytes::unreadable;
+use crate::error::{Result, bad_input, quoted, require};
+
+/// The part of `model.safetensors.index.json` that says which shard holds each tensor.
+#[derive(Deserialize)]
+struct Index {
+    weight_map: BTreeMap<String, String>,
+}
+
+pub fn list(folder: &Path, options: &ReadOptions) -> Result<Listing> {
+    let mut samples = Vec::new();
+    for shard in shards(folder)? {
+        samples.extend(Listing::of_file(&folder.join(shard), options)?.samples);
+    }
+    samples.sort_by(|a, b| natord::compare(&a.name, &b.name).then(a.name.cmp(&b.name)));
+    match samples.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        Some([twice, _]) => {
+            Err(bad_input!("{}: two of its files hold {}; name the files", folder.display(), quoted(&twice.name)))
+        }
+        _ => Ok(samples.into()),
+    }
+}
+
+/// Those that the index names, or else all. A model that lacks one is refused.
+fn shards(folder: &Path) -> Result<BTreeSet<String>> {
+    let shown = folder.display();
+    let entries = fs::read_dir(folder).map_err(|error| bad_input!("{shown}: {}", unreadable(error)))?;
+    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    // macOS leaves a hidden twin beside each file that it copies.
+    let names = BTreeSet::from_iter(names.filter(|name| !name.starts_with('.')));
+    let ending = |end: &'static str| names.iter().filter(move |name| name.ends_with(end));
+    let shards = match Vec::from_iter(ending(".safetensors.index.json"))[..] {
+        [index] => indexed(&folder.join(index))?,
+        _ => ending(".safetensors").flat_map(|name| with_siblings(name)).collect(),
+    };
+    require!(!shards.is_empty(), "{shown}: is a folder with no .safetensors file in it; name the files");
+    match shards.iter().find(|shard| !names.contains(*shard)) {
+        Some(missing) => Err(bad_input!("{shown}: lacks the shard {}", quoted(missing))),
+        None => Ok(shards),
+    }
+}
+
+fn indexed(path: &Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(path).map_err(|error| bad_input!("{}: {}", path.display(), unreadable(error)))?;
+    let index: Index = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .map_err(|error| bad_input!("{}: is a truncated or damaged index: {error}", path.display()))?;
+    Ok(index.weight_map.into_values().collect())
+}
+
+/// For `model-00002-of-00003.safetensors`, the names of all three.
+fn with_siblings(name: &str) -> Vec<String> {
+    let siblings = || {
+        let (front, total) = name.strip_suffix(".safetensors")?.rsplit_once("-of-")?;
+        let (stem, own) = front.rsplit_once('-')?;
+        let (count, digits) = (total.parse::<u16>().ok()?, own.len());
+        Some((1..=count).map(move |nth| format!("{stem}-{nth:0digits$}-of-{total}.safetensors")))
+    };
+    siblings().into_iter().flatten().chain([name.into()]).collect()
+}

@@ -1,0 +1,113 @@
+//! The results' table, and the lines around it.
+
+use super::verdict::{KINDS, SKIPPED};
+use super::{Fit, figures};
+use crate::data::common::{counted, listed};
+use crate::error::{one_line, quoted};
+use crate::message::{Message, message};
+use crate::report::summary::{Column, Printed};
+use crate::report::{Findings, brief};
+use crate::results::FitResult;
+use crate::setting::LEVEL;
+
+/// With more arrays than this, their verdicts are counted above the table.
+const FEW: usize = 8;
+
+/// Names arrays, with their files where that tells them apart.
+#[derive(Clone, Copy)]
+pub struct Naming {
+    has_files: bool,
+}
+
+impl Naming {
+    pub fn with_file(self, result: &FitResult, name: &str) -> String {
+        let file = result.file.as_ref().filter(|_| self.has_files);
+        one_line(&file.map_or(name.into(), |file| format!("{file}: {name}")))
+    }
+
+    pub fn of(self, result: &FitResult) -> String {
+        self.with_file(result, &result.name)
+    }
+}
+
+pub fn findings(fit: &Fit, results: Vec<FitResult>) -> Findings {
+    let mut names = Vec::from_iter(results.iter().map(|result| &result.name));
+    names.sort_unstable();
+    let naming = Naming { has_files: names.windows(2).any(|pair| pair[0] == pair[1]) };
+    let (lead, notes, warnings) = (lead(&results), notes(fit, naming, &results), warnings(naming, &results));
+    let figures = figures::figures(fit, naming, &results);
+    Findings { keys: &["file", "name"], lead, notes, warnings, figures, ..Findings::new(results, &columns(naming)) }
+}
+
+fn columns(naming: Naming) -> Vec<Column<FitResult>> {
+    let deepest = |r: &FitResult| {
+        let last = r.levels.iter().skip(1).rfind(|level| level.order_se.is_some_and(|se| se < 0.5))?;
+        Some(format!("{} at {}", (last.order, last.order_se).printed(), last.level))
+    };
+    vec![
+        Column::new("array", move |r: &FitResult| naming.of(r)),
+        Column::new("values", |r: &FitResult| r.samples),
+        Column::new("order", |r: &FitResult| (r.order, r.order_se)),
+        Column::new("if normal", |r: &FitResult| r.order_normal),
+        Column::new("deeper", deepest),
+        Column::new("Hill's index", |r: &FitResult| (r.index, r.index_se)),
+        Column::new("slope", |r: &FitResult| (r.slope, r.slope_se)),
+        Column::new("kurtosis", |r: &FitResult| (r.kurtosis, r.kurtosis_se)),
+        Column::new("peak", |r: &FitResult| r.peak),
+        Column::new("verdict", |r: &FitResult| r.verdict.clone()),
+    ]
+}
+
+fn lead(results: &[FitResult]) -> Vec<Message> {
+    let of_kind = |kind: &str| {
+        let count = results.iter().filter(|result| result.verdict.starts_with(kind)).count();
+        (count > 0).then(|| format!("{kind}, {count}"))
+    };
+    let counts = Vec::from_iter(KINDS.into_iter().filter_map(of_kind)).join("; ");
+    Vec::from_iter((results.len() > FEW).then(|| message!("Verdicts on the {} arrays: {counts}.", results.len())))
+}
+
+fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
+    let names_of = |keeps: &dyn Fn(&FitResult) -> bool| {
+        listed(results.iter().filter(|result| keeps(result)).map(|result| quoted(&naming.of(result))))
+    };
+    let mut notes = Vec::new();
+    if results.iter().any(|result| result.order.is_some()) {
+        notes.push(message!(
+            "The order α is that of P(|X| > t) ≈ exp(−t^α), above the {} quantile: 1 is exponential, and 0 a power law. \
+             Hill's index means little unless α is near 0. Errors allow for values that share a row or a column.",
+            fit.level
+        ));
+    }
+    let raised = names_of(&|result| result.level.is_some_and(|level| level > fit.level));
+    notes.extend((!raised.is_empty()).then(|| {
+        message!(
+            "Most values equal the centre in {raised}, so the tail starts past {LEVEL}, at the median size of the rest."
+        )
+    }));
+    let mut reasons = Vec::from_iter(results.iter().filter_map(|result| result.skipped.as_ref()));
+    reasons.sort_unstable();
+    reasons.dedup();
+    let skipped = |reason: &String| names_of(&|result| result.skipped.as_ref() == Some(reason));
+    notes.extend(reasons.into_iter().map(|reason| message!("Skipped {}: {reason}.", skipped(reason))));
+    notes
+}
+
+fn warnings(naming: Naming, results: &[FitResult]) -> Vec<Message> {
+    let not_finite = |result: &FitResult| {
+        let kinds = [(result.nan, "NaN value"), (result.infinite, "infinite value")];
+        let kinds =
+            kinds.into_iter().filter(|&(count, _)| count > 0).map(|(count, kind)| counted(count as usize, kind));
+        let share =
+            brief(100.0 * (1.0 - result.samples as f64 / (result.samples + result.nan + result.infinite) as f64));
+        message!(
+            "{} has {} ({share}%), left out of its fit",
+            quoted(&naming.of(result)),
+            Vec::from_iter(kinds).join(" and ")
+        )
+    };
+    let mut warnings = Vec::from_iter(results.iter().filter(|result| result.nan + result.infinite > 0).map(not_finite));
+    warnings
+        .extend(results.iter().all(|result| result.verdict == SKIPPED).then(|| message!("every array was skipped")));
+    warnings
+}

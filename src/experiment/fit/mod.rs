@@ -1,0 +1,184 @@
+//! The tails of values that the user saved, such as trained weights and activations.
+
+mod cells;
+mod estimates;
+mod figures;
+mod findings;
+mod groups;
+mod ladder;
+mod survey;
+mod tally;
+mod verdict;
+
+use std::collections::BTreeSet;
+
+use clap::ValueEnum;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use wildmatch::WildMatch;
+
+use super::curve::{PAPER_WINDOW, USUAL_LEVEL, require_window};
+use crate::backend::cpu;
+use crate::command::perform;
+use crate::data::common::listed;
+use crate::data::sample::Sample;
+use crate::error::{Result, quoted, require};
+use crate::math::nearest_power_of_two;
+use crate::options::{from_text, options};
+use crate::report::Report;
+use crate::results::FitResult;
+use crate::run::file::VALUES_HASH;
+use crate::run::{Input, RunOptions, driver};
+use crate::setting::ARRAY;
+use crate::watch::Phase;
+use estimates::Estimates;
+use groups::Groups;
+use ladder::Ladder;
+use survey::Survey;
+use tally::Plan;
+
+const FEWEST_VALUES: u64 = 100;
+
+/// What is subtracted from a sample's values.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Centre {
+    /// Its median, to within a two-thousandth of the interquartile range.
+    Median,
+    /// Its mean.
+    Mean,
+    /// Nothing.
+    None,
+}
+
+options! {
+    /// The tail of each of some arrays: its order α in P(|X| > t) ≈ exp(−t^α), Hill's index and the paper's slope.
+    ///
+    /// ```
+    /// use widetail::{Fit, RunOptions, Sample, Values};
+    ///
+    /// let exponential = (0..100_000).map(|nth| -((nth as f64 + 0.5) / 1e5).ln());
+    /// let mut fit = Fit::default();
+    /// fit.samples = vec![Sample::new("waits", Values::Floats(exponential.collect()), &[100_000])?];
+    /// let report = fit.run(&RunOptions::default())?;
+    /// assert_eq!(report.fit_results().unwrap()[0].verdict, "heavier, with order 1.00");
+    /// # Ok::<(), widetail::Error>(())
+    /// ```
+    #[derive(Debug, Serialize)]
+    pub struct Fit {
+        /// Files, tables, or folders of safetensors. Each array in them is a sample, and so is each named column.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub files: Vec<Input>;
+        /// Arrays in memory.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub samples: Vec<Sample>;
+        /// Fit only the arrays or columns whose names match, as in 'h.*.mlp.*'. * is any text and ? any letter. It may repeat.
+        #[arg(value_name = "PATTERN")]
+        pub arrays as "array": Vec<String>;
+        /// The quantile of the sizes at which the tail starts; 0.95 by default.
+        pub level: f64 = USUAL_LEVEL, in 0.5..=0.999_999_999;
+        /// The percentiles that the paper's slope is fitted between; 95 to 99.9995 by default.
+        #[arg(value_name = "LOW,HIGH", value_parser = from_text::<[f64; 2]>)]
+        pub window: [f64; 2] = PAPER_WINDOW;
+        /// What is subtracted first. By default the median, or nothing where all values share one sign.
+        pub centre: Option<Centre>;
+    }
+}
+
+impl Fit {
+    /// Reads and reports. It uses the CPU's threads, and no GPU.
+    pub fn run(&self, options: &RunOptions) -> Result<Report> {
+        perform(options, |_, options| {
+            self.require_ranges()?;
+            require_window(self.window)?;
+            driver::once("fit", json!(self), options, |config| {
+                let (mut notes, mut warnings, mut samples) = (Vec::new(), Vec::new(), self.samples.clone());
+                for file in &self.files {
+                    samples.extend(file.samples(&mut notes, &mut warnings)?);
+                }
+                let samples = self.chosen(samples)?;
+                let values = samples.iter().map(Sample::len).fold(0, u64::saturating_add);
+                let phase = options.watch.begin("reading the values", values.saturating_mul(2) as usize);
+                let each = samples.par_iter().with_max_len(1).map(|sample| self.result(sample, &phase));
+                let results = each.collect::<Result<Vec<_>>>()?;
+                config[VALUES_HASH] = fingerprint(&results).into();
+                let mut findings = findings::findings(self, results);
+                findings.notes.extend(notes);
+                findings.warnings.splice(..0, warnings);
+                Ok((findings, cpu::info()))
+            })
+        })
+    }
+
+    fn chosen(&self, mut samples: Vec<Sample>) -> Result<Vec<Sample>> {
+        require!(!samples.is_empty(), "there is no array to fit");
+        let patterns = Vec::from_iter(self.arrays.iter().map(|text| WildMatch::new(text)));
+        for (pattern, text) in patterns.iter().zip(&self.arrays) {
+            let mut seen = BTreeSet::new();
+            let names = samples.iter().map(|sample| quoted(&sample.name)).filter(|name| seen.insert(name.clone()));
+            let is_matched = samples.iter().any(|sample| pattern.matches(&sample.name));
+            require!(is_matched, "{ARRAY} {} matches none of {}", quoted(text), listed(names));
+        }
+        samples.retain(|sample| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&sample.name)));
+        Ok(samples)
+    }
+
+    fn result(&self, sample: &Sample, phase: &Phase<'_>) -> Result<FitResult> {
+        let survey = sample.why_unreadable().is_none().then(|| Survey::of(sample, self.centre, phase)).transpose()?;
+        let skipped = sample.why_unreadable().map(|reason| format!("it {reason}"));
+        let skipped = skipped.or_else(|| why_skipped(survey.as_ref()?).map(String::from));
+        let found = match (&survey, &skipped) {
+            (Some(survey), None) => self.estimate(sample, survey, phase)?,
+            _ => FitResult { verdict: verdict::SKIPPED.into(), ..FitResult::default() },
+        };
+        let [samples, nan, infinite] =
+            survey.map_or([0; 3], |survey| [survey.finite(), survey.counts.nan, survey.counts.infinite]);
+        let shape = Vec::from_iter(sample.shape.iter().map(u64::to_string)).join("x");
+        Ok(FitResult {
+            file: sample.file.clone(),
+            name: sample.name.clone(),
+            shape,
+            samples,
+            nan,
+            infinite,
+            skipped,
+            ..found
+        })
+    }
+
+    fn estimate(&self, sample: &Sample, survey: &Survey, phase: &Phase<'_>) -> Result<FitResult> {
+        // A tail cannot start at a size of 0, as it would in a sparse array.
+        let level = self.level.max(1.0 - survey.share_off_centre() / 2.0);
+        let counted = (1.0 - self.window[0] / 100.0).min(0.99 * survey.share_off_centre());
+        let plan = Plan {
+            centre: survey.centre,
+            scale: nearest_power_of_two(survey.largest_size()),
+            ladder: Ladder::new(survey, 1.0 - level, counted),
+            groups: Groups::new(&sample.stored_shape()),
+        };
+        let tally = sample.scan(phase, |stretch| plan.tally(stretch))?;
+        let found = Estimates::new(&plan, &tally, survey.finite()).result(level, self.window);
+        Ok(FitResult { verdict: verdict::verdict(&found.levels), ..found })
+    }
+}
+
+fn why_skipped(survey: &Survey) -> Option<&'static str> {
+    match survey.different() {
+        0 => Some("no finite value"),
+        _ if survey.finite() + survey.counts.infinite < FEWEST_VALUES => Some("too small, with under 100 values"),
+        1 if survey.counts.infinite == 0 => Some("constant"),
+        1 | 2 => Some("a mask, with only two values"),
+        _ => (!survey.is_in_range()).then_some("out of range, with sizes above 1e290 or all below 1e-290"),
+    }
+}
+
+/// Tells other values apart without the cost of hashing them all, so that a folder's report is replaced only by its like.
+fn fingerprint(results: &[FitResult]) -> String {
+    let marks = |r: &FitResult| json!([r.file, r.name, r.samples, r.nan, r.infinite, r.centre, r.rms, r.peak]);
+    format!("{:x}", Sha256::digest(json!(Vec::from_iter(results.iter().map(marks))).to_string()))
+}

@@ -1,0 +1,204 @@
+//! The first reading of a sample: a histogram of all its values, which gives its centre and where its tail starts.
+
+use std::collections::BTreeMap;
+
+use super::Centre;
+use crate::data::sample::{Sample, Stretch, TILE};
+use crate::error::Result;
+use crate::math::bisect;
+use crate::math::lanes::vectorized;
+use crate::stats::Tally;
+use crate::watch::Phase;
+
+/// A bin is an f64's sign, its exponent and 7 bits of its mantissa, so bfloat16 values lie on edges.
+const SHIFT: u32 = 52 - 7;
+const BINS_A_SIDE: usize = 1 << (63 - SHIFT);
+const INFINITE: usize = (f64::INFINITY.to_bits() >> SHIFT) as usize;
+/// The widest that the median's bin may be, as a share of the interquartile range: if it is subtracted, and if not.
+const FINE: f64 = 1.0 / 2000.0;
+const COARSE: f64 = 1.0 / 32.0;
+/// Each gains 7 bits, so these reach any f64.
+const MAX_READINGS: usize = 10;
+
+/// Of the values less an origin.
+#[derive(Default)]
+pub struct Counts {
+    /// Negative values are in the bins below 0.
+    bins: BTreeMap<i32, u64>,
+    pub nan: u64,
+    pub infinite: u64,
+    /// Of the finite ones, if the mean is wanted.
+    sum: f64,
+    /// The first three different finite values.
+    different: Vec<f64>,
+}
+
+impl Tally for Counts {
+    fn merge(&mut self, other: &Self) {
+        other.bins.iter().for_each(|(&bin, count)| *self.bins.entry(bin).or_default() += count);
+        self.nan += other.nan;
+        self.infinite += other.infinite;
+        self.sum += other.sum;
+        self.note_different(&other.different);
+    }
+}
+
+impl Counts {
+    fn of(stretch: Stretch<'_>, origin: f64, wants_sum: bool) -> Result<Self> {
+        let (mut counts, mut table, mut bins) = (Self::default(), vec![0u32; 2 * BINS_A_SIDE], [0u32; TILE]);
+        stretch.for_each_tile(|_, values| {
+            vectorized!(_ => for (bin, value) in bins.iter_mut().zip(values) {
+                *bin = ((value - origin).to_bits() >> SHIFT) as u32;
+            });
+            for &bin in &bins[..values.len()] {
+                let count = &mut table[..2 * BINS_A_SIDE][bin as usize % (2 * BINS_A_SIDE)];
+                *count = count.wrapping_add(1);
+            }
+            if wants_sum {
+                counts.sum += values.iter().filter(|value| value.is_finite()).map(|value| value - origin).sum::<f64>();
+            }
+            counts.note_different(values);
+        })?;
+        let octaves = table.as_chunks::<128>().0.iter().zip((0..).step_by(128));
+        for (octave, first) in octaves.filter(|(octave, _)| **octave != [0; 128]) {
+            (first..)
+                .zip(octave)
+                .filter(|(_, count)| **count > 0)
+                .for_each(|(bin, &count)| counts.add(bin, count.into()));
+        }
+        Ok(counts)
+    }
+
+    fn add(&mut self, bin: usize, count: u64) {
+        *match bin % BINS_A_SIDE {
+            INFINITE => &mut self.infinite,
+            size if size > INFINITE => &mut self.nan,
+            size => self.bins.entry(if bin < BINS_A_SIDE { size as i32 } else { -(size as i32) }).or_default(),
+        } += count;
+    }
+
+    fn note_different(&mut self, values: &[f64]) {
+        let mut rest = values.iter();
+        while self.different.len() < 3 {
+            let [first, second] = [0, 1].map(|nth| self.different.get(nth).copied().unwrap_or(f64::NAN));
+            match rest.find(|&&value| (value != first) & (value != second) & value.is_finite()) {
+                Some(&new) => self.different.push(new),
+                None => break,
+            }
+        }
+    }
+}
+
+/// A bin's edge that is nearer to the origin, and its other one.
+fn edges(bin: i32) -> [f64; 2] {
+    let edge = |size: u32| f64::from(bin.signum()) * f64::from_bits(u64::from(size) << SHIFT);
+    [bin.unsigned_abs(), bin.unsigned_abs() + 1].map(edge)
+}
+
+pub struct Survey {
+    pub counts: Counts,
+    origin: f64,
+    /// Each bin that has values, with the count up to its end.
+    running: Vec<(i32, u64)>,
+    /// What is to be subtracted.
+    pub centre: f64,
+}
+
+impl Survey {
+    /// Bins are fine only near the origin. Where the values lie far from it, they are read again around their median.
+    pub fn of(sample: &Sample, wanted: Option<Centre>, phase: &Phase<'_>) -> Result<Self> {
+        let read = |origin: f64| -> Result<Self> {
+            let counts = sample.scan(phase, |stretch| Counts::of(stretch, origin, wanted == Some(Centre::Mean)))?;
+            let running = counts.bins.iter().scan(0, |total, (&bin, count)| {
+                *total += count;
+                Some((bin, *total))
+            });
+            Ok(Self { running: running.collect(), counts, origin, centre: 0.0 })
+        };
+        let mut survey = read(0.0)?;
+        if survey.different() < 3 || !survey.is_in_range() {
+            return Ok(survey);
+        }
+        let has_both_signs = survey.bin_at(0) < 0 && survey.bin_at(survey.finite() - 1) > 0;
+        let centre = wanted.unwrap_or(if has_both_signs { Centre::Median } else { Centre::None });
+        for _ in 1..MAX_READINGS {
+            if survey.resolves_median(if centre == Centre::Median { FINE } else { COARSE }) {
+                break;
+            }
+            survey = read(survey.median())?;
+        }
+        survey.centre = match centre {
+            Centre::Median => survey.median(),
+            Centre::Mean => survey.origin + survey.counts.sum / survey.finite() as f64,
+            Centre::None => 0.0,
+        };
+        Ok(survey)
+    }
+
+    pub fn finite(&self) -> u64 {
+        self.running.last().map_or(0, |&(_, total)| total)
+    }
+
+    /// How many different finite values there are, up to 3.
+    pub fn different(&self) -> usize {
+        self.counts.different.len()
+    }
+
+    /// Whether sums and differences of the values are safe in f64.
+    pub fn is_in_range(&self) -> bool {
+        (1e-290..1e290).contains(&self.largest_size())
+    }
+
+    /// No distance from the centre is larger.
+    pub fn largest_size(&self) -> f64 {
+        let ends = [0, self.finite() - 1].into_iter().flat_map(|rank| edges(self.bin_at(rank)));
+        ends.map(|edge| (self.origin - self.centre + edge).abs()).fold(0.0, f64::max)
+    }
+
+    /// The share of the values that are not known to equal the centre.
+    pub fn share_off_centre(&self) -> f64 {
+        let on_it = self.counts.bins.get(&0).filter(|_| self.centre == self.origin);
+        1.0 - on_it.map_or(0.0, |&count| count as f64 / self.finite() as f64)
+    }
+
+    /// The distance from the centre that this share of the values passes.
+    pub fn size_passed_by(&self, share: f64) -> f64 {
+        let (centre, all) = (self.centre - self.origin, self.finite() as f64);
+        let is_passed =
+            |size: f64| all - self.count_below(centre + size) + self.count_below(centre - size) > share * all;
+        bisect(f64::MIN_POSITIVE.ln(), self.largest_size().ln(), 60, |ln_size| is_passed(ln_size.exp())).exp()
+    }
+
+    /// As if each bin were filled evenly.
+    fn count_below(&self, offset: f64) -> f64 {
+        let span = |bin: i32| if bin < 0 { [edges(bin)[1], edges(bin)[0]] } else { edges(bin) };
+        let at = self.running.partition_point(|&(bin, _)| span(bin)[1] <= offset);
+        let before = at.checked_sub(1).map_or(0, |last| self.running[last].1);
+        let inside = self.running.get(at).map_or(0.0, |&(bin, total)| {
+            let [low, high] = span(bin);
+            (total - before) as f64 * ((offset - low) / (high - low)).max(0.0)
+        });
+        before as f64 + inside
+    }
+
+    /// Of the value that has this many below it.
+    fn bin_at(&self, rank: u64) -> i32 {
+        self.running[self.running.partition_point(|&(_, total)| total <= rank)].0
+    }
+
+    fn middle_bins(&self) -> [i32; 2] {
+        [self.finite() - 1, self.finite()].map(|count| self.bin_at(count / 2))
+    }
+
+    /// From inner edges, so that on a grid it is a value of the grid.
+    fn median(&self) -> f64 {
+        let [below, above] = self.middle_bins().map(|bin| edges(bin)[0]);
+        self.origin + below.midpoint(above)
+    }
+
+    fn resolves_median(&self, share_of_range: f64) -> bool {
+        let [first, third] = [1, 3].map(|quarters| edges(self.bin_at(quarters * self.finite() / 4))[0]);
+        let is_narrow = |[inner, outer]: [f64; 2]| (outer - inner).abs() <= share_of_range * (third - first);
+        self.median() == self.origin || self.middle_bins().map(edges).into_iter().all(is_narrow)
+    }
+}

@@ -1,0 +1,59 @@
+//! What the orders at a sample's levels come to, in words.
+
+use crate::results::LevelResult;
+
+/// Verdicts rest on 99% intervals, since a model has hundreds of arrays. They are this much wider than 95% ones.
+const STRICTER: f64 = 2.576 / 1.96;
+
+pub const NORMAL: &str = "like a normal law";
+pub const LIGHTER: &str = "lighter than a normal law";
+pub const HEAVIER: &str = "heavier";
+pub const POWER_LAW: &str = "a power law not ruled out";
+pub const OUTLIERS: &str = "outliers on a lighter bulk";
+pub const UNDECIDED: &str = "undecided";
+pub const SKIPPED: &str = "skipped";
+/// Every verdict starts with one of these.
+pub const KINDS: [&str; 7] = [NORMAL, LIGHTER, HEAVIER, POWER_LAW, OUTLIERS, UNDECIDED, SKIPPED];
+
+#[derive(Clone, Copy)]
+struct Evidence {
+    level: f64,
+    order: f64,
+    margin: f64,
+    normal: f64,
+}
+
+impl Evidence {
+    fn of(level: &LevelResult) -> Option<Self> {
+        let order = level.order?;
+        Some(Self {
+            level: level.level,
+            order,
+            margin: STRICTER * (level.order_high? - order),
+            normal: level.order_normal?,
+        })
+    }
+
+    fn is_heavier_than(self, other: Self) -> bool {
+        other.order - self.order > self.margin.hypot(other.margin)
+    }
+}
+
+/// The first level decides, unless a deeper one is clearly heavier.
+pub fn verdict(levels: &[LevelResult]) -> String {
+    let each = levels.iter().filter_map(Evidence::of);
+    let deciding = each.reduce(|so_far, deeper| if deeper.is_heavier_than(so_far) { deeper } else { so_far });
+    let Some(Evidence { level, order, margin, normal }) = deciding else { return UNDECIDED.into() };
+    let (low, high) = (order - margin, order + margin);
+    // An exponential tail has order 1. To be like a normal law, a sample must be large enough to tell the two apart.
+    let is_near_normal = order > normal.midpoint(1.0) && margin < 1.0;
+    let words = match () {
+        () if high < 0.0 => OUTLIERS.into(),
+        () if high < normal && low <= 0.0 => POWER_LAW.into(),
+        () if high < normal => format!("{HEAVIER}, with order {order:.2}"),
+        () if low > normal => LIGHTER.into(),
+        () if is_near_normal => NORMAL.into(),
+        () => return UNDECIDED.into(),
+    };
+    if level == levels[0].level { words } else { format!("{words}, beyond {level}") }
+}

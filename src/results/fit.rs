@@ -1,0 +1,91 @@
+//! The results of `fit`.
+
+use serde::Serialize;
+
+use super::CurvePoint;
+
+/// One array or column. A size is a value's distance from the centre. Errors allow for shared rows and columns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FitResult {
+    /// The file or folder that it came from.
+    pub file: Option<String>,
+    /// Its key, or its column's name, or else its file's name without the ending.
+    pub name: String,
+    /// Such as `768x2304`.
+    pub shape: String,
+    /// Its finite values.
+    pub samples: u64,
+    /// Its NaN values and empty cells, which are left out.
+    pub nan: u64,
+    /// Its infinite values, which are left out.
+    pub infinite: u64,
+    /// Why it was not fitted.
+    pub skipped: Option<String>,
+    /// What was subtracted.
+    pub centre: Option<f64>,
+    /// The root mean square size.
+    pub rms: Option<f64>,
+    /// Its standard error; `None` where a few values carry it.
+    pub rms_se: Option<f64>,
+    /// mean(size⁴)/mean(size²)².
+    pub kurtosis: Option<f64>,
+    /// Its standard error; `None` where a few values carry it.
+    pub kurtosis_se: Option<f64>,
+    /// The largest size.
+    pub peak: Option<f64>,
+    /// Of ln(−ln P) on ln t, over the window or as far as 10 values reach.
+    pub slope: Option<f64>,
+    /// Its standard error.
+    pub slope_se: Option<f64>,
+    /// The same fit to a normal law.
+    pub slope_normal: Option<f64>,
+    /// The quantile at which the tail starts. It is past the one asked for where most values equal the centre.
+    pub level: Option<f64>,
+    /// The tail order α there: 1 for an exponential tail, 0 for a power law, and below 0 for outliers.
+    pub order: Option<f64>,
+    /// Its standard error.
+    pub order_se: Option<f64>,
+    /// The lower end of its 95% interval.
+    pub order_low: Option<f64>,
+    /// The upper end.
+    pub order_high: Option<f64>,
+    /// A normal law's order at the same level.
+    pub order_normal: Option<f64>,
+    /// Hill's index there. It is a power law's only if the order is near 0.
+    pub index: Option<f64>,
+    /// Its standard error.
+    pub index_se: Option<f64>,
+    /// What the orders come to, in words.
+    pub verdict: String,
+    /// The same fit at this level and at deeper ones.
+    pub levels: Vec<LevelResult>,
+    /// The share of the sizes that reach each threshold.
+    pub curve: Vec<CurvePoint>,
+}
+
+/// The tail of a sample above one quantile of its sizes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LevelResult {
+    /// The quantile that was aimed at.
+    pub level: f64,
+    /// The size at which the tail starts.
+    pub threshold: f64,
+    /// The values beyond it.
+    pub count: u64,
+    /// The tail order α; `None` with under 25 values, or on too coarse a grid.
+    pub order: Option<f64>,
+    /// Its standard error; `None` if one group of rows or columns holds the whole tail.
+    pub order_se: Option<f64>,
+    /// The lower end of its 95% interval.
+    pub order_low: Option<f64>,
+    /// The upper end.
+    pub order_high: Option<f64>,
+    /// A normal law's order, for the same share of its values.
+    pub order_normal: Option<f64>,
+    /// Hill's index.
+    pub index: Option<f64>,
+    /// Its standard error.
+    pub index_se: Option<f64>,
+}

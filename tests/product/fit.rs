@@ -1,0 +1,205 @@
+//! `fit` on laws whose tails are known.
+
+use std::f64::consts::PI;
+
+use half::bf16;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+use statrs::distribution::{ContinuousCDF, Normal};
+use widetail::results::FitResult;
+use widetail::{Centre, Fit, RunOptions, Sample, Values};
+
+use crate::support::assert_close;
+
+/// The size that this share of a law's values passes.
+type Law = fn(f64) -> f64;
+type Rounding = fn(f64) -> f64;
+
+pub const LAPLACE: Law = |p| -p.ln();
+const WEIBULL: Law = |p| p.ln().powi(2);
+const PARETO: Law = |p| p.cbrt().recip();
+const NORMAL: Law = |p| -Normal::standard().inverse_cdf(p / 2.0);
+/// Its size is √3 / tan(φ/2), where φ − sin φ = πp.
+const STUDENT_3: Law = |p| {
+    let angle =
+        (0..6).fold((6.0 * PI * p).cbrt(), |angle, _| angle - (angle - angle.sin() - PI * p) / (1.0 - angle.cos()));
+    3f64.sqrt() / (angle / 2.0).tan()
+};
+const IN_F32: Rounding = |value| (value as f32).into();
+const IN_BF16: Rounding = |value| bf16::from_f64(value).into();
+
+fn quantiles(law: Law, count: usize) -> Vec<f64> {
+    (0..count).map(|nth| law((nth as f64 + 0.5) / count as f64)).collect()
+}
+
+/// With a random sign.
+pub fn draws(law: Law, count: usize, seed: u64) -> Vec<f64> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    (0..count).map(|_| rng.random::<f64>() * 2.0 - 1.0).map(|p| law(p.abs()).copysign(p)).collect()
+}
+
+fn fit_all(samples: Vec<Sample>, centre: Option<Centre>) -> Vec<FitResult> {
+    let mut fit = Fit::default();
+    (fit.samples, fit.centre) = (samples, centre);
+    fit.run(&RunOptions::default()).unwrap().fit_results().unwrap().to_vec()
+}
+
+fn sample(values: Vec<f64>, shape: &[usize]) -> Sample {
+    Sample::new("x", Values::Floats(values), shape).unwrap()
+}
+
+pub fn fitted(values: &[f64], shape: &[usize], centre: Option<Centre>) -> FitResult {
+    fit_all(vec![sample(values.into(), shape)], centre).remove(0)
+}
+
+fn of_vector(values: impl IntoIterator<Item = f64>) -> FitResult {
+    let values = Vec::from_iter(values);
+    fitted(&values, &[values.len()], None)
+}
+
+/// From maximum likelihood on the sorted values in SciPy, and for Student's law by quadrature.
+#[test]
+fn six_laws_have_their_known_orders_and_indices() {
+    let laws: [(Law, usize, f64, f64); 6] = [
+        (NORMAL, 1_000_000, 1.805, 6.00),
+        (LAPLACE, 1_000_000, 1.0, 3.81),
+        (WEIBULL, 1_000_000, 0.5, 1.91),
+        (|p| (-Normal::standard().inverse_cdf(p)).exp(), 1_000_000, 0.342, 2.39),
+        (STUDENT_3, 1_000_000, 0.138, 2.655),
+        (PARETO, 1_000_000, 0.0, 3.0),
+    ];
+    laws.into_par_iter().for_each(|(law, count, order, index)| {
+        let result = fitted(&quantiles(law, count), &[count], Some(Centre::None));
+        assert_close(result.order.unwrap(), order, 2e-3, "order");
+        assert_close(result.index.unwrap(), index, 6e-3, "index");
+        assert_close(result.order_normal.unwrap(), 1.805, 1e-3, "a normal law's order");
+    });
+}
+
+#[test]
+fn a_grid_biases_neither_the_order_nor_the_slope() {
+    let exact = quantiles(LAPLACE, 1_000_000);
+    // Three bits of mantissa, as in float8.
+    let in_float8: Rounding = |value| f64::from_bits((value.to_bits() + (1 << 48)) >> 49 << 49);
+    let grids: [Rounding; 4] =
+        [IN_BF16, in_float8, |value| (value / 0.11).round() * 0.11, |value| (value * 2.0).round()];
+    for (nth, grid) in grids.into_iter().enumerate() {
+        // Off centre, the two sides have different grids.
+        let signed = Vec::from_iter(exact.iter().flat_map(|size| [grid(*size), grid(-size)]));
+        let shifted = Vec::from_iter(exact.iter().flat_map(|size| [grid(0.3 + size), grid(0.3 - size)]));
+        let centred = [fitted(&signed, &[signed.len()], None), fitted(&shifted, &[signed.len()], Some(Centre::Mean))];
+        for result in centred {
+            assert_close(result.order.unwrap(), 1.0, 0.3 * result.order_se.unwrap(), ("order", nth));
+            assert_close(result.slope.unwrap(), 1.0, 0.5 * result.slope_se.unwrap(), ("slope", nth));
+        }
+    }
+}
+
+#[test]
+fn the_order_is_the_same_at_any_scale_and_offset() {
+    let values = draws(LAPLACE, 50_000, 1);
+    let plain = of_vector(values.iter().copied());
+    for (scale, offset) in [(1e-200, 0.0), (1e200, 0.0), (1.0, 3.0), (1e-6, 1e3)] {
+        let moved = Vec::from_iter(values.iter().map(|value| value * scale + offset));
+        let result = fitted(&moved, &[moved.len()], Some(Centre::Median));
+        assert_close((result.centre.unwrap() - offset) / scale, plain.centre.unwrap(), 1e-3, "centre");
+        assert_close(result.order.unwrap(), plain.order.unwrap(), 0.1 * plain.order_se.unwrap(), (scale, offset));
+        assert_close(result.kurtosis.unwrap(), plain.kurtosis.unwrap(), 1e-3, "kurtosis");
+    }
+    assert_eq!(of_vector(values.iter().map(|value| value.abs())).centre, Some(0.0));
+}
+
+#[test]
+fn verdicts_name_each_kind_of_tail() {
+    let normal = quantiles(NORMAL, 200_000);
+    let with_outliers = |every: usize| {
+        normal.iter().enumerate().map(move |(nth, size)| if nth % every == every / 2 { 30.0 * size } else { *size })
+    };
+    let sparse = quantiles(LAPLACE, 20_000).into_iter().chain(vec![0.0; 980_000]);
+    let cases = [
+        (of_vector(normal.iter().copied()), "like a normal law"),
+        (of_vector(quantiles(|p| 1.0 - p, 10_000)), "lighter than a normal law"),
+        (of_vector(quantiles(WEIBULL, 200_000)), "heavier, with order 0.50"),
+        (of_vector(sparse), "heavier, with order 1.00"),
+        (of_vector(quantiles(PARETO, 200_000)), "a power law not ruled out"),
+        (of_vector(with_outliers(1000)), "outliers on a lighter bulk"),
+        (of_vector(with_outliers(50_000)), "outliers on a lighter bulk"),
+        (of_vector(quantiles(NORMAL, 1000)), "undecided"),
+        (of_vector(quantiles(LAPLACE, 200)), "undecided"),
+    ];
+    for (result, verdict) in cases {
+        assert!(result.verdict.starts_with(verdict), "{} is not {verdict}: {:?}", result.verdict, result.levels);
+    }
+}
+
+/// A rate of 95% leaves 92 to 98% once in 50,000 runs of 1,000 seeds, and once in 150 of 400.
+fn assert_coverage(count: usize, seeds: u64) {
+    // Less its median, a one-sided Pareto law would have another order.
+    let laws: [(Law, f64, bool); 3] = [(WEIBULL, 0.5, true), (LAPLACE, 1.0, true), (PARETO, 0.0, false)];
+    for (law, order, is_signed) in laws {
+        let covers = |seed: u64| {
+            let values = draws(law, count, seed).into_iter().map(|value| if is_signed { value } else { value.abs() });
+            let values = Vec::from_iter(values);
+            let samples = [IN_F32, IN_BF16].map(|round| sample(values.iter().copied().map(round).collect(), &[count]));
+            let results = fit_all(samples.into(), None);
+            [0, 1].map(|nth| (results[nth].order.unwrap() - order).abs() <= 1.96 * results[nth].order_se.unwrap())
+        };
+        let covered = Vec::from_par_iter((0..seeds).into_par_iter().map(covers));
+        for nth in [0, 1] {
+            let rate = covered.iter().filter(|both| both[nth]).count() as f64 / seeds as f64;
+            println!("{count} values of order {order} in {}: {rate}", ["f32", "bfloat16"][nth]);
+            assert_close(rate, 0.95, 0.03, (count, order, nth));
+        }
+    }
+}
+
+#[test]
+fn intervals_cover_on_small_samples() {
+    assert_coverage(10_000, 1000);
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn intervals_cover_on_large_samples() {
+    [(100_000, 1000), (1_000_000, 1000), (10_000_000, 400)]
+        .into_iter()
+        .for_each(|(count, seeds)| assert_coverage(count, seeds));
+}
+
+/// The spread of 150 estimates is known to about 7%, so a true ratio of 1 leaves these bounds once in 1e4 runs.
+#[test]
+fn errors_match_the_spread_when_rows_or_columns_share_a_scale() {
+    const SHAPE: [usize; 2] = [400, 100];
+    type Pick = fn(&FitResult) -> [Option<f64>; 2];
+    let picks: [Pick; 4] =
+        [|r| [r.order, r.order_se], |r| [r.index, r.index_se], |r| [r.slope, r.slope_se], |r| [r.rms, r.rms_se]];
+    let of_seed = |seed: u64| {
+        let (values, scales) = (draws(LAPLACE, SHAPE[0] * SHAPE[1], seed), draws(NORMAL, SHAPE[0], !seed));
+        let by_rows = Vec::from_iter((0..values.len()).map(|at| values[at] * (0.5 * scales[at / SHAPE[1]]).exp()));
+        let by_columns = (0..values.len()).map(|at| by_rows[at % SHAPE[0] * SHAPE[1] + at / SHAPE[0]]).collect();
+        [sample(values, &SHAPE), sample(by_columns, &[SHAPE[1], SHAPE[0]]), sample(by_rows, &SHAPE)]
+    };
+    let results = fit_all((0..150).flat_map(of_seed).collect(), None);
+    for (kind, (nth, pick)) in (0..3).flat_map(|kind| picks.iter().enumerate().map(move |pick| (kind, pick))) {
+        let found = Vec::from_iter(results.iter().skip(kind).step_by(3).map(|r| pick(r).map(Option::unwrap)));
+        let mean = |of: &dyn Fn([f64; 2]) -> f64| found.iter().map(|&pair| of(pair)).sum::<f64>() / found.len() as f64;
+        let spread = (mean(&|[value, _]| value * value) - mean(&|[value, _]| value).powi(2)).sqrt();
+        let ratio = mean(&|[_, se]| se * se).sqrt() / spread;
+        assert!((0.75..1.35).contains(&ratio), "{ratio} for estimate {nth} of kind {kind}");
+    }
+}
+
+#[test]
+fn long_rows_and_many_stretches_give_the_errors_of_their_transpose() {
+    const SHAPE: [usize; 2] = [130, 17_001];
+    let scales = draws(NORMAL, SHAPE[1] / 500 + 1, 0);
+    let mut values = draws(LAPLACE, SHAPE[0] * SHAPE[1], 1);
+    values.iter_mut().enumerate().for_each(|(at, value)| *value *= (0.3 * scales[at % SHAPE[1] / 500]).exp());
+    values[77_777] = f64::NAN;
+    let transposed = Vec::from_iter((0..values.len()).map(|at| values[at % SHAPE[0] * SHAPE[1] + at / SHAPE[0]]));
+    let [long, short] = [fitted(&values, &SHAPE, None), fitted(&transposed, &[SHAPE[1], SHAPE[0]], None)];
+    let errors = |r: &FitResult| [r.order_se, r.rms_se, r.kurtosis_se, r.slope_se].map(Option::unwrap);
+    errors(&long).into_iter().zip(errors(&short)).for_each(|(a, b)| assert_close(a, b, 1e-7 * b, "an error"));
+    assert!(long.order_se.unwrap() > 2.0 * of_vector(values).order_se.unwrap());
+}
