@@ -9,6 +9,7 @@
 //! | Do random features beat a linear model? | [`Ridge`] |
 //! | What does a transformer do to signals and gradients at initialisation? | [`Signal`] |
 //! | How heavy are the tails of my trained weights, or of any values? | [`Fit`] |
+//! | What does the infinite network predict on my data, and how wide must a real one be to agree? | [`Predict`] |
 //!
 //! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
 //! holds the same fields as the command line's `report.json`, as the structs in [`results`].
@@ -82,6 +83,7 @@ pub use experiment::activation::Profile;
 pub use experiment::fit::{Centre, Fit};
 pub use experiment::kernel::{Kernel, KernelSamples};
 pub use experiment::layer::Layer;
+pub use experiment::predict::options::Predict;
 pub use experiment::ridge::options::Ridge;
 pub use experiment::signal::options::Signal;
 pub use experiment::stored::{Refit, merge, report, resume};

@@ -11,8 +11,8 @@ pub use crate::options::value::Value;
 use crate::run::slurm::ArrayTask;
 use crate::setting::{FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
 use crate::{
-    Bench, Destination, FigureOptions, Fit, Frame, Input, Kernel, KernelSamples, Layer, Profile, ReadOptions, Report,
-    Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
+    Bench, Destination, FigureOptions, Fit, Frame, Input, Kernel, KernelSamples, Layer, Predict, Profile, ReadOptions,
+    Report, Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
 };
 
 /// Where points or labels come from, other than a file.
@@ -50,14 +50,18 @@ impl Request {
             "width" => Width { layer: self.layer()?, ..given.read()? }.run(options),
             "kernel" => self.kernel()?.run(options),
             "activation" => given.read::<Profile>()?.run(options),
-            "ridge" => {
-                Ridge { inputs: self.points("inputs", "array")?, labels: self.labels()?, ..given.read()? }.run(options)
+            "ridge" => Ridge {
+                inputs: self.points("inputs", "array")?,
+                labels: self.labels("labels", "label_array")?,
+                ..given.read()?
             }
+            .run(options),
             "signal" => {
                 Signal { config: given.path("config")?, inputs: self.points("inputs", "array")?, ..given.read()? }
                     .run(options)
             }
             "fit" => self.fit()?.run(options),
+            "predict" => self.predict()?.run(options),
             "resume" => {
                 let [samples, trials] = [given.get("samples")?, given.get("trials")?];
                 require!(samples.and(trials).is_none(), "{SAMPLES} cannot go with {TRIALS}");
@@ -105,6 +109,16 @@ impl Request {
         Ok(Kernel { layer: self.layer()?, against: self.points("against", "against_array")?, ..self.given.read()? })
     }
 
+    fn predict(&self) -> Result<Predict> {
+        Ok(Predict {
+            inputs: self.points("inputs", "array")?,
+            labels: self.labels("labels", "label_array")?,
+            against: self.points("against", "against_array")?,
+            against_labels: self.labels("against_labels", "against_label_array")?,
+            ..self.given.read()?
+        })
+    }
+
     fn fit(&self) -> Result<Fit> {
         // Here `array` is a list of patterns, and no part of how a file is read.
         let read = ReadOptions { decimal_comma: self.decimal_comma()?, ..self.given.without("array").read()? };
@@ -126,25 +140,26 @@ impl Request {
     }
 
     /// Labels share only the inputs' decimal mark and encoding.
-    fn labels(&self) -> Result<Option<Input>> {
+    fn labels(&self, name: &str, array: &str) -> Result<Option<Input>> {
         let read = ReadOptions {
             header: self.given.get::<Option<bool>>("label_header")?.flatten(),
             decimal_comma: self.decimal_comma()?,
             encoding: self.given.get("encoding")?,
             ..ReadOptions::default()
         };
-        self.input("labels", "label_array", read)
+        self.input(name, array, read)
     }
 
     fn decimal_comma(&self) -> Result<Option<bool>> {
         Ok(self.given.get("decimal")?.map(|mark| matches!(mark, DecimalMark::Comma)))
     }
 
-    /// `array` is the setting that names an array in the file. With that alone, the file is the inputs' own.
+    /// `array` is the setting that names an array in the file. With that alone, the file is that of the points.
     fn input(&self, name: &str, array: &str, read: ReadOptions) -> Result<Option<Input>> {
         let read = ReadOptions { array: self.given.get(array)?, ..read };
-        let is_given = self.streams.contains_key(name) || self.given.path(name)?.is_some();
-        let source = if is_given || read.array.is_none() { name } else { "inputs" };
+        let is_given = |name: &str| self.streams.contains_key(name) || !matches!(self.given.path(name), Ok(None));
+        let points = if name == "against_labels" && is_given("against") { "against" } else { "inputs" };
+        let source = if is_given(name) || read.array.is_none() { name } else { points };
         match (self.streams.get(source), self.given.path(source)?) {
             (Some(Stream::StandardInput), _) => Ok(Some(Input::standard_input(read))),
             (None, Some(path)) => Ok(Some(Input::file(path, read))),

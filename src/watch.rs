@@ -69,6 +69,11 @@ impl Watch {
         abandonable(&self.stop, |_| Ok(work()))
     }
 
+    /// One that stops with this one, for the steps of a phase that shows their progress as a whole.
+    pub fn silent(&self) -> Self {
+        Self { stop: self.stop.clone(), ..Self::default() }
+    }
+
     pub fn current(&self) -> Option<Arc<Progress>> {
         lock(&self.phases).last().cloned()
     }

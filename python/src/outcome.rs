@@ -42,7 +42,7 @@ struct Found {
     values: Vec<f64>,
 }
 
-/// One activation's at one depth. Its `values` are flat.
+/// A kernel is one activation's at one depth. Its `values` are flat.
 #[pyclass(frozen, get_all, module = "widetail._native")]
 pub struct Matrix {
     activation: String,
@@ -77,6 +77,16 @@ fn kernels(report: &mut Report) -> Option<Vec<Found>> {
     found.collect()
 }
 
+/// The means, the variances and any probabilities.
+fn predictions(report: &mut Report) -> Option<Vec<Found>> {
+    let classes = report.predict_results()?[0].classes.len();
+    let found = |values: Vec<f64>| {
+        let shape = values.len().checked_div(classes).map_or(vec![values.len()], |rows| vec![rows, classes]);
+        Found { activation: String::new(), depth: 0, shape, values }
+    };
+    Some(["mean", "variance", "probability"].iter().filter_map(|name| report.take_matrix(name)).map(found).collect())
+}
+
 impl Outcome {
     pub fn of_report(mut report: Report, spelling: Keywords) -> Self {
         let warnings = report.warnings().iter().map(|warning| spelling.warning(warning)).collect();
@@ -84,6 +94,7 @@ impl Outcome {
             return Self { warnings, matrices, ..Self::default() };
         }
         Self {
+            matrices: predictions(&mut report).unwrap_or_default(),
             json: report.to_json(),
             text: report.text(&|name| spelling.name(name)),
             summary: report.summary().to_vec(),

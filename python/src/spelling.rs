@@ -4,7 +4,7 @@ use widetail::{Message, Name};
 
 #[derive(Clone, Copy, Default)]
 pub struct Keywords {
-    /// Whether the caller gave the points as `x`.
+    /// Whether the caller gave the points as `x`, and any labels as `y`.
     pub has_x: bool,
     /// Whether the run has a folder.
     pub is_stored: bool,
@@ -14,6 +14,7 @@ impl Keywords {
     pub fn keyword(self, setting: &str) -> &str {
         match setting {
             "inputs" if self.has_x => "x",
+            "labels" if self.has_x => "y",
             "lambda" => "lambda_",
             other => other,
         }

@@ -242,7 +242,12 @@ def test_loading_a_run_leaves_it_alone_and_another_experiment_is_refused():
 
 @pytest.mark.parametrize(
     "name",
-    "tail width ridge signal fit kernel activation resume report merge".split(),
+    [
+        *("tail", "width", "ridge", "signal", "fit", "predict", "kernel", "activation"),
+        "resume",
+        "report",
+        "merge",
+    ],
 )
 def test_every_flag_is_a_keyword_and_every_keyword_is_documented(executable, name):
     text = subprocess.run([executable, name, "--help"], capture_output=True, text=True, check=True)

@@ -30,6 +30,7 @@ def reports():
         widetail.activation("relu"),
         widetail.signal({"model_type": "gpt2", "n_layer": 1, "n_embd": 24}, trials=3),
         widetail.fit(np.random.default_rng(0).normal(size=10_000)),
+        widetail.predict(np.arange(40.0), np.arange(40) // 20, widths=8, trials=2),
     ]
 
 

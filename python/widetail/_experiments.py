@@ -21,13 +21,16 @@ from ._keywords import (
     WeightLaw,
     documenting,
 )
+from ._prediction import Prediction
 from ._report import Report
 from ._runtime import call
 from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult, WidthResult
 
 
-def run(function: str, keywords: dict[str, Any]) -> Report[Any]:
-    return Report(call(function, keywords), keywords)
+def run(function: str, keywords: dict[str, Any], points: str = "inputs") -> Report[Any]:
+    outcome = call(function, keywords, points=points)
+    matrices = outcome.take_matrices()
+    return Prediction(outcome, keywords, matrices) if matrices else Report(outcome, keywords)
 
 
 @documenting("tail")

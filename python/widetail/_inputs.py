@@ -17,7 +17,7 @@ from ._notices import warn
 # As with a file, only the rows that are wanted are read of an array that is larger than this.
 ALWAYS_WHOLE = 1 << 26
 FOR_TEXT_FILES = ("header", "index_column", "encoding", "label_header")
-PATHS = ("inputs", "against", "labels", "out", "folder", "config")
+PATHS = ("inputs", "against", "labels", "against_labels", "out", "folder", "config")
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def take_arrays(keywords: dict[str, Any], points: str) -> None:
     drop_indices(keywords, points)
     if keywords.get("classes") is None and are_classes(keywords):
         keywords["classes"] = "all"
-    data = {name: keywords.get(name) for name in ("inputs", "against", "labels")}
+    data = {name: keywords.get(name) for name in ("inputs", "against", "labels", "against_labels")}
     arrays = {name: v for name, v in data.items() if v is not None and not is_path(v)}
     has_file = "files" in keywords or any(map(is_path, data.values()))
     for name in FOR_TEXT_FILES:
@@ -59,17 +59,19 @@ def take_arrays(keywords: dict[str, Any], points: str) -> None:
     is_name = isinstance(label_file, str) and label_file in getattr(data["inputs"], "columns", ())
     if is_name and not Path(str(label_file)).exists():
         raise ValueError(f"`labels=` takes values or a file; pass `label_column={label_file!r}`")
-    sources = {}
+    sources, own_names = {}, {"inputs": points, "labels": "y" if points == "x" else "labels"}
     for name, value in arrays.items():
-        with blaming(points if name == "inputs" else name):
+        with blaming(own_names.get(name, name)):
             # Only a call that learns from labels has a use for words.
             sources[name] = source_of(value, may_hold_text="labels" in keywords)
     labelled = sources.get("inputs" if data["labels"] is None else "labels")
     require_plain_column(keywords.get("label_column"), labelled)
     kept = rows_to_read(sources.get("inputs"), keywords, sources.get("labels"))
     for name, source in sources.items():
-        with blaming(points if name == "inputs" else name):
-            keywords[name] = (source.head(kept) if kept and name != "against" else source).table()
+        with blaming(own_names.get(name, name)):
+            keywords[name] = (
+                source.head(kept) if kept and not name.startswith("against") else source
+            ).table()
     if "labels" in arrays:
         warn(misalignment(data["inputs"], data["labels"]))
 

@@ -15,6 +15,7 @@ from ._runtime import Device
 from .results import (
     ActivationResult,
     FitResult,
+    PredictResult,
     RidgeResult,
     SignalResult,
     TailResult,
@@ -33,6 +34,7 @@ RESULT_TYPES: dict[str, type[Record]] = {
     "ridge": RidgeResult,
     "signal": SignalResult,
     "fit": FitResult,
+    "predict": PredictResult,
     "activation": ActivationResult,
 }
 # The fields that say which result a row of a nested list belongs to.

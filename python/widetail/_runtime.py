@@ -68,7 +68,8 @@ if hasattr(os, "register_at_fork"):
 def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _native.Outcome:
     """Runs one of the library's functions. `points` is the caller's name for its `inputs`."""
     keywords = dict(given)
-    if "backend" in keywords and (function != "kernel" or keywords["width"] is not None):
+    only_with = {"kernel": "width", "predict": "widths"}.get(function)
+    if "backend" in keywords and (only_with is None or keywords[only_with] is not None):
         runtime.allow_for_fork(keywords)
     expand_homes(keywords)
     is_stored = any(keywords.get(name) is not None for name in ("out", "folder", "folders"))

@@ -19,6 +19,7 @@ __all__ = [
     "Gaps",
     "Ladder",
     "Levels",
+    "PredictResult",
     "Quantiles",
     "RidgeResult",
     "SignalCurve",
@@ -449,3 +450,49 @@ class FitResult(Record):
     verdict: str
     levels: Levels
     curve: SignalCurve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictResult(Record):
+    """One `model`: a network's ``"limit"``, plain ridge as ``"linear"``, or a ``"finite"`` width.
+
+    Errors are mean squared errors. ``loo_`` leaves out each training row, and ``test_`` is on the
+    new points that have labels. `distance` and `agreement` compare finite networks with the limit.
+    """
+
+    model: str
+    network: str | None
+    activation: str | None
+    depth: int | None
+    sigma: float | None
+    bias: float | None
+    width: int | None
+    trials: int | None
+    train: int
+    test: int
+    noise: float
+    variance_scale: float | None
+    loo_error: float | None
+    loo_error_se: float | None
+    loo_accuracy: float | None
+    loo_accuracy_se: float | None
+    loo_coverage: float | None
+    loo_coverage_se: float | None
+    test_error: float | None
+    test_error_se: float | None
+    test_accuracy: float | None
+    test_accuracy_se: float | None
+    test_coverage: float | None
+    test_coverage_se: float | None
+    linear_gap: float | None
+    linear_gap_se: float | None
+    distance: float | None
+    distance_se: float | None
+    distance_spread: float | None
+    agreement: float | None
+    agreement_se: float | None
+    error_spread: float | None
+    accuracy_spread: float | None
+    limit_error: float | None
+    limit_accuracy: float | None
+    classes: Words

@@ -5,8 +5,8 @@ use clap::{Arg, ArgAction, Args, Command, ValueHint};
 
 use crate::options::POINTS;
 use crate::{
-    Bench, FigureOptions, Fit, Kernel, Layer, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions, Signal, Tail,
-    Width,
+    Bench, FigureOptions, Fit, Kernel, Layer, Predict, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions,
+    Signal, Tail, Width,
 };
 
 const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
@@ -130,6 +130,7 @@ fn declared() -> Command {
     );
     let tables = flags::<ReadOptions>().into_iter().filter(|flag| flag.get_id() != "array").collect();
     let against_array = flag("against-array", "NAME", "Which array of that file, or of the inputs', holds them");
+    let against_label_array = flag("against-label-array", "NAME", "Which array holds the new points' labels");
     let samples = flag("samples", "N", "The samples or trials wanted in all").visible_alias("trials");
     let runs = flag(
         "out",
@@ -161,7 +162,7 @@ fn declared() -> Command {
         command(
             "kernel",
             "What is the limiting kernel on my data?",
-            &[flags::<Kernel>(), vec![against_array], layer(), device(), output()],
+            &[flags::<Kernel>(), vec![against_array.clone()], layer(), device(), output()],
             &[
                 "-a tanh --inputs points.npy --normalize --width 1024",
                 "--inputs test.npy --against train.npy --depth 5 --kernel ntk --sigma critical",
@@ -176,7 +177,7 @@ fn declared() -> Command {
         command(
             "ridge",
             "Do random features beat a linear model here?",
-            &[flags::<Ridge>(), under(POINTS, label_flags), reading(), sampling()],
+            &[flags::<Ridge>(), under(POINTS, label_flags.clone()), reading(), sampling()],
             &[
                 "--alpha 0:1:11",
                 "--inputs table.csv --label-column target",
@@ -201,6 +202,21 @@ fn declared() -> Command {
                 "activations.npy",
                 "gpt2/model.safetensors --array 'h.*.mlp.*'",
                 "returns.csv --level 0.99 --centre none",
+            ],
+        ),
+        command(
+            "predict",
+            "What does the infinite network predict on my data? How wide must a real one be to agree?",
+            &[
+                flags::<Predict>(),
+                under(POINTS, [label_flags, vec![against_array, against_label_array]].concat()),
+                reading(),
+                sampling(),
+            ],
+            &[
+                "--inputs train.csv --label-column price --against new.csv",
+                "--inputs x.npy --labels y.npy --depth 1,3,10 -a relu -a erf",
+                "--inputs x.npy --labels y.npy --against u.npy --against-labels v.npy --widths 64,256,1024",
             ],
         ),
         command(

@@ -117,14 +117,14 @@ fn parse_header(header: &str) -> Parsed<(&str, bool, Vec<u64>)> {
     Ok((dtype, fortran_order, shape))
 }
 
-/// A float64 matrix as a `.npy` file.
-pub fn write(out: &mut impl Write, shape: [usize; 2], values: &[f64]) -> io::Result<()> {
+/// A float64 vector or matrix as a `.npy` file.
+pub fn write(out: &mut impl Write, shape: &[usize], values: &[f64]) -> io::Result<()> {
     write_as(out, "<f8", shape, values, f64::to_le_bytes)
 }
 
 /// A table's points, in the type that it holds them in.
 pub fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
-    let shape = [table.rows(), table.columns()];
+    let shape = &[table.rows(), table.columns()];
     match &table.values {
         Values::Bytes(values) => write_as(out, "|u1", shape, values, u8::to_le_bytes),
         Values::Singles(values) => write_as(out, "<f4", shape, values, f32::to_le_bytes),
@@ -135,13 +135,13 @@ pub fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
 fn write_as<T: Copy, const SIZE: usize>(
     out: &mut impl Write,
     dtype: &str,
-    [rows, columns]: [usize; 2],
+    shape: &[usize],
     values: &[T],
     encode: impl Fn(T) -> [u8; SIZE],
 ) -> io::Result<()> {
+    let sides = if let [rows, columns] = shape { format!("{rows}, {columns}") } else { format!("{},", values.len()) };
     // Padded so that the data start at byte 128.
-    let header =
-        format!("{:<117}\n", format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({rows}, {columns}), }}"));
+    let header = format!("{:<117}\n", format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({sides}), }}"));
     out.write_all(&[MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].concat())?;
     values
         .chunks(1 << 16)

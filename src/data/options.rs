@@ -1,7 +1,7 @@
 //! What the user, or a stored run, says about how to read a file.
 
 use encoding_rs::{Encoding, UTF_8};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::common::{Parsed, listed};
 use crate::error::quoted;
@@ -53,18 +53,45 @@ options! {
         pub(crate) is_checked_by_hash: bool;
         /// The inputs that these points are to be set against.
         #[arg(skip)]
-        #[serde(skip)]
+        #[serde(skip_serializing_if = "has_no_schema")]
         pub(crate) beside: Option<Beside>;
     }
 }
 
 /// What a second file of points takes from the first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Beside {
     pub names: Vec<String>,
     pub columns: usize,
     pub header: Option<bool>,
     pub decimal_comma: Option<bool>,
+    /// If the first is learnt from.
+    pub schema: Option<Schema>,
+}
+
+/// How a table was made from its frame, whose columns are counted here without any index.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Schema {
+    /// The frame's, or none.
+    pub names: Vec<String>,
+    pub width: usize,
+    pub label: Option<usize>,
+    /// For each of the table's columns: the one that it came from, and the word that it marks there, if any.
+    pub features: Vec<(usize, Option<String>)>,
+}
+
+impl Schema {
+    /// The frame's columns that the features come from.
+    pub fn sources(&self) -> Vec<usize> {
+        let mut sources = Vec::from_iter(self.features.iter().map(|&(column, _)| column));
+        sources.dedup();
+        sources
+    }
+}
+
+/// Only then does a stored run need it to read the file again.
+fn has_no_schema(beside: &Option<Beside>) -> bool {
+    beside.as_ref().is_none_or(|beside| beside.schema.is_none())
 }
 
 impl ReadOptions {

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::common::{Parsed, counted};
 use super::labels::Labels;
-use super::options::Beside;
+use super::options::{Beside, Schema};
 use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::message::{Message, message};
 
@@ -46,6 +46,8 @@ pub struct Table {
     /// Which columns of words became indicators, for a message.
     pub(super) encoded: Option<String>,
     pub(crate) reading: Reading,
+    /// If it is learnt from, and its columns are not simply its frame's.
+    pub(super) schema: Option<Schema>,
 }
 
 /// How the questions that a file leaves open were settled. `None` where one does not arise.
@@ -181,6 +183,7 @@ impl Table {
             warnings,
             encoded: None,
             reading: Reading::default(),
+            schema: None,
         };
         let len = table.values.len();
         if len == 0 || !len.is_multiple_of(columns) {
@@ -282,6 +285,22 @@ impl Table {
     /// What a second file of points takes from this one.
     pub(crate) fn beside(&self) -> Beside {
         let Reading { header, decimal_comma, .. } = self.reading;
-        Beside { names: self.names.clone(), columns: self.columns(), header, decimal_comma }
+        Beside { names: self.names.clone(), columns: self.columns(), header, decimal_comma, schema: None }
+    }
+
+    /// The same for points that are to be predicted, whose words are encoded as this table's were.
+    pub(crate) fn beside_learnt(&self) -> Beside {
+        let schema = self.schema.clone().unwrap_or_else(|| {
+            let features = (0..self.columns).map(|column| (column, None)).collect();
+            Schema { names: self.names.clone(), width: self.columns, label: None, features }
+        });
+        let names = schema.sources().into_iter().filter_map(|column| schema.names.get(column).cloned()).collect();
+        // A libsvm file's columns are known only once both are read.
+        Beside {
+            names,
+            columns: schema.width,
+            schema: self.reading.libsvm_base.is_none().then_some(schema),
+            ..self.beside()
+        }
     }
 }

@@ -67,7 +67,7 @@ fn every_npy_type_version_and_order_is_read() {
     let fortran = npy(1, "'|u1'", "True", "(2, 3, 2)", &[0, 100, 10, 110, 20, 120, 1, 101, 11, 111, 21, 121]);
     assert_eq!(parse(fortran).unwrap().row(1), [100.0, 101.0, 110.0, 111.0, 120.0, 121.0]);
     let mut written = Vec::new();
-    super::npy::write(&mut written, [2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap();
+    super::npy::write(&mut written, &[2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap();
     assert_eq!(rows(&parse(written).unwrap()), [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
 }
 

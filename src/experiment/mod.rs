@@ -2,12 +2,15 @@
 
 pub mod activation;
 mod audit;
+mod classes;
 pub mod curve;
+mod drawn;
 pub mod fit;
 pub mod hidden;
 pub mod kernel;
 pub mod layer;
 mod point_masses;
+pub mod predict;
 pub mod ridge;
 mod rounding;
 pub mod signal;

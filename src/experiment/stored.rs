@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::DOWN_TO_RANGE;
+use super::predict::Settings as PredictSettings;
 use super::ridge::StoredRidge;
 use super::signal::settings::Settings as SignalSettings;
 use super::sweep::Sweep;
@@ -20,7 +21,7 @@ use crate::setting::{DOWN_TO, WINDOW};
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
     ($folder:expr, $experiment:ident => $body:expr) => {
-        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, Sweep<TailSettings>, Sweep<WidthSettings>)
+        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, PredictSettings, Sweep<TailSettings>, Sweep<WidthSettings>)
     };
     ($folder:expr, $experiment:ident => $body:expr; $($known:ty),+) => {{
         let Sealed { command, is_sweep, .. } = Sealed::read($folder)?;

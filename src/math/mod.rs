@@ -5,6 +5,7 @@ pub mod lanes;
 pub mod linalg;
 pub mod log_density;
 pub mod minimize;
+pub mod panels;
 pub mod quadrature;
 pub mod spacing;
 pub mod special;

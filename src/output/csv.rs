@@ -3,7 +3,7 @@
 use csv::StringRecord;
 use serde_json::{Map, Value};
 
-use crate::report::{NamedMatrix, Report};
+use crate::report::{NamedMatrix, NamedSheet, Report};
 
 /// Kernels up to this size are written as CSV too.
 const LARGEST_MATRIX: usize = 256;
@@ -73,11 +73,16 @@ pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
         }
         sheets[0].add(fields(&result).filter(|(_, value)| !value.is_array()));
     }
-    if !report.findings.matrices.is_empty() {
+    if let Some(NamedSheet { name, columns }) = &report.findings.sheet {
+        let sheet = Sheet::named(&mut sheets, name.to_string());
+        (0..columns[0].1.len()).for_each(|row| sheet.add(columns.iter().map(|(name, cells)| (&**name, &cells[row]))));
+    }
+    let matrices = if report.findings.sheet.is_none() { &report.findings.matrices[..] } else { &[] };
+    if !matrices.is_empty() {
         // The command's own name belongs to its matrix.
         sheets[0].name += "_summary";
     }
-    let small = report.findings.matrices.iter().filter(|matrix| matrix.shape.iter().all(|&len| len <= LARGEST_MATRIX));
+    let small = matrices.iter().filter(|matrix| matrix.shape.iter().all(|&len| len <= LARGEST_MATRIX));
     let matrices = small.map(|NamedMatrix { name, shape, values }| {
         let rows = values.chunks(shape[1]).map(|row| row.iter().map(|value| format!("{value:e}")));
         (format!("{name}.csv"), encode(rows))

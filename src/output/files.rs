@@ -9,10 +9,11 @@ use super::csv;
 use super::figure::draw;
 use crate::data::npy;
 use crate::disk::{fill_atomically, write_atomically};
-use crate::error::Result;
+use crate::error::{Result, bad_input};
 use crate::report::figure_options::FigureOptions;
 use crate::report::plot::{Figure, plain_text};
 use crate::report::{NamedMatrix, REPORT_FILE, Report};
+use crate::setting::OUT;
 
 /// As PNG and SVG, with its caption as text.
 pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> Result<()> {
@@ -23,8 +24,20 @@ pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> 
         .try_for_each(|(ending, bytes)| write_atomically(&folder.join(format!("{}.{ending}", figure.name)), bytes))
 }
 
-/// Every file but `report.json` has a name that starts with the command's.
+/// A folder with no report must not have these matrices, which would then be someone else's.
+pub fn require_no_matrices<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let mut files = names.into_iter().map(|name| format!("{name}.npy")).filter(|_| !folder.join(REPORT_FILE).exists());
+    match files.find(|file| folder.join(file).exists()) {
+        Some(file) => {
+            Err(bad_input!("{} holds {file}, which would be overwritten; use another {OUT}", folder.display()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Every file but `report.json` and the matrices has a name that starts with the command's.
 pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> Result<()> {
+    require_no_matrices(folder, report.findings.matrices.iter().map(|matrix| &*matrix.name))?;
     let write_json = || {
         fill_atomically(&folder.join(REPORT_FILE), |file| {
             let mut out = BufWriter::new(file);
@@ -37,7 +50,7 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
         write_atomically(&folder.join(name), &bytes)?;
     }
     for NamedMatrix { name, shape, values } in &report.findings.matrices {
-        fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, *shape, values))?;
+        fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, shape, values))?;
     }
     report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options))
 }

@@ -15,8 +15,8 @@ use serde_json::Value;
 use crate::backend::DeviceInfo;
 use crate::message::{Message, Name};
 use crate::results::{
-    BenchResult, CheckResult, FitResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult,
-    ToleranceResult, WidthResult,
+    BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
+    TailResult, ToleranceResult, WidthResult,
 };
 pub use numbers::{as_typed, brief, duration, with_error};
 use results::{Listed, Results};
@@ -40,15 +40,26 @@ pub struct Findings {
     pub warnings: Vec<Message>,
     pub figures: Vec<plot::Figure>,
     pub matrices: Vec<NamedMatrix>,
+    /// If there is one, it takes the place of the matrices' own CSV files.
+    pub sheet: Option<NamedSheet>,
 }
 
 #[derive(Clone, Debug)]
 pub struct NamedMatrix {
     /// Its files' name, without the ending.
     pub name: String,
-    pub shape: [usize; 2],
+    /// Of one axis or two.
+    pub shape: Vec<usize>,
     /// In row order.
     pub values: Vec<f64>,
+}
+
+/// A CSV file that is no part of `report.json`.
+#[derive(Clone, Debug)]
+pub struct NamedSheet {
+    pub name: &'static str,
+    /// Each with its heading.
+    pub columns: Vec<(String, Vec<Value>)>,
 }
 
 impl Findings {
@@ -63,6 +74,7 @@ impl Findings {
             warnings: Vec::new(),
             figures: Vec::new(),
             matrices: Vec::new(),
+            sheet: None,
         }
     }
 }
@@ -161,6 +173,11 @@ impl Report {
 
     /// One result for each array or column, if this is a report of [`Fit`](crate::Fit).
     pub fn fit_results(&self) -> Option<&[FitResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// The chosen network, any others, plain ridge and each width, if this is a report of [`Predict`](crate::Predict).
+    pub fn predict_results(&self) -> Option<&[PredictResult]> {
         Listed::among(&self.findings.results)
     }
 

@@ -31,7 +31,7 @@ pub struct Panel {
 pub struct Axis {
     pub label: String,
     pub scale: Scale,
-    /// On an upright index axis, a name for each place, shown instead of its number.
+    /// On an index axis, a name for each place, shown instead of its number.
     pub names: Vec<String>,
 }
 

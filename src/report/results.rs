@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::results::{
-    BenchResult, CheckResult, FitResult, KernelResult, ProfileResult, RidgeResult, SignalResult, TailResult,
-    ToleranceResult, WidthResult,
+    BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
+    TailResult, ToleranceResult, WidthResult,
 };
 
 /// A struct that a command gives one of for each result.
@@ -53,6 +53,7 @@ results! {
     Ridge(RidgeResult),
     Signal(SignalResult),
     Fit(FitResult),
+    Predict(PredictResult),
     Check(CheckResult),
     Bench(BenchResult),
 }

@@ -9,6 +9,7 @@
 //! | [`Ridge`](crate::Ridge) | `ridge_results` | [`RidgeResult`] |
 //! | [`Signal`](crate::Signal) | `signal_results` | [`SignalResult`] |
 //! | [`Fit`](crate::Fit) | `fit_results` | [`FitResult`] |
+//! | [`Predict`](crate::Predict) | `predict_results` | [`PredictResult`] |
 //! | [`selftest`](crate::selftest) | `selftest_results` | [`CheckResult`] |
 //! | [`Bench`](crate::Bench) | `bench_results` | [`BenchResult`] |
 //!
@@ -19,6 +20,7 @@ pub(crate) mod check;
 pub(crate) mod curve;
 pub(crate) mod fit;
 pub(crate) mod kernel;
+pub(crate) mod predict;
 pub(crate) mod profile;
 pub(crate) mod ridge;
 pub(crate) mod signal;
@@ -30,6 +32,7 @@ pub use check::CheckResult;
 pub use curve::{CurvePoint, LocalSlope, PointBounds};
 pub use fit::{FitResult, LevelResult};
 pub use kernel::{KernelResult, LayerDeviation};
+pub use predict::{PredictResult, Predictor};
 pub use profile::ProfileResult;
 pub use ridge::{ModelGap, RidgeResult, SurrogateVerdict};
 pub use signal::SignalResult;

@@ -15,7 +15,7 @@ use crate::data::{Frame, ReadOptions, Table, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::message::{Message, message};
 use crate::report::Findings;
-use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABELS, OUT};
+use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABELS, OUT, Setting};
 
 const STANDARD_INPUT: &str = "standard input";
 const IN_MEMORY: &str = "the table";
@@ -96,6 +96,10 @@ impl Input {
         Ok(samples)
     }
 
+    fn with_label_column(&self, column: Option<&str>) -> Self {
+        self.with(|read| read.label_column = column.map(String::from).or(read.label_column.take()))
+    }
+
     /// The same input, with some of its options changed.
     pub(crate) fn with(&self, change: impl FnOnce(&mut ReadOptions)) -> Self {
         let mut origin = self.0.clone();
@@ -146,6 +150,32 @@ impl Loaded {
         let mut loaded = Self::default();
         inputs.into_iter().try_for_each(|input| loaded.add(input, run))?;
         Ok(loaded)
+    }
+
+    /// Adds the labels of the last table.
+    pub fn add_labels(
+        &mut self,
+        labels: &Input,
+        column: Option<&str>,
+        setting: Setting,
+        run: &RunOptions,
+    ) -> Result<()> {
+        let rows = self.tables.last().map(|table| table.rows_in_file);
+        let labels =
+            labels.with_label_column(column).with(|read| (read.labels_for, read.is_for_learning) = (rows, true));
+        self.add_from(&labels.0, run).map_err(|error| error.always_about(setting))
+    }
+
+    /// Points to learn from, and then their labels if those are apart. `column` holds the labels in whichever is last.
+    pub fn read_labelled(
+        (inputs, labels): (&Input, Option<&Input>),
+        column: Option<&str>,
+        rows: Option<usize>,
+        run: &RunOptions,
+    ) -> Result<Self> {
+        let inputs = inputs.with_label_column(column.filter(|_| labels.is_none()));
+        let mut loaded = Self::read([&inputs.with(|read| (read.rows, read.is_for_learning) = (rows, true))], run)?;
+        labels.iter().try_for_each(|labels| loaded.add_labels(labels, column, LABELS, run)).map(|()| loaded)
     }
 
     pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {

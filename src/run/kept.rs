@@ -56,7 +56,7 @@ pub fn write(table: &Table, folder: &Path, nth: usize) -> Result<()> {
         fill_atomically(&points, |file| npy::write_table(file, table))?;
     }
     table.labels.iter().try_for_each(|Labels { values, .. }| {
-        fill_atomically(&labels, |file| npy::write(file, [values.len(), 1], values))
+        fill_atomically(&labels, |file| npy::write(file, &[values.len(), 1], values))
     })
 }
 

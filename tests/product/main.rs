@@ -17,6 +17,7 @@ mod library;
 mod machines;
 mod moments;
 mod patience;
+mod predict;
 mod ridge;
 mod signal;
 mod stored_runs;

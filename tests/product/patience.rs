@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use widetail::{
-    Backend, Error, Event, Kernel, Model, Profile, Report, Result, Ridge, RunOptions, Signal, Stat, Table, Width,
+    Backend, Error, Event, Kernel, Model, Predict, Profile, Report, Result, Ridge, RunOptions, Signal, Stat, Table,
+    Width,
 };
 
 use crate::support::*;
@@ -40,12 +41,21 @@ fn long_networks(options: &RunOptions) -> Result<Report> {
     signal.run(options)
 }
 
+fn long_predictions(options: &RunOptions) -> Result<Report> {
+    let column = |rate: f64| Table::from_values((0..6000).map(|row| (rate * f64::from(row)).sin()).collect(), 1);
+    let mut predict = Predict::default();
+    (predict.inputs, predict.labels) = (Some(column(1.0)?.into()), Some(column(2.0)?.into()));
+    predict.depths = vec![4000];
+    predict.run(options)
+}
+
 #[test]
 fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
     for (job, word) in [
         (long_theory as fn(&RunOptions) -> _, "point"),
         (long_tuning, "tuning"),
         (long_pilots, "pilot"),
+        (long_predictions, "training kernel"),
         (long_networks, "batch of networks"),
     ] {
         let (mut options, told) = (on(Backend::Cpu), Arc::new(Mutex::new(None)));

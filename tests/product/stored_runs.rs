@@ -290,7 +290,8 @@ fn runs_of_every_released_format_open_and_extend() {
         let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
         let extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
         let mut fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
-        assert!(extended["results"][0]["samples"] == total || extended["results"][0]["trials"] == total);
+        let last = extended["results"].as_array().unwrap().last().unwrap();
+        assert!(last["samples"] == total || last["trials"] == total);
         // Format 1 began without these, and half the trials must not pass for all.
         let is_later = |field: &str| {
             ["train_gap", "linear", "constant", "accuracy", "limit_size"].iter().any(|part| field.contains(part))

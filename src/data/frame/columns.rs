@@ -72,7 +72,7 @@ impl Reader<'_> {
     }
 
     /// For points that are read beside the inputs, where both have names: the columns that have the inputs' names.
-    fn columns_like_the_inputs(&self) -> Parsed<Option<Vec<usize>>> {
+    pub fn columns_like_the_inputs(&self) -> Parsed<Option<Vec<usize>>> {
         let (table, Some(inputs)) = (&self.frame.table, &self.options.beside) else { return Ok(None) };
         // pandas numbers the columns that have no names.
         let is_numbered = |names: &[String]| names.iter().all(|name| name.is_empty() || cell::is_digits(name));

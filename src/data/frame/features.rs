@@ -22,12 +22,19 @@ pub struct Feature {
     pub name: String,
     /// If that holds words, the value of each.
     of_words: Option<Vec<f64>>,
+    /// The word that it marks, if it is an indicator.
+    pub category: Option<String>,
 }
 
 impl Feature {
     pub fn value(&self, table: &Table, row: usize) -> f64 {
         let value = table.value(row, self.column);
-        self.of_words.as_ref().filter(|_| !value.is_nan()).map_or(value, |values| values[value as usize])
+        match (&self.of_words, &self.category) {
+            _ if value.is_nan() => value,
+            (Some(values), _) => values[value as usize],
+            (None, Some(category)) => (category.parse() == Ok(value)).into(),
+            (None, None) => value,
+        }
     }
 }
 
@@ -51,7 +58,7 @@ impl Reader<'_> {
     }
 
     /// Each word that the column's rows hold, with their number.
-    fn counts(&self, column: usize) -> Vec<(&str, usize)> {
+    pub fn counts(&self, column: usize) -> Vec<(&str, usize)> {
         let Some(words) = self.frame.words.get(&column) else { return Vec::new() };
         let mut counts: Vec<(&str, usize)> = words.iter().map(|word| (&**word, 0)).collect();
         let places = (0..self.rows).map(|row| self.frame.table.value(row, column));
@@ -96,16 +103,18 @@ impl Reader<'_> {
         Some(message!("{} and {} differ only in case, and count as two values", quoted(first), quoted(second)))
     }
 
-    fn indicator(&self, column: usize, category: &str) -> Feature {
+    pub fn indicator(&self, column: usize, category: &str) -> Feature {
         let value = |word: &String| if cell::is_missing_word(word) { f64::NAN } else { f64::from(word == category) };
-        let of_words = Some(self.frame.words[&column].iter().map(value).collect());
-        Feature { column, name: format!("{}={category}", self.name(column)), of_words }
+        let of_words = self.frame.words.get(&column).map(|words| words.iter().map(value).collect());
+        Feature { column, name: format!("{}={category}", self.name(column)), of_words, category: Some(category.into()) }
     }
 
     /// Refuses the column at its first cell that is no number.
     pub fn as_numbers(&self, column: usize) -> Parsed<Feature> {
         let name = self.name(column).to_owned();
-        let Some(words) = self.frame.words.get(&column) else { return Ok(Feature { column, name, of_words: None }) };
+        let Some(words) = self.frame.words.get(&column) else {
+            return Ok(Feature { column, name, of_words: None, category: None });
+        };
         if let Some(row) = (0..self.rows).find(|&row| self.number(row, column).is_none()) {
             let word = self.word(row, column).unwrap_or_default();
             let remedy = match self.options.is_for_learning || self.is_mostly_numbers(column) {
@@ -118,7 +127,7 @@ impl Reader<'_> {
             return Err(message!("{} holds {}, not a number{remedy}", self.place(row, column), quoted(word)));
         }
         let values = words.iter().map(|word| cell::value(word, self.decimal_comma).unwrap_or(f64::NAN));
-        Ok(Feature { column, name, of_words: Some(values.collect()) })
+        Ok(Feature { column, name, of_words: Some(values.collect()), category: None })
     }
 
     /// Words that differ only in bytes that do not decode would become one class.

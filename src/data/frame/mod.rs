@@ -4,6 +4,7 @@ mod assemble;
 mod columns;
 mod features;
 mod index;
+mod learnt;
 mod reader;
 #[cfg(test)]
 mod tests;

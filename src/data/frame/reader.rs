@@ -18,6 +18,11 @@ impl Frame {
     pub(crate) fn into_table(self, options: &ReadOptions) -> Parsed<Arc<Table>> {
         let mut reader =
             Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
+        let schema = options.beside.as_ref().and_then(|beside| beside.schema.as_ref());
+        if let Some(schema) = schema.filter(|_| self.table.reading.libsvm_base.is_none()) {
+            reader.rows = reader.rows_above_totals()?;
+            return reader.table_like(schema).map(Arc::new);
+        }
         let has_choices = options.label_column.is_some() || !options.drop_columns.is_empty();
         if self.lines.is_none() && self.words.is_empty() && self.table.names.is_empty() && !has_choices {
             return reader.require_values(&self.table, |column| column).map(|()| self.table.clone());
@@ -39,6 +44,7 @@ impl Frame {
                 let mut table = reader.table_of(&features, &columns)?;
                 reader.require_values(&table, |at| features[at].column)?;
                 table.labels = labels.or_else(|| self.table.labels.clone());
+                table.schema = options.is_for_learning.then(|| reader.schema(&features, &columns, &table));
                 table
             }
         };
@@ -114,7 +120,7 @@ impl Reader<'_> {
             .then(|| message!("; some of its bytes do not decode, so name its encoding, as in {ENCODING} windows-1252"))
     }
 
-    fn labels(&self, column: usize) -> Parsed<Labels> {
+    pub fn labels(&self, column: usize) -> Parsed<Labels> {
         let words = || (0..self.rows).map(|row| self.word(row, column).unwrap_or_default());
         let kinds = || words().map(Kind::of).filter(|&kind| kind != Kind::Missing);
         let are_classes = self.frame.words.contains_key(&column)
@@ -135,7 +141,7 @@ impl Reader<'_> {
     }
 
     /// `source` gives the frame's column for each of the table's.
-    fn require_values(&self, table: &Table, source: impl Fn(usize) -> usize) -> Parsed<()> {
+    pub fn require_values(&self, table: &Table, source: impl Fn(usize) -> usize) -> Parsed<()> {
         let is_refused = |value: f64| value.is_infinite() || value.is_nan() && !self.options.is_for_learning;
         table.find(is_refused).map_or(Ok(()), |(row, at, value)| self.require_value(row, source(at), value))
     }

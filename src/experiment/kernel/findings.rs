@@ -103,12 +103,12 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
             let what = if hidden.is_deep_or_tangent() { "network" } else { "layer" };
             panels.push(heat_map(format!("One {what}, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
             panels.push(heat_map("Difference".into(), "Q_{ij} − K_{ij}", &gap, Colours::Signed));
-            matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape, values: finite });
+            matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape: shape.into(), values: finite });
         }
         results.push(result);
         let network = Hidden { depths: vec![depth], ..hidden.clone() }.caption();
         figures.push(Figure::new(&name, panels, format!("{}{network}.", layer.caption(false, Varied::default()))));
-        matrices.push(NamedMatrix { name, shape, values: limit });
+        matrices.push(NamedMatrix { name, shape: shape.into(), values: limit });
     }
     notes.extend((!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into()));
     notes.dedup();

@@ -1,12 +1,11 @@
 //! The limiting kernel on the user's points, and one finite network's beside it.
 
-mod drawn;
 pub mod findings;
-mod replica;
 mod samples;
 
 use serde_json::{Value, json};
 
+use super::drawn::Drawing;
 use super::hidden::{Hidden, setting, strayed, unresolved_refusal};
 use super::layer::{FirstLayer, Layer, Variant};
 use super::{built_ins, require_activations};
@@ -28,7 +27,6 @@ use crate::run::inputs::account_for;
 use crate::run::{Devices, Input, Loaded, RunOptions, driver};
 use crate::setting::{ACTIVATION, AGAINST, INPUTS, NETWORK, RHO, ROWS, SIGMA, WIDTH};
 use crate::theory::kernel::{require_finite, require_no_overflow};
-use drawn::Drawing;
 use findings::Found;
 pub use samples::KernelSamples;
 

@@ -3,7 +3,6 @@
 mod answer;
 mod figures;
 mod findings;
-mod labels;
 pub mod options;
 mod parameter;
 mod phase_diagram;

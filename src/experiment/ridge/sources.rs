@@ -1,11 +1,14 @@
 //! From what the user asked for to the data that a run is on: synthetic, or their own.
 
-use super::labels::count_of;
 use super::options::{ALPHA_RANGE, LARGEST_SIDE, Ridge, THETA_RANGE, USUAL_SIDE, or_default, rising};
 use crate::compute::ridge::labels::labels_of;
 use crate::compute::ridge::real::copies::Copies;
 use crate::compute::ridge::settings::{Data, Selection, Spike};
+use crate::compute::ridge::standardise::channels_of;
+use crate::data::Table;
+use crate::data::labels::Labels;
 use crate::error::{Result, require};
+use crate::experiment::classes::{Classes, count_of};
 use crate::experiment::{built_ins, require_activations};
 use crate::math::sorted;
 use crate::model::Model;
@@ -71,7 +74,8 @@ impl Ridge {
             "{THEORY} and {MOMENT_GAPS} need the exact moments of synthetic data"
         );
         let [flip, input_noise] = [&self.flip, &self.input_noise].map(|given| rising(given, 0.0));
-        let loaded = self.read(inputs, options)?;
+        let loaded =
+            Loaded::read_labelled((inputs, self.labels.as_ref()), self.label_column.as_deref(), self.rows, options)?;
         let (table, mut labels) = (&loaded.tables[0], labels_of(&loaded.tables)?);
         let dim = table.columns();
         require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
@@ -90,21 +94,17 @@ impl Ridge {
         Ok((Data::Real { dim, selection, flip, input_noise }, loaded, sides))
     }
 
-    fn read(&self, inputs: &Input, options: &RunOptions) -> Result<Loaded> {
-        let with_column = |input: &Input| {
-            input.with(|read| read.label_column = self.label_column.clone().or(read.label_column.take()))
+    /// `labels` are those of the rows that are kept.
+    fn selection(&self, inputs: &Table, labels: &Labels) -> Result<Selection> {
+        let Classes { kept, are_named } = Classes::of(labels, &self.class_names, self.classify)?;
+        let class_names = kept.iter().filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
+        let (classes, all_classes) = match kept[..] {
+            [first, second] if are_named => (Some([first, second]), Vec::new()),
+            _ => (None, kept),
         };
-        let inputs = if self.labels.is_none() { with_column(inputs) } else { inputs.clone() };
-        let mut loaded =
-            Loaded::read([&inputs.with(|read| (read.rows, read.is_for_learning) = (self.rows, true))], options)?;
-        if let Some(labels) = &self.labels {
-            let rows = loaded.tables[0].rows_in_file;
-            loaded.add(
-                &with_column(labels).with(|read| (read.labels_for, read.is_for_learning) = (Some(rows), true)),
-                options,
-            )?;
-        }
-        Ok(loaded)
+        let Self { rows, raw, normalize, .. } = *self;
+        let channels = (!raw).then(|| channels_of(inputs));
+        Ok(Selection { classes, all_classes, class_names, channels, tunes_each_trial: false, rows, raw, normalize })
     }
 }
 

@@ -168,7 +168,7 @@ impl<'a> Plot<'a> {
         let tick_height = if area.height() < 0.6 * slot.height() { area.height() } else { slot.height() };
         let y_ticks = self.y_ticks(tick_height);
         if let Some(ranges) = self.ranges {
-            let ticks = [&x_ticks(ranges[0], area, cell), &y_ticks];
+            let ticks = [&x_ticks(&self.panel.x.names, ranges[0], area, cell), &y_ticks];
             let mut under = chart(page, area, area, ranges, ticks.map(|ticks| ticks.labelled.clone()))?;
             match &self.heat {
                 Some(heat) => {
@@ -201,7 +201,13 @@ impl<'a> Plot<'a> {
 }
 
 /// A long label at the very end of an axis would run into the next panel or off the page, so it is left out.
-fn x_ticks(range: Range, area: Rect, cell: Rect) -> Ticks {
+fn x_ticks(names: &[String], range: Range, area: Rect, cell: Rect) -> Ticks {
+    if !names.is_empty() {
+        let fitted = names
+            .iter()
+            .map(|name| Text::wrapped(name, TICK_SIZE, area.width() / names.len() as f64 - 1.0, 1).joined());
+        return Ticks { labelled: (0..).map(f64::from).zip(fitted).collect(), minor: Vec::new() };
+    }
     let mut ticks = Ticks::choose(range, area.width(), Direction::Across);
     for (at, label) in &mut ticks.labelled {
         let x = area.left + range.share(*at) * area.width();

@@ -66,7 +66,7 @@ pub fn panel_ranges(panel: &Panel, cells: Option<[[f64; 2]; 2]>) -> Option<[Rang
     };
     let mut extents = [x, y];
     extents[panel.interval_axis()] = with_bands(panel, extents[panel.interval_axis()]);
-    if !panel.y.names.is_empty() {
+    if !panel.y.names.is_empty() && cells.is_none() {
         return Some([padded(scales[0], extents[0]), Range::new(scales[1], [-0.6, panel.y.names.len() as f64 - 0.4])]);
     }
     Some([0, 1].map(|axis| padded(scales[axis], extents[axis])))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use faer::Mat;
 
 use super::draws::{Part, Side, Split};
-use super::labels::labels_of;
+use super::labels::{index_warning, labels_of};
 use super::settings::{Selection, Settings};
 use super::standardise::{Standard, channels_of, constant_columns, present_means, scalings};
 use super::sweep::{Dataset, Labelling};
@@ -17,6 +17,7 @@ use crate::data::Table;
 use crate::data::table::Channels;
 use crate::error::{Result, quoted, require};
 use crate::math::linalg::dot;
+use crate::message::Message;
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
 use crate::setting::{CLASSES, FLIP, OUT, ROWS, TRAIN};
@@ -38,8 +39,7 @@ pub struct Pool {
     labels: Vec<f64>,
     outputs: usize,
     is_constant: Vec<bool>,
-    /// The first row that the inputs and the labels have different indices for.
-    index_mismatch: Option<[String; 2]>,
+    index_warning: Option<Message>,
     copies: Copies,
     /// The rows that training may use, and the first of each group of equal ones among them.
     open: Vec<usize>,
@@ -83,8 +83,6 @@ impl Pool {
         let signs = kept.len() <= 2 && rows.iter().all(|&row| labels[row].abs() == 1.0);
         require!(signs || flips == [0.0], "{FLIP} needs labels of -1 and +1: choose two with {CLASSES}");
         let (selection, outputs) = (selection.clone(), settings.data.outputs());
-        let indices = tables[0].index.iter().zip(tables.get(1).map_or(&[][..], |labels| &labels.index));
-        let index_mismatch = indices.into_iter().find(|(a, b)| a != b).map(|(a, b)| [quoted(a), quoted(b)]);
         let has_gaps = table.find(f64::is_nan).is_some();
         let fills = if has_gaps {
             present_means(table.columns(), rows.iter().map(|&row| table.row(labelled[row])))
@@ -93,7 +91,7 @@ impl Pool {
         };
         let (is_constant, copies, open, open_firsts, held_out, held_out_firsts) = Default::default();
         let mut pool = Self {
-            index_mismatch,
+            index_warning: index_warning(tables),
             table,
             selection,
             labelled,

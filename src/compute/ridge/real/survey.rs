@@ -1,6 +1,7 @@
 //! What a reader should know of the user's data, found once before any trial.
 
 use super::Pool;
+use crate::compute::ridge::labels::leak_warning;
 use crate::compute::ridge::settings::{Settings, USUAL_TEST_ROWS};
 use crate::compute::ridge::sweep::Dataset;
 use crate::data::common::{counted, listed};
@@ -12,7 +13,7 @@ use crate::model::Model;
 use crate::report::brief;
 use crate::rng::counter::{Purpose, RESERVED_INDICES};
 use crate::rng::host;
-use crate::setting::{CLASSES_ALL, CLASSES_NONE, DROP_COLUMNS, INTERCEPT, LABEL_COLUMN, TRAIN};
+use crate::setting::{CLASSES_ALL, CLASSES_NONE, INTERCEPT, TRAIN};
 use crate::stats::moments::Moments;
 
 /// The rows that the data's own spike is measured on.
@@ -95,40 +96,16 @@ impl Pool {
         let few = message!("the rows left to test on number only {test_rows}; {remedy}");
         let constant =
             (self.distinct_labels() == 1).then(|| "every row has the same label, so there is nothing to learn".into());
-        let unpaired = self.index_mismatch.as_ref().map(|[inputs, labels]| {
-            message!("rows are paired by their places, but one has the index {inputs} in the inputs and {labels} in the labels; check their order")
-        });
-        let leak = self.column_like_labels().map(|column| {
-            message!("column {} of the inputs equals the labels, up to their coding, so every model can read the answer; name it with {DROP_COLUMNS} or {LABEL_COLUMN}", self.table.column_name(column))
-        });
-        [unpaired, leak, constant, off_centre.then_some(offset), (test_rows < wanted).then_some(few)]
+        let classes = self.selection.kept().len();
+        let labelled = |&row: &usize| {
+            (self.labelled[row], if classes == 0 { self.labels[row] } else { self.class_of(row) as f64 })
+        };
+        let rows = Vec::from_iter(self.open.iter().take(SPIKE_ROWS).map(labelled));
+        let leak = leak_warning(&self.table, &rows, classes, &self.is_constant);
+        [self.index_warning.clone(), leak, constant, off_centre.then_some(offset), (test_rows < wanted).then_some(few)]
             .into_iter()
             .flatten()
             .collect()
-    }
-
-    /// One that has a value of its own for each class, or for real values a correlation of ±1 with them.
-    fn column_like_labels(&self) -> Option<usize> {
-        let (rows, classes) = (&self.open[..self.open.len().min(SPIKE_ROWS)], self.selection.kept().len());
-        let as_read = |&row: &usize| self.table.row(self.labelled[row]);
-        let (points, count): (Vec<Vec<f64>>, f64) = (rows.iter().map(as_read).collect(), rows.len() as f64);
-        let centred = |values: Vec<f64>| {
-            let mean = values.iter().sum::<f64>() / count;
-            values.into_iter().map(|value| value - mean).collect::<Vec<f64>>()
-        };
-        let labels = centred(rows.iter().map(|&row| self.labels[row]).collect());
-        let is_like = |&column: &usize| {
-            let values = points.iter().map(|point| point[column]);
-            if classes == 0 {
-                let values = centred(values.collect());
-                return dot(&values, &labels).powi(2) > (1.0 - 1e-10) * dot(&values, &values) * dot(&labels, &labels);
-            }
-            let mut codes = vec![None; classes];
-            let is_coded =
-                values.zip(rows).all(|(value, &row)| *codes[self.class_of(row)].get_or_insert(value) == value);
-            is_coded && sorted(codes.iter().flatten().copied()).len() == codes.iter().flatten().count()
-        };
-        (0..self.table.columns()).filter(|&column| !self.is_constant[column] && rows.len() > 2 + classes).find(is_like)
     }
 
     /// For each dataset, θ and α of the spiked model that fits the inputs: θ from the top eigenvalue

@@ -1,9 +1,13 @@
 //! Finite networks' whole kernels. They are the trials of `width`, by the same numbers.
 
+mod replica;
+
 use std::borrow::Cow;
 use std::sync::Mutex;
 
-use super::replica::KernelReplica;
+use rayon::prelude::*;
+use replica::KernelReplica;
+
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::{DeviceCache, Gpu};
 use crate::backend::replica::Replicas;
@@ -41,6 +45,13 @@ pub struct Drawing<'a> {
     cache: DeviceCache<NetworksOnDevice>,
     /// For each channel, trials by P by P. A trial is written to its own place, so drawing it again does no harm.
     kernels: Mutex<Vec<Vec<f64>>>,
+}
+
+/// One network's kernel in one channel, in row order. It is NaN if f32 could not hold the network.
+pub struct Drawn {
+    channel: usize,
+    trial: u64,
+    pub kernel: Vec<f64>,
 }
 
 /// The tally of work that leaves its results in place.
@@ -103,6 +114,11 @@ impl<'a> Drawing<'a> {
         Ok(std::mem::take(&mut lock(&job.kernels)))
     }
 
+    /// For networks of one channel that are handed to [`Self::each_kernel`], with their limit.
+    pub fn around(self, limit: Vec<f64>) -> Self {
+        Self { limits: vec![limit.into()], ..self }
+    }
+
     /// Networks of one width whose units are all 1, with room for some trials. `centre` stands in for their limit.
     pub fn in_units(networks: Networks, width: usize, channels: usize, centre: f64, trials: usize) -> Self {
         let points = networks.points();
@@ -119,29 +135,45 @@ impl<'a> Drawing<'a> {
     }
 
     /// `sum` gives the sum over neurons at a place in the lower triangle.
-    fn keep(&self, kernels: &mut [Vec<f64>], channel: usize, trial: u64, sum: impl Fn(usize, usize) -> f64) {
+    fn drawn(&self, channel: usize, trial: u64, sum: impl Fn(usize, usize) -> f64) -> Drawn {
         let (units, size) = (&self.units[channel], self.networks.points());
-        let kernel = &mut kernels[channel][trial as usize * size * size..][..size * size];
+        let mut kernel = vec![0.0; size * size];
         for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
             let entry = sum(i, j) * (units[i] * units[j]) / self.width as f64;
             (kernel[i * size + j], kernel[j * size + i]) = (entry, entry);
         }
+        Drawn { channel, trial, kernel }
     }
 
-    fn draw_on_cpu(&self, device: Device<'_>, batch: &Batch) -> Result<InPlace> {
+    /// Draws a batch, and adds each kernel to a tally on the host's threads. That takes about two more kernels' memory.
+    pub fn each_kernel<T: Tally + Default + Send>(
+        &self,
+        device: Device<'_>,
+        batch: &Batch,
+        add: impl Fn(&mut T, Drawn) -> Result<()> + Sync,
+    ) -> Result<T> {
         let size = self.networks.points();
-        device.cpu.tally(batch.blocks, workers_for(self.networks.bytes_per_thread()), |_: &mut InPlace, nth| {
-            let (mut places, mut sums) = (Vec::new(), Vec::new());
-            self.networks.run_on_cpu(device, &batch.units(nth).collect::<Vec<_>>(), &mut |found| {
-                places.push((found.activation, found.trial));
-                sums.extend_from_slice(found.values);
-            })?;
-            let mut kernels = lock(&self.kernels);
-            for ((channel, trial), sums) in places.into_iter().zip(sums.chunks_exact(size * size)) {
-                self.keep(&mut kernels, channel, trial, |i, j| sums[i * size + j]);
-            }
-            Ok(())
-        })
+        let Some(gpu) = device.gpu else {
+            let workers = workers_for(self.networks.bytes_per_thread() + 24.0 * (size * size) as f64);
+            return device.cpu.tally(batch.blocks, workers, |tally: &mut T, nth| {
+                let mut kernels = Vec::new();
+                self.networks.run_on_cpu(device, &batch.units(nth).collect::<Vec<_>>(), &mut |found| {
+                    kernels.push(self.drawn(found.activation, found.trial, |i, j| found.values[i * size + j]));
+                })?;
+                kernels.into_iter().try_for_each(|drawn| add(tally, drawn))
+            });
+        };
+        let (at_once, mut all) = ((MAX_FETCHED / (self.units.len() * size * size)).max(1), T::default());
+        for trials in Trials::of(batch).parts(at_once) {
+            let alone = |drawn: Drawn| {
+                let mut tally = T::default();
+                add(&mut tally, drawn).map(|()| tally)
+            };
+            let kernels = self.draw_on_gpu(device, gpu, &trials)?;
+            let tallies = device.cpu.install(|| kernels.into_par_iter().map(alone).collect::<Result<Vec<T>>>())?;
+            tallies.iter().for_each(|tally| all.merge(tally));
+        }
+        Ok(all)
     }
 
     /// What a GPU takes from each product. A deep kernel comes whole, and centring it afterwards would gain nothing.
@@ -166,7 +198,7 @@ impl<'a> Drawing<'a> {
         }
     }
 
-    fn draw_on_gpu(&self, device: Device<'_>, gpu: &Gpu, trials: &Trials) -> Result<()> {
+    fn draw_on_gpu(&self, device: Device<'_>, gpu: &Gpu, trials: &Trials) -> Result<Vec<Drawn>> {
         let cache = self.cache.on(gpu, || self.prepare(gpu))?;
         let (results, submitted) = gpu.record(device.stop, |recorder| {
             let mut results = Vec::new();
@@ -179,7 +211,7 @@ impl<'a> Drawing<'a> {
             }
             Ok(results)
         })?;
-        let (readings, mut kernels) = (submitted.wait()?, lock(&self.kernels));
+        let (readings, mut kernels) = (submitted.wait()?, Vec::new());
         for (channel, trial_group, sums) in results {
             let has_strayed = readings.alarms.iter().any(|&[strayed, _]| strayed == channel);
             for nth in 0..trial_group.count {
@@ -187,10 +219,10 @@ impl<'a> Drawing<'a> {
                     true => f64::NAN,
                     false => sums.entry(&readings, nth, i, j) + self.width as f64 * self.centre(channel, i, j),
                 };
-                self.keep(&mut kernels, channel, trial_group.index(nth), sum);
+                kernels.push(self.drawn(channel, trial_group.index(nth), sum));
             }
         }
-        Ok(())
+        Ok(kernels)
     }
 }
 
@@ -210,12 +242,10 @@ impl BatchJob for Drawing<'_> {
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, InPlace>> {
-        if let Some(gpu) = device.gpu {
-            let at_once = (MAX_FETCHED / (self.limits.len() * self.limits[0].len())).max(1);
-            Trials::of(batch).parts(at_once).try_for_each(|trials| self.draw_on_gpu(device, gpu, &trials))?;
-        } else {
-            self.draw_on_cpu(device, batch)?;
-        }
+        self.each_kernel(device, batch, |_: &mut InPlace, Drawn { channel, trial, kernel }| {
+            lock(&self.kernels)[channel][trial as usize * kernel.len()..][..kernel.len()].copy_from_slice(&kernel);
+            Ok(())
+        })?;
         Ok(Box::new(|| Ok(InPlace)))
     }
 }

@@ -1,9 +1,5 @@
 //! Whether real data's labels are classes, and which are kept.
 
-use super::options::Ridge;
-use crate::compute::ridge::settings::Selection;
-use crate::compute::ridge::standardise::channels_of;
-use crate::data::Table;
 use crate::data::labels::Labels;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::math::sorted;
@@ -42,41 +38,40 @@ pub fn count_of(class: f64, labels: &[f64]) -> usize {
     labels.iter().filter(|&&label| label == class).count()
 }
 
-impl Ridge {
-    /// `labels` are those of the rows that are kept.
-    pub(super) fn selection(&self, inputs: &Table, labels: &Labels) -> Result<Selection> {
+pub struct Classes {
+    /// Their labels, or none if the labels are real values.
+    pub kept: Vec<f64>,
+    /// Whether the user listed them.
+    pub are_named: bool,
+}
+
+impl Classes {
+    /// `labels` are those of the rows that are kept, with none missing.
+    pub fn of(labels: &Labels, names: &[String], classify: Option<bool>) -> Result<Self> {
         // Adding 0 turns −0 into 0.
         let present = sorted(labels.values.iter().map(|label| label + 0.0));
-        let named =
-            self.class_names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;
+        let named = names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;
         require!(
             named.len() != 1 && sorted(named.clone()).len() == named.len(),
             "{CLASSES} takes two different labels or more"
         );
         require!(
-            self.classify != Some(false) || (labels.words.is_empty() && named.is_empty()),
+            classify != Some(false) || (labels.words.is_empty() && named.is_empty()),
             "labels that are words, or named classes, cannot be fitted as real values; leave out {CLASSES_NONE}"
         );
         let look_like_classes = || {
             let are_few = (2..=MAX_GUESSED.min(labels.values.len() / ROWS_A_CLASS)).contains(&present.len());
             are_few && present.iter().all(|&label| label.fract() == 0.0 && count_of(label, &labels.values) > 1)
         };
-        let (classes, all_classes) = match named[..] {
-            [first, second] => (Some([first, second]), Vec::new()),
-            [_, ..] => (None, named),
-            [] if self.classify.unwrap_or_else(|| !labels.words.is_empty() || look_like_classes()) => (None, present),
-            [] => (None, Vec::new()),
-        };
-        require!(all_classes.len() != 1, "every row has the same label, so there are no classes to tell apart");
+        let are_named = !named.is_empty();
+        let are_all = !are_named && classify.unwrap_or_else(|| !labels.words.is_empty() || look_like_classes());
+        let kept = if are_all { present } else { named };
+        require!(kept.len() != 1, "every row has the same label, so there are no classes to tell apart");
         require!(
-            all_classes.len() <= MAX_CLASSES,
+            kept.len() <= MAX_CLASSES,
             "the labels make {} classes, over the limit of {MAX_CLASSES}; choose some with {CLASSES}",
-            all_classes.len()
+            kept.len()
         );
-        let kept = classes.iter().flatten().chain(&all_classes);
-        let class_names = kept.filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
-        let Self { rows, raw, normalize, .. } = *self;
-        let channels = (!raw).then(|| channels_of(inputs));
-        Ok(Selection { classes, all_classes, class_names, channels, tunes_each_trial: false, rows, raw, normalize })
+        Ok(Self { kept, are_named })
     }
 }

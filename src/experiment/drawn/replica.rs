@@ -1,6 +1,6 @@
 //! One small network's whole kernel, by which a GPU is checked.
 
-use super::drawn::Drawing;
+use super::Drawing;
 use crate::backend::replica::{DRAWS, Expected, Replica};
 use crate::backend::{Device, Pending};
 use crate::compute::cut_down::CutDown;

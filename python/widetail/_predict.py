@@ -1,0 +1,90 @@
+"""Predictions from an infinitely wide network."""
+
+from typing import Any, cast
+
+from ._experiments import run
+from ._keywords import (
+    Answer,
+    Backend,
+    Columns,
+    Data,
+    DecimalMark,
+    KernelKind,
+    Names,
+    Number,
+    Numbers,
+    PathLike,
+    Time,
+    documenting,
+)
+from ._prediction import Prediction
+
+
+@documenting("predict", x="Another name for `inputs`.", y="Another name for `labels`.")
+def predict(
+    x: Data | None = None,
+    y: Data | None = None,
+    against: Data | None = None,
+    *,
+    against_labels: Data | None = None,
+    inputs: Data | None = None,
+    labels: Data | None = None,
+    label_column: int | str | None = None,
+    classes: Any = None,
+    activation: Names | None = None,
+    network: str | None = None,
+    depth: Numbers | None = None,
+    sigma: Numbers | None = None,
+    bias: Numbers | None = None,
+    kernel: KernelKind = "nngp",
+    noise: Number | None = None,
+    widths: Numbers | None = None,
+    trials: Number | None = None,
+    rows: Number | None = None,
+    normalize: bool = False,
+    raw: bool = False,
+    array: str | None = None,
+    label_array: str | None = None,
+    against_array: str | None = None,
+    against_label_array: str | None = None,
+    header: Answer | None = None,
+    label_header: Answer | None = None,
+    index_column: Answer | None = None,
+    decimal: DecimalMark = None,
+    encoding: str | None = None,
+    drop_columns: Columns = None,
+    seed: int = 0,
+    backend: Backend = "auto",
+    device: int | str | None = None,
+    threads: Number | None = None,
+    time: Time | None = None,
+    checkpoint: Time | None = None,
+    shard: Numbers | None = None,
+    out: PathLike | None = None,
+    figure_size: Numbers | None = None,
+    dpi: Number | None = None,
+    no_caption: bool = False,
+    svg_text: bool = False,
+    quiet: bool = False,
+) -> Prediction:
+    """What does the infinite network predict on my data? How wide must a real one be to agree?
+
+    Returns
+    -------
+    A `Prediction`, whose first `results.PredictResult` is the network that was chosen.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 6, 50)
+    >>> found = widetail.predict(x, np.sin(x), against=[1.0, 4.0])
+    >>> found.mean.round(2), bool(found.variance.max() < 1e-3)
+    (array([ 0.84, -0.76]), True)
+    """
+    keywords = dict(locals())
+    points = "x" if inputs is None else "inputs"
+    for short, name in (("x", "inputs"), ("y", "labels")):
+        if (given := keywords.pop(short)) is not None:
+            if keywords[name] is not None:
+                raise ValueError(f"`{short}=` and `{name}=` are two names for one thing; give one")
+            keywords[name] = given
+    return cast(Prediction, run("predict", keywords, points))

@@ -1,0 +1,197 @@
+//! The results, their table, and the answer in words.
+
+use super::finite::{Reference, WidthTally};
+use super::limit::Predictions;
+use super::{Settings, figures};
+use crate::data::common::counted;
+use crate::experiment::hidden::strayed;
+use crate::message::{Message, message};
+use crate::model::KernelKind;
+use crate::report::summary::{Column, Printed};
+use crate::report::{Findings, as_typed, brief, known};
+use crate::results::{PredictResult, Predictor};
+use crate::setting::WIDTHS;
+use crate::stats::interval::Z_95;
+use crate::stats::moments::Moments;
+
+/// Finite networks agree with the limit once they are within this share of its predictions' own size.
+const AGREEING: f64 = 0.1;
+
+pub fn findings(settings: &Settings, limit: &Predictions, finite: Option<(&Reference, &Vec<WidthTally>)>) -> Findings {
+    let (mut results, mut notes, mut warnings) = (limit.results.clone(), limit.notes.clone(), limit.warnings.clone());
+    let mut lead = lead(settings, limit);
+    notes.extend((settings.options.kernel == KernelKind::Ntk).then(|| {
+        "The variances are those of a Gaussian process with the tangent kernel, not of an ensemble of trained networks.".into()
+    }));
+    if let Some((reference, tallies)) = finite {
+        for (&width, tally) in settings.options.widths.iter().zip(tallies) {
+            results.push(of_width(settings, &limit.results[0], reference, width, tally));
+            warnings.extend(
+                (tally.strayed > 0)
+                    .then(|| message!("width {width} has no result: {}", strayed(&limit.chosen.phi).message())),
+            );
+            warnings.extend((tally.raised > 0).then(|| {
+                message!(
+                    "the noise was raised for {} networks of width {width}, whose kernels were singular",
+                    tally.raised
+                )
+            }));
+        }
+        lead.extend(agreement(reference, &results[limit.results.len()..]));
+        notes.extend(finite_notes(limit, reference, settings.has_against));
+    }
+    let (figures, columns) = (figures::figures(settings, limit, &results), columns(&results));
+    let (matrices, sheet) = (limit.matrices(), Some(limit.sheet()));
+    Findings { lead, notes, warnings, figures, matrices, sheet, ..Findings::new(results, &columns) }
+}
+
+fn of_width(
+    settings: &Settings,
+    limit: &PredictResult,
+    reference: &Reference,
+    width: usize,
+    tally: &WidthTally,
+) -> PredictResult {
+    let PredictResult { network, activation, depth, sigma, bias, train, .. } = limit.clone();
+    let mut r = PredictResult {
+        model: Predictor::Finite,
+        network,
+        activation,
+        depth,
+        sigma,
+        bias,
+        train,
+        ..PredictResult::default()
+    };
+    (r.width, r.trials, r.noise) = (Some(width), Some(tally.distance.count + tally.strayed), reference.noise);
+    (r.limit_error, r.limit_accuracy) = (reference.error, reference.accuracy);
+    // The other networks alone would give biased means.
+    let estimate = |moments: &Moments| {
+        let spread = moments.se().map(|se| se * (moments.count as f64).sqrt());
+        [moments.mean(), moments.se(), spread].map(|value| known(value).filter(|_| tally.strayed == 0))
+    };
+    [r.distance, r.distance_se, r.distance_spread] = estimate(&tally.distance);
+    [r.agreement, r.agreement_se, _] = estimate(&tally.agreement);
+    if settings.has_against {
+        r.test = reference.labelled;
+        [r.test_error, r.test_error_se, r.error_spread] = estimate(&tally.error);
+        [r.test_accuracy, r.test_accuracy_se, r.accuracy_spread] = estimate(&tally.accuracy);
+    } else {
+        [r.loo_error, r.loo_error_se, r.error_spread] = estimate(&tally.error);
+        [r.loo_accuracy, r.loo_accuracy_se, r.accuracy_spread] = estimate(&tally.accuracy);
+    }
+    r
+}
+
+/// With what sets it apart from the other networks.
+fn name(result: &PredictResult, [has_sigmas, has_biases]: [bool; 2]) -> String {
+    match result.model {
+        Predictor::Linear => "plain ridge".into(),
+        Predictor::Finite => format!("width {}", result.width.printed()),
+        Predictor::Limit => {
+            let sigma = has_sigmas.then(|| format!("σ = {}", result.sigma.printed()));
+            let bias = has_biases.then(|| format!("bias {}", result.bias.printed()));
+            let network = result.network.clone().unwrap_or_default();
+            let has = |name: &str| network.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| word == name);
+            let depth = has("L").then(|| format!("L = {}", result.depth.printed()));
+            let activation = has("act").then(|| format!("act = {}", result.activation.printed()));
+            Vec::from_iter([Some(network.clone()), depth, activation, sigma, bias].into_iter().flatten()).join(", ")
+        }
+    }
+}
+
+pub fn network_in_words(settings: &Settings, limit: &Predictions) -> String {
+    let kernel = if settings.options.kernel == KernelKind::Ntk { ", tangent kernel" } else { "" };
+    format!("{}{kernel}", name(&limit.results[0], [true; 2]))
+}
+
+fn columns(results: &[PredictResult]) -> Vec<Column<PredictResult>> {
+    type Pick = fn(&PredictResult) -> (Option<f64>, Option<f64>);
+    let varies = |of: fn(&PredictResult) -> Option<f64>| {
+        results.iter().filter_map(of).any(|value| Some(value) != of(&results[0]))
+    };
+    let (varied, is_tested) = ([varies(|r| r.sigma), varies(|r| r.bias)], results[0].test > 0);
+    let scores: [(&str, Pick); 8] = [
+        ("left-out error", |r| (r.loo_error, r.loo_error_se)),
+        ("left-out accuracy", |r| (r.loo_accuracy, r.loo_accuracy_se)),
+        ("left-out coverage", |r| (r.loo_coverage, r.loo_coverage_se)),
+        ("test error", |r| (r.test_error, r.test_error_se)),
+        ("test accuracy", |r| (r.test_accuracy, r.test_accuracy_se)),
+        ("test coverage", |r| (r.test_coverage, r.test_coverage_se)),
+        ("from the limit", |r| (r.distance, r.distance_se)),
+        ("same class", |r| (r.agreement, r.agreement_se)),
+    ];
+    let is_shown = |(heading, pick): &(&str, Pick)| {
+        results.iter().any(|result| pick(result).0.is_some()) && !(is_tested && *heading == "left-out coverage")
+    };
+    let mut columns = vec![
+        Column::new("model", move |r: &PredictResult| name(r, varied)),
+        Column::new("noise", |r: &PredictResult| r.noise),
+    ];
+    columns.extend(scores.into_iter().filter(is_shown).map(|(heading, pick)| Column::new(heading, pick)));
+    columns
+}
+
+fn lead(settings: &Settings, limit: &Predictions) -> Vec<Message> {
+    let (first, count) = (&limit.results[0], settings.candidates.len());
+    let among = if count > 1 { format!(", the best of {count} when each row is left out") } else { String::new() };
+    let what = if settings.has_against {
+        counted(limit.labels.len(), "new point")
+    } else {
+        "each of them from the others".into()
+    };
+    let learnt = message!(
+        "The infinite network {}{among}, learnt from {} and predicted {what}.",
+        network_in_words(settings, limit),
+        counted(first.train, "row")
+    );
+    let versus = first.linear_gap.zip(first.linear_gap_se).map(|(gap, se)| {
+        let verdict = match gap {
+            _ if gap.abs() <= Z_95 * se => "It cannot be told from plain ridge",
+            ..0.0 => "It beats plain ridge",
+            _ => "Plain ridge beats it",
+        };
+        let (rows, side) =
+            (if first.test > 0 { "test" } else { "left-out" }, if gap < 0.0 { "lower" } else { "higher" });
+        message!("{verdict}: its {rows} mean squared error is {side} by {}.", (Some(gap.abs()), Some(se)).printed())
+    });
+    [learnt].into_iter().chain(versus).collect()
+}
+
+fn agreement(reference: &Reference, widths: &[PredictResult]) -> Option<Message> {
+    let share = |result: &PredictResult| known(result.distance? / reference.size);
+    let agreeing = widths.iter().rev().take_while(|result| share(result).is_some_and(|share| share <= AGREEING)).last();
+    let percent = 100.0 * AGREEING;
+    if let Some(narrowest) = agreeing {
+        return Some(message!(
+            "From width {} on, finite networks' predictions are within {percent}% of the limit's, on average.",
+            narrowest.width?
+        ));
+    }
+    let (widest, share) = (widths.last()?.width?, share(widths.last()?)?);
+    Some(message!(
+        "At width {widest}, finite networks' predictions are still {:.0}% from the limit's; larger {WIDTHS} would show where they come within {percent}%.",
+        100.0 * share
+    ))
+}
+
+fn finite_notes(limit: &Predictions, reference: &Reference, has_against: bool) -> Vec<Message> {
+    let size = message!(
+        "A width's errors are over its networks, on these data. Its distance from the limit is a root mean square, and the limit's predictions are {} from the mean label.",
+        brief(reference.size)
+    );
+    let raised = (reference.noise > limit.results[0].noise).then(|| {
+        message!(
+            "Finite networks are drawn in f32, so they and the limit that they are compared with use a noise of {}.",
+            as_typed(reference.noise)
+        )
+    });
+    let cut = (has_against && reference.rows < limit.labels.len()).then(|| {
+        message!(
+            "Finite networks are drawn on {} of the {} new points, evenly spread.",
+            reference.rows,
+            limit.labels.len()
+        )
+    });
+    [Some(size), raised, cut].into_iter().flatten().collect()
+}
