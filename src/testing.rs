@@ -17,7 +17,7 @@ use crate::report::results::Listed;
 use crate::rng::counter::Purpose;
 use crate::rng::host;
 pub use crate::rng::plain::stream_normals;
-use crate::run::devices::open_checked;
+use crate::run::card::open_checked;
 use crate::run::{Experiment, Loaded};
 use crate::stats::moments::Moments;
 
@@ -110,7 +110,7 @@ pub fn tallied<E: Experiment>(
 }
 
 pub fn gpu() -> Option<Gpu> {
-    has_gpu().then(|| open_checked(&adapters::choose(None, None).unwrap().0).unwrap())
+    has_gpu().then(|| open_checked(&adapters::choose(None, None).unwrap()[0].0).unwrap())
 }
 
 /// A field of a report's first result, whichever command made it.

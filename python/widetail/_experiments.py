@@ -1,6 +1,6 @@
 """The experiments. Each passes its keywords on as they are, and the compiled part reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ._keywords import (
@@ -59,7 +59,7 @@ def tail(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,
@@ -122,7 +122,7 @@ def width(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,
@@ -189,7 +189,7 @@ def ridge(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,

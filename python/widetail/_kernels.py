@@ -1,6 +1,7 @@
 """The functions that give kernels as arrays."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def kernel(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     out: PathLike | None = None,
     figure_size: Numbers | None = None,
@@ -120,7 +121,7 @@ def sample_kernels(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     quiet: bool = False,
 ) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Predictions from an infinitely wide network."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 from ._experiments import run
@@ -55,7 +56,7 @@ def predict(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,

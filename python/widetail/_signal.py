@@ -1,7 +1,7 @@
 """Transformers at initialisation, from a config's file, dict or object."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,7 +58,7 @@ def signal(
     drop_columns: Columns = None,
     seed: int = 0,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,

@@ -1,6 +1,6 @@
 """Continues, refits and joins runs that either Python or the command line has stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ._experiments import run
@@ -23,7 +23,7 @@ def resume(
     samples: Number | None = None,
     trials: Number | None = None,
     backend: Backend = "auto",
-    device: int | str | None = None,
+    device: int | str | Sequence[int | str] | None = None,
     threads: Number | None = None,
     time: Time | None = None,
     checkpoint: Time | None = None,

@@ -1,4 +1,4 @@
-//! Finds GPUs, and picks the one that the user means.
+//! Finds GPUs, and picks the ones that the user means.
 
 use wgpu::{
     Adapter, AdapterInfo, Backend, Backends, DeviceType, Instance, InstanceDescriptor, InstanceFlags,
@@ -7,9 +7,11 @@ use wgpu::{
 
 use super::DeviceInfo;
 use super::scheduler::Grant;
-use crate::error::{Error, Result, bad_input, quoted};
+use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::setting::{DEVICE, DEVICES};
 
+/// In one list, where a card may be named more than once.
+const MAX_CARDS: usize = 64;
 const WHAT_TO_INSTALL: &str = "install your GPU's Vulkan, Metal or DirectX 12 driver (on Debian or Ubuntu, libvulkan1 \
     with nvidia-vulkan-icd or mesa-vulkan-drivers), or choose the cpu backend";
 
@@ -93,48 +95,77 @@ impl Identity {
 
 pub fn describe(adapter: &Adapter) -> DeviceInfo {
     let info = adapter.get_info();
-    DeviceInfo {
-        kind: "gpu".into(),
-        name: format!("{} ({:?})", info.name, info.backend),
-        software: info.device_type == DeviceType::Cpu,
+    DeviceInfo { kind: "gpu".into(), name: name_of(&info), software: info.device_type == DeviceType::Cpu }
+}
+
+fn name_of(info: &AdapterInfo) -> String {
+    format!("{} ({:?})", info.name, info.backend)
+}
+
+/// The adapters that `wanted` stands for, as [`places`] reads it.
+pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<Vec<(Adapter, Identity)>> {
+    let adapters = every_adapter();
+    let infos: Vec<AdapterInfo> = adapters.iter().map(Adapter::get_info).collect();
+    let identified = |place: usize| {
+        let first = Identity { info: infos[place].clone(), nth: 0 };
+        let nth = adapters[..place].iter().filter(|adapter| first.fits(adapter)).count();
+        (adapters[place].clone(), Identity { nth, ..first })
+    };
+    Ok(places(&infos, wanted, grant)?.into_iter().map(identified).collect())
+}
+
+/// `wanted` is `all`, or a list of cards' numbers and parts of adapters' names. By default the cards are those that a
+/// scheduler has granted, or else the discrete ones, or else the first.
+fn places(infos: &[AdapterInfo], wanted: Option<&str>, grant: Option<&Grant>) -> Result<Vec<usize>> {
+    let cards = distinct((0..infos.len()).collect(), |&at| infos[at].clone());
+    let of_type = |fits: fn(DeviceType) -> bool| -> Vec<usize> {
+        cards.iter().copied().filter(|&at| fits(infos[at].device_type)).collect()
+    };
+    let (hardware, discrete) =
+        (of_type(|kind| kind != DeviceType::Cpu), of_type(|kind| kind == DeviceType::DiscreteGpu));
+    let wants_all = wanted.is_some_and(|wanted| wanted.trim().eq_ignore_ascii_case("all"));
+    match (wanted.filter(|_| !wants_all), grant) {
+        // Unless a control group hides them, the node's GPUs can be seen by a job that has no right to them.
+        (None, Some(grant)) if grant.is_empty() && !hardware.is_empty() => {
+            Err(bad_input!("this job was given no GPU: ask for one with --gres=gpu:1, or name one with {DEVICE}"))
+        }
+        (None, Some(grant)) if !grant.is_empty() => {
+            Ok(grant.cards(hardware.len())?.into_iter().map(|number| cards[number]).collect())
+        }
+        _ if cards.is_empty() => Err(Error::Device(format!("no usable GPU was found: {WHAT_TO_INSTALL}"))),
+        (None, _) => {
+            let chosen = if wants_all { hardware } else { discrete };
+            Ok(if chosen.is_empty() { vec![cards[0]] } else { chosen })
+        }
+        (Some(list), _) => {
+            let place_of = |item: &str| {
+                let named = |info: &AdapterInfo| name_of(info).to_lowercase().contains(&item.to_lowercase());
+                let numbered = item.parse().ok().and_then(|number: usize| cards.get(number).copied());
+                numbered
+                    .or_else(|| infos.iter().position(named).filter(|_| item.len() > 2))
+                    .ok_or_else(|| bad_input!("no GPU matches {DEVICE} {}; see {DEVICES}", quoted(item)))
+            };
+            require!(list.split(',').count() <= MAX_CARDS, "{DEVICE} takes at most {MAX_CARDS} cards");
+            // A name may have a comma of its own.
+            place_of(list).map(|place| vec![place]).or_else(|_| list.split(',').map(str::trim).map(place_of).collect())
+        }
     }
 }
 
-/// The card with this number, or the adapter with this in its name. By default it is the card that a scheduler has
-/// granted, or else the first.
-pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<(Adapter, Identity)> {
-    let mut adapters = every_adapter();
-    let cards = distinct((0..adapters.len()).collect(), |&at| adapters[at].get_info());
-    let hardware = cards.iter().filter(|&&at| !describe(&adapters[at]).software).count();
-    let place = match (wanted, grant) {
-        // Unless a control group hides them, the node's GPUs can be seen by a job that has no right to them.
-        (None, Some(grant)) if grant.is_empty() && hardware > 0 => {
-            return Err(bad_input!(
-                "this job was given no GPU: ask for one with --gres=gpu:1, or name one with {DEVICE}"
-            ));
-        }
-        (None, Some(grant)) if !grant.is_empty() => cards[grant.card(hardware)?],
-        _ if cards.is_empty() => return Err(Error::Device(format!("no usable GPU was found: {WHAT_TO_INSTALL}"))),
-        (None, _) => cards[0],
-        (Some(wanted), _) => {
-            let named = |adapter: &Adapter| describe(adapter).name.to_lowercase().contains(&wanted.to_lowercase());
-            let numbered = wanted.parse().ok().and_then(|number: usize| cards.get(number).copied());
-            numbered
-                .or_else(|| adapters.iter().position(named).filter(|_| wanted.len() > 2))
-                .ok_or_else(|| bad_input!("no GPU matches {DEVICE} {}; see {DEVICES}", quoted(wanted)))?
-        }
-    };
-    let first = Identity { info: adapters[place].get_info(), nth: 0 };
-    let nth = adapters[..place].iter().filter(|adapter| first.fits(adapter)).count();
-    Ok((adapters.swap_remove(place), Identity { nth, ..first }))
-}
-
-/// The cards that this process has a right to: in a scheduler's job the one that it was granted, if any.
+/// The cards that this process has a right to: in a scheduler's job those that it was granted.
 pub fn allowed(grant: Option<&Grant>) -> Vec<Adapter> {
     match grant {
-        Some(grant) => choose(None, Some(grant)).map(|(adapter, _)| adapter).into_iter().collect(),
+        Some(grant) => choose(None, Some(grant)).into_iter().flatten().map(|(adapter, _)| adapter).collect(),
         None => all(),
     }
+}
+
+/// The numbers of the cards that the backend `auto` takes.
+#[cfg(feature = "cli")]
+pub fn automatic() -> Vec<usize> {
+    let infos: Vec<AdapterInfo> = all().iter().map(Adapter::get_info).collect();
+    let chosen = places(&infos, None, Grant::of_this_task().as_ref()).unwrap_or_default();
+    chosen.into_iter().filter(|&at| infos[at].device_type != DeviceType::Cpu).collect()
 }
 
 /// The GPUs that can be used, in the order that `--device` numbers them, and then the CPU.
@@ -145,6 +176,36 @@ pub fn devices() -> Vec<DeviceInfo> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_default_is_every_discrete_card_and_a_list_is_taken_as_given() {
+        let card = |(at, (kind, name)): (usize, &(DeviceType, &str))| AdapterInfo {
+            name: (*name).into(),
+            device_pci_bus_id: at.to_string(),
+            ..AdapterInfo::new(*kind, Backend::Vulkan)
+        };
+        let kinds = [
+            (DeviceType::DiscreteGpu, "RTX 4090"),
+            (DeviceType::DiscreteGpu, "RTX 4090"),
+            (DeviceType::IntegratedGpu, "Iris"),
+            (DeviceType::Cpu, "llvmpipe (LLVM 15, 256 bits)"),
+        ];
+        let infos: Vec<AdapterInfo> = kinds.iter().enumerate().map(card).collect();
+        for (wanted, expected) in [
+            (None, vec![0, 1]),
+            (Some("All"), vec![0, 1, 2]),
+            (Some("1, 1,0"), vec![1, 1, 0]),
+            (Some("iris,4090"), vec![2, 0]),
+            (Some("LLVM 15, 256"), vec![3]),
+        ] {
+            assert_eq!(places(&infos, wanted, None).unwrap(), expected, "{wanted:?}");
+        }
+        assert_eq!(places(&infos[2..], None, None).unwrap(), [0]);
+        assert_eq!(places(&infos[3..], Some("all"), None).unwrap(), [0]);
+        for (wanted, cause) in [("0,7", "'7'"), ("0,", "''"), (&["0"; 65].join(","), "at most 64")] {
+            assert!(places(&infos, Some(wanted), None).unwrap_err().to_string().contains(cause), "{wanted}");
+        }
+    }
 
     #[test]
     fn each_card_is_listed_once_and_twin_cards_twice() {

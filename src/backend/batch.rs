@@ -24,7 +24,7 @@ pub struct Batch {
 
 /// Anything that turns a batch into a tally.
 pub trait BatchJob: Sync {
-    type Tally;
+    type Tally: Send;
 
     /// Starts a batch. A GPU works on it while the caller goes on.
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
@@ -60,6 +60,16 @@ impl Batch {
     pub fn units(&self, nth: u64) -> Range<u64> {
         let start = self.block(nth) * self.block_len;
         start.max(self.within.start)..(start + self.block_len).min(self.within.end)
+    }
+
+    /// Keeps the first `most` blocks, and gives any others.
+    pub fn split_off(&mut self, most: u64) -> Option<Self> {
+        (most < self.blocks).then(|| {
+            let within = self.units(most).start..self.within.end;
+            let rest = Self { first: self.block(most), blocks: self.blocks - most, within, ..*self };
+            (self.blocks, self.within.end) = (most, self.units(most - 1).end);
+            rest
+        })
     }
 
     pub fn unit_count(&self) -> u64 {

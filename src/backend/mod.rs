@@ -18,12 +18,12 @@ use crate::error::{Error, Result};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Backend {
-    /// A hardware GPU if there is one, else the CPU.
+    /// The hardware GPUs if there are any, else the CPU.
     #[default]
     Auto,
     /// The SIMD path, on all cores.
     Cpu,
-    /// A GPU or, failing that, a software adapter.
+    /// The GPUs or, failing that, a software adapter.
     Gpu,
 }
 
@@ -37,6 +37,20 @@ pub struct DeviceInfo {
     pub name: String,
     /// Whether this is a GPU emulated on the CPU, whose speed says nothing about real ones.
     pub software: bool,
+}
+
+impl DeviceInfo {
+    /// Devices that share a run, as one: `2 × first + second`. With none, it is the CPU.
+    pub(crate) fn joined<'a>(devices: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut devices: Vec<&Self> = devices.into_iter().collect();
+        devices.sort_by_key(|device| &device.name);
+        let names = devices.chunk_by(|a, b| a == b).map(|twins| match twins {
+            [only] => only.name.clone(),
+            _ => format!("{} × {}", twins.len(), twins[0].name),
+        });
+        let (name, software) = (names.collect::<Vec<_>>().join(" + "), devices.iter().any(|device| device.software));
+        devices.first().map_or_else(cpu::info, |first| Self { kind: first.kind.clone(), name, software })
+    }
 }
 
 /// Work that has been started. Calling it finishes the work, waiting for a GPU if need be.

@@ -1,4 +1,4 @@
-//! Which GPU and how many cores Slurm has granted to this task. Vulkan ignores the variables that tell CUDA.
+//! Which GPUs and how many cores Slurm has granted to this task. Vulkan ignores the variables that tell CUDA.
 
 use crate::error::{Error, Result};
 
@@ -43,17 +43,23 @@ impl Grant {
         self.of_the_node.is_empty() && self.of_the_task.is_empty()
     }
 
-    /// The number of its first card, among the hardware cards that can be seen.
-    pub fn card(&self, visible: usize) -> Result<usize> {
-        let number = |list: &[String]| list.first().and_then(|first| first.parse::<usize>().ok());
+    /// The numbers of its cards, among the hardware cards that can be seen.
+    pub fn cards(&self, visible: usize) -> Result<Vec<usize>> {
+        let numbers = |list: &[String]| {
+            let numbers: Option<Vec<usize>> = list.iter().map(|item| item.parse().ok()).collect();
+            numbers.filter(|numbers| !numbers.is_empty())
+        };
+        let are_seen = |places: &Vec<usize>| places.iter().all(|&place| place < visible);
         let granted = self.of_the_node.len().max(self.of_the_task.len());
         let is_slice = self.of_the_task.first().is_some_and(|first| first.starts_with("MIG-"));
-        // With no more cards than were granted, a control group hides the others, and all are ours.
-        let place = match visible <= granted {
-            true => Some(number(&self.of_the_task).filter(|&place| place < visible).unwrap_or(0)),
-            false => number(&self.of_the_task).or_else(|| number(&self.of_the_node)),
+        // With no more cards than were granted, a control group hides the others, and all are the job's.
+        let places = if visible <= granted {
+            let own = if self.of_the_task.is_empty() { granted } else { self.of_the_task.len() };
+            numbers(&self.of_the_task).filter(are_seen).or_else(|| Some((0..own.min(visible)).collect()))
+        } else {
+            numbers(&self.of_the_task).or_else(|| numbers(&self.of_the_node))
         };
-        place.filter(|&place| place < visible && !is_slice).ok_or_else(|| {
+        places.filter(|places| !places.is_empty() && are_seen(places) && !is_slice).ok_or_else(|| {
             let cause = match visible {
                 _ if is_slice => "it is a MIG slice, and those have no Vulkan; ask for a whole card",
                 0 => "no driver shows it; the node may lack its Vulkan driver, and MIG slices have none",
@@ -68,38 +74,39 @@ impl Grant {
 mod tests {
     use super::*;
 
-    fn card(of_the_node: &str, of_the_task: &str, visible: usize) -> Option<Option<usize>> {
+    fn cards(of_the_node: &str, of_the_task: &str, visible: usize) -> Option<Option<Vec<usize>>> {
         let given = [("SLURM_JOB_ID", "9"), ("SLURM_JOB_GPUS", of_the_node), ("CUDA_VISIBLE_DEVICES", of_the_task)];
         let grant =
             Grant::from_variables(|name| given.iter().find(|(known, _)| *known == name).map(|pair| pair.1.into()));
-        grant.filter(|grant| !grant.is_empty()).map(|grant| grant.card(visible).ok())
+        grant.filter(|grant| !grant.is_empty()).map(|grant| grant.cards(visible).ok())
     }
 
     #[test]
-    fn a_task_takes_its_own_card_whether_or_not_the_others_are_hidden() {
-        for (of_the_node, of_the_task, visible, place) in [
-            ("1,3", "0,1", 2, 0),
-            ("1,3", "1", 2, 1),
-            ("1,3", "1,3", 4, 1),
-            ("3", "0", 1, 0),
-            ("1,3", "", 2, 0),
-            ("2", "", 4, 2),
-            ("2", "GPU-5e", 4, 2),
-            ("", "GPU-5e", 1, 0),
+    fn a_task_takes_its_own_cards_whether_or_not_the_others_are_hidden() {
+        for (of_the_node, of_the_task, visible, places) in [
+            ("1,3", "0,1", 2, vec![0, 1]),
+            ("1,3", "1", 2, vec![1]),
+            ("1,3", "1,3", 4, vec![1, 3]),
+            ("1,3", "1,3", 2, vec![0, 1]),
+            ("3", "0", 1, vec![0]),
+            ("1,3", "", 2, vec![0, 1]),
+            ("2", "", 4, vec![2]),
+            ("2", "GPU-5e", 4, vec![2]),
+            ("", "GPU-5e", 1, vec![0]),
             // The second card is the node's integrated one.
-            ("1", "0", 2, 0),
+            ("1", "0", 2, vec![0]),
         ] {
-            assert_eq!(card(of_the_node, of_the_task, visible), Some(Some(place)), "{of_the_node} {of_the_task}");
+            assert_eq!(cards(of_the_node, of_the_task, visible), Some(Some(places)), "{of_the_node} {of_the_task}");
         }
     }
 
     #[test]
     fn a_card_that_cannot_be_found_is_an_error_and_no_card_is_an_empty_grant() {
         assert_eq!(
-            [card("0", "0", 0), card("0", "MIG-5e", 1), card("", "GPU-5e", 4), card("5", "5", 2)],
-            [Some(None); 4]
+            [cards("0", "0", 0), cards("0", "MIG-5e", 1), cards("", "GPU-5e", 4), cards("5", "5", 2)],
+            [const { Some(None) }; 4]
         );
-        assert_eq!([card("", "NoDevFiles", 4), card("", "-1", 4)], [None; 2]);
+        assert_eq!([cards("", "NoDevFiles", 4), cards("", "-1", 4)], [None, None]);
         assert!(Grant::from_variables(|name| (name == "CUDA_VISIBLE_DEVICES").then(|| "1".into())).is_none());
     }
 }

@@ -12,9 +12,9 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
 use serde_json::json;
 
-use crate::backend::scheduler::Grant;
+use crate::backend::adapters;
 use crate::request::{Request, Stream, Value};
-use crate::{Destination, Error, Result};
+use crate::{Destination, DeviceInfo, Error, Result};
 pub use commands::documented_settings;
 use console::{Console, INTERRUPTED};
 
@@ -138,18 +138,13 @@ fn completions(matches: &ArgMatches, console: &Console) -> Result<u8> {
 
 fn devices(console: &Console) -> Result<u8> {
     let devices = crate::devices();
-    // Hardware is listed first, and the CPU last.
-    let hardware = devices.iter().filter(|device| device.kind == "gpu" && !device.software).count();
-    let card = match Grant::of_this_task() {
-        Some(grant) => grant.card(hardware).ok().filter(|_| !grant.is_empty()),
-        None => (hardware > 0).then_some(0),
-    };
-    let automatic = card.unwrap_or(devices.len() - 1);
+    // The CPU is listed last.
+    let automatic = Some(adapters::automatic()).filter(|cards| !cards.is_empty()).unwrap_or(vec![devices.len() - 1]);
     let (mut text, mut results) = (String::new(), Vec::new());
     for (index, device) in devices.iter().enumerate() {
         let number = (device.kind == "gpu").then_some(index);
         let remark = if device.software { "  [software adapter: for checks, not for speed]" } else { "" };
-        let chosen = if automatic == index { "  [chosen by --backend auto]" } else { "" };
+        let chosen = if automatic.contains(&index) { "  [chosen by --backend auto]" } else { "" };
         text += &format!(
             "{:2} {}  {}{remark}{chosen}\n",
             number.map_or(String::new(), |number| number.to_string()),
@@ -158,7 +153,7 @@ fn devices(console: &Console) -> Result<u8> {
         );
         results.push(json!({"index": number, "kind": device.kind, "name": device.name, "software": device.software}));
     }
-    let backend = &devices[automatic];
+    let backend = DeviceInfo::joined(automatic.iter().map(|&index| &devices[index]));
     let report = json!({"format": 1, "command": "devices", "config": {}, "backend": backend, "seconds": null, "warnings": [], "results": results});
     console.print(&if console.json { format!("{report:#}\n") } else { text }).map(|()| 0)
 }

@@ -1,4 +1,4 @@
-//! Runs every check on the chosen device, and gives a verdict for each.
+//! Runs every check on the chosen devices, and gives a verdict for each.
 
 use serde_json::json;
 
@@ -15,7 +15,7 @@ use crate::results::CheckResult;
 use crate::results::check::verdict;
 use crate::run::{Devices, RunOptions, driver};
 
-/// Checks the device that `options` choose.
+/// Checks each device that `options` choose.
 ///
 /// ```no_run
 /// let report = widetail::selftest(&Default::default())?;
@@ -25,11 +25,18 @@ use crate::run::{Devices, RunOptions, driver};
 pub fn selftest(options: &RunOptions) -> Result<Report> {
     perform(options, |cpu, options| {
         let devices = Devices::open(cpu, options)?;
-        let device = devices.device();
-        let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": device.gpu.map(|gpu| gpu.info())});
+        let (info, count) = (devices.info(), devices.each().count());
+        let config = json!({"version": env!("CARGO_PKG_VERSION"), "gpu": devices.device().gpu.map(|_| &info)});
         driver::once("selftest", config, options, |_| {
-            let all = checks::all(device.gpu.is_some()).into_iter();
-            let results = all.map(|(name, check)| run_check(name, &check, device)).collect::<Result<Vec<_>>>()?;
+            let (mut results, mut notes) = (Vec::new(), Vec::new());
+            for (number, device) in (1..).zip(devices.each()) {
+                let prefix = if count > 1 { format!("card {number} of {count}: ") } else { String::new() };
+                let first = results.len();
+                for (name, check) in checks::all(device.gpu.is_some()) {
+                    results.push(run_check(format!("{prefix}{name}"), &check, device)?);
+                }
+                notes.extend(summary(device, &results[first..]));
+            }
             let columns = [
                 Column::new("check", |r: &CheckResult| r.check.clone()),
                 Column::new("verdict", |r: &CheckResult| verdict(r.passed)),
@@ -37,8 +44,7 @@ pub fn selftest(options: &RunOptions) -> Result<Report> {
                 Column::new("limit", |r: &CheckResult| r.limit),
                 Column::new("measure", |r: &CheckResult| r.measure.clone()),
             ];
-            let (notes, warnings) = (notes(device, &results), devices.warnings());
-            Ok((Findings { notes, warnings, ..Findings::new(results, &columns) }, device.info()))
+            Ok((Findings { notes, warnings: devices.warnings(), ..Findings::new(results, &columns) }, info.clone()))
         })
     })
 }
@@ -59,7 +65,7 @@ fn run_check(name: String, check: &Check, device: Device<'_>) -> Result<CheckRes
     }
 }
 
-fn notes(device: Device<'_>, results: &[CheckResult]) -> Vec<Message> {
+fn summary(device: Device<'_>, results: &[CheckResult]) -> Vec<Message> {
     let (passed, all) = (results.iter().filter(|result| result.passed).count(), results.len());
     let (info, system) = (device.info(), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
     let kind = device.gpu.map_or(String::new(), |gpu| {

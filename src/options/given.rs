@@ -57,6 +57,10 @@ impl Given {
                 None
             }
             ("classes" | "drop_columns" | "model", Value::Text(_)) => Some(Value::List(split_at_commas(value))),
+            ("device", Value::List(items)) => {
+                let word = |item: &Value| if let Value::Text(text) = item { text.clone() } else { item.to_string() };
+                Some(Value::Text(items.iter().map(word).collect::<Vec<_>>().join(",")))
+            }
             // One pair, where a list of pairs is expected.
             ("spike", Value::List(items)) if from_value::<f64>(items.first()?).is_ok() => {
                 Some(Value::List(vec![value]))

@@ -122,11 +122,11 @@ impl<E: Experiment> Ledger for Checkpointer<'_, E> {
     fn record(&mut self, batches: Vec<Drawn<E::Tally>>) -> Result<()> {
         let took = batches.last().map_or(Duration::ZERO, |last| last.took);
         self.last_took = took;
-        for Drawn { batch, device, tally, took } in batches {
-            self.run.settings.require_a_result(&self.run.plan, &tally)?;
-            self.run.tally.merge(&tally);
-            self.run.coverage.record(&batch, &device);
-            self.run.seconds += took.as_secs_f64();
+        for drawn @ Drawn { batch, device, tally, .. } in &batches {
+            self.run.settings.require_a_result(&self.run.plan, tally)?;
+            self.run.tally.merge(tally);
+            self.run.coverage.record(batch, device);
+            self.run.seconds += drawn.share_of_time().as_secs_f64();
             self.done += batch.unit_count();
         }
         if self.save_is_due(took) {
@@ -135,7 +135,6 @@ impl<E: Experiment> Ledger for Checkpointer<'_, E> {
         if let Some(time) = self.options.time.filter(|&time| self.rehearsal_is_due(time)) {
             self.for_report = Some(self.rehearse_report(time)?);
         }
-        self.tell_progress(0);
         Ok(())
     }
 

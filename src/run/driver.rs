@@ -157,7 +157,7 @@ fn carry_on<E: Experiment>(
     }
     let (mut report, cut_short) = describe(&run, &options.watch)?;
     if run.coverage.devices().is_empty() {
-        report.backend = devices.device().info();
+        report.backend = devices.info();
     }
     report.findings.warnings.splice(..0, raised.into_iter().chain(devices.warnings()));
     let stopped_short = cut_short || report.completeness.as_ref().is_some_and(|run| !run.complete);

@@ -1,16 +1,15 @@
-//! The handle that keeps threads and a GPU between runs.
+//! The handle that keeps threads and GPUs between runs.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::backend::adapters::Identity;
+use super::card::Card;
 use crate::backend::cpu::{Cpu, available_threads};
-use crate::backend::gpu::Gpu;
 use crate::backend::{Backend, DeviceInfo};
 use crate::error::Result;
 use crate::watch::lock;
 
-/// Keeps the CPU's threads, the open GPU and its compiled shaders from one run to the next.
+/// Keeps the CPU's threads, the open GPUs and their compiled shaders from one run to the next.
 ///
 /// Every [`RunOptions`](crate::RunOptions) has one, which its clones share, so runs with the same
 /// options already reuse their devices. Set the field to share them more widely. The devices close
@@ -36,22 +35,16 @@ pub struct Engine(Arc<Mutex<Idle>>);
 #[derive(Default)]
 struct Idle {
     cpu: Option<Cpu>,
-    gpus: Vec<(Wish, Option<Card>)>,
+    gpus: Vec<(Wish, Vec<Card>)>,
 }
 
 /// The backend and device that were asked for.
 pub(super) type Wish = (Backend, Option<String>);
 
-/// An open GPU, with what finds it again.
-pub(super) struct Card {
-    pub identity: Identity,
-    pub gpu: Gpu,
-}
-
 impl Engine {
     /// The GPUs that it has open, and that no run is using.
     pub fn idle_gpus(&self) -> Vec<DeviceInfo> {
-        lock(&self.0).gpus.iter().filter_map(|(_, card)| Some(card.as_ref()?.gpu.info().clone())).collect()
+        lock(&self.0).gpus.iter().flat_map(|(_, cards)| cards).map(|card| card.gpu.info().clone()).collect()
     }
 
     /// Lends the threads to `work`, starting them if need be.
@@ -64,16 +57,16 @@ impl Engine {
         outcome
     }
 
-    /// What the same wish got last time: a GPU, or the knowledge that there is none.
-    pub(super) fn take_card(&self, wish: &Wish) -> Option<Option<Card>> {
+    /// What the same wish got last time: its GPUs, or the knowledge that there are none.
+    pub(super) fn take_cards(&self, wish: &Wish) -> Option<Vec<Card>> {
         let gpus = &mut lock(&self.0).gpus;
         gpus.iter().position(|(known, _)| known == wish).map(|at| gpus.swap_remove(at).1)
     }
 
-    pub(super) fn keep_card(&self, wish: Wish, card: Option<Card>) {
+    pub(super) fn keep_cards(&self, wish: Wish, cards: Vec<Card>) {
         let gpus = &mut lock(&self.0).gpus;
         if gpus.iter().all(|(known, _)| *known != wish) {
-            gpus.push((wish, card));
+            gpus.push((wish, cards));
         }
     }
 }

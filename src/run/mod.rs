@@ -1,5 +1,7 @@
 //! Runs any experiment: blocks, shards, the run file, and the one loop that samples.
 
+mod board;
+pub mod card;
 mod checkpointer;
 mod coverage;
 mod describe;
@@ -15,7 +17,10 @@ pub mod merge;
 mod migration;
 pub mod options;
 mod race;
+mod sampler;
 mod sampling;
+#[cfg(test)]
+mod several_cards_tests;
 mod sizer;
 pub mod slurm;
 pub mod supervisor;

@@ -115,9 +115,9 @@ options! {
     /// });
     /// ```
     pub struct RunOptions {
-        /// auto, the default, takes a hardware GPU, else the CPU. gpu also accepts a software adapter.
+        /// auto, the default, takes every discrete GPU, or an integrated one, or else the CPU. gpu also accepts a software adapter.
         pub backend: Backend;
-        /// A GPU, by its number in the list of devices or by part of its name.
+        /// GPUs, each by its number in the list of devices or by part of its name, such as 0 or 0,1; or all.
         pub device: Option<String>;
         /// CPU threads; by default all cores, or in a Slurm job those that it was granted.
         pub threads: Option<usize>;
@@ -150,7 +150,7 @@ options! {
         #[arg(skip)]
         #[serde(skip)]
         pub stop: Arc<AtomicBool>;
-        /// Keeps the threads, the GPU and its compiled shaders for the next run with these options or a clone of them.
+        /// Keeps the threads, the GPUs and their compiled shaders for the next run with these options or a clone of them.
         #[arg(skip)]
         #[serde(skip)]
         pub engine: Engine;

@@ -8,9 +8,9 @@ use crate::backend::gpu::Gpu;
 use crate::testing::{first_number, has_gpu};
 use crate::{Backend, Destination, Error, Event, Kernel, Report, Result, RunOptions, Stat, Tail, Width};
 
-const SAMPLES: u64 = 3_000_000;
+pub(super) const SAMPLES: u64 = 3_000_000;
 
-fn cut_short(gpu: &Gpu) {
+pub(super) fn cut_short(gpu: &Gpu) {
     gpu.drop_a_group.store(true, Ordering::Relaxed);
 }
 
@@ -20,7 +20,7 @@ fn lose_in_wait(gpu: &Gpu) {
 
 /// Options that break the GPU before the batches that `when` picks. Naming the device makes
 /// `auto` take a software adapter too.
-fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOptions {
+pub(super) fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOptions {
     let (mut options, batch) = (RunOptions::default(), AtomicUsize::new(0));
     (options.backend, options.device) = (backend, Some("0".into()));
     options.hooks.before_batch = Some(Arc::new(move |gpu| {
@@ -31,11 +31,11 @@ fn faulty(backend: Backend, fault: fn(&Gpu), when: fn(usize) -> bool) -> RunOpti
     options
 }
 
-fn tail(options: &RunOptions) -> Result<Report> {
+pub(super) fn tail(options: &RunOptions) -> Result<Report> {
     Tail { samples: Some(SAMPLES), ..Tail::default() }.run(options)
 }
 
-fn counts(report: &Report) -> Vec<f64> {
+pub(super) fn counts(report: &Report) -> Vec<f64> {
     let curves = report.findings.results.json().map(|mut result| result["curve"].take());
     let points = curves.flat_map(|curve| curve.as_array().cloned().unwrap_or_default());
     points.map(|point| point["count"].as_f64().unwrap()).collect()

@@ -22,7 +22,7 @@ pub struct Part<T> {
 }
 
 /// Draws these units, in a phase named `what`.
-pub fn sample_unstored<T: Tally + Default>(
+pub fn sample_unstored<T: Tally + Default + Send>(
     job: &impl BatchJob<Tally = T>,
     units: Range<u64>,
     block_len: u64,
@@ -34,7 +34,7 @@ pub fn sample_unstored<T: Tally + Default>(
     let phase = options.watch.begin(what, (units.end - units.start) as usize);
     // The loop goes on from what is done, so the units before these count as done.
     let mut coverage = Coverage::new(None);
-    coverage.record(&Batch::covering(0..units.start, block_len), &devices.device().info());
+    coverage.record(&Batch::covering(0..units.start, block_len), &devices.info());
     let part = Part { tally: T::default(), is_whole: false, took: Duration::ZERO };
     let mut unstored = UnstoredLedger { block_len, end: units.end, coverage, part, phase, options };
     sampling::sample(&mut unstored, job, devices)?;
@@ -50,7 +50,7 @@ struct UnstoredLedger<'a, T> {
     options: &'a RunOptions,
 }
 
-impl<T: Tally> Ledger for UnstoredLedger<'_, T> {
+impl<T: Tally + Send> Ledger for UnstoredLedger<'_, T> {
     type Tally = T;
     const RACES: bool = false;
 
@@ -71,9 +71,9 @@ impl<T: Tally> Ledger for UnstoredLedger<'_, T> {
     }
 
     fn record(&mut self, batches: Vec<Drawn<T>>) -> Result<()> {
-        for Drawn { batch, device, tally, took } in &batches {
+        for drawn @ Drawn { batch, device, tally, .. } in &batches {
             self.part.tally.merge(tally);
-            self.part.took += *took;
+            self.part.took += drawn.share_of_time();
             self.coverage.record(batch, device);
         }
         self.phase.advance(batches.iter().map(|drawn| drawn.batch.unit_count() as usize).sum())

@@ -1,23 +1,25 @@
-//! What a job keeps on a device between batches.
+//! What a job keeps on each device between batches.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::{Gpu, Tuning, lock};
 use crate::error::Result;
 
-/// A job's shaders and constant buffers. They are made on first use, and again for another device.
-pub struct DeviceCache<T>(Arc<Slot<T>>);
+/// A job's shaders and constant buffers. They are made for each device on first use.
+pub struct DeviceCache<T>(Arc<Slots<T>>);
 
-type Slot<T> = Mutex<Option<(u64, Tuning, Arc<T>)>>;
+/// By the device's id.
+type Slots<T> = Mutex<HashMap<u64, (Tuning, Arc<T>)>>;
 
-/// A device that closes empties its jobs' slots, since their buffers would keep it open.
+/// A device that closes empties its slot in each job, since the buffers there would keep it open.
 pub(super) trait Evict: Send + Sync {
-    fn evict(&self);
+    fn evict(&self, id: u64);
 }
 
-impl<T: Send + Sync> Evict for Slot<T> {
-    fn evict(&self) {
-        *lock(self) = None;
+impl<T: Send + Sync> Evict for Slots<T> {
+    fn evict(&self, id: u64) {
+        lock(self).remove(&id);
     }
 }
 
@@ -29,14 +31,14 @@ impl<T> Default for DeviceCache<T> {
 
 impl<T: Send + Sync + 'static> DeviceCache<T> {
     pub fn on(&self, gpu: &Gpu, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let kept = lock(&self.0).clone().filter(|(id, tuning, _)| (*id, *tuning) == (gpu.id, gpu.tuning));
-        if let Some((.., value)) = kept {
+        let kept = lock(&self.0).get(&gpu.id).filter(|(tuning, _)| *tuning == gpu.tuning).cloned();
+        if let Some((_, value)) = kept {
             return Ok(value);
         }
-        self.0.evict();
+        self.0.evict(gpu.id);
         let (value, mut residents) = (Arc::new(make()?), lock(&gpu.residents));
-        *lock(&self.0) = Some((gpu.id, gpu.tuning, value.clone()));
-        residents.retain(|slot| slot.strong_count() > 0);
+        lock(&self.0).insert(gpu.id, (gpu.tuning, value.clone()));
+        residents.retain(|slots| slots.strong_count() > 0);
         residents.push(Arc::downgrade(&self.0) as Weak<dyn Evict>);
         Ok(value)
     }

@@ -86,7 +86,7 @@ impl Drop for Gpu {
     /// Closing a queue waits for it without limit, and panics if the device is lost meanwhile. So a stuck one is left
     /// open where that does no harm, and otherwise one that may be busy is closed by a thread of its own.
     fn drop(&mut self) {
-        lock(&self.residents).iter().filter_map(Weak::upgrade).for_each(|slot| slot.evict());
+        lock(&self.residents).iter().filter_map(Weak::upgrade).for_each(|slots| slots.evict(self.id));
         let (handles, is_stuck) = ((self.device.clone(), self.queue.clone()), *self.stuck.get_mut());
         if is_stuck && !self.is_exclusive {
             std::mem::forget(handles);

@@ -18,7 +18,7 @@ use crate::message::{Message, message};
 use crate::options::{from_text, options};
 use crate::report::{Findings, Report};
 use crate::results::BenchResult;
-use crate::run::devices::open_checked;
+use crate::run::card::open_checked;
 use crate::run::{RunOptions, driver};
 use crate::setting::{BACKEND_CPU, SWEEP};
 use timing::{Timer, USUAL_DURATION};
@@ -64,7 +64,10 @@ impl Bench {
         let only_gpus = self.sweep || options.backend == Backend::Gpu || options.device.is_some();
         let gpus = match options.backend {
             Backend::Cpu => Vec::new(),
-            _ if only_gpus => vec![adapters::choose(options.device.as_deref(), Grant::of_this_task().as_ref())?.0],
+            _ if only_gpus => {
+                let chosen = adapters::choose(options.device.as_deref(), Grant::of_this_task().as_ref())?;
+                chosen.into_iter().map(|(adapter, _)| adapter).collect()
+            }
             _ => adapters::allowed(Grant::of_this_task().as_ref()),
         };
         let mut sheet = Sheet { bench: self, options, results: Vec::new(), notes: Vec::new(), warnings: Vec::new() };

@@ -147,7 +147,7 @@ impl Kernel {
         let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
         findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
-        Ok((findings, devices.map_or_else(cpu::info, |devices| devices.device().info())))
+        Ok((findings, devices.map_or_else(cpu::info, |devices| devices.info())))
     }
 
     /// The kernels of the activations that share a σ, with those of `trials` networks if there is a width.
