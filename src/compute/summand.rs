@@ -65,22 +65,20 @@ pub struct Scratch {
 /// in which the power is unrolled.
 macro_rules! with_low_power {
     ($power:expr, $centred:ident => $body:expr) => {
-        $crate::compute::summand::with_low_power!($power, $centred => $body; 2, 3, 4, 5)
+        with_low_power!($power, $centred => $body; 2, 3, 4, 5)
     };
     ($power:expr, $centred:ident => $body:expr; $($exponent:literal),+) => {{
-        let $crate::compute::summand::LowPower { exponent, scale, centre } = $power;
+        let LowPower { exponent, scale, centre } = $power;
         $(if exponent == $exponent {
-            let $centred = $crate::compute::summand::centred_power::<_, $exponent>(scale, centre);
+            let $centred = centred_power::<_, $exponent>(scale, centre);
             $body
         })+
     }};
 }
 
-pub(super) use with_low_power;
-
 /// x² to x⁵ at unit gain, which take one step, as (xy)ᵖ. Higher powers could overflow before they
 /// were scaled.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct LowPower {
     pub exponent: u32,
     pub scale: f32,

@@ -88,6 +88,11 @@ impl Walk {
     }
 
     #[inline(always)]
+    pub fn is_along(&self, field: Field) -> bool {
+        self.lane[field as usize] == 1 && self.vector[field as usize] == crate::math::lanes::LANES as u32
+    }
+
+    #[inline(always)]
     pub fn at(&self, vector: usize, lane: usize) -> Counter {
         std::array::from_fn(|word| {
             let offset = self.vector[word] * vector as u32 + self.lane[word] * lane as u32;

@@ -1,13 +1,14 @@
 //! From random words to normals and other weight laws: the twin of `shaders/draws.wgsl`.
 
-use std::f32::consts::{FRAC_1_SQRT_2, PI};
+use std::f32::consts::FRAC_1_SQRT_2;
 
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::box_muller;
 use super::counter::{EXTRA_BITS, Key, Walk};
 use super::philox::{self, philox};
-use crate::math::elementary::{ln, signed_to_float, sin_cos};
+use crate::math::elementary::{ln, signed_to_float};
 use crate::math::lanes::{Floats, LANES, Tile, Words, map_lanes, vectorized};
 
 /// The law of each first-layer weight, scaled to variance σ².
@@ -99,26 +100,23 @@ impl Draws {
     /// Turns `words` into `values`. `extra(word, at)` supplies the bits that refine a tiny word.
     pub fn convert(&mut self, vectors: usize, recipe: &Recipe, extra: &dyn Fn(usize, usize) -> u32) {
         let len = vectors * LANES;
-        for (word, (words, values)) in self.words.iter().zip(&mut self.values).enumerate() {
-            // Words 0 and 2 give radii; a Laplace draw keeps its top bit for the sign.
-            let shift = match recipe.law {
-                WeightLaw::Gaussian if word % 2 == 0 => 0,
-                WeightLaw::Laplace => 1,
-                _ => continue,
-            };
-            if uniforms(&words[..len], shift, &mut values[..len]) {
-                for at in (0..len).filter(|&at| words[at] << shift < REFINE_BELOW) {
-                    values[at] = refined_uniform(words[at] << shift, extra(word, at), shift);
+        if recipe.law == WeightLaw::Gaussian {
+            // Words 0 and 2 give radii, and words 1 and 3 their angles.
+            let pairs = self.words.as_chunks().0.iter().zip(self.values.as_chunks_mut().0);
+            for (pair, ([radii, angles], [cosines, sines])) in pairs.enumerate() {
+                let (radii, angles, cosines, sines) =
+                    (&radii[..len], &angles[..len], &mut cosines[..len], &mut sines[..len]);
+                if recipe.band != Band::WHOLE || !box_muller::from_words(radii, angles, cosines, sines) {
+                    refined_uniforms(radii, 0, cosines, |at| extra(2 * pair, at));
+                    box_muller::from_uniforms(recipe.band, angles, cosines, sines);
                 }
             }
-        }
-        if recipe.law == WeightLaw::Gaussian {
-            let [first, second, third, fourth] = &mut self.values;
-            for (angles, cosines, sines) in [(&self.words[1], first, second), (&self.words[3], third, fourth)] {
-                box_muller(recipe.band, &angles[..len], &mut cosines[..len], &mut sines[..len]);
-            }
         } else {
-            for (words, values) in self.words.iter().zip(&mut self.values) {
+            for (word, (words, values)) in self.words.iter().zip(&mut self.values).enumerate() {
+                if recipe.law == WeightLaw::Laplace {
+                    // The top bit is kept for the sign.
+                    refined_uniforms(&words[..len], 1, &mut values[..len], |at| extra(word, at));
+                }
                 vectorized!(simd => other_law(simd, recipe.law, &words[..len], &mut values[..len]));
             }
         }
@@ -130,7 +128,17 @@ impl Draws {
     }
 }
 
-/// Uniforms in (0, 1] from the words less their top `shift` bits. Says if any needs refining.
+/// Uniforms in (0, 1] from the words less their top `shift` bits. `extra(at)` supplies the bits that refine a tiny word.
+#[inline(always)]
+fn refined_uniforms(words: &[u32], shift: u32, out: &mut [f32], extra: impl Fn(usize) -> u32) {
+    if uniforms(words, shift, out) {
+        for at in (0..words.len()).filter(|&at| words[at] << shift < REFINE_BELOW) {
+            out[at] = refined_uniform(words[at] << shift, extra(at), shift);
+        }
+    }
+}
+
+/// Says if any needs refining.
 #[inline(always)]
 fn uniforms(words: &[u32], shift: u32, out: &mut [f32]) -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -155,35 +163,8 @@ fn refined_uniform(word: u32, extra: u32, shift: u32) -> f32 {
     (word as f32 + (extra as f32 + 0.5) * WORD_STEP * (1 << shift) as f32) * WORD_STEP
 }
 
-/// `cosines` holds uniforms on entry. The angle's top bit picks the half plane.
 #[inline(always)]
-fn box_muller(band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(skylake) = super::skylake::Skylake::chosen() {
-        return skylake.box_muller(band, angles, cosines, sines);
-    }
-    vectorized!(simd => box_muller_with(simd, band, angles, cosines, sines))
-}
-
-#[inline(always)]
-fn box_muller_with<S: Simd>(simd: S, band: Band, angles: &[u32], cosines: &mut [f32], sines: &mut [f32]) {
-    // Two short loops keep more vectors in flight than one long chain of dependent steps.
-    for radius in cosines.as_chunks_mut::<LANES>().0 {
-        let uniform = Floats::load_array_ref(simd, radius).mul_add(band.span, band.floor);
-        ln(uniform).mul_add(-2.0, 2.0 * band.start).max(0.0).store_array(radius);
-    }
-    let outputs = cosines.as_chunks_mut::<LANES>().0.iter_mut().zip(sines.as_chunks_mut().0);
-    for (word, (cosine, sine)) in angles.as_chunks::<LANES>().0.iter().zip(outputs) {
-        let word = Words::load_array_ref(simd, word);
-        let radius = with_sign(Floats::load_array_ref(simd, cosine).sqrt(), word);
-        let (sin, cos) = sin_cos(signed_to_float(word << 1) * (PI * WORD_STEP));
-        (radius * cos).store_array(cosine);
-        (radius * sin).store_array(sine);
-    }
-}
-
-#[inline(always)]
-fn with_sign<S: Simd>(size: Floats<S>, word: Words<S>) -> Floats<S> {
+pub(super) fn with_sign<S: Simd>(size: Floats<S>, word: Words<S>) -> Floats<S> {
     Floats::from_bits(size.to_bits() ^ (word & SIGN))
 }
 

@@ -1,5 +1,6 @@
 //! Random numbers that depend on where they are used, and on nothing else.
 
+mod box_muller;
 pub mod counter;
 pub mod draws;
 pub mod host;

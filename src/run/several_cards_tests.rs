@@ -41,7 +41,7 @@ fn two_cards_count_what_one_does() {
     for experiment in [tail, matrices] {
         let (one, two) = (experiment(&on_one()).unwrap(), experiment(&on_two(Backend::Gpu, |_| ())).unwrap());
         assert_eq!((counts(&two), two.warnings().len()), (counts(&one), one.warnings().len()));
-        assert_eq!(two.completeness.unwrap().devices, [two.backend.clone()]);
+        assert_eq!(two.completeness.unwrap().devices, std::slice::from_ref(&two.backend));
         assert_eq!(two.backend.name, format!("2 × {}", one.backend.name));
     }
 }
