@@ -96,7 +96,7 @@ pub use model::network::{KernelKind, Sampler};
 pub use model::stat::Stat;
 pub use output::picture::Figure;
 pub use report::Report;
-pub use report::figure_options::FigureOptions;
+pub use report::figure_options::{FigureOptions, Legend};
 pub use reproduce::{Claim, Reproduce, Reproduction, Verdict};
 pub use rng::draws::{Precision, WeightLaw};
 pub use run::engine::Engine;

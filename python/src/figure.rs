@@ -56,6 +56,11 @@ impl Figure {
         py.detach(|| guarded(Keywords::default(), || figure.png(&request.figure_options()?)))
     }
 
+    fn pdf(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
+        let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
+        py.detach(|| guarded(Keywords::default(), || figure.pdf(&request.figure_options()?)))
+    }
+
     fn svg(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<String> {
         let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
         py.detach(|| guarded(Keywords::default(), || figure.svg(&request.figure_options()?)))

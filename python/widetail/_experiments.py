@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ._keywords import (
+    Legend,
     Answer,
     Backend,
     Columns,
@@ -68,6 +69,7 @@ def tail(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[TailResult]:
@@ -131,6 +133,7 @@ def width(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[WidthResult | ToleranceResult]:
@@ -198,6 +201,7 @@ def ridge(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
     **reserved: Numbers,
@@ -237,6 +241,7 @@ def activation(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[ActivationResult]:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._keywords import Number, Numbers, PathLike
+from ._keywords import Legend, Number, Numbers, PathLike
 
-STYLE = ("figure_size", "dpi", "no_caption", "svg_text")
+STYLE = ("figure_size", "dpi", "no_caption", "legend", "svg_text")
 # Twice a screen's resolution, and shown at half size.
 NOTEBOOK_DPI = 200
 
@@ -26,7 +26,7 @@ class Figure:
 
     @property
     def caption(self) -> str:
-        """Its caption, as plain text."""
+        """Its caption, as plain text, with the numbers that a short legend leaves out."""
         return self._plot.caption
 
     def save(
@@ -36,15 +36,21 @@ class Figure:
         figure_size: Numbers | None = None,
         dpi: Number | None = None,
         no_caption: bool | None = None,
+        legend: Legend = None,
         svg_text: bool | None = None,
     ) -> None:
-        """Writes a ``.png`` or an ``.svg`` file. Keywords default to those of the report's call."""
-        given = dict(zip(STYLE, (figure_size, dpi, no_caption, svg_text), strict=True))
+        """Writes a ``.png``, ``.svg`` or ``.pdf``. Keywords default to the report's call's."""
+        given = dict(zip(STYLE, (figure_size, dpi, no_caption, legend, svg_text), strict=True))
         style = self._style | {name: value for name, value in given.items() if value is not None}
-        ending = Path(path).suffix.lower()
-        if ending not in (".png", ".svg"):
-            raise ValueError(f"`path=` must end in .png or .svg, not {str(path)!r}")
-        drawn = self._plot.png(style) if ending == ".png" else self._plot.svg(style).encode()
+        match Path(path).suffix.lower():
+            case ".png":
+                drawn = self._plot.png(style)
+            case ".svg":
+                drawn = self._plot.svg(style).encode()
+            case ".pdf":
+                drawn = self._plot.pdf(style)
+            case _:
+                raise ValueError(f"`path=` must end in .png, .svg or .pdf, not {str(path)!r}")
         Path(path).write_bytes(drawn)
 
     def __repr__(self) -> str:

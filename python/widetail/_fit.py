@@ -10,6 +10,7 @@ from ._arrays import as_array, exact_type, is_instance, source_of
 from ._experiments import run
 from ._inputs import blaming, is_path
 from ._keywords import (
+    Legend,
     Answer,
     Columns,
     Data,
@@ -53,6 +54,7 @@ def fit(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[FitResult]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._keywords import (
+    Legend,
     Answer,
     Backend,
     Columns,
@@ -70,6 +71,7 @@ def kernel(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> NDArray[np.float64]:

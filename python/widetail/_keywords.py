@@ -23,6 +23,7 @@ Backend: TypeAlias = Literal["auto", "cpu", "gpu"] | None
 Columns: TypeAlias = int | str | Iterable[int | str] | None
 DecimalMark: TypeAlias = Literal["point", "comma"] | None
 KernelKind: TypeAlias = Literal["nngp", "ntk"] | None
+Legend: TypeAlias = Literal["short", "full"] | None
 Precision: TypeAlias = Literal["f32", "f16", "bf16"] | None
 Sampler: TypeAlias = Literal["projected", "weights"] | None
 Stat: TypeAlias = Literal["auto", "entry", "max", "frobenius", "operator", "output"] | None

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from ._experiments import run
 from ._keywords import (
+    Legend,
     Answer,
     Backend,
     Columns,
@@ -65,6 +66,7 @@ def predict(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Prediction:

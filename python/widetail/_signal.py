@@ -9,6 +9,7 @@ import numpy as np
 from ._experiments import run
 from ._inputs import blaming
 from ._keywords import (
+    Legend,
     Answer,
     Backend,
     Columns,
@@ -67,6 +68,7 @@ def signal(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[SignalResult]:

@@ -6,6 +6,7 @@ from typing import Any
 from ._experiments import run
 from ._inputs import is_path
 from ._keywords import (
+    Legend,
     Backend,
     Number,
     Numbers,
@@ -30,6 +31,7 @@ def resume(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:
@@ -58,6 +60,7 @@ def report(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:
@@ -83,6 +86,7 @@ def merge(
     figure_size: Numbers | None = None,
     dpi: Number | None = None,
     no_caption: bool = False,
+    legend: Legend = None,
     svg_text: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:

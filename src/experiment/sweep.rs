@@ -1,5 +1,6 @@
 //! One run over several settings of ρ and σ. Each variant is the run that it would be alone, on the same draws.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -76,7 +77,7 @@ fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], 
 #[derive(Clone, Copy)]
 pub struct Axes {
     pub varied: Varied,
-    /// What the figure across the sweep has on its x axis. `None` where each activation has one variant.
+    /// What the figure across the sweep has on its x axis: the setting with more values. `None` where each activation has one variant.
     pub across: Option<Across>,
 }
 
@@ -89,15 +90,27 @@ pub enum Across {
 impl Axes {
     pub fn new<E: Sweepable>(variants: &[E]) -> Self {
         let varied = Varied::among(variants.iter().map(E::layer));
-        let variants_of =
-            |phi: &Activation| variants.iter().filter(|variant| variant.activations().contains(phi)).count();
-        let repeats = variants[0].activations().iter().any(|phi| variants_of(phi) > 1);
-        Self { varied, across: repeats.then_some(if varied.rho { Across::Rho } else { Across::Sigma }) }
+        // Each activation may have a σ of its own, so values are counted within one.
+        let most_values = |value: fn(&FirstLayer) -> f64| {
+            let count = |phi: &Activation| {
+                let with_phi = variants.iter().filter(|variant| variant.activations().contains(phi));
+                with_phi.map(|variant| value(variant.layer()).to_bits()).collect::<HashSet<_>>().len()
+            };
+            variants[0].activations().iter().map(count).max().unwrap_or(0)
+        };
+        let across = match (most_values(|layer| layer.rho.unwrap_or(0.0)), most_values(|layer| layer.sigma)) {
+            (..=1, ..=1) => None,
+            (rhos, sigmas) => Some(if rhos >= sigmas { Across::Rho } else { Across::Sigma }),
+        };
+        Self { varied, across }
     }
 
     /// An activation's name for a legend, with the settings that vary and are not on the axis.
     pub fn label(self, activation: &str, rho: Option<f64>, sigma: f64) -> String {
-        let shown = Varied { rho: false, sigma: self.varied.sigma && self.across != Some(Across::Sigma) };
+        let shown = Varied {
+            rho: self.varied.rho && self.across == Some(Across::Sigma),
+            sigma: self.varied.sigma && self.across != Some(Across::Sigma),
+        };
         [typeset(activation)]
             .into_iter()
             .chain(shown.values(rho, sigma))
@@ -131,9 +144,12 @@ impl Across {
     }
 }
 
+/// Results under their legend's label.
+pub type Line<'a, T> = (String, Vec<&'a T>);
+
 /// The results with each label, in the order that the labels first come, and each by rising `x`.
-pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f64) -> Vec<(String, Vec<&T>)> {
-    let mut lines: Vec<(String, Vec<&T>)> = Vec::new();
+pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f64) -> Vec<Line<'_, T>> {
+    let mut lines: Vec<Line<'_, T>> = Vec::new();
     for result in results {
         let label = label(result);
         match lines.iter_mut().find(|(known, _)| *known == label) {
@@ -143,6 +159,21 @@ pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f
     }
     lines.iter_mut().for_each(|(_, line)| line.sort_by(|a, b| x(a).total_cmp(&x(b))));
     lines
+}
+
+/// Each panel's title and lines. Too many for one legend get a panel for each activation, whose name starts the labels.
+pub fn in_panels<'a, T>(all: Vec<Line<'a, T>>, activation: impl Fn(&T) -> &str) -> Vec<(String, Vec<Line<'a, T>>)> {
+    const MOST_LINES: usize = 8;
+    let by_activation = lines(&all, |(_, line)| typeset(activation(line[0])), |_| 0.0);
+    if all.len() <= MOST_LINES || by_activation.len() == 1 || by_activation.len() == all.len() {
+        return vec![(String::new(), all)];
+    }
+    let titled = |(title, lines): (String, Vec<&Line<'a, T>>)| {
+        let rest = |label: &str| label.strip_prefix(&title).unwrap_or(label).trim_start_matches(", ").to_owned();
+        let lines = lines.into_iter().map(|(label, line)| (rest(label), line.clone())).collect();
+        (title, lines)
+    };
+    by_activation.into_iter().map(titled).collect()
 }
 
 /// All the parts' results, in order.

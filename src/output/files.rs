@@ -15,13 +15,17 @@ use crate::report::plot::{Figure, plain_text};
 use crate::report::{NamedMatrix, REPORT_FILE, Report};
 use crate::setting::OUT;
 
-/// As PNG and SVG, with its caption as text.
+/// As PNG, SVG and PDF, with its caption as text.
 pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> Result<()> {
     let drawing = draw(figure, options)?;
-    let caption = format!("{}\n", plain_text(figure.caption.trim()));
-    [("png", &drawing.png[..]), ("svg", drawing.svg.as_bytes()), ("caption.txt", caption.as_bytes())]
-        .into_iter()
-        .try_for_each(|(ending, bytes)| write_atomically(&folder.join(format!("{}.{ending}", figure.name)), bytes))
+    let write = |ending: &str, bytes: &[u8]| write_atomically(&folder.join(format!("{}.{ending}", figure.name)), bytes);
+    let write_others = || {
+        write("svg", drawing.svg()?.as_bytes())?;
+        write("pdf", &drawing.pdf()?)?;
+        write("caption.txt", format!("{}\n", plain_text(&figure.caption_with_numbers())).as_bytes())
+    };
+    let (png, others) = rayon::join(|| write("png", &drawing.png()?), write_others);
+    png.and(others)
 }
 
 /// A folder with no report must not have these matrices, which would then be someone else's.

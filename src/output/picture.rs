@@ -26,18 +26,23 @@ impl Figure {
         &self.0.name
     }
 
-    /// As plain text.
+    /// As plain text, with the numbers that a short legend leaves out.
     pub fn caption(&self) -> String {
-        plot::plain_text(self.0.caption.trim())
+        plot::plain_text(&self.0.caption_with_numbers())
     }
 
     /// The contents of its PNG file.
     pub fn png(&self, options: &FigureOptions) -> Result<Vec<u8>> {
-        draw(&self.0, options).map(|drawing| drawing.png)
+        draw(&self.0, options)?.png()
     }
 
     /// The contents of its SVG file.
     pub fn svg(&self, options: &FigureOptions) -> Result<String> {
-        draw(&self.0, options).map(|drawing| drawing.svg)
+        draw(&self.0, options)?.svg()
+    }
+
+    /// The contents of its PDF file, which embeds its font.
+    pub fn pdf(&self, options: &FigureOptions) -> Result<Vec<u8>> {
+        draw(&self.0, options)?.pdf()
     }
 }

@@ -7,6 +7,17 @@ use crate::setting::{DPI, FIGURE_SIZE};
 /// Drawing takes four bytes a pixel, so this bounds its memory.
 pub const MAX_PIXELS: f64 = 64e6;
 
+/// How much a legend says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Legend {
+    /// Names alone, with their numbers in the caption.
+    Short,
+    /// Names with their numbers.
+    Full,
+}
+
 options! {
     /// The size, resolution and form of a run's figures.
     #[derive(Debug, Copy, PartialEq)]
@@ -24,6 +35,8 @@ options! {
         /// Whether the caption is drawn under the panels, as by default. Its text is in `NAME.caption.txt` either way.
         #[arg(skip)]
         pub caption: bool = true;
+        /// Names alone, or with their numbers. By default it is full where that leaves the axes two thirds of the height.
+        pub legend: Option<Legend>;
         /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans.
         pub svg_text: bool;
     }

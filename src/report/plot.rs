@@ -33,6 +33,8 @@ pub struct Axis {
     pub scale: Scale,
     /// On an index axis, a name for each place, shown instead of its number.
     pub names: Vec<String>,
+    /// The axis ends here, and an arrowhead on its edge stands for each value beyond.
+    pub ceiling: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +52,8 @@ pub enum Scale {
 pub struct Series {
     /// Its legend entry; none if empty. A series with no points is only a key in the legend.
     pub label: String,
+    /// What follows the label in a full legend. A short legend leaves it to the caption.
+    pub numbers: String,
     /// A place in the palette, which also picks the marker's shape; `None` is neutral ink.
     pub colour: Option<usize>,
     pub stroke: Stroke,
@@ -103,16 +107,48 @@ impl Figure {
         Self { name: name.into(), panels, caption, share_y: false }
     }
 
+    /// The caption, and after it what a short legend leaves out.
+    pub fn caption_with_numbers(&self) -> String {
+        let of_panel = |(place, panel): (usize, &Panel)| {
+            let numbered = panel.series.iter().filter(|series| !series.numbers.is_empty());
+            let entries: Vec<String> = numbered.map(Series::full_label).collect();
+            let letter = if self.panels.len() > 1 { format!(" {}", panel_letter(place)) } else { String::new() };
+            (!entries.is_empty()).then(|| format!("{letter} {}.", entries.join("; ")))
+        };
+        let numbers: String = self.panels.iter().enumerate().filter_map(of_panel).collect();
+        format!("{}{numbers}", self.caption.trim()).trim().into()
+    }
+
+    /// Ends the axis of values at `ceiling` in every panel, and says so if anything lies beyond.
+    pub fn capped(mut self, ceiling: Option<f64>) -> Self {
+        let values = self.panels.iter().flat_map(|panel| {
+            panel.series.iter().flat_map(|series| &series.points).map(|point| point[panel.interval_axis()])
+        });
+        let highest = values.filter(|value| value.is_finite()).fold(f64::MIN, f64::max);
+        if ceiling.is_some_and(|ceiling| highest > ceiling) {
+            let rounded = format!("{highest:.1e}").parse().unwrap_or(highest);
+            self.caption += &format!(" Arrowheads mark values off the axis, up to {}.", typeset_number(rounded));
+            for panel in &mut self.panels {
+                (if panel.interval_axis() == 0 { &mut panel.x } else { &mut panel.y }).ceiling = ceiling;
+            }
+        }
+        self
+    }
+
     /// The panels of several figures, with each one's caption under the letter of its first panel.
     pub fn side_by_side(name: &str, parts: Vec<Self>) -> Self {
         let mut whole = Self::new(name, Vec::new(), String::new());
         for part in parts {
-            let letter = char::from(b'a' + (whole.panels.len() % 26) as u8);
-            whole.caption += &format!("({letter}) {} ", part.caption);
+            whole.caption += &format!("{} {} ", panel_letter(whole.panels.len()), part.caption);
             whole.panels.extend(part.panels);
         }
         whole
     }
+}
+
+/// "(a)" for the first panel.
+pub fn panel_letter(place: usize) -> String {
+    ('a'..='z').nth(place).map_or_else(|| format!("({})", place + 1), |letter| format!("({letter})"))
 }
 
 impl Scale {
@@ -127,7 +163,7 @@ impl Scale {
 
 impl Axis {
     pub fn new(label: &str, scale: Scale) -> Self {
-        Self { label: label.into(), scale, names: Vec::new() }
+        Self { label: label.into(), scale, ..Self::default() }
     }
 }
 
@@ -182,6 +218,14 @@ impl Series {
 
     pub fn labelled(self, label: impl Into<String>) -> Self {
         Self { label: label.into(), ..self }
+    }
+
+    pub fn with_numbers(self, numbers: String) -> Self {
+        Self { numbers, ..self }
+    }
+
+    pub fn full_label(&self) -> String {
+        format!("{}{}", self.label, self.numbers)
     }
 
     pub fn joined(self, stroke: Stroke) -> Self {

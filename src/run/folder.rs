@@ -80,7 +80,7 @@ impl Folder {
         for entry in fs::read_dir(&self.path).map_err(|error| unwritable(&self.path, &error))?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let ours = (name.starts_with(command) || name.starts_with(kept::PREFIX))
-                && [".csv", ".png", ".svg", ".caption.txt", ".npy"].iter().any(|ending| name.ends_with(ending));
+                && [".csv", ".png", ".svg", ".pdf", ".caption.txt", ".npy"].iter().any(|ending| name.ends_with(ending));
             require!(!ours, "{path} holds {name}, which could be overwritten; use another {OUT}");
         }
         Ok(())

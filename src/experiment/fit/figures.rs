@@ -52,7 +52,7 @@ fn survival(naming: Naming, results: &[&FitResult]) -> Figure {
             format!(": α = {}", with_error(order, or_nan(result.order_se)).replace('-', "−"))
         });
         let series = Series { markers: false, ..Series::measured(colour, points).joined(Stroke::Solid) };
-        panel.series.push(series.labelled(literal(&naming.of(result)) + &order));
+        panel.series.push(series.labelled(literal(&naming.of(result))).with_numbers(order));
     }
     let law = |label: &str, stroke: Stroke, depth: fn(f64) -> f64| {
         Series::line(None, stroke, geomspace(0.01, 30.0, 200).map(|t| [t, depth(t)])).into_guide().labelled(label)

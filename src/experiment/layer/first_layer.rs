@@ -202,8 +202,9 @@ impl FirstLayer {
         };
         let parts = [
             inputs,
-            Some(format!("D = {}", self.dim)),
-            (self.sigma != 1.0 && !varied.sigma).then(|| format!("σ = {}", brief(self.sigma))),
+            // The built-in pair's law depends on D only through weights that are not Gaussian.
+            (self.rho.is_none() || !self.is_gaussian()).then(|| format!("D = {}", self.dim)),
+            (!varied.sigma).then(|| format!("σ = {}", brief(self.sigma))),
             (self.bias > 0.0).then(|| format!("σ_{{b}} = {}", brief(self.bias))),
             Some(format!("{:?} weights{precision}", self.weights)),
         ];

@@ -3,7 +3,8 @@
 use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
 use crate::compute::ridge::settings::Settings;
-use crate::math::sorted;
+use crate::experiment::sweep::lines;
+use crate::math::{largest, sorted};
 use crate::model::Model;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset, typeset_number};
@@ -13,6 +14,9 @@ use crate::stats::interval::student_95;
 const MAX_PANELS: usize = 16;
 const STROKES: [Stroke; 4] = [Stroke::Solid, Stroke::Dashed, Stroke::DashDot, Stroke::Dotted];
 const LONGEST_ON_AXIS: usize = 22;
+/// A model has diverged if its worst error is this many times that of the next.
+const DIVERGED: f64 = 20.0;
+const HEADROOM: f64 = 1.3;
 const LINEAR: &str = "plain ridge on the inputs";
 const THEORY: &str = "theory for rfm (approximate)";
 
@@ -41,8 +45,23 @@ impl Measure {
         }
     }
 
-    fn axis(self, results: &[&RidgeResult]) -> Axis {
-        let means = sorted(results.iter().map(|result| self.of(result)[0]).filter(|mean| mean.is_finite()));
+    /// Where the axis ends, if a few models diverge so far that they would flatten the others.
+    fn ceiling(self, results: &[&RidgeResult]) -> Option<f64> {
+        let models = group(results, &[Parameter::Activation], usize::MAX).into_iter().flat_map(|results| {
+            let by_model = lines(&results, |result| result.model.to_string(), |_| 0.0);
+            Vec::from_iter(by_model.into_iter().map(|(_, line)| largest(line.iter().map(|at| self.of(at)[0]))))
+        });
+        let peaks = sorted(models.filter(|peak| peak.is_finite()));
+        let linear = results.iter().filter(|_| self == Self::Test).filter_map(|result| result.linear_test_mean);
+        let linear = linear.fold(0.0, f64::max);
+        let upper_half = &peaks[peaks.len().saturating_sub(1) / 2..];
+        let last_kept = upper_half.windows(2).find(|pair| pair[1] > DIVERGED * pair[0].max(linear))?[0].max(linear);
+        (last_kept > 0.0).then_some(HEADROOM * last_kept)
+    }
+
+    fn axis(self, results: &[&RidgeResult], ceiling: Option<f64>) -> Axis {
+        let is_shown = |mean: &f64| *mean <= ceiling.unwrap_or(f64::MAX);
+        let means = sorted(results.iter().map(|result| self.of(result)[0]).filter(is_shown));
         let label = match self {
             // With classes, "error" alone would read as the share that is misclassified.
             Self::Test if results[0].accuracy_mean.is_some() => "mean squared test error",
@@ -86,8 +105,9 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
     let split = others(along.as_slice());
     let groups = group(&all, &split, MAX_PANELS + 1);
     let of_measure = |(name, measure): (&str, Measure)| {
+        let ceiling = measure.ceiling(&all);
         let panel = |results: &Vec<&RidgeResult>| {
-            let (title, errors) = (describe(results[0], &split), measure.axis(&all));
+            let (title, errors) = (describe(results[0], &split), measure.axis(&all, ceiling));
             match along {
                 Some(along) => {
                     curves(settings, results, along, measure, Panel::new(title, swept_axis(along, results), errors))
@@ -101,7 +121,7 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
                 && panel.series.iter().flat_map(|series| &series.points).any(|point| point[0] == 0.0)
         };
         let lost = if panels.iter().any(loses_zero) { " The point at 0 is off the logarithmic axis." } else { "" };
-        Figure { share_y: true, ..figure(name, panels, &format!(" Intervals are 95%.{lost}")) }
+        Figure { share_y: true, ..figure(name, panels, &format!(" Intervals are 95%.{lost}")) }.capped(ceiling)
     };
     [("ridge", Measure::Test), ("ridge_train", Measure::Training)].map(of_measure).into()
 }

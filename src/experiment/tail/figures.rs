@@ -3,9 +3,9 @@
 use std::f64::consts::LN_10;
 
 use super::settings::Settings;
-use crate::experiment::sweep::{Across, Axes, lines};
+use crate::experiment::sweep::{Across, Axes, Line, in_panels, lines};
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
-use crate::report::{brief, or_nan, with_error};
+use crate::report::{brief, or_nan};
 use crate::results::{CurvePoint, TailResult};
 use crate::stats::interval::Z_95;
 
@@ -20,11 +20,29 @@ pub fn figures(variants: &[Settings], results: &[TailResult]) -> Vec<Figure> {
         format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true, axes.varied));
     let figure = |name: &str, panel: Panel| Figure::new(name, vec![panel], caption.clone());
     if let Some(across) = axes.across {
-        return vec![figure("tail", slopes_across(axes, across, across.axis(variants), results))];
+        let lines = lines(results, |result| name(axes, result), |result| across.value(result.rho, result.sigma));
+        let panel = |(title, lines)| Panel { title, ..slopes_across(across, across.axis(variants), lines) };
+        let panels = in_panels(lines, |result| &result.activation).into_iter().map(panel).collect();
+        let ceiling = slope_ceiling(results, |result| result.slope.into_iter().collect());
+        return vec![Figure::new("tail", panels, caption).capped(ceiling)];
     }
     let mut figures = vec![figure("tail", survival(settings, axes, results))];
-    figures.extend(settings.down_to.map(|_| figure("tail_local_slope", local_slopes(axes, results))));
+    if settings.down_to.is_some() {
+        let ceiling = slope_ceiling(results, |result| result.curve.iter().filter_map(|at| at.local?.local_slope).collect());
+        figures.push(figure("tail_local_slope", local_slopes(axes, results)).capped(ceiling));
+    }
     figures
+}
+
+/// A bounded activation's slope grows without end, and would flatten those that have a limit.
+fn slope_ceiling(results: &[TailResult], slopes: impl Fn(&TailResult) -> Vec<f64>) -> Option<f64> {
+    const HEADROOM: f64 = 1.3;
+    let highest = |with_limit: bool| {
+        let chosen = results.iter().filter(|result| result.slope_limit.is_some() == with_limit);
+        chosen.flat_map(|result| slopes(result).into_iter().chain(result.slope_limit)).reduce(f64::max)
+    };
+    let (kept, others) = highest(true).zip(highest(false))?;
+    (others > 3.0 * kept).then_some(HEADROOM * kept)
 }
 
 /// −ln P.
@@ -45,12 +63,14 @@ fn name(axes: Axes, result: &TailResult) -> String {
     axes.label(&result.activation, result.rho, result.sigma)
 }
 
-fn label(axes: Axes, result: &TailResult) -> String {
-    let slope =
-        result.slope.map_or("no slope".into(), |slope| format!("slope {}", with_error(slope, or_nan(result.slope_se))));
-    let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.4}"));
+/// To three decimals, with the error rounded up.
+fn numbers(result: &TailResult) -> String {
+    let error = (1e3 * or_nan(result.slope_se)).ceil() / 1e3;
+    let error = if error > 0.0 { format!(" ± {error:.3}") } else { String::new() };
+    let slope = result.slope.map_or("no slope".into(), |slope| format!("slope {slope:.3}{error}"));
+    let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.3}"));
     let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
-    format!("{}: {slope}{exact}, {}", name(axes, result), limit.as_deref().unwrap_or(result.tail_class))
+    format!(": {slope}{exact}, {}", limit.as_deref().unwrap_or(result.tail_class))
 }
 
 fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
@@ -59,7 +79,7 @@ fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
     for (colour, result) in results.iter().enumerate() {
         let shown = shown(settings, result);
         let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
-        panel.series.push(Series::measured(colour, measured).labelled(label(axes, result)));
+        panel.series.push(Series::measured(colour, measured).labelled(name(axes, result)).with_numbers(numbers(result)));
         let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())
@@ -78,17 +98,17 @@ fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
 
 fn local_slopes(axes: Axes, results: &[TailResult]) -> Panel {
     let y = Axis::new("local slope of ln(−ln P) on ln t", Scale::Linear);
-    let mut panel = Panel::new("", Axis::new("depth, −log_{10} P", Scale::Log), y);
+    let mut panel = Panel::new("", Axis::new("rarity, −log_{10} P", Scale::Log), y);
     for (colour, result) in results.iter().enumerate() {
         let slopes = || result.curve.iter().map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
-        let measured = slopes().map(|(depth, local)| {
+        let measured = slopes().map(|(rarity, local)| {
             let (slope, margin) = (or_nan(local.local_slope), Z_95 * or_nan(local.local_slope_se));
-            [depth, slope, slope - margin, slope + margin]
+            [rarity, slope, slope - margin, slope + margin]
         });
-        let exact = slopes().map(|(depth, local)| [depth, or_nan(local.local_slope_exact)]);
+        let exact = slopes().map(|(rarity, local)| [rarity, or_nan(local.local_slope_exact)]);
         let limit = slopes()
             .filter(|(_, local)| local.local_slope.is_some())
-            .map(|(depth, _)| [depth, or_nan(result.slope_limit)]);
+            .map(|(rarity, _)| [rarity, or_nan(result.slope_limit)]);
         panel.series.extend([
             Series::measured(colour, measured).labelled(name(axes, result)),
             Series::line(Some(colour), Stroke::Solid, exact),
@@ -99,10 +119,11 @@ fn local_slopes(axes: Axes, results: &[TailResult]) -> Panel {
     panel
 }
 
-fn slopes_across(axes: Axes, across: Across, axis: Axis, results: &[TailResult]) -> Panel {
+fn slopes_across(across: Across, axis: Axis, lines: Vec<Line<'_, TailResult>>) -> Panel {
     let mut panel = Panel::new("", axis, Axis::new("slope of ln(−ln P) on ln t", Scale::Linear));
     let x = |result: &TailResult| across.value(result.rho, result.sigma);
-    for (colour, (label, line)) in lines(results, |result| name(axes, result), x).into_iter().enumerate() {
+    let exact = if lines[0].1[0].exact_is_comparison { "Gaussian weights, to compare" } else { "exact law" };
+    for (colour, (label, line)) in lines.into_iter().enumerate() {
         let measured = line.iter().map(|at| {
             let (slope, margin) = (or_nan(at.slope), Z_95 * or_nan(at.slope_se));
             [x(at), slope, slope - margin, slope + margin]
@@ -113,7 +134,6 @@ fn slopes_across(axes: Axes, across: Across, axis: Axis, results: &[TailResult])
             Series::line(Some(colour), Stroke::Dashed, line.iter().map(|at| [x(at), or_nan(at.slope_limit)])),
         ]);
     }
-    let exact = if results[0].exact_is_comparison { "Gaussian weights, to compare" } else { "exact law" };
     panel.add_keys(&[(exact, Stroke::Solid), ("limit", Stroke::Dashed)]);
     panel
 }

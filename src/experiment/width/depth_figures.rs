@@ -1,7 +1,7 @@
 //! The deviation against depth, and across a sweep of ρ or σ.
 
 use super::wording::{Wording, moment_series, thinned, thinning_note};
-use crate::experiment::sweep::{Across, lines};
+use crate::experiment::sweep::{self, Across, in_panels, lines};
 use crate::model::Stat;
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
@@ -13,8 +13,7 @@ const MAX_DEPTHS: usize = 3;
 /// Up to this many activations or settings each get their own panels.
 const MAX_NAMES: usize = 4;
 
-/// Results under their legend's label.
-type Line<'a> = (String, Vec<&'a WidthResult>);
+type Line<'a> = sweep::Line<'a, WidthResult>;
 
 pub fn depth_axis(depths: &[usize]) -> Axis {
     Axis::new("depth L", if depths[depths.len() - 1] > 8 * depths[0] { Scale::Log } else { Scale::Index })
@@ -66,7 +65,7 @@ fn grouped<'a>(
     all.retain(|(_, line)| widths.contains(&line[0].width));
     let by_name = lines(&all, |(_, line)| name(line[0]), |_| 0.0);
     if widths.len() == 1 || !(2..=MAX_NAMES).contains(&by_name.len()) {
-        return vec![(String::new(), all.clone())];
+        return in_panels(all, |at| &at.activation);
     }
     let by_width = |(_, line): &Line<'a>| (format!("N = {}", line[0].width), line.clone());
     by_name.into_iter().map(|(name, lines)| (name, lines.into_iter().map(by_width).collect())).collect()

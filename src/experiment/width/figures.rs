@@ -21,6 +21,8 @@ const MAX_CURVES: usize = 4;
 /// More channels than this crowd a figure, so some depths are left out.
 const MAX_CHANNELS: usize = 6;
 
+const BOUND: &str = "its bound";
+
 pub fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
 }
@@ -46,7 +48,8 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     let summary = if *stat == Stat::Output { output_panels(&lines) } else { vec![deviation(wording, &lines)] };
     let (caption, of_depths) =
         (wording.caption(most_trials(results)), thinning_note(&depths, &hidden.depths, "depths"));
-    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &of_depths)];
+    let markers = if *stat == Stat::Output { "" } else { " Markers are the measured RMS." };
+    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + markers + &of_depths)];
     figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
 
     let drawn = thinned(widths, MAX_CURVES);
@@ -84,19 +87,32 @@ fn exact_label(result: &WidthResult, label: &'static str) -> &'static str {
 
 fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     let mut panel = Panel::new("", width_axis(), Axis::new(&wording.measured(), Scale::Log));
+    // One width would put every channel in one column, so they stand side by side instead.
+    let only_width = if let [width] = wording.settings.widths[..] { Some(width) } else { None };
+    if let Some(width) = only_width {
+        let names = lines.iter().map(|(label, _)| label.clone()).collect();
+        panel.x = Axis { names, ..Axis::new(&format!("at width N = {width}"), Scale::Index) };
+    }
     for (colour, (label, results)) in lines.iter().enumerate() {
-        let rate = results[0].rate.map_or(String::new(), |rate| format!(", as N^{{{rate:.3}}}").replace('-', "−"));
-        panel.series.extend(against_width(colour, format!("{label}: RMS{rate}"), results, WidthResult::rms_moment));
-        panel.series.extend([
+        let rate = results[0].rate.map_or(String::new(), |rate| format!(": as N^{{{rate:.3}}}").replace('-', "−"));
+        let [measured, bounds] = against_width(colour, label.clone(), results, WidthResult::rms_moment);
+        let mut series = [
+            measured.with_numbers(rate),
+            bounds,
             line(colour, Stroke::Solid, results, |result| result.rms_exact),
             line(colour, Stroke::Dotted, results, |result| result.quantile_99),
             line(colour, Stroke::Dashed, results, |result| result.bound_99),
-        ]);
+        ];
+        if only_width.is_some() {
+            series.iter_mut().flat_map(|series| &mut series.points).for_each(|point| point[0] = colour as f64);
+        }
+        panel.series.extend(series);
     }
     let measured = lines.iter().any(|(_, results)| results[0].bound.bound_is_measured == Some(true));
-    let bound = if measured { "its bound (constant measured if φ is unbounded)" } else { "the paper's bound on it" };
+    let bound = if measured { ", with a measured constant if φ is unbounded" } else { ", from the paper" };
     let exact = exact_label(&lines[0].1[0], "exact RMS");
-    panel.add_keys(&[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (bound, Stroke::Dashed)]);
+    panel.add_keys(&[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (BOUND, Stroke::Dashed)]);
+    panel.series.iter_mut().filter(|key| key.label == BOUND).for_each(|key| key.numbers = bound.into());
     panel
 }
 

@@ -4,7 +4,7 @@ use super::depth_figures::depth_axis;
 use super::figures::width_axis;
 use super::settings::{Goal, Settings};
 use super::wording::Wording;
-use crate::experiment::sweep::lines;
+use crate::experiment::sweep::{in_panels, lines};
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
 use crate::results::ToleranceResult;
@@ -25,8 +25,8 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
     };
     if let Some(across) = wording.axes.across {
         let label = |at: &ToleranceResult| wording.name_at_depth(&at.activation, at.setup);
-        let panel = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
-        return vec![Figure::new("width", vec![panel], aim)];
+        let panels = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
+        return vec![Figure::new("width", panels, aim)];
     }
     let mut figures = vec![match trials {
         0 => Figure::new(
@@ -37,13 +37,13 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         _ => Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials)),
     }];
     if wording.settings.hidden.depths.len() > 1 {
-        let panel = required(
+        let panels = required(
             results,
             |at| wording.name(&at.activation, at.setup),
             depth_axis(&wording.settings.hidden.depths),
             |at| at.setup.depth as f64,
         );
-        figures.push(Figure::new("width_depth", vec![panel], aim));
+        figures.push(Figure::new("width_depth", panels, aim));
     }
     figures
 }
@@ -53,14 +53,18 @@ fn required(
     label: impl Fn(&ToleranceResult) -> String,
     axis: Axis,
     x: impl Fn(&ToleranceResult) -> f64,
-) -> Panel {
-    let mut panel = Panel::new("", axis, Axis::new("required width N", Scale::Log));
-    for (colour, (label, line)) in lines(results, label, &x).into_iter().enumerate() {
-        let points =
-            line.iter().map(|at| [x(at), required_width(at), at.required_width_low as f64, required_width(at)]);
-        panel.series.push(Series::measured(colour, points).joined(Stroke::Dotted).labelled(label));
-    }
-    panel
+) -> Vec<Panel> {
+    let groups = in_panels(lines(results, label, &x), |at| &at.activation);
+    let panels = groups.into_iter().map(|(title, lines)| {
+        let mut panel = Panel::new(title, axis.clone(), Axis::new("required width N", Scale::Log));
+        for (colour, (label, line)) in lines.into_iter().enumerate() {
+            let points =
+                line.iter().map(|at| [x(at), required_width(at), at.required_width_low as f64, required_width(at)]);
+            panel.series.push(Series::measured(colour, points).joined(Stroke::Dotted).labelled(label));
+        }
+        panel
+    });
+    panels.collect()
 }
 
 fn required_width(result: &ToleranceResult) -> f64 {
@@ -97,7 +101,7 @@ fn ladders(wording: Wording<'_>, goal: Goal, results: &[ToleranceResult]) -> Pan
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
         panel.series.push(
             Series::measured(colour, points)
-                .labelled(format!("{}: {answer}", wording.name_at_depth(&result.activation, result.setup))),
+                .labelled(wording.name_at_depth(&result.activation, result.setup)).with_numbers(format!(": {answer}")),
         );
         panel.series.extend(required.map(|width| {
             Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()

@@ -13,6 +13,7 @@ use super::series::draw_series;
 use super::style::{FRAME_WIDTH, GRID, INK, LABEL_SIZE, MUTED_INK, TICK_SIZE, TITLE_SIZE, font, pen, write};
 use super::text::Text;
 use super::ticks::{Chart, Direction, Ruler, Ticks};
+use crate::report::figure_options::Legend;
 use crate::report::plot::{Panel, Scale};
 
 const TICK_LENGTH: f64 = 3.0;
@@ -20,7 +21,9 @@ const MINOR_TICK_LENGTH: f64 = 1.7;
 /// plotters sets a tick's label this far from its axis.
 const TICK_ROOM: f64 = 2.0 * TICK_LENGTH;
 /// From an x axis to its label.
-const X_LABEL_DROP: f64 = 17.0;
+const X_LABEL_DROP: f64 = 16.0;
+/// What a label at the very top of an axis needs above it.
+const HALF_A_TICK_LABEL: f64 = 3.0;
 const LABEL_GAP: f64 = 3.0;
 const BAR_GAP: f64 = 8.0;
 const BAR_WIDTH: f64 = 9.0;
@@ -82,10 +85,10 @@ fn write_upwards(page: &Area, text: &Text, at: [f64; 2]) -> Drawn {
 }
 
 impl<'a> Plot<'a> {
-    pub fn new(panel: &'a Panel, letter: String) -> Self {
+    pub fn new(panel: &'a Panel, letter: String, legend: Legend) -> Self {
         let heat = panel.heat_map.as_ref().and_then(|map| Heat::new(map, [panel.x.scale, panel.y.scale]));
         let ranges = panel_ranges(panel, heat.as_ref().map(Heat::extents));
-        Self { panel, letter, ranges, heat, entries: entries(panel) }
+        Self { panel, letter, ranges, heat, entries: entries(panel, legend) }
     }
 
     /// Whether there is no point in looking for room for the legend between the axes.
@@ -131,7 +134,7 @@ impl<'a> Plot<'a> {
     /// The room needed above and below the axes.
     pub fn margins_above_and_below(&self, cell_width: f64) -> [f64; 2] {
         let heading = self.title(cell_width).height().max(Text::line(&self.letter, TITLE_SIZE).height());
-        [heading + 5.0, X_LABEL_DROP + self.x_label(cell_width).height()]
+        [if heading > 0.0 { heading + 5.0 } else { HALF_A_TICK_LABEL }, X_LABEL_DROP + self.x_label(cell_width).height()]
     }
 
     /// The room needed to the left and right of axes of this height.

@@ -1,4 +1,4 @@
-//! A drawn figure: the shapes that both file formats draw, in order.
+//! A drawn figure: the shapes that every file format draws, in order.
 
 use super::font::Line;
 use super::geometry::{Point, Rect, polygon_area};
@@ -27,6 +27,15 @@ pub struct Mosaic {
 }
 
 impl Mosaic {
+    /// The size of an image that stands for it in a vector file. Whole pixels to a cell keep equal cells equal, and
+    /// many keep edges sharp in a viewer that smooths.
+    pub fn embedded_size(&self) -> [usize; 2] {
+        self.borders.each_ref().map(|borders| match borders.len() + 1 {
+            1 => 1,
+            cells => 768_usize.next_multiple_of(cells),
+        })
+    }
+
     /// The place in the palette of each pixel of an image of this size, row by row.
     pub fn sample(&self, width: usize, height: usize) -> Vec<u8> {
         let cell_at = |axis: usize, pixel: usize, pixels: usize| {

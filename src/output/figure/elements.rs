@@ -11,6 +11,7 @@ use super::style::{MARKER_RADIUS, Style, pen};
 
 /// The length of the line in a legend's sample, and the height of its band.
 pub const SAMPLE_SIZE: [f64; 2] = [18.0, 7.0];
+const ARROWHEAD_SIZE: f64 = 5.0;
 
 pub struct Element<Coord> {
     pub points: Vec<Coord>,
@@ -22,6 +23,10 @@ pub enum Kind {
     Line(Style),
     /// A marker of this radius on each point.
     Markers(Style, f64),
+    /// A short level stretch of a series' line on each point.
+    Dashes(Style),
+    /// Their tips are on the points, and they point along this axis. Those that would overlap are left out.
+    Arrowheads(Style, usize),
     /// What a legend shows of a series, to the right of one point. The flag adds its band.
     Sample(Style, bool),
     /// Coloured cells, row by row. The points are on the edges of the columns, and then of the rows.
@@ -45,6 +50,18 @@ impl<Coord> Drawable<Canvas> for Element<Coord> {
                 let mut centres: Vec<BackendCoord> = points.collect();
                 centres.dedup_by_key(|(x, y)| (*x / 20, *y / 20));
                 centres.into_iter().try_for_each(|centre| marker(canvas, centre, style, radius))
+            }
+            Kind::Dashes(style) => {
+                let half = units(SAMPLE_SIZE[0] / 2.0);
+                points.try_for_each(|(x, y)| line(canvas, [(x - half, y), (x + half, y)], style))
+            }
+            Kind::Arrowheads(style, axis) => {
+                let (mut tips, size): (Vec<BackendCoord>, _) = (points.collect(), units(ARROWHEAD_SIZE));
+                tips.dedup_by(|next, last| (next.0 - last.0).abs() + (next.1 - last.1).abs() < 2 * size);
+                tips.into_iter().try_for_each(|(x, y)| {
+                    let base = |side: i32| if axis == 0 { (x - size, y + side) } else { (x + side, y + size) };
+                    canvas.fill_polygon([(x, y), base(size / 2), base(-size / 2)], &style.colour().filled())
+                })
             }
             Kind::Sample(style, band) => points.try_for_each(|left| sample(canvas, left, style, band)),
             Kind::Cells { columns, ref shades, ref palette } => {

@@ -11,7 +11,7 @@ use tiny_skia::{Path, PathBuilder, Transform};
 
 use super::geometry::Point;
 
-static FONT: LazyLock<FontRef<'static>> =
+pub static FONT: LazyLock<FontRef<'static>> =
     LazyLock::new(|| FontRef::new(dejavu::sans::regular()).expect("the embedded font is valid"));
 static UNITS_PER_EM: LazyLock<f64> =
     LazyLock::new(|| FONT.metrics(Size::unscaled(), LocationRef::default()).units_per_em.into());
@@ -26,7 +26,7 @@ const SCRIPT_SCALE: f64 = 0.72;
 /// Lengths are in units of the type size.
 #[derive(Clone, Copy)]
 pub struct Glyph {
-    id: GlyphId,
+    pub id: GlyphId,
     pub letter: char,
     /// Where it stands in its text, in bytes.
     pub at: usize,
@@ -42,6 +42,11 @@ impl Glyph {
         let id = CHARMAP.map(letter).unwrap_or_default();
         let advance = GLYPH_METRICS.advance_width(id).unwrap_or(0.0);
         Self { id, letter, at, left, right: left + f64::from(advance) / *UNITS_PER_EM * scale, rise, scale }
+    }
+
+    /// Whether the two can be written as one run of text.
+    pub fn is_level_with(&self, other: &Self) -> bool {
+        self.rise == other.rise && self.scale == other.scale
     }
 }
 

@@ -4,26 +4,44 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Area, Drawn, record};
 use super::chart::Plot;
-use super::display_list::DisplayList;
+use super::display_list::{DisplayList, POINTS_PER_INCH};
 use super::geometry::Rect;
 use super::legend::{Entry, Legend};
 use super::range::extent;
 use super::style::{CAPTION_SIZE, MUTED_INK, write};
 use super::text::Text;
-use crate::report::plot::{Figure, Panel};
+use crate::report::figure_options;
+use crate::report::plot::{Figure, Panel, panel_letter};
 
-const PAGE_MARGIN: f64 = 6.0;
+const SIDE_MARGIN: f64 = 6.0;
+/// At the top and at the bottom.
+const END_MARGIN: f64 = 2.0;
+const CAPTION_GAP: f64 = 2.0;
+const CAPTION_LINES: usize = 6;
+/// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends.
+const ONE_COLUMN: f64 = 3.6 * POINTS_PER_INCH;
+const ONE_COLUMN_ZOOM: f64 = 0.875;
 const COLUMN_GAP: f64 = 12.0;
 const ROW_GAP: f64 = 8.0;
 /// Axes with a shorter side are too small to read, and the whole figure is shrunk instead.
 const SHORTEST_AXIS: f64 = 64.0;
 const SMALLEST_ZOOM: f64 = 0.01;
 
+/// A figure on its page, and the height that each kind of thing has there.
+pub struct Arranged {
+    pub display_list: DisplayList,
+    pub axes_height: f64,
+    /// Of those outside the axes.
+    pub legends_height: f64,
+    pub caption_height: f64,
+    pub is_caption_cut: bool,
+}
+
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<DisplayList> {
+pub fn arrange(figure: &Figure, legend: figure_options::Legend, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Arranged> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
-    let mut grid = Grid::new(panels, caption);
+    let mut grid = Grid::new(panels, legend, caption);
     if figure.share_y {
         grid.share_y();
     }
@@ -33,7 +51,7 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
         columns if panels.iter().any(|panel| panel.heat_map.is_some()) => 252.0 * columns as f64,
         columns => 216.0 * columns as f64,
     });
-    let mut zoom = 1.0;
+    let mut zoom = if width <= ONE_COLUMN { ONE_COLUMN_ZOOM } else { 1.0 };
     // Each round that fails either shrinks the figure or moves a legend out for good, so this ends.
     loop {
         let page = grid.page(width / zoom, height.map(|height| height / zoom));
@@ -45,7 +63,15 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
             zoom *= 0.92;
         } else if let Some(legends) = grid.inner_legends(&page)? {
             let shapes = record([page.width, page.height], |area| grid.draw(area, &page, &legends))?;
-            return Ok(DisplayList { width: page.width, height: page.height, zoom, shapes });
+            let rows = || page.places.chunks(grid.columns);
+            let strips = rows().map(|row| row.iter().map(|place| place.legend_below.height).fold(0.0, f64::max));
+            return Ok(Arranged {
+                display_list: DisplayList { width: page.width, height: page.height, zoom, shapes },
+                axes_height: rows().map(|row| row[0].slot.height()).sum(),
+                legends_height: strips.sum::<f64>() + page.shared.height,
+                caption_height: page.caption.height(),
+                is_caption_cut: page.caption.lines.last().is_some_and(|line| line.ends_with('…')),
+            });
         }
     }
 }
@@ -81,14 +107,10 @@ struct Page {
 type InnerLegend = Option<(Legend, Rect)>;
 
 impl<'a> Grid<'a> {
-    fn new(panels: &'a [Panel], caption: &'a str) -> Self {
-        let letter = |index: usize| match ('a'..='z').nth(index) {
-            _ if panels.len() == 1 => String::new(),
-            Some(letter) => format!("({letter})"),
-            None => format!("({})", index + 1),
-        };
+    fn new(panels: &'a [Panel], legend: figure_options::Legend, caption: &'a str) -> Self {
+        let letter = |place: usize| if panels.len() == 1 { String::new() } else { panel_letter(place) };
         let mut plots: Vec<Plot> =
-            panels.iter().enumerate().map(|(index, panel)| Plot::new(panel, letter(index))).collect();
+            panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, letter(place), legend)).collect();
         let mut shared = Vec::new();
         if plots.len() > 1 && plots.iter().all(|plot| plot.entries == plots[0].entries) {
             plots.iter_mut().for_each(|plot| shared = std::mem::take(&mut plot.entries));
@@ -104,10 +126,10 @@ impl<'a> Grid<'a> {
     }
 
     fn page(&self, width: f64, height: Option<f64>) -> Page {
-        let inner_width = width - 2.0 * PAGE_MARGIN;
+        let inner_width = width - 2.0 * SIDE_MARGIN;
         let cell_width = (inner_width + COLUMN_GAP) / self.columns as f64 - COLUMN_GAP;
         let shared = Legend::strip(&self.shared, inner_width);
-        let caption = Text::fitted(self.caption, CAPTION_SIZE, inner_width, 4);
+        let caption = Text::fitted(self.caption, CAPTION_SIZE, inner_width, CAPTION_LINES);
         let strips: Vec<Legend> = (self.plots.iter().zip(&self.legend_below))
             .map(|(plot, &below)| if below { Legend::strip(&plot.entries, cell_width) } else { Legend::default() })
             .collect();
@@ -120,8 +142,8 @@ impl<'a> Grid<'a> {
             .map(|(row, [above, below])| above + below + row.iter().map(|strip| strip.height).fold(0.0, f64::max))
             .collect();
         let rows = row_heights.len() as f64;
-        let foot = shared.height + caption.height() + if self.caption.is_empty() { 0.0 } else { 4.0 };
-        let taken = 2.0 * PAGE_MARGIN + row_heights.iter().sum::<f64>() + ROW_GAP * (rows - 1.0) + foot;
+        let foot = shared.height + caption.height() + if self.caption.is_empty() { 0.0 } else { CAPTION_GAP };
+        let taken = 2.0 * END_MARGIN + row_heights.iter().sum::<f64>() + ROW_GAP * (rows - 1.0) + foot;
         let natural_height = (0.575 * cell_width).max((0.7 * cell_width).min(160.0)).max(SHORTEST_AXIS + 1.0);
         let natural_height = self.plots.iter().map(Plot::least_height).fold(natural_height, f64::max);
         let slot_height = height.map_or(natural_height, |height| ((height - taken) / rows).max(1.0));
@@ -135,8 +157,8 @@ impl<'a> Grid<'a> {
             let ([above, below], [before, _]) = (row_margins[row], column_margins[column]);
             // The right margin is its own, or one colour bar would narrow a whole column.
             let [_, after] = self.plots[index].margins_beside(slot_height);
-            let left = PAGE_MARGIN + column as f64 * (cell_width + COLUMN_GAP);
-            let top = PAGE_MARGIN + row_heights[..row].iter().sum::<f64>() + row as f64 * (slot_height + ROW_GAP);
+            let left = SIDE_MARGIN + column as f64 * (cell_width + COLUMN_GAP);
+            let top = END_MARGIN + row_heights[..row].iter().sum::<f64>() + row as f64 * (slot_height + ROW_GAP);
             let cell = Rect::new([left, top], cell_width, above + slot_height + below);
             let slot = Rect::new([left + before, top + above], (cell_width - before - after).max(1.0), slot_height);
             Place { cell, slot, legend_below }
@@ -177,7 +199,7 @@ impl<'a> Grid<'a> {
             &page.caption,
             MUTED_INK,
             HPos::Left,
-            [PAGE_MARGIN, page.height - PAGE_MARGIN - page.caption.height() + 1.5],
+            [SIDE_MARGIN, page.height - END_MARGIN - page.caption.height() + 1.5],
         )
     }
 }

@@ -8,6 +8,7 @@ use super::elements::{Element, Kind, SAMPLE_SIZE};
 use super::geometry::{Point, Rect};
 use super::style::{GRID, INK, LEGEND_SIZE, Style, font, pen};
 use super::text::Text;
+use crate::report::figure_options;
 use crate::report::plot::Panel;
 
 const MAX_ENTRIES: usize = 40;
@@ -27,10 +28,11 @@ pub struct Entry {
     band: bool,
 }
 
-pub fn entries(panel: &Panel) -> Vec<Entry> {
+pub fn entries(panel: &Panel, form: figure_options::Legend) -> Vec<Entry> {
     let mut entries = Vec::new();
     for series in panel.series.iter().filter(|series| !series.label.is_empty()) {
-        let entry = Entry { label: series.label.clone(), style: Some(Style::of(series)), band: series.band.len() > 1 };
+        let label = if form == figure_options::Legend::Full { series.full_label() } else { series.label.clone() };
+        let entry = Entry { label, style: Some(Style::of(series)), band: series.band.len() > 1 };
         if !entries.contains(&entry) {
             entries.push(entry);
         }
@@ -87,7 +89,7 @@ impl Legend {
         const CORNERS: [Point; 4] = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0], [1.0, 1.0]];
         const EDGES: [Point; 4] = [[1.0, 0.5], [0.0, 0.5], [0.5, 0.0], [0.5, 1.0]];
         let room = area.grown(-INSET);
-        [(CORNERS, 1), (CORNERS, 2), (EDGES, 1), (CORNERS, 3)].into_iter().find_map(|(places, columns)| {
+        [(CORNERS, 1), (CORNERS, 2), (EDGES, 1), (CORNERS, 3), (EDGES, 2)].into_iter().find_map(|(places, columns)| {
             let legend = Self::in_columns(entries, entries.len().div_ceil(columns).max(1), f64::INFINITY);
             let spare = [room.width() - legend.width, room.height() - legend.height];
             if spare[0] < 0.0 || spare[1] < 0.0 {

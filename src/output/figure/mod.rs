@@ -1,14 +1,16 @@
-//! Draws a figure with plotters, onto a canvas that is then written as PNG and as SVG.
+//! Draws a figure with plotters, onto a canvas that is then written as PNG, SVG and PDF.
 
 mod canvas;
 mod chart;
 mod display_list;
 mod elements;
+mod fitting;
 mod font;
 mod geometry;
 mod heat;
 mod layout;
 mod legend;
+mod pdf;
 mod png;
 mod range;
 mod series;
@@ -22,23 +24,37 @@ mod ticks;
 use crate::error::{Error, Result};
 use crate::report::figure_options::{FigureOptions, MAX_PIXELS};
 use crate::report::plot::Figure;
-use display_list::POINTS_PER_INCH;
+use display_list::DisplayList;
 
-/// The contents of a figure's two files.
-pub struct Drawing {
-    pub png: Vec<u8>,
-    pub svg: String,
+/// A figure that is laid out, and gives the contents of its files.
+pub struct Drawing<'a> {
+    figure: &'a Figure,
+    options: FigureOptions,
+    display_list: DisplayList,
 }
 
-pub fn draw(figure: &Figure, options: &FigureOptions) -> Result<Drawing> {
+fn failed(figure: &Figure, cause: impl std::fmt::Display) -> Error {
+    Error::Numerical(format!("cannot draw the figure {}: {cause}", figure.name))
+}
+
+pub fn draw<'a>(figure: &'a Figure, options: &FigureOptions) -> Result<Drawing<'a>> {
     options.validate()?;
-    let in_points = |inches: f64| inches * POINTS_PER_INCH;
-    let failed = |cause: String| Error::Numerical(format!("cannot draw the figure {}: {cause}", figure.name));
-    let caption = if options.caption { &figure.caption } else { "" };
-    let display_list = layout::arrange(figure, caption, options.width.map(in_points), options.height.map(in_points))
-        .map_err(|cause| failed(cause.to_string()))?;
-    let [width, height] = display_list.inches();
-    let dpi = options.dpi.min((MAX_PIXELS / (width * height)).sqrt());
-    let png = png::write(&display_list, dpi).map_err(|cause| failed(cause.to_string()))?;
-    Ok(Drawing { png, svg: svg::write(&display_list, options.svg_text).map_err(|cause| failed(cause.to_string()))? })
+    let display_list = fitting::fitted(figure, options).map_err(|cause| failed(figure, cause))?;
+    Ok(Drawing { figure, options: *options, display_list })
+}
+
+impl Drawing<'_> {
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let [width, height] = self.display_list.inches();
+        let dpi = self.options.dpi.min((MAX_PIXELS / (width * height)).sqrt());
+        png::write(&self.display_list, dpi).map_err(|cause| failed(self.figure, cause))
+    }
+
+    pub fn svg(&self) -> Result<String> {
+        svg::write(&self.display_list, self.options.svg_text).map_err(|cause| failed(self.figure, cause))
+    }
+
+    pub fn pdf(&self) -> Result<Vec<u8>> {
+        pdf::write(&self.display_list).map_err(|cause| failed(self.figure, cause))
+    }
 }

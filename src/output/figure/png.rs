@@ -89,11 +89,7 @@ fn paint_mosaic(pixmap: &mut Pixmap, mosaic: &Mosaic, scale: f64) {
 
 /// A mosaic alone, for embedding.
 pub fn write_mosaic(mosaic: &Mosaic) -> Result<Vec<u8>, EncodingError> {
-    // Whole pixels to a cell keep equal cells equal, and many keep edges sharp in a viewer that smooths.
-    let [width, height] = mosaic.borders.each_ref().map(|borders| match borders.len() + 1 {
-        1 => 1,
-        cells => 768_usize.next_multiple_of(cells),
-    });
+    let [width, height] = mosaic.embedded_size();
     let mut file = Vec::new();
     let mut encoder = Encoder::new(&mut file, width as u32, height as u32);
     encoder.set_color(ColorType::Indexed);

@@ -1,7 +1,7 @@
 //! What an axis spans. plotters hangs or panics on a range that is empty or not finite, so none here is.
 
 use super::geometry::Point;
-use crate::report::plot::{Panel, Scale, Series};
+use crate::report::plot::{Axis, Panel, Scale, Series};
 
 /// Coordinates are held within this, so that sums and differences of them stay finite.
 const LARGEST: f64 = 1e307;
@@ -66,10 +66,15 @@ pub fn panel_ranges(panel: &Panel, cells: Option<[[f64; 2]; 2]>) -> Option<[Rang
     };
     let mut extents = [x, y];
     extents[panel.interval_axis()] = with_bands(panel, extents[panel.interval_axis()]);
-    if !panel.y.names.is_empty() && cells.is_none() {
-        return Some([padded(scales[0], extents[0]), Range::new(scales[1], [-0.6, panel.y.names.len() as f64 - 0.4])]);
-    }
-    Some([0, 1].map(|axis| padded(scales[axis], extents[axis])))
+    Some([(0, &panel.x), (1, &panel.y)].map(|(along, axis)| match axis.names.len() {
+        names if names > 0 && cells.is_none() => Range::new(axis.scale, [-0.6, names as f64 - 0.4]),
+        _ => padded(axis.scale, extents[along].map(|end| end.min(ceiling(axis)))),
+    }))
+}
+
+/// The coordinate beyond which values are off the axis.
+pub fn ceiling(axis: &Axis) -> f64 {
+    axis.ceiling.and_then(|value| coordinate(axis.scale, value)).unwrap_or(f64::INFINITY)
 }
 
 fn placed_points(series: &Series, [x_scale, y_scale]: [Scale; 2]) -> impl Iterator<Item = (usize, Point)> {
@@ -81,9 +86,11 @@ fn placed_points(series: &Series, [x_scale, y_scale]: [Scale; 2]) -> impl Iterat
 /// Makes room for the bands, but not for a few vast intervals that would flatten everything else.
 fn with_bands(panel: &Panel, [low, high]: [f64; 2]) -> [f64; 2] {
     let (scales, axis) = ([panel.x.scale, panel.y.scale], panel.interval_axis());
+    let ceiling = ceiling([&panel.x, &panel.y][axis]);
+    let [low, high] = [low, high].map(|end| end.min(ceiling));
     let (mut ends, mut reaches) = (vec![low, high], Vec::new());
     for series in panel.series.iter().filter(|series| !series.guide) {
-        for (index, point) in placed_points(series, scales) {
+        for (index, point) in placed_points(series, scales).filter(|(_, point)| point[axis] <= ceiling) {
             for end in series.band.get(index).into_iter().flatten().filter_map(|&end| coordinate(scales[axis], end)) {
                 ends.push(end);
                 reaches.push((end - point[axis]).abs());

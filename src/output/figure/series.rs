@@ -36,7 +36,10 @@ pub fn draw_series(chart: &mut Chart<'_>, panel: &Panel, ranges: [Range; 2], wid
         chart
             .draw_series(series.lines().into_iter().map(|points| Element { points, kind: Kind::Line(series.style) }))?;
     }
-    chart.draw_series(all.iter().map(|series| series.markers(width))).map(drop)
+    chart.draw_series(all.iter().map(Placed::lone_dashes))?;
+    chart.draw_series(all.iter().map(|series| series.markers(width)))?;
+    let capped = all.iter().filter(|_| [&panel.x, &panel.y][panel.interval_axis()].ceiling.is_some());
+    chart.draw_series(capped.map(|series| series.arrowheads(panel.interval_axis()))).map(drop)
 }
 
 impl Placed<'_> {
@@ -57,16 +60,23 @@ impl Placed<'_> {
         lines
     }
 
+    /// A line of one point would be invisible, so it gets a short stretch of its pattern.
+    fn lone_dashes(&self) -> Element<(f64, f64)> {
+        let is_lone = !self.style.markers && self.points.split(Option::is_none).all(|run| run.len() < 2);
+        let shown = self.points.iter().flatten().filter(|&&point| is_lone && self.bounds().contains(point));
+        Element { points: shown.map(|&point| point.into()).collect(), kind: Kind::Dashes(self.style) }
+    }
+
+    /// On the edge of the axes, for the measured points that lie beyond it.
+    fn arrowheads(&self, axis: usize) -> Element<(f64, f64)> {
+        let (edge, is_measured) = (self.ranges[axis].high, !self.series.band.is_empty());
+        let beyond = self.points.iter().flatten().filter(|point| is_measured && point[axis] > edge);
+        let points = beyond.map(|&[x, y]| if axis == 0 { (edge, y) } else { (x, edge) }).collect();
+        Element { points, kind: Kind::Arrowheads(self.style, axis) }
+    }
+
     fn markers(&self, width: f64) -> Element<(f64, f64)> {
-        // A line of one point would be invisible, so it gets a marker.
-        let is_lone = self.style.dashes().is_some()
-            && !self.series.guide
-            && self.points.split(Option::is_none).all(|run| run.len() < 2);
-        let shown = self
-            .points
-            .iter()
-            .flatten()
-            .filter(|&&point| (self.style.markers || is_lone) && self.bounds().contains(point));
+        let shown = self.points.iter().flatten().filter(|&&point| self.style.markers && self.bounds().contains(point));
         let points: Vec<(f64, f64)> = shown.map(|&point| point.into()).collect();
         let radius = (0.5 * (width / points.len().max(1) as f64).sqrt()).clamp(1.15, MARKER_RADIUS);
         Element { points, kind: Kind::Markers(self.style, radius) }
@@ -77,7 +87,7 @@ impl Placed<'_> {
         let range = self.ranges[axis];
         let ends = |(point, interval): (&Option<Point>, &[f64; 2])| {
             let [low, high] = interval.map(|end| {
-                let mut point = (*point)?;
+                let mut point = point.filter(|point| self.series.guide || point[axis] <= range.high)?;
                 // An end with no place on the axis goes to its edge.
                 point[axis] = coordinate(range.scale, end).unwrap_or(if end > 0.0 { range.high } else { range.low });
                 (!end.is_nan()).then_some(point)

@@ -14,7 +14,7 @@ pub const TITLE_SIZE: f64 = 9.0;
 pub const LABEL_SIZE: f64 = 9.0;
 pub const TICK_SIZE: f64 = 8.0;
 pub const LEGEND_SIZE: f64 = 8.0;
-pub const CAPTION_SIZE: f64 = 7.5;
+pub const CAPTION_SIZE: f64 = 7.0;
 pub const MARKER_RADIUS: f64 = 2.3;
 pub const FRAME_WIDTH: f64 = 0.6;
 

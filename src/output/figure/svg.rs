@@ -7,7 +7,7 @@ use png::EncodingError;
 use tiny_skia::{Path, PathSegment};
 
 use super::display_list::{Colour, DisplayList, Mosaic, Pen, Shape};
-use super::font::Line;
+use super::font::{Glyph, Line};
 use super::png::{trace, write_mosaic};
 
 /// Lengths are written as whole hundredths of a point, which is short and finer than print.
@@ -57,7 +57,7 @@ fn stroke(pen: &Pen) -> String {
 fn text(line: &Line, colour: Colour) -> String {
     let [x, y] = line.origin.map(units);
     let turn = if line.upwards { " rotate(-90)" } else { "" };
-    let spans = line.glyphs.chunk_by(|a, b| a.rise == b.rise && a.scale == b.scale).map(|run| {
+    let spans = line.glyphs.chunk_by(Glyph::is_level_with).map(|run| {
         let [x, y, size] = [run[0].left, -run[0].rise, run[0].scale].map(|ems| units(ems * line.size));
         let letters: String = run.iter().map(|glyph| glyph.letter).collect();
         let escaped = letters.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");

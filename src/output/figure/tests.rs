@@ -11,9 +11,10 @@ use super::text::Text;
 use super::ticks::{Direction, Ticks};
 use super::{draw, layout};
 use crate::report::figure_options::FigureOptions;
+use crate::report::figure_options::Legend::{Full, Short};
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, Series, Stroke};
 
-const COARSE: FigureOptions = FigureOptions { width: None, height: None, dpi: 50.0, caption: true, svg_text: false };
+const COARSE: FigureOptions = FigureOptions { width: None, height: None, dpi: 50.0, caption: true, legend: None, svg_text: false };
 
 fn panel(scale: Scale, series: Vec<Series>) -> Panel {
     Panel { series, ..Panel::new("title", Axis::new("x", scale), Axis::new("y", scale)) }
@@ -24,7 +25,7 @@ fn figure(panels: Vec<Panel>) -> Figure {
 }
 
 fn arranged(figure: &Figure, side: Option<f64>) -> DisplayList {
-    layout::arrange(figure, &figure.caption, side, side).unwrap()
+    layout::arrange(figure, Full, &figure.caption, side, side).unwrap().display_list
 }
 
 fn assert_on_page(figure: &Figure, side: Option<f64>) {
@@ -45,7 +46,11 @@ fn assert_on_page(figure: &Figure, side: Option<f64>) {
 
 /// Every line of text, with the start of its baseline.
 fn texts(figure: &Figure) -> Vec<(String, [f64; 2])> {
-    let lines = arranged(figure, None)
+    texts_of(arranged(figure, None))
+}
+
+fn texts_of(display_list: DisplayList) -> Vec<(String, [f64; 2])> {
+    let lines = display_list
         .shapes
         .into_iter()
         .filter_map(|shape| if let Shape::Text(line, _) = shape { Some(line) } else { None });
@@ -74,8 +79,8 @@ fn a_legend_avoids_lines_guides_and_bands() {
     let area = Rect::new([0.0; 2], 300.0, 200.0);
     let place = |series: Vec<Series>| {
         let panel = panel(Scale::Linear, series);
-        let marks = record([300.0, 200.0], |page| Plot::new(&panel, String::new()).draw_series(page, area)).unwrap();
-        Legend::inside(&entries(&panel), area, &marks).map(|(_, rect)| rect)
+        let marks = record([300.0, 200.0], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
+        Legend::inside(&entries(&panel, Full), area, &marks).map(|(_, rect)| rect)
     };
     let rising = Series::line(Some(0), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0]]).labelled("a rising line");
     let free = place(vec![rising.clone()]).unwrap();
@@ -97,7 +102,11 @@ fn guides_do_not_widen_the_axes() {
 
 #[test]
 fn degenerate_data_stay_on_the_page() {
-    draw(&Figure::default(), &COARSE).unwrap();
+    let write_all = |figure: &Figure| {
+        let drawing = draw(figure, &COARSE).unwrap();
+        drawing.png().and(drawing.svg()).and(drawing.pdf()).unwrap()
+    };
+    write_all(&Figure::default());
     let values = [0.0, 1.0, 1.0 + 1e-9, -1e300, 1e300, 1e-300, 5e-324, f64::MAX, f64::MIN, f64::NAN, f64::INFINITY];
     let maps = [Colours::Rising, Colours::Signed, Colours::Around(5.0), Colours::Signed];
     for (scale, colours) in [Scale::Linear, Scale::Log, Scale::Exponent, Scale::Index].into_iter().zip(maps) {
@@ -107,7 +116,7 @@ fn degenerate_data_stay_on_the_page() {
             let map = HeatMap { label: "z".into(), x: vec![a, b], y: vec![b], values: vec![a, b], colours };
             let figure = figure(vec![Panel { heat_map: Some(map), ..lines.clone() }, lines]);
             assert_on_page(&figure, None);
-            draw(&figure, &COARSE).unwrap();
+            write_all(&figure);
         }
     }
 }
@@ -131,7 +140,7 @@ fn a_line_that_leaves_the_axes_keeps_its_slope() {
     let guide = Series::line(None, Stroke::Dashed, [[0.0, 0.0], [4000.0, 1000.0]]).into_guide();
     let panel = panel(Scale::Linear, vec![corners, guide]);
     let shapes = record([100.0; 2], |page| {
-        Plot::new(&panel, String::new()).draw_series(page, Rect::new([0.0; 2], 100.0, 100.0))
+        Plot::new(&panel, String::new(), Full).draw_series(page, Rect::new([0.0; 2], 100.0, 100.0))
     })
     .unwrap();
     let Shape::Stroke(ends, _) = &shapes[0] else { panic!() };
@@ -179,7 +188,7 @@ fn a_users_text_is_outlines_in_the_svg_or_else_is_escaped() {
     let panel = Panel { title: text.into(), x: Axis::new(text, Scale::Log), ..panel(Scale::Log, vec![series]) };
     let figure = Figure::new(text, vec![panel], "the caption".into());
     let svg =
-        |caption: bool, svg_text: bool| draw(&figure, &FigureOptions { caption, svg_text, ..COARSE }).unwrap().svg;
+        |caption: bool, svg_text: bool| draw(&figure, &FigureOptions { caption, svg_text, ..COARSE }).unwrap().svg().unwrap();
     assert!(!svg(true, false).contains("secret") && !svg(true, false).contains("script"));
     assert_eq!(svg(true, true).matches("&lt;script&gt;secret&amp;&lt;/script&gt;").count(), 3);
     assert!(svg(true, true).contains("the caption") && !svg(false, true).contains("the caption"));
@@ -188,7 +197,7 @@ fn a_users_text_is_outlines_in_the_svg_or_else_is_escaped() {
 #[test]
 fn the_png_has_the_size_and_resolution_asked_for() {
     let options = FigureOptions { width: Some(4.0), height: Some(3.0), dpi: 127.0, ..COARSE };
-    let file = draw(&figure(vec![Panel::default(); 9]), &options).unwrap().png;
+    let file = draw(&figure(vec![Panel::default(); 9]), &options).unwrap().png().unwrap();
     let reader = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
     assert_eq!(reader.info().size(), (508, 381));
     assert_eq!(reader.info().pixel_dims.unwrap().xppu, 5000);
@@ -221,4 +230,59 @@ fn named_rows_stay_apart_on_a_small_page() {
     });
     let heights: Vec<f64> = heights.collect();
     assert!(heights.len() == 40 && heights.windows(2).all(|pair| pair[1] - pair[0] > 10.0));
+}
+
+fn numbered(count: usize) -> Figure {
+    let series = |place: usize| {
+        let line = Series::line(Some(place), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0 + place as f64]]);
+        line.labelled(format!("s{place}")).with_numbers(format!(": slope {place}.125 ± 0.001, exact 0.124, limit 0.25"))
+    };
+    Figure::new("", vec![panel(Scale::Linear, (0..count).map(series).collect())], "The setting.".into())
+}
+
+#[test]
+fn numbers_go_to_the_caption_where_a_full_legend_would_crowd_the_axes() {
+    let column = FigureOptions { width: Some(3.25), height: Some(2.5), ..COARSE };
+    let lines = |count: usize, options: FigureOptions| {
+        let texts = texts_of(draw(&numbered(count), &options).unwrap().display_list);
+        texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>()
+    };
+    let is_short = |lines: &[String]| lines.iter().any(|line| line == "s1");
+    let has_numbers = |lines: &[String]| lines.iter().any(|line| line.contains("1.125"));
+    for (count, options, expected) in [
+        (3, COARSE, (false, true)),
+        (3, FigureOptions { legend: Some(Short), ..COARSE }, (true, true)),
+        (3, column, (true, true)),
+        (3, FigureOptions { legend: Some(Full), ..column }, (false, true)),
+        (3, FigureOptions { caption: false, legend: Some(Short), ..column }, (true, false)),
+        (12, column, (true, false)),
+    ] {
+        let lines = lines(count, options);
+        assert_eq!((is_short(&lines), has_numbers(&lines)), expected, "{count} series with {options:?}: {lines:?}");
+    }
+    assert!(numbered(12).caption_with_numbers().starts_with("The setting. s0: slope 0.125 ± 0.001, exact"));
+}
+
+#[test]
+fn a_value_beyond_the_ceiling_is_an_arrowhead_and_does_not_stretch_the_axis() {
+    let series = [(0, 1.0), (1, 2.0), (2, 5e6)].map(|(place, y)| Series::measured(place, [[place as f64, y, -y, 2.0 * y]]));
+    let figure = figure(vec![panel(Scale::Linear, series.into())]).capped(Some(3.0));
+    assert!(figure.caption.ends_with("up to 5×10^{6}."), "{}", figure.caption);
+    let [_, y] = panel_ranges(&figure.panels[0], None).unwrap();
+    assert!(y.low > -3.0 && (3.0..3.5).contains(&y.high), "{y:?}");
+    let area = Rect::new([0.0; 2], 100.0, 100.0);
+    let shapes = record([100.0; 2], |page| Plot::new(&figure.panels[0], String::new(), Full).draw_series(page, area));
+    assert!(matches!(shapes.unwrap().last(), Some(Shape::Polygon(corners, _)) if corners.len() == 3 && corners[0][1] < 0.1));
+    assert!(numbered(2).capped(Some(3.0)).panels[0].y.ceiling.is_none());
+}
+
+#[test]
+fn lines_of_one_point_keep_their_patterns() {
+    let lone = [(Stroke::Solid, 1.0), (Stroke::Dotted, 2.0), (Stroke::Dashed, 3.0)];
+    let panel = panel(Scale::Linear, lone.map(|(stroke, y)| Series::line(Some(0), stroke, [[1.0, y]])).into());
+    let area = Rect::new([0.0; 2], 100.0, 100.0);
+    let shapes = record([100.0; 2], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
+    let patterns = shapes.iter().map(|shape| if let Shape::Stroke(_, pen) = shape { Some(pen.dashes) } else { None });
+    let patterns: Vec<_> = patterns.collect::<Option<_>>().expect("no markers");
+    assert!(matches!(patterns[..], [solid, dotted, dashed] if solid.is_empty() && dotted[0] < dashed[0]));
 }

@@ -3,7 +3,7 @@
 use super::font::{Glyph, line_width, set_glyphs};
 
 /// In units of the type size.
-pub const LINE_HEIGHT: f64 = 1.3;
+pub const LINE_HEIGHT: f64 = 1.2;
 /// The least share of its size that text shrinks to before it is cut.
 const SMALLEST: f64 = 0.85;
 /// The width of "…", in units of the type size.
