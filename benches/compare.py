@@ -85,9 +85,15 @@ def compare_sampler(binary: Path, sampler: str) -> Record:
             peers[name] = skipped_record(name, reason)
     # One run of each cannot rank peers that are close, so the best two both get full rounds.
     ranked = sorted((peers[name].get("rate", 0), name) for name in CPU_TAIL_PEERS)
-    for name in (name for rate, name in ranked[-2:] if rate):
+    # Numba always does, since it compiles the same loop as ours.
+    rivals = [name for rate, name in ranked if rate and (name == "numba" or (rate, name) in ranked[-2:])]
+    for name in rivals:
         our_rate = rate_of(binary, samples, *command)
         peers[name]["in_turns"] = in_turns(f"vs {name}", our_rate, partial(peer_rate, name))
+    if "numba" in rivals:
+        print("  with WIDETAIL_SIMD=avx2, and the peer at full width")
+        narrow = rate_of(binary, samples // 2, *command, simd="avx2")
+        peers["numba"]["avx2"] = in_turns("vs numba", narrow, partial(peer_rate, "numba"))
     return {"widetail": ours, "peers": peers}
 
 

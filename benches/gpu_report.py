@@ -124,6 +124,24 @@ def matrix_ratios(records: dict[str, Record]) -> list[Record]:
     ]
 
 
+def cpu_ratios(bench: Record) -> list[Record]:
+    """For each GPU and each of the benchmark's cases, its rate, and that over the whole CPU's."""
+    output = bench.get("output")
+    rows = output.get("results", []) if isinstance(output, dict) else []
+    # Rows with more threads come later.
+    on_cpu = {row["case"]: row["samples_per_second"] for row in rows if row.get("threads")}
+    return [
+        {
+            "device": row["device"],
+            "case": f"{row['workload']}, {row['case']}",
+            "rate": row["samples_per_second"],
+            "ratio": row["samples_per_second"] / on_cpu[row["case"]],
+        }
+        for row in hardware_gpu_rows(bench)
+        if row["case"] in on_cpu
+    ]
+
+
 def fastest_settings(rows: Sequence[Record]) -> list[Record]:
     """The row with the best workgroup size and work, for each device and kind of work."""
     identity = ("device", "workload", "sampler", "activation", "dim")
@@ -148,6 +166,9 @@ def print_summary(fastest: Sequence[Record], records: dict[str, Record]) -> None
     for name, record in records.items():
         if name.endswith(SAMPLERS) and record["status"] == "ok":
             print(f"{name}: {record['output']:.3g} samples/s")
+    for row in cpu_ratios(records["bench"]):
+        speed = f"{row['rate']:.3g} a second, {row['ratio']:.3g} times the CPU"
+        print(f"{row['device']}, {row['case']}: {speed}")
     for row in matrix_ratios(records):
         print(f"{row['device']}, {row['case']}: {row['ratio']:.3g} times PyTorch")
 
@@ -199,6 +220,7 @@ def main() -> int:
             "platform": platform.platform(),
             "python": platform.python_version(),
             "fastest_on_hardware_gpu": fastest,
+            "against_cpu": cpu_ratios(records["bench"]),
             "against_pytorch": matrix_ratios(records),
             "steps": records,
         }

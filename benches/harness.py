@@ -58,12 +58,13 @@ def run_timed(command: Sequence[str], environment: dict[str, str] | None = None)
         return Run(seconds, peak_bytes / 1e6, output.read())
 
 
-def run_widetail(binary: Path, *arguments: object) -> Run:
+def run_widetail(binary: Path, *arguments: object, simd: str | None = None) -> Run:
+    environment = {**os.environ, "WIDETAIL_SIMD": simd} if simd else None
     # A folder that held the same experiment would be continued instead of run.
     with tempfile.TemporaryDirectory() as folder:
         backend = [] if arguments[0] == "fit" else ["--backend", "cpu"]
         shared = [*backend, "--quiet", "--json", "--out", folder]
-        return run_timed([str(binary), *map(str, arguments), *shared])
+        return run_timed([str(binary), *map(str, arguments), *shared], environment)
 
 
 def run_peer(script: str, *arguments: object, blas_threads: int = THREADS) -> Run:
@@ -106,9 +107,9 @@ def in_turns(name: str, ours: Callable[[], float], theirs: Callable[[], float]) 
     return {"rate": our_rate, "against": their_rate, "ratio": median(ratios), "ratios": ratios}
 
 
-def rate_of(binary: Path, count: int, *arguments: object) -> Callable[[], float]:
+def rate_of(binary: Path, count: int, *arguments: object, simd: str | None = None) -> Callable[[], float]:
     """Times a command whose last argument is the count."""
-    return lambda: count / run_widetail(binary, *arguments, count).seconds
+    return lambda: count / run_widetail(binary, *arguments, count, simd=simd).seconds
 
 
 def our_record(run: Run, count: int, unit: str) -> Record:

@@ -1,5 +1,5 @@
-// The dot product of each column of A with the same column of B: the twin of src/compute/dots.rs.
-// A workgroup takes one quad of columns of one matrix.
+// The dot product of each column of A with the same column of B, or the largest size in each column of A: the twin of
+// src/compute/dots.rs. A workgroup takes one quad of columns of one matrix.
 
 struct Params {
     a: View,
@@ -7,6 +7,7 @@ struct Params {
     out: View,
     rows: u32,
     columns: u32,
+    largest: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -20,9 +21,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let quad = group_number(group) % quads(params.columns);
     var sum = vec4f(0.0);
     for (var row = local; row < params.rows; row += WORKGROUP) {
-        sum = fma(a[place(params.a, nth, row, quad)], b[place(params.b, nth, row, quad)], sum);
+        let entry = a[place(params.a, nth, row, quad)];
+        sum = select(fma(entry, b[place(params.b, nth, row, quad)], sum), max(sum, abs(entry)), params.largest == 1u);
     }
-    sum = group_sum(local, sum);
+    sum = group_reduce(local, sum, params.largest == 1u);
     if local == 0u {
         out[place(params.out, nth, 0u, quad)] = sum;
     }

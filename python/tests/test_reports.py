@@ -73,11 +73,14 @@ def test_frames():
 def test_a_report_survives_pickling_with_the_command_lines_figure():
     report = pickle.loads(pickle.dumps(widetail.tail("relu", samples=1e6, dpi=100, out="run")))
     assert report.to_json() == Path("run/report.json").read_text()
-    for name in ("tail.png", "tail.svg"):
+    for name in ("tail.png", "tail.svg", "tail.pdf"):
         report.figure.save(name)
         assert Path(name).read_bytes() == Path("run", name).read_bytes()
     report.figure.save("small.png", figure_size=(4, 3), dpi=50)
     assert struct.unpack(">II", Path("small.png").read_bytes()[16:24]) == (200, 150)
+    for legend, has_numbers in (("short", False), ("full", True)):
+        report.figure.save("text.svg", legend=legend, no_caption=True, svg_text=True)
+        assert (": slope" in Path("text.svg").read_text()) == has_numbers
     with pytest.raises(ValueError, match="`dpi=`"):
         report.figure.save("tail.png", dpi=1)
 

@@ -53,3 +53,15 @@ pub fn margin(expr: &Expr, [gain, scale]: [f32; 2], reach: f64) -> f64 {
     let errors = points.iter().zip(probe::evaluate_on_cpu(expr, &points)).map(error);
     LEAST_MARGIN + 8.0 * errors.filter(|error| error.is_finite()).sum::<f64>() / points.len() as f64
 }
+
+/// Whether f32 gives φ on normals to within its last few digits, at this size of its values.
+pub fn is_exact_in_f32(expr: &Expr, size: f64) -> bool {
+    const REACH: f64 = 7.0;
+    const TOLERANCE: f64 = 2e-6;
+    let points: Vec<f32> = grid(REACH).map(|z| z as f32).collect();
+    let is_close = |(&x, found): (&f32, f32)| {
+        let exact = expr.eval(x.into());
+        (f64::from(found) - exact).abs() <= TOLERANCE * (exact.abs() + size)
+    };
+    (1e-15..=1e15).contains(&size) && points.iter().zip(probe::evaluate_on_cpu(expr, &points)).all(is_close)
+}

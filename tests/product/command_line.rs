@@ -167,8 +167,11 @@ fn every_instruction_set_passes_the_selftest() {
 fn sweep_bench_measures_every_workload_and_labels_software() {
     let report = Sandbox::new().json("bench --repeats 1 --duration 1ms");
     let rows = report["results"].as_array().unwrap();
-    for workload in ["generator", "tail", "width", "ridge"] {
+    for workload in ["generator", "tail", "width", "signal", "ridge"] {
         assert!(rows.iter().any(|row| row["workload"] == workload && row["normals_per_second"].as_f64() > Some(0.0)));
+    }
+    for case in ["residual blocks", "real data"] {
+        assert!(rows.iter().any(|row| row["case"].as_str().unwrap().contains(case)), "{case}");
     }
     for row in rows.iter().filter(|row| row["workgroup"].is_number()) {
         assert!(row["bytes_read_per_sample"].as_f64() > Some(0.0) && row["waits_per_batch"] == 1, "{row}");

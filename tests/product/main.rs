@@ -8,6 +8,7 @@ mod attention;
 mod command_line;
 mod deep_networks;
 mod deep_tail;
+mod figures;
 mod fit;
 mod fit_files;
 mod kernel;

@@ -7,11 +7,12 @@ use super::draws::{Side, Split};
 use super::job::Job;
 use super::leave_one_out::{Decomposed, best_penalty};
 use super::solver::{Solver, centred, residuals};
-use super::synthetic::Spiked;
+use super::synthetic::{LinearFit, Spiked};
 use super::tally::{Baseline, Baselines, Outcome};
 use crate::backend::Device;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
+use crate::math::linalg::dot;
 use crate::math::sorted;
 use crate::memory::workers_for;
 use crate::rng::counter::RESERVED_INDICES;
@@ -134,8 +135,10 @@ impl Job {
                 device.check_stop()?;
                 let fit = solver.fit(lambda, labels)?;
                 for at in (0..penalties.len()).filter(|&at| penalties[at] == lambda) {
-                    baselines[at] =
-                        Some(spiked.baseline(at, fit.readouts.col_as_slice(at), fit.intercepts[at], means[at]));
+                    let (leading, rest) = fit.readouts.col_as_slice(at).split_at(spiked.leading_axes().min(inputs.columns));
+                    let (leading, rest_squared) = (leading.to_vec(), dot(rest, rest));
+                    let fit = LinearFit { leading, rest_squared, intercept: fit.intercepts[at], label_mean: means[at] };
+                    baselines[at] = Some(spiked.baseline(at, &fit));
                 }
             }
         }

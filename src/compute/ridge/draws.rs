@@ -8,6 +8,7 @@ use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
+use crate::math::largest;
 use crate::rng::counter::{Purpose, key};
 use crate::theory::risk::Population;
 
@@ -41,16 +42,27 @@ pub struct Draws {
     pub train: Rows,
     pub test: Option<Rows>,
     pub population: Option<Population>,
+    /// For each labelling, each feature's ηᵢ.
+    pub etas: Vec<Vec<f64>>,
     pub alignment: Alignment,
 }
 
 /// How a trial's draws lie against the labels.
 #[derive(Clone, Default)]
 pub struct Alignment {
-    /// For each labelling, each feature's ηᵢ.
-    pub etas: Vec<Vec<f64>>,
+    /// For each labelling and each number of features, the largest |ηᵢ|.
+    pub largest_etas: Vec<Vec<f64>>,
     /// For each labelling of real data, ‖mean(xy)‖.
     pub correlations: Vec<f64>,
+}
+
+impl Alignment {
+    pub fn new(settings: &Settings, etas: &[Vec<f64>], correlations: Vec<f64>) -> Self {
+        let of_labelling = |etas: &Vec<f64>| {
+            settings.features.iter().map(|&k| largest(etas[..k].iter().map(|eta| eta.abs()))).collect()
+        };
+        Self { largest_etas: etas.iter().map(of_labelling).collect(), correlations }
+    }
 }
 
 /// One trial's standardised rows, for training and then for testing.
@@ -87,9 +99,9 @@ impl Split {
             })
         };
         let etas = Matrix::from_rows(&self.directions, dataset.dim).times(&weights).values();
-        let etas =
+        let etas: Vec<Vec<f64>> =
             etas.chunks_exact(weights.columns).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
-        let alignment = Alignment { etas, correlations: self.correlations };
-        Ok(Draws { train: rows(Side::Train, train)?, test: Some(rows(Side::Test, test)?), population: None, alignment })
+        let alignment = Alignment::new(settings, &etas, self.correlations);
+        Ok(Draws { train: rows(Side::Train, train)?, test: Some(rows(Side::Test, test)?), population: None, etas, alignment })
     }
 }

@@ -7,9 +7,10 @@ use super::settings::{Data, Plan, Settings};
 use super::sweep::Sweep;
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
+use crate::compute::margin::is_exact_in_f32;
 use crate::data::Table;
 use crate::error::{Result, require};
-use crate::model::{Model, subnormals};
+use crate::model::{Activation, Model, subnormals};
 use crate::theory::hermite::Series;
 use crate::theory::risk::{Population, Spectrum, Target};
 use crate::theory::scaled_series::{MAX_ORDERS, ScaledSeries};
@@ -123,6 +124,13 @@ impl Job {
             Form::Plain(activation) => population.spectrum(&self.scaled[*activation]),
             Form::Polynomial(mu, level) => population.polynomial_spectrum(mu, *level),
         }
+    }
+
+    /// The teachers' shaders make the labels on a GPU only if f32 is fine enough for every one.
+    pub fn teachers_for_shaders(&self) -> &[Activation] {
+        let teachers = self.settings.data.teachers();
+        let is_fine = |(phi, series): (&Activation, &Series)| is_exact_in_f32(phi.expr(), series.energy.sqrt());
+        if teachers.iter().zip(&self.teachers).all(is_fine) { teachers } else { &[] }
     }
 
     pub fn teacher(&self, labelling: usize) -> &Series {

@@ -27,6 +27,7 @@ use crate::backend::Pending;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::replica::{Replica, Replicas};
 use crate::error::Result;
+use crate::model::Activation;
 use replica::RidgeReplica;
 use sampler::RidgeSampler;
 use tally::RidgeTally;
@@ -41,7 +42,10 @@ impl BatchJob for RidgeSampler {
     fn replicas(&self) -> Result<Replicas> {
         let settings = &self.job.settings;
         let of = |phi| RidgeReplica::new(settings, phi).map(|replica| Box::new(replica) as Box<dyn Replica>);
-        settings.activations.iter().filter(|_| !settings.is_all_on_host()).map(of).collect()
+        // A teacher takes the shader that it would have as an activation. Every replica has the usual one.
+        let is_checked = |phi: &Activation| settings.activations.contains(phi) || *phi == replica::teacher();
+        let teachers = self.job.teachers_for_shaders().iter().filter(|phi| !is_checked(phi));
+        settings.activations.iter().chain(teachers).filter(|_| !settings.is_all_on_host()).map(of).collect()
     }
 
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, RidgeTally>> {

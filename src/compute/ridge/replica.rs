@@ -15,6 +15,10 @@ use crate::rng::counter::RESERVED_INDICES;
 /// A fit magnifies the features' rounding by up to about this.
 const CONDITION: f64 = 10.0;
 
+pub fn teacher() -> Activation {
+    Activation::built_in("relu")
+}
+
 /// One activation's.
 pub struct RidgeReplica {
     sampler: RidgeSampler,
@@ -24,7 +28,7 @@ pub struct RidgeReplica {
 impl RidgeReplica {
     pub fn new(settings: &Settings, phi: &Activation) -> Result<Self> {
         let profile = Profile::new(phi.expr(), 1.0);
-        let teachers = vec![Activation::built_in("relu")];
+        let teachers = vec![teacher()];
         let has_polynomials = settings.models.iter().any(|model| !model.is_faithful());
         let small = Settings {
             activations: vec![phi.clone()],
@@ -49,8 +53,8 @@ fn batch(draw: u64) -> Batch {
     Batch::covering(RESERVED_INDICES + draw..RESERVED_INDICES + draw + 1, 1)
 }
 
-fn readings(cell: &ModelTally) -> [f64; 4] {
-    [cell.train, cell.train_mse, cell.test, cell.linear.test].map(|errors| errors.mean().unwrap_or(f64::NAN))
+fn readings(cell: &ModelTally) -> [f64; 5] {
+    [cell.train, cell.train_mse, cell.test, cell.linear.test, cell.eta].map(|errors| errors.mean().unwrap_or(f64::NAN))
 }
 
 impl Replica for RidgeReplica {

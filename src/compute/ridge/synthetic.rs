@@ -28,6 +28,15 @@ fn teacher_direction(thetas: &[f64], alphas: &[f64]) -> Vec<f64> {
     stretched.into_iter().map(|part| part / length).collect()
 }
 
+/// All of a linear fit that its risk depends on.
+pub struct LinearFit {
+    /// The readout along the leading axes, and its squared length along the others.
+    pub leading: Vec<f64>,
+    pub rest_squared: f64,
+    pub intercept: f64,
+    pub label_mean: f64,
+}
+
 pub struct Spiked<'a> {
     job: &'a Job,
     dataset: &'a Dataset,
@@ -74,21 +83,29 @@ impl<'a> Spiked<'a> {
         Split { parts, groups: Vec::new(), scale: 1.0, directions: Vec::new(), correlations: Vec::new() }
     }
 
+    /// The axes that hold the spikes and the teachers' directions.
+    pub fn leading_axes(&self) -> usize {
+        self.scales.len()
+    }
+
+    /// A labelling's teacher's direction, along the leading axes.
+    pub fn direction(&self, labelling: usize) -> &[f64] {
+        &self.directions[labelling]
+    }
+
     /// The exact risks of a linear fit to the unit inputs, and of the training labels' mean. With u the readout in white
     /// coordinates, d the teacher's direction and tₚ its Hermite coefficients, the first is (b − t₀)² + ‖u − t₁d‖² + Σₚ₌₂ tₚ².
-    pub fn baseline(&self, labelling: usize, readout: &[f64], intercept: f64, label_mean: f64) -> Baseline {
-        let (teacher, direction) = (self.job.teacher(labelling), &self.directions[labelling]);
-        let missed = |(axis, weight): (usize, &f64)| {
-            weight * f64::from(self.scales[axis.min(self.scales.len() - 1)])
-                - teacher.coefficient(1) * direction.get(axis).unwrap_or(&0.0)
+    pub fn baseline(&self, labelling: usize, fit: &LinearFit) -> Baseline {
+        let teacher = self.job.teacher(labelling);
+        let missed = |((weight, &scale), part): ((&f64, &f32), &f64)| {
+            (weight * f64::from(scale) - teacher.coefficient(1) * part).powi(2)
         };
-        let (astray, offset) =
-            (readout.iter().enumerate().map(missed).map(|part| part * part).sum::<f64>(), |b: f64| {
-                (b - teacher.coefficient(0)).powi(2)
-            });
+        let leading: f64 = fit.leading.iter().zip(&self.scales).zip(self.direction(labelling)).map(missed).sum();
+        let rest = fit.rest_squared * f64::from(self.scales[self.scales.len() - 1]).powi(2);
+        let offset = |b: f64| (b - teacher.coefficient(0)).powi(2);
         Baseline {
-            linear: (offset(intercept) + astray + teacher.residual(2)).into(),
-            constant: (offset(label_mean) + teacher.residual(1)).into(),
+            linear: (offset(fit.intercept) + leading + rest + teacher.residual(2)).into(),
+            constant: (offset(fit.label_mean) + teacher.residual(1)).into(),
         }
     }
 
@@ -108,7 +125,7 @@ impl<'a> Spiked<'a> {
     /// For each labelling, each column's part along the teacher. Only the leading rows reach it.
     fn along_teachers(&self, draw: &Draw<'_>, trial: u64) -> Vec<Vec<f64>> {
         let (leading, columns) =
-            (Draw { rows: self.scales.len(), ..draw.clone() }.on_cpu(&[trial]).values(), draw.neurons.len());
+            (Draw { rows: self.leading_axes(), ..draw.clone() }.on_cpu(&[trial]).values(), draw.neurons.len());
         let part = |direction: &[f64], at: usize| {
             direction.iter().zip(leading[at..].iter().step_by(columns)).map(|(a, &b)| a * f64::from(b)).sum()
         };
@@ -123,8 +140,8 @@ impl<'a> Spiked<'a> {
         })
     }
 
-    pub fn alignment(&self, trial: u64) -> Alignment {
-        Alignment { etas: self.along_teachers(&self.weights(), trial), correlations: Vec::new() }
+    pub fn etas(&self, trial: u64) -> Vec<Vec<f64>> {
+        self.along_teachers(&self.weights(), trial)
     }
 
     pub fn population(weights: &Matrix, etas: &[Vec<f64>]) -> Population {
@@ -133,8 +150,7 @@ impl<'a> Spiked<'a> {
 
     /// On the host.
     pub fn draw(&self, device: Device<'_>, trial: u64) -> Result<Draws> {
-        let (settings, weights, alignment) =
-            (&self.job.settings, self.weights().on_cpu(&[trial]), self.alignment(trial));
+        let (settings, weights, etas) = (&self.job.settings, self.weights().on_cpu(&[trial]), self.etas(trial));
         let rows = |side: Side, count: usize| {
             device.check_stop().map(|()| Rows {
                 pre: self.inputs(side, count).on_cpu(&[trial]).transposed().times(&weights),
@@ -142,13 +158,14 @@ impl<'a> Spiked<'a> {
                 labels: self.labels(trial, side, count),
             })
         };
-        let population = settings.needs_population().then(|| Self::population(&weights, &alignment.etas));
+        let population = settings.needs_population().then(|| Self::population(&weights, &etas));
         let inexact = population.as_ref().is_some_and(|population| !population.converges);
         let test = settings
             .test_samples
             .or(inexact.then_some(USUAL_TEST_ROWS))
             .map(|count| rows(Side::Test, count))
             .transpose()?;
-        Ok(Draws { train: rows(Side::Train, self.dataset.most_rows())?, test, population, alignment })
+        let alignment = Alignment::new(settings, &etas, Vec::new());
+        Ok(Draws { train: rows(Side::Train, self.dataset.most_rows())?, test, population, etas, alignment })
     }
 }

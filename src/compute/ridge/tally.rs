@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::draws::Alignment;
 use super::job::Job;
 use super::sweep::Place;
-use crate::math::largest;
 use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
 use crate::stored::is_default;
@@ -137,10 +136,6 @@ impl Job {
             outcome(place).errors.filter(|errors| (errors.train + errors.test.error).powi(2).is_finite())
         };
         let errors: Vec<Option<Errors>> = sweep.places().map(finite).collect();
-        let largest_etas = |etas: &Vec<f64>| -> Vec<f64> {
-            settings.features.iter().map(|&k| largest(etas[..k].iter().map(|eta| eta.abs()))).collect()
-        };
-        let etas: Vec<Vec<f64>> = alignment.etas.iter().map(largest_etas).collect();
         cells.resize(errors.len(), ModelTally::default());
         for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
             let Some(own) = errors[row] else {
@@ -153,7 +148,7 @@ impl Job {
                 cell.constant.add(constant, own.test);
             }
             cell.add_moments(outcome(place));
-            cell.eta.add(etas[place.labelling][place.features]);
+            cell.eta.add(alignment.largest_etas[place.labelling][place.features]);
             alignment.correlations.get(place.labelling).into_iter().for_each(|&size| cell.correlation.add(size));
             cell.inexact += u64::from(inexact);
         }

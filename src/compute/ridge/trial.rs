@@ -53,7 +53,7 @@ impl<'a> Mapped<'a> {
     }
 
     pub fn target(&self, labelling: usize) -> Target<'a> {
-        self.job.target(labelling, &self.draws.alignment.etas)
+        self.job.target(labelling, &self.draws.etas)
     }
 
     /// The labels less the predictions on the sampled test rows, if there are any.
@@ -124,7 +124,7 @@ impl Job {
         self.fit_apart(device, dataset, trial, &mut outcomes)?;
         self.finish_baselines(device, dataset, trial, self.open_baselines(), &mut outcomes)?;
         if let Some(population) = &draws.population {
-            Exact { job: self, trial, population, etas: &draws.alignment.etas }.add_to(
+            Exact { job: self, trial, population, etas: &draws.etas }.add_to(
                 device,
                 &tasks,
                 &mut outcomes,

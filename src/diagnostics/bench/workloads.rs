@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::timing::Timer;
 use crate::backend::batch::BatchJob;
 use crate::compute::generator;
@@ -9,9 +11,10 @@ use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::error::Result;
 use crate::results::{BenchResult, Rates};
 use crate::run::Experiment;
-use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Stat, Table, Tail, Width};
+use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Signal, Stat, Table, Tail, Width};
 
 const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
+const RESIDUAL_BLOCKS: &str = "dense, 10*residual(layernorm, dense(4N), gelu, dense), layernorm";
 
 #[derive(Clone, Copy)]
 pub enum Workload {
@@ -23,12 +26,18 @@ pub enum Workload {
     Points(Stat, usize, usize),
     /// ReLU networks of depth 10, on this many points, at this width.
     Deep(KernelKind, usize, usize),
+    /// Pre-norm residual blocks, on this many points, at this width.
+    Layered(KernelKind, usize, usize),
+    /// GPT-2's blocks, this many and this wide, on this many tokens.
+    Transformer { blocks: usize, width: usize, tokens: usize },
     SmallRidge,
+    /// A table of 2,000 rows by 64 columns in two classes, with the host's standardising and plain ridge.
+    RealRidge,
     /// Three activations and their linear surrogates, at n, m and k.
     SixModels([usize; 3]),
 }
 
-pub const WORKLOADS: [Workload; 23] = [
+pub const WORKLOADS: [Workload; 29] = [
     Workload::Generator,
     Workload::Tail(Sampler::Projected, POWERS, 100),
     Workload::Tail(Sampler::Weights, POWERS, 100),
@@ -49,7 +58,13 @@ pub const WORKLOADS: [Workload; 23] = [
     Workload::Deep(KernelKind::Ntk, 2, 256),
     Workload::Deep(KernelKind::Nngp, 64, 1024),
     Workload::Deep(KernelKind::Ntk, 64, 1024),
+    Workload::Layered(KernelKind::Nngp, 2, 256),
+    Workload::Layered(KernelKind::Ntk, 2, 256),
+    Workload::Layered(KernelKind::Nngp, 64, 1024),
+    Workload::Transformer { blocks: 2, width: 128, tokens: 16 },
+    Workload::Transformer { blocks: 12, width: 768, tokens: 64 },
     Workload::SmallRidge,
+    Workload::RealRidge,
     Workload::SixModels([400, 500, 1000]),
     Workload::SixModels([3072, 4000, 3072]),
 ];
@@ -57,16 +72,16 @@ pub const WORKLOADS: [Workload; 23] = [
 pub const MAIN_WORKLOADS: usize = 3;
 
 impl Workload {
-    /// Whether one trial would take a software adapter minutes.
+    /// Whether one trial would take a software adapter too long.
     pub fn needs_hardware(self) -> bool {
-        matches!(self, Self::SixModels([n, ..]) if n > 1000)
+        matches!(self, Self::SixModels([1000.., ..]) | Self::Layered(_, 64.., _) | Self::Transformer { blocks: 12.., .. })
     }
 
     /// Enough trials to resolve the host's share of each, even where they take a slow device long.
     fn resolving(self) -> u64 {
         match self {
             Self::Points(_, 64, _) => 960,
-            Self::SixModels([400, ..]) => 4,
+            Self::SixModels([400, ..]) => 15,
             _ => 1,
         }
     }
@@ -128,15 +143,43 @@ impl Workload {
                 )
             }
             Self::Deep(kernel, points, neurons) => {
-                let inputs = (points > 2).then(|| scattered_points(points, 2 * points).map(Into::into)).transpose()?;
-                let layer = Layer { inputs, normalize: true, critical: true, bias: 0.1, ..Layer::default() };
-                let stat = if points > 2 { Stat::Frobenius } else { Stat::Entry };
-                let width = Width { layer, stat, kernel, depths: vec![10], widths: vec![neurons], ..Width::default() };
+                let mut width = Width { kernel, depths: vec![10], ..on_points(points, neurons)? };
+                (width.layer.critical, width.layer.bias) = (true, 0.1);
                 let (settings, _, loaded) = width.resolve(&quiet)?;
                 let normals = 10 * neurons * points * if kernel == KernelKind::Ntk { 2 } else { 1 };
                 let case =
                     format!("{}, P = {points}, N = {neurons}, L = 10, relu", format!("{kernel:?}").to_lowercase());
                 named("width", &case, timer.experiment(&settings, &loaded.tables, normals)?)
+            }
+            Self::Layered(kernel, points, neurons) => {
+                let width = Width { network: Some(RESIDUAL_BLOCKS.into()), kernel, ..on_points(points, neurons)? };
+                let (settings, _, loaded) = width.resolve(&quiet)?;
+                let normals = (1 + 10 * 5) * neurons * points * if kernel == KernelKind::Ntk { 2 } else { 1 };
+                let case = format!("{kernel:?}").to_lowercase() + &format!(", P = {points}, N = {neurons}, 10 residual blocks");
+                named("width", &case, timer.experiment(&settings, &loaded.tables, normals)?)
+            }
+            Self::Transformer { blocks, width, tokens } => {
+                let config = json!({"model_type": "gpt2", "n_layer": blocks, "n_embd": width, "n_head": width / 64, "vocab_size": 1000});
+                let signal = Signal { config_json: Some(config.to_string()), tokens: Some(tokens), ..Signal::default() };
+                // A block's six matrices have nine widths of outputs, and the backward pass draws as many again.
+                let rates = timer.experiment(&signal.resolve(&quiet)?.0, &[], 2 * 9 * blocks * width * tokens)?;
+                named("signal", &format!("GPT-2, {blocks} blocks of {width}, {tokens} tokens"), rates)
+            }
+            Self::RealRidge => {
+                let (inputs, [n, m, k]) = (scattered_points(2000, 64)?, [64, 500, 500]);
+                let classes = (0..inputs.rows()).map(|row| f64::from(inputs.row(row)[..4].iter().sum::<f64>() > 1.2));
+                let ridge = Ridge {
+                    labels: Some(Table::from_values(classes.collect(), 1)?.into()),
+                    inputs: Some(inputs.into()),
+                    models,
+                    train: vec![m],
+                    features: vec![k],
+                    lambda: vec![1e-2],
+                    ..Ridge::default()
+                };
+                let (settings, _, loaded) = ridge.resolve(&quiet)?;
+                let rates = timer.experiment(&settings, &loaded.tables, (n + 2000) * k)?;
+                named("ridge", &format!("real data, n = {n}, m = {m}, k = {k}, two models"), rates)
             }
             Self::SmallRidge => {
                 let settings = Ridge { models, ..Ridge::default() }.resolve(&quiet)?.0;
@@ -158,6 +201,13 @@ impl Workload {
             }
         }
     }
+}
+
+/// One entry of the built-in pair's kernel, or the Frobenius norm on more points.
+fn on_points(points: usize, neurons: usize) -> Result<Width> {
+    let inputs = (points > 2).then(|| scattered_points(points, 2 * points).map(Into::into)).transpose()?;
+    let stat = if points > 2 { Stat::Frobenius } else { Stat::Entry };
+    Ok(Width { layer: Layer { inputs, normalize: true, ..Layer::default() }, stat, widths: vec![neurons], ..Width::default() })
 }
 
 impl Timer<'_> {

@@ -1,6 +1,4 @@
-//! Plain ridge on synthetic inputs, on the device. Its readouts come back, and the host finds their exact risks.
-
-use faer::Mat;
+//! Plain ridge on synthetic inputs, on the device. A few numbers of each readout come back, and give its exact risk.
 
 use super::cache::OnDevice;
 use super::draws::Draws;
@@ -30,7 +28,9 @@ impl LinearFits {
     ) -> Result<Self> {
         let (mut sizes, labels) = (Vec::new(), &draws.train.labels);
         for (rows, penalties) in job.penalties_by_size(dataset) {
-            let inputs = Spiked::new(job, &job.sweep.datasets[dataset]).unit_inputs(Side::Train, rows).record(
+            let spiked = Spiked::new(job, &job.sweep.datasets[dataset]);
+            let test = Test::Linear { leading_axes: spiked.leading_axes() };
+            let inputs = spiked.unit_inputs(Side::Train, rows).record(
                 recorder,
                 &cache.draw,
                 &draws.numbered,
@@ -38,21 +38,20 @@ impl LinearFits {
             let inputs = transpose(recorder, &inputs)?;
             let (solver, labels) = (Solver::with_intercept(recorder, &inputs)?, labels.corner(rows, labels.columns));
             let fit =
-                |lambda: f64| Ok((lambda, solver.fit(recorder, &vec![lambda; labels.count], &labels, &Test::OnHost)?));
+                |lambda: f64| Ok((lambda, solver.fit(recorder, &vec![lambda; labels.count], &labels, &test)?));
             sizes.push(sorted(penalties.iter().copied()).into_iter().map(fit).collect::<Result<_>>()?);
         }
         Ok(Self { dataset, sizes })
     }
 
-    /// The `nth` trial's, from its training `labels`. Those that f32 could not do stay open.
-    pub fn read(&self, job: &Job, cache: &OnDevice, readings: &Readings, nth: usize, labels: &Mat<f64>) -> Baselines {
-        let (spiked, mut baselines) = (Spiked::new(job, &job.sweep.datasets[self.dataset]), Vec::new());
-        for ((rows, penalties), fits) in job.penalties_by_size(self.dataset).zip(&self.sizes) {
+    /// The `nth` trial's. Those that f32 could not do stay open.
+    pub fn read(&self, job: &Job, cache: &OnDevice, spiked: &Spiked<'_>, readings: &Readings, nth: usize) -> Baselines {
+        let mut baselines = Vec::new();
+        for ((_, penalties), fits) in job.penalties_by_size(self.dataset).zip(&self.sizes) {
             baselines.extend(penalties.iter().enumerate().map(|(column, &lambda)| {
                 let claim = Claim { matrix: nth, column, lambda, unit: cache.label_units[column], teacher: None };
                 let (_, fit) = fits.iter().find(|(own, fit)| *own == lambda && fit.holds(readings, &claim))?;
-                let mean = labels.col_as_slice(column)[..rows].iter().sum::<f64>() / rows as f64;
-                Some(spiked.baseline(column, &fit.whole(readings, &claim), fit.intercept(readings, &claim), mean))
+                Some(spiked.baseline(column, &fit.linear_fit(readings, &claim)?))
             }));
         }
         baselines

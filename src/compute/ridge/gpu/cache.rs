@@ -10,6 +10,7 @@ use crate::compute::stack::Stack;
 use crate::compute::{draw, features};
 use crate::error::Result;
 use crate::math::nearest_power_of_two;
+use crate::model::Activation;
 use crate::rng::draws::Recipe;
 use crate::theory::scaled_series::MAX_ORDERS;
 
@@ -17,6 +18,9 @@ pub struct OnDevice {
     pub draw: Shader,
     /// For each activation.
     pub features: Vec<Shader>,
+    /// For each teacher, with a row of gains and a row of scales that are 0 but for its own labellings. Empty if the host
+    /// makes the labels.
+    pub teachers: Vec<(Shader, Stack)>,
     /// Each column of labels is divided by this, to suit f32.
     pub label_units: Vec<f64>,
     /// For the exact risk, each activation's table, and a column of each labelling's Hermite coefficients.
@@ -40,7 +44,13 @@ impl OnDevice {
             let coefficient = |order: usize, at: usize| (job.teacher(at).coefficient(order) / label_units[at]) as f32;
             Ok((tables, Stack::constant(gpu, MAX_ORDERS, labellings, coefficient)?))
         };
+        let teacher = |(nth, phi): (usize, &Activation)| {
+            let scale = |at: usize| if job.sweep.labellings[at].teacher == nth { label_units[at].recip() } else { 0.0 };
+            let scalings = Stack::constant(gpu, 2, labellings, |row, at| [1.0, scale(at) as f32][row])?;
+            Ok((features::shader(Some(phi.expr())), scalings))
+        };
         Ok(Self {
+            teachers: job.teachers_for_shaders().iter().enumerate().map(teacher).collect::<Result<_>>()?,
             draw: draw::shader(&Recipe::NORMAL, gpu.tuning.int64),
             features: settings.activations.iter().map(|sigma| features::shader(Some(sigma.expr()))).collect(),
             exact: settings.test_samples.is_none().then(exact).transpose()?,

@@ -10,6 +10,7 @@ use crate::compute::dots::dots;
 use crate::compute::features::transpose;
 use crate::compute::product::{Finish, Product};
 use crate::compute::ridge::solver::is_nearly_singular;
+use crate::compute::ridge::synthetic::LinearFit;
 use crate::compute::ridge::tally::Errors;
 use crate::compute::risk::Moments;
 use crate::compute::stack::{Fetched, Stack};
@@ -37,7 +38,7 @@ enum Row {
     LastStep,
     StepBefore,
     ReadoutStep,
-    /// The test rows' squared residual, or ω·(Kω − 2c) for centred features.
+    /// The test rows' squared residual, ω·(Kω − 2c) for centred features, or a linear readout's beyond its leading axes.
     Test,
     /// For the exact risk, ω times the features' means, and the sum of their variances.
     MeanPrediction,
@@ -56,8 +57,8 @@ pub enum Test {
         has_classes: bool,
     },
     Exact(Moments),
-    /// The readouts themselves come back.
-    OnHost,
+    /// The host finds it from a [`LinearFit`].
+    Linear { leading_axes: usize },
 }
 
 impl Test {
@@ -70,7 +71,7 @@ impl Test {
                 labels: labels.part(0..labels.rows, labellings),
             },
             Self::Exact(moments) => Self::Exact(moments.part(k, labellings)),
-            Self::OnHost => Self::OnHost,
+            &Self::Linear { leading_axes } => Self::Linear { leading_axes },
         }
     }
 }
@@ -180,10 +181,17 @@ impl Solver {
         let intercept = |(means, (_, label_means)): (&Stack, &(Stack, Stack))| {
             Product::new(means, &readouts).finish(Finish::TakeFrom(label_means)).record(recorder)
         };
-        let (intercepts, mut whole) = (self.means.as_ref().zip(centred.as_ref()).map(intercept).transpose()?, None);
+        let intercepts = self.means.as_ref().zip(centred.as_ref()).map(intercept).transpose()?;
+        let (mut linear, mut test_residuals) = (None, None);
         let test_rows = match test {
-            Test::OnHost => {
-                whole = Some(readouts.fetch(recorder)?);
+            &Test::Linear { leading_axes } => {
+                let (axes, columns) = (leading_axes.min(k), readouts.columns);
+                square(recorder, &readouts.part(axes..k, 0..columns), Row::Test)?;
+                // A copy, since fetching a corner would bring back all that lies between its rows.
+                let leading = readouts.corner(axes, columns);
+                let leading = combine(recorder, count, [(1.0, &leading), (0.0, &leading)], None)?.fetch(recorder)?;
+                let label_means = centred.as_ref().map(|(_, means)| means.fetch(recorder)).transpose()?;
+                linear = label_means.map(|label_means| LinearReadings { axes, leading, label_means });
                 None
             }
             Test::Sampled { features, labels, has_classes } => {
@@ -192,7 +200,7 @@ impl Solver {
                     .map_or(Ok(labels.clone()), |intercepts| less_row(recorder, labels, intercepts))?;
                 let missed = Product::new(features, &readouts).finish(Finish::TakeFrom(&labels)).record(recorder)?;
                 square(recorder, &missed, Row::Test)?;
-                whole = has_classes.then(|| missed.fetch(recorder)).transpose()?;
+                test_residuals = has_classes.then(|| missed.fetch(recorder)).transpose()?;
                 Some(labels.rows)
             }
             Test::Exact(Moments { covariance, cross, means, deviations }) => {
@@ -204,7 +212,7 @@ impl Solver {
             }
         };
         let intercepts = intercepts.map(|intercepts| intercepts.fetch(recorder)).transpose()?;
-        Ok(Evidence { numbers: out.fetch(recorder)?, intercepts, whole, m, k, test_rows })
+        Ok(Evidence { numbers: out.fetch(recorder)?, intercepts, linear, test_residuals, m, k, test_rows })
     }
 }
 
@@ -212,11 +220,18 @@ impl Solver {
 pub struct Evidence {
     numbers: Fetched,
     intercepts: Option<Fetched>,
-    /// The readouts or the test rows' residuals, if the test asked for them.
-    whole: Option<Fetched>,
+    /// These two only if the test asked for them.
+    linear: Option<LinearReadings>,
+    test_residuals: Option<Fetched>,
     m: usize,
     k: usize,
     test_rows: Option<usize>,
+}
+
+struct LinearReadings {
+    axes: usize,
+    leading: Fetched,
+    label_means: Fetched,
 }
 
 /// One fit among the [`Evidence`].
@@ -235,14 +250,23 @@ impl Evidence {
         self.intercepts.as_ref().map_or(0.0, |all| claim.unit * all.entry(readings, claim.matrix, 0, claim.column))
     }
 
-    /// The readout, or the test rows' residuals. Empty unless the test asked for them.
-    pub fn whole(&self, readings: &Readings, claim: &Claim<'_>) -> Vec<f64> {
-        let entries = |all: &Fetched| {
-            (0..self.test_rows.unwrap_or(self.k))
-                .map(|row| claim.unit * all.entry(readings, claim.matrix, row, claim.column))
-                .collect()
+    pub fn linear_fit(&self, readings: &Readings, claim: &Claim<'_>) -> Option<LinearFit> {
+        let LinearReadings { axes, leading, label_means } = self.linear.as_ref()?;
+        let get = |from: &Fetched, row: usize| claim.unit * from.entry(readings, claim.matrix, row, claim.column);
+        Some(LinearFit {
+            leading: (0..*axes).map(|axis| get(leading, axis)).collect(),
+            rest_squared: claim.unit * get(&self.numbers, Row::Test as usize),
+            intercept: self.intercept(readings, claim),
+            label_mean: get(label_means, 0),
+        })
+    }
+
+    /// Empty unless the test asked for them.
+    pub fn test_residuals(&self, readings: &Readings, claim: &Claim<'_>) -> Vec<f64> {
+        let entries = |(all, rows): (&Fetched, usize)| {
+            (0..rows).map(|row| claim.unit * all.entry(readings, claim.matrix, row, claim.column)).collect()
         };
-        self.whole.as_ref().map_or(Vec::new(), entries)
+        self.test_residuals.as_ref().zip(self.test_rows).map_or(Vec::new(), entries)
     }
 
     /// Whether f32 was fine enough for the fit. No comparison with NaN holds, so overflow fails too.

@@ -85,7 +85,6 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
     if !is_unfitted && !job.has_moments(trial) && !has_fits_apart && baselines.iter().all(Option::is_some) {
         return job.finish_baselines(device, at, trial, baselines, &mut outcomes).map(|()| outcomes);
     }
-    let etas = attempt.alignment.etas.clone();
     job.on_host(device, move |job, host| {
         let (dataset, tasks) = (&job.sweep.datasets[at], job.schedule(at));
         if is_unfitted {
@@ -94,7 +93,9 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
         job.fit_apart(host, at, trial, &mut outcomes)?;
         job.finish_baselines(host, at, trial, baselines, &mut outcomes)?;
         if job.has_moments(trial) {
-            let population = &Spiked::population(&Spiked::new(job, dataset).weights().on_cpu(&[trial]), &etas);
+            let spiked = Spiked::new(job, dataset);
+            let etas = spiked.etas(trial);
+            let population = &Spiked::population(&spiked.weights().on_cpu(&[trial]), &etas);
             Exact { job, trial, population, etas: &etas }.add_to(host, &tasks, &mut outcomes)?;
         }
         Ok(outcomes)

@@ -6,6 +6,7 @@ use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
+use crate::compute::ridge::job::Job;
 use crate::compute::ridge::tally::{ModelTally, Outcome};
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
@@ -66,7 +67,7 @@ fn six_models_at_a_thousand_features_stay_on_the_device() {
     let ridge = small(&["relu", "tanh", "softplus"], &[Model::Rfm, Model::NoisyLinear]);
     let ridge = Ridge { dim: vec![400], train: vec![500], features: vec![1000], lambda: vec![1e-3], ..ridge };
     let (cells, usage) = check_against_f64(&ridge, &gpu, 1);
-    assert!(usage.bytes_read <= 64_000 && usage.waits == 1 && redone(&cells) == 0, "{usage:?}");
+    assert!(usage.bytes_read <= 2_000 && usage.waits == 1 && redone(&cells) == 0, "{usage:?}");
 }
 
 #[test]
@@ -182,5 +183,17 @@ fn theory_and_moment_gaps_are_the_cpus() {
         for (ours, theirs) in ours.iter().zip(&theirs).skip(1).step_by(2) {
             moments(ours).into_iter().zip(moments(theirs)).for_each(|(a, b)| assert_close(a / b, 1.0, 1e-12, ours));
         }
+    }
+}
+
+#[test]
+fn labels_come_from_the_host_where_f32_cannot_follow_a_teacher() {
+    let Some(gpu) = gpu() else { return };
+    for (names, in_shaders) in [(["sign", "gelu"], 2), (["relu", "1e30*x^2"], 0), (["tanh", "(x+1e5)-1e5"], 0)] {
+        let ridge = Ridge { teachers: built_ins(&names), alpha: vec![0.0, 0.4, 1.0], ..small(&["relu"], &[Model::Rfm]) };
+        let settings = ridge.resolve(&RunOptions::default()).unwrap().0;
+        let job = Job::new(&settings, &Default::default(), &[]).unwrap();
+        assert_eq!(job.teachers_for_shaders().len(), in_shaders, "{names:?}");
+        check_against_f64(&ridge, &gpu, 2);
     }
 }

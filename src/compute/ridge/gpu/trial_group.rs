@@ -15,6 +15,7 @@ use crate::backend::gpu::{Demand, Gpu, Readings, Submitted};
 use crate::compute::ridge::draws::Alignment;
 use crate::compute::ridge::job::Job;
 use crate::compute::ridge::schedule::Task;
+use crate::compute::ridge::synthetic::Spiked;
 use crate::compute::ridge::tally::{Baselines, Errors, Outcome};
 use crate::compute::risk::{self, SPECTRUM_ROWS};
 use crate::compute::stack::{Fetched, bytes};
@@ -48,12 +49,12 @@ pub struct Attempt {
 struct TrialGroup {
     order: usize,
     trials: Vec<u64>,
-    alignments: Vec<Alignment>,
-    etas: Option<Fetched>,
     findings: Option<risk::Findings>,
     rounds: Vec<Round>,
     linear: LinearFits,
-    /// As in [`Draws`].
+    /// These three are as in [`Draws`].
+    largest_etas: Fetched,
+    correlations: Vec<Vec<f64>>,
     labels: Vec<Mat<f64>>,
 }
 
@@ -150,13 +151,11 @@ impl<'a> Recording<'a> {
                     }
                     let linear = LinearFits::record(recorder, job, cache, order.dataset, &draws)?;
                     let findings = draws.population.map(|(population, _)| population.fetch(recorder)).transpose()?;
-                    let Draws { alignments, etas, labels, .. } = draws;
+                    let Draws { largest_etas, correlations, labels, .. } = draws;
                     trial_groups.push(TrialGroup {
                         order: at,
                         trials: trials.to_vec(),
-                        alignments,
-                        etas,
-                        findings,
+largest_etas, correlations,                        findings,
                         rounds,
                         linear,
                         labels,
@@ -172,26 +171,20 @@ impl<'a> Recording<'a> {
     /// Waits for the device.
     pub fn read(self, job: &Job, cache: &OnDevice, orders: &[Order]) -> Result<Vec<Attempt>> {
         let (readings, mut attempts) = (self.submitted.wait()?, Vec::new());
-        for mut trial_group in self.trial_groups {
-            for (nth, mut alignment) in std::mem::take(&mut trial_group.alignments).into_iter().enumerate() {
-                if let Some(etas) = &trial_group.etas {
-                    let of = |at| {
-                        (0..job.settings.most_features())
-                            .map(|feature| etas.entry(&readings, nth, at, feature))
-                            .collect()
-                    };
-                    alignment.etas = (0..job.sweep.labellings.len()).map(of).collect();
-                }
+        for trial_group in self.trial_groups {
+            let spiked = job.pool.is_none().then(|| Spiked::new(job, &job.sweep.datasets[orders[trial_group.order].dataset]));
+            for nth in 0..trial_group.trials.len() {
                 let findings = trial_group.findings.as_ref();
                 let inexact = findings.is_some_and(|findings| !orders_for(findings.closest(&readings, nth)).1);
                 let mut outcomes = vec![Outcome::default(); job.sweep.rows()];
                 if findings.is_none_or(|findings| findings.is_covered(&readings, nth)) {
                     trial_group.accept(job, cache, &orders[trial_group.order].tasks, &readings, nth, &mut outcomes);
                 }
-                let baselines = match job.pool {
-                    Some(_) => job.open_baselines(),
-                    None => trial_group.linear.read(job, cache, &readings, nth, &trial_group.labels[nth]),
+                let baselines = match &spiked {
+                    Some(spiked) => trial_group.linear.read(job, cache, spiked, &readings, nth),
+                    None => job.open_baselines(),
                 };
+                let alignment = trial_group.alignment(job, &readings, nth);
                 attempts.push(Attempt {
                     order: trial_group.order,
                     trial: trial_group.trials[nth],
@@ -207,6 +200,16 @@ impl<'a> Recording<'a> {
 }
 
 impl TrialGroup {
+    fn alignment(&self, job: &Job, readings: &Readings, nth: usize) -> Alignment {
+        let of_labelling = |at: usize| {
+            (0..job.settings.features.len()).map(|size| self.largest_etas.entry(readings, nth, size, at)).collect()
+        };
+        Alignment {
+            largest_etas: (0..job.sweep.labellings.len()).map(of_labelling).collect(),
+            correlations: self.correlations.get(nth).cloned().unwrap_or_default(),
+        }
+    }
+
     /// Fills in the errors of the `nth` trial's fits, where the evidence supports them.
     fn accept(
         &self,
@@ -236,7 +239,7 @@ impl TrialGroup {
                         }
                         let labels = self.labels[nth].subcols(columns.start, columns.len());
                         let missed: Vec<Vec<f64>> =
-                            columns.clone().map(|column| round.evidence.whole(readings, &claim(column))).collect();
+                            columns.clone().map(|column| round.evidence.test_residuals(readings, &claim(column))).collect();
                         let test = job.score(
                             labels,
                             Mat::from_fn(labels.nrows(), labels.ncols(), |row, at| missed[at][row]).as_ref(),

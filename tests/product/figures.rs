@@ -1,0 +1,117 @@
+//! Figures at the size of one column of a paper, as their readers get them.
+
+use std::process::Command;
+
+use crate::support::{Sandbox, available};
+
+const COLUMN: &str = "--backend cpu --figure-size 3.25x2.5 --svg-text";
+const FOUR: &str = "tail -a gelu -a silu -a relu(x)^2 -a tanh --samples 1e6";
+
+/// At the usual resolution, which `Sandbox::json` lowers.
+fn draw_finely(sandbox: &Sandbox, line: &str) -> serde_json::Value {
+    let output = sandbox.run(&format!("{line} --json"));
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// A PNG's width, and its red, green and blue bytes.
+fn pixels(sandbox: &Sandbox, name: &str) -> (usize, Vec<u8>) {
+    let file = std::io::Cursor::new(std::fs::read(sandbox.path(name)).unwrap());
+    let mut reader = png::Decoder::new(file).read_info().unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    let frame = reader.next_frame(&mut bytes).unwrap();
+    assert_eq!(frame.color_type, png::ColorType::Rgb);
+    (frame.width as usize, bytes)
+}
+
+/// Each piece of text in an SVG.
+fn words(sandbox: &Sandbox, name: &str) -> Vec<String> {
+    let svg = sandbox.read(name);
+    let without_tags = |text: &str| text.split('<').filter_map(|tag| Some(tag.split_once('>')?.1.trim_end_matches('\n'))).collect();
+    svg.lines().filter(|line| line.starts_with("<text")).map(without_tags).collect()
+}
+
+#[test]
+fn the_axes_get_two_thirds_of_one_column_and_the_caption_the_numbers() {
+    let sandbox = Sandbox::new();
+    let report = draw_finely(&sandbox, &format!("{FOUR} {COLUMN} --out run"));
+    let (width, bytes) = pixels(&sandbox, "run/tail.png");
+    let is_frame = |row: &[u8]| row.chunks(3).filter(|pixel| pixel.iter().all(|&level| level < 90)).count() > 2 * width / 3;
+    let rows: Vec<bool> = bytes.chunks(3 * width).map(is_frame).collect();
+    let [top, bottom] = [rows.iter().position(|&is| is), rows.iter().rposition(|&is| is)].map(Option::unwrap);
+    assert!(3 * (bottom - top) >= 2 * rows.len(), "rows {top} to {bottom} of {}", rows.len());
+
+    let caption = sandbox.read("run/tail.caption.txt");
+    assert!(caption.starts_with("ρ = 0.5, σ = 1, Gaussian weights"), "{caption}");
+    assert!(caption.contains(&format!("silu: slope {:.3} ±", report["results"][1]["slope"].as_f64().unwrap())), "{caption}");
+    assert!(words(&sandbox, "run/tail.svg").contains(&"silu".into()));
+    sandbox.json("report run --figure-size 3.25x2.5 --svg-text --legend full");
+    assert!(words(&sandbox, "run/tail.svg").iter().any(|text| text.starts_with("silu: slope")));
+    assert!(String::from_utf8_lossy(&sandbox.run("report run --legend long").stderr).contains("short, full"));
+
+    sandbox.json("tail --samples 1e4 --backend cpu --weights uniform --dim 7 --out uniform");
+    assert!(sandbox.read("uniform/tail.caption.txt").contains("D = 7"));
+}
+
+#[test]
+fn a_sweep_has_its_longer_list_on_the_axis_and_panels_for_many_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&format!("tail --rho 0,0.5 --sigma 0.5,1,2,3,4 --samples 1e4 {COLUMN} --out two"));
+    let found = words(&sandbox, "two/tail.svg");
+    assert!(found.contains(&"weight scale σ".into()), "{found:?}");
+    assert_eq!(found.iter().filter(|text| text.contains("ρ = ")).count(), 8, "{found:?}");
+    sandbox.json(&format!("tail --rho 0,0.3,0.5,0.9 --sigma 1,2,3 --samples 1e4 {COLUMN} --out three"));
+    let found = words(&sandbox, "three/tail.svg");
+    let count = |text: &str| found.iter().filter(|found| *found == text).count();
+    assert_eq!([count("correlation ρ"), count("σ = 2")], [4, 1], "{found:?}");
+}
+
+#[test]
+fn a_series_that_diverges_leaves_the_axes() {
+    let sandbox = Sandbox::new();
+    let ridge = "ridge --dim 20 --train 30 --features 40 --trials 3 --theta 20 --model rfm,noisy-linear";
+    for (line, figure, diverges) in [
+        ("tail -a relu -a tanh --down-to 1e-20 --samples 1e6".into(), "tail_local_slope", true),
+        ("tail -a tanh --down-to 1e-20 --samples 1e6".into(), "tail_local_slope", false),
+        (format!("{ridge} -a relu -a 1e-9*x -a exp(2*x)"), "ridge", true),
+        (format!("{ridge} -a relu -a tanh"), "ridge", false),
+    ] {
+        let out = format!("{figure}-{diverges}");
+        sandbox.json(&format!("{line} {COLUMN} --out {out}"));
+        assert_eq!(sandbox.read(&format!("{out}/{figure}.caption.txt")).contains("Arrowheads"), diverges, "{line}");
+    }
+}
+
+#[test]
+fn poppler_draws_the_pdf_as_our_png_and_finds_its_font_and_text() {
+    if !available(Command::new("pdftoppm").arg("-v").output().is_ok(), "Poppler") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let poppler = |line: &str| {
+        let words: Vec<&str> = line.split(' ').collect();
+        let output = Command::new(words[0]).args(&words[1..]).current_dir(sandbox.path("")).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    sandbox.write("points.csv", "1,0,0\n0.6,0.8,0\n0,0,2\n");
+    let size = "--backend cpu --figure-size 4x3";
+    draw_finely(&sandbox, &format!("width -a tanh --widths 4,16,64 --trials 200 {size} --out width"));
+    draw_finely(&sandbox, &format!("kernel -a relu --inputs points.csv {size} --out kernel"));
+    for name in ["width/width", "kernel/kernel"] {
+        let fonts = poppler(&format!("pdffonts {name}.pdf"));
+        assert!(fonts.lines().skip(2).map(|line| line.contains("+DejaVuSans") && line.contains("yes yes yes")).eq([true]));
+        assert!(poppler(&format!("pdftotext {name}.pdf -")).contains("σ = 1, Gaussian weights"));
+        poppler(&format!("pdftoppm -r 300 -png -singlefile {name}.pdf drawn"));
+        let [(width, ours), (their_width, theirs)] = [&format!("{name}.png"), "drawn.png"].map(|file| pixels(&sandbox, file));
+        assert_eq!((width, ours.len()), (their_width, theirs.len()));
+        // The two smooth edges differently, so squares of 12 pixels, or 3 points, are compared.
+        let mut gaps = vec![0i32; ours.len() / 144];
+        for (at, (&a, &b)) in ours.iter().zip(&theirs).enumerate() {
+            let (row, column) = (at / 3 / width, at / 3 % width);
+            gaps[3 * (row / 12 * (width / 12) + column / 12) + at % 3] += i32::from(a) - i32::from(b);
+        }
+        let worst = gaps.iter().map(|gap| gap.abs()).max().unwrap() / 144;
+        assert!(worst < 64, "{name}: a square differs by {worst} levels");
+    }
+}
