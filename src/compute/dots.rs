@@ -25,7 +25,14 @@ pub fn largest_sizes(recorder: &mut Recorder<'_>, a: &Stack, out: &Stack, row: u
 fn reduce(recorder: &mut Recorder<'_>, [a, b]: [&Stack; 2], out: &Stack, row: usize, largest: bool) -> Result<()> {
     assert_eq!([a.rows, a.columns], [b.rows, b.columns], "the shader trusts these shapes");
     let out = out.part(row..row + 1, 0..a.columns);
-    let params = Params { a: a.view(), b: b.view(), out: out.view(), rows: a.rows as u32, columns: a.columns as u32, largest: largest.into() };
+    let params = Params {
+        a: a.view(),
+        b: b.view(),
+        out: out.view(),
+        rows: a.rows as u32,
+        columns: a.columns as u32,
+        largest: largest.into(),
+    };
     let work = Work { groups: out.count * a.columns.div_ceil(4), each: source::QUAD_WORK * (2 * a.rows + 64) as f64 };
     recorder.dispatch(&SHADER, &params, &[&a.buffer, &b.buffer, &out.buffer], work)
 }

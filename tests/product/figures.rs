@@ -27,7 +27,8 @@ fn pixels(sandbox: &Sandbox, name: &str) -> (usize, Vec<u8>) {
 /// Each piece of text in an SVG.
 fn words(sandbox: &Sandbox, name: &str) -> Vec<String> {
     let svg = sandbox.read(name);
-    let without_tags = |text: &str| text.split('<').filter_map(|tag| Some(tag.split_once('>')?.1.trim_end_matches('\n'))).collect();
+    let without_tags =
+        |text: &str| text.split('<').filter_map(|tag| Some(tag.split_once('>')?.1.trim_end_matches('\n'))).collect();
     svg.lines().filter(|line| line.starts_with("<text")).map(without_tags).collect()
 }
 
@@ -36,14 +37,18 @@ fn the_axes_get_two_thirds_of_one_column_and_the_caption_the_numbers() {
     let sandbox = Sandbox::new();
     let report = draw_finely(&sandbox, &format!("{FOUR} {COLUMN} --out run"));
     let (width, bytes) = pixels(&sandbox, "run/tail.png");
-    let is_frame = |row: &[u8]| row.chunks(3).filter(|pixel| pixel.iter().all(|&level| level < 90)).count() > 2 * width / 3;
+    let is_frame =
+        |row: &[u8]| row.chunks(3).filter(|pixel| pixel.iter().all(|&level| level < 90)).count() > 2 * width / 3;
     let rows: Vec<bool> = bytes.chunks(3 * width).map(is_frame).collect();
     let [top, bottom] = [rows.iter().position(|&is| is), rows.iter().rposition(|&is| is)].map(Option::unwrap);
     assert!(3 * (bottom - top) >= 2 * rows.len(), "rows {top} to {bottom} of {}", rows.len());
 
     let caption = sandbox.read("run/tail.caption.txt");
     assert!(caption.starts_with("ρ = 0.5, σ = 1, Gaussian weights"), "{caption}");
-    assert!(caption.contains(&format!("silu: slope {:.3} ±", report["results"][1]["slope"].as_f64().unwrap())), "{caption}");
+    assert!(
+        caption.contains(&format!("silu: slope {:.3} ±", report["results"][1]["slope"].as_f64().unwrap())),
+        "{caption}"
+    );
     assert!(words(&sandbox, "run/tail.svg").contains(&"silu".into()));
     sandbox.json("report run --figure-size 3.25x2.5 --svg-text --legend full");
     assert!(words(&sandbox, "run/tail.svg").iter().any(|text| text.starts_with("silu: slope")));
@@ -100,10 +105,13 @@ fn poppler_draws_the_pdf_as_our_png_and_finds_its_font_and_text() {
     draw_finely(&sandbox, &format!("kernel -a relu --inputs points.csv {size} --out kernel"));
     for name in ["width/width", "kernel/kernel"] {
         let fonts = poppler(&format!("pdffonts {name}.pdf"));
-        assert!(fonts.lines().skip(2).map(|line| line.contains("+DejaVuSans") && line.contains("yes yes yes")).eq([true]));
+        assert!(
+            fonts.lines().skip(2).map(|line| line.contains("+DejaVuSans") && line.contains("yes yes yes")).eq([true])
+        );
         assert!(poppler(&format!("pdftotext {name}.pdf -")).contains("σ = 1, Gaussian weights"));
         poppler(&format!("pdftoppm -r 300 -png -singlefile {name}.pdf drawn"));
-        let [(width, ours), (their_width, theirs)] = [&format!("{name}.png"), "drawn.png"].map(|file| pixels(&sandbox, file));
+        let [(width, ours), (their_width, theirs)] =
+            [&format!("{name}.png"), "drawn.png"].map(|file| pixels(&sandbox, file));
         assert_eq!((width, ours.len()), (their_width, theirs.len()));
         // The two smooth edges differently, so squares of 12 pixels, or 3 points, are compared.
         let mut gaps = vec![0i32; ours.len() / 144];

@@ -135,7 +135,8 @@ impl Job {
                 device.check_stop()?;
                 let fit = solver.fit(lambda, labels)?;
                 for at in (0..penalties.len()).filter(|&at| penalties[at] == lambda) {
-                    let (leading, rest) = fit.readouts.col_as_slice(at).split_at(spiked.leading_axes().min(inputs.columns));
+                    let (leading, rest) =
+                        fit.readouts.col_as_slice(at).split_at(spiked.leading_axes().min(inputs.columns));
                     let (leading, rest_squared) = (leading.to_vec(), dot(rest, rest));
                     let fit = LinearFit { leading, rest_squared, intercept: fit.intercepts[at], label_mean: means[at] };
                     baselines[at] = Some(spiked.baseline(at, &fit));

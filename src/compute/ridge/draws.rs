@@ -102,6 +102,12 @@ impl Split {
         let etas: Vec<Vec<f64>> =
             etas.chunks_exact(weights.columns).map(|etas| etas.iter().map(|&eta| eta.into()).collect()).collect();
         let alignment = Alignment::new(settings, &etas, self.correlations);
-        Ok(Draws { train: rows(Side::Train, train)?, test: Some(rows(Side::Test, test)?), population: None, etas, alignment })
+        Ok(Draws {
+            train: rows(Side::Train, train)?,
+            test: Some(rows(Side::Test, test)?),
+            population: None,
+            etas,
+            alignment,
+        })
     }
 }

@@ -124,11 +124,7 @@ impl Job {
         self.fit_apart(device, dataset, trial, &mut outcomes)?;
         self.finish_baselines(device, dataset, trial, self.open_baselines(), &mut outcomes)?;
         if let Some(population) = &draws.population {
-            Exact { job: self, trial, population, etas: &draws.etas }.add_to(
-                device,
-                &tasks,
-                &mut outcomes,
-            )?;
+            Exact { job: self, trial, population, etas: &draws.etas }.add_to(device, &tasks, &mut outcomes)?;
         }
         let inexact = draws.population.as_ref().is_some_and(|population| !population.converges);
         Ok((outcomes, draws.alignment, inexact))

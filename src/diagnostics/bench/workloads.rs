@@ -29,7 +29,11 @@ pub enum Workload {
     /// Pre-norm residual blocks, on this many points, at this width.
     Layered(KernelKind, usize, usize),
     /// GPT-2's blocks, this many and this wide, on this many tokens.
-    Transformer { blocks: usize, width: usize, tokens: usize },
+    Transformer {
+        blocks: usize,
+        width: usize,
+        tokens: usize,
+    },
     SmallRidge,
     /// A table of 2,000 rows by 64 columns in two classes, with the host's standardising and plain ridge.
     RealRidge,
@@ -74,7 +78,7 @@ pub const MAIN_WORKLOADS: usize = 3;
 impl Workload {
     /// Whether one trial would take a software adapter too long.
     pub fn needs_hardware(self) -> bool {
-        matches!(self, Self::SixModels([1000.., ..]) | Self::Layered(_, 64.., _) | Self::Transformer { blocks: 12.., .. })
+        matches!(self, Self::SixModels([3072, ..]) | Self::Layered(_, 64.., _) | Self::Transformer { blocks: 12.., .. })
     }
 
     /// Enough trials to resolve the host's share of each, even where they take a slow device long.
@@ -155,12 +159,14 @@ impl Workload {
                 let width = Width { network: Some(RESIDUAL_BLOCKS.into()), kernel, ..on_points(points, neurons)? };
                 let (settings, _, loaded) = width.resolve(&quiet)?;
                 let normals = (1 + 10 * 5) * neurons * points * if kernel == KernelKind::Ntk { 2 } else { 1 };
-                let case = format!("{kernel:?}").to_lowercase() + &format!(", P = {points}, N = {neurons}, 10 residual blocks");
+                let case = format!("{kernel:?}").to_lowercase()
+                    + &format!(", P = {points}, N = {neurons}, 10 residual blocks");
                 named("width", &case, timer.experiment(&settings, &loaded.tables, normals)?)
             }
             Self::Transformer { blocks, width, tokens } => {
                 let config = json!({"model_type": "gpt2", "n_layer": blocks, "n_embd": width, "n_head": width / 64, "vocab_size": 1000});
-                let signal = Signal { config_json: Some(config.to_string()), tokens: Some(tokens), ..Signal::default() };
+                let signal =
+                    Signal { config_json: Some(config.to_string()), tokens: Some(tokens), ..Signal::default() };
                 // A block's six matrices have nine widths of outputs, and the backward pass draws as many again.
                 let rates = timer.experiment(&signal.resolve(&quiet)?.0, &[], 2 * 9 * blocks * width * tokens)?;
                 named("signal", &format!("GPT-2, {blocks} blocks of {width}, {tokens} tokens"), rates)
@@ -207,7 +213,12 @@ impl Workload {
 fn on_points(points: usize, neurons: usize) -> Result<Width> {
     let inputs = (points > 2).then(|| scattered_points(points, 2 * points).map(Into::into)).transpose()?;
     let stat = if points > 2 { Stat::Frobenius } else { Stat::Entry };
-    Ok(Width { layer: Layer { inputs, normalize: true, ..Layer::default() }, stat, widths: vec![neurons], ..Width::default() })
+    Ok(Width {
+        layer: Layer { inputs, normalize: true, ..Layer::default() },
+        stat,
+        widths: vec![neurons],
+        ..Width::default()
+    })
 }
 
 impl Timer<'_> {

@@ -28,7 +28,8 @@ pub fn figures(variants: &[Settings], results: &[TailResult]) -> Vec<Figure> {
     }
     let mut figures = vec![figure("tail", survival(settings, axes, results))];
     if settings.down_to.is_some() {
-        let ceiling = slope_ceiling(results, |result| result.curve.iter().filter_map(|at| at.local?.local_slope).collect());
+        let ceiling =
+            slope_ceiling(results, |result| result.curve.iter().filter_map(|at| at.local?.local_slope).collect());
         figures.push(figure("tail_local_slope", local_slopes(axes, results)).capped(ceiling));
     }
     figures
@@ -79,7 +80,9 @@ fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
     for (colour, result) in results.iter().enumerate() {
         let shown = shown(settings, result);
         let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
-        panel.series.push(Series::measured(colour, measured).labelled(name(axes, result)).with_numbers(numbers(result)));
+        panel
+            .series
+            .push(Series::measured(colour, measured).labelled(name(axes, result)).with_numbers(numbers(result)));
         let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())

@@ -101,7 +101,8 @@ fn ladders(wording: Wording<'_>, goal: Goal, results: &[ToleranceResult]) -> Pan
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
         panel.series.push(
             Series::measured(colour, points)
-                .labelled(wording.name_at_depth(&result.activation, result.setup)).with_numbers(format!(": {answer}")),
+                .labelled(wording.name_at_depth(&result.activation, result.setup))
+                .with_numbers(format!(": {answer}")),
         );
         panel.series.extend(required.map(|width| {
             Series::line(Some(colour), Stroke::Dotted, [[width, 1e-3 * goal.failure], [width, 1.0]]).into_guide()

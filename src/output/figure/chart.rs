@@ -134,7 +134,10 @@ impl<'a> Plot<'a> {
     /// The room needed above and below the axes.
     pub fn margins_above_and_below(&self, cell_width: f64) -> [f64; 2] {
         let heading = self.title(cell_width).height().max(Text::line(&self.letter, TITLE_SIZE).height());
-        [if heading > 0.0 { heading + 5.0 } else { HALF_A_TICK_LABEL }, X_LABEL_DROP + self.x_label(cell_width).height()]
+        [
+            if heading > 0.0 { heading + 5.0 } else { HALF_A_TICK_LABEL },
+            X_LABEL_DROP + self.x_label(cell_width).height(),
+        ]
     }
 
     /// The room needed to the left and right of axes of this height.

@@ -38,7 +38,13 @@ pub struct Arranged {
 }
 
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(figure: &Figure, legend: figure_options::Legend, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Arranged> {
+pub fn arrange(
+    figure: &Figure,
+    legend: figure_options::Legend,
+    caption: &str,
+    width: Option<f64>,
+    height: Option<f64>,
+) -> Drawn<Arranged> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
     let mut grid = Grid::new(panels, legend, caption);

@@ -14,7 +14,8 @@ use crate::report::figure_options::FigureOptions;
 use crate::report::figure_options::Legend::{Full, Short};
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, Series, Stroke};
 
-const COARSE: FigureOptions = FigureOptions { width: None, height: None, dpi: 50.0, caption: true, legend: None, svg_text: false };
+const COARSE: FigureOptions =
+    FigureOptions { width: None, height: None, dpi: 50.0, caption: true, legend: None, svg_text: false };
 
 fn panel(scale: Scale, series: Vec<Series>) -> Panel {
     Panel { series, ..Panel::new("title", Axis::new("x", scale), Axis::new("y", scale)) }
@@ -79,7 +80,8 @@ fn a_legend_avoids_lines_guides_and_bands() {
     let area = Rect::new([0.0; 2], 300.0, 200.0);
     let place = |series: Vec<Series>| {
         let panel = panel(Scale::Linear, series);
-        let marks = record([300.0, 200.0], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
+        let marks =
+            record([300.0, 200.0], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
         Legend::inside(&entries(&panel, Full), area, &marks).map(|(_, rect)| rect)
     };
     let rising = Series::line(Some(0), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0]]).labelled("a rising line");
@@ -187,8 +189,9 @@ fn a_users_text_is_outlines_in_the_svg_or_else_is_escaped() {
     let series = Series::measured(0, [[1.0; 4]]).labelled(text);
     let panel = Panel { title: text.into(), x: Axis::new(text, Scale::Log), ..panel(Scale::Log, vec![series]) };
     let figure = Figure::new(text, vec![panel], "the caption".into());
-    let svg =
-        |caption: bool, svg_text: bool| draw(&figure, &FigureOptions { caption, svg_text, ..COARSE }).unwrap().svg().unwrap();
+    let svg = |caption: bool, svg_text: bool| {
+        draw(&figure, &FigureOptions { caption, svg_text, ..COARSE }).unwrap().svg().unwrap()
+    };
     assert!(!svg(true, false).contains("secret") && !svg(true, false).contains("script"));
     assert_eq!(svg(true, true).matches("&lt;script&gt;secret&amp;&lt;/script&gt;").count(), 3);
     assert!(svg(true, true).contains("the caption") && !svg(false, true).contains("the caption"));
@@ -265,14 +268,17 @@ fn numbers_go_to_the_caption_where_a_full_legend_would_crowd_the_axes() {
 
 #[test]
 fn a_value_beyond_the_ceiling_is_an_arrowhead_and_does_not_stretch_the_axis() {
-    let series = [(0, 1.0), (1, 2.0), (2, 5e6)].map(|(place, y)| Series::measured(place, [[place as f64, y, -y, 2.0 * y]]));
+    let series =
+        [(0, 1.0), (1, 2.0), (2, 5e6)].map(|(place, y)| Series::measured(place, [[place as f64, y, -y, 2.0 * y]]));
     let figure = figure(vec![panel(Scale::Linear, series.into())]).capped(Some(3.0));
     assert!(figure.caption.ends_with("up to 5×10^{6}."), "{}", figure.caption);
     let [_, y] = panel_ranges(&figure.panels[0], None).unwrap();
     assert!(y.low > -3.0 && (3.0..3.5).contains(&y.high), "{y:?}");
     let area = Rect::new([0.0; 2], 100.0, 100.0);
     let shapes = record([100.0; 2], |page| Plot::new(&figure.panels[0], String::new(), Full).draw_series(page, area));
-    assert!(matches!(shapes.unwrap().last(), Some(Shape::Polygon(corners, _)) if corners.len() == 3 && corners[0][1] < 0.1));
+    assert!(
+        matches!(shapes.unwrap().last(), Some(Shape::Polygon(corners, _)) if corners.len() == 3 && corners[0][1] < 0.1)
+    );
     assert!(numbered(2).capped(Some(3.0)).panels[0].y.ceiling.is_none());
 }
 

@@ -30,15 +30,10 @@ impl LinearFits {
         for (rows, penalties) in job.penalties_by_size(dataset) {
             let spiked = Spiked::new(job, &job.sweep.datasets[dataset]);
             let test = Test::Linear { leading_axes: spiked.leading_axes() };
-            let inputs = spiked.unit_inputs(Side::Train, rows).record(
-                recorder,
-                &cache.draw,
-                &draws.numbered,
-            )?;
+            let inputs = spiked.unit_inputs(Side::Train, rows).record(recorder, &cache.draw, &draws.numbered)?;
             let inputs = transpose(recorder, &inputs)?;
             let (solver, labels) = (Solver::with_intercept(recorder, &inputs)?, labels.corner(rows, labels.columns));
-            let fit =
-                |lambda: f64| Ok((lambda, solver.fit(recorder, &vec![lambda; labels.count], &labels, &test)?));
+            let fit = |lambda: f64| Ok((lambda, solver.fit(recorder, &vec![lambda; labels.count], &labels, &test)?));
             sizes.push(sorted(penalties.iter().copied()).into_iter().map(fit).collect::<Result<_>>()?);
         }
         Ok(Self { dataset, sizes })

@@ -67,7 +67,14 @@ impl<'a> Drawer<'a> {
     }
 
     /// `inputs` have a column for each row.
-    fn rows(&self, recorder: &mut Recorder<'_>, side: Side, inputs: &Stack, weights: &Stack, labels: Stack) -> Result<Rows> {
+    fn rows(
+        &self,
+        recorder: &mut Recorder<'_>,
+        side: Side,
+        inputs: &Stack,
+        weights: &Stack,
+        labels: Stack,
+    ) -> Result<Rows> {
         Ok(Rows {
             pre: Product::new(inputs, weights).record(recorder)?,
             noise: side.noise(&self.job.settings, inputs.columns).record(recorder, &self.cache.draw, &self.numbered)?,
@@ -99,9 +106,16 @@ impl<'a> Drawer<'a> {
         Product::new(&leading, &directions).record(recorder)
     }
 
-    fn synthetic_labels(&self, recorder: &mut Recorder<'_>, spiked: &Spiked<'_>, side: Side, count: usize) -> Result<Stack> {
+    fn synthetic_labels(
+        &self,
+        recorder: &mut Recorder<'_>,
+        spiked: &Spiked<'_>,
+        side: Side,
+        count: usize,
+    ) -> Result<Stack> {
         let Some((first, others)) = self.cache.teachers.split_first() else {
-            let labels: Vec<Mat<f64>> = self.trials.par_iter().map(|&trial| spiked.labels(trial, side, count)).collect();
+            let labels: Vec<Mat<f64>> =
+                self.trials.par_iter().map(|&trial| spiked.labels(trial, side, count)).collect();
             return self.upload_labels(recorder, &labels.iter().collect::<Vec<_>>());
         };
         let indices = self.along_teachers(recorder, spiked, spiked.inputs(side, count))?;

@@ -58,7 +58,9 @@ pub enum Test {
     },
     Exact(Moments),
     /// The host finds it from a [`LinearFit`].
-    Linear { leading_axes: usize },
+    Linear {
+        leading_axes: usize,
+    },
 }
 
 impl Test {

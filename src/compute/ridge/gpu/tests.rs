@@ -6,7 +6,6 @@ use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
-use crate::compute::ridge::job::Job;
 use crate::compute::ridge::tally::{ModelTally, Outcome};
 use crate::diagnostics::bare::{prepare, scattered_points};
 use crate::experiment::built_ins;
@@ -189,10 +188,12 @@ fn theory_and_moment_gaps_are_the_cpus() {
 #[test]
 fn labels_come_from_the_host_where_f32_cannot_follow_a_teacher() {
     let Some(gpu) = gpu() else { return };
+    let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
     for (names, in_shaders) in [(["sign", "gelu"], 2), (["relu", "1e30*x^2"], 0), (["tanh", "(x+1e5)-1e5"], 0)] {
-        let ridge = Ridge { teachers: built_ins(&names), alpha: vec![0.0, 0.4, 1.0], ..small(&["relu"], &[Model::Rfm]) };
+        let ridge =
+            Ridge { teachers: built_ins(&names), alpha: vec![0.0, 0.4, 1.0], ..small(&["relu"], &[Model::Rfm]) };
         let settings = ridge.resolve(&RunOptions::default()).unwrap().0;
-        let job = Job::new(&settings, &Default::default(), &[]).unwrap();
+        let job = prepare(&settings, &[], Device { cpu: &cpu, gpu: None, stop: &stop }).unwrap().1.job;
         assert_eq!(job.teachers_for_shaders().len(), in_shaders, "{names:?}");
         check_against_f64(&ridge, &gpu, 2);
     }

@@ -155,7 +155,9 @@ impl<'a> Recording<'a> {
                     trial_groups.push(TrialGroup {
                         order: at,
                         trials: trials.to_vec(),
-largest_etas, correlations,                        findings,
+                        largest_etas,
+                        correlations,
+                        findings,
                         rounds,
                         linear,
                         labels,
@@ -172,7 +174,8 @@ largest_etas, correlations,                        findings,
     pub fn read(self, job: &Job, cache: &OnDevice, orders: &[Order]) -> Result<Vec<Attempt>> {
         let (readings, mut attempts) = (self.submitted.wait()?, Vec::new());
         for trial_group in self.trial_groups {
-            let spiked = job.pool.is_none().then(|| Spiked::new(job, &job.sweep.datasets[orders[trial_group.order].dataset]));
+            let spiked =
+                job.pool.is_none().then(|| Spiked::new(job, &job.sweep.datasets[orders[trial_group.order].dataset]));
             for nth in 0..trial_group.trials.len() {
                 let findings = trial_group.findings.as_ref();
                 let inexact = findings.is_some_and(|findings| !orders_for(findings.closest(&readings, nth)).1);
@@ -238,8 +241,10 @@ impl TrialGroup {
                             return each[0];
                         }
                         let labels = self.labels[nth].subcols(columns.start, columns.len());
-                        let missed: Vec<Vec<f64>> =
-                            columns.clone().map(|column| round.evidence.test_residuals(readings, &claim(column))).collect();
+                        let missed: Vec<Vec<f64>> = columns
+                            .clone()
+                            .map(|column| round.evidence.test_residuals(readings, &claim(column)))
+                            .collect();
                         let test = job.score(
                             labels,
                             Mat::from_fn(labels.nrows(), labels.ncols(), |row, at| missed[at][row]).as_ref(),

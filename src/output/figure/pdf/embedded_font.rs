@@ -1,7 +1,7 @@
 //! The glyphs that a PDF uses, as a composite TrueType font (ISO 32000-1, section 9.7).
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 use pdf_writer::types::{CidFontType, FontFlags, SystemInfo, UnicodeCmap};
@@ -36,9 +36,8 @@ impl EmbeddedFont {
 
     /// A subset's name starts with six capitals that tell it from others in the same document.
     fn name(&self) -> String {
-        let mut hasher = DefaultHasher::new();
-        self.letters.hash(&mut hasher);
-        let tag: String = hasher.finish().to_le_bytes()[..6].iter().map(|byte| char::from(b'A' + byte % 26)).collect();
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.letters);
+        let tag: String = hash.to_le_bytes()[..6].iter().map(|byte| char::from(b'A' + byte % 26)).collect();
         tag + "+DejaVuSans"
     }
 

@@ -28,8 +28,12 @@ struct Page<'a> {
 pub fn write(display_list: &DisplayList) -> io::Result<Vec<u8>> {
     let [width, height, zoom] =
         [display_list.width * display_list.zoom, display_list.height * display_list.zoom, display_list.zoom].map(short);
-    let mut drawn =
-        Page { content: Content::new(), font: EmbeddedFont::default(), opacities: BTreeSet::new(), mosaics: Vec::new() };
+    let mut drawn = Page {
+        content: Content::new(),
+        font: EmbeddedFont::default(),
+        opacities: BTreeSet::new(),
+        mosaics: Vec::new(),
+    };
     // A scene's y runs downwards, and a PDF's upwards.
     drawn.content.transform([zoom, 0.0, 0.0, -zoom, 0.0, height]).set_line_join(LineJoinStyle::RoundJoin);
     display_list.shapes.iter().for_each(|shape| drawn.add(shape));
@@ -57,7 +61,8 @@ pub fn write(display_list: &DisplayList) -> io::Result<Vec<u8>> {
     let mut states = resources.ext_g_states();
     for opacity in drawn.opacities {
         let share = f32::from(opacity) / 255.0;
-        let mut state = states.insert(Name(opacity_name(opacity).as_bytes())).start::<pdf_writer::writers::ExtGraphicsState>();
+        let mut state =
+            states.insert(Name(opacity_name(opacity).as_bytes())).start::<pdf_writer::writers::ExtGraphicsState>();
         state.stroking_alpha(share).non_stroking_alpha(share);
     }
     states.finish();
@@ -149,7 +154,8 @@ impl<'a> Page<'a> {
         const HANDLE: f64 = 0.5523;
         self.content.move_to(short(x + radius), short(y));
         for [cos, sin] in [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]] {
-            let turned = |[a, b]: Point| [x + radius * (a * cos - b * sin), y + radius * (a * sin + b * cos)].map(short);
+            let turned =
+                |[a, b]: Point| [x + radius * (a * cos - b * sin), y + radius * (a * sin + b * cos)].map(short);
             let [[x1, y1], [x2, y2], [x3, y3]] = [[1.0, HANDLE], [HANDLE, 1.0], [0.0, 1.0]].map(turned);
             self.content.cubic_to(x1, y1, x2, y2, x3, y3);
         }
