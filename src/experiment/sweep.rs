@@ -163,7 +163,7 @@ pub fn lines<T>(results: &[T], label: impl Fn(&T) -> String, x: impl Fn(&T) -> f
 
 /// Each panel's title and lines. Too many for one legend get a panel for each activation, whose name starts the labels.
 pub fn in_panels<'a, T>(all: Vec<Line<'a, T>>, activation: impl Fn(&T) -> &str) -> Vec<(String, Vec<Line<'a, T>>)> {
-    const MOST_LINES: usize = 8;
+    const MOST_LINES: usize = 6;
     let by_activation = lines(&all, |(_, line)| typeset(activation(line[0])), |_| 0.0);
     if all.len() <= MOST_LINES || by_activation.len() == 1 || by_activation.len() == all.len() {
         return vec![(String::new(), all)];

@@ -33,7 +33,7 @@ pub struct Axis {
     pub scale: Scale,
     /// On an index axis, a name for each place, shown instead of its number.
     pub names: Vec<String>,
-    /// The axis ends here, and an arrowhead on its edge stands for each value beyond.
+    /// The axis ends here, and an arrow on its edge stands for each value beyond.
     pub ceiling: Option<f64>,
 }
 
@@ -54,6 +54,8 @@ pub struct Series {
     pub label: String,
     /// What follows the label in a full legend. A short legend leaves it to the caption.
     pub numbers: String,
+    /// What follows those, and is the first to go from a caption with little room.
+    pub details: String,
     /// A place in the palette, which also picks the marker's shape; `None` is neutral ink.
     pub colour: Option<usize>,
     pub stroke: Stroke,
@@ -110,7 +112,7 @@ impl Figure {
     /// The caption, and after it what a short legend leaves out.
     pub fn caption_with_numbers(&self) -> String {
         let of_panel = |(place, panel): (usize, &Panel)| {
-            let numbered = panel.series.iter().filter(|series| !series.numbers.is_empty());
+            let numbered = panel.series.iter().filter(|series| series.full_label() != series.label);
             let entries: Vec<String> = numbered.map(Series::full_label).collect();
             let letter = if self.panels.len() > 1 { format!(" {}", panel_letter(place)) } else { String::new() };
             (!entries.is_empty()).then(|| format!("{letter} {}.", entries.join("; ")))
@@ -127,7 +129,7 @@ impl Figure {
         let highest = values.filter(|value| value.is_finite()).fold(f64::MIN, f64::max);
         if ceiling.is_some_and(|ceiling| highest > ceiling) {
             let rounded = format!("{highest:.1e}").parse().unwrap_or(highest);
-            self.caption += &format!(" Arrowheads mark values off the axis, up to {}.", typeset_number(rounded));
+            self.caption += &format!(" Arrows mark values off the axis, up to {}.", typeset_number(rounded));
             for panel in &mut self.panels {
                 (if panel.interval_axis() == 0 { &mut panel.x } else { &mut panel.y }).ceiling = ceiling;
             }
@@ -224,8 +226,12 @@ impl Series {
         Self { numbers, ..self }
     }
 
+    pub fn with_details(self, details: String) -> Self {
+        Self { details, ..self }
+    }
+
     pub fn full_label(&self) -> String {
-        format!("{}{}", self.label, self.numbers)
+        format!("{}{}{}", self.label, self.numbers, self.details)
     }
 
     pub fn joined(self, stroke: Stroke) -> Self {

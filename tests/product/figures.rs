@@ -49,7 +49,8 @@ fn the_axes_get_two_thirds_of_one_column_and_the_caption_the_numbers() {
         caption.contains(&format!("silu: slope {:.3} ±", report["results"][1]["slope"].as_f64().unwrap())),
         "{caption}"
     );
-    assert!(words(&sandbox, "run/tail.svg").contains(&"silu".into()));
+    let drawn = words(&sandbox, "run/tail.svg");
+    assert!(drawn.contains(&"silu".into()) && drawn.join(" ").contains("silu: slope"), "{drawn:?}");
     sandbox.json("report run --figure-size 3.25x2.5 --svg-text --legend full");
     assert!(words(&sandbox, "run/tail.svg").iter().any(|text| text.starts_with("silu: slope")));
     assert!(String::from_utf8_lossy(&sandbox.run("report run --legend long").stderr).contains("short, full"));
@@ -64,7 +65,7 @@ fn a_sweep_has_its_longer_list_on_the_axis_and_panels_for_many_lines() {
     sandbox.json(&format!("tail --rho 0,0.5 --sigma 0.5,1,2,3,4 --samples 1e4 {COLUMN} --out two"));
     let found = words(&sandbox, "two/tail.svg");
     assert!(found.contains(&"weight scale σ".into()), "{found:?}");
-    assert_eq!(found.iter().filter(|text| text.contains("ρ = ")).count(), 8, "{found:?}");
+    assert_eq!(found.iter().filter(|text| text.contains("ρ = ")).count(), 2, "{found:?}");
     sandbox.json(&format!("tail --rho 0,0.3,0.5,0.9 --sigma 1,2,3 --samples 1e4 {COLUMN} --out three"));
     let found = words(&sandbox, "three/tail.svg");
     let count = |text: &str| found.iter().filter(|found| *found == text).count();
@@ -83,7 +84,7 @@ fn a_series_that_diverges_leaves_the_axes() {
     ] {
         let out = format!("{figure}-{diverges}");
         sandbox.json(&format!("{line} {COLUMN} --out {out}"));
-        assert_eq!(sandbox.read(&format!("{out}/{figure}.caption.txt")).contains("Arrowheads"), diverges, "{line}");
+        assert_eq!(sandbox.read(&format!("{out}/{figure}.caption.txt")).contains("Arrows"), diverges, "{line}");
     }
 }
 

@@ -22,8 +22,8 @@ pub fn figures(variants: &[Settings], results: &[TailResult]) -> Vec<Figure> {
     if let Some(across) = axes.across {
         let lines = lines(results, |result| name(axes, result), |result| across.value(result.rho, result.sigma));
         let panel = |(title, lines)| Panel { title, ..slopes_across(across, across.axis(variants), lines) };
-        let panels = in_panels(lines, |result| &result.activation).into_iter().map(panel).collect();
-        let ceiling = slope_ceiling(results, |result| result.slope.into_iter().collect());
+        let panels: Vec<Panel> = in_panels(lines, |result| &result.activation).into_iter().map(panel).collect();
+        let ceiling = slope_ceiling(results, |result| result.slope.into_iter().collect()).filter(|_| panels.len() == 1);
         return vec![Figure::new("tail", panels, caption).capped(ceiling)];
     }
     let mut figures = vec![figure("tail", survival(settings, axes, results))];
@@ -65,13 +65,16 @@ fn name(axes: Axes, result: &TailResult) -> String {
 }
 
 /// To three decimals, with the error rounded up.
-fn numbers(result: &TailResult) -> String {
+fn fitted_slope(result: &TailResult) -> String {
     let error = (1e3 * or_nan(result.slope_se)).ceil() / 1e3;
     let error = if error > 0.0 { format!(" ± {error:.3}") } else { String::new() };
-    let slope = result.slope.map_or("no slope".into(), |slope| format!("slope {slope:.3}{error}"));
+    result.slope.map_or(": no slope".into(), |slope| format!(": slope {slope:.3}{error}"))
+}
+
+fn known_slopes(result: &TailResult) -> String {
     let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.3}"));
     let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
-    format!(": {slope}{exact}, {}", limit.as_deref().unwrap_or(result.tail_class))
+    format!("{exact}, {}", limit.as_deref().unwrap_or(result.tail_class))
 }
 
 fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
@@ -80,9 +83,12 @@ fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
     for (colour, result) in results.iter().enumerate() {
         let shown = shown(settings, result);
         let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
-        panel
-            .series
-            .push(Series::measured(colour, measured).labelled(name(axes, result)).with_numbers(numbers(result)));
+        panel.series.push(
+            Series::measured(colour, measured)
+                .labelled(name(axes, result))
+                .with_numbers(fitted_slope(result))
+                .with_details(known_slopes(result)),
+        );
         let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())

@@ -112,7 +112,7 @@ fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     let bound = if measured { ", with a measured constant if φ is unbounded" } else { ", from the paper" };
     let exact = exact_label(&lines[0].1[0], "exact RMS");
     panel.add_keys(&[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (BOUND, Stroke::Dashed)]);
-    panel.series.iter_mut().filter(|key| key.label == BOUND).for_each(|key| key.numbers = bound.into());
+    panel.series.iter_mut().filter(|key| key.label == BOUND).for_each(|key| key.details = bound.into());
     panel
 }
 

@@ -13,7 +13,6 @@ use super::series::draw_series;
 use super::style::{FRAME_WIDTH, GRID, INK, LABEL_SIZE, MUTED_INK, TICK_SIZE, TITLE_SIZE, font, pen, write};
 use super::text::Text;
 use super::ticks::{Chart, Direction, Ruler, Ticks};
-use crate::report::figure_options::Legend;
 use crate::report::plot::{Panel, Scale};
 
 const TICK_LENGTH: f64 = 3.0;
@@ -85,10 +84,10 @@ fn write_upwards(page: &Area, text: &Text, at: [f64; 2]) -> Drawn {
 }
 
 impl<'a> Plot<'a> {
-    pub fn new(panel: &'a Panel, letter: String, legend: Legend) -> Self {
+    pub fn new(panel: &'a Panel, letter: String) -> Self {
         let heat = panel.heat_map.as_ref().and_then(|map| Heat::new(map, [panel.x.scale, panel.y.scale]));
         let ranges = panel_ranges(panel, heat.as_ref().map(Heat::extents));
-        Self { panel, letter, ranges, heat, entries: entries(panel, legend) }
+        Self { panel, letter, ranges, heat, entries: entries(panel) }
     }
 
     /// Whether there is no point in looking for room for the legend between the axes.

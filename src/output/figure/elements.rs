@@ -10,8 +10,8 @@ use super::geometry::Rect;
 use super::style::{MARKER_RADIUS, Style, pen};
 
 /// The length of the line in a legend's sample, and the height of its band.
-pub const SAMPLE_SIZE: [f64; 2] = [18.0, 7.0];
-const ARROWHEAD_SIZE: f64 = 5.0;
+pub const SAMPLE_SIZE: [f64; 2] = [16.0, 7.0];
+const ARROWHEAD_SIZE: f64 = 4.0;
 
 pub struct Element<Coord> {
     pub points: Vec<Coord>,
@@ -57,10 +57,11 @@ impl<Coord> Drawable<Canvas> for Element<Coord> {
             }
             Kind::Arrowheads(style, axis) => {
                 let (mut tips, size): (Vec<BackendCoord>, _) = (points.collect(), units(ARROWHEAD_SIZE));
-                tips.dedup_by(|next, last| (next.0 - last.0).abs() + (next.1 - last.1).abs() < 2 * size);
+                tips.dedup_by(|next, last| (next.0 - last.0).abs() + (next.1 - last.1).abs() < 3 * size);
                 tips.into_iter().try_for_each(|(x, y)| {
-                    let base = |side: i32| if axis == 0 { (x - size, y + side) } else { (x + side, y + size) };
-                    canvas.fill_polygon([(x, y), base(size / 2), base(-size / 2)], &style.colour().filled())
+                    let at = |back: i32, side: i32| if axis == 0 { (x - back, y + side) } else { (x + side, y + back) };
+                    canvas.draw_line(at(2 * size, 0), at(size, 0), &pen(style.colour(), style.line_width()))?;
+                    canvas.fill_polygon([(x, y), at(size, size / 2), at(size, -size / 2)], &style.colour().filled())
                 })
             }
             Kind::Sample(style, band) => points.try_for_each(|left| sample(canvas, left, style, band)),

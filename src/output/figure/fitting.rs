@@ -4,37 +4,95 @@ use super::canvas::Drawn;
 use super::display_list::{DisplayList, POINTS_PER_INCH};
 use super::layout::{Arranged, arrange};
 use crate::report::figure_options::{FigureOptions, Legend};
-use crate::report::plot::Figure;
+use crate::report::plot::{Figure, Series, Stroke};
 
 /// The share of the height that the axes should have.
 const AXES_SHARE: f64 = 2.0 / 3.0;
 /// Legends and a caption that take less than this share are not what crowds the axes.
 const MODEST_SHARE: f64 = 0.15;
 
-/// The wordiest form that leaves the axes their share: a full legend, then a short one with its numbers in the
-/// caption, then with them only in the caption's file.
+/// How much is said on the page. The caption's file always says it all.
+#[derive(Clone, Copy, PartialEq)]
+enum Wording {
+    FullLegend,
+    /// The legend has names alone, and the caption their numbers.
+    NumbersInCaption,
+    /// The caption has only the main numbers, and also says what each kind of line is.
+    Terse,
+    /// The same with no numbers.
+    Bare,
+}
+
+/// In the fullest wording that leaves the axes their share, or else the barest that the options allow.
 pub fn fitted(figure: &Figure, options: &FigureOptions) -> Drawn<DisplayList> {
+    use Wording::{Bare, FullLegend, NumbersInCaption, Terse};
     let [width, height] = [options.width, options.height].map(|side| side.map(|inches| inches * POINTS_PER_INCH));
-    let attempt = |legend: Legend, caption: &str| {
-        arrange(figure, legend, if options.caption { caption } else { "" }, width, height)
+    let attempt = |wording: Wording| {
+        let figure = worded(figure, wording);
+        arrange(&figure, if options.caption { &figure.caption } else { "" }, width, height)
     };
-    let fits = |arranged: &Arranged| match height {
-        Some(_) => {
-            arranged.axes_height >= AXES_SHARE * arranged.display_list.height
-                || arranged.legends_height + arranged.caption_height < MODEST_SHARE * arranged.display_list.height
-        }
-        // The page grows to hold the words, so only the legend is weighed against the axes.
-        None => arranged.axes_height >= AXES_SHARE * (arranged.axes_height + arranged.legends_height),
+    let (fuller, barest): (&[Wording], Wording) = match (options.legend, options.caption) {
+        (Some(Legend::Full), _) => (&[], FullLegend),
+        (Some(Legend::Short), false) => (&[], NumbersInCaption),
+        (None, false) => (&[FullLegend], NumbersInCaption),
+        (Some(Legend::Short), true) => (&[NumbersInCaption, Terse], Bare),
+        (None, true) => (&[FullLegend, NumbersInCaption, Terse], Bare),
     };
-    let with_numbers = figure.caption_with_numbers();
-    let has_numbers = with_numbers != figure.caption.trim();
-    if options.legend != Some(Legend::Short) || !has_numbers {
-        let full = attempt(Legend::Full, &figure.caption)?;
-        if options.legend.is_some() || !has_numbers || fits(&full) {
-            return Ok(full.display_list);
+    for &wording in fuller {
+        let arranged = attempt(wording)?;
+        if fits(&arranged, height.is_some()) {
+            return Ok(arranged.display_list);
         }
     }
-    let short = attempt(Legend::Short, &with_numbers)?;
-    let is_good = fits(&short) && !short.is_caption_cut;
-    Ok(if is_good { short } else { attempt(Legend::Short, &figure.caption)? }.display_list)
+    attempt(barest).map(|arranged| arranged.display_list)
+}
+
+fn fits(arranged: &Arranged, has_set_height: bool) -> bool {
+    let &Arranged { axes_height, legends_height, caption_height, .. } = arranged;
+    let height = arranged.display_list.height;
+    let has_room = match has_set_height {
+        true => axes_height >= AXES_SHARE * height || legends_height + caption_height < MODEST_SHARE * height,
+        // The page grows to hold the words, so only the legend is weighed against the axes.
+        false => axes_height >= AXES_SHARE * (axes_height + legends_height),
+    };
+    has_room && !arranged.is_caption_cut
+}
+
+/// The figure with all that its legends are to say in its labels, and the rest in its caption.
+fn worded(figure: &Figure, wording: Wording) -> Figure {
+    let mut figure = figure.clone();
+    let mut keys: Vec<String> = Vec::new();
+    for series in figure.panels.iter_mut().flat_map(|panel| &mut panel.series) {
+        match wording {
+            Wording::FullLegend => series.label = series.full_label(),
+            Wording::NumbersInCaption => {}
+            Wording::Terse | Wording::Bare => {
+                if let Some(key) = key_in_words(series) {
+                    keys.extend((!keys.contains(&key)).then_some(key));
+                    series.label.clear();
+                }
+                series.details.clear();
+            }
+        }
+    }
+    if !keys.is_empty() {
+        figure.caption = format!("{} {}", figure.caption.trim(), keys.join(" "));
+    }
+    if matches!(wording, Wording::NumbersInCaption | Wording::Terse) {
+        figure.caption = figure.caption_with_numbers();
+    }
+    figure
+}
+
+/// Such as "Solid: exact law.", for a series that is only a key to a kind of line.
+fn key_in_words(series: &Series) -> Option<String> {
+    let kind = match series.stroke {
+        _ if !series.points.is_empty() || series.colour.is_some() || series.label.is_empty() => return None,
+        Stroke::None => return None,
+        Stroke::Solid => "Solid",
+        Stroke::Dashed => "Dashed",
+        Stroke::Dotted => "Dotted",
+        Stroke::DashDot => "Dash-dotted",
+    };
+    Some(format!("{kind}: {}.", series.label))
 }

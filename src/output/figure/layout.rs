@@ -10,13 +10,12 @@ use super::legend::{Entry, Legend};
 use super::range::extent;
 use super::style::{CAPTION_SIZE, MUTED_INK, write};
 use super::text::Text;
-use crate::report::figure_options;
 use crate::report::plot::{Figure, Panel, panel_letter};
 
 const SIDE_MARGIN: f64 = 6.0;
 /// At the top and at the bottom.
 const END_MARGIN: f64 = 2.0;
-const CAPTION_GAP: f64 = 2.0;
+const CAPTION_GAP: f64 = 0.5;
 const CAPTION_LINES: usize = 6;
 /// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends.
 const ONE_COLUMN: f64 = 3.6 * POINTS_PER_INCH;
@@ -38,16 +37,10 @@ pub struct Arranged {
 }
 
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(
-    figure: &Figure,
-    legend: figure_options::Legend,
-    caption: &str,
-    width: Option<f64>,
-    height: Option<f64>,
-) -> Drawn<Arranged> {
+pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Arranged> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
-    let mut grid = Grid::new(panels, legend, caption);
+    let mut grid = Grid::new(panels, caption);
     if figure.share_y {
         grid.share_y();
     }
@@ -113,10 +106,10 @@ struct Page {
 type InnerLegend = Option<(Legend, Rect)>;
 
 impl<'a> Grid<'a> {
-    fn new(panels: &'a [Panel], legend: figure_options::Legend, caption: &'a str) -> Self {
+    fn new(panels: &'a [Panel], caption: &'a str) -> Self {
         let letter = |place: usize| if panels.len() == 1 { String::new() } else { panel_letter(place) };
         let mut plots: Vec<Plot> =
-            panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, letter(place), legend)).collect();
+            panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, letter(place))).collect();
         let mut shared = Vec::new();
         if plots.len() > 1 && plots.iter().all(|plot| plot.entries == plots[0].entries) {
             plots.iter_mut().for_each(|plot| shared = std::mem::take(&mut plot.entries));

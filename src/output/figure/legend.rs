@@ -8,13 +8,12 @@ use super::elements::{Element, Kind, SAMPLE_SIZE};
 use super::geometry::{Point, Rect};
 use super::style::{GRID, INK, LEGEND_SIZE, Style, font, pen};
 use super::text::Text;
-use crate::report::figure_options;
 use crate::report::plot::Panel;
 
 const MAX_ENTRIES: usize = 40;
 /// From the left of an entry to its label.
 const INDENT: f64 = SAMPLE_SIZE[0] + 4.0;
-const COLUMN_GAP: f64 = 10.0;
+const COLUMN_GAP: f64 = 8.0;
 /// As plotters spaces a legend's lines.
 const LINE_HEIGHT: f64 = 1.25 * SIZE_PER_EM * LEGEND_SIZE;
 const PADDING: f64 = 3.0;
@@ -28,11 +27,10 @@ pub struct Entry {
     band: bool,
 }
 
-pub fn entries(panel: &Panel, form: figure_options::Legend) -> Vec<Entry> {
+pub fn entries(panel: &Panel) -> Vec<Entry> {
     let mut entries = Vec::new();
     for series in panel.series.iter().filter(|series| !series.label.is_empty()) {
-        let label = if form == figure_options::Legend::Full { series.full_label() } else { series.label.clone() };
-        let entry = Entry { label, style: Some(Style::of(series)), band: series.band.len() > 1 };
+        let entry = Entry { label: series.label.clone(), style: Some(Style::of(series)), band: series.band.len() > 1 };
         if !entries.contains(&entry) {
             entries.push(entry);
         }
@@ -88,21 +86,24 @@ impl Legend {
     pub fn inside(entries: &[Entry], area: Rect, marks: &[Shape]) -> Option<(Self, Rect)> {
         const CORNERS: [Point; 4] = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0], [1.0, 1.0]];
         const EDGES: [Point; 4] = [[1.0, 0.5], [0.0, 0.5], [0.5, 0.0], [0.5, 1.0]];
+        const BETWEEN: [Point; 4] = [[0.75, 0.0], [0.25, 0.0], [0.25, 1.0], [0.75, 1.0]];
         let room = area.grown(-INSET);
-        [(CORNERS, 1), (CORNERS, 2), (EDGES, 1), (CORNERS, 3), (EDGES, 2)].into_iter().find_map(|(places, columns)| {
-            let legend = Self::in_columns(entries, entries.len().div_ceil(columns).max(1), f64::INFINITY);
-            let spare = [room.width() - legend.width, room.height() - legend.height];
-            if spare[0] < 0.0 || spare[1] < 0.0 {
-                return None;
-            }
-            let free = places
-                .into_iter()
-                .map(|[x, y]| {
-                    Rect::new([room.left + x * spare[0], room.top + y * spare[1]], legend.width, legend.height)
-                })
-                .find(|rect| !marks.iter().any(|mark| mark.touches(rect.grown(2.0))))?;
-            Some((legend, free))
-        })
+        [(CORNERS, 1), (CORNERS, 2), (EDGES, 1), (CORNERS, 3), (EDGES, 2), (BETWEEN, 1)].into_iter().find_map(
+            |(places, columns)| {
+                let legend = Self::in_columns(entries, entries.len().div_ceil(columns).max(1), f64::INFINITY);
+                let spare = [room.width() - legend.width, room.height() - legend.height];
+                if spare[0] < 0.0 || spare[1] < 0.0 {
+                    return None;
+                }
+                let free = places
+                    .into_iter()
+                    .map(|[x, y]| {
+                        Rect::new([room.left + x * spare[0], room.top + y * spare[1]], legend.width, legend.height)
+                    })
+                    .find(|rect| !marks.iter().any(|mark| mark.touches(rect.grown(2.0))))?;
+                Some((legend, free))
+            },
+        )
     }
 
     /// plotters would size the box without the font, so it is drawn here.

@@ -26,7 +26,7 @@ fn figure(panels: Vec<Panel>) -> Figure {
 }
 
 fn arranged(figure: &Figure, side: Option<f64>) -> DisplayList {
-    layout::arrange(figure, Full, &figure.caption, side, side).unwrap().display_list
+    layout::arrange(figure, &figure.caption, side, side).unwrap().display_list
 }
 
 fn assert_on_page(figure: &Figure, side: Option<f64>) {
@@ -80,9 +80,8 @@ fn a_legend_avoids_lines_guides_and_bands() {
     let area = Rect::new([0.0; 2], 300.0, 200.0);
     let place = |series: Vec<Series>| {
         let panel = panel(Scale::Linear, series);
-        let marks =
-            record([300.0, 200.0], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
-        Legend::inside(&entries(&panel, Full), area, &marks).map(|(_, rect)| rect)
+        let marks = record([300.0, 200.0], |page| Plot::new(&panel, String::new()).draw_series(page, area)).unwrap();
+        Legend::inside(&entries(&panel), area, &marks).map(|(_, rect)| rect)
     };
     let rising = Series::line(Some(0), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0]]).labelled("a rising line");
     let free = place(vec![rising.clone()]).unwrap();
@@ -142,7 +141,7 @@ fn a_line_that_leaves_the_axes_keeps_its_slope() {
     let guide = Series::line(None, Stroke::Dashed, [[0.0, 0.0], [4000.0, 1000.0]]).into_guide();
     let panel = panel(Scale::Linear, vec![corners, guide]);
     let shapes = record([100.0; 2], |page| {
-        Plot::new(&panel, String::new(), Full).draw_series(page, Rect::new([0.0; 2], 100.0, 100.0))
+        Plot::new(&panel, String::new()).draw_series(page, Rect::new([0.0; 2], 100.0, 100.0))
     })
     .unwrap();
     let Shape::Stroke(ends, _) = &shapes[0] else { panic!() };
@@ -238,7 +237,9 @@ fn named_rows_stay_apart_on_a_small_page() {
 fn numbered(count: usize) -> Figure {
     let series = |place: usize| {
         let line = Series::line(Some(place), Stroke::Solid, [[0.0, 0.0], [1.0, 1.0 + place as f64]]);
-        line.labelled(format!("s{place}")).with_numbers(format!(": slope {place}.125 ± 0.001, exact 0.124, limit 0.25"))
+        line.labelled(format!("s{place}"))
+            .with_numbers(format!(": slope {place}.125 ± 0.001"))
+            .with_details(", exact 0.124, limit 0.25".into())
     };
     Figure::new("", vec![panel(Scale::Linear, (0..count).map(series).collect())], "The setting.".into())
 }
@@ -275,7 +276,7 @@ fn a_value_beyond_the_ceiling_is_an_arrowhead_and_does_not_stretch_the_axis() {
     let [_, y] = panel_ranges(&figure.panels[0], None).unwrap();
     assert!(y.low > -3.0 && (3.0..3.5).contains(&y.high), "{y:?}");
     let area = Rect::new([0.0; 2], 100.0, 100.0);
-    let shapes = record([100.0; 2], |page| Plot::new(&figure.panels[0], String::new(), Full).draw_series(page, area));
+    let shapes = record([100.0; 2], |page| Plot::new(&figure.panels[0], String::new()).draw_series(page, area));
     assert!(
         matches!(shapes.unwrap().last(), Some(Shape::Polygon(corners, _)) if corners.len() == 3 && corners[0][1] < 0.1)
     );
@@ -287,7 +288,7 @@ fn lines_of_one_point_keep_their_patterns() {
     let lone = [(Stroke::Solid, 1.0), (Stroke::Dotted, 2.0), (Stroke::Dashed, 3.0)];
     let panel = panel(Scale::Linear, lone.map(|(stroke, y)| Series::line(Some(0), stroke, [[1.0, y]])).into());
     let area = Rect::new([0.0; 2], 100.0, 100.0);
-    let shapes = record([100.0; 2], |page| Plot::new(&panel, String::new(), Full).draw_series(page, area)).unwrap();
+    let shapes = record([100.0; 2], |page| Plot::new(&panel, String::new()).draw_series(page, area)).unwrap();
     let patterns = shapes.iter().map(|shape| if let Shape::Stroke(_, pen) = shape { Some(pen.dashes) } else { None });
     let patterns: Vec<_> = patterns.collect::<Option<_>>().expect("no markers");
     assert!(matches!(patterns[..], [solid, dotted, dashed] if solid.is_empty() && dotted[0] < dashed[0]));
