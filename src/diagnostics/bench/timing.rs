@@ -88,10 +88,12 @@ impl Timer<'_> {
         block_len: u64,
         run: &dyn Fn(u64) -> Result<()>,
     ) -> Result<()> {
+        // The fewer the further samples, the more the clock's noise matters.
+        let tries = self.repeats.min(if self.resolving > 1 && long <= 2 * self.resolving { 5 } else { 2 });
         let best = |blocks: u64| {
             let metered = || gpu.metered(self.device.cpu, || run(blocks));
             let seconds = |usage: &Usage| usage.host_seconds.unwrap_or(0.0);
-            (1..self.repeats.min(2)).try_fold(metered()?, |best, _| {
+            (1..tries).try_fold(metered()?, |best, _| {
                 Ok(std::cmp::min_by(best, metered()?, |a, b| seconds(a).total_cmp(&seconds(b))))
             })
         };

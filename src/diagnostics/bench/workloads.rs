@@ -41,7 +41,7 @@ pub enum Workload {
     SixModels([usize; 3]),
 }
 
-pub const WORKLOADS: [Workload; 29] = [
+pub const WORKLOADS: [Workload; 30] = [
     Workload::Generator,
     Workload::Tail(Sampler::Projected, POWERS, 100),
     Workload::Tail(Sampler::Weights, POWERS, 100),
@@ -69,6 +69,7 @@ pub const WORKLOADS: [Workload; 29] = [
     Workload::Transformer { blocks: 12, width: 768, tokens: 64 },
     Workload::SmallRidge,
     Workload::RealRidge,
+    Workload::SixModels([40, 50, 100]),
     Workload::SixModels([400, 500, 1000]),
     Workload::SixModels([3072, 4000, 3072]),
 ];
@@ -85,7 +86,9 @@ impl Workload {
     fn resolving(self) -> u64 {
         match self {
             Self::Points(_, 64, _) => 960,
-            Self::SixModels([400, ..]) => 15,
+            Self::SixModels([40, ..]) => 500,
+            // More would not fit in one group on a software adapter, whose buffers are small.
+            Self::SixModels([400, ..]) => 4,
             _ => 1,
         }
     }

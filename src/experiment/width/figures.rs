@@ -21,6 +21,9 @@ const MAX_CURVES: usize = 4;
 /// More channels than this crowd a figure, so some depths are left out.
 const MAX_CHANNELS: usize = 6;
 
+/// More names than this are cut short under an axis, and need a legend too.
+const MAX_NAMES_ON_AXIS: usize = 4;
+
 const BOUND: &str = "its bound";
 
 pub fn width_axis() -> Axis {
@@ -95,7 +98,9 @@ fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     }
     for (colour, (label, results)) in lines.iter().enumerate() {
         let rate = results[0].rate.map_or(String::new(), |rate| format!(": as N^{{{rate:.3}}}").replace('-', "−"));
-        let [measured, bounds] = against_width(colour, label.clone(), results, WidthResult::rms_moment);
+        let is_named_on_axis = only_width.is_some() && lines.len() <= MAX_NAMES_ON_AXIS;
+        let label = if is_named_on_axis { String::new() } else { label.clone() };
+        let [measured, bounds] = against_width(colour, label, results, WidthResult::rms_moment);
         let mut series = [
             measured.with_numbers(rate),
             bounds,

@@ -20,7 +20,7 @@ const MINOR_TICK_LENGTH: f64 = 1.7;
 /// plotters sets a tick's label this far from its axis.
 const TICK_ROOM: f64 = 2.0 * TICK_LENGTH;
 /// From an x axis to its label.
-const X_LABEL_DROP: f64 = 16.0;
+const X_LABEL_DROP: f64 = 15.0;
 /// What a label at the very top of an axis needs above it.
 const HALF_A_TICK_LABEL: f64 = 3.0;
 const LABEL_GAP: f64 = 3.0;

@@ -60,6 +60,8 @@ fn fits(arranged: &Arranged, has_set_height: bool) -> bool {
 
 /// The figure with all that its legends are to say in its labels, and the rest in its caption.
 fn worded(figure: &Figure, wording: Wording) -> Figure {
+    let coloured = figure.panels.iter().flat_map(|panel| &panel.series).filter(|series| series.colour.is_some());
+    let taken: Vec<Stroke> = coloured.map(|series| series.stroke).collect();
     let mut figure = figure.clone();
     let mut keys: Vec<String> = Vec::new();
     for series in figure.panels.iter_mut().flat_map(|panel| &mut panel.series) {
@@ -67,7 +69,7 @@ fn worded(figure: &Figure, wording: Wording) -> Figure {
             Wording::FullLegend => series.label = series.full_label(),
             Wording::NumbersInCaption => {}
             Wording::Terse | Wording::Bare => {
-                if let Some(key) = key_in_words(series) {
+                if let Some(key) = key_in_words(series, &taken) {
                     keys.extend((!keys.contains(&key)).then_some(key));
                     series.label.clear();
                 }
@@ -79,15 +81,17 @@ fn worded(figure: &Figure, wording: Wording) -> Figure {
         figure.caption = format!("{} {}", figure.caption.trim(), keys.join(" "));
     }
     if matches!(wording, Wording::NumbersInCaption | Wording::Terse) {
-        figure.caption = figure.caption_with_numbers();
+        // A line must not break between a number and its error.
+        figure.caption = figure.caption_with_numbers().replace(" ± ", "\u{a0}±\u{a0}");
     }
     figure
 }
 
-/// Such as "Solid: exact law.", for a series that is only a key to a kind of line.
-fn key_in_words(series: &Series) -> Option<String> {
+/// Such as "Solid: exact law.", for a key to a kind of line, or for a neutral line of a kind that no coloured one has.
+fn key_in_words(series: &Series, taken: &[Stroke]) -> Option<String> {
+    let is_known_by_stroke = series.points.is_empty() || !taken.contains(&series.stroke);
     let kind = match series.stroke {
-        _ if !series.points.is_empty() || series.colour.is_some() || series.label.is_empty() => return None,
+        _ if !is_known_by_stroke || series.colour.is_some() || series.label.is_empty() => return None,
         Stroke::None => return None,
         Stroke::Solid => "Solid",
         Stroke::Dashed => "Dashed",

@@ -15,7 +15,7 @@ use crate::report::plot::{Figure, Panel, panel_letter};
 const SIDE_MARGIN: f64 = 6.0;
 /// At the top and at the bottom.
 const END_MARGIN: f64 = 2.0;
-const CAPTION_GAP: f64 = 0.5;
+const CAPTION_GAP: f64 = 1.5;
 const CAPTION_LINES: usize = 6;
 /// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends.
 const ONE_COLUMN: f64 = 3.6 * POINTS_PER_INCH;
@@ -40,7 +40,8 @@ pub struct Arranged {
 pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Arranged> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
-    let mut grid = Grid::new(panels, caption);
+    let is_squarish = width.zip(height).is_some_and(|(width, height)| width < 1.6 * height);
+    let mut grid = Grid::new(panels, caption, if is_squarish { 2 } else { 3 });
     if figure.share_y {
         grid.share_y();
     }
@@ -106,15 +107,18 @@ struct Page {
 type InnerLegend = Option<(Legend, Rect)>;
 
 impl<'a> Grid<'a> {
-    fn new(panels: &'a [Panel], caption: &'a str) -> Self {
+    fn new(panels: &'a [Panel], caption: &'a str, most_in_one_row: usize) -> Self {
         let letter = |place: usize| if panels.len() == 1 { String::new() } else { panel_letter(place) };
         let mut plots: Vec<Plot> =
             panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, letter(place))).collect();
-        let mut shared = Vec::new();
-        if plots.len() > 1 && plots.iter().all(|plot| plot.entries == plots[0].entries) {
-            plots.iter_mut().for_each(|plot| shared = std::mem::take(&mut plot.entries));
+        let is_common = |entry: &&Entry| plots.len() > 1 && plots.iter().all(|plot| plot.entries.contains(entry));
+        let mut shared: Vec<Entry> = plots[0].entries.iter().filter(is_common).cloned().collect();
+        // A lone entry is not worth a strip of its own while the panels keep their legends.
+        if shared.len() == 1 && plots.iter().any(|plot| plot.entries.len() > 1) {
+            shared.clear();
         }
-        let columns = if plots.len() <= 3 { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
+        plots.iter_mut().for_each(|plot| plot.entries.retain(|entry| !shared.contains(entry)));
+        let columns = if plots.len() <= most_in_one_row { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
         Self { legend_below: plots.iter().map(Plot::is_covered).collect(), plots, columns, shared, caption }
     }
 
