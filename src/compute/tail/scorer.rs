@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use fearless_simd::{i32x16, mask32x16};
 
 use super::{SQUARE_CAP, StratumTally, TailJob};
 use crate::compute::summand::{LowPower, Scratch, Summand, centred_power};
@@ -124,6 +125,12 @@ fn score_powers<S: Simd>(simd: S, x: &Tile<f32>, y: &Tile<f32>, powers: &mut [Op
     }
 }
 
+/// Whether the bits of sizes reach a floor, which is never 0. They have no sign, and AVX2 compares only signed words.
+#[inline(always)]
+fn reaches<S: Simd>(sizes: Words<S>, floor: u32) -> mask32x16<S> {
+    sizes.bitcast::<i32x16<S>>().simd_gt(floor as i32 - 1)
+}
+
 /// What one power keeps in registers during a tile. It goes back to the [`Pending`] when dropped.
 struct PowerPass<'a, S: Simd, const EXPONENT: u32> {
     pending: Option<&'a mut Pending>,
@@ -155,7 +162,7 @@ impl<'a, S: Simd, const EXPONENT: u32> PowerPass<'a, S, EXPONENT> {
             let centred = centred_power::<S, EXPONENT>(self.power.scale, self.power.centre)(x, y);
             let size = centred.abs().to_bits();
             self.sums += centred;
-            self.len = append_chosen(size, size.simd_ge(self.floor), &mut pending.sizes, self.len);
+            self.len = append_chosen(size, reaches(size, self.floor), &mut pending.sizes, self.len);
         }
     }
 }
@@ -194,7 +201,7 @@ impl Pending {
                 *bits = size.to_bits();
             }
             for bits in group_bits {
-                let counted = bits.simd_ge(floor);
+                let counted = reaches(bits, floor);
                 len = append_chosen(bits, counted, &mut self.sizes, len);
             }
         }
@@ -228,9 +235,11 @@ impl Pending {
     }
 
     fn add_sums(&mut self, cell: &mut StratumTally, with_squares: bool) {
-        let [sums, squares] = [&mut self.sums, &mut self.squares]
-            .map(|lanes| std::mem::take(lanes).into_iter().map(f64::from).sum::<f64>());
-        cell.moments.sum += sums;
-        cell.moments.squares += if with_squares { squares } else { 0.0 };
+        let total = |lanes: [f32; LANES]| lanes.into_iter().map(f64::from).sum::<f64>();
+        let (sums, squares) = (std::mem::take(&mut self.sums), std::mem::take(&mut self.squares));
+        cell.moments.sum += total(sums);
+        if with_squares {
+            cell.moments.squares += total(squares);
+        }
     }
 }

@@ -32,7 +32,7 @@ fn fill_with<S: Simd>(simd: S, key: Key, walk: &Walk, vectors: usize, out: &mut 
         *key = round_key(*key, round);
     }
     // Hidden from the compiler, which would otherwise spend registers on keys that cost nothing to load.
-    let later_keys = std::hint::black_box(keys[2..].as_chunks::<2>().0);
+    let later_keys = std::hint::black_box(&keys[2..]);
     let len = S::u32s::LEN;
     let lanes = S::u32s::from_fn(simd, |lane| lane as u32);
     let swapped = middles_swapped(simd, lanes);
@@ -55,9 +55,8 @@ fn fill_with<S: Simd>(simd: S, key: Key, walk: &Walk, vectors: usize, out: &mut 
             round(simd, &mut chains, &keys[0]);
             round(simd, &mut chains, &keys[1]);
         }
-        for [first, second] in later_keys {
-            round(simd, &mut chains, first);
-            round(simd, &mut chains, second);
+        for key in later_keys {
+            round(simd, &mut chains, key);
         }
         for (nth, [a, b, c, d]) in chains.into_iter().enumerate() {
             for (tile, words) in out.iter_mut().zip([a, b, middles_swapped(simd, c), middles_swapped(simd, d)]) {
