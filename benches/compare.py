@@ -86,7 +86,9 @@ def compare_sampler(binary: Path, sampler: str) -> Record:
     # One run of each cannot rank peers that are close, so the best two both get full rounds.
     ranked = sorted((peers[name].get("rate", 0), name) for name in CPU_TAIL_PEERS)
     # Numba always does, since it compiles the same loop as ours.
-    rivals = [name for rate, name in ranked if rate and (name == "numba" or (rate, name) in ranked[-2:])]
+    rivals = [
+        name for rate, name in ranked if rate and (name == "numba" or (rate, name) in ranked[-2:])
+    ]
     for name in rivals:
         our_rate = rate_of(binary, samples, *command)
         peers[name]["in_turns"] = in_turns(f"vs {name}", our_rate, partial(peer_rate, name))

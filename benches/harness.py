@@ -107,7 +107,9 @@ def in_turns(name: str, ours: Callable[[], float], theirs: Callable[[], float]) 
     return {"rate": our_rate, "against": their_rate, "ratio": median(ratios), "ratios": ratios}
 
 
-def rate_of(binary: Path, count: int, *arguments: object, simd: str | None = None) -> Callable[[], float]:
+def rate_of(
+    binary: Path, count: int, *arguments: object, simd: str | None = None
+) -> Callable[[], float]:
     """Times a command whose last argument is the count."""
     return lambda: count / run_widetail(binary, *arguments, count, simd=simd).seconds
 

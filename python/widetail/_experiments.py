@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ._keywords import (
-    Legend,
     Answer,
     Backend,
     Columns,
     Data,
     DecimalMark,
     KernelKind,
+    Legend,
     Names,
     Number,
     Numbers,

@@ -10,11 +10,11 @@ from ._arrays import as_array, exact_type, is_instance, source_of
 from ._experiments import run
 from ._inputs import blaming, is_path
 from ._keywords import (
-    Legend,
     Answer,
     Columns,
     Data,
     DecimalMark,
+    Legend,
     Names,
     Number,
     Numbers,

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._keywords import (
-    Legend,
     Answer,
     Backend,
     Columns,
     Data,
     DecimalMark,
     KernelKind,
+    Legend,
     Names,
     Number,
     Numbers,

@@ -5,13 +5,13 @@ from typing import Any, cast
 
 from ._experiments import run
 from ._keywords import (
-    Legend,
     Answer,
     Backend,
     Columns,
     Data,
     DecimalMark,
     KernelKind,
+    Legend,
     Names,
     Number,
     Numbers,

@@ -9,12 +9,12 @@ import numpy as np
 from ._experiments import run
 from ._inputs import blaming
 from ._keywords import (
-    Legend,
     Answer,
     Backend,
     Columns,
     Data,
     DecimalMark,
+    Legend,
     Names,
     Number,
     Numbers,

@@ -6,8 +6,8 @@ from typing import Any
 from ._experiments import run
 from ._inputs import is_path
 from ._keywords import (
-    Legend,
     Backend,
+    Legend,
     Number,
     Numbers,
     PathLike,

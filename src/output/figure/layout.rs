@@ -118,7 +118,8 @@ impl<'a> Grid<'a> {
             shared.clear();
         }
         plots.iter_mut().for_each(|plot| plot.entries.retain(|entry| !shared.contains(entry)));
-        let columns = if plots.len() <= most_in_one_row { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
+        let columns =
+            if plots.len() <= most_in_one_row { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
         Self { legend_below: plots.iter().map(Plot::is_covered).collect(), plots, columns, shared, caption }
     }
 
