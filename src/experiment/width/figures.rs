@@ -24,8 +24,6 @@ const MAX_CHANNELS: usize = 6;
 /// More names than this are cut short under an axis, and need a legend too.
 const MAX_NAMES_ON_AXIS: usize = 4;
 
-const BOUND: &str = "its bound";
-
 pub fn width_axis() -> Axis {
     Axis::new("width N", Scale::Log)
 }
@@ -51,8 +49,8 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     let summary = if *stat == Stat::Output { output_panels(&lines) } else { vec![deviation(wording, &lines)] };
     let (caption, of_depths) =
         (wording.caption(most_trials(results)), thinning_note(&depths, &hidden.depths, "depths"));
-    let markers = if *stat == Stat::Output { "" } else { " Markers are the measured RMS." };
-    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + markers + &of_depths)];
+    let note = if *stat == Stat::Output { String::new() } else { deviation_note(&lines) };
+    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &note + &of_depths)];
     figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
 
     let drawn = thinned(widths, MAX_CURVES);
@@ -113,12 +111,19 @@ fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
         }
         panel.series.extend(series);
     }
-    let measured = lines.iter().any(|(_, results)| results[0].bound.bound_is_measured == Some(true));
-    let bound = if measured { ", with a measured constant if φ is unbounded" } else { ", from the paper" };
     let exact = exact_label(&lines[0].1[0], "exact RMS");
-    panel.add_keys(&[(exact, Stroke::Solid), ("99th percentile", Stroke::Dotted), (BOUND, Stroke::Dashed)]);
-    panel.series.iter_mut().filter(|key| key.label == BOUND).for_each(|key| key.details = bound.into());
+    panel.add_keys(&[
+        (exact, Stroke::Solid),
+        ("99th percentile", Stroke::Dotted),
+        ("the paper's bound on it", Stroke::Dashed),
+    ]);
     panel
+}
+
+fn deviation_note(lines: &[Line<'_>]) -> String {
+    let is_measured = lines.iter().any(|(_, results)| results[0].bound.bound_is_measured == Some(true));
+    let constant = if is_measured { " An unbounded φ's bound has a measured constant." } else { "" };
+    format!(" Markers are the measured RMS.{constant}")
 }
 
 fn output_panels(lines: &[Line<'_>]) -> Vec<Panel> {

@@ -69,7 +69,7 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
                 display_list: DisplayList { width: page.width, height: page.height, zoom, shapes },
                 axes_height: rows().map(|row| row[0].slot.height()).sum(),
                 legends_height: strips.sum::<f64>() + page.shared.height,
-                caption_height: page.caption.height(),
+                caption_height: page.caption.tight_height(),
                 is_caption_cut: page.caption.lines.last().is_some_and(|line| line.ends_with('…')),
             });
         }
@@ -146,7 +146,7 @@ impl<'a> Grid<'a> {
             .map(|(row, [above, below])| above + below + row.iter().map(|strip| strip.height).fold(0.0, f64::max))
             .collect();
         let rows = row_heights.len() as f64;
-        let foot = shared.height + caption.height() + if self.caption.is_empty() { 0.0 } else { CAPTION_GAP };
+        let foot = shared.height + caption.tight_height() + if self.caption.is_empty() { 0.0 } else { CAPTION_GAP };
         let taken = 2.0 * END_MARGIN + row_heights.iter().sum::<f64>() + ROW_GAP * (rows - 1.0) + foot;
         let natural_height = (0.575 * cell_width).max((0.7 * cell_width).min(160.0)).max(SHORTEST_AXIS + 1.0);
         let natural_height = self.plots.iter().map(Plot::least_height).fold(natural_height, f64::max);
@@ -198,13 +198,11 @@ impl<'a> Grid<'a> {
             bottom = bottom.max(cell.bottom + legend_below.height);
         }
         page.shared.draw(area, [(page.width - page.shared.width) / 2.0, bottom])?;
-        write(
-            area,
-            &page.caption,
-            MUTED_INK,
-            HPos::Left,
-            [SIDE_MARGIN, page.height - END_MARGIN - page.caption.height() + 1.5],
-        )
+        let (top, size) = (page.height - END_MARGIN - page.caption.tight_height() + 1.5, page.caption.size);
+        page.caption.lines.iter().enumerate().try_for_each(|(row, line)| {
+            let line = Text { lines: vec![line.clone()], size };
+            write(area, &line, MUTED_INK, HPos::Left, [SIDE_MARGIN, top + row as f64 * line.tight_height()])
+        })
     }
 }
 

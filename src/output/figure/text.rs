@@ -2,8 +2,10 @@
 
 use super::font::{Glyph, line_width, set_glyphs};
 
-/// In units of the type size.
-pub const LINE_HEIGHT: f64 = 1.2;
+/// From one line to the next, in units of the type size. It keeps a subscript clear of a superscript below it.
+pub const LINE_HEIGHT: f64 = 1.4;
+/// What one line takes on its own, or in a caption.
+pub const TIGHT_LINE_HEIGHT: f64 = 1.2;
 /// The least share of its size that text shrinks to before it is cut.
 const SMALLEST: f64 = 0.85;
 /// The width of "…", in units of the type size.
@@ -46,7 +48,14 @@ impl Text {
     }
 
     pub fn height(&self) -> f64 {
-        self.size * LINE_HEIGHT * self.lines.len() as f64
+        self.lines
+            .len()
+            .checked_sub(1)
+            .map_or(0.0, |further| self.size * (TIGHT_LINE_HEIGHT + LINE_HEIGHT * further as f64))
+    }
+
+    pub fn tight_height(&self) -> f64 {
+        self.size * TIGHT_LINE_HEIGHT * self.lines.len() as f64
     }
 
     /// As the canvas takes it, with a line feed between lines.

@@ -189,7 +189,7 @@ fn theory_and_moment_gaps_are_the_cpus() {
 fn labels_come_from_the_host_where_f32_cannot_follow_a_teacher() {
     let Some(gpu) = gpu() else { return };
     let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
-    for (names, in_shaders) in [(["sign", "gelu"], 2), (["relu", "1e30*x^2"], 0), (["tanh", "(x+1e5)-1e5"], 0)] {
+    for (names, in_shaders) in [(["sign", "gelu"], 2), (["relu", "1e30*x^2"], 0), (["tanh", "(x+300)-300"], 0)] {
         let ridge =
             Ridge { teachers: built_ins(&names), alpha: vec![0.0, 0.4, 1.0], ..small(&["relu"], &[Model::Rfm]) };
         let settings = ridge.resolve(&RunOptions::default()).unwrap().0;
