@@ -17,9 +17,10 @@ const SIDE_MARGIN: f64 = 6.0;
 const END_MARGIN: f64 = 2.0;
 const CAPTION_GAP: f64 = 1.5;
 const CAPTION_LINES: usize = 6;
-/// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends.
+/// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends, or 6 if
+/// panels stand side by side.
 const ONE_COLUMN: f64 = 3.6 * POINTS_PER_INCH;
-const ONE_COLUMN_ZOOM: f64 = 0.875;
+const ONE_COLUMN_ZOOMS: [f64; 2] = [0.875, 0.75];
 const COLUMN_GAP: f64 = 12.0;
 const ROW_GAP: f64 = 8.0;
 /// Axes with a shorter side are too small to read, and the whole figure is shrunk instead.
@@ -51,7 +52,7 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
         columns if panels.iter().any(|panel| panel.heat_map.is_some()) => 252.0 * columns as f64,
         columns => 216.0 * columns as f64,
     });
-    let mut zoom = if width <= ONE_COLUMN { ONE_COLUMN_ZOOM } else { 1.0 };
+    let mut zoom = if width <= ONE_COLUMN { ONE_COLUMN_ZOOMS[usize::from(grid.columns > 1)] } else { 1.0 };
     // Each round that fails either shrinks the figure or moves a legend out for good, so this ends.
     loop {
         let page = grid.page(width / zoom, height.map(|height| height / zoom));
