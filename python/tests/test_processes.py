@@ -171,7 +171,8 @@ def test_progress_in_a_notebook():
 
 def test_the_example_notebook():
     notebook = nbformat.read(Path(__file__).parents[1] / "examples/digits.ipynb", as_version=4)
-    notebook.cells.append(nbformat.v4.new_code_cell("assert accuracy > 0.95 and missed < 0.08"))
+    check = "assert np.mean(found.predicted == test_labels) > 0.95 and missed < 0.08"
+    notebook.cells.append(nbformat.v4.new_code_cell(check))
     nbclient.NotebookClient(notebook, timeout=600).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("<img" in output.get("data", {}).get("text/html", "") for output in outputs)
