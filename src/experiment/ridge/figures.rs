@@ -148,8 +148,8 @@ fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
 
 fn swept_axis(along: Parameter, results: &[&RidgeResult]) -> Axis {
     let label = match along {
-        Parameter::Features => "features per sample, k / m",
-        Parameter::Train => "samples per feature, m / k",
+        Parameter::Features => "features per sample, k/m",
+        Parameter::Train => "samples per feature, m/k",
         Parameter::Flip => return Axis::new("input–label correlation, ‖mean(xy)‖", Scale::Linear),
         Parameter::Dim => "dimension n",
         Parameter::Theta => "spike θ",
