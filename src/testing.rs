@@ -110,7 +110,7 @@ pub fn tallied<E: Experiment>(
 }
 
 pub fn gpu() -> Option<Gpu> {
-    has_gpu().then(|| open_checked(&adapters::choose(None, None).unwrap()[0].0).unwrap())
+    has_gpu().then(|| open_checked(&adapters::choose(None, &adapters::Allowance::Everything).unwrap()[0].0).unwrap())
 }
 
 /// A field of a report's first result, whichever command made it.

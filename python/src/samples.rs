@@ -26,12 +26,14 @@ impl Samples {
     }
 
     /// `read(start, end)` gives the values at those places in row order, as contiguous float32 or float64.
-    fn add(&mut self, name: String, shape: Vec<usize>, read: Py<PyAny>) {
+    /// `dtype` is the type that they are stored in.
+    fn add(&mut self, name: String, shape: Vec<usize>, dtype: &str, read: Py<PyAny>) {
         let subject = format!("the array {name:?} cannot be read");
-        self.0.push(Sample::fetched(&name, &shape, move |places| {
+        let sample = Sample::fetched(&name, &shape, move |places| {
             let fetched = Python::try_attach(|py| fetch(read.bind(py), places).map_err(|error| error.to_string()));
             fetched.ok_or(Error::Interrupted)?.map_err(|cause| Error::Input(format!("{subject}: {cause}").into()))
-        }));
+        });
+        self.0.push(sample.stored_as(dtype));
     }
 
     fn skip(&mut self, name: &str, reason: &str) {

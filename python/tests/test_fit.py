@@ -10,7 +10,14 @@ WEIGHTS = np.random.default_rng(0).standard_t(5, size=(600, 500)).astype(np.floa
 
 
 def numbers(result):
-    return [result.centre, result.rms, result.order, result.order_se, result.slope, result.index]
+    return [
+        result.centre,
+        result.sample_rms,
+        result.order,
+        result.order_se,
+        result.slope,
+        result.index,
+    ]
 
 
 def test_the_plain_statistics_are_numpys():
@@ -19,7 +26,8 @@ def test_the_plain_statistics_are_numpys():
     sizes = np.abs(WEIGHTS.astype(float) - result.centre).ravel()
     assert result.peak == sizes.max()
     assert result.rms == pytest.approx(np.mean(sizes**2) ** 0.5, rel=1e-12)
-    assert result.kurtosis == pytest.approx(np.mean(sizes**4) / np.mean(sizes**2) ** 2, rel=1e-12)
+    kurtosis = np.mean(sizes**4) / np.mean(sizes**2) ** 2
+    assert result.sample_kurtosis == pytest.approx(kurtosis, rel=1e-12)
     threshold = np.quantile(sizes, 0.95)
     hill = 1 / np.log(sizes[sizes > threshold] / threshold).mean()
     assert result.index == pytest.approx(hill, rel=2e-3)
@@ -58,6 +66,48 @@ def test_what_is_no_array_is_skipped_in_a_dict_and_refused_alone():
         widetail.fit(WEIGHTS * 1j)
     with pytest.raises(ValueError, match=r"`array=`.*matches none"):
         widetail.fit(saved, array="g.*")
+
+
+def test_each_array_of_a_tuple_or_list_is_a_sample():
+    layers = [WEIGHTS[:100], 2 * WEIGHTS[100:300]]
+    expected = [numbers(widetail.fit(layer)[0]) for layer in layers]
+    for given, names in [
+        (tuple(layers), ["0", "1"]),
+        (layers, ["0", "1"]),
+        ({"hidden_states": tuple(layers)}, ["hidden_states.0", "hidden_states.1"]),
+        ([tuple(layers)], ["0.0", "0.1"]),
+    ]:
+        report = widetail.fit(given)
+        assert ([r.name for r in report], [numbers(r) for r in report]) == (names, expected)
+    assert [r.samples for r in widetail.fit(list(WEIGHTS[0]))] == [500]
+
+
+def test_a_state_dicts_scales_are_undone_and_its_packed_words_skipped():
+    scales = np.abs(WEIGHTS).max(axis=1, keepdims=True).astype(float) / 127
+    codes = np.round(WEIGHTS / scales).astype(np.int8)
+    saved = {"a.weight": codes, "a.weight_scale": scales, "b.qweight": codes.view(np.int32)}
+    weight, *others = widetail.fit(saved)
+    assert numbers(weight) == numbers(widetail.fit(codes * scales)[0])
+    assert all("quantised" in result.skipped for result in others)
+
+
+def test_a_frame_of_values_with_their_counts():
+    values = np.sort(np.round(8 * WEIGHTS.astype(float)), axis=None)
+    frame = pd.Series(values, name="value").value_counts().reset_index()
+    (counted,) = widetail.fit(frame, counts="count")
+    assert numbers(counted) == pytest.approx(numbers(widetail.fit(values)[0]), rel=1e-9)
+    with pytest.raises(ValueError, match="`counts=`"):
+        widetail.fit(values, counts=1)
+
+
+def test_hidden_states_in_bfloat16_with_gradients_and_weights_in_float8():
+    torch = pytest.importorskip("torch")
+    state = torch.tensor(WEIGHTS, dtype=torch.bfloat16, requires_grad=True)
+    first, second = widetail.fit((state, 2 * state))
+    assert (second.name, second.peak) == ("1", 2 * first.peak)
+    narrow = torch.tensor(WEIGHTS).to(torch.float8_e4m3fn)
+    weight, _ = widetail.fit({"a.weight": narrow, "a.weight_scale": torch.tensor(0.25)})
+    assert numbers(weight) == numbers(widetail.fit(narrow.float() / 4)[0])
 
 
 def test_a_module_in_bfloat16():

@@ -154,6 +154,19 @@ def test_progress_in_a_terminal(quiet):
     assert shown == b"" if quiet else b"samples" in shown and shown.endswith(b" \r")
 
 
+@posix_only
+def test_a_progress_bar_leaves_the_start_method_open():
+    ours, theirs = os.openpty()
+    source = (
+        "import multiprocessing, widetail; widetail.tail(samples=1e15, time=1.5);"
+        "multiprocessing.set_start_method('spawn')"
+    )
+    subprocess.run([sys.executable, "-W", "ignore", "-c", source], stderr=theirs, check=True)
+    assert b"samples" in os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+
+
 def test_progress_in_a_notebook():
     shown = []
 

@@ -1,6 +1,6 @@
 """The tails of arrays, tensors, tables and whole models."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -34,16 +34,18 @@ class Module(Protocol):
 
 @documenting(
     "fit",
-    values="An array or a tensor; a DataFrame, whose columns are the samples; a dict of arrays "
-    "such as a `state_dict`, or a module that has one; or one or more files or folders.",
+    values="An array or a tensor; a DataFrame, whose columns are the samples; a list, tuple or "
+    "dict of arrays, such as hidden states or a `state_dict`, or a module that has one; or one or "
+    "more files or folders.",
 )
 def fit(
-    values: Data | list[PathLike] | Mapping[Any, Any] | Module,
+    values: Data | Sequence[Data] | Mapping[Any, Any] | Module,
     *,
     array: Names | None = None,
     level: Number = 0.95,
     window: Numbers | None = None,
     centre: Literal["median", "mean", "none"] | None = None,
+    counts: str | int | None = None,
     header: Answer | None = None,
     index_column: Answer | None = None,
     decimal: DecimalMark = None,
@@ -89,7 +91,7 @@ def samples_of(given: Any) -> Samples:
     samples = Samples()
     if callable(getattr(given, "state_dict", None)):
         given = given.state_dict()
-    if not isinstance(given, Mapping):
+    if not is_collection(given):
         name = given.name if is_instance(given, "pandas", "Series") else None
         samples.add("values" if name is None else str(name), *reader_of(given))
         return samples
@@ -101,19 +103,27 @@ def samples_of(given: Any) -> Samples:
     return samples
 
 
-def leaves(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Checkpoints and Flax's parameters are dicts of dicts."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
+def is_collection(value: Any) -> bool:
+    """Whether it holds arrays. Nested lists of plain numbers are one array."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, Mapping)
+    first = next((item for item in value if item is not None), None)
+    return getattr(first, "ndim", 0) > 0 or is_collection(first)
+
+
+def leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Checkpoints and Flax's parameters are dicts of dicts, and a model's outputs hold tuples."""
+    for key, value in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
+        if is_collection(value):
             yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
-def reader_of(value: Any) -> tuple[tuple[int, ...], Reader]:
-    """Its shape, and a way to convert a stretch of it, so that no whole copy is made."""
+def reader_of(value: Any) -> tuple[tuple[int, ...], str, Reader]:
+    """Its shape, its type, and a way to convert a stretch of it, so that no whole copy is made."""
     if is_instance(value, "torch", "Tensor"):
-        return tuple(value.shape), tensor_reader(value)
+        return tuple(value.shape), stored_type(value), tensor_reader(value)
     if is_instance(value, "pandas", "Series") or hasattr(value, "tocsr"):
         source = source_of(value)
         if source.words:
@@ -124,7 +134,16 @@ def reader_of(value: Any) -> tuple[tuple[int, ...], Reader]:
     if whole.dtype.kind == "O":
         whole = np.vectorize(float, otypes=[float])(whole)
     flat = whole.reshape(-1)
-    return whole.shape, lambda start, end: np.require(flat[start:end], dtype, ["C", "A", "E"])
+
+    def read(start: int, end: int) -> NDArray[Any]:
+        return np.require(flat[start:end], dtype, ["C", "A", "E"])
+
+    return whole.shape, str(getattr(value, "dtype", whole.dtype)), read
+
+
+def stored_type(tensor: Any) -> str:
+    """PyTorch's own quantised tensors carry their scales, and are read as floats."""
+    return "float32" if tensor.is_quantized else str(tensor.dtype).removeprefix("torch.")
 
 
 def tensor_reader(tensor: Any) -> Reader:

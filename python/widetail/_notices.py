@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterable
@@ -16,6 +17,16 @@ SHOWN_AFTER = 0.7
 
 class WidetailWarning(UserWarning):
     """Something that a reader of the results should know."""
+
+
+class Bar(tqdm):  # type: ignore[type-arg]
+    """tqdm's own lock is one of multiprocessing's, and making it fixes how workers are started."""
+
+    # Its monitor is a thread that could hold the lock through a fork.
+    monitor_interval = 0
+
+
+Bar.set_lock(threading.RLock())
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -42,7 +53,7 @@ class Progress:
 
     def __init__(self, *, quiet: bool) -> None:
         self.due = float("inf") if quiet or not is_watched() else time.monotonic() + SHOWN_AFTER
-        self.bar: tqdm[Any] | None = None
+        self.bar: Bar | None = None
         self.what = ""
 
     def note(self, line: str) -> None:
@@ -61,7 +72,7 @@ class Progress:
         if self.bar is None or what != self.what:
             self.close()
             columns, rows = shutil.get_terminal_size()
-            self.bar = tqdm(initial=done, leave=False, ncols=columns - 1, nrows=rows, **style)
+            self.bar = Bar(initial=done, leave=False, ncols=columns - 1, nrows=rows, **style)
             self.what = what
         self.bar.update(done - self.bar.n)
 

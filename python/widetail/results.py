@@ -355,6 +355,8 @@ class SignalResult(Record):
 
     A field that ends in ``_spread`` is the standard deviation between networks. `cosine_gap` is
     one less the cosine, with all its digits. `Report.to_frame` adds a column for each swept key.
+    Where rare networks carry a mean it is `None`: read ``_median``, or the lower bound ``_low``.
+    The kurtosis and the tails are those within a network, after dividing by its own rms.
     """
 
     setting: str | None
@@ -367,29 +369,54 @@ class SignalResult(Record):
     rms_se: float | None
     rms_spread: float | None
     rms_low: float | None
+    rms_median: float | None
+    rms_median_low: float | None
+    rms_median_high: float | None
     cosine: float | None
     cosine_se: float | None
     cosine_spread: float | None
     cosine_gap: float | None
     cosine_gap_se: float | None
+    cosine_gap_low: float | None
+    cosine_gap_median: float | None
+    cosine_gap_median_low: float | None
+    cosine_gap_median_high: float | None
     peak: float | None
     peak_se: float | None
     peak_spread: float | None
     peak_low: float | None
+    peak_median: float | None
+    peak_median_low: float | None
+    peak_median_high: float | None
     kurtosis: float | None
     kurtosis_se: float | None
     kurtosis_spread: float | None
+    kurtosis_low: float | None
+    kurtosis_median: float | None
+    kurtosis_median_low: float | None
+    kurtosis_median_high: float | None
     entropy: float | None
     entropy_se: float | None
     entropy_spread: float | None
+    entropy_low: float | None
+    entropy_median: float | None
+    entropy_median_low: float | None
+    entropy_median_high: float | None
     entropy_uniform: float | None
     gradient: float | None
     gradient_se: float | None
     gradient_spread: float | None
     gradient_low: float | None
+    gradient_median: float | None
+    gradient_median_low: float | None
+    gradient_median_high: float | None
     loss: float | None
     loss_se: float | None
     loss_spread: float | None
+    loss_low: float | None
+    loss_median: float | None
+    loss_median_low: float | None
+    loss_median_high: float | None
     slope: float | None
     slope_se: float | None
     slope_normal: float | None
@@ -421,6 +448,7 @@ class FitResult(Record):
 
     `order` is the α of P(size > t) ≈ exp(-t^α) above the quantile `level`: 1 for an exponential
     tail, and 0 for a power law, whose index is then `index`. `skipped` says why there is no fit.
+    `rms` and `kurtosis` are `None` where the tail is too heavy for the sample to settle them.
     """
 
     file: str | None
@@ -430,11 +458,16 @@ class FitResult(Record):
     nan: int
     infinite: int
     skipped: str | None
+    scaled_by: str | None
     centre: float | None
     rms: float | None
     rms_se: float | None
+    rms_low: float | None
     kurtosis: float | None
     kurtosis_se: float | None
+    kurtosis_low: float | None
+    sample_rms: float | None
+    sample_kurtosis: float | None
     peak: float | None
     slope: float | None
     slope_se: float | None

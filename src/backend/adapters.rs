@@ -7,6 +7,7 @@ use wgpu::{
 
 use super::DeviceInfo;
 use super::scheduler::Grant;
+use super::visible::{Visible, uuid_of};
 use crate::error::{Error, Result, bad_input, quoted, require};
 use crate::setting::{DEVICE, DEVICES};
 
@@ -14,6 +15,25 @@ use crate::setting::{DEVICE, DEVICES};
 const MAX_CARDS: usize = 64;
 const WHAT_TO_INSTALL: &str = "install your GPU's Vulkan, Metal or DirectX 12 driver (on Debian or Ubuntu, libvulkan1 \
     with nvidia-vulkan-icd or mesa-vulkan-drivers), or choose the cpu backend";
+
+/// Which cards this process may take without being told to.
+pub enum Allowance {
+    Everything,
+    Granted(Grant),
+    Visible(Visible),
+}
+
+impl Allowance {
+    pub fn of_this_process() -> Self {
+        let visible = || Visible::from_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into()));
+        Grant::of_this_task().map(Self::Granted).or_else(|| visible().map(Self::Visible)).unwrap_or(Self::Everything)
+    }
+
+    /// Those that limit it outside a scheduler's job, with their values.
+    pub fn variables(&self) -> Option<String> {
+        if let Self::Visible(visible) = self { Some(visible.settings()) } else { None }
+    }
+}
 
 /// Every adapter that can compute: hardware first, then in the order of the PCI bus, which is
 /// how schedulers number them. One card may have several.
@@ -103,7 +123,7 @@ fn name_of(info: &AdapterInfo) -> String {
 }
 
 /// The adapters that `wanted` stands for, as [`places`] reads it.
-pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<Vec<(Adapter, Identity)>> {
+pub fn choose(wanted: Option<&str>, allowance: &Allowance) -> Result<Vec<(Adapter, Identity)>> {
     let adapters = every_adapter();
     let infos: Vec<AdapterInfo> = adapters.iter().map(Adapter::get_info).collect();
     let identified = |place: usize| {
@@ -111,12 +131,12 @@ pub fn choose(wanted: Option<&str>, grant: Option<&Grant>) -> Result<Vec<(Adapte
         let nth = adapters[..place].iter().filter(|adapter| first.fits(adapter)).count();
         (adapters[place].clone(), Identity { nth, ..first })
     };
-    Ok(places(&infos, wanted, grant)?.into_iter().map(identified).collect())
+    Ok(places(&infos, wanted, allowance)?.into_iter().map(identified).collect())
 }
 
 /// `wanted` is `all`, or a list of cards' numbers and parts of adapters' names. By default the cards are those that a
-/// scheduler has granted, or else the discrete ones, or else the first.
-fn places(infos: &[AdapterInfo], wanted: Option<&str>, grant: Option<&Grant>) -> Result<Vec<usize>> {
+/// scheduler has granted or a variable has left visible, or else the discrete ones, or else the first.
+fn places(infos: &[AdapterInfo], wanted: Option<&str>, allowance: &Allowance) -> Result<Vec<usize>> {
     let cards = distinct((0..infos.len()).collect(), |&at| infos[at].clone());
     let of_type = |fits: fn(DeviceType) -> bool| -> Vec<usize> {
         cards.iter().copied().filter(|&at| fits(infos[at].device_type)).collect()
@@ -124,15 +144,21 @@ fn places(infos: &[AdapterInfo], wanted: Option<&str>, grant: Option<&Grant>) ->
     let (hardware, discrete) =
         (of_type(|kind| kind != DeviceType::Cpu), of_type(|kind| kind == DeviceType::DiscreteGpu));
     let wants_all = wanted.is_some_and(|wanted| wanted.trim().eq_ignore_ascii_case("all"));
-    match (wanted.filter(|_| !wants_all), grant) {
+    match (wanted.filter(|_| !wants_all), allowance) {
         // Unless a control group hides them, the node's GPUs can be seen by a job that has no right to them.
-        (None, Some(grant)) if grant.is_empty() && !hardware.is_empty() => {
+        (None, Allowance::Granted(grant)) if grant.is_empty() && !hardware.is_empty() => {
             Err(bad_input!("this job was given no GPU: ask for one with --gres=gpu:1, or name one with {DEVICE}"))
         }
-        (None, Some(grant)) if !grant.is_empty() => {
+        (None, Allowance::Granted(grant)) if !grant.is_empty() => {
             Ok(grant.cards(hardware.len())?.into_iter().map(|number| cards[number]).collect())
         }
         _ if cards.is_empty() => Err(Error::Device(format!("no usable GPU was found: {WHAT_TO_INSTALL}"))),
+        (None, Allowance::Visible(visible)) if !wants_all => {
+            let numbered = if hardware.is_empty() { &cards } else { &hardware };
+            let left = visible.among(&Vec::from_iter(numbered.iter().map(|&at| &infos[at])), uuid_of);
+            require!(!left.is_empty(), "{} leaves no GPU to use, unless {DEVICE} names one", visible.settings());
+            Ok(left.into_iter().map(|nth| numbered[nth]).collect())
+        }
         (None, _) => {
             let chosen = if wants_all { hardware } else { discrete };
             Ok(if chosen.is_empty() { vec![cards[0]] } else { chosen })
@@ -152,11 +178,11 @@ fn places(infos: &[AdapterInfo], wanted: Option<&str>, grant: Option<&Grant>) ->
     }
 }
 
-/// The cards that this process has a right to: in a scheduler's job those that it was granted.
-pub fn allowed(grant: Option<&Grant>) -> Vec<Adapter> {
-    match grant {
-        Some(grant) => choose(None, Some(grant)).into_iter().flatten().map(|(adapter, _)| adapter).collect(),
-        None => all(),
+/// The cards that this process has a right to.
+pub fn allowed(allowance: &Allowance) -> Vec<Adapter> {
+    match allowance {
+        Allowance::Everything => all(),
+        _ => choose(None, allowance).into_iter().flatten().map(|(adapter, _)| adapter).collect(),
     }
 }
 
@@ -164,7 +190,7 @@ pub fn allowed(grant: Option<&Grant>) -> Vec<Adapter> {
 #[cfg(feature = "cli")]
 pub fn automatic() -> Vec<usize> {
     let infos: Vec<AdapterInfo> = all().iter().map(Adapter::get_info).collect();
-    let chosen = places(&infos, None, Grant::of_this_task().as_ref()).unwrap_or_default();
+    let chosen = places(&infos, None, &Allowance::of_this_process()).unwrap_or_default();
     chosen.into_iter().filter(|&at| infos[at].device_type != DeviceType::Cpu).collect()
 }
 
@@ -198,12 +224,22 @@ mod tests {
             (Some("iris,4090"), vec![2, 0]),
             (Some("LLVM 15, 256"), vec![3]),
         ] {
-            assert_eq!(places(&infos, wanted, None).unwrap(), expected, "{wanted:?}");
+            assert_eq!(places(&infos, wanted, &Allowance::Everything).unwrap(), expected, "{wanted:?}");
         }
-        assert_eq!(places(&infos[2..], None, None).unwrap(), [0]);
-        assert_eq!(places(&infos[3..], Some("all"), None).unwrap(), [0]);
+        let only = |list: &str| Allowance::Visible(Visible::from_variables(|_| Some(list.into())).unwrap());
+        for (wanted, list, expected) in
+            [(None, "1", vec![1]), (Some("0"), "1", vec![0]), (Some("all"), "", vec![0, 1, 2])]
+        {
+            assert_eq!(places(&infos, wanted, &only(list)).unwrap(), expected, "{wanted:?} {list}");
+        }
+        assert!(places(&infos, None, &only("3")).unwrap_err().to_string().contains("leaves no GPU"));
+        assert_eq!(places(&infos[2..], None, &Allowance::Everything).unwrap(), [0]);
+        assert_eq!(places(&infos[3..], Some("all"), &Allowance::Everything).unwrap(), [0]);
         for (wanted, cause) in [("0,7", "'7'"), ("0,", "''"), (&["0"; 65].join(","), "at most 64")] {
-            assert!(places(&infos, Some(wanted), None).unwrap_err().to_string().contains(cause), "{wanted}");
+            assert!(
+                places(&infos, Some(wanted), &Allowance::Everything).unwrap_err().to_string().contains(cause),
+                "{wanted}"
+            );
         }
     }
 

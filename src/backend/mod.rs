@@ -6,6 +6,7 @@ pub mod cpu;
 pub mod gpu;
 pub mod replica;
 pub mod scheduler;
+mod visible;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -158,7 +158,8 @@ impl Console {
         report.warnings().iter().for_each(|warning| self.warn(warning));
         if let Some(folder) = report.folder() {
             self.note(&if report.interrupted() {
-                format!("interrupted; continue with `widetail resume {}`", crate::shell::quoted_path(folder))
+                let time = if report.resumes_with_time { " --time 1m" } else { "" };
+                format!("interrupted; continue with `widetail resume {}{time}`", crate::shell::quoted_path(folder))
             } else {
                 format!("saved in {}", folder.display())
             });

@@ -105,6 +105,7 @@ fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, lay
 
 fn read_text(bytes: &[u8], options: &ReadOptions) -> Parsed<Frame> {
     let (text, _, is_garbled) = options.encoding()?.decode(bytes);
+    foreign::text(&text).map_or(Ok(()), |refusal| options.ask(refusal.into()))?;
     // Each reader keeps a place and a value for every word, and a record of every line. They are counted only if the worst case does not fit.
     let is_gap = |byte: &&u8| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|');
     let counted = || 16.0 * text.as_bytes().iter().filter(is_gap).count() as f64 + 80.0 * text.lines().count() as f64;

@@ -51,6 +51,10 @@ options! {
         #[arg(skip)]
         #[serde(skip)]
         pub(crate) is_checked_by_hash: bool;
+        /// For `fit`, the column that says how many values each row stands for.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub(crate) counts_column: Option<String>;
         /// The inputs that these points are to be set against.
         #[arg(skip)]
         #[serde(skip_serializing_if = "has_no_schema")]

@@ -134,6 +134,12 @@ fn formats_that_are_not_read_are_named_with_a_remedy() {
         (b"\xfd7zXZ\0\0\x04".to_vec(), "unpack it"),
         (b"1\0,\x002\0\n\0".to_vec(), "--encoding utf-16le"),
         (b"MATLAB 7.3 MAT-file".to_vec(), "'-v7'"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 548\n".to_vec(), "git lfs pull"),
+        (b"GGUF\x03\0\0\0\x02\0".to_vec(), "gguf.GGUFReader"),
+        (b"\x08\x07\x12\x07pytorch".to_vec(), "onnx.load"),
+        (b"ARROW1\0\0\xff\xff".to_vec(), "read_feather"),
+        ("\u{feff}{\"a\": 1, \"b\": 2}\r\n{\"a\": 3, \"b\": 4}\r\n".into(), "lines=True"),
+        (b"% A comment\n\n@RELATION a\n@attribute x real\n@data\n1\n2\n".to_vec(), "loadarff"),
         (sample("coo.mtx")[..100].to_vec(), "claims 11 entries"),
         (b"1 4000000000:1\n".to_vec(), "over the limit"),
     ] {

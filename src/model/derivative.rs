@@ -1,5 +1,6 @@
 //! Derivatives of expressions, with the arithmetic that builds them. Zeros and ones drop out as it goes.
 
+use std::f64::consts::FRAC_PI_2;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::expr::Expr::{self, Constant};
@@ -12,7 +13,13 @@ impl Expr {
         match self {
             Self::X => Constant(1.0),
             Constant(_) => Constant(0.0),
-            Self::Call(function, inner) => function.derivative_at(inner) * inner.derivative(),
+            Self::Call(function, inner) => match (function, &**inner) {
+                // This is the cosine. A second quarter turn would round a small angle away.
+                (Function::Sin, Self::Binary(Operator::Add, angle, turn)) if **turn == Constant(FRAC_PI_2) => {
+                    -Self::call(Function::Sin, (**angle).clone()) * angle.derivative()
+                }
+                _ => function.derivative_at(inner) * inner.derivative(),
+            },
             Self::Power(base, exponent) => {
                 Constant(f64::from(*exponent)) * Self::power((**base).clone(), *exponent as i32 - 1) * base.derivative()
             }

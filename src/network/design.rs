@@ -122,6 +122,7 @@ impl Design {
             is_gaussian: false,
             tangent: is_tangent.then(|| kernel.rounded().affine(0.0, 0.0)),
             means: vec![0.0; kernel.diagonal().len()],
+            covariances: None,
             kernel,
         }
     }

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::math::sorted;
 use crate::model::{Activation, Pair};
 use crate::theory::close_pairs::{self, Close};
+use crate::theory::covariances::Covariances;
 use crate::theory::kernel::{energy, require_moments};
 use crate::theory::kernel_matrix::{Point, Tile};
 use crate::watch::Watch;
@@ -169,6 +170,12 @@ impl Entries {
         self
     }
 
+    /// With something added to each point's entry with itself.
+    pub fn diagonal_plus(mut self, added: &[f64]) -> Self {
+        added.iter().enumerate().for_each(|(at, &more)| self.diagonal.set(at, self.diagonal.get(at) + more));
+        self
+    }
+
     /// √(KᵢᵢKⱼⱼ).
     fn size(&self, place: usize) -> TwoFloat {
         let [a, b] = self.points_of(place).map(|point| self.diagonal.get(point));
@@ -241,6 +248,19 @@ impl Entries {
             pairs.into_iter().for_each(|pair| out.set_angle(pair.place, pair.angle));
         }
         Ok(out)
+    }
+
+    /// Cov(φ, φ) for the same Gaussian, with no subtraction. `None` where [`Covariances`] cannot give them.
+    pub fn activated_covariances(&self, phi: &Activation, watch: &Watch) -> Result<Option<Self>> {
+        let Some(of_phi) = Covariances::of(phi) else { return Ok(None) };
+        let stds = self.stds();
+        let variances = for_each_std(&stds, watch, |std| Ok(of_phi.variance(std)))?;
+        if variances.iter().any(|variance| variance.is_nan()) {
+            return Ok(None);
+        }
+        let (rows, columns) = stds.split_at(self.rows);
+        let tile = of_phi.tile([rows, columns], &self.tile.high, self.is_symmetric, watch)?;
+        Ok(Some(Self::new(variances, tile, self.rows, self.is_symmetric, !self.diagonal.low.is_empty())))
     }
 }
 

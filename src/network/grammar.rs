@@ -56,7 +56,7 @@ pub fn parse(text: &str, bindings: Bindings<'_>) -> Result<Parsed> {
     Ok(Parsed { blocks, uses_depth: parser.variables.uses_depth, uses_activation: parser.uses_activation })
 }
 
-/// One spelling for all the texts that differ only in case and spaces.
+/// One spelling for all the texts that differ only in case and spaces. The text has been parsed, so any l is L.
 pub fn canonical(text: &str) -> String {
     let bare: String = text.to_ascii_lowercase().split_whitespace().collect();
     let words =
@@ -278,7 +278,7 @@ impl<'a> Arguments for Given<'_, 'a> {
 
     fn activation(&mut self) -> Result<Activation> {
         let text = self.take("expression").ok_or_else(|| bad_input!("it needs an expression in x in brackets"))?;
-        self.parser.variables.with_depth(text).parse()
+        self.read(text, Variables::with_depth)?.parse()
     }
 
     fn branch(&mut self) -> Result<Chain> {

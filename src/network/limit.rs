@@ -57,6 +57,8 @@ pub struct Limit {
     pub tangent: Option<Entries>,
     /// Each point's mean neuron. They are 0 in a plain chain, which has no use for them.
     pub means: Vec<f64>,
+    /// K − mmᵀ, where the state is so nearly constant that the subtraction would lose it.
+    pub covariances: Option<Entries>,
 }
 
 /// What 1 stands for at each point of a finite network, in a state and in the gradient in it. Any positive units would
@@ -75,6 +77,11 @@ pub fn units_of(variances: &Entries) -> Vec<f64> {
 impl Limit {
     pub fn units(&self) -> Units {
         Units { state: units_of(&self.kernel), gradient: units_of(self.tangent.as_ref().unwrap_or(&self.kernel)) }
+    }
+
+    /// K − mmᵀ, as well as it is known.
+    pub fn centred(&self) -> Entries {
+        self.covariances.clone().unwrap_or_else(|| self.kernel.clone().plus_outer(-0.5, &self.means, &self.means))
     }
 
     /// The NNGP kernel, or the tangent kernel of a readout from this state.

@@ -39,18 +39,25 @@ fn has(text: &str, name: &str) -> bool {
 }
 
 impl Variables {
-    pub fn with_depth(&mut self, text: &str) -> String {
-        self.uses_depth |= has(text, "l");
-        substituted(&text.replace(char::is_whitespace, " "), "l", &self.depth.to_string())
+    pub fn with_depth(&mut self, text: &str) -> Result<String, Message> {
+        if words(text).any(|word| word == "l") {
+            return Err(message!(
+                "{} has a lower-case l, which usually means the number of a layer, and there is no name for that; \
+                 write L for the depth, or write each layer out with its own number",
+                quoted(text)
+            ));
+        }
+        self.uses_depth |= has(text, "L");
+        Ok(substituted(&text.replace(char::is_whitespace, " "), "L", &self.depth.to_string()))
     }
 
     /// As a function of N.
-    fn expression(&mut self, text: &str) -> Option<Expr> {
-        parse::parse(&substituted(&self.with_depth(text), "n", "x"), 0).ok().filter(|_| !has(text, "x"))
+    fn expression(&mut self, text: &str) -> Result<Option<Expr>, Message> {
+        Ok(parse::parse(&substituted(&self.with_depth(text)?, "n", "x"), 0).ok().filter(|_| !has(text, "x")))
     }
 
     pub fn number(&mut self, text: &str) -> Result<f64, Message> {
-        match self.expression(text) {
+        match self.expression(text)? {
             Some(Expr::Constant(value)) if value.is_finite() => Ok(value),
             _ => Err(message!("{} is not a finite number, or an expression in L", quoted(text))),
         }
@@ -67,7 +74,7 @@ impl Variables {
     }
 
     pub fn width(&mut self, text: &str) -> Result<Width, Message> {
-        let width = match self.expression(text) {
+        let width = match self.expression(text)? {
             Some(Expr::Constant(_)) => {
                 self.count(text).ok().filter(|count| (1..=MAX_NEURONS).contains(count)).map(Width::Count)
             }

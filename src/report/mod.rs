@@ -18,7 +18,7 @@ use crate::results::{
     BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
     TailResult, ToleranceResult, WidthResult,
 };
-pub use numbers::{as_typed, brief, duration, with_error};
+pub use numbers::{as_typed, brief, duration, to_two_digits, with_error};
 use results::{Listed, Results};
 use summary::{Column, Summary};
 
@@ -108,6 +108,8 @@ pub struct Report {
     pub(crate) completeness: Option<Completeness>,
     pub(crate) folder: Option<PathBuf>,
     pub(crate) interrupted: bool,
+    /// Whether the run has no count, so that `resume` must be told how long to go on.
+    pub(crate) resumes_with_time: bool,
 }
 
 /// Files spell names as the command line does, whoever wrote them.
@@ -132,8 +134,18 @@ struct Document<'a> {
 
 impl Report {
     pub(crate) fn new(command: &str, config: Value, backend: DeviceInfo, seconds: f64, findings: Findings) -> Self {
-        let command = command.into();
-        Self { command, config, backend, seconds, findings, completeness: None, folder: None, interrupted: false }
+        let (command, interrupted, resumes_with_time) = (command.into(), false, false);
+        Self {
+            command,
+            config,
+            backend,
+            seconds,
+            findings,
+            completeness: None,
+            folder: None,
+            interrupted,
+            resumes_with_time,
+        }
     }
 
     /// One result for each ρ, σ and activation, if this is a report of [`Tail`](crate::Tail).

@@ -12,6 +12,10 @@ pub fn brief(value: f64) -> String {
     )
 }
 
+pub fn to_two_digits(value: f64) -> String {
+    brief(format!("{value:.1e}").parse().unwrap_or(value))
+}
+
 /// A value and its error, both to the error's second digit.
 pub fn with_error(value: f64, error: f64) -> String {
     if !(error > 0.0 && error.is_finite()) {

@@ -52,8 +52,8 @@ pub struct Rates {
     pub samples_per_second_low: f64,
     /// The fastest repeat's.
     pub samples_per_second_high: f64,
-    /// Half the range between them, as a percentage of the median.
-    pub spread_percent: f64,
+    /// Half the range between them, as a percentage of the median; `None` if it was timed only once.
+    pub spread_percent: Option<f64>,
     /// The timed runs.
     pub repeats: usize,
     /// The median rate of normals drawn.

@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::CurvePoint;
 
-/// One array or column. A size is a value's distance from the centre. Errors allow for shared rows and columns.
+/// One array or column. A size is a value's distance from the centre. Errors allow for shared rows and columns, for
+/// neighbours in a series, and for the centre's own error.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct FitResult {
@@ -22,16 +23,26 @@ pub struct FitResult {
     pub infinite: u64,
     /// Why it was not fitted.
     pub skipped: Option<String>,
+    /// The array of scales that its quantised values were multiplied by.
+    pub scaled_by: Option<String>,
     /// What was subtracted.
     pub centre: Option<f64>,
-    /// The root mean square size.
+    /// The root mean square size under the values' law; `None` where the tail is too heavy for the sample to settle it.
     pub rms: Option<f64>,
-    /// Its standard error; `None` where a few values carry it.
+    /// Its standard error.
     pub rms_se: Option<f64>,
-    /// mean(size⁴)/mean(size²)².
+    /// A lower bound, where it is withheld.
+    pub rms_low: Option<f64>,
+    /// mean(size⁴)/mean(size²)² under the values' law; `None` where the sample cannot settle it.
     pub kurtosis: Option<f64>,
-    /// Its standard error; `None` where a few values carry it.
+    /// Its standard error.
     pub kurtosis_se: Option<f64>,
+    /// A lower bound, where it is withheld.
+    pub kurtosis_low: Option<f64>,
+    /// The root mean square size of these very values, which is never withheld.
+    pub sample_rms: Option<f64>,
+    /// Their kurtosis.
+    pub sample_kurtosis: Option<f64>,
     /// The largest size.
     pub peak: Option<f64>,
     /// Of ln(−ln P) on ln t, over the window or as far as 10 values reach.
@@ -50,7 +61,7 @@ pub struct FitResult {
     pub order_low: Option<f64>,
     /// The upper end.
     pub order_high: Option<f64>,
-    /// A normal law's order at the same level.
+    /// A normal law's order at the same level. For a sparse array, that law is pruned as the array is.
     pub order_normal: Option<f64>,
     /// Hill's index there. It is a power law's only if the order is near 0.
     pub index: Option<f64>,
@@ -76,7 +87,7 @@ pub struct LevelResult {
     pub count: u64,
     /// The tail order α; `None` with under 25 values, or on too coarse a grid.
     pub order: Option<f64>,
-    /// Its standard error; `None` if one group of rows or columns holds the whole tail.
+    /// Its standard error; `None` if too few of the tail's values are independent.
     pub order_se: Option<f64>,
     /// The lower end of its 95% interval.
     pub order_low: Option<f64>,

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::CurvePoint;
 
-/// One layer at one setting. Each statistic is taken in one network, and then averaged over the networks.
+/// One layer at one setting. Each statistic is taken in one network, and then averaged over the networks. So the
+/// kurtosis and the tails are those within a network, once its state is divided by its own rms.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct SignalResult {
@@ -32,7 +33,14 @@ pub struct SignalResult {
     pub rms_spread: Option<f64>,
     /// A lower bound, where rare networks carry the mean and it is withheld.
     pub rms_low: Option<f64>,
-    /// The mean cosine between different columns that are not zero. `None` once it is too near 1 to be resolved.
+    /// Its median over the networks.
+    pub rms_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub rms_median_low: Option<f64>,
+    /// The upper end.
+    pub rms_median_high: Option<f64>,
+    /// The mean cosine between different columns that are not zero. `None` once it is too near 1 to be resolved, or
+    /// where the mean of `cosine_gap` is withheld.
     pub cosine: Option<f64>,
     /// Its standard error.
     pub cosine_se: Option<f64>,
@@ -42,6 +50,14 @@ pub struct SignalResult {
     pub cosine_gap: Option<f64>,
     /// Its standard error.
     pub cosine_gap_se: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub cosine_gap_low: Option<f64>,
+    /// Its median over the networks.
+    pub cosine_gap_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub cosine_gap_median_low: Option<f64>,
+    /// The upper end.
+    pub cosine_gap_median_high: Option<f64>,
     /// The state's largest absolute value.
     pub peak: Option<f64>,
     /// Its standard error.
@@ -50,18 +66,40 @@ pub struct SignalResult {
     pub peak_spread: Option<f64>,
     /// A lower bound, where rare networks carry the mean and it is withheld.
     pub peak_low: Option<f64>,
+    /// Its median over the networks.
+    pub peak_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub peak_median_low: Option<f64>,
+    /// The upper end.
+    pub peak_median_high: Option<f64>,
     /// mean(h⁴)/mean(h²)², over the whole state.
     pub kurtosis: Option<f64>,
     /// Its standard error.
     pub kurtosis_se: Option<f64>,
     /// Its standard deviation between networks.
     pub kurtosis_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub kurtosis_low: Option<f64>,
+    /// Its median over the networks.
+    pub kurtosis_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub kurtosis_median_low: Option<f64>,
+    /// The upper end.
+    pub kurtosis_median_high: Option<f64>,
     /// Of the attention weights, in nats, over heads and queries.
     pub entropy: Option<f64>,
     /// Its standard error.
     pub entropy_se: Option<f64>,
     /// Its standard deviation between networks.
     pub entropy_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub entropy_low: Option<f64>,
+    /// Its median over the networks.
+    pub entropy_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub entropy_median_low: Option<f64>,
+    /// The upper end.
+    pub entropy_median_high: Option<f64>,
     /// The entropy that uniform attention would have, under the same mask.
     pub entropy_uniform: Option<f64>,
     /// The Frobenius norm of the loss's gradient in the block's weight matrices.
@@ -72,12 +110,26 @@ pub struct SignalResult {
     pub gradient_spread: Option<f64>,
     /// A lower bound, where rare networks carry the mean and it is withheld.
     pub gradient_low: Option<f64>,
+    /// Its median over the networks.
+    pub gradient_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub gradient_median_low: Option<f64>,
+    /// The upper end.
+    pub gradient_median_high: Option<f64>,
     /// The mean next-token cross-entropy, on a decoder's last layer.
     pub loss: Option<f64>,
     /// Its standard error.
     pub loss_se: Option<f64>,
     /// Its standard deviation between networks.
     pub loss_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub loss_low: Option<f64>,
+    /// Its median over the networks.
+    pub loss_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub loss_median_low: Option<f64>,
+    /// The upper end.
+    pub loss_median_high: Option<f64>,
     /// Of ln(−ln P) on ln t for t = |h|/rms, from the 95th to the 99.9995th percentile or as far as the counts go.
     pub slope: Option<f64>,
     /// Its standard error.

@@ -1,6 +1,7 @@
 //! From a run to its report, with what it lacks.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::Experiment;
 use super::coverage::list_numbers;
@@ -19,7 +20,7 @@ pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, b
     let phase = watch.begin("finding the exact values for the report", 0);
     let mut findings = run.findings(&phase)?;
     account_for(&run.inputs, &mut findings);
-    let (completeness, mut caveats) = completeness(run);
+    let (completeness, mut caveats) = completeness(run, watch.interrupted.load(Ordering::Relaxed));
     caveats.extend(
         phase.was_cut_short().then(|| message!("some exact values are left out, to stop in time; {REPORT} gives them")),
     );
@@ -37,14 +38,17 @@ pub fn describe<E: Experiment>(run: &Run<E>, watch: &Watch) -> Result<(Report, b
 
 /// For commands that draw nothing new, where a stop should leave any earlier report as it is. `folder` holds the run, or its first part.
 pub fn describe_whole<E: Experiment>(run: &Run<E>, folder: &Path, options: &RunOptions) -> Result<Report> {
-    let (mut report, cut_short) = describe(run, &options.watch)?;
-    let doubt = run.settings.second_look(&run.plan, &|| Loaded::reread(&run.inputs, folder, options));
+    let inputs = || Loaded::reread(&run.inputs, folder, options);
+    let plan = run.settings.completed_plan(&run.plan, &|| Ok(inputs()?.tables), &options.watch)?;
+    let completed = plan.map(|plan| Run { plan, ..run.clone() });
+    let (mut report, cut_short) = describe(completed.as_ref().unwrap_or(run), &options.watch)?;
+    let doubt = run.settings.second_look(&run.plan, &inputs);
     report.findings.warnings.splice(..0, doubt);
     if cut_short { Err(Error::Interrupted) } else { Ok(report) }
 }
 
 /// With a warning for each thing that is missing.
-fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<Message>) {
+fn completeness<E: Experiment>(run: &Run<E>, is_interrupted: bool) -> (Completeness, Vec<Message>) {
     let (coverage, block_len, counted) = (&run.coverage, run.pace.block_len, E::COUNTED.name());
     let done = coverage.done(block_len) / run.pace.units_each;
     let unfinished: Vec<u64> = coverage.unfinished(run.end(), block_len).collect();
@@ -59,7 +63,10 @@ fn completeness<E: Experiment>(run: &Run<E>) -> (Completeness, Vec<Message>) {
     if run.needs_pilots() {
         caveats.push(message!("the search stopped before its last step; {RESUME} narrows the answer"));
     } else if run.target.is_none() && done == 0 && run.settings.needs_samples(&run.plan) {
-        caveats.push(message!("the time ran out before any {counted} were done; allow more with {RESUME} and {TIME}"));
+        caveats.push(match is_interrupted {
+            true => message!("the run was interrupted before any {counted} were done"),
+            false => message!("the time ran out before any {counted} were done; allow more with {RESUME} and {TIME}"),
+        });
     } else if run.target.is_some() && !unfinished.is_empty() {
         let due = coverage.due(run.end(), block_len) / run.pace.units_each;
         caveats.push(message!(

@@ -2,9 +2,9 @@
 
 use super::card::{Card, side_by_side};
 use super::options::RunOptions;
+use crate::backend::adapters::Allowance;
 use crate::backend::batch::BatchJob;
 use crate::backend::cpu::Cpu;
-use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, DeviceInfo, adapters};
 use crate::compute::probe::check_generator;
 use crate::error::{Error, Result, require};
@@ -15,6 +15,7 @@ use crate::setting::{BACKEND_CPU, DEVICE, SIGMA};
 pub struct Devices<'a> {
     cpu: &'a Cpu,
     pub options: &'a RunOptions,
+    asked_for: (Backend, Option<String>),
     pub(super) cards: Vec<Card>,
     /// Why GPUs were given up.
     losses: Vec<Message>,
@@ -27,13 +28,21 @@ fn insists(options: &RunOptions) -> bool {
     options.backend == Backend::Gpu || options.device.is_some()
 }
 
+/// What decides the cards, and so whether those that an engine has kept may serve again.
+fn asked_for(options: &RunOptions, allowance: &Allowance) -> (Backend, Option<String>) {
+    (options.backend, options.device.clone().or_else(|| allowance.variables()))
+}
+
 impl<'a> Devices<'a> {
     pub fn open(cpu: &'a Cpu, options: &'a RunOptions) -> Result<Self> {
         let on_cpu = options.backend == Backend::Cpu;
         require!(!on_cpu || options.device.is_none(), "{DEVICE} names a GPU, but the backend is cpu");
-        let has_no_right = !on_cpu && !insists(options) && Grant::of_this_task().is_some_and(|grant| grant.is_empty());
-        let opened = if on_cpu || has_no_right { Vec::new() } else { Self::open_cards(options)? };
-        let mut devices = Self { cpu, options, cards: Vec::new(), losses: Vec::new(), faults: 0 };
+        let allowance = Allowance::of_this_process();
+        let has_no_right =
+            !on_cpu && !insists(options) && matches!(&allowance, Allowance::Granted(grant) if grant.is_empty());
+        let opened = if on_cpu || has_no_right { Vec::new() } else { Self::open_cards(options, &allowance)? };
+        let asked_for = asked_for(options, &allowance);
+        let mut devices = Self { cpu, options, asked_for, cards: Vec::new(), losses: Vec::new(), faults: 0 };
         devices.keep(opened)?;
         let DeviceInfo { name, software, .. } = devices.info();
         match devices.cards.is_empty() {
@@ -43,7 +52,10 @@ impl<'a> Devices<'a> {
             false => options.note(message!("sampling on {name}")),
             true if on_cpu || !devices.losses.is_empty() => {}
             true if has_no_right => options.note("this job was given no GPU, so sampling on the CPU"),
-            true => options.note(message!("no hardware GPU found, so sampling on the CPU: {name}")),
+            true => {
+                let under = allowance.variables().map_or(String::new(), |variables| format!(" under {variables}"));
+                options.note(message!("no hardware GPU found{under}, so sampling on the CPU: {name}"))
+            }
         }
         if devices.cards.is_empty() {
             check_generator(None)?;
@@ -55,19 +67,19 @@ impl<'a> Devices<'a> {
     }
 
     /// Each card that was asked for, or the failure to open it.
-    fn open_cards(options: &RunOptions) -> Result<Vec<Result<Card>>> {
-        if let Some(cards) = options.engine.take_cards(&(options.backend, options.device.clone())) {
+    fn open_cards(options: &RunOptions, allowance: &Allowance) -> Result<Vec<Result<Card>>> {
+        if let Some(cards) = options.engine.take_cards(&asked_for(options, allowance)) {
             return Ok(cards.into_iter().map(Ok).collect());
         }
-        let grant = Grant::of_this_task();
-        match adapters::choose(options.device.as_deref(), grant.as_ref()) {
+        match adapters::choose(options.device.as_deref(), allowance) {
             Ok(mut chosen) => {
                 chosen.retain(|(adapter, _)| insists(options) || !adapters::describe(adapter).software);
                 Ok(side_by_side(chosen, Card::open))
             }
             Err(error) if insists(options) => Err(error),
             // Having no GPU is ordinary, unless one has been paid for.
-            Err(error) => Ok(grant.map(|_| Err(error)).into_iter().collect()),
+            Err(error) if matches!(allowance, Allowance::Granted(_)) => Ok(vec![Err(error)]),
+            Err(_) => Ok(Vec::new()),
         }
     }
 
@@ -141,10 +153,10 @@ impl<'a> Devices<'a> {
 
 impl Drop for Devices<'_> {
     fn drop(&mut self) {
-        let RunOptions { backend, device, engine, .. } = self.options;
+        let RunOptions { backend, engine, .. } = self.options;
         let is_sound = self.losses.is_empty() && self.faults == 0 && self.cards.iter().all(|card| card.gpu.tidy());
         if is_sound && *backend != Backend::Cpu {
-            engine.keep_cards((*backend, device.clone()), std::mem::take(&mut self.cards));
+            engine.keep_cards(self.asked_for.clone(), std::mem::take(&mut self.cards));
         }
     }
 }

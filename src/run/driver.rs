@@ -28,7 +28,7 @@ pub struct Finished {
     pub report: Report,
     /// Locked until this is dropped.
     pub folder: Option<Folder>,
-    /// Whether samples or exact values were left undone.
+    /// Whether samples or exact values were left undone, or it had no count to reach.
     pub stopped_short: bool,
 }
 
@@ -108,7 +108,7 @@ pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, cpu: &Cpu, options
     // More time for a finished run means more samples.
     let count = count.or(run.target.filter(|_| run.needs_pilots() || !(finished && options.time.is_some())));
     require!(
-        count.is_some() || options.time.is_some() || run.needs_pilots(),
+        count.is_some() || options.time.or(E::USUAL_TIME).is_some() || run.needs_pilots(),
         "this run was limited only by time: give {TIME} or {}",
         E::COUNTED
     );
@@ -135,6 +135,9 @@ fn carry_on<E: Experiment>(
     mut folder: Option<Folder>,
 ) -> Result<Finished> {
     let (options, mut raised) = (devices.options, retarget(&mut run, count)?);
+    if let Some(plan) = run.settings.completed_plan(&run.plan, &|| Ok(loaded.tables.clone()), &options.watch)? {
+        run.plan = plan;
+    }
     if run.needs_pilots() {
         run_pilots(&mut run, loaded, &mut devices, folder.as_ref())?;
         count = count.or_else(|| run.settings.default_count(&run.plan, options.time.is_some()));
@@ -160,7 +163,10 @@ fn carry_on<E: Experiment>(
         report.backend = devices.info();
     }
     report.findings.warnings.splice(..0, raised.into_iter().chain(devices.warnings()));
-    let stopped_short = cut_short || report.completeness.as_ref().is_some_and(|run| !run.complete);
+    // A run with no count is whole wherever it ends, so only the stop itself shows that it would have gone on.
+    let is_open_ended = run.target.is_none() && run.settings.needs_samples(&run.plan);
+    let stopped_short = cut_short || is_open_ended || report.completeness.as_ref().is_some_and(|run| !run.complete);
+    report.resumes_with_time = is_open_ended && E::USUAL_TIME.is_none() && !run.needs_pilots();
     Ok(Finished { report, folder, stopped_short })
 }
 

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::kept::{self, Kept};
 use super::options::RunOptions;
 use crate::data::container::{read_path, read_stream};
-use crate::data::sample::{Listing, Sample};
+use crate::data::sample::{Listing, Sample, quantised};
 use crate::data::table::{Reading, refused};
 use crate::data::{Frame, ReadOptions, Table, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::message::{Message, message};
 use crate::report::Findings;
-use crate::setting::{AGAINST, DROP_COLUMNS, INPUTS, LABELS, OUT, Setting};
+use crate::setting::{AGAINST, COUNTS, DROP_COLUMNS, INPUTS, LABELS, OUT, Setting};
 
 const STANDARD_INPUT: &str = "standard input";
 const IN_MEMORY: &str = "the table";
@@ -77,14 +77,23 @@ impl Input {
 
     /// Its arrays, or its columns, and what to say of how it was read.
     pub(crate) fn samples(&self, notes: &mut Vec<Message>, warnings: &mut Vec<Message>) -> Result<Vec<Sample>> {
-        let (name, Listing { mut samples, table }, options) = match &self.0 {
+        let (name, Listing { samples, table }, options) = match &self.0 {
             Origin::File(path, options) => (path.display().to_string(), Listing::of_path(path, options)?, options),
             Origin::StandardInput(options) => {
                 (STANDARD_INPUT.into(), Listing::of_stream(&mut std::io::stdin(), STANDARD_INPUT, options)?, options)
             }
             Origin::Memory(frame, options) => (IN_MEMORY.into(), Listing::of_frame(frame.clone(), options)?, options),
         };
+        require!(
+            options.counts_column.is_none() || table.is_some(),
+            "{COUNTS} names a column of a table, and {name} holds arrays"
+        );
+        let mut samples = quantised::paired(samples);
         if let Some(table) = table {
+            let is_pooled = table.columns() > samples.len();
+            notes.extend(is_pooled.then(|| {
+                message!("{name} has no header, so its {} columns are fitted together, as one matrix.", table.columns())
+            }));
             notes.extend(reading_note(&name, &table));
             warnings.extend(reading_warnings(&name, &table));
         }

@@ -55,6 +55,9 @@ use crate::watch::{Phase, Watch};
 pub trait Stored: Serialize + DeserializeOwned + Clone + Debug + Send + Sync {}
 impl<T: Serialize + DeserializeOwned + Clone + Debug + Send + Sync> Stored for T {}
 
+/// Reads a stored run's inputs again.
+pub type Tables<'a> = &'a dyn Fn() -> Result<Vec<Arc<Table>>>;
+
 /// How a run is cut up. It depends on the settings alone.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Pace {
@@ -97,6 +100,11 @@ pub trait Experiment: Stored {
         view: &Self::View,
         phase: &Phase<'_>,
     ) -> Result<Findings>;
+
+    /// The plan of a stored run with what an earlier release did not work out, or `None` if it lacks nothing.
+    fn completed_plan(&self, _plan: &Self::Plan, _tables: Tables<'_>, _watch: &Watch) -> Result<Option<Self::Plan>> {
+        Ok(None)
+    }
 
     /// Whether the plan is still to be completed, by draws on the run's own device.
     fn needs_pilots(&self, _plan: &Self::Plan) -> bool {

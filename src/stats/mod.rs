@@ -2,6 +2,7 @@
 
 pub mod histogram;
 pub mod interval;
+pub mod median;
 pub mod moments;
 pub mod needs;
 pub mod survival;
@@ -50,5 +51,6 @@ pub(crate) use tally_fields;
 pub fn slope_weights(x: impl Iterator<Item = f64> + Clone) -> Option<Vec<f64>> {
     let mean = x.clone().sum::<f64>() / x.clone().count() as f64;
     let spread: f64 = x.clone().map(|x| (x - mean).powi(2)).sum();
-    (spread > 0.0).then(|| x.map(|x| (x - mean) / spread).collect())
+    // Equal x differ from their mean by its rounding.
+    (spread > (1e-14 * mean).powi(2) * x.clone().count() as f64).then(|| x.map(|x| (x - mean) / spread).collect())
 }

@@ -31,6 +31,11 @@ impl Moments {
         (self.count > 1).then(|| ((self.squares - self.sum * (self.sum / n)).max(0.0) / (n * (n - 1.0))).sqrt())
     }
 
+    /// The standard deviation of the values.
+    pub fn spread(&self) -> Option<f64> {
+        Some(self.se()? * (self.count as f64).sqrt())
+    }
+
     /// The mean less twice its error. Where the law is skewed to the right, the truth is seldom below this.
     pub fn mean_low(&self) -> Option<f64> {
         Some(self.mean()? - 2.0 * self.se()?)

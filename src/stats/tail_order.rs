@@ -10,7 +10,7 @@ use std::array::from_fn;
 use crate::math::special::{normal_quantile, normal_tail};
 
 /// Fewer values above a threshold say nothing of an order.
-const FEWEST_VALUES: f64 = 25.0;
+pub const FEWEST_VALUES: f64 = 25.0;
 /// A narrower cell is taken as this wide, in units of the mean x. Its chance is then the density times a constant.
 const LEAST_WIDTH: f64 = 1e-6;
 
@@ -154,16 +154,26 @@ impl OrderFit {
         self.each.iter().map(|one| self.whole.step_for(one.score)[0] / self.unit).collect()
     }
 
+    /// The order's, if the values of the cells that it was fitted to are independent.
+    pub fn variance(&self, cells: &[Cell]) -> f64 {
+        self.effects().iter().zip(cells).map(|(effect, cell)| cell.count * effect * effect).sum()
+    }
+
+    /// The order's standard error if the law is in the family too. It rests less on the largest values.
+    pub fn model_se(&self) -> f64 {
+        self.whole.step_for([1.0, 0.0])[0].sqrt() / self.unit
+    }
+
     /// How far the order moves once some values are left out, by one Newton step.
-    pub fn change_without(&self, part: &Likelihood) -> f64 {
+    pub fn change_without(&self, parts: &[Likelihood]) -> f64 {
         let mut rest = self.whole;
-        rest.add(part, -1.0);
+        parts.iter().for_each(|part| rest.add(part, -1.0));
         rest.step_for(rest.score)[0] / self.unit
     }
 }
 
-/// The order that the largest `share` of a normal law's sizes shows. It nears 2 only far beyond any sample.
-pub fn normal_order(share: f64) -> Option<f64> {
+/// The largest `share` of a normal law's sizes.
+fn normal_cells(share: f64) -> Vec<Cell> {
     const CELLS: u32 = 80;
     let [start, end] = [share, 1e-7 * share].map(|share| normal_quantile(share / 2.0));
     let edge = |nth: u32| start * (end / start).powf(f64::from(nth) / f64::from(CELLS));
@@ -171,7 +181,17 @@ pub fn normal_order(share: f64) -> Option<f64> {
         let [low, high] = [edge(nth), edge(nth + 1)];
         Cell { start, low, high, count: 1e6 * (normal_tail(low) - normal_tail(high)) / share }
     };
-    OrderFit::new(&Vec::from_iter((0..CELLS).map(cell))).map(|fit| fit.order)
+    (0..CELLS).map(cell).collect()
+}
+
+/// The order that the largest `share` of a normal law's sizes shows. It nears 2 only far beyond any sample.
+pub fn normal_order(share: f64) -> Option<f64> {
+    OrderFit::new(&normal_cells(share)).map(|fit| fit.order)
+}
+
+/// Their Hill's index.
+pub fn normal_index(share: f64) -> f64 {
+    log_excesses(&normal_cells(share)).1.recip()
 }
 
 #[cfg(test)]

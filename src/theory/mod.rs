@@ -3,6 +3,7 @@
 pub mod bounds;
 pub mod close_pairs;
 pub mod convolution;
+pub mod covariances;
 pub mod gaussian;
 pub mod hermite;
 pub mod kernel;

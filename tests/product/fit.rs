@@ -13,15 +13,15 @@ use widetail::{Centre, Fit, RunOptions, Sample, Values};
 use crate::support::assert_close;
 
 /// The size that this share of a law's values passes.
-type Law = fn(f64) -> f64;
+pub type Law = fn(f64) -> f64;
 type Rounding = fn(f64) -> f64;
 
 pub const LAPLACE: Law = |p| -p.ln();
-const WEIBULL: Law = |p| p.ln().powi(2);
-const PARETO: Law = |p| p.cbrt().recip();
-const NORMAL: Law = |p| -Normal::standard().inverse_cdf(p / 2.0);
+pub const WEIBULL: Law = |p| p.ln().powi(2);
+pub const PARETO: Law = |p| p.cbrt().recip();
+pub const NORMAL: Law = |p| -Normal::standard().inverse_cdf(p / 2.0);
 /// Its size is √3 / tan(φ/2), where φ − sin φ = πp.
-const STUDENT_3: Law = |p| {
+pub const STUDENT_3: Law = |p| {
     let angle =
         (0..6).fold((6.0 * PI * p).cbrt(), |angle, _| angle - (angle - angle.sin() - PI * p) / (1.0 - angle.cos()));
     3f64.sqrt() / (angle / 2.0).tan()
@@ -39,13 +39,13 @@ pub fn draws(law: Law, count: usize, seed: u64) -> Vec<f64> {
     (0..count).map(|_| rng.random::<f64>() * 2.0 - 1.0).map(|p| law(p.abs()).copysign(p)).collect()
 }
 
-fn fit_all(samples: Vec<Sample>, centre: Option<Centre>) -> Vec<FitResult> {
+pub fn fit_all(samples: Vec<Sample>, centre: Option<Centre>) -> Vec<FitResult> {
     let mut fit = Fit::default();
     (fit.samples, fit.centre) = (samples, centre);
     fit.run(&RunOptions::default()).unwrap().fit_results().unwrap().to_vec()
 }
 
-fn sample(values: Vec<f64>, shape: &[usize]) -> Sample {
+pub fn sample(values: Vec<f64>, shape: &[usize]) -> Sample {
     Sample::new("x", Values::Floats(values), shape).unwrap()
 }
 
@@ -86,8 +86,10 @@ fn a_grid_biases_neither_the_order_nor_the_slope() {
         [IN_BF16, in_float8, |value| (value / 0.11).round() * 0.11, |value| (value * 2.0).round()];
     for (nth, grid) in grids.into_iter().enumerate() {
         // Off centre, the two sides have different grids.
-        let signed = Vec::from_iter(exact.iter().flat_map(|size| [grid(*size), grid(-size)]));
-        let shifted = Vec::from_iter(exact.iter().flat_map(|size| [grid(0.3 + size), grid(0.3 - size)]));
+        let [signed, shifted] = [0.0, 0.3].map(|centre| {
+            let rising = exact.iter().map(|size| -size).chain(exact.iter().rev().copied());
+            Vec::from_iter(rising.map(|value| grid(centre + value)))
+        });
         let centred = [fitted(&signed, &[signed.len()], None), fitted(&shifted, &[signed.len()], Some(Centre::Mean))];
         for result in centred {
             assert_close(result.order.unwrap(), 1.0, 0.3 * result.order_se.unwrap(), ("order", nth));
@@ -105,9 +107,77 @@ fn the_order_is_the_same_at_any_scale_and_offset() {
         let result = fitted(&moved, &[moved.len()], Some(Centre::Median));
         assert_close((result.centre.unwrap() - offset) / scale, plain.centre.unwrap(), 1e-3, "centre");
         assert_close(result.order.unwrap(), plain.order.unwrap(), 0.1 * plain.order_se.unwrap(), (scale, offset));
-        assert_close(result.kurtosis.unwrap(), plain.kurtosis.unwrap(), 1e-3, "kurtosis");
+        assert_close(result.sample_kurtosis.unwrap(), plain.sample_kurtosis.unwrap(), 1e-3, "kurtosis");
     }
-    assert_eq!(of_vector(values.iter().map(|value| value.abs())).centre, Some(0.0));
+}
+
+/// A sample of 1,000 is taken the wrong way under once in 10,000 times.
+#[test]
+fn values_of_one_sign_are_centred_unless_they_are_sizes() {
+    let laws: [(Law, Rounding, bool); 11] = [
+        (NORMAL, |z| 1.0 + 0.02 * z, true),
+        (NORMAL, |z| 170.0 + 10.0 * z, true),
+        (NORMAL, |z| (128.0 + 30.0 * z).round().clamp(0.0, 255.0), true),
+        (STUDENT_3, |t| 1000.0 + t, true),
+        (LAPLACE, |x| 1000.0 + x.abs(), true),
+        (LAPLACE, |x| 20.0 - x.abs(), true),
+        (NORMAL, f64::abs, false),
+        (NORMAL, f64::exp, false),
+        (NORMAL, |z| (z + 0.5).max(0.0), false),
+        (LAPLACE, f64::abs, false),
+        (PARETO, f64::abs, false),
+    ];
+    for (nth, (law, moved, is_centred)) in laws.into_iter().enumerate() {
+        for (seed, sign) in (0..10).zip([1.0, -1.0].into_iter().cycle()) {
+            let mut values = Vec::from_iter(draws(law, 1001, seed).into_iter().map(|value| sign * moved(value)));
+            let centre = of_vector(values.clone()).centre.unwrap();
+            values.sort_by(f64::total_cmp);
+            assert_close(centre, if is_centred { values[500] } else { 0.0 }, 1e-3 * (values[750] - values[250]), nth);
+        }
+    }
+}
+
+/// A normal law's orders above its 0.5 and 0.95 quantiles are 1.60 and 1.805, by SciPy's maximum likelihood.
+#[test]
+fn a_pruned_normal_matrix_is_like_a_normal_law_however_it_was_pruned() {
+    let (values, shares) = (draws(NORMAL, 1_000_000, 0), draws(|p| p, 1_000_000, 1));
+    let is_among_largest =
+        |at: usize| values[at / 4 * 4..][..4].iter().filter(|it| it.abs() > values[at].abs()).count() < 2;
+    let rules: [(&dyn Fn(usize) -> bool, f64); 3] =
+        [(&|at| shares[at].abs() < 0.1, 1.60), (&|at| values[at].abs() > 1.0, 1.805), (&is_among_largest, 1.805)];
+    for (is_kept, order) in rules {
+        let pruned = Vec::from_iter((0..values.len()).map(|at| if is_kept(at) { values[at] } else { 0.0 }));
+        let result = fitted(&pruned, &[1000, 1000], None);
+        assert_eq!(result.verdict, "like a normal law");
+        assert_close(result.order_normal.unwrap(), order, 0.01, "the normal law's order");
+        assert_close(result.slope_normal.unwrap(), result.slope.unwrap(), 4.0 * result.slope_se.unwrap(), "its slope");
+    }
+}
+
+#[test]
+fn a_moment_is_withheld_just_where_the_tail_is_too_heavy_to_settle_it() {
+    let laws: [(Law, Rounding, [bool; 2]); 5] = [
+        (NORMAL, IN_F32, [true, true]),
+        (LAPLACE, IN_F32, [true, true]),
+        (NORMAL, f64::exp, [true, false]),
+        (STUDENT_3, IN_F32, [true, false]),
+        (|p| p.recip(), IN_F32, [false, false]),
+    ];
+    for (nth, (law, moved, are_given)) in laws.into_iter().enumerate() {
+        let r = of_vector(draws(law, 300_000, 0).into_iter().map(moved));
+        assert_eq!([r.rms_se, r.kurtosis_se].map(|se| se.is_some()), are_given, "law {nth}");
+        assert_eq!([r.rms_low, r.kurtosis_low].map(|low| low.is_none()), are_given, "law {nth}");
+        assert!(r.kurtosis_low < r.sample_kurtosis && r.rms_low < r.sample_rms);
+    }
+}
+
+#[test]
+fn a_few_values_give_no_slope_of_one_threshold() {
+    let samples = (0..600).map(|seed| sample(draws(PARETO, 200 + seed as usize, seed), &[200 + seed as usize]));
+    let results = fit_all(samples.collect(), None);
+    let slopes = Vec::from_iter(results.iter().filter_map(|r| r.slope.zip(r.slope_normal)));
+    assert!(slopes.len() > 200 && results[..100].iter().all(|result| result.slope.is_none()));
+    assert!(slopes.iter().all(|(own, normal)| (0.1..10.0).contains(own) && (1.4..1.9).contains(normal)), "{slopes:?}");
 }
 
 #[test]
@@ -201,5 +271,6 @@ fn long_rows_and_many_stretches_give_the_errors_of_their_transpose() {
     let [long, short] = [fitted(&values, &SHAPE, None), fitted(&transposed, &[SHAPE[1], SHAPE[0]], None)];
     let errors = |r: &FitResult| [r.order_se, r.rms_se, r.kurtosis_se, r.slope_se].map(Option::unwrap);
     errors(&long).into_iter().zip(errors(&short)).for_each(|(a, b)| assert_close(a, b, 1e-7 * b, "an error"));
+    values.sort_by(f64::total_cmp);
     assert!(long.order_se.unwrap() > 2.0 * of_vector(values).order_se.unwrap());
 }

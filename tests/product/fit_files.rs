@@ -6,9 +6,10 @@ use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
+use widetail::Centre;
 
 use crate::fit::{LAPLACE, draws, fitted};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_close};
 
 const SHAPE: [usize; 2] = [120, 100];
 
@@ -17,7 +18,7 @@ fn weights() -> Vec<f64> {
     draws(LAPLACE, SHAPE[0] * SHAPE[1], 3).into_iter().map(|value| (value * 16.0).round() / 16.0).collect()
 }
 
-fn singles(values: &[f64]) -> Vec<u8> {
+pub fn singles(values: &[f64]) -> Vec<u8> {
     values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect()
 }
 
@@ -42,13 +43,13 @@ fn gzipped(bytes: &[u8]) -> Vec<u8> {
     packer.finish().unwrap()
 }
 
-fn tensors(named: &[(&str, Dtype, &[usize], &[u8])]) -> Vec<u8> {
+pub fn tensors(named: &[(&str, Dtype, &[usize], &[u8])]) -> Vec<u8> {
     let views =
         named.iter().map(|&(name, dtype, shape, bytes)| (name, TensorView::new(dtype, shape.into(), bytes).unwrap()));
     safetensors::serialize(views, None).unwrap()
 }
 
-fn column(report: &Value, field: &str) -> Value {
+pub fn column(report: &Value, field: &str) -> Value {
     report["results"].as_array().unwrap().iter().map(|result| result[field].clone()).collect()
 }
 
@@ -137,6 +138,56 @@ fn a_tables_named_columns_are_samples_with_their_gaps_counted() {
     assert!(
         report["notes"].to_string().contains("the text column 'kind'") && sandbox.read("out/fit.csv").contains(",'=b,")
     );
+}
+
+#[test]
+fn a_narrow_table_with_no_header_has_a_sample_for_each_column_and_may_hold_counts() {
+    let (sandbox, text) = (Sandbox::new(), include_str!("../inputs/value-counts.dat"));
+    sandbox.write("t.dat", text);
+    let report = sandbox.json("fit t.dat");
+    assert_eq!(json!([column(&report, "name"), column(&report, "samples")]), json!([["0", "1"], [604, 604]]));
+
+    let rows = text.lines().map(|line| line.split_once(' ').unwrap());
+    let rows =
+        Vec::from_iter(rows.map(|(value, count)| (value.parse::<f64>().unwrap(), count.parse::<usize>().unwrap())));
+    let each = Vec::from_iter(rows.iter().flat_map(|&(value, count)| vec![value; count]));
+    let table =
+        |times: usize| String::from_iter(rows.iter().map(|(value, count)| format!("{},{value}\n", times * count)));
+    sandbox.write("t.csv", format!("n,size\n0,1e9\n{}", table(1)));
+    for (flags, centre) in [
+        ("t.dat --counts 1", None),
+        ("t.dat --counts -1 --centre mean", Some(Centre::Mean)),
+        ("t.csv --counts n", None),
+    ] {
+        let (found, expected) = (sandbox.json(&format!("fit {flags}")), json!(fitted(&each, &[each.len()], centre)));
+        for field in ["samples", "centre", "sample_rms", "kurtosis_low", "order", "order_se", "slope_se", "peak"] {
+            let expected = expected[field].as_f64().unwrap();
+            assert_close(found["results"][0][field].as_f64().unwrap(), expected, 1e-9 * expected.abs(), (flags, field));
+        }
+    }
+    sandbox.write("t.csv", table(1_000_000_000));
+    assert_eq!(column(&sandbox.json("fit t.csv --counts 0"), "samples"), json!([400_000_000_000_000u64]));
+    for (text, cause) in [
+        ("1,2\n3,0.5\n", "line 2, column 2"),
+        ("1,-2\n", "a whole number from 0 up"),
+        ("1,1e16\n", "over the limit"),
+        ("1\n2\n", "there is no --counts 1"),
+    ] {
+        sandbox.write("t.csv", text);
+        sandbox.refuses("fit t.csv --counts 1", 2, cause);
+    }
+    sandbox.refuses("fit IMAGES --counts 1", 2, "holds arrays");
+}
+
+#[test]
+fn a_tail_with_too_few_values_names_a_level_that_has_enough() {
+    let sandbox = Sandbox::new();
+    sandbox.write("few.txt", include_bytes!("../inputs/few-values.txt"));
+    sandbox.write("one.npy", include_bytes!("../inputs/slope-of-one-threshold.npy"));
+    let report = sandbox.json("fit few.txt one.npy");
+    assert!(report["notes"].to_string().contains("too few values for an order, which needs 25; try --level 0.83"));
+    assert_eq!(column(&report, "slope"), json!([null, null]));
+    assert!(sandbox.json("fit few.txt --level 0.83")["results"][0]["order_se"].is_number());
 }
 
 #[test]

@@ -30,6 +30,35 @@ fn assert_table_matches(backend: Backend, trials: u64) {
     }
 }
 
+/// At σ = 1e-4, cos x is 1 − x²/2 and the sigmoid is ½ + x/4, so the centred states have the correlations ρ² and ρ.
+/// Centred, ReLU has (1/π)(√(1 − ρ²) + ρ(π − arccos ρ) − 1) over 1 − 1/π.
+#[test]
+fn a_nearly_constant_state_keeps_its_correlation_through_layernorm() {
+    use std::f64::consts::PI;
+    let (sandbox, of_relu) = (Sandbox::new(), (0.75f64.sqrt() + PI / 3.0 - 1.0) / (PI - 1.0));
+    let small = "dense(sigma=1e-4)";
+    for (layers, expected) in [
+        (format!("{small},map(cos(x))"), 0.25),
+        ("dense(sigma=1e-9),map(cos(x))".into(), 0.25),
+        (format!("{small},sigmoid"), 0.5),
+        ("dense,map(1e7+relu(x))".into(), of_relu),
+        (format!("{small},map(cos(x)),scale(3),dropout(0),rmsnorm"), 0.25),
+        (format!("dense,product(({small},map(cos(x))),({small},map(cos(x))))"), 0.25),
+        // A variance of 5e-17 from the cosine, and as much again from a branch that has a correlation of 1.
+        (format!("{small},map(cos(x)),residual(dense(sigma=sqrt(5e-17)))"), 0.625),
+    ] {
+        sandbox.json(&format!("kernel --network {layers},layernorm(eps=0) --out k"));
+        let kernel = Vec::from_iter(sandbox.read("k/kernel.csv").split([',', '\n']).flat_map(str::parse::<f64>));
+        kernel
+            .iter()
+            .zip([1.0, expected, expected, 1.0])
+            .for_each(|(&found, entry)| assert_close(found, entry, 1e-7, &layers));
+        assert_eq!(kernel.len(), 4);
+        std::fs::remove_dir_all(sandbox.path("k")).unwrap();
+    }
+    sandbox.refuses("kernel --network dense,map(1e7+sign(x)),layernorm", 2, "so nearly constant");
+}
+
 #[test]
 fn limits_and_moments_match_the_table_from_neural_tangents() {
     assert_table_matches(Backend::Cpu, 20_000);

@@ -101,6 +101,20 @@ fn a_task_that_cannot_see_its_gpu_fails_or_warns() {
 }
 
 #[test]
+fn a_variable_that_hides_every_gpu_is_obeyed_unless_a_device_is_named() {
+    if !has_gpu() {
+        return;
+    }
+    let (sandbox, line) = (Sandbox::new(), "tail -a relu --samples 1e4 --dpi 50");
+    let hidden = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"].map(|name| (name, ""));
+    assert_refused(&run(&sandbox, &format!("{line} --backend gpu"), &hidden), 2, "CUDA_VISIBLE_DEVICES='' with HIP");
+    assert_eq!(report_of(run(&sandbox, line, &hidden))["backend"]["kind"], "cpu");
+    assert_eq!(report_of(run(&sandbox, &format!("{line} --device 0"), &hidden))["backend"]["kind"], "gpu");
+    let first = hidden.map(|(name, _)| (name, "0"));
+    assert_eq!(report_of(run(&sandbox, &format!("{line} --backend gpu"), &first))["backend"]["kind"], "gpu");
+}
+
+#[test]
 fn any_slurm_job_keeps_to_its_cores_and_to_the_cpu_if_it_has_no_gpu() {
     let (sandbox, job) = (Sandbox::new(), [("SLURM_JOB_ID", "9"), ("SLURM_CPUS_PER_TASK", "1")]);
     for line in ["tail --samples 1e5", "width --trials 100", "kernel --width 9"] {
@@ -110,6 +124,8 @@ fn any_slurm_job_keeps_to_its_cores_and_to_the_cpu_if_it_has_no_gpu() {
     }
     let measured = report_of(run(&sandbox, "bench --backend cpu --repeats 1 --duration 0.001 --dpi 50", &job));
     assert!(measured["results"].as_array().unwrap().iter().all(|result| result["threads"] == 1));
+    // One timing has no spread.
+    assert!(measured["results"].as_array().unwrap().iter().all(|result| result["spread_percent"].is_null()));
 }
 
 #[test]

@@ -148,6 +148,34 @@ fn ctrl_c_inside_a_factorisation_still_reports_and_a_second_ends_the_process() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn ctrl_c_on_a_run_with_no_count_exits_130_and_its_advice_works() {
+    use std::process::{Command, Stdio};
+    for (line, advice) in [
+        ("tail --time 1h", "`widetail resume run --time 1m`"),
+        ("signal --depth 2 --width 8", "`widetail resume run`"),
+        ("width --stat max --widths 6e7 --dim 1e4 --sampler weights --time 1h", "`widetail resume run --time 1m`"),
+    ] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&format!("{line} --backend cpu --threads 1 --out run --dpi 50"));
+        let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let pause = |milliseconds: u64| std::thread::sleep(Duration::from_millis(milliseconds));
+        (0..6000)
+            .find(|_| (pause(10), sandbox.path("run/run.json").exists()).1)
+            .expect("the run saves within a minute");
+        pause(300);
+        Command::new("sh").args(["-c", "kill -INT $0", &child.id().to_string()]).status().unwrap();
+        let output = child.wait_with_output().unwrap();
+        let told = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(130) && told.contains(advice) && !told.contains("ran out"),
+            "{line}: {told}"
+        );
+        sandbox.json("resume run --time 10ms --backend cpu");
+    }
+}
+
 #[test]
 fn the_time_allowed_never_takes_anything_from_a_report() {
     // Its convolutions take seconds.

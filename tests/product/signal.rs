@@ -30,6 +30,14 @@ fn assert_tables_match(backend: Backend, trials: u64) {
             for row in rows {
                 let (layer, field) = (row[2].parse().unwrap_or(results.len() - 1), &row[3]);
                 let [mean, se, spread] = [4, 5, 6].map(|column| row[column].parse::<f64>().unwrap());
+                // So few networks do not settle the cosine of the narrow post-norm model.
+                if let Some(twins) =
+                    twins.as_ref().filter(|twins| field == "cosine" && twins[layer].number(field).is_none())
+                {
+                    let [ours, theirs] = [results[layer], twins[layer]].map(|it| it.get("cosine_gap_median"));
+                    assert_close(ours, theirs, 0.01 * spread, row);
+                    continue;
+                }
                 let [ours, our_se, our_spread] =
                     ["", "_se", "_spread"].map(|end| results[layer].get(&format!("{field}{end}")));
                 assert_close(ours, mean, 4.0 * se.hypot(our_se), row);
@@ -96,6 +104,87 @@ fn absent_keys_take_their_defaults() {
     }
 }
 
+/// Each is as transformers 5 reads it.
+#[test]
+fn rotary_keys_that_disagree_are_settled_as_in_transformers() {
+    let llama3 = json!({"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4});
+    let mut with_length = llama3.clone();
+    with_length["original_max_position_embeddings"] = json!(32);
+    let linear = json!({"rope_type": "linear", "factor": 2});
+    let sandbox = Sandbox::new();
+    for (family, mut config, expected) in [
+        ("llama", json!({"original_max_position_embeddings": 64, "rope_scaling": with_length}), "rotary_long=64)"),
+        ("llama", json!({"rope_scaling": llama3, "max_position_embeddings": 96}), "rotary_long=96)"),
+        ("llama", json!({"rope_scaling": llama3}), "rotary_long=2048)"),
+        ("qwen2", json!({"rope_scaling": llama3}), "rotary_long=32768)"),
+        ("qwen3", json!({"rope_scaling": llama3}), "rotary_long=32768)"),
+        ("mistral", json!({"rope_scaling": llama3}), "rotary_long=131072,"),
+        ("llama", json!({"rope_scaling": {}, "rope_parameters": linear}), "rotary_factor=2)"),
+        ("llama", json!({"rope_scaling": {"rope_type": "default", "type": "linear", "factor": 2}}), "rotary=10000)"),
+        ("llama", json!({"rope_scaling": {"type": "default", "rope_type": "linear", "factor": 2}}), "rotary_factor=2)"),
+    ] {
+        (config["model_type"], config["num_key_value_heads"]) = (json!(family), json!(2));
+        (config["vocab_size"], config["intermediate_size"]) = (json!(9), json!(8));
+        sandbox.write("config.json", config.to_string());
+        let network = sandbox.json(&format!("signal --config . {TINY}"))["results"][0]["network"].to_string();
+        assert!(network.contains(expected), "{config}: {network}");
+    }
+}
+
+#[test]
+fn a_config_for_other_code_is_refused_until_the_user_insists() {
+    let sandbox = Sandbox::new();
+    let config =
+        |class: &str| json!({"model_type": "gpt2", "vocab_size": 9, "auto_map": {class: "own.Model"}}).to_string();
+    sandbox.write("config.json", config("AutoModelForCausalLM"));
+    sandbox.refuses("signal --config .", 2, "regardless, add --set auto_map=null");
+    let insisted = sandbox.json(&format!("signal --config . {TINY} --set auto_map=null"));
+    sandbox.write("config.json", config("AutoTokenizer"));
+    assert_eq!(sandbox.json(&format!("signal --config . {TINY}"))["results"][2]["rms"], insisted["results"][2]["rms"]);
+    sandbox.write("config.json", json!({"model_type": "olmo2"}).to_string());
+    sandbox.refuses("signal --config . --set model_type=llama", 2, "own model_type 'olmo2' is not modelled");
+}
+
+#[test]
+fn the_answer_names_the_tokens_and_says_how_near_they_are_to_merging() {
+    let sandbox = Sandbox::new();
+    // With a bias b, the cosine is b²/(1 + b²): 0.09, 0.8, 0.986 and 0.9975.
+    for (bias, words) in [(0.3, "stay apart"), (2.0, "are alike"), (8.4, "nearly merge"), (20.0, "tokens merge")] {
+        let notes =
+            sandbox.json(&format!("signal --network dense(bias={bias}) --tokens 7 --trials 20"))["notes"].take();
+        assert!(
+            notes[0].as_str().unwrap().starts_with("On 7 tokens,") && notes[1].to_string().contains(words),
+            "{notes}"
+        );
+        assert!(notes.to_string().contains("within one network"));
+    }
+    let notes = sandbox.json("signal --network dense --width 8,9 --tokens 7 --trials 2")["notes"].take();
+    assert_eq!(notes[0], "With width=8, on 7 tokens:");
+}
+
+/// For φ = x on one token, ln rms² is a sum of 61 logarithms of χ²₈/8, whose mean is ψ(4) − ln 4 = −0.13018 and whose
+/// median is within 0.05 of it. Each interval misses that under once in 20 seeds, and over 3 of 8 do once in 3,000.
+#[test]
+fn what_is_withheld_depends_on_no_seed_and_the_median_stands_in() {
+    let (sandbox, median, mut misses) = (Sandbox::new(), (-0.5 * 61.0 * 0.13018f64).exp(), 0);
+    for (seed, trials) in [2, 2, 3, 5, 9, 10, 30, 100].into_iter().enumerate() {
+        let report = sandbox
+            .json(&format!("signal --depth 60 --width 8 -a x --tokens 1 --trials {trials} --seed {seed} --out {seed}"));
+        let last = |field: &str| report["results"][60][field].as_f64();
+        assert!(
+            last("rms").is_none() && report["notes"][0].to_string().contains("in the median network"),
+            "{}",
+            report["notes"]
+        );
+        assert!(sandbox.read(&format!("{seed}/signal.caption.txt")).contains("the median with its 95% interval"));
+        misses += usize::from(!(last("rms_median_low")..last("rms_median_high")).contains(&Some(median)));
+    }
+    assert!(misses <= 3);
+    let line =
+        "signal --network 4*residual(layernorm,attention(heads=2,sigma=10),dense) --width 32 --tokens 4 --trials 10";
+    assert!((8..12).all(|seed| sandbox.json(&format!("{line} --seed {seed}"))["results"][1]["gradient"].is_null()));
+}
+
 #[test]
 fn what_is_not_modelled_is_refused_by_name() {
     let sandbox = with_config("small-llama");
@@ -122,6 +211,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         (". --set pad_token_id=50", "outside its vocab_size"),
         (". --set model_type=gpt2 --set n_head=4 --set n_positions=8", "embeddings for 8 positions"),
         (". --set model_type=gpt2 --set scale_attn_weights=false", "scale_attn_weights of false"),
+        (". --set model_type=bert --set is_causal=true", "is_causal of true"),
         (". --token-ids 3,50", "the id 50"),
         (". --tokens 1", "at least 2 tokens"),
         (". --tokens 51", "vocab_size is 50"),
@@ -148,6 +238,9 @@ fn what_is_not_modelled_is_refused_by_name() {
         ("signal --network attention(heads=4,causal=maybe)", "causal is true or false"),
         ("signal --network attention(heads=4,casual=true)", "did you mean 'causal'?"),
         ("signal --network attention(heads=4,sigma=1e4)", "f32 cannot follow"),
+        ("signal --network L*dense(sigma=1/sqrt(l)) --depth 3", "has a lower-case l"),
+        ("kernel --network dense,l*(relu,dense) --depth 3", "has a lower-case l"),
+        ("width --network dense,map(x/l) --depth 3", "has a lower-case l"),
         ("signal --network dense --set a=1", "need a --config"),
         ("signal --network dense --width 1:40:40", "up to 32 settings"),
         ("width --network dense,attention(heads=2)", "'attention(heads=2)' mixes the columns"),
@@ -164,7 +257,7 @@ fn a_leading_pad_adds_only_a_column_of_zeros() {
     let results = report["results"].as_array().unwrap();
     // The two other tokens start equal.
     assert!(results[0]["cosine"].is_null() && results[0]["kurtosis"].is_number());
-    assert!(results[1..].iter().all(|result| result["gradient"].as_f64() > Some(0.0)));
+    assert!(results[1..].iter().all(|result| result["gradient_median"].as_f64() > Some(0.0)));
 }
 
 /// With these weights the law is known. Through `scale(1e-20)` the gradient leaves f32. The bar of 3% is over 5

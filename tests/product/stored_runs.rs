@@ -276,7 +276,8 @@ fn runs_of_every_released_format_open_and_extend() {
         }
         let (report, mut released): (Value, Value) =
             (sandbox.json("report ."), serde_json::from_str(&read("results.json")).unwrap());
-        if report["command"] == "width" && !folder.parent().unwrap().ends_with("format-3") {
+        let is_early_width = report["command"] == "width" && !folder.parent().unwrap().ends_with("format-3");
+        if is_early_width || report["command"] == "signal" {
             correct_moments(&mut released, &report["results"]);
         }
         assert_alike(&report["results"], &released, 1e-4);
@@ -292,9 +293,11 @@ fn runs_of_every_released_format_open_and_extend() {
         let mut fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
         let last = extended["results"].as_array().unwrap().last().unwrap();
         assert!(last["samples"] == total || last["trials"] == total);
-        // Format 1 began without these, and half the trials must not pass for all.
+        // Earlier runs began without these, and half the trials must not pass for all.
         let is_later = |field: &str| {
-            ["train_gap", "linear", "constant", "accuracy", "limit_size"].iter().any(|part| field.contains(part))
+            ["train_gap", "linear", "constant", "accuracy", "limit_size", "median"]
+                .iter()
+                .any(|part| field.contains(part))
         };
         for (field, value) in
             fresh["results"].as_array_mut().unwrap().iter_mut().flat_map(|result| result.as_object_mut().unwrap())

@@ -19,6 +19,9 @@ const FULL_FLIGHT: usize = 128;
 
 /// A deep network has many small dispatches, whose parameters must not pile up.
 const MAX_COMMANDS: usize = 1 << 14;
+/// wgpu makes three command buffers of a pass that follows a copy, and on Metal it gives the device up once 4,096
+/// are unsubmitted.
+const MAX_PASSES: usize = 512;
 
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
@@ -120,8 +123,8 @@ impl<'a> Recorder<'a> {
             let count = (groups - first).div_ceil(parts).min(GRID_WIDTH * GRID_WIDTH);
             let grid = [count.min(GRID_WIDTH), (count / GRID_WIDTH).max(1)];
             let cost = (grid[0] * grid[1]) as f64 * work.each;
-            if (self.draft.work > 0.0 && self.draft.work + cost > allowed) || self.draft.commands.len() >= MAX_COMMANDS
-            {
+            let is_full = self.draft.commands.len() >= MAX_COMMANDS || self.draft.passes >= MAX_PASSES;
+            if is_full || (self.draft.work > 0.0 && self.draft.work + cost > allowed) {
                 self.submit()?;
             }
             let slice = [first as u32, LAPS];

@@ -34,6 +34,8 @@ pub struct Dispatch {
 #[derive(Default)]
 pub struct Draft {
     pub commands: Vec<Command>,
+    /// The runs of dispatches with no other command among them.
+    pub passes: usize,
     uniforms: Vec<u8>,
     /// Kept from the pool until the submission, since a second write would come before its use.
     uploads: Vec<Buffer>,
@@ -88,6 +90,7 @@ impl Draft {
         let uploaded = buffers.iter().filter(|buffer| buffer.kind == Kind::Upload);
         self.uploads.extend(uploaded.map(|&buffer| buffer.clone()));
         let buffers = buffers.iter().map(|buffer| buffer.raw()).collect();
+        self.passes += usize::from(!matches!(self.commands.last(), Some(Command::Dispatch(_))));
         self.commands.push(Command::Dispatch(Dispatch { pipeline: pipeline.clone(), buffers, uniforms, grid }));
     }
 

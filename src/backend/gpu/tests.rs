@@ -60,6 +60,18 @@ fn long_work_is_cut_into_short_submissions_that_run_each_workgroup_once() {
     }
 }
 
+/// Metal allows 4,096 command buffers, which is 1,365 such passes.
+#[test]
+fn passes_between_copies_are_shared_out_over_submissions() {
+    let Some(gpu) = gpu() else { return };
+    let shader = marker();
+    counts(&gpu);
+    let (marks, readings) =
+        on_gpu(&gpu, |recorder| (0..3000).map(|nth| mark(recorder, &shader, 1, &[nth], 0)).collect::<Result<Vec<_>>>());
+    assert!(marks.iter().map(|marks| readings.get::<u32>(marks)[0]).eq(0..3000));
+    assert_eq!(counts(&gpu).0, 6);
+}
+
 #[test]
 fn a_loop_that_the_driver_cuts_short_is_noticed() {
     let Some(gpu) = gpu() else { return };

@@ -6,7 +6,7 @@ use crate::data::common::{Parsed, counted};
 use crate::data::labels::find_column;
 use crate::error::quoted;
 use crate::message::message;
-use crate::setting::{AGAINST, DROP_COLUMNS, HEADER_NO, INPUTS, LABEL_COLUMN};
+use crate::setting::{AGAINST, COUNTS, DROP_COLUMNS, HEADER_NO, INPUTS, LABEL_COLUMN};
 
 /// What a frame's columns are used for.
 #[derive(Default)]
@@ -48,12 +48,18 @@ impl Reader<'_> {
                 return Err(message!("carries its own labels, so it takes no {LABEL_COLUMN}"));
             }
             Some(wanted) => Some(find(wanted, LABEL_COLUMN)?),
+            None if options.counts_column.is_some() => {
+                options.counts_column.as_ref().map(|wanted| find(wanted, COUNTS)).transpose()?
+            }
             None => Some(indices).filter(|last| {
                 options.labels_for.is_some() && last + 1 == table.columns() && self.frame.words.contains_key(last)
             }),
         };
         if label.is_some_and(|label| unwanted.contains(&label)) {
-            return Err(message!("would lose its labels: {DROP_COLUMNS} names the {LABEL_COLUMN}"));
+            return Err(match options.counts_column {
+                Some(_) => message!("would lose its counts: {DROP_COLUMNS} names the column of {COUNTS}"),
+                None => message!("would lose its labels: {DROP_COLUMNS} names the {LABEL_COLUMN}"),
+            });
         }
         // A spreadsheet saves the empty columns beside a table too.
         let is_void = |column: usize| {

@@ -22,8 +22,10 @@ impl Reader<'_> {
         let is_label = |wanted: &String| {
             wanted.eq_ignore_ascii_case(self.name(0)) || wanted.trim() == "0" && self.has_repeated_words()
         };
+        // Values that are listed with their counts are often 1, 2, 3 and so on.
+        let needed = 1 + usize::from(options.counts_column.is_some());
         let may_have_one =
-            self.frame.lines.is_some() && table.columns() > 1 && !options.label_column.iter().any(is_label);
+            self.frame.lines.is_some() && table.columns() > needed && !options.label_column.iter().any(is_label);
         if !may_have_one || !options.index_column.map_or_else(|| self.has_index(), Ok)? {
             return Ok(0);
         }

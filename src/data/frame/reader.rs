@@ -11,7 +11,7 @@ use crate::data::options::ReadOptions;
 use crate::data::table::Table;
 use crate::error::quoted;
 use crate::message::{Message, message};
-use crate::setting::ENCODING;
+use crate::setting::{COUNTS, ENCODING};
 
 impl Frame {
     /// Keeps the rows and columns that are data, and turns them into numbers.
@@ -52,16 +52,20 @@ impl Frame {
         Ok(Arc::new(table))
     }
 
-    /// The same with every value as it is, NaN and infinite ones too. Columns of text are left out.
+    /// The same with every value as it is, NaN and infinite ones too. Columns of text are left out, and any
+    /// column of counts becomes the labels.
     pub(crate) fn into_numbers(self, options: &ReadOptions) -> Parsed<Arc<Table>> {
         let mut reader =
             Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
         reader.rows = reader.rows_above_totals()?;
         let mut columns = reader.choose_columns()?;
+        let counts =
+            columns.label.filter(|_| options.counts_column.is_some()).map(|at| reader.repeats(at)).transpose()?;
         let is_numeric = |&column: &usize| reader.is_mostly_numbers(column) || reader.has_a_unit(column);
         (columns.kept, columns.left_out) = columns.kept.iter().copied().partition(is_numeric);
         let features = columns.kept.iter().map(|&column| reader.as_numbers(column)).collect::<Parsed<Vec<_>>>()?;
         let mut table = reader.table_of(&features, &columns)?;
+        table.labels = counts;
         reader.account(&columns, &mut table);
         Ok(Arc::new(table))
     }
@@ -138,6 +142,15 @@ impl Reader<'_> {
         };
         labels.values.iter().enumerate().try_for_each(|(row, &value)| self.require_value(row, column, value))?;
         Ok(labels)
+    }
+
+    /// How many values each row stands for.
+    fn repeats(&self, column: usize) -> Parsed<Labels> {
+        let count = |row: usize| {
+            let count = self.number(row, column).filter(|count| *count >= 0.0 && count.fract() == 0.0);
+            count.ok_or_else(|| message!("needs a whole number from 0 up for {COUNTS} at {}", self.place(row, column)))
+        };
+        (0..self.rows).map(count).collect::<Parsed<_>>().map(Labels::numbers)
     }
 
     /// `source` gives the frame's column for each of the table's.

@@ -1,4 +1,4 @@
-//! The samples that a file holds: each of its arrays, or each named column of its table.
+//! The samples that a file holds: each of its arrays, or the columns of its table.
 
 use std::cmp::Ordering;
 use std::fs::File;
@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::store::Store;
-use super::{Sample, Source, Unpack, model};
+use super::{Sample, Source, Unpack, columns, model};
 use crate::data::array::Layout;
 use crate::data::bytes::{ByteSource, take, unreadable};
 use crate::data::common::Parsed;
@@ -45,7 +45,7 @@ impl Listing {
     }
 
     pub fn of_frame(frame: Frame, options: &ReadOptions) -> Result<Self> {
-        Ok(of_table(frame.into_numbers(options).map_err(refused)?, UNNAMED))
+        of_table(frame, UNNAMED, options).map_err(refused)
     }
 
     pub(super) fn of_file(path: &Path, options: &ReadOptions) -> Result<Self> {
@@ -96,7 +96,7 @@ fn list(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parse
         }
     } else {
         let frame = read_layer(ByteSource::Stream(&mut store.reader()), options, layer)?;
-        Ok(of_table(frame.into_numbers(options)?, name))
+        of_table(frame, name, options)
     }
 }
 
@@ -186,19 +186,7 @@ fn of_matlab(store: &Store) -> Parsed<Vec<Sample>> {
     matlab::variables(&mut store.reader())?.into_iter().map(sample).collect()
 }
 
-/// A table whose columns have no names is a matrix, and so one sample.
-fn of_table(table: Arc<Table>, name: &str) -> Listing {
-    let (rows, columns) = (table.rows(), table.columns());
-    let every = |name: &str, shape: &[usize], step: usize, first: usize| {
-        let table = table.clone();
-        Sample::fetched(name, shape, move |places| Ok(table.values.at(places.map(|at| first + at * step))))
-    };
-    let column = |(at, name): (usize, &String)| {
-        every(&if name.is_empty() { at.to_string() } else { name.clone() }, &[rows], columns, at)
-    };
-    let samples = match table.names.is_empty() {
-        true => vec![every(name, &[rows, columns], 1, 0)],
-        false => table.names.iter().enumerate().map(column).collect(),
-    };
-    Listing { samples, table: Some(table) }
+fn of_table(frame: Frame, name: &str, options: &ReadOptions) -> Parsed<Listing> {
+    let table = frame.into_numbers(options)?;
+    Ok(Listing { samples: columns::samples(&table, name)?, table: Some(table) })
 }

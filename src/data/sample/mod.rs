@@ -1,7 +1,10 @@
 //! Arrays that are read in stretches, as often as is needed, and never held whole.
 
+mod columns;
 mod files;
 mod model;
+pub mod quantised;
+mod scales;
 mod store;
 
 use std::fmt;
@@ -18,6 +21,8 @@ use crate::message::Message;
 use crate::stats::Tally;
 use crate::watch::Phase;
 pub use files::Listing;
+use quantised::Storage;
+use scales::Scales;
 use store::Store;
 
 /// The most values that one thread takes at a time.
@@ -36,6 +41,9 @@ pub struct Sample {
     origin: String,
     pub(crate) shape: Vec<u64>,
     source: Source,
+    storage: Storage,
+    /// What its stored values are to be multiplied by, if it is quantised.
+    scales: Option<Arc<Scales>>,
 }
 
 /// Lends the bytes of a compressed array to a reader, and then checks their sum.
@@ -54,6 +62,8 @@ enum Source {
         layout: Layout,
     },
     Memory(Arc<dyn Fn(Range<usize>) -> Result<Values> + Send + Sync>),
+    /// Values, each with how often it occurs. They are not read in stretches, since the counts may be huge.
+    Counted(Arc<[(f64, u64)]>),
     /// It holds no numbers that can be read, for this reason.
     Unreadable(Message),
 }
@@ -67,10 +77,10 @@ impl fmt::Debug for Sample {
 impl Sample {
     /// Values in row order.
     pub fn new(name: &str, values: Values, shape: &[usize]) -> Result<Self> {
-        let len = values.len();
+        let (len, storage) = (values.len(), Storage::of(&as_bytes(&values).0));
         let sample = Self::fetched(name, shape, move |places| Ok(values.at(places)));
         require!(sample.len() == len as u64, "{} has the shape {shape:?}, and {len} values", sample.origin);
-        Ok(sample)
+        Ok(Self { storage, ..sample })
     }
 
     /// Values that are kept elsewhere. `fetch` gives those at some places in row order, a few million at most.
@@ -84,13 +94,29 @@ impl Sample {
         Self::of(name, shape, Source::Memory(Arc::new(fetch)))
     }
 
+    /// Names the type that the values were converted from, as NumPy and PyTorch do: `int8` or `float8_e4m3fn`, say.
+    /// With the arrays' names, that shows which are quantised, and which hold their scales.
+    pub fn stored_as(self, dtype: &str) -> Self {
+        Self { storage: Storage::named(dtype), ..self }
+    }
+
     /// Something that was given among the arrays, and is listed as skipped.
     pub fn unreadable(name: &str, reason: &str) -> Self {
         Self::of(name, Vec::new(), Source::Unreadable(reason.into()))
     }
 
     fn of(name: &str, shape: Vec<u64>, source: Source) -> Self {
-        Self { name: name.into(), file: None, origin: format!("the array {}", quoted(name)), shape, source }
+        let storage = match &source {
+            Source::Plain { layout, .. } | Source::Packed { layout, .. } => Storage::of(layout),
+            Source::Unreadable(_) => Storage::Words,
+            _ => Storage::Float,
+        };
+        let origin = format!("the array {}", quoted(name));
+        Self { name: name.into(), file: None, origin, shape, source, storage, scales: None }
+    }
+
+    pub(crate) fn counted(&self) -> Option<&[(f64, u64)]> {
+        if let Source::Counted(rows) = &self.source { Some(rows) } else { None }
     }
 
     pub(crate) fn why_unreadable(&self) -> Option<&Message> {
@@ -140,6 +166,7 @@ impl Sample {
                 });
                 checked.map_err(|cause| self.refusal(cause)).and(found)
             }
+            Source::Counted(_) => unreachable!("values with counts are tallied row by row"),
             Source::Unreadable(reason) => Err(self.refusal(reason.clone())),
         }
     }
@@ -202,6 +229,7 @@ impl Stretch<'_> {
             for bytes in piece.chunks(size * TILE) {
                 let values = &mut tile[..bytes.len() / size];
                 self.layout.decode_into(bytes, values);
+                self.sample.scales.iter().for_each(|scales| scales.apply(place, values));
                 visit(place, values);
                 place += values.len() as u64;
             }

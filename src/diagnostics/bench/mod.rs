@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::backend::adapters::Allowance;
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::gpu::{Gpu, Tuning};
-use crate::backend::scheduler::Grant;
 use crate::backend::{Backend, Device, DeviceInfo, adapters};
 use crate::command::perform;
 use crate::error::{Error, Result, require};
@@ -65,10 +65,10 @@ impl Bench {
         let gpus = match options.backend {
             Backend::Cpu => Vec::new(),
             _ if only_gpus => {
-                let chosen = adapters::choose(options.device.as_deref(), Grant::of_this_task().as_ref())?;
+                let chosen = adapters::choose(options.device.as_deref(), &Allowance::of_this_process())?;
                 chosen.into_iter().map(|(adapter, _)| adapter).collect()
             }
-            _ => adapters::allowed(Grant::of_this_task().as_ref()),
+            _ => adapters::allowed(&Allowance::of_this_process()),
         };
         let mut sheet = Sheet { bench: self, options, results: Vec::new(), notes: Vec::new(), warnings: Vec::new() };
         if !only_gpus {

@@ -62,7 +62,8 @@ impl Timer<'_> {
             samples_per_second: median,
             samples_per_second_low: rates[0],
             samples_per_second_high: rates[rates.len() - 1],
-            spread_percent: (500.0 * (rates[rates.len() - 1] - rates[0]) / median).round() / 10.0,
+            spread_percent: (rates.len() > 1)
+                .then(|| (500.0 * (rates[rates.len() - 1] - rates[0]) / median).round() / 10.0),
             repeats: rates.len(),
             normals_per_second: median * normals_each,
             device_samples_per_second: known(on_device.map(|seconds| units / seconds)),

@@ -6,6 +6,7 @@
 
 use super::ladder::Ladder;
 use super::tally::Extent;
+use crate::math::bisect;
 use crate::stats::tail_order::Cell;
 
 /// With fewer on both sides, two parameters cannot be fitted.
@@ -18,6 +19,8 @@ struct Occupied {
     low: f64,
     high: f64,
     count: u64,
+    /// With those of the later cells on its side.
+    from_here: u64,
 }
 
 pub struct Cells<'a> {
@@ -47,9 +50,14 @@ impl<'a> Cells<'a> {
             let cell = |(nth, &(extent, &Extent { count, least, most })): (usize, &(usize, &Extent))| {
                 let (below, above) = (nth.checked_sub(1).and_then(gap_after), gap_after(nth));
                 let (low, high) = (least - half(below.or(above), least), most + half(above.or(below), most));
-                Occupied { bin: extent / 2, extent, low, high, count }
+                Occupied { bin: extent / 2, extent, low, high, count, from_here: 0 }
             };
-            side.iter().enumerate().map(cell).collect()
+            let mut cells = Vec::from_iter(side.iter().enumerate().map(cell));
+            cells.iter_mut().rfold(0, |later, cell| {
+                cell.from_here = later + cell.count;
+                cell.from_here
+            });
+            cells
         };
         Self { ladder, sides: sides.map(occupied), reach }
     }
@@ -71,6 +79,35 @@ impl<'a> Cells<'a> {
             })
         });
         each.unzip()
+    }
+
+    /// The values whose distance from a shifted centre passes `t`, as if each cell were filled evenly.
+    pub fn passing(&self, t: f64, shift: f64) -> f64 {
+        let on_side = |cells: &[Occupied], size: f64| {
+            cells.get(cells.partition_point(|cell| cell.high <= size)).map_or(0.0, |cell| {
+                cell.from_here as f64 - cell.count as f64 * ((size - cell.low) / (cell.high - cell.low)).max(0.0)
+            })
+        };
+        on_side(&self.sides[0], t + shift) + on_side(&self.sides[1], t - shift)
+    }
+
+    /// The distance from a shifted centre that as many values pass as pass `t` now.
+    pub fn threshold_shifted(&self, t: f64, shift: f64) -> f64 {
+        let count = self.passing(t, 0.0);
+        bisect(t - shift.abs(), t + shift.abs(), 8, |moved| self.passing(moved, shift) > count)
+    }
+
+    /// The tail that starts at `t`, as it would be about a shifted centre.
+    pub fn above_shifted(&self, t: f64, shift: f64) -> Vec<Cell> {
+        let threshold = self.threshold_shifted(t, shift);
+        let on_side = |(side, nearer): (usize, f64)| {
+            let (cells, start) = self.side_from(side, self.ladder.bin(threshold + nearer));
+            cells.iter().map(move |cell| {
+                let [start, low, high] = [start, cell.low, cell.high].map(|size| size - nearer);
+                Cell { start, low, high, count: cell.count as f64 }
+            })
+        };
+        [shift, -shift].into_iter().enumerate().flat_map(on_side).filter(|cell| cell.start > 0.0).collect()
     }
 
     /// For each bin up to the last that has values: the size that those from it on have passed, and their number.

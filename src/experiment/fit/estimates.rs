@@ -1,16 +1,21 @@
-//! From a sample's tally to its numbers, each with an error that allows for shared rows and columns.
+//! From a sample's tally to its numbers. Each error allows for values that depend on their neighbours, and for the
+//! error of the centre.
 
 use super::cells::Cells;
-use super::groups::Spread;
+use super::centre::{BIAS_WEIGHT, Centre, Shifts};
+use super::jackknife::{Block, Jackknife, Spread};
+use super::moments::SizeMoments;
+use super::survey::Survey;
 use super::tally::{Plan, SampleTally};
 use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, Point};
+use crate::math::bisect;
 use crate::math::special::normal_quantile;
 use crate::report::known;
 use crate::results::{CurvePoint, FitResult, LevelResult};
-use crate::stats::interval::ln_poisson_ratios;
+use crate::stats::interval::{Z_95, ln_poisson_ratios};
 use crate::stats::slope_weights;
 use crate::stats::survival::{spread_geometrically, weibull_slope};
-use crate::stats::tail_order::{Likelihood, OrderFit, log_excesses, normal_order};
+use crate::stats::tail_order::{Likelihood, OrderFit, log_excesses, normal_index, normal_order};
 
 /// As in the concentration paper.
 const SLOPE_THRESHOLDS: usize = 50;
@@ -18,25 +23,54 @@ const SLOPE_THRESHOLDS: usize = 50;
 const OUTER_THRESHOLDS: usize = 12;
 /// A deeper level is fitted if it has this many values.
 const FEWEST_DEEPER: f64 = 50.0;
-/// A moment that rests on fewer values than this, in effect, has no error that can be trusted.
-const FEWEST_CARRYING: f64 = 10.0;
+/// A centre that is known to this share of a tail's mean excess adds nothing to the errors of its fit.
+const NEGLIGIBLE_SHIFT: f64 = 0.02;
+/// Fewer values on the centre than this share do not make an array sparse.
+const SPARSE_FROM: f64 = 0.01;
 
 pub struct Estimates<'a> {
+    survey: &'a Survey,
     plan: &'a Plan,
     tally: &'a SampleTally,
     cells: Cells<'a>,
     survival: Vec<(f64, u64)>,
-    /// The finite values, in all and in each group.
+    /// The finite values.
     count: f64,
-    group_counts: Vec<f64>,
+    jackknife: Jackknife,
+    shifts: Shifts,
+    /// See [`Self::normal_share`].
+    normal_share: f64,
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(plan: &'a Plan, tally: &'a SampleTally, count: u64) -> Self {
-        let cells = Cells::new(&plan.ladder, &tally.extents);
-        let sizes = plan.groups.sizes().zip(&tally.group_sums);
-        let group_counts = sizes.map(|(size, sums)| (size - sums.not_finite) as f64).collect();
-        Self { plan, tally, survival: cells.survival(), cells, count: count as f64, group_counts }
+    pub fn new(survey: &'a Survey, plan: &'a Plan, tally: &'a SampleTally) -> Self {
+        let (cells, count) = (Cells::new(&plan.ladder, &tally.extents), survey.finite() as f64);
+        let pull_variance = plan.pull_variance(tally.powers[0] / count);
+        let jackknife = Jackknife::new(plan.groups, &tally.group_sums, count, pull_variance);
+        let pull = jackknife.of_pull(pull_variance).margin();
+        let ends = match survey.kind {
+            // A value that crosses the median changes the sum of the signs by 2.
+            Centre::Median => survey.around_median(0.5 * pull),
+            Centre::Mean => [-pull, pull].map(|pull| pull / plan.pull_gain / count),
+            Centre::None => [0.0; 2],
+        };
+        let shifts = Shifts::new(ends, plan.ladder.unit);
+        let survival = cells.survival();
+        let dense = Self { survey, plan, tally, survival, cells, count, jackknife, shifts, normal_share: 1.0 };
+        Self { normal_share: dense.normal_share(), ..dense }
+    }
+
+    /// The share of the values that a normal law must stand for, if it is to be compared at the right level.
+    ///
+    /// Where zeros took the place of values at random, the others are a whole normal law. Where they took the place of
+    /// the smallest, the tail is as it was. Pruning by any other rule lies between, and Hill's index shows where.
+    fn normal_share(&self) -> f64 {
+        let (off_centre, anchor) = (self.survey.share_off_centre(), self.plan.ladder.anchor);
+        if off_centre > 1.0 - SPARSE_FROM || anchor >= self.survival.len() {
+            return 1.0;
+        }
+        let (index, tail) = (log_excesses(&self.cells.above(anchor).0).1.recip(), self.ln_p(anchor).exp());
+        bisect(off_centre.max(tail / 0.9).min(1.0), 1.0, 12, |share| normal_index(tail / share) < index)
     }
 
     /// The fields of a result that are estimates. `level` is that of the ladder's threshold.
@@ -45,9 +79,20 @@ impl<'a> Estimates<'a> {
         let LevelResult { order, order_se, order_low, order_high, order_normal, index, index_se, .. } = levels[0];
         let fitted = self.fitted_thresholds(window);
         let points = Vec::from_iter(fitted.iter().map(|&(bin, t)| (t, self.ln_p(bin))));
-        let if_normal = Vec::from_iter(points.iter().map(|&(_, ln_p)| (normal_quantile(ln_p.exp() / 2.0), ln_p)));
+        let normal_size = |ln_p: f64| normal_quantile(ln_p.exp() / self.normal_share / 2.0);
+        let if_normal = Vec::from_iter(points.iter().map(|&(_, ln_p)| (normal_size(ln_p), ln_p)));
+        let moments = SizeMoments::new(self.survey, self.plan, self.tally, &self.jackknife, self.shifts);
+        let ([sample_rms, sample_kurtosis], [rms, kurtosis]) = (moments.of_sample(), moments.of_law());
         FitResult {
             centre: Some(self.plan.centre),
+            rms: rms.value,
+            rms_se: rms.se,
+            rms_low: rms.low,
+            kurtosis: kurtosis.value,
+            kurtosis_se: kurtosis.se,
+            kurtosis_low: kurtosis.low,
+            sample_rms,
+            sample_kurtosis,
             peak: self.tally.extents.iter().map(|extent| extent.most).reduce(f64::max).filter(|&peak| peak > 0.0),
             slope: weibull_slope(&points),
             slope_se: self.slope_se(&fitted),
@@ -62,44 +107,19 @@ impl<'a> Estimates<'a> {
             index_se,
             levels,
             curve: self.curve(&fitted),
-            ..self.moments()
-        }
-    }
-
-    fn moments(&self) -> FitResult {
-        let [second, fourth, sixth, eighth] = [0, 1, 2, 3].map(|nth| self.tally.powers[nth] / self.count);
-        let (rms, kurtosis) = (second.sqrt(), fourth / second / second);
-        let without = |group: usize| {
-            let (sums, rest) = (self.tally.group_sums[group], self.count - self.group_counts[group]);
-            [(second, sums.squares), (fourth, sums.fourths)].map(|(mean, part)| (mean * self.count - part) / rest)
-        };
-        let of_rms = (fourth - second * second) / (4.0 * second * self.count);
-        let of_rms = self.plan.groups.spread(of_rms, |group| without(group)[0].sqrt() - rms);
-        // One value moves the kurtosis by a share d⁴/m₄ − 2d²/m₂ + 1 of it, over the count.
-        let of_shares = eighth / fourth / fourth - 4.0 * sixth / fourth / second + 4.0 * kurtosis - 1.0;
-        let of_kurtosis = self.plan.groups.spread(of_shares * kurtosis * kurtosis / self.count, |group| {
-            let [second, fourth] = without(group);
-            fourth / second / second - kurtosis
-        });
-        let is_shared = |mean: f64, mean_square: f64| self.count * mean * mean >= FEWEST_CARRYING * mean_square;
-        FitResult {
-            rms: known(rms * self.plan.scale),
-            rms_se: known(of_rms.se() * self.plan.scale).filter(|_| is_shared(second, fourth)),
-            kurtosis: known(kurtosis),
-            kurtosis_se: known(of_kurtosis.se()).filter(|_| is_shared(fourth, eighth)),
             ..FitResult::default()
         }
     }
 
     /// One extent's count in each group.
     fn by_group(&self, extent: usize) -> impl Iterator<Item = f64> {
-        let groups = self.group_counts.len();
+        let groups = self.plan.groups.count();
         self.tally.by_group[extent * groups..][..groups].iter().map(|&count| count.into())
     }
 
     /// Of an estimate that each value of these extents adds an effect to, and other values nothing.
     fn spread_of(&self, effects: impl Iterator<Item = (usize, f64)>) -> Spread {
-        let (mut sum, mut squares, mut of_groups) = (0.0, 0.0, vec![0.0; self.group_counts.len()]);
+        let (mut sum, mut squares, mut of_groups) = (0.0, 0.0, vec![0.0; self.plan.groups.count()]);
         for (extent, effect) in effects {
             let count = self.tally.extents[extent].count as f64;
             sum += count * effect;
@@ -110,8 +130,8 @@ impl<'a> Estimates<'a> {
     }
 
     fn spread_of_sum(&self, sum: f64, squares: f64, of_groups: &[f64]) -> Spread {
-        let scaled_up = |group: usize| (sum - of_groups[group]) * self.count / (self.count - self.group_counts[group]);
-        self.plan.groups.spread(squares - sum * sum / self.count, |group| scaled_up(group) - sum)
+        let part = |block: &Block| of_groups[block.groups.clone()].iter().sum();
+        self.jackknife.of_sum(sum, squares - sum * sum / self.count, part)
     }
 
     /// The first, and then 0.99, 0.999 and so on, each at the edge that comes nearest.
@@ -131,25 +151,35 @@ impl<'a> Estimates<'a> {
         let blank = LevelResult { level, threshold, count, ..LevelResult::default() };
         let (cells, extents) = self.cells.above(bin);
         let Some(fit) = OrderFit::new(&cells) else { return blank };
-        let mut parts = vec![Likelihood::default(); self.group_counts.len()];
+        let mut parts = vec![Likelihood::default(); self.plan.groups.count()];
         for (one, &extent) in fit.each.iter().zip(&extents) {
             parts.iter_mut().zip(self.by_group(extent)).for_each(|(part, count)| part.add(one, count));
         }
-        let independent = fit.effects().iter().zip(&cells).map(|(effect, cell)| cell.count * effect * effect).sum();
-        let spread = self.plan.groups.spread(independent, |group| fit.change_without(&parts[group]));
+        let of_order =
+            self.jackknife.spread(fit.variance(&cells), |block| fit.change_without(&parts[block.groups.clone()]));
         // A value adds to the mean excess m, and lifts the threshold, which takes 1/c − m off it.
         let (excesses, mean) = log_excesses(&cells);
         let on_index = |excess: &f64| (excess - fit.hazard.recip()) / (count as f64 * mean * mean);
         let of_index = self.spread_of(extents.iter().copied().zip(excesses.iter().map(on_index)));
-        let margin = spread.margin();
+        let is_centre_sure = self.shifts.reach() < NEGLIGIBLE_SHIFT * threshold * mean;
+        let shifts = if is_centre_sure { Shifts::NONE } else { self.shifts };
+        let about = |shift: f64| if shift == 0.0 { cells.clone() } else { self.cells.above_shifted(threshold, shift) };
+        // A wrong centre blurs the tail, which lowers the order and its error with it. So only a rise is a bias.
+        let [down, up] = shifts.changes(|shift| {
+            let cells = about(shift);
+            OrderFit::new(&cells).map(|fit| fit.order + Z_95 * fit.variance(&cells).sqrt())
+        });
+        let [below, above] = [down, BIAS_WEIGHT * up].map(|of_centre| of_order.margin().hypot(of_centre));
+        let order_se = of_order.variance.sqrt().hypot(down.max(BIAS_WEIGHT * up) / Z_95);
+        let index_se = of_index.se_with(shifts.margin(|shift| known(log_excesses(&about(shift)).1.recip())));
         LevelResult {
             order: known(fit.order),
-            order_se: known(spread.se()),
-            order_low: known(fit.order - margin),
-            order_high: known(fit.order + margin),
-            order_normal: normal_order(count as f64 / self.count),
+            order_se: known(order_se),
+            order_low: known(fit.order - below),
+            order_high: known(fit.order + above),
+            order_normal: normal_order(count as f64 / self.count / self.normal_share),
             index: known(mean.recip()),
-            index_se: known(of_index.se()),
+            index_se: known(index_se),
             ..blank
         }
     }
@@ -158,10 +188,11 @@ impl<'a> Estimates<'a> {
         (self.survival[bin].1 as f64 / self.count).ln()
     }
 
-    /// Up to `most` of the bins that pass a test, in geometric steps. On a grid, several bins have one threshold.
+    /// Up to `most` of the bins that pass a test, in geometric steps. Bins with no value between them count as one.
     fn thresholds(&self, most: usize, keeps: impl Fn(usize) -> bool) -> Vec<(usize, f64)> {
-        let mut all =
-            Vec::from_iter((0..self.survival.len()).filter(|&bin| keeps(bin)).map(|bin| (bin, self.survival[bin].0)));
+        let has_values = |bin: usize| self.survival.get(bin + 1).is_none_or(|next| next.1 < self.survival[bin].1);
+        let kept = (0..self.survival.len()).filter(|&bin| has_values(bin) && keeps(bin));
+        let mut all = Vec::from_iter(kept.map(|bin| (bin, self.survival[bin].0)));
         all.dedup_by(|later, earlier| later.1 <= earlier.1);
         spread_geometrically(&all, most)
     }
@@ -170,7 +201,11 @@ impl<'a> Estimates<'a> {
         let [most, least] = window.map(|percentile| self.count * (1.0 - percentile / 100.0));
         let is_inside = |bin: usize| (least.max(FEWEST_HITS)..=most).contains(&(self.survival[bin].1 as f64));
         let fitted = self.thresholds(SLOPE_THRESHOLDS, is_inside);
-        if fitted.len() >= FEWEST_FIT_POINTS { fitted } else { Vec::new() }
+        let hits = |end: &(usize, f64)| self.survival[end.0].1 as f64;
+        // Over a few neighbouring values the slope is one over their spacing, which has no mean.
+        let is_enough =
+            fitted.len() >= FEWEST_FIT_POINTS && hits(&fitted[0]) - hits(&fitted[fitted.len() - 1]) >= FEWEST_HITS;
+        if is_enough { fitted } else { Vec::new() }
     }
 
     /// The slope is Σ wᵢ ln(−ln Pᵢ), so a value adds wᵢ / (countᵢ ln Pᵢ) for each threshold that it passes.
@@ -180,14 +215,28 @@ impl<'a> Estimates<'a> {
             let effect = weight / (self.survival[bin].1 as f64 * self.ln_p(bin));
             of_bins[bin..].iter_mut().for_each(|sum| *sum += effect);
         }
-        known(self.spread_of((0..2 * of_bins.len()).map(|extent| (extent, of_bins[extent / 2]))).se())
+        let of_centre = self.shifts.margin(|shift| {
+            let point = |&(bin, t): &(usize, f64)| (self.cells.threshold_shifted(t, shift), self.ln_p(bin));
+            weibull_slope(&Vec::from_iter(fitted.iter().map(point)))
+        });
+        known(self.spread_of((0..2 * of_bins.len()).map(|extent| (extent, of_bins[extent / 2]))).se_with(of_centre))
+    }
+
+    /// The 95% interval for ln P, less its estimate, from the threshold's count in each group.
+    fn ln_ratios(&self, bin: usize, of_groups: &[f64]) -> [f64; 2] {
+        let (t, hits) = (self.survival[bin].0, self.survival[bin].1 as f64);
+        let in_effect = (hits / self.spread_of_sum(hits, hits, of_groups).se_with(0.0)).powi(2);
+        let [low, high] = ln_poisson_ratios(in_effect.clamp(1.0, f64::MAX));
+        let [down, up] = self.shifts.changes(|shift| Some(self.cells.passing(t, shift).ln()));
+        [-low.hypot(BIAS_WEIGHT * down), high.hypot(BIAS_WEIGHT * up)]
     }
 
     fn curve(&self, fitted: &[(usize, f64)]) -> Vec<CurvePoint> {
         let [first, last] = [fitted.first(), fitted.last()].map(|end| end.map_or((0, 0.0), |&end| end));
-        let before = self.thresholds(OUTER_THRESHOLDS, |bin| self.survival[bin].0 < first.1);
-        let after = self.thresholds(OUTER_THRESHOLDS, |bin| self.survival[bin].0 > last.1);
-        let (mut of_groups, mut summed_from) = (vec![0.0; self.group_counts.len()], self.survival.len());
+        let is_shown = |bin: usize| bin >= self.plan.ladder.first_shown;
+        let before = self.thresholds(OUTER_THRESHOLDS, |bin| is_shown(bin) && self.survival[bin].0 < first.1);
+        let after = self.thresholds(OUTER_THRESHOLDS, |bin| is_shown(bin) && self.survival[bin].0 > last.1);
+        let (mut of_groups, mut summed_from) = (vec![0.0; self.plan.groups.count()], self.survival.len());
         let mut curve = Vec::new();
         for (bin, t) in [&before, fitted, &after].concat().into_iter().rev() {
             for extent in 2 * bin..2 * summed_from {
@@ -195,9 +244,7 @@ impl<'a> Estimates<'a> {
             }
             summed_from = bin;
             let (count, ln_p) = (self.survival[bin].1, self.ln_p(bin));
-            let hits = count as f64;
-            let in_effect = (hits * hits / self.spread_of_sum(hits, hits, &of_groups).variance).max(1.0);
-            let interval = ln_poisson_ratios(in_effect).map(|ln_ratio| ln_p + ln_ratio);
+            let interval = self.ln_ratios(bin, &of_groups).map(|ln_ratio| ln_p + ln_ratio);
             let point = Point { t, count, samples: None, ln_p, interval, rounding: 0.0, exact: None };
             curve.push(CurvePoint {
                 in_fit: Some(fitted.contains(&(bin, t))),

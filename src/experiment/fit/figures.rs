@@ -10,7 +10,6 @@ use crate::math::special::ln_normal_tail;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, literal};
 use crate::report::{or_nan, with_error};
 use crate::results::FitResult;
-use crate::stats::tail_order::normal_order;
 
 const MAX_CURVES: usize = 6;
 /// As many as the palette has colours.
@@ -44,10 +43,9 @@ fn survival(naming: Naming, results: &[&FitResult]) -> Figure {
     let mut panel = Panel::new("", x, Axis::new("−ln P(Z ≥ t)", Scale::Log));
     let (shown, depth) = (representatives(results), |log10_p| -LN_10 * or_nan(log10_p));
     for (colour, result) in shown.iter().enumerate() {
-        let points = result
-            .curve
-            .iter()
-            .map(|at| [at.t / or_nan(result.rms), depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
+        let points = result.curve.iter().map(|at| {
+            [at.t / or_nan(result.sample_rms), depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]
+        });
         let order = result.order.map_or(String::new(), |order| {
             format!(": α = {}", with_error(order, or_nan(result.order_se)).replace('-', "−"))
         });
@@ -74,8 +72,11 @@ fn layer_and_kind(name: &str) -> Option<(u32, String)> {
 }
 
 /// `along` gives two points on the line at an order.
-fn references(fit: &Fit, along: impl Fn(f64) -> [[f64; 2]; 2]) -> [Series; 3] {
-    let normal = or_nan(normal_order(1.0 - fit.level));
+fn references(results: &[&FitResult], along: impl Fn(f64) -> [[f64; 2]; 2]) -> [Series; 3] {
+    // Sparse arrays have their own, so the line is that of the typical array.
+    let mut normals = Vec::from_iter(results.iter().map(|result| or_nan(result.order_normal)));
+    normals.sort_by(f64::total_cmp);
+    let normal = normals[normals.len() / 2];
     [
         ("normal law", Stroke::Dashed, normal),
         ("exponential law", Stroke::Dotted, 1.0),
@@ -116,7 +117,7 @@ fn by_layer(fit: &Fit, naming: Naming, results: &[&FitResult]) -> Option<Figure>
     }
     let layers = || panel.series.iter().flat_map(|series| &series.points).map(|point| point[0]);
     let ends = [layers().reduce(f64::min)?, layers().reduce(f64::max)?];
-    panel.series.extend(references(fit, |order| ends.map(|layer| [layer, order])));
+    panel.series.extend(references(results, |order| ends.map(|layer| [layer, order])));
     let which = (kinds.len() < all).then(|| format!("The {} largest of {all} kinds of tensor. ", kinds.len()));
     Some(Figure::new("fit_orders", vec![panel], caption(fit, which)))
 }
@@ -131,7 +132,7 @@ fn by_name(fit: &Fit, naming: Naming, results: &[&FitResult]) -> Figure {
         .enumerate()
         .map(|(row, r)| [or_nan(r.order), row as f64, or_nan(r.order_low), or_nan(r.order_high)]);
     panel.series.push(Series::measured(0, points));
-    panel.series.extend(references(fit, |order| [0, shown.len() - 1].map(|row| [order, row as f64])));
+    panel.series.extend(references(shown, |order| [0, shown.len() - 1].map(|row| [order, row as f64])));
     let which = (shown.len() < results.len()).then(|| format!("The first {MAX_ROWS} of {} arrays. ", results.len()));
     Figure::new("fit_orders", vec![panel], caption(fit, which))
 }

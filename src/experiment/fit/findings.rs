@@ -5,10 +5,11 @@ use super::{Fit, figures};
 use crate::data::common::{counted, listed};
 use crate::error::{one_line, quoted};
 use crate::message::{Message, message};
-use crate::report::summary::{Column, Printed};
+use crate::report::summary::{Column, Moment, Printed};
 use crate::report::{Findings, brief};
 use crate::results::FitResult;
 use crate::setting::LEVEL;
+use crate::stats::tail_order::FEWEST_VALUES;
 
 /// With more arrays than this, their verdicts are counted above the table.
 const FEW: usize = 8;
@@ -47,12 +48,13 @@ fn columns(naming: Naming) -> Vec<Column<FitResult>> {
     vec![
         Column::new("array", move |r: &FitResult| naming.of(r)),
         Column::new("values", |r: &FitResult| r.samples),
+        Column::new("centre", |r: &FitResult| r.centre),
         Column::new("order", |r: &FitResult| (r.order, r.order_se)),
         Column::new("if normal", |r: &FitResult| r.order_normal),
         Column::new("deeper", deepest),
         Column::new("Hill's index", |r: &FitResult| (r.index, r.index_se)),
         Column::new("slope", |r: &FitResult| (r.slope, r.slope_se)),
-        Column::new("kurtosis", |r: &FitResult| (r.kurtosis, r.kurtosis_se)),
+        Column::new("kurtosis", |r: &FitResult| Moment::from([r.kurtosis, r.kurtosis_se, r.kurtosis_low])),
         Column::new("peak", |r: &FitResult| r.peak),
         Column::new("verdict", |r: &FitResult| r.verdict.clone()),
     ]
@@ -74,11 +76,40 @@ fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
     let mut notes = Vec::new();
     if results.iter().any(|result| result.order.is_some()) {
         notes.push(message!(
-            "The order α is that of P(|X| > t) ≈ exp(−t^α), above the {} quantile: 1 is exponential, and 0 a power law. \
-             Hill's index means little unless α is near 0. Errors allow for values that share a row or a column.",
+            "X is each value less the centre, and the order α is that of P(|X| > t) ≈ exp(−t^α) above the {} quantile: \
+             1 is exponential, and 0 a power law. Hill's index means little unless α is near 0. Errors allow for values \
+             that share a row or a column, or follow each other in a series.",
             fit.level
         ));
     }
+    if results.iter().any(|result| result.kurtosis_low.is_some()) {
+        notes.push(message!(
+            "A kurtosis after ≥ is a lower bound: with so few values for so heavy a tail, much of it may lie beyond the sample."
+        ));
+    }
+    let scaled = results.iter().filter(|result| result.scaled_by.is_some()).count();
+    notes.extend((scaled > 0).then(|| {
+        message!("The scales that are stored beside {} were applied first.", counted(scaled, "quantised array"))
+    }));
+    let is_short = |result: &FitResult| result.levels.first().is_some_and(|tail| (tail.count as f64) < FEWEST_VALUES);
+    if let Some(fewest) = results.iter().filter(|result| is_short(result)).map(|result| result.samples).min() {
+        // With a margin, since ties and bins move the count.
+        let level = ((100.0 * (1.0 - 1.2 * FEWEST_VALUES / fewest as f64)).floor() / 100.0).max(0.5);
+        let remedy = if level < fit.level { message!("try {LEVEL} {level}") } else { message!("try a lower {LEVEL}") };
+        notes.push(message!(
+            "The tail of {} has too few values for an order, which needs {FEWEST_VALUES}; {remedy}.",
+            names_of(&is_short)
+        ));
+    }
+    let coarse = names_of(&|result| result.skipped.is_none() && result.order.is_none() && !is_short(result));
+    notes.extend(
+        (!coarse.is_empty())
+            .then(|| message!("The tail of {coarse} has too few different values for an order; try a lower {LEVEL}.")),
+    );
+    let dependent = names_of(&|result| result.order.is_some() && result.order_se.is_none());
+    notes.extend((!dependent.is_empty()).then(|| {
+        message!("The order of {dependent} has no error, since too few of the values in its tail are independent.")
+    }));
     let raised = names_of(&|result| result.level.is_some_and(|level| level > fit.level));
     notes.extend((!raised.is_empty()).then(|| {
         message!(

@@ -1,6 +1,7 @@
 //! The bins of a sample's tail. One edge is the threshold. They are narrowest there, whatever the tail's scale, and
 //! widen by 2 every 32 bins on both sides of it.
 
+use super::centre::Centre;
 use super::survey::Survey;
 
 const SHIFT: u32 = 52 - 5;
@@ -10,10 +11,12 @@ const MAX_RUNGS: usize = 768;
 pub struct Ladder {
     threshold: f64,
     /// The distance over which the tail halves there.
-    unit: f64,
+    pub unit: f64,
     per_unit: f64,
     /// The bin that starts at the threshold.
     pub anchor: usize,
+    /// Those before this serve only the centre's error.
+    pub first_shown: usize,
     pub bins: usize,
 }
 
@@ -29,9 +32,12 @@ impl Ladder {
         let [threshold, halved, floor] =
             [tail, tail / 2.0, counted.max(tail)].map(|share| survey.size_passed_by(share));
         let unit = (halved - threshold).max(1e-15 * threshold);
-        let anchor = rung((threshold - floor).max(0.0) / unit);
+        // About another centre, the tail of one side starts lower. This allows for one that is off by 6 standard errors.
+        let [below, above] = survey.around_median(3.0 * (survey.finite() as f64).sqrt());
+        let slack = if survey.kind == Centre::None { 0.0 } else { above.max(-below).min(0.5 * floor) };
+        let [shown, anchor] = [floor, floor - slack].map(|floor| rung((threshold - floor).max(0.0) / unit));
         let bins = anchor + rung((survey.largest_size() - threshold).max(0.0) / unit) + 1;
-        Self { threshold, unit, per_unit: unit.recip(), anchor, bins }
+        Self { threshold, unit, per_unit: unit.recip(), anchor, first_shown: anchor - shown, bins }
     }
 
     /// Of a size at or above the first edge.

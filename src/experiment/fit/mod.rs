@@ -1,20 +1,22 @@
 //! The tails of values that the user saved, such as trained weights and activations.
 
 mod cells;
+mod centre;
 mod estimates;
 mod figures;
 mod findings;
 mod groups;
+mod jackknife;
 mod ladder;
+mod moments;
 mod survey;
 mod tally;
 mod verdict;
 
 use std::collections::BTreeSet;
 
-use clap::ValueEnum;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use wildmatch::WildMatch;
@@ -23,16 +25,16 @@ use super::curve::{PAPER_WINDOW, USUAL_LEVEL, require_window};
 use crate::backend::cpu;
 use crate::command::perform;
 use crate::data::common::listed;
-use crate::data::sample::Sample;
+use crate::data::sample::{Sample, quantised};
 use crate::error::{Result, quoted, require};
-use crate::math::nearest_power_of_two;
 use crate::options::{from_text, options};
 use crate::report::Report;
 use crate::results::FitResult;
 use crate::run::file::VALUES_HASH;
 use crate::run::{Input, RunOptions, driver};
-use crate::setting::ARRAY;
+use crate::setting::{ARRAY, COUNTS};
 use crate::watch::Phase;
+pub use centre::Centre;
 use estimates::Estimates;
 use groups::Groups;
 use ladder::Ladder;
@@ -40,19 +42,6 @@ use survey::Survey;
 use tally::Plan;
 
 const FEWEST_VALUES: u64 = 100;
-
-/// What is subtracted from a sample's values.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Centre {
-    /// Its median, to within a two-thousandth of the interquartile range.
-    Median,
-    /// Its mean.
-    Mean,
-    /// Nothing.
-    None,
-}
 
 options! {
     /// The tail of each of some arrays: its order α in P(|X| > t) ≈ exp(−t^α), Hill's index and the paper's slope.
@@ -69,7 +58,8 @@ options! {
     /// ```
     #[derive(Debug, Serialize)]
     pub struct Fit {
-        /// Files, tables, or folders of safetensors. Each array in them is a sample, and so is each named column.
+        /// Files, tables, or folders of safetensors. Each array in them is a sample, and so is each column of a
+        /// table that has a header or at most 16 columns.
         #[arg(skip)]
         #[serde(skip)]
         pub files: Vec<Input>;
@@ -85,8 +75,12 @@ options! {
         /// The percentiles that the paper's slope is fitted between; 95 to 99.9995 by default.
         #[arg(value_name = "LOW,HIGH", value_parser = from_text::<[f64; 2]>)]
         pub window: [f64; 2] = PAPER_WINDOW;
-        /// What is subtracted first. By default the median, or nothing where all values share one sign.
+        /// What is subtracted first. By default the median, or nothing for sizes: values of one sign that are skewed away from 0.
         pub centre: Option<Centre>;
+        /// The column of a table that says how many values each row stands for: its name, or its number from 0.
+        #[arg(value_name = "COLUMN", allow_negative_numbers = true)]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub counts: Option<String>;
     }
 }
 
@@ -97,8 +91,14 @@ impl Fit {
             self.require_ranges()?;
             require_window(self.window)?;
             driver::once("fit", json!(self), options, |config| {
-                let (mut notes, mut warnings, mut samples) = (Vec::new(), Vec::new(), self.samples.clone());
+                require!(
+                    self.counts.is_none() || self.samples.is_empty(),
+                    "{COUNTS} names a column of a table, and these are arrays"
+                );
+                let (mut notes, mut warnings) = (Vec::new(), Vec::new());
+                let mut samples = quantised::paired(self.samples.clone());
                 for file in &self.files {
+                    let file = file.with(|read| read.counts_column.clone_from(&self.counts));
                     samples.extend(file.samples(&mut notes, &mut warnings)?);
                 }
                 let samples = self.chosen(samples)?;
@@ -129,6 +129,7 @@ impl Fit {
     }
 
     fn result(&self, sample: &Sample, phase: &Phase<'_>) -> Result<FitResult> {
+        let sample = &sample.with_scales_read(phase)?;
         let survey = sample.why_unreadable().is_none().then(|| Survey::of(sample, self.centre, phase)).transpose()?;
         let skipped = sample.why_unreadable().map(|reason| format!("it {reason}"));
         let skipped = skipped.or_else(|| why_skipped(survey.as_ref()?).map(String::from));
@@ -147,6 +148,7 @@ impl Fit {
             nan,
             infinite,
             skipped,
+            scaled_by: sample.scaled_by(),
             ..found
         })
     }
@@ -155,14 +157,16 @@ impl Fit {
         // A tail cannot start at a size of 0, as it would in a sparse array.
         let level = self.level.max(1.0 - survey.share_off_centre() / 2.0);
         let counted = (1.0 - self.window[0] / 100.0).min(0.99 * survey.share_off_centre());
-        let plan = Plan {
-            centre: survey.centre,
-            scale: nearest_power_of_two(survey.largest_size()),
-            ladder: Ladder::new(survey, 1.0 - level, counted),
-            groups: Groups::new(&sample.stored_shape()),
+        let groups = match sample.counted().is_some() || survey.counts.is_sorted() {
+            true => Groups::independent(sample.len()),
+            false => Groups::new(&sample.stored_shape()),
         };
-        let tally = sample.scan(phase, |stretch| plan.tally(stretch))?;
-        let found = Estimates::new(&plan, &tally, survey.finite()).result(level, self.window);
+        let plan = Plan::new(survey, Ladder::new(survey, 1.0 - level, counted), groups);
+        let tally = match sample.counted() {
+            Some(rows) => plan.tally_counted(rows),
+            None => sample.scan(phase, |stretch| plan.tally(stretch))?,
+        };
+        let found = Estimates::new(survey, &plan, &tally).result(level, self.window);
         Ok(FitResult { verdict: verdict::verdict(&found.levels), ..found })
     }
 }
@@ -179,6 +183,6 @@ fn why_skipped(survey: &Survey) -> Option<&'static str> {
 
 /// Tells other values apart without the cost of hashing them all, so that a folder's report is replaced only by its like.
 fn fingerprint(results: &[FitResult]) -> String {
-    let marks = |r: &FitResult| json!([r.file, r.name, r.samples, r.nan, r.infinite, r.centre, r.rms, r.peak]);
+    let marks = |r: &FitResult| json!([r.file, r.name, r.samples, r.nan, r.infinite, r.centre, r.sample_rms, r.peak]);
     format!("{:x}", Sha256::digest(json!(Vec::from_iter(results.iter().map(marks))).to_string()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Centre;
+use super::centre::{Centre, are_sizes};
 use crate::data::sample::{Sample, Stretch, TILE};
 use crate::error::Result;
 use crate::math::bisect;
@@ -19,6 +19,8 @@ const FINE: f64 = 1.0 / 2000.0;
 const COARSE: f64 = 1.0 / 32.0;
 /// Each gains 7 bits, so these reach any f64.
 const MAX_READINGS: usize = 10;
+/// A vector counts as sorted if its steps one way are under this share of those the other way.
+const SORTED_BELOW: f64 = 0.02;
 
 /// Of the values less an origin.
 #[derive(Default)]
@@ -31,6 +33,8 @@ pub struct Counts {
     sum: f64,
     /// The first three different finite values.
     different: Vec<f64>,
+    /// In a vector, the rises and the falls from one value to the next, and then those of their absolute values.
+    steps: [u64; 4],
 }
 
 impl Tally for Counts {
@@ -39,12 +43,23 @@ impl Tally for Counts {
         self.nan += other.nan;
         self.infinite += other.infinite;
         self.sum += other.sum;
+        self.steps.iter_mut().zip(other.steps).for_each(|(count, more)| *count += more);
         self.note_different(&other.different);
     }
 }
 
 impl Counts {
-    fn of(stretch: Stretch<'_>, origin: f64, wants_sum: bool) -> Result<Self> {
+    fn of_counted(rows: &[(f64, u64)], origin: f64) -> Self {
+        let mut counts = Self::default();
+        for &(value, count) in rows {
+            counts.add(((value - origin).to_bits() >> SHIFT) as usize, count);
+            counts.sum += if value.is_finite() { count as f64 * (value - origin) } else { 0.0 };
+            counts.note_different(&[value]);
+        }
+        counts
+    }
+
+    fn of(stretch: Stretch<'_>, origin: f64, wants_sum: bool, wants_steps: bool) -> Result<Self> {
         let (mut counts, mut table, mut bins) = (Self::default(), vec![0u32; 2 * BINS_A_SIDE], [0u32; TILE]);
         stretch.for_each_tile(|_, values| {
             vectorized!(_ => for (bin, value) in bins.iter_mut().zip(values) {
@@ -56,6 +71,9 @@ impl Counts {
             }
             if wants_sum {
                 counts.sum += values.iter().filter(|value| value.is_finite()).map(|value| value - origin).sum::<f64>();
+            }
+            if wants_steps {
+                counts.note_steps(values);
             }
             counts.note_different(values);
         })?;
@@ -75,6 +93,24 @@ impl Counts {
             size if size > INFINITE => &mut self.nan,
             size => self.bins.entry(if bin < BINS_A_SIDE { size as i32 } else { -(size as i32) }).or_default(),
         } += count;
+    }
+
+    fn note_steps(&mut self, values: &[f64]) {
+        let mut steps = self.steps;
+        vectorized!(_ => for (&from, &to) in values.iter().zip(&values[1..]) {
+            steps[0] += u64::from(to > from);
+            steps[1] += u64::from(to < from);
+            steps[2] += u64::from(to.abs() > from.abs());
+            steps[3] += u64::from(to.abs() < from.abs());
+        });
+        self.steps = steps;
+    }
+
+    /// Whether it is a vector in the order of its values or their sizes, which then says nothing of dependence.
+    pub fn is_sorted(&self) -> bool {
+        let is_one_way =
+            |&[rises, falls]: &[u64; 2]| (rises.min(falls) as f64) < SORTED_BELOW * rises.max(falls) as f64;
+        self.steps.as_chunks().0.iter().any(is_one_way)
     }
 
     fn note_different(&mut self, values: &[f64]) {
@@ -100,7 +136,8 @@ pub struct Survey {
     origin: f64,
     /// Each bin that has values, with the count up to its end.
     running: Vec<(i32, u64)>,
-    /// What is to be subtracted.
+    /// What is to be subtracted, and its value.
+    pub kind: Centre,
     pub centre: f64,
 }
 
@@ -108,25 +145,33 @@ impl Survey {
     /// Bins are fine only near the origin. Where the values lie far from it, they are read again around their median.
     pub fn of(sample: &Sample, wanted: Option<Centre>, phase: &Phase<'_>) -> Result<Self> {
         let read = |origin: f64| -> Result<Self> {
-            let counts = sample.scan(phase, |stretch| Counts::of(stretch, origin, wanted == Some(Centre::Mean)))?;
+            let is_vector = sample.shape.iter().filter(|&&side| side > 1).count() == 1;
+            let counts = match sample.counted() {
+                Some(rows) => Counts::of_counted(rows, origin),
+                None => sample
+                    .scan(phase, |stretch| Counts::of(stretch, origin, wanted == Some(Centre::Mean), is_vector))?,
+            };
             let running = counts.bins.iter().scan(0, |total, (&bin, count)| {
                 *total += count;
                 Some((bin, *total))
             });
-            Ok(Self { running: running.collect(), counts, origin, centre: 0.0 })
+            Ok(Self { running: running.collect(), counts, origin, kind: Centre::None, centre: 0.0 })
         };
         let mut survey = read(0.0)?;
         if survey.different() < 3 || !survey.is_in_range() {
             return Ok(survey);
         }
         let has_both_signs = survey.bin_at(0) < 0 && survey.bin_at(survey.finite() - 1) > 0;
-        let centre = wanted.unwrap_or(if has_both_signs { Centre::Median } else { Centre::None });
+        let quantiles = [0.05, 0.5, 0.95].map(|share| edges(survey.bin_at((share * survey.finite() as f64) as u64))[0]);
+        let centre =
+            wanted.unwrap_or(if !has_both_signs && are_sizes(quantiles) { Centre::None } else { Centre::Median });
         for _ in 1..MAX_READINGS {
             if survey.resolves_median(if centre == Centre::Median { FINE } else { COARSE }) {
                 break;
             }
             survey = read(survey.median())?;
         }
+        survey.kind = centre;
         survey.centre = match centre {
             Centre::Median => survey.median(),
             Centre::Mean => survey.origin + survey.counts.sum / survey.finite() as f64,
@@ -167,6 +212,18 @@ impl Survey {
         let is_passed =
             |size: f64| all - self.count_below(centre + size) + self.count_below(centre - size) > share * all;
         bisect(f64::MIN_POSITIVE.ln(), self.largest_size().ln(), 60, |ln_size| is_passed(ln_size.exp())).exp()
+    }
+
+    /// How far below and above the median the values lie that are this many ranks from it.
+    pub fn around_median(&self, ranks: f64) -> [f64; 2] {
+        let middle = 0.5 * (self.finite() - 1) as f64;
+        let value = |rank: f64| edges(self.bin_at((rank as u64).min(self.finite() - 1)))[0];
+        [(middle - ranks).floor(), (middle + ranks).ceil()].map(|rank| self.origin - self.median() + value(rank))
+    }
+
+    /// Each bin's edges as distances from the centre, with its count.
+    pub fn bins_from_centre(&self) -> impl Iterator<Item = ([f64; 2], u64)> {
+        self.counts.bins.iter().map(|(&bin, &count)| (edges(bin).map(|edge| self.origin - self.centre + edge), count))
     }
 
     /// As if each bin were filled evenly.

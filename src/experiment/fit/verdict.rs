@@ -19,7 +19,9 @@ pub const KINDS: [&str; 7] = [NORMAL, LIGHTER, HEAVIER, POWER_LAW, OUTLIERS, UND
 struct Evidence {
     level: f64,
     order: f64,
-    margin: f64,
+    /// How far the interval reaches on each side.
+    below: f64,
+    above: f64,
     normal: f64,
 }
 
@@ -29,13 +31,14 @@ impl Evidence {
         Some(Self {
             level: level.level,
             order,
-            margin: STRICTER * (level.order_high? - order),
+            below: STRICTER * (order - level.order_low?),
+            above: STRICTER * (level.order_high? - order),
             normal: level.order_normal?,
         })
     }
 
     fn is_heavier_than(self, other: Self) -> bool {
-        other.order - self.order > self.margin.hypot(other.margin)
+        other.order - self.order > self.above.hypot(other.below)
     }
 }
 
@@ -43,10 +46,10 @@ impl Evidence {
 pub fn verdict(levels: &[LevelResult]) -> String {
     let each = levels.iter().filter_map(Evidence::of);
     let deciding = each.reduce(|so_far, deeper| if deeper.is_heavier_than(so_far) { deeper } else { so_far });
-    let Some(Evidence { level, order, margin, normal }) = deciding else { return UNDECIDED.into() };
-    let (low, high) = (order - margin, order + margin);
+    let Some(Evidence { level, order, below, above, normal }) = deciding else { return UNDECIDED.into() };
+    let (low, high) = (order - below, order + above);
     // An exponential tail has order 1. To be like a normal law, a sample must be large enough to tell the two apart.
-    let is_near_normal = order > normal.midpoint(1.0) && margin < 1.0;
+    let is_near_normal = order > normal.midpoint(1.0) && below.max(above) < 1.0;
     let words = match () {
         () if high < 0.0 => OUTLIERS.into(),
         () if high < normal && low <= 0.0 => POWER_LAW.into(),

@@ -1,57 +1,95 @@
 //! The answer in a few plain lines, and the network in words.
 
-use super::findings::{LEAST_GAP, Line, prefix};
+use super::estimates::{Estimate, LEAST_GAP};
+use super::findings::{Line, prefix};
 use super::settings::{Settings, Variant};
+use crate::data::common::counted;
 use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
-use crate::report::summary::{Moment, Printed};
-use crate::report::{as_typed, brief, known};
-use crate::results::SignalResult;
+use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Loss, Rms};
+use crate::report::summary::Printed;
+use crate::report::{as_typed, brief, known, to_two_digits};
+use crate::stats::median::{Median, MedianTally};
 
 /// The cosine that counts as rank collapse.
 pub const MERGED: f64 = 0.99;
+/// Below it, tokens count as nearly merged above the first of these, and as alike above the second.
+const NEARLY_MERGED: f64 = 0.9;
+const ALIKE: f64 = 0.5;
 /// Attention counts as uniform above the first share of the uniform entropy, and as collapsed below the second.
 const UNIFORM: f64 = 0.9;
 const COLLAPSED: f64 = 0.1;
 
-fn stream(results: &[SignalResult]) -> Option<String> {
-    let (first, last) = (results.first()?, results.last()?);
-    let [from, to] = [first, last].map(|result| Moment::from([result.rms, result.rms_se, result.rms_low]).printed());
-    let change = match known(last.rms.zip(first.rms).map(|(last, first)| last / first)) {
-        Some(ratio) if ratio > 1.05 => format!(": it grows {} times", roughly(ratio)),
-        Some(0.0) => ": it vanishes".into(),
-        Some(ratio) if ratio < 0.95 => format!(": it shrinks {} times", roughly(ratio.recip())),
-        Some(_) => ": it keeps its size".into(),
-        None => String::new(),
-    };
-    Some(format!("The stream's rms goes from {from} at layer 0 to {to} at layer {}{change}.", last.layer))
+/// A number for a sentence: the mean with its error, or else the median with its interval.
+fn in_words(estimate: &Estimate) -> String {
+    match estimate.median.filter(|_| estimate.is_withheld()) {
+        Some(median) => format!("a median of {}", median.printed()),
+        None => estimate.printed(),
+    }
 }
 
-/// To two digits.
-fn roughly(value: f64) -> String {
-    brief(format!("{value:.1e}").parse().unwrap_or(value))
+/// Only if it rests on all the networks, but for a few whose ratio is not defined.
+fn median_ratio(ratios: &MedianTally, line: &Line<'_>) -> Option<Median> {
+    ratios.median(0.0).filter(|_| 20 * ratios.count() >= 19 * line.tally.trials)
+}
+
+fn median_change(growth: Median) -> String {
+    let Median { value, low, high } = growth;
+    let inverse = Median { value: value.recip(), low: high.recip(), high: low.recip() };
+    match () {
+        () if value == 0.0 => ": in most networks it vanishes".into(),
+        () if low > 1.0 => format!(": in the median network it grows {} times", growth.printed()),
+        () if high < 1.0 => format!(": in the median network it shrinks {} times", inverse.printed()),
+        () if low > 0.5 && high < 2.0 => ": in the median network it about keeps its size".into(),
+        () => ": there are too few networks to say whether it grows or shrinks in the median network".into(),
+    }
+}
+
+fn stream(line: &Line<'_>) -> Option<String> {
+    let (first, last) = (line.of(Rms).next()?, line.of(Rms).next_back()?);
+    let change = match known(last.mean.zip(first.mean).map(|(last, first)| last / first)) {
+        Some(ratio) if ratio > 1.05 => format!(": it grows {} times", to_two_digits(ratio)),
+        Some(0.0) => ": it vanishes".into(),
+        Some(ratio) if ratio < 0.95 => format!(": it shrinks {} times", to_two_digits(ratio.recip())),
+        Some(_) => ": it keeps its size".into(),
+        None => median_ratio(&line.tally.growth, line).map_or(String::new(), median_change),
+    };
+    let (from, to, layer) = (in_words(first), in_words(last), line.results.len() - 1);
+    Some(format!("stream's rms goes from {from} at layer 0 to {to} at layer {layer}{change}."))
 }
 
 fn tokens(line: &Line<'_>) -> Option<String> {
-    let gaps = Vec::from_iter(line.tally.layers.iter().map(|layer| layer.gap.values.mean()));
-    let passes = gaps.iter().position(|gap| gap.is_some_and(|gap| gap < 1.0 - MERGED));
-    let (last, last_gap) = (line.results.last()?, (*gaps.last()?)?);
-    let end = match last.cosine_gap {
-        None if last_gap < LEAST_GAP => format!("within {LEAST_GAP:e} of 1, which is too near to resolve"),
-        Some(gap) if gap < 1.0 - MERGED => format!("short of 1 by {}", (last.cosine_gap, last.cosine_se).printed()),
-        _ => format!("at {}", (last.cosine, last.cosine_se).printed()),
+    // A gap that is too small to resolve has no estimate.
+    let gaps = line.of(Gap).zip(&line.tally.layers).map(|(gap, tally)| gap.typical().or(tally.values(Gap).mean()));
+    let cosines = Vec::from_iter(gaps.map(|gap| gap.map(|gap| 1.0 - gap)));
+    let (last, last_cosine) = (line.of(Gap).next_back()?, (*cosines.last()?)?);
+    let is_near_one = last_cosine > MERGED;
+    let end = match (last.mean, last.median) {
+        (Some(_), _) if is_near_one => format!("short of 1 by {}", last.printed()),
+        (Some(gap), _) => format!("at {}", (Some(1.0 - gap), last.se).printed()),
+        (None, Some(_)) => format!("short of 1 by {}", in_words(last)),
+        (None, None) if line.tally.layers.last()?.values(Gap).mean()? < LEAST_GAP || is_near_one => {
+            format!("too near 1 to be resolved in {} networks", if last.is_withheld() { "most" } else { "these" })
+        }
+        (None, None) => "at a value that rare networks decide".into(),
     };
-    Some(match passes {
-        Some(layer) => {
+    let passes = |level: f64| cosines.iter().position(|&cosine| cosine > Some(level));
+    Some(match (passes(MERGED), passes(NEARLY_MERGED)) {
+        (Some(layer), _) => {
             format!("The tokens merge: their cosine first passes {MERGED} at layer {layer}, and ends {end}.")
         }
-        None => format!("The tokens' cosine never passes {MERGED}, and ends {end}."),
+        (_, Some(layer)) => {
+            format!("The tokens nearly merge: their cosine passes {NEARLY_MERGED} at layer {layer}, and ends {end}.")
+        }
+        _ if last_cosine > ALIKE => format!("The tokens are alike, but have not merged: their cosine ends {end}."),
+        _ => format!("The tokens stay apart: their cosine ends {end}."),
     })
 }
 
-fn attention(results: &[SignalResult]) -> Option<String> {
-    let share = |result: &SignalResult| Some((result.layer, known(result.entropy? / result.entropy_uniform?)?));
-    let shares = Vec::from_iter(results.iter().filter_map(share));
+fn attention(line: &Line<'_>) -> Option<String> {
+    let shares = line.of(Entropy).zip(&line.results);
+    let shares = shares.filter_map(|(entropy, r)| Some((r.layer, known(entropy.typical()? / r.entropy_uniform?)?)));
+    let shares = Vec::from_iter(shares);
     let [least, most] = [f64::min, f64::max].map(|pick| shares.iter().map(|&(_, share)| share).reduce(pick));
     let (least, most) = (least?, most?);
     let collapsed = Vec::from_iter(shares.iter().filter(|&&(_, share)| share < COLLAPSED));
@@ -66,21 +104,26 @@ fn attention(results: &[SignalResult]) -> Option<String> {
     };
     let mut percents = [least, most].map(|share| format!("{:.0}%", 100.0 * share)).to_vec();
     percents.dedup();
-    Some(format!("Attention {verdict}: its entropy is {} of uniform attention's.", percents.join(" to ")))
+    let whose =
+        if line.of(Entropy).any(Estimate::is_withheld) { ", by the median where the mean is withheld" } else { "" };
+    Some(format!("Attention {verdict}: its entropy is {} of uniform attention's{whose}.", percents.join(" to ")))
 }
 
 /// The ratio of two means that come from the same networks, with its error to first order.
 fn gradients(line: &Line<'_>) -> Option<String> {
-    let with_weights =
-        Vec::from_iter(line.results.iter().filter(|result| result.gradient.or(result.gradient_low).is_some()));
+    let with_weights = Vec::from_iter(line.of(Gradient).filter(|gradient| gradient.mean.or(gradient.low).is_some()));
     let [first, .., last] = with_weights[..] else { return None };
-    let Some((of_first, of_last)) = first.gradient.zip(last.gradient) else {
-        return Some(
-            "The ratio of the first block's gradient to the last's is unknown, since rare networks carry them.".into(),
-        );
+    let Some((of_first, of_last)) = first.mean.zip(last.mean) else {
+        return Some(match median_ratio(&line.tally.gradient_ratio, line) {
+            Some(ratio) => {
+                format!("In the median network, the first block's gradient is {} times the last's.", ratio.printed())
+            }
+            None => "The ratio of the first block's gradient to the last's is unknown, since rare networks carry them."
+                .into(),
+        });
     };
     let (ratio, products) = (known(of_first / of_last)?, &line.tally.end_gradients);
-    let error = first.gradient_se.zip(last.gradient_se).map(|(first_se, last_se)| {
+    let error = first.se.zip(last.se).map(|(first_se, last_se)| {
         let count = products.count as f64;
         let covariance = (products.squares / count / of_first / of_last - 1.0) / (count - 1.0);
         ratio * ((first_se / of_first).powi(2) + (last_se / of_last).powi(2) - 2.0 * covariance).abs().sqrt()
@@ -88,24 +131,21 @@ fn gradients(line: &Line<'_>) -> Option<String> {
     Some(format!("The first block's gradient is {} times the last's.", (Some(ratio), error).printed()))
 }
 
-fn loss(results: &[SignalResult], model: Option<&LanguageModel>) -> Option<String> {
-    let (last, guess) = (results.last().filter(|last| last.loss.is_some())?, (model?.vocabulary as f64).ln());
-    Some(format!("The loss is {}, where a uniform guess gets {}.", (last.loss, last.loss_se).printed(), brief(guess)))
+fn loss(line: &Line<'_>) -> Option<String> {
+    let loss = line.of(Loss).next_back().filter(|loss| loss.mean.or(loss.low).is_some())?;
+    let guess = (line.variant.model.as_ref()?.vocabulary as f64).ln();
+    Some(format!("The loss is {}, where a uniform guess gets {}.", in_words(loss), brief(guess)))
 }
 
+/// It starts with the number of tokens, since the cosine, the entropy and the gradients depend on it.
 pub fn lead(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
-    let mut lead = Vec::new();
+    let (mut lead, length) = (Vec::new(), counted(settings.tokens, "token"));
     for line in lines.iter().filter(|line| line.has_results()) {
-        let (results, name) = (&line.results[..], settings.name(line.variant));
-        let indent = if name.is_empty() { "" } else { "  " };
-        lead.extend((!name.is_empty()).then(|| message!("With {name}:")));
-        let sentences = [
-            stream(results),
-            tokens(line),
-            attention(results),
-            gradients(line),
-            loss(results, line.variant.model.as_ref()),
-        ];
+        let name = settings.name(line.variant);
+        let (indent, opening) = if name.is_empty() { ("", format!("On {length}, the")) } else { ("  ", "The".into()) };
+        lead.extend((!name.is_empty()).then(|| message!("With {name}, on {length}:")));
+        let stream = stream(line).map(|rest| format!("{opening} {rest}"));
+        let sentences = [stream, tokens(line), attention(line), gradients(line), loss(line)];
         lead.extend(sentences.into_iter().flatten().map(|sentence| message!("{indent}{sentence}")));
     }
     lead
@@ -150,8 +190,7 @@ pub fn bindings(variant: &Variant) -> String {
 }
 
 pub fn sample(settings: &Settings, line: &Line<'_>) -> String {
-    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    format!("{} on {}", counted(line.tally.trials, "network"), counted(settings.tokens as u64, "token"))
+    format!("{} on {}", counted(line.tally.trials as usize, "network"), counted(settings.tokens, "token"))
 }
 
 pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
@@ -171,6 +210,17 @@ pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
         notes.extend(own.iter().filter(|note| !is_common(note)).map(|note| message!("{whose}{note}")));
     }
     notes.extend(each[0].iter().filter(is_common).map(|note| message!("{note}")));
-    notes.push(message!("Each number is a mean over {}, with its standard error.", sample(settings, &lines[0])));
+    let has_median = |line: &Line<'_>| {
+        Statistic::ALL.into_iter().flat_map(|it| line.of(it)).any(|it| it.is_withheld() && it.median.is_some())
+    };
+    let medians = if lines.iter().any(has_median) { ", or else a median with its 95% interval" } else { "" };
+    notes.push(message!(
+        "Each number is a mean over {}, with its standard error{medians}.",
+        sample(settings, &lines[0])
+    ));
+    notes.push(message!(
+        "The kurtosis, slope and order are those within one network, after dividing by that network's own rms. \
+         Across networks a neuron's tails are heavier, since the rms varies too."
+    ));
     notes
 }

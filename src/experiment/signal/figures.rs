@@ -3,11 +3,13 @@
 use std::f64::consts::LN_10;
 
 use super::answer::{MERGED, bindings, sample};
+use super::estimates::Estimate;
 use super::findings::Line;
 use super::settings::Settings;
 use crate::experiment::curve::FEWEST_HITS;
 use crate::math::special::ln_normal_tail;
 use crate::math::{largest, linspace, sorted};
+use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Peak, Rms};
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::results::SignalResult;
@@ -19,8 +21,8 @@ const MAX_MARKED: usize = 33;
 const LOG_ABOVE: f64 = 30.0;
 const FLAT_BELOW: f64 = 1.01;
 
-/// A value, and how far its band reaches on each side.
-type Pick = fn(&SignalResult) -> [Option<f64>; 2];
+/// A value, and the two ends of its band.
+type Banded = [f64; 3];
 
 struct Drawing<'a> {
     settings: &'a Settings,
@@ -28,33 +30,61 @@ struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    fn values(&self, pick: Pick) -> Vec<f64> {
-        sorted(self.lines.iter().flat_map(|line| &line.results).filter_map(|result| pick(result)[0]))
+    fn estimates(&self, statistic: Statistic) -> impl Iterator<Item = &Estimate> {
+        self.lines.iter().flat_map(move |line| line.of(statistic))
     }
 
-    fn by_layer(&self, title: &str, y: Axis, is_positive: bool, pick: Pick) -> Panel {
+    /// A panel shows medians throughout if any of its means is withheld, so that no line changes its meaning midway.
+    fn shows_medians(&self, statistic: Statistic) -> bool {
+        self.estimates(statistic).any(|estimate| estimate.is_withheld() && estimate.median.is_some())
+    }
+
+    /// The median with its interval, or the mean with its spread, which is taken as a ratio if `is_positive`.
+    fn banded(&self, statistic: Statistic, is_positive: bool) -> impl Fn(&Line<'_>, usize) -> Banded {
+        let shows_medians = self.shows_medians(statistic);
+        move |line, layer| {
+            let estimate = line.estimates[layer][statistic];
+            let [mean, spread] = [estimate.mean, estimate.spread].map(or_nan);
+            // To first order these are the same, and the first stays positive.
+            let low = if is_positive { mean * (mean / (mean + spread)) } else { mean - spread };
+            if shows_medians { estimate.median_fields().map(or_nan) } else { [mean, low, mean + spread] }
+        }
+    }
+
+    fn values(&self, pick: impl Fn(&Line<'_>, usize) -> Banded) -> Vec<f64> {
+        let points = self.lines.iter().flat_map(|line| (0..line.results.len()).map(move |layer| (line, layer)));
+        sorted(points.map(|(line, layer)| pick(line, layer)[0]).filter(|value| value.is_finite()))
+    }
+
+    fn title(&self, title: &str, statistic: Statistic) -> String {
+        if self.shows_medians(statistic) { format!("{title} (median)") } else { title.into() }
+    }
+
+    fn by_layer(&self, title: &str, y: Axis, pick: impl Fn(&Line<'_>, usize) -> Banded) -> Panel {
         let mut panel = Panel::new(title, Axis::new("layer", Scale::Index), y);
         for (colour, line) in self.lines.iter().enumerate() {
-            let point = |result: &SignalResult| {
-                let [value, reach] = pick(result).map(or_nan);
-                // To first order these are the same, and the first stays positive.
-                let low = if is_positive { value * (value / (value + reach)) } else { value - reach };
-                [result.layer as f64, value, low, value + reach]
+            let point = |layer: usize| {
+                let [value, low, high] = pick(line, layer);
+                [layer as f64, value, low, high]
             };
-            let series = Series::measured(colour, line.results.iter().map(point)).joined(Stroke::Solid);
+            let series = Series::measured(colour, (0..line.results.len()).map(point)).joined(Stroke::Solid);
             let markers = self.lines.iter().all(|line| line.results.len() <= MAX_MARKED);
             panel.series.push(Series { markers, ..series }.labelled(self.settings.name(line.variant)));
         }
         panel
     }
 
-    /// For a positive statistic. `low` is its lower bound where it is withheld.
-    fn sizes(&self, title: &str, label: &str, pick: Pick, low: Pick) -> Panel {
-        let all = sorted([self.values(pick), self.values(low)].concat().into_iter().filter(|&value| value > 0.0));
-        let mut panel = self.by_layer(title, Axis::new(label, Scale::for_values(&all, LOG_ABOVE)), true, pick);
+    /// For a positive statistic. With neither a mean nor a median, it has its lower bound.
+    fn sizes(&self, title: &str, label: &str, statistic: Statistic) -> Panel {
+        let bound = |estimate: &Estimate| estimate.low.filter(|_| estimate.median.is_none());
+        let all =
+            self.values(self.banded(statistic, true)).into_iter().chain(self.estimates(statistic).filter_map(bound));
+        let all = sorted(all.filter(|&value| value > 0.0));
+        let y = Axis::new(label, Scale::for_values(&all, LOG_ABOVE));
+        let mut panel = self.by_layer(&self.title(title, statistic), y, self.banded(statistic, true));
         for (colour, line) in self.lines.iter().enumerate() {
-            let bounds =
-                Vec::from_iter(line.results.iter().filter_map(|result| Some([result.layer as f64, low(result)[0]?])));
+            let bounds = line.of(statistic).zip(0..).filter_map(|(it, layer)| Some([f64::from(layer), bound(it)?]));
+            let bounds = Vec::from_iter(bounds);
             panel.series.extend((!bounds.is_empty()).then(|| Series::lower_bounds(Some(colour), bounds)));
         }
         // A size that hardly changes is shown from 0, or its noise would fill the panel.
@@ -72,21 +102,24 @@ impl Drawing<'_> {
     }
 
     fn cosines(&self) -> Panel {
-        let gap: Pick = |result| [result.cosine_gap, result.cosine_spread];
-        if self.values(gap).first().is_none_or(|&least| least >= 1.0 - MERGED) {
-            return self.by_layer("Tokens", Axis::new("mean cosine", Scale::Linear), false, |result| {
-                [result.cosine, result.cosine_spread]
+        let title = self.title("Tokens", Gap);
+        if self.values(self.banded(Gap, true)).first().is_none_or(|&least| least >= 1.0 - MERGED) {
+            let gap = self.banded(Gap, false);
+            return self.by_layer(&title, Axis::new("mean cosine", Scale::Linear), |line, layer| {
+                let [gap, low, high] = gap(line, layer);
+                [1.0 - gap, 1.0 - high, 1.0 - low]
             });
         }
-        let mut panel = self.by_layer("Tokens", Axis::new("1 − mean cosine", Scale::Log), true, gap);
+        let mut panel = self.by_layer(&title, Axis::new("1 − mean cosine", Scale::Log), self.banded(Gap, true));
         panel.series.push(self.level(1.0 - MERGED));
         panel
     }
 
     fn entropies(&self) -> Panel {
-        let share: Pick =
-            |result| [result.entropy, result.entropy_spread].map(|value| Some(value? / result.entropy_uniform?));
-        let mut panel = self.by_layer("Attention", Axis::new("entropy / uniform entropy", Scale::Linear), false, share);
+        let (entropy, y) = (self.banded(Entropy, false), Axis::new("entropy / uniform entropy", Scale::Linear));
+        let mut panel = self.by_layer(&self.title("Attention", Entropy), y, |line, layer| {
+            entropy(line, layer).map(|value| (value / or_nan(line.results[layer].entropy_uniform)).clamp(0.0, 1.0))
+        });
         panel.series.push(self.level(1.0));
         panel
     }
@@ -131,23 +164,20 @@ impl Drawing<'_> {
     }
 
     fn kurtoses(&self) -> Panel {
-        let mut panel = self.sizes(
-            "Kurtosis",
-            "mean(h^{4}) / mean(h^{2})^{2}",
-            |result| [result.kurtosis, result.kurtosis_spread],
-            |_| [None; 2],
-        );
+        let mut panel = self.sizes("Kurtosis", "mean(h^{4}) / mean(h^{2})^{2}", Kurtosis);
         panel.series.push(self.level(3.0));
         panel
     }
 
     /// Over that of a normal law at the same thresholds, which differ from layer to layer.
     fn slopes(&self) -> Panel {
-        let ratio: Pick = |result| {
-            let margin = result.slope_se.map(|se| se * student_95(result.trials as f64));
-            [result.slope, margin].map(|value| Some(value? / result.slope_normal?))
-        };
-        let mut panel = self.by_layer("Tail slope", Axis::new("slope / a normal law's", Scale::Linear), false, ratio);
+        let mut panel =
+            self.by_layer("Tail slope", Axis::new("slope / a normal law's", Scale::Linear), |line, layer| {
+                let result = &line.results[layer];
+                let (slope, margin) =
+                    (or_nan(result.slope), or_nan(result.slope_se) * student_95(result.trials as f64));
+                [slope, slope - margin, slope + margin].map(|value| value / or_nan(result.slope_normal))
+            });
         panel.series.push(self.level(1.0));
         panel
     }
@@ -165,7 +195,7 @@ impl Drawing<'_> {
         };
         let fixed = fixed.filter(|_| variant.model.is_some() || self.settings.networks.len() > 1);
         let fixed = fixed.map_or(String::new(), |label| format!(" ({label})"));
-        format!("{subject}{fixed} at initialisation: means over {}.", sample(self.settings, self.lines[0]))
+        format!("{subject}{fixed} at initialisation, over {}.", sample(self.settings, self.lines[0]))
     }
 }
 
@@ -184,29 +214,18 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         return Vec::new();
     }
     let signals = vec![
-        drawing.sizes(
-            "Stream",
-            "root mean square",
-            |result| [result.rms, result.rms_spread],
-            |result| [result.rms_low, None],
-        ),
+        drawing.sizes("Stream", "root mean square", Rms),
         drawing.cosines(),
         drawing.entropies(),
-        drawing.sizes(
-            "Gradient",
-            "norm in the block's weights",
-            |r| [r.gradient, r.gradient_spread],
-            |r| [r.gradient_low, None],
-        ),
+        drawing.sizes("Gradient", "norm in the block's weights", Gradient),
     ];
-    let peaks = drawing.sizes(
-        "Peak",
-        "largest |h|",
-        |result| [result.peak, result.peak_spread],
-        |result| [result.peak_low, None],
-    );
-    let tails = vec![drawing.survival(), drawing.slopes(), drawing.kurtoses(), peaks];
-    let spread = "one standard deviation between networks, as a ratio for sizes";
+    let tails =
+        vec![drawing.survival(), drawing.slopes(), drawing.kurtoses(), drawing.sizes("Peak", "largest |h|", Peak)];
+    let spread = "one standard deviation between networks";
+    let medians = |statistics: &[Statistic]| match statistics.iter().any(|&it| drawing.shows_medians(it)) {
+        true => " Where rare networks carry the mean, a panel shows the median with its 95% interval.",
+        false => "",
+    };
     let levels = [(&signals[1], format!("a cosine of {MERGED}")), (&signals[2], "uniform attention".into())];
     let is_drawn =
         |panel: &Panel| has_points(panel) && panel.series.iter().any(|series| series.stroke == Stroke::Dashed);
@@ -217,10 +236,14 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         (!panels.is_empty()).then(|| Figure::new(name, panels, format!("{} {bands}", drawing.caption())))
     };
     let of_tails = format!(
-        "Bands are 95% intervals for the survival and its slope, of ln(−ln P) on ln t, and else {spread}. Dashed lines are a normal law's."
+        "Tails are those within one network, after dividing by its own rms. Bands are 95% intervals for the survival and \
+         its slope, of ln(−ln P) on ln t, and else {spread}.{} Dashed lines are a normal law's.",
+        medians(&[Kurtosis, Peak])
     );
-    [("signal", signals, format!("Bands are {spread}.{}", dashed)), ("signal_tails", tails, of_tails)]
-        .into_iter()
-        .filter_map(figure)
-        .collect()
+    let plotted = [Rms, Gap, Entropy, Gradient];
+    let has_means = |&it: &Statistic| !drawing.shows_medians(it) && drawing.estimates(it).any(|it| it.mean.is_some());
+    let means =
+        if plotted.iter().any(has_means) { format!("Lines are means, and bands {spread}.") } else { String::new() };
+    let of_signals = format!("{means}{}{dashed}", medians(&plotted)).trim_start().to_owned();
+    [("signal", signals, of_signals), ("signal_tails", tails, of_tails)].into_iter().filter_map(figure).collect()
 }

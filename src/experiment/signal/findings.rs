@@ -1,64 +1,95 @@
 //! From the tallies to the results, their table and their notes.
 
+use super::estimates::{Estimate, Estimates};
+use super::pilot::Pilot;
 use super::settings::{Settings, Variant};
-use super::tally::{Estimate, LayerTally, SignalTally};
+use super::tally::{LayerTally, SignalTally};
 use super::{Plan, answer, figures};
 use crate::message::{Message, message};
-use crate::report::summary::{Column, Moment, Printed};
+use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Loss, Peak, Rms};
+use crate::report::summary::{Column, Printed, Summary};
 use crate::report::{Findings, with_error};
 use crate::results::SignalResult;
 use crate::setting::TRIALS;
 
 pub const STRAYED: &str = "a network strayed so far from its usual size that the arithmetic cannot hold it; use wider or fewer layers, or smaller weights";
-/// f64 drops a direction that holds under 1e-14 of a token's variance.
-pub const LEAST_GAP: f64 = 1e-11;
 
 /// What a remark on one variant starts with.
 pub fn prefix(settings: &Settings, variant: &Variant) -> String {
     Some(settings.name(variant)).filter(|name| !name.is_empty()).map_or_else(String::new, |name| format!("{name}: "))
 }
 
-/// One variant, with its layers' results.
+/// One variant, with each layer's estimates and result.
 pub struct Line<'a> {
     pub variant: &'a Variant,
     pub tally: &'a SignalTally,
+    pub estimates: Vec<Estimates>,
     pub results: Vec<SignalResult>,
 }
 
-fn result(layer: &LayerTally, blank: SignalResult) -> SignalResult {
-    let [rms, peak, gradient] = [&layer.rms, &layer.peak, &layer.gradient].map(|statistic| statistic.estimate());
-    let gap = Some(layer.gap.widened()).filter(|gap| gap.mean >= Some(LEAST_GAP)).unwrap_or_default();
-    let [kurtosis, entropy, loss] =
-        [&layer.kurtosis, &layer.entropy, &layer.loss].map(|moments| Estimate::of(moments, 1.0));
+fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResult {
+    let [rms, peak, kurtosis, gap, entropy, gradient, loss] = Statistic::ALL.map(|statistic| of[statistic]);
+    let [rms_median, rms_median_low, rms_median_high] = rms.median_fields();
+    let [cosine_gap_median, cosine_gap_median_low, cosine_gap_median_high] = gap.median_fields();
+    let [peak_median, peak_median_low, peak_median_high] = peak.median_fields();
+    let [kurtosis_median, kurtosis_median_low, kurtosis_median_high] = kurtosis.median_fields();
+    let [entropy_median, entropy_median_low, entropy_median_high] = entropy.median_fields();
+    let [gradient_median, gradient_median_low, gradient_median_high] = gradient.median_fields();
+    let [loss_median, loss_median_low, loss_median_high] = loss.median_fields();
     let (slope, order) = (layer.tails.slope(), layer.tails.order().unwrap_or_default());
     SignalResult {
         rms: rms.mean,
         rms_se: rms.se,
         rms_spread: rms.spread,
         rms_low: rms.low,
+        rms_median,
+        rms_median_low,
+        rms_median_high,
         cosine: gap.mean.map(|gap| 1.0 - gap),
         cosine_se: gap.se,
         cosine_spread: gap.spread,
         cosine_gap: gap.mean,
         cosine_gap_se: gap.se,
+        cosine_gap_low: gap.low,
+        cosine_gap_median,
+        cosine_gap_median_low,
+        cosine_gap_median_high,
         peak: peak.mean,
         peak_se: peak.se,
         peak_spread: peak.spread,
         peak_low: peak.low,
+        peak_median,
+        peak_median_low,
+        peak_median_high,
         kurtosis: kurtosis.mean,
         kurtosis_se: kurtosis.se,
         kurtosis_spread: kurtosis.spread,
+        kurtosis_low: kurtosis.low,
+        kurtosis_median,
+        kurtosis_median_low,
+        kurtosis_median_high,
         entropy: entropy.mean,
         entropy_se: entropy.se,
         entropy_spread: entropy.spread,
+        entropy_low: entropy.low,
+        entropy_median,
+        entropy_median_low,
+        entropy_median_high,
         entropy_uniform: layer.uniform_entropy.mean(),
         gradient: gradient.mean,
         gradient_se: gradient.se,
         gradient_spread: gradient.spread,
         gradient_low: gradient.low,
+        gradient_median,
+        gradient_median_low,
+        gradient_median_high,
         loss: loss.mean,
         loss_se: loss.se,
         loss_spread: loss.spread,
+        loss_low: loss.low,
+        loss_median,
+        loss_median_low,
+        loss_median_high,
         slope: slope.value,
         slope_se: slope.se,
         slope_normal: slope.of_normal,
@@ -71,7 +102,7 @@ fn result(layer: &LayerTally, blank: SignalResult) -> SignalResult {
 }
 
 impl<'a> Line<'a> {
-    fn new(settings: &Settings, variant: &'a Variant, layers: usize, tally: &'a SignalTally) -> Self {
+    pub fn new(settings: &Settings, variant: &'a Variant, pilot: &Pilot, tally: &'a SignalTally) -> Self {
         let mut changes = variant.changes.clone();
         changes.shift_remove("width");
         let of_layer = |layer: usize| {
@@ -86,27 +117,43 @@ impl<'a> Line<'a> {
                 ..SignalResult::default()
             };
             // The other networks alone would give biased means.
-            match tally.layers.get(layer).filter(|_| tally.strayed == 0) {
-                Some(layer) => result(layer, blank),
-                None => blank,
-            }
+            let Some(of_layer) = tally.layers.get(layer).filter(|_| tally.strayed == 0) else {
+                return (Estimates::default(), blank);
+            };
+            let estimates = Estimates::new(of_layer, pilot, layer);
+            (estimates, result(of_layer, &estimates, blank))
         };
-        Self { variant, tally, results: (0..layers).map(of_layer).collect() }
+        let (estimates, results) = (0..pilot.layers.len()).map(of_layer).unzip();
+        Self { variant, tally, estimates, results }
     }
 
     pub fn has_results(&self) -> bool {
         self.tally.strayed == 0 && self.tally.trials > 0
     }
 
+    /// One statistic, layer by layer.
+    pub fn of(&self, statistic: Statistic) -> impl DoubleEndedIterator<Item = &Estimate> {
+        self.estimates.iter().map(move |layer| &layer[statistic])
+    }
+
     fn warnings(&self, whose: &str) -> Vec<Message> {
-        let is_withheld = |result: &SignalResult| result.rms_low.or(result.peak_low).or(result.gradient_low).is_some();
-        let withheld = self.results.iter().filter(|result| is_withheld(result)).count();
-        let dead =
-            self.tally.layers.iter().map(|layer| layer.rms.values.count - layer.kurtosis.count).max().unwrap_or(0);
+        let names = [
+            (Rms, "rms"),
+            (Gap, "cosine"),
+            (Peak, "peak"),
+            (Kurtosis, "kurtosis"),
+            (Entropy, "entropy"),
+            (Gradient, "gradient"),
+            (Loss, "loss"),
+        ];
+        let withheld = names.into_iter().filter(|&(statistic, _)| self.of(statistic).any(Estimate::is_withheld));
+        let withheld = Vec::from_iter(withheld.map(|(_, name)| name)).join(", ");
+        let dead = self.tally.layers.iter().map(|layer| layer.values(Rms).count - layer.values(Kurtosis).count);
+        let dead = dead.max().unwrap_or(0);
         let warnings = [
             (self.tally.strayed > 0).then(|| message!("{whose}there is no result: {STRAYED}")),
-            (withheld > 0).then(|| {
-                message!("{whose}rare networks carry a mean at {withheld} of the layers, which gives only a lower bound; use more {TRIALS}")
+            (!withheld.is_empty()).then(|| {
+                message!("{whose}at some layers rare networks carry these means, so they are withheld until there are more {TRIALS}: {withheld}")
             }),
             (dead > 0).then(|| message!("{whose}{dead} networks have a state of all zeros, which kurtosis and cosine leave out")),
         ];
@@ -114,46 +161,56 @@ impl<'a> Line<'a> {
     }
 }
 
-fn cosine(result: &SignalResult) -> String {
-    match result.cosine_gap.zip(result.cosine_se) {
-        Some((gap, se)) if gap < 1e-3 => format!("1 − {}", with_error(gap, se)),
-        _ => (result.cosine, result.cosine_se).printed(),
+fn cosine(gap: &Estimate) -> String {
+    match (gap.mean, gap.se, gap.median) {
+        (Some(gap), Some(se), _) if gap < 1e-3 => format!("1 − {}", with_error(gap, se)),
+        (None, _, Some(median)) => format!("median 1 − {}", median.printed()),
+        _ => (gap.mean.map(|gap| 1.0 - gap), gap.se).printed(),
     }
 }
 
-fn columns(settings: &Settings, results: &[SignalResult]) -> Vec<Column<SignalResult>> {
-    let names =
-        Vec::from_iter(settings.networks.iter().map(|variant| (Some(variant.label(|_| true)), settings.name(variant))));
-    let name = move |result: &SignalResult| {
-        names.iter().find(|(label, _)| *label == result.setting).map(|(_, name)| name.clone())
-    };
+/// One layer of one variant.
+struct Row {
+    name: String,
+    layer: usize,
+    of: Estimates,
+    slope: String,
+    order: String,
+}
+
+fn table(settings: &Settings, lines: &[Line<'_>]) -> Summary {
+    let rows = lines.iter().flat_map(|line| {
+        line.estimates.iter().zip(&line.results).map(|(&of, r)| {
+            let [slope, order] = [(r.slope, r.slope_se), (r.order, r.order_se)].map(|pair| pair.printed());
+            Row { name: settings.name(line.variant), layer: r.layer, of, slope, order }
+        })
+    });
+    let of = |heading, statistic: Statistic| Column::new(heading, move |row: &Row| row.of[statistic]);
+    let has_attention = lines.iter().flat_map(|line| &line.results).any(|result| result.entropy_uniform.is_some());
     let columns = [
-        (settings.networks.len() > 1).then(|| Column::new("setting", name)),
-        Some(Column::new("layer", |r: &SignalResult| r.layer)),
-        Some(Column::new("rms", |r: &SignalResult| Moment::from([r.rms, r.rms_se, r.rms_low]))),
-        Some(Column::new("cosine", cosine)),
-        Some(Column::new("peak", |r: &SignalResult| Moment::from([r.peak, r.peak_se, r.peak_low]))),
-        Some(Column::new("kurtosis", |r: &SignalResult| (r.kurtosis, r.kurtosis_se))),
-        Some(Column::new("slope", |r: &SignalResult| (r.slope, r.slope_se))),
-        Some(Column::new("order", |r: &SignalResult| (r.order, r.order_se))),
-        results
-            .iter()
-            .any(|r| r.entropy.is_some())
-            .then(|| Column::new("entropy", |r: &SignalResult| (r.entropy, r.entropy_se))),
-        Some(Column::new("gradient", |r: &SignalResult| Moment::from([r.gradient, r.gradient_se, r.gradient_low]))),
+        (lines.len() > 1).then(|| Column::new("setting", |row: &Row| row.name.clone())),
+        Some(Column::new("layer", |row: &Row| row.layer)),
+        Some(of("rms", Rms)),
+        Some(Column::new("cosine", |row: &Row| cosine(&row.of[Gap]))),
+        Some(of("peak", Peak)),
+        Some(of("kurtosis", Kurtosis)),
+        Some(Column::new("slope", |row: &Row| row.slope.clone())),
+        Some(Column::new("order", |row: &Row| row.order.clone())),
+        has_attention.then(|| of("entropy", Entropy)),
+        Some(of("gradient", Gradient)),
     ];
-    columns.into_iter().flatten().collect()
+    Summary::new(&Vec::from_iter(rows), &Vec::from_iter(columns.into_iter().flatten()))
 }
 
 pub fn findings(settings: &Settings, plan: &Plan, tallies: &[SignalTally]) -> Findings {
     let empty = SignalTally::default();
-    let each = settings.networks.iter().zip(&plan.layers).zip(tallies.iter().chain(std::iter::repeat(&empty)));
-    let lines = Vec::from_iter(each.map(|((variant, &layers), tally)| Line::new(settings, variant, layers, tally)));
+    let each = settings.networks.iter().zip(&plan.pilots).zip(tallies.iter().chain(std::iter::repeat(&empty)));
+    let lines = Vec::from_iter(each.map(|((variant, pilot), tally)| Line::new(settings, variant, pilot, tally)));
     let mut warnings = plan.warnings.clone();
     warnings.extend(lines.iter().flat_map(|line| line.warnings(&prefix(settings, line.variant))));
     let (lead, notes, figures) =
         (answer::lead(settings, &lines), answer::notes(settings, &lines), figures::figures(settings, &lines));
+    let summary = table(settings, &lines);
     let results = Vec::from_iter(lines.into_iter().flat_map(|line| line.results));
-    let columns = columns(settings, &results);
-    Findings { keys: &["setting", "layer"], lead, notes, warnings, figures, ..Findings::new(results, &columns) }
+    Findings { keys: &["setting", "layer"], summary, lead, notes, warnings, figures, ..Findings::new(results, &[]) }
 }

@@ -33,6 +33,9 @@ const MAX_FETCHED: usize = 1 << 22;
 /// One network's layers, or `None` if it strayed so far from its usual size that the arithmetic cannot hold it.
 pub type Drawn = Option<Vec<Measured>>;
 
+/// Fails once the work is to stop.
+type GoOn<'a> = &'a dyn Fn() -> Result<()>;
+
 /// It may be drawn in f64.
 pub fn bytes_on_host(demand: Demand) -> f64 {
     2.0 * demand.bytes
@@ -60,14 +63,20 @@ impl Sampler {
     }
 
     /// On this thread. It advances the phase by twice the layers.
-    pub fn on_cpu(&self, device: Device<'_>, trial: u64, is_wide: bool, phase: Option<&Phase<'_>>) -> Result<Drawn> {
-        let (constants, go_on) = (&self.traced.constants, &|| device.check_stop());
+    pub fn on_cpu(&self, go_on: GoOn<'_>, trial: u64, is_wide: bool, phase: Option<&Phase<'_>>) -> Result<Drawn> {
+        let constants = &self.traced.constants;
         let ops = CpuOps { constants, key: self.key, trial, is_wide, go_on, has_strayed: false.into() };
         let readings = self.traced.draw(&ops, &|| phase.map_or(Ok(()), |phase| phase.advance(1)))?;
         let on_host = readings.iter().map(|(layer, reading, values)| {
             (*layer, *reading, wide(values).col_iter().flat_map(|column| column.iter().copied()).collect())
         });
         Ok(checked(self.traced.measure(on_host)).filter(|_| !ops.has_strayed.get()))
+    }
+
+    /// In f32, or in f64 if its tokens come too close for that. The flag says which.
+    pub fn resolved_on_cpu(&self, go_on: GoOn<'_>, trial: u64, phase: Option<&Phase<'_>>) -> Result<(Drawn, bool)> {
+        let drawn = self.on_cpu(go_on, trial, false, phase)?;
+        Ok(if is_too_close(&drawn) { (self.on_cpu(go_on, trial, true, None)?, true) } else { (drawn, false) })
     }
 
     /// If one has strayed, all count as having done so.
@@ -143,11 +152,8 @@ impl SignalJob {
             tallies.resize_with(variants, Default::default);
             let (sampler, tally) = (&self.samplers[item as usize % variants], &mut tallies[item as usize % variants]);
             for trial in batch.units(item / variants as u64) {
-                let drawn = sampler.on_cpu(device, trial, false, Some(phase))?;
-                match is_too_close(&drawn) {
-                    true => tally.add(sampler.on_cpu(device, trial, true, None)?, true),
-                    false => tally.add(drawn, false),
-                }
+                let (drawn, is_in_f64) = sampler.resolved_on_cpu(&|| device.check_stop(), trial, Some(phase))?;
+                tally.add(drawn, is_in_f64);
             }
             Ok(())
         })
@@ -169,7 +175,9 @@ impl SignalJob {
             }
         }
         tally.merge(&device.cpu.tally(too_close.len() as u64, self.workers, |tally: &mut SignalTally, nth| {
-            sampler.on_cpu(device, too_close[nth as usize], true, None).map(|drawn| tally.add(drawn, true))
+            sampler
+                .on_cpu(&|| device.check_stop(), too_close[nth as usize], true, None)
+                .map(|drawn| tally.add(drawn, true))
         })?);
         Ok(tally)
     }

@@ -1,10 +1,14 @@
 //! What does a network do to signals and gradients at initialisation, layer by layer?
 
 mod answer;
+#[cfg(test)]
+mod coverage_tests;
+mod estimates;
 mod figures;
 mod findings;
 mod job;
 pub mod options;
+mod pilot;
 mod replica;
 pub mod settings;
 mod tails;
@@ -26,11 +30,12 @@ use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
 use crate::report::{Findings, Report};
 use crate::rng::counter::key;
-use crate::run::{Experiment, Loaded, Pace, RunOptions, driver};
+use crate::run::{Experiment, Loaded, Pace, RunOptions, Tables, driver};
 use crate::setting::{INPUTS, NORMALIZE, ROWS, Setting, TOKEN_IDS, TOKENS, TRIALS};
 use crate::watch::{Phase, Watch};
 use job::SignalJob;
 use options::Signal;
+use pilot::Pilot;
 use settings::Settings;
 use tally::SignalTally;
 
@@ -105,8 +110,9 @@ fn require_tokens(model: &LanguageModel, ids: &[usize], given_by: Setting) -> Re
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     block_len: u64,
-    /// For each variant, counting layer 0.
-    layers: Vec<usize>,
+    /// For each variant. A run that was stored without them gets them when it is opened.
+    #[serde(default)]
+    pilots: Vec<Pilot>,
     warnings: Vec<Message>,
 }
 
@@ -123,19 +129,37 @@ impl Experiment for Settings {
     type Job = SignalJob;
 
     fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let (mut layers, mut warnings, mut work) = (Vec::new(), Vec::new(), 0.0);
+        let (mut networks, mut warnings, mut work) = (Vec::new(), Vec::new(), 0.0);
         for variant in &self.networks {
             let (traced, obstacle) = self.traced(variant, tables, &options.watch)?;
             require_memory(job::bytes_on_host(traced.demand), message!("use fewer {TOKENS} or layers"))?;
             warnings.extend(
                 obstacle.map(|cause| message!("{}there are no gradients: {cause}", findings::prefix(self, variant))),
             );
-            layers.push(traced.layers());
             work += traced.least_work;
+            networks.push(traced);
         }
-        let results: usize = layers.iter().sum();
+        let results: usize = networks.iter().map(|traced| traced.layers()).sum();
         require!(results <= MAX_RESULTS, "this run has {results} results, over the limit of {MAX_RESULTS}");
-        Ok(Plan { block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(), layers, warnings })
+        let pilot = |(variant, traced)| Pilot::new(self, variant, traced, tables, &options.watch);
+        let pilots = self.networks.iter().zip(networks).map(pilot).collect::<Result<_>>()?;
+        Ok(Plan { block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(), pilots, warnings })
+    }
+
+    fn completed_plan(&self, plan: &Plan, tables: Tables<'_>, watch: &Watch) -> Result<Option<Plan>> {
+        if !plan.pilots.is_empty() {
+            return Ok(None);
+        }
+        let on = |tables: &[Arc<Table>], variant| {
+            Pilot::new(self, variant, self.traced(variant, tables, watch)?.0, tables, watch)
+        };
+        // A report needs no inputs. Where they are gone, random tokens show the shapes of the laws.
+        let tables = tables();
+        let pilot = |variant| match &tables {
+            Ok(tables) => on(tables, variant),
+            Err(_) => on(&[], variant).map(Pilot::without_spreads),
+        };
+        Ok(Some(Plan { pilots: self.networks.iter().map(pilot).collect::<Result<_>>()?, ..plan.clone() }))
     }
 
     fn pace(&self, plan: &Plan) -> Pace {

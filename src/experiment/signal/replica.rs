@@ -5,11 +5,10 @@ use crate::backend::replica::{Expected, Replica};
 use crate::backend::{Device, Pending};
 use crate::compute::trials::Trials;
 use crate::error::Result;
+use crate::network::signal::measured::STATISTICS;
 
 /// The edges whose counts are compared: ½, 1 and 2.
 const EDGES: [usize; 3] = [0, 16, 32];
-/// The statistics of a layer, as `Measured::statistics` lists them, and then those counts.
-const STATISTICS: usize = 7;
 /// The share of the values that rounding may move across an edge.
 const TIPPED: f64 = 0.02;
 
@@ -20,6 +19,7 @@ pub struct SignalReplica {
 }
 
 impl SignalReplica {
+    /// For each layer, its statistics and then its counts.
     fn readings(&self, drawn: Drawn) -> Vec<f64> {
         let Some(layers) = drawn else {
             return vec![f64::NAN; self.sampler.traced.layers() * (STATISTICS + EDGES.len())];
@@ -36,7 +36,7 @@ impl SignalReplica {
 
 impl Replica for SignalReplica {
     fn expected(&self, host: Device<'_>, draw: u64) -> Result<Vec<Expected>> {
-        let readings = self.readings(self.sampler.on_cpu(host, draw, false, None)?);
+        let readings = self.readings(self.sampler.on_cpu(&|| host.check_stop(), draw, false, None)?);
         let around = |(at, value): (usize, f64)| match at % (STATISTICS + EDGES.len()) < STATISTICS {
             true => Expected::around(value, 4.0 * self.margin * (1.0 + value.abs())),
             // A function with few values can put many of them on one edge.
@@ -49,7 +49,7 @@ impl Replica for SignalReplica {
     fn submit<'a>(&'a self, device: Device<'a>, draw: u64) -> Result<Pending<'a, Vec<f64>>> {
         let drawn = match device.gpu {
             Some(gpu) => self.sampler.on_gpu(device, gpu, &Trials::listed(&[draw]), None)?.remove(0),
-            None => self.sampler.on_cpu(device, draw, false, None)?,
+            None => self.sampler.on_cpu(&|| device.check_stop(), draw, false, None)?,
         };
         Ok(Box::new(move || Ok(self.readings(drawn))))
     }

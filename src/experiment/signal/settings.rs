@@ -73,6 +73,11 @@ impl Settings {
         variant.label(|key| self.is_swept(key))
     }
 
+    /// The same run on only the first of its tokens.
+    pub fn on_first(&self, tokens: usize) -> Self {
+        Self { tokens, token_ids: self.token_ids.iter().copied().take(tokens).collect(), ..self.clone() }
+    }
+
     pub fn ids(&self, model: &LanguageModel) -> Vec<usize> {
         if self.token_ids.is_empty() { model.first_ids(self.tokens) } else { self.token_ids.clone() }
     }

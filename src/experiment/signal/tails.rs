@@ -10,7 +10,7 @@ use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Poi
 use crate::math::special::ln_normal_tail;
 use crate::report::known;
 use crate::results::CurvePoint;
-use crate::stats::interval::{binomial, student_95};
+use crate::stats::interval::{Z_95, binomial, student_95};
 use crate::stats::survival::{Stratum, fit_slope, weibull_slope};
 use crate::stats::tail_order::{Cell, OrderFit, normal_order};
 use crate::stats::{slope_weights, tally_fields};
@@ -99,6 +99,19 @@ impl Tails {
     pub fn order(&self) -> Option<Fit> {
         let miss = |edge: &usize| (self.ln_p(*edge) - (1.0 - USUAL_LEVEL).ln()).abs();
         let first = (0..self.counts.len()).min_by(|a, b| miss(a).total_cmp(&miss(b)))?;
+        let fit = self.order_above(first)?;
+        // Where another sample could find a neighbouring edge the nearer, the step to its order is an error too.
+        let is_rival = |&edge: &usize| {
+            edge < self.counts.len()
+                && miss(&edge) - miss(&first) < 2.0 * Z_95 * self.covariance(edge, edge).abs().sqrt()
+        };
+        let rivals = [first.wrapping_sub(1), first + 1].into_iter().filter(is_rival);
+        let steps = rivals.filter_map(|edge| Some((self.order_above(edge)?.value? - fit.value?).abs()));
+        let step = steps.fold(0.0, f64::max);
+        Some(Fit { se: fit.se.map(|se| se.hypot(step / Z_95)), ..fit })
+    }
+
+    fn order_above(&self, first: usize) -> Option<Fit> {
         let cell = |edge: usize| {
             let count = self.counts[edge] - self.counts.get(edge + 1).unwrap_or(&0.0);
             Cell { start: SIZES.edge(first), low: SIZES.edge(edge), high: SIZES.edge(edge + 1), count }
@@ -106,11 +119,12 @@ impl Tails {
         let cells = Vec::from_iter((first..self.counts.len()).map(cell));
         let fit = OrderFit::new(&cells).filter(|_| cells.iter().filter(|cell| cell.count > 0.0).count() >= 3)?;
         let of_cells = fit.effects();
-        let independent: f64 = of_cells.iter().zip(&cells).map(|(effect, cell)| cell.count * effect * effect).sum();
         // A value at an edge gains its own cell's effect, and loses that of the cell before.
         let steps = of_cells.iter().zip([&0.0].into_iter().chain(&of_cells)).map(|(here, before)| here - before);
         let effects = Vec::from_iter((first..).zip(steps).map(|(edge, step)| (edge, step * self.counts[edge])));
-        let se = self.se_of(&effects).map(|se| se.max(independent.sqrt()));
+        // A sample that lacks its largest values shows too small an error. The family's own does not depend on them.
+        let independent = fit.variance(&cells).sqrt();
+        let se = self.se_of(&effects).map(|se| se.max(independent) * (fit.model_se() / independent).max(1.0));
         Some(Fit { value: Some(fit.order), se, of_normal: normal_order(self.ln_p(first).exp()) })
     }
 

@@ -12,6 +12,9 @@ use crate::network::limit::{Limit, Walk};
 use crate::network::planner::Planner;
 use crate::theory::kernel::{closed_form, single_moment};
 
+/// Where the variance is a smaller share of the mean square, it is worked out apart from the mean.
+const NEARLY_CONSTANT: f64 = 1e-4;
+
 pub struct Pointwise {
     phi: Activation,
     slope: OnceLock<Activation>,
@@ -84,7 +87,12 @@ impl Layer for Pointwise {
             false => input.means,
         };
         let tangent = input.tangent.zip(slopes).map(|(tangent, slopes)| tangent.times(&slopes));
-        Ok(Limit { is_gaussian: false, kernel, tangent, means, ..input })
+        let is_nearly_constant = |(mean, square): (&f64, &f64)| square - mean * mean < NEARLY_CONSTANT * square;
+        let covariances = match walk.needs_means && means.iter().zip(kernel.diagonal()).any(is_nearly_constant) {
+            true => covariances.activated_covariances(phi, walk.watch)?,
+            false => None,
+        };
+        Ok(Limit { is_gaussian: false, kernel, tangent, means, covariances, ..input })
     }
 
     fn prepare(&self, input: Limit, planner: &mut Planner<'_>) -> Result<(Limit, Forward)> {

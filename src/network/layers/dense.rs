@@ -100,6 +100,7 @@ impl Layer for Dense {
             tangent: input.tangent.map(|tangent| tangent.affine(gain, 0.0).plus(&kernel)),
             kernel,
             means: vec![0.0; input.means.len()],
+            covariances: None,
         };
         walk.note_width(&output);
         Ok(output)

@@ -30,7 +30,10 @@ impl Layer for Dropout {
         walk.draws += 1;
         walk.has_masks = true;
         let growth = (1.0 - self.dropped).recip();
+        // The mask adds P/(1 − P) of a point's mean square to its variance.
+        let added = Vec::from_iter(input.kernel.diagonal().iter().map(|square| self.dropped * growth * square));
         Ok(Limit {
+            covariances: input.covariances.map(|covariances| covariances.diagonal_plus(&added)),
             is_gaussian: input.is_gaussian && self.dropped == 0.0,
             kernel: input.kernel.diagonal_times(growth),
             tangent: input.tangent.map(|tangent| tangent.diagonal_times(growth)),

@@ -14,6 +14,8 @@ use crate::network::planner::Planner;
 pub const USUAL_EPSILON: f64 = 1e-5;
 /// A smaller share of the mean square is lost when f32 takes the mean away.
 const LEAST_CENTRED: f64 = 1e-8;
+/// In the limit, a smaller share is lost in the quadratures' errors, unless it was worked out apart from the mean.
+const LEAST_SUBTRACTED: f64 = 1e-7;
 
 #[derive(Clone, Copy)]
 pub struct Norm {
@@ -36,6 +38,9 @@ pub fn build_rmsnorm(arguments: &mut dyn Arguments) -> Result<Box<dyn Layer>> {
 impl Norm {
     /// Each point's mean c².
     fn variances(self, input: &Limit) -> Vec<f64> {
+        if let Some(covariances) = input.covariances.as_ref().filter(|_| self.is_centred) {
+            return covariances.diagonal().to_vec();
+        }
         let of_point =
             |(&square, &mean): (&f64, &f64)| (square - if self.is_centred { mean * mean } else { 0.0 }).max(0.0);
         input.kernel.diagonal().iter().zip(&input.means).map(of_point).collect()
@@ -54,11 +59,21 @@ impl Layer for Norm {
     fn limit(&self, input: Limit, walk: &mut Walk<'_>) -> Result<Limit> {
         walk.note_width(&input);
         let factors = self.factors(&input);
-        let kernel =
-            if self.is_centred { input.kernel.plus_outer(-0.5, &input.means, &input.means) } else { input.kernel };
+        let is_resolved = |(variance, square): (&f64, &f64)| variance + self.epsilon >= LEAST_SUBTRACTED * square;
+        require!(
+            input.covariances.is_some() || self.variances(&input).iter().zip(input.kernel.diagonal()).all(is_resolved),
+            "the input of {} is so nearly constant that f64 cannot take its mean away",
+            walk.layer()
+        );
+        let (kernel, covariances) = match (self.is_centred, input.covariances) {
+            (true, Some(covariances)) => (covariances, None),
+            (true, None) => (input.kernel.plus_outer(-0.5, &input.means, &input.means), None),
+            (false, covariances) => (input.kernel, covariances),
+        };
         let mean = |(mean, factor): (&f64, &f64)| if self.is_centred { 0.0 } else { mean * factor };
         Ok(Limit {
             kernel: kernel.rescaled(&factors),
+            covariances: covariances.map(|covariances| covariances.rescaled(&factors)),
             tangent: input.tangent.map(|tangent| tangent.rescaled(&factors)),
             means: input.means.iter().zip(&factors).map(mean).collect(),
             ..input

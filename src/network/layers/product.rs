@@ -20,7 +20,10 @@ impl Product {
         if !self.0.iter().any(Chain::is_independent) {
             walk.has_no_limit("has a path through each part that crosses no dense layer");
         }
+        // For independent parts, Cov(AB) = Cov(A) E BB + E A E A Cov(B).
+        let is_nearly_constant = a.covariances.is_some() || b.covariances.is_some();
         Ok(Limit {
+            covariances: is_nearly_constant.then(|| a.centred().times(&b.kernel).plus(&b.centred().rescaled(&a.means))),
             width: a.width,
             depth: a.depth.max(b.depth),
             is_gaussian: false,

@@ -26,7 +26,9 @@ impl Residual {
         if !self.0.is_independent() {
             walk.has_no_limit("has a path through its branch that crosses no dense layer");
         }
+        let is_nearly_constant = input.covariances.is_some() || branch.covariances.is_some();
         Ok(Limit {
+            covariances: is_nearly_constant.then(|| input.centred().plus(&branch.centred())),
             is_gaussian: input.is_gaussian && branch.is_gaussian,
             kernel: input.kernel.plus(&branch.kernel).plus_outer(1.0, &input.means, &branch.means),
             tangent: input.tangent.zip(branch.tangent).map(|(own, of_branch)| own.plus(&of_branch)),

@@ -19,6 +19,7 @@ impl Layer for Scale {
             kernel: input.kernel.affine(factor * factor, 0.0),
             tangent: input.tangent.map(|tangent| tangent.affine(factor * factor, 0.0)),
             means: input.means.iter().map(|mean| factor * mean).collect(),
+            covariances: input.covariances.map(|covariances| covariances.affine(factor * factor, 0.0)),
             ..input
         })
     }

@@ -4,6 +4,26 @@ use super::traced::Traced;
 use crate::math::largest;
 use crate::network::reading::Reading;
 
+pub const STATISTICS: usize = 7;
+
+/// The numbers that are taken of a layer, in the order of [`Measured::statistics`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Statistic {
+    Rms,
+    Peak,
+    Kurtosis,
+    /// 1 − cosine.
+    Gap,
+    Entropy,
+    Gradient,
+    Loss,
+}
+
+impl Statistic {
+    pub const ALL: [Self; STATISTICS] =
+        [Self::Rms, Self::Peak, Self::Kurtosis, Self::Gap, Self::Entropy, Self::Gradient, Self::Loss];
+}
+
 /// One layer of one network. A statistic is `None` where the layer has no such thing, or is all zeros.
 #[derive(Clone, Default)]
 pub struct Measured {
@@ -103,7 +123,7 @@ impl Gathered {
 }
 
 impl Measured {
-    pub fn statistics(&self) -> [Option<f64>; 7] {
+    pub fn statistics(&self) -> [Option<f64>; STATISTICS] {
         [Some(self.rms), Some(self.peak), self.kurtosis, self.gap, self.entropy, self.gradient, self.loss]
     }
 }

@@ -71,6 +71,8 @@ pub struct Traced {
     pub demand: Demand,
     /// The multiply-adds of one network if it draws nothing twice, which is the same on every machine.
     pub least_work: f64,
+    /// The layers that draw random numbers.
+    pub draws: usize,
     ones: Constant,
     /// 0 for the columns that stay zero to the end, whose gradients meet no weights and may grow without bound.
     is_live: Constant,
@@ -109,7 +111,7 @@ impl Source<'_> {
         };
         let (means, kernel) = (vec![0.0; variances.len()], Entries::of_points(variances));
         let tangent = has_gradients.then(|| kernel.clone());
-        (start, Limit { width, depth, is_gaussian: depth > 0, kernel, tangent, means })
+        (start, Limit { width, depth, is_gaussian: depth > 0, kernel, tangent, means, covariances: None })
     }
 }
 
@@ -154,6 +156,7 @@ impl Traced {
             ones: planner.constants.row(|_| 1.0),
             is_live: planner.constants.row(|column| f64::from(column >= silent)),
             inverse_root: planner.function("1/sqrt(max(x,1e-30))"),
+            draws: planner.walk.draws,
             constants: planner.constants,
             probes: planner.probes,
             width,

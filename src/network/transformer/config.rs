@@ -25,6 +25,8 @@ const GPT2_NAMES: [(&str, &str); 4] = [
 #[derive(Clone)]
 pub struct Config {
     values: Map<String, Value>,
+    /// The `model_type` before any change.
+    pub own_family: Option<String>,
     /// The keys that a family has asked for, which are those that decide its law.
     asked: RefCell<BTreeSet<String>>,
 }
@@ -44,9 +46,11 @@ impl Config {
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let mut given: Map<String, Value> =
             serde_json::from_str(text).map_err(|error| bad_input!("{name} is not a JSON object: {error}"))?;
-        let [newer, older] = [ROPE, "rope_scaling"].map(|key| given.remove(key).filter(|value| !value.is_null()));
+        let is_filled = |value: &Value| !value.is_null() && value.as_object().is_none_or(|keys| !keys.is_empty());
+        let [newer, older] = [ROPE, "rope_scaling"].map(|key| given.remove(key).filter(is_filled));
         let family = given.get("model_type").map(|family| ("model_type".into(), family.clone()));
-        let mut config = Self { values: Map::from_iter(family), asked: RefCell::default() };
+        let own_family = given.get("model_type").and_then(word);
+        let mut config = Self { values: Map::from_iter(family), own_family, asked: RefCell::default() };
         // In transformers, `rope_scaling` outranks the newer name, and a key inside either one at the top.
         let all = given.into_iter().chain(older.or(newer).map(|rope| (ROPE.into(), rope)));
         all.into_iter().try_for_each(|(key, value)| config.set(&key, value)).map(|()| config)
@@ -73,7 +77,9 @@ impl Config {
         }
         require!(value.is_object() || value.is_null(), "{key} must be an object or null, not {}", shown(&value));
         self.values.retain(|key, _| !key.starts_with(ROPE));
-        let mut inside = value.as_object().into_iter().flatten();
+        // `rope_type` outranks `type`, which is its older name.
+        let is_outranked = |inner: &str| inner == "type" && value.get("rope_type").is_some();
+        let mut inside = value.as_object().into_iter().flatten().filter(|(inner, _)| !is_outranked(inner));
         inside.try_for_each(|(inner, value)| self.set(&format!("{ROPE}.{inner}"), value.clone()))
     }
 
@@ -150,6 +156,8 @@ pub const EPSILON: Kind<f64> = Kind {
     read: |value| value.as_f64().filter(|number| (0.0..=1e30).contains(number)),
 };
 pub const FLAG: Kind<bool> = Kind { what: "true or false", read: Value::as_bool };
+pub const KEYS: Kind<Vec<String>> =
+    Kind { what: "an object or null", read: |value| Some(value.as_object()?.keys().cloned().collect()) };
 pub const WORD: Kind<String> = Kind { what: "a string", read: word };
 pub const WORDS: Kind<Vec<String>> =
     Kind { what: "a list of strings", read: |value| value.as_array()?.iter().map(word).collect() };

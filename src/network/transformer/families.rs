@@ -4,10 +4,11 @@
 
 use serde_json::{Value, json};
 
-use super::config::{COUNT, Config, EPSILON, FLAG, POSITIVE, SIZE, WHOLE, WORD, WORDS, shown};
+use super::config::{COUNT, Config, EPSILON, FLAG, KEYS, POSITIVE, SIZE, WHOLE, WORD, WORDS, shown};
 use crate::compute::network::MAX_LAYERS;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::network::signal::language_model::{Kind, LanguageModel};
+use crate::setting::SET;
 
 const FAMILIES: &str = "gpt2, llama, mistral, qwen2, qwen3 and bert";
 const USUAL_STD: f64 = 0.02;
@@ -40,16 +41,35 @@ fn unmodelled_keys() -> Vec<(&'static str, Value)> {
     zeros.chain(ones.map(|key| (key, json!(1)))).chain(off.map(|key| (key, json!(false)))).chain(others).collect()
 }
 
+fn builder(family: &str) -> Result<fn(&Config, String) -> Result<Transformer>> {
+    match family {
+        "gpt2" => Ok(gpt2),
+        "llama" | "mistral" | "qwen2" | "qwen3" => Ok(llama),
+        "bert" => Ok(bert),
+        _ => Err(bad_input!("the config's model_type {} is not modelled; {FAMILIES} are", quoted(family))),
+    }
+}
+
 pub fn transformer(config: &Config) -> Result<Transformer> {
     let family = config.get("model_type", None, WORD)?;
-    let build = match family.as_str() {
-        "gpt2" => gpt2,
-        "llama" | "mistral" | "qwen2" | "qwen3" => llama,
-        "bert" => bert,
-        _ => return Err(bad_input!("the config's model_type {} is not modelled; {FAMILIES} are", quoted(&family))),
-    };
-    let masking = if family == "bert" { ("is_decoder", json!(false)) } else { ("is_causal", json!(true)) };
-    for (key, harmless) in unmodelled_keys().into_iter().chain([masking]) {
+    let build = builder(&family)?;
+    if let Some(own) = config.own_family.as_ref().filter(|own| builder(own).is_err()) {
+        return Err(bad_input!(
+            "the config's own model_type {} is not modelled, and {SET} cannot make it {}, whose blocks are not the same",
+            quoted(own),
+            quoted(&family)
+        ));
+    }
+    // A tokeniser's own code changes no weight.
+    let classes = config.optional("auto_map", None, KEYS)?.unwrap_or_default();
+    require!(
+        !classes.iter().any(|class| class.starts_with("AutoModel") || class == "AutoConfig"),
+        "the config's auto_map names the model's own code, which may build other blocks than {family}'s; \
+         to draw plain {family} regardless, add {SET} auto_map=null"
+    );
+    let is_decoder = family != "bert";
+    let masking = [Some(("is_causal", json!(is_decoder))), (!is_decoder).then(|| ("is_decoder", json!(false)))];
+    for (key, harmless) in unmodelled_keys().into_iter().chain(masking.into_iter().flatten()) {
         let is_harmless =
             |value: &&Value| **value == harmless || harmless.as_f64().is_some_and(|own| value.as_f64() == Some(own));
         if let Some(value) = config.peek(key).filter(|value| !is_harmless(value)) {
@@ -151,10 +171,10 @@ fn bert(config: &Config, family: String) -> Result<Transformer> {
 
 /// With Mistral and Qwen, which differ in their defaults, their windows, and Qwen 3's norm of each head.
 fn llama(config: &Config, family: String) -> Result<Transformer> {
-    let (usual_vocabulary, usual_inner, usual_kv_heads) = match family.as_str() {
-        "llama" => (32000, 11008, None),
-        "mistral" => (32000, 14336, Some(8)),
-        _ => (151936, 22016, Some(32)),
+    let (usual_vocabulary, usual_inner, usual_kv_heads, usual_positions) = match family.as_str() {
+        "llama" => (32000, 11008, None, 2048.0),
+        "mistral" => (32000, 14336, Some(8), 131072.0),
+        _ => (151936, 22016, Some(32), 32768.0),
     };
     let is_qwen3 = family == "qwen3";
     let width = config.get("hidden_size", 4096, SIZE)?;
@@ -179,7 +199,7 @@ fn llama(config: &Config, family: String) -> Result<Transformer> {
         norm: format!("rmsnorm(eps={epsilon})"),
         kind: Kind::Decoder { is_tied: config.get("tie_word_embeddings", false, FLAG)? },
     };
-    let (norm, std, rotary) = (&model.norm, exact(model.std), rotary(config)?);
+    let (norm, std, rotary) = (&model.norm, exact(model.std), rotary(config, usual_positions)?);
     let head_norm = if is_qwen3 { format!(", qk_norm=true, eps={epsilon}") } else { String::new() };
     let attention =
         format!("heads={heads}, kv_heads={kv_heads}, head_dim={head_dim}, std={std}, causal=true{head_norm}, {rotary}");
@@ -222,15 +242,17 @@ fn windows(config: &Config, family: &str, depth: usize) -> Result<Vec<Option<usi
 }
 
 /// Attention's arguments for its rotary positions.
-fn rotary(config: &Config) -> Result<String> {
+fn rotary(config: &Config, usual_positions: f64) -> Result<String> {
     let base = format!("rotary={}", exact(config.get("rope_theta", 10_000.0, POSITIVE)?));
     let number = |key: &str| config.get(&format!("rope_parameters.{key}"), None, POSITIVE);
     match config.optional("rope_parameters.rope_type", None, WORD)?.as_deref() {
         None | Some("default") => Ok(base),
         Some("linear") => Ok(format!("{base}, rotary_factor={}", exact(number("factor")?))),
         Some("llama3") => {
-            let longest = config.get("max_position_embeddings", 2048.0, POSITIVE)?;
-            let context = config.get("rope_parameters.original_max_position_embeddings", longest, POSITIVE)?;
+            // The first of these that the config has.
+            let keys = ["original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"];
+            let key = keys.into_iter().find(|key| config.peek(key).is_some()).unwrap_or("max_position_embeddings");
+            let context = config.get(key, usual_positions, POSITIVE)?;
             let [factor, short, long] =
                 [number("factor")?, context / number("high_freq_factor")?, context / number("low_freq_factor")?]
                     .map(exact);
