@@ -9,6 +9,19 @@ use super::{concentration, spiked};
 use crate::Model::{self, NoisyLinear, NoisyPoly, OracleCubic, OracleLinear, Rfm};
 use crate::results::{CurvePoint, ModelGap, OutputShape, PointBounds, RidgeResult, TailResult, WidthResult};
 
+/// Bounds with no constant, limits, and plots of which the text says nothing.
+const BEYOND_REFUTING: [&str; 9] = [
+    "C Lemmas 27, 28",
+    "C Theorem 1",
+    "C remark on Theorem 30",
+    "C Theorem 12",
+    "C Theorem 31",
+    "C Lemma 2",
+    "S Figure SM1",
+    "S Figure SM2",
+    "S Figure SM3",
+];
+
 /// `make` takes whether the claims are to be true, and a relative standard error.
 #[track_caller]
 fn assert_three_verdicts<T>(claims: fn(&[T]) -> Vec<Claim>, make: impl Fn(bool, f64) -> Vec<T>) {
@@ -24,7 +37,11 @@ fn assert_three_verdicts<T>(claims: fn(&[T]) -> Vec<Claim>, make: impl Fn(bool, 
 fn assert_verdicts(claims: Vec<Claim>, expected: Verdict) {
     assert!(!claims.is_empty());
     for claim in claims {
-        assert_eq!(claim.verdict, expected, "{}: {}", claim.claim, claim.measured);
+        let excused = expected == Fails && BEYOND_REFUTING.contains(&claim.source);
+        let found = (claim.verdict, claim.measured.contains("; but the paper"));
+        assert_eq!(found, (if excused { Undecided } else { expected }, excused), "{}: {}", claim.claim, claim.measured);
+        // No run lies within the assumptions of that paper's theorems.
+        assert!(claim.source.starts_with("C ") || claim.source.starts_with("S Figure "), "{}", claim.source);
     }
 }
 
@@ -99,7 +116,7 @@ fn the_concentration_papers_claims_get_each_verdict() {
 }
 
 fn setting() -> RidgeResult {
-    RidgeResult { n: 400, activation: "relu".into(), ..RidgeResult::default() }
+    RidgeResult { n: 400, m: 500, k: 500, activation: "relu".into(), ..RidgeResult::default() }
 }
 
 fn spike(theta: f64, alpha: f64) -> RidgeResult {
@@ -107,7 +124,11 @@ fn spike(theta: f64, alpha: f64) -> RidgeResult {
 }
 
 fn images(flip: f64, input_noise: f64) -> RidgeResult {
-    RidgeResult { flip: Some(flip), input_noise: Some(input_noise), ..setting() }
+    RidgeResult { n: 3072, flip: Some(flip), input_noise: Some(input_noise), ..setting() }
+}
+
+fn taught(activation: &str, teacher: &str) -> RidgeResult {
+    RidgeResult { activation: activation.into(), teacher: Some(teacher.into()), ..setting() }
 }
 
 /// Each model's result at one setting, from its error.
@@ -127,11 +148,21 @@ fn models(setting: &RidgeResult, errors: &[(Model, f64)], noise: f64) -> Vec<Rid
     errors.iter().map(result).collect()
 }
 
+/// The plain model's error is 1.
+fn surrogates(setting: &RidgeResult, linear: f64, others: f64, noise: f64) -> Vec<RidgeResult> {
+    models(setting, &[(Rfm, 1.0), (NoisyLinear, linear), (NoisyPoly(4), others), (NoisyPoly(5), others)], noise)
+}
+
+/// The cubic oracle's error is 1.
+fn oracles(setting: &RidgeResult, [linear, plain, surrogate]: [f64; 3], noise: f64) -> Vec<RidgeResult> {
+    models(setting, &[(OracleCubic, 1.0), (OracleLinear, linear), (Rfm, plain), (NoisyPoly(4), surrogate)], noise)
+}
+
+/// A standard error too small to matter.
+const SHARP: f64 = 1e-4;
+
 #[test]
 fn the_surrogates_claims_get_each_verdict() {
-    let surrogates = |setting: &RidgeResult, linear: f64, others: f64, noise: f64| {
-        models(setting, &[(Rfm, 1.0), (NoisyLinear, linear), (NoisyPoly(4), others), (NoisyPoly(5), others)], noise)
-    };
     let two_settings = |agreeing: RidgeResult, differing: RidgeResult| {
         move |truth: bool, noise: f64| {
             [surrogates(&agreeing, off(truth), off(truth), noise), surrogates(&differing, off(!truth), 1.0, noise)]
@@ -140,34 +171,120 @@ fn the_surrogates_claims_get_each_verdict() {
     };
     assert_three_verdicts(spiked::phase_diagram, two_settings(spike(1.0, 1.0), spike(20.0, 1.0)));
     assert_three_verdicts(spiked::misaligned, |truth, noise| surrogates(&setting(), off(truth), 1.0, noise));
-    let taught_by = |teacher: &str| RidgeResult { teacher: Some(teacher.into()), ..setting() };
-    assert_three_verdicts(spiked::aligned, two_settings(taught_by("tanh"), taught_by("relu")));
+    assert_three_verdicts(spiked::aligned, |truth, noise| {
+        [("relu", "tanh"), ("tanh", "relu")]
+            .map(|(own, other)| two_settings(taught(own, other), taught(own, own))(truth, noise))
+            .concat()
+    });
     assert_three_verdicts(spiked::real_data, |truth, noise| {
         [0.0, 1.0]
             .map(|input_noise| two_settings(images(0.5, input_noise), images(0.0, input_noise))(truth, noise))
             .concat()
     });
-    // The relative gap doubles here, and the gap itself is flat.
-    let flat = [(0.5, 1.0, 0.090), (0.0, 0.47, 0.097)]
-        .map(|(flip, error, gap)| models(&images(flip, 0.0), &[(Rfm, error), (NoisyLinear, error + gap)], 0.002));
-    assert_eq!(spiked::real_data(&flat.concat())[0].verdict, Fails);
 }
 
 #[test]
 fn the_oracles_claims_get_each_verdict_and_one_lost_point_is_a_loss() {
-    let oracles = |setting: &RidgeResult, [linear, plain, surrogate]: [f64; 3], noise: f64| {
-        models(setting, &[(OracleCubic, 1.0), (OracleLinear, linear), (Rfm, plain), (NoisyPoly(4), surrogate)], noise)
-    };
     assert_three_verdicts(spiked::oracles_by_size, |truth, noise| {
-        oracles(&setting(), if truth { [1.2, 1.5, 1.5] } else { [1.2, 1.1, 0.9] }, noise)
+        oracles(&setting(), if truth { [1.2, 1.5, 1.5] } else { [1.2, 0.9, 0.9] }, noise)
     });
     let along = |settings: [RidgeResult; 3]| {
         move |truth: bool, noise: f64| {
-            let last = if truth { [1.3, 1.5, 1.5] } else { [1.3, 0.9, 1.5] };
+            let last = if truth { [1.3, 1.5, 1.5] } else { [0.9, 1.2, 1.5] };
             let errors = [[off(truth), 1.5, 1.5], [1.3, 1.5, 1.5], last];
             settings.iter().zip(errors).flat_map(|(setting, errors)| oracles(setting, errors, noise)).collect()
         }
     };
     assert_three_verdicts(spiked::oracles_by_alignment, along([0.3, 0.7, 1.0].map(|alpha| spike(20.0, alpha))));
     assert_three_verdicts(spiked::oracles_by_spike, along([2.0, 100.0, 400.0].map(|theta| spike(theta, 1.0))));
+}
+
+#[test]
+fn the_cubic_oracle_meets_the_rivals_that_the_paper_names() {
+    let verdicts = |errors: [f64; 3]| {
+        let results = oracles(&spike(400.0, 1.0), errors, SHARP);
+        [
+            &spiked::oracles_by_size(&results)[0],
+            &spiked::oracles_by_alignment(&results)[1],
+            &spiked::oracles_by_spike(&results)[1],
+        ]
+        .map(|claim| claim.verdict)
+    };
+    // Only in Figure 3a is ReLU a rival, and its surrogate never is.
+    assert_eq!(verdicts([6.0, 0.5, 2.0]), [Fails, Holds, Holds]);
+    assert_eq!(verdicts([6.0, 2.0, 0.5]), [Holds; 3]);
+    assert_eq!(verdicts([0.9, 2.0, 2.0]), [Fails; 3]);
+    // Only in Figure 3b must the lead be a clear one.
+    assert_eq!(verdicts([1.02, 2.0, 2.0]), [Holds, Fails, Holds]);
+}
+
+#[test]
+fn what_is_said_of_two_activations_must_hold_for_both() {
+    for (relu, tanh, expected) in [(2.0, 1.3, Holds), (2.0, 1.0, Fails), (1.0, 1.3, Fails), (2.0, 1.05, Undecided)] {
+        let results =
+            [("relu", relu), ("tanh", tanh)].map(|(own, linear)| surrogates(&taught(own, own), linear, 1.0, SHARP));
+        assert_eq!(spiked::aligned(&results.concat())[0].verdict, expected);
+    }
+    for (softplus, expected) in [(1.5, Holds), (1.1, Fails)] {
+        let results = [("relu", 1.5), ("softplus", softplus)]
+            .map(|(own, plain)| oracles(&taught(own, "relu"), [1.2, plain, plain], SHARP));
+        assert_eq!(spiked::oracles_by_size(&results.concat())[1].verdict, expected);
+    }
+}
+
+#[test]
+fn a_claim_is_judged_on_its_own_range() {
+    for (middle, far, expected) in [(1.5, 1.1, Holds), (1.1, 1.5, Fails)] {
+        let results = [(500, middle), (25, far), (5000, far)]
+            .map(|(m, plain)| oracles(&RidgeResult { m, ..setting() }, [1.2, plain, plain], SHARP));
+        assert_eq!(spiked::oracles_by_size(&results.concat())[1].verdict, expected);
+    }
+    // With α = 0 every spike is below the boundary, and from √n on it is outside the paper's model.
+    for (theta, expected) in [(19.0, Fails), (20.0, Holds), (400.0, Holds)] {
+        let results =
+            [(1.0, 1.0), (theta, 1.2)].map(|(theta, linear)| surrogates(&spike(theta, 0.0), linear, 1.0, SHARP));
+        assert_eq!(spiked::phase_diagram(&results.concat())[0].verdict, expected);
+    }
+    // A gap with input noise does not stand in for Figure 4a's.
+    let results = [(0.0, 1.0), (1.0, 1.2)].map(|(noise, linear)| surrogates(&images(0.0, noise), linear, 1.0, SHARP));
+    assert_eq!(spiked::real_data(&results.concat())[3].verdict, Fails);
+}
+
+#[test]
+fn only_a_shrinking_gap_on_the_papers_images_contradicts_figure_4() {
+    let verdict = |n: usize, true_gap: f64| {
+        let results = [(0.5, 1.0, 0.090), (0.0, 0.47, true_gap)].map(|(flip, error, gap)| {
+            models(&RidgeResult { n, ..images(flip, 0.0) }, &[(Rfm, error), (NoisyLinear, error + gap)], 0.002)
+        });
+        spiked::real_data(&results.concat())[0].verdict
+    };
+    // At 0.097 the relative gap doubles, and the gap itself is nearly flat.
+    assert_eq!([0.2, 0.097, 0.05].map(|gap| verdict(3072, gap)), [Holds, Undecided, Fails]);
+    assert_eq!([0.2, 0.097, 0.05].map(|gap| verdict(784, gap)), [Holds, Undecided, Undecided]);
+}
+
+#[test]
+fn a_row_names_both_models_the_place_and_the_direction() {
+    let results = [(0.6, 0.5), (0.8, 0.7), (1.0, 1.5)]
+        .map(|(beta, surrogate)| oracles(&spike(400f64.powf(beta), 1.0), [1.0 + beta, 0.5, surrogate], SHARP));
+    let claims = spiked::oracles_by_spike(&results.concat());
+    assert_eq!(
+        claims[1].measured,
+        "at β = 0.6, the cubic oracle's test error is 37.5% ± 0.0% below the linear oracle's"
+    );
+    assert_eq!(
+        claims[2].measured,
+        "they match up to β = 0.6; at β = 1.0, the cubic surrogate's test error is 200.0% ± 0.0% above ReLU's"
+    );
+    let slopes = [("x^2", 0.49, 0.5), ("x^4", 0.2, 0.25)].map(|(activation, slope, limit)| TailResult {
+        activation: activation.into(),
+        slope: Some(slope),
+        slope_se: Some(0.001),
+        slope_limit: Some(limit),
+        ..TailResult::default()
+    });
+    assert_eq!(
+        concentration::window_slopes(&slopes)[0].measured,
+        "the slope for x^4 is 0.200, which is 20.0% ± 0.4% below 0.250"
+    );
 }

@@ -20,7 +20,7 @@ pub enum Verdict {
     Holds,
     /// A point contradicts it by three.
     Fails,
-    /// Neither.
+    /// Neither, or the run misses it in a way that does not contradict the paper.
     Undecided,
 }
 
@@ -68,6 +68,11 @@ impl Estimate {
         format!("{:.1}% ± {:.1}%", (1000.0 * self.value).round() / 10.0 + 0.0, 100.0 * self.se)
     }
 
+    /// An excess in words, such as "3.0% ± 0.1% below".
+    pub fn above_or_below(self) -> String {
+        format!("{} {}", self.size().percent(), if self.value < 0.0 { "below" } else { "above" })
+    }
+
     pub fn plain(self, decimals: usize) -> String {
         format!("{:.decimals$} ± {:.decimals$}", self.value, self.se)
     }
@@ -77,20 +82,23 @@ impl Estimate {
 pub struct Finding {
     pub verdict: Verdict,
     pub deciding: Estimate,
+    /// Its place among the estimates, unless it is missing.
+    pub at: usize,
 }
 
 /// That every estimate is at most a limit.
 pub fn all_below(estimates: impl IntoIterator<Item = Estimate>, limit: f64) -> Finding {
     let all: Vec<Estimate> = estimates.into_iter().collect();
-    let known = || all.iter().copied().filter(|estimate| !(estimate.value + estimate.se).is_nan());
-    let contradicting = known().filter(|estimate| estimate.value - ONE_POINT * estimate.se > limit);
-    if let Some(deciding) = contradicting.max_by(|a, b| a.value.total_cmp(&b.value)) {
-        return Finding { verdict: Verdict::Fails, deciding };
+    let known = || all.iter().copied().enumerate().filter(|(_, estimate)| !(estimate.value + estimate.se).is_nan());
+    let contradicting = known().filter(|(_, estimate)| estimate.value - ONE_POINT * estimate.se > limit);
+    if let Some((at, deciding)) = contradicting.max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value)) {
+        return Finding { verdict: Verdict::Fails, deciding, at };
     }
     let upper = |estimate: &Estimate| estimate.value + EVERY_POINT * estimate.se;
-    let deciding = known().max_by(|a, b| upper(a).total_cmp(&upper(b))).unwrap_or(Estimate::MISSING);
+    let (at, deciding) =
+        known().max_by(|(_, a), (_, b)| upper(a).total_cmp(&upper(b))).unwrap_or((0, Estimate::MISSING));
     let holds = upper(&deciding) <= limit && known().count() == all.len();
-    Finding { verdict: if holds { Verdict::Holds } else { Verdict::Undecided }, deciding }
+    Finding { verdict: if holds { Verdict::Holds } else { Verdict::Undecided }, deciding, at }
 }
 
 pub fn all_above(estimates: impl IntoIterator<Item = Estimate>, limit: f64) -> Finding {
@@ -99,6 +107,6 @@ pub fn all_above(estimates: impl IntoIterator<Item = Estimate>, limit: f64) -> F
 }
 
 pub fn any_above(estimates: impl IntoIterator<Item = Estimate>, limit: f64) -> Finding {
-    let Finding { verdict, deciding } = all_below(estimates, limit);
-    Finding { verdict: [Verdict::Fails, Verdict::Holds, Verdict::Undecided][verdict as usize], deciding }
+    let finding = all_below(estimates, limit);
+    Finding { verdict: [Verdict::Fails, Verdict::Holds, Verdict::Undecided][finding.verdict as usize], ..finding }
 }
