@@ -457,6 +457,7 @@ class FitResult(Record):
     samples: int
     nan: int
     infinite: int
+    zeros_left_out: int
     skipped: str | None
     scaled_by: str | None
     centre: float | None

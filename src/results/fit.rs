@@ -21,6 +21,8 @@ pub struct FitResult {
     pub nan: u64,
     /// Its infinite values, which are left out.
     pub infinite: u64,
+    /// Zeros that were left out, since they are many and lie far from the other values.
+    pub zeros_left_out: u64,
     /// Why it was not fitted.
     pub skipped: Option<String>,
     /// The array of scales that its quantised values were multiplied by.

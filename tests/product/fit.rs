@@ -98,6 +98,17 @@ fn a_grid_biases_neither_the_order_nor_the_slope() {
     }
 }
 
+/// Above 1, bfloat16's steps are twice those below it.
+#[test]
+fn gains_in_bfloat16_keep_a_normal_laws_order() {
+    let sizes = quantiles(NORMAL, 200_000);
+    for spread in [0.005, 0.01, 0.02] {
+        let rising = sizes.iter().map(|size| -size).chain(sizes.iter().rev().copied());
+        let result = of_vector(rising.map(|z| IN_BF16(1.0 + spread * z)));
+        assert_close(result.order.unwrap(), result.order_normal.unwrap(), result.order_se.unwrap(), spread);
+    }
+}
+
 #[test]
 fn the_order_is_the_same_at_any_scale_and_offset() {
     let values = draws(LAPLACE, 50_000, 1);
@@ -151,6 +162,30 @@ fn a_pruned_normal_matrix_is_like_a_normal_law_however_it_was_pruned() {
         assert_eq!(result.verdict, "like a normal law");
         assert_close(result.order_normal.unwrap(), order, 0.01, "the normal law's order");
         assert_close(result.slope_normal.unwrap(), result.slope.unwrap(), 4.0 * result.slope_se.unwrap(), "its slope");
+    }
+}
+
+#[test]
+fn zeros_that_lie_apart_from_the_other_values_are_left_out() {
+    let gains = Vec::from_iter(draws(NORMAL, 100_000, 0).into_iter().map(|z| 1.0 + 0.02 * z));
+    for (zeros_in_ten, sign) in [(1, 1.0), (3, -1.0), (6, 1.0)] {
+        let with_zeros_as = |zero: f64| {
+            of_vector(
+                gains.iter().enumerate().map(|(at, gain)| if at % 10 < zeros_in_ten { zero } else { sign * gain }),
+            )
+        };
+        let (found, expected) = (with_zeros_as(0.0), with_zeros_as(f64::NAN));
+        assert_eq!((found.zeros_left_out, found.nan), (10_000 * zeros_in_ten as u64, 0));
+        assert_eq!((found.order, &*found.verdict), (expected.order, "like a normal law"));
+    }
+    assert_eq!(of_vector(draws(NORMAL, 10_000, 0).into_iter().map(|z| (z + 1.5).max(0.0))).zeros_left_out, 0);
+}
+
+#[test]
+fn huge_values_that_lie_together_are_outliers() {
+    for count in [1, 5, 10] {
+        let result = of_vector(draws(NORMAL, 200_000, 0).into_iter().chain(vec![1e3; count]));
+        assert!(result.verdict.starts_with("outliers") && result.kurtosis.is_none(), "{count}: {result:?}");
     }
 }
 

@@ -3,7 +3,7 @@
 use safetensors::Dtype;
 use serde_json::json;
 
-use crate::fit::{LAPLACE, draws, fitted};
+use crate::fit::{LAPLACE, NORMAL, draws, fitted};
 use crate::fit_files::{column, singles, tensors};
 use crate::support::*;
 
@@ -48,16 +48,47 @@ fn scales_of_a_tensor_a_row_or_a_block_are_undone() {
         let expected = json!(fitted(&values, &SHAPE, None));
         let found = sandbox.json("fit m.safetensors --array w.weight")["results"][0].take();
         assert_eq!(found["scaled_by"], name);
-        for field in ["sample_rms", "sample_kurtosis", "peak", "order", "order_se"] {
+        for field in ["sample_rms", "sample_kurtosis", "peak", "order"] {
             assert_eq!(found[field], expected[field], "{field} with {name} of {shape:?}");
         }
+        let [se, plain] = [&found, &expected].map(|result| result["order_se"].as_f64());
+        assert!(if name.ends_with("inv") { se >= plain } else { se == plain }, "{name} of {shape:?}");
+    }
+}
+
+/// Each block's largest value sets its scale, so the scales are nearly equal, and blur float8's grid without hiding it.
+#[test]
+fn a_normal_matrix_in_blocks_of_float8_keeps_a_normal_laws_order() {
+    const SIDE: usize = 1024;
+    let sizes = Vec::from_iter((0..127).map(|code: i32| match code >> 3 {
+        0 => f64::from(code) / 512.0,
+        exponent => f64::from(8 + code % 8) * 2f64.powi(exponent - 10),
+    }));
+    let between = Vec::from_iter(sizes.windows(2).map(|pair| pair[0].midpoint(pair[1])));
+    let (sandbox, block) = (Sandbox::new(), |at: usize| at / SIDE / 128 * 8 + at % SIDE / 128);
+    for seed in 0..4 {
+        let (values, mut scales) = (draws(NORMAL, SIDE * SIDE, seed), [0f64; 64]);
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(at, value)| scales[block(at)] = scales[block(at)].max(value.abs() / 448.0));
+        let code = |(at, value): (usize, &f64)| {
+            between.partition_point(|&edge| edge < value.abs() / scales[block(at)]) as u8 | u8::from(*value < 0.0) << 7
+        };
+        let (bytes, scales) = (Vec::from_iter(values.iter().enumerate().map(code)), singles(&scales));
+        let weight = ("w.weight", Dtype::F8_E4M3, &[SIDE, SIDE][..], &bytes[..]);
+        sandbox.write("m.safetensors", tensors(&[weight, ("w.weight_scale_inv", Dtype::F32, &[8, 8], &scales)]));
+        let found = sandbox.json("fit m.safetensors --array w.weight")["results"][0].take();
+        assert!(found["order_low"].as_f64() < Some(1.805) && found["order_high"].as_f64() > Some(1.805), "{found}");
     }
 }
 
 #[test]
 fn all_else_that_is_quantised_is_skipped_with_the_reason() {
     use Dtype::{BF16, F8_E4M3, F16, F32, I8, I32, U8, U32};
-    let checkpoints: [&[(&str, Dtype)]; 11] = [
+    let checkpoints: [&[(&str, Dtype)]; 13] = [
+        &[("m._weight_qdata", I32), ("m._weight_scale_and_zero", BF16)],
+        &[("m.B", I32), ("m.s", F16)],
         &[("m.qweight", I32), ("m.qzeros", I32), ("m.scales", F16), ("m.g_idx", I32)],
         &[("m.qweight", I32)],
         &[("m.weight", U8), ("m.weight.absmax", F32), ("m.weight.quant_state.bitsandbytes__nf4", U8)],

@@ -20,14 +20,14 @@ impl Frame {
             Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
         let schema = options.beside.as_ref().and_then(|beside| beside.schema.as_ref());
         if let Some(schema) = schema.filter(|_| self.table.reading.libsvm_base.is_none()) {
-            reader.rows = reader.rows_above_totals()?;
+            reader.rows = reader.rows_above_totals(false)?;
             return reader.table_like(schema).map(Arc::new);
         }
         let has_choices = options.label_column.is_some() || !options.drop_columns.is_empty();
         if self.lines.is_none() && self.words.is_empty() && self.table.names.is_empty() && !has_choices {
             return reader.require_values(&self.table, |column| column).map(|()| self.table.clone());
         }
-        reader.rows = reader.rows_above_totals()?;
+        reader.rows = reader.rows_above_totals(false)?;
         let mut columns = reader.choose_columns()?;
         let labels = columns.label.map(|column| reader.labels(column)).transpose()?;
         let is_whole = reader.rows == self.table.rows()
@@ -57,7 +57,7 @@ impl Frame {
     pub(crate) fn into_numbers(self, options: &ReadOptions) -> Parsed<Arc<Table>> {
         let mut reader =
             Reader { frame: &self, options, rows: self.table.rows(), decimal_comma: self.decimal_comma(options)? };
-        reader.rows = reader.rows_above_totals()?;
+        reader.rows = reader.rows_above_totals(true)?;
         let mut columns = reader.choose_columns()?;
         let counts =
             columns.label.filter(|_| options.counts_column.is_some()).map(|at| reader.repeats(at)).transpose()?;

@@ -41,7 +41,9 @@ impl Evidence {
 
 impl Reader<'_> {
     /// Rows that are named as totals, and hold them, are skipped from the end. Any other that seems to hold sums is refused.
-    pub fn rows_above_totals(&self) -> Parsed<usize> {
+    ///
+    /// `keeps_all_rows` is for a command that cannot be told to read fewer.
+    pub fn rows_above_totals(&self, keeps_all_rows: bool) -> Parsed<usize> {
         let (all, table) = (self.rows, &self.frame.table);
         if let Some(totals) = self.options.totals {
             return Ok(all.saturating_sub(totals).max(1));
@@ -76,7 +78,11 @@ impl Reader<'_> {
         if let Some(row) = suspects.take(NAMES.len()).find(|&row| is_doubtful(row)) {
             let place =
                 self.frame.lines.as_ref().map_or(format!("row {row}"), |lines| format!("line {}", lines.numbers[row]));
-            let remedy = if row + 1 == rows { message!(", or pass {ROWS} {row}") } else { Message::default() };
+            let remedy = if row + 1 == rows && !keeps_all_rows {
+                message!(", or pass {ROWS} {row}")
+            } else {
+                Message::default()
+            };
             self.options.ask(message!("seems to have the sums of its columns in {place}: delete that{remedy}"))?;
         }
         Ok(rows)

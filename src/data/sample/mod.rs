@@ -44,6 +44,8 @@ pub struct Sample {
     storage: Storage,
     /// What its stored values are to be multiplied by, if it is quantised.
     scales: Option<Arc<Scales>>,
+    /// Whether its zeros are read as NaN.
+    are_zeros_missing: bool,
 }
 
 /// Lends the bytes of a compressed array to a reader, and then checks their sum.
@@ -112,7 +114,16 @@ impl Sample {
             _ => Storage::Float,
         };
         let origin = format!("the array {}", quoted(name));
-        Self { name: name.into(), file: None, origin, shape, source, storage, scales: None }
+        Self { name: name.into(), file: None, origin, shape, source, storage, scales: None, are_zeros_missing: false }
+    }
+
+    /// The same, with NaN for each 0.
+    pub(crate) fn with_zeros_missing(&self) -> Self {
+        let source = match self.counted() {
+            Some(rows) => Source::Counted(rows.iter().map(|&(value, count)| (nan_for_zero(value), count)).collect()),
+            None => self.source.clone(),
+        };
+        Self { source, are_zeros_missing: true, ..self.clone() }
     }
 
     pub(crate) fn counted(&self) -> Option<&[(f64, u64)]> {
@@ -176,6 +187,11 @@ impl Sample {
     }
 }
 
+/// Subnormal values count too, since a histogram cannot tell them all from 0.
+fn nan_for_zero(value: f64) -> f64 {
+    if value.abs() < f64::MIN_POSITIVE { f64::NAN } else { value }
+}
+
 fn as_bytes(values: &Values) -> (Layout, &[u8]) {
     let (kind, size, bytes) = match values {
         Values::Bytes(values) => (Kind::Unsigned, 1, &values[..]),
@@ -230,6 +246,9 @@ impl Stretch<'_> {
                 let values = &mut tile[..bytes.len() / size];
                 self.layout.decode_into(bytes, values);
                 self.sample.scales.iter().for_each(|scales| scales.apply(place, values));
+                if self.sample.are_zeros_missing {
+                    values.iter_mut().for_each(|value| *value = nan_for_zero(*value));
+                }
                 visit(place, values);
                 place += values.len() as u64;
             }

@@ -59,8 +59,9 @@ enum Role {
 }
 
 /// By the end of its name. `scale_inv` is DeepSeek's, and multiplies too. `SCB` is bitsandbytes' largest size in a row.
+/// `s` is Marlin's scale, which is never a simple one.
 fn role(ending: &str) -> Option<Role> {
-    const CODES: [&str; 20] = [
+    const CODES: [&str; 22] = [
         "absmax",
         "quant_map",
         "nested_absmax",
@@ -81,11 +82,14 @@ fn role(ending: &str) -> Option<Role> {
         "q_invperm",
         "bitmask",
         "row_offsets",
+        "scale_and_zero",
+        "scales_and_zeros",
     ];
     match ending.trim_start_matches('_') {
         "scale" | "scales" | "scale_inv" | "scale_weight" | "scaler" => Some(Role::Scale(1.0)),
         "SCB" => Some(Role::Scale(1.0 / 127.0)),
         "zero_point" => Some(Role::Zero),
+        "s" | "B_meta" => Some(Role::Code),
         other => (CODES.contains(&other) || other.starts_with("quant_state")).then_some(Role::Code),
     }
 }
@@ -95,9 +99,9 @@ fn is_named_as_packed(leaf: &str) -> bool {
     ["qweight", "qzeros", "weight_packed", "W_q", "q_weight"].contains(&leaf)
 }
 
-/// With those of AQLM and MXFP4, which may mean something else where no scales are beside them.
+/// With those of AQLM, Marlin and MXFP4, which may mean something else where no scales are beside them.
 fn may_be_packed(leaf: &str) -> bool {
-    is_named_as_packed(leaf) || leaf == "codes" || leaf.ends_with("blocks")
+    is_named_as_packed(leaf) || ["codes", "B", "B_24"].contains(&leaf) || leaf.ends_with("blocks")
 }
 
 /// A name up to and with its last dot, and the rest.

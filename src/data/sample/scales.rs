@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::quantised::Storage;
 use super::{Sample, Source};
 use crate::error::Result;
 use crate::stats::Tally;
@@ -99,6 +100,12 @@ impl Sample {
     /// The name of the array that holds its scales.
     pub(crate) fn scaled_by(&self) -> Option<String> {
         self.scales.as_ref().map(|scales| scales.of_blocks.name.clone())
+    }
+
+    /// The step of a coarse grid that its scales blur, as a share of a value; or else 0.
+    pub(crate) fn blurred_step(&self) -> f64 {
+        let has_many_scales = self.scales.as_ref().is_some_and(|scales| scales.of_blocks.len() > 1);
+        if has_many_scales && self.storage == Storage::Float8 { 0.125 } else { 0.0 }
     }
 
     /// The same, ready to be scanned.

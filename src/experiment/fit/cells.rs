@@ -42,7 +42,9 @@ impl<'a> Cells<'a> {
             _ => 0.0,
         };
         let fuller = sides.iter().max_by_key(|side| side.iter().map(|(_, extent)| extent.count).sum::<u64>());
-        let reach = fuller.map_or(0.0, first_step).min(0.5);
+        // Where the centre is a power of two, as for gains near 1, one side's steps are twice the other's.
+        let widest = sides.iter().map(first_step).fold(0.0, f64::max);
+        let reach = widest.min(2.0 * fuller.map_or(0.0, first_step)).min(0.5);
         let occupied = |side: Vec<(usize, &Extent)>| {
             let gap_after = |nth: usize| Some(side.get(nth + 1)?.1.least - side[nth].1.most);
             let half =

@@ -36,6 +36,12 @@ pub fn are_sizes(quantiles: [f64; 3]) -> bool {
     median == 0.0 || skew * far / median >= LEAST_FOR_SIZES
 }
 
+/// Whether values with those quantiles lie around a centre of their own, with a gap between them and 0.
+pub fn are_apart_from_zero(quantiles: [f64; 3]) -> bool {
+    let is_far = |quantile: &f64| quantile / quantiles[1] > 0.5;
+    quantiles.iter().all(is_far) && !are_sizes(quantiles)
+}
+
 /// Other centres that the sample allows, as shifts from its own.
 ///
 /// An estimate can peak or dip at the true centre, as a uniform law's order does, so its slope there says nothing of

@@ -15,7 +15,7 @@ use crate::results::{CurvePoint, FitResult, LevelResult};
 use crate::stats::interval::{Z_95, ln_poisson_ratios};
 use crate::stats::slope_weights;
 use crate::stats::survival::{spread_geometrically, weibull_slope};
-use crate::stats::tail_order::{Likelihood, OrderFit, log_excesses, normal_index, normal_order};
+use crate::stats::tail_order::{Cell, Likelihood, OrderFit, log_excesses, normal_index, normal_order};
 
 /// As in the concentration paper.
 const SLOPE_THRESHOLDS: usize = 50;
@@ -40,10 +40,12 @@ pub struct Estimates<'a> {
     shifts: Shifts,
     /// See [`Self::normal_share`].
     normal_share: f64,
+    /// See [`Self::ripple`].
+    blurred_step: f64,
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(survey: &'a Survey, plan: &'a Plan, tally: &'a SampleTally) -> Self {
+    pub fn new(survey: &'a Survey, plan: &'a Plan, tally: &'a SampleTally, blurred_step: f64) -> Self {
         let (cells, count) = (Cells::new(&plan.ladder, &tally.extents), survey.finite() as f64);
         let pull_variance = plan.pull_variance(tally.powers[0] / count);
         let jackknife = Jackknife::new(plan.groups, &tally.group_sums, count, pull_variance);
@@ -56,7 +58,8 @@ impl<'a> Estimates<'a> {
         };
         let shifts = Shifts::new(ends, plan.ladder.unit);
         let survival = cells.survival();
-        let dense = Self { survey, plan, tally, survival, cells, count, jackknife, shifts, normal_share: 1.0 };
+        let dense =
+            Self { survey, plan, tally, survival, cells, count, jackknife, shifts, normal_share: 1.0, blurred_step };
         Self { normal_share: dense.normal_share(), ..dense }
     }
 
@@ -146,6 +149,15 @@ impl<'a> Estimates<'a> {
         levels
     }
 
+    /// What a blurred grid adds to the 95% margin of an estimate from the tail beyond a threshold.
+    ///
+    /// Blocks with nearly equal scales leave the values in clumps, with no gaps that would show a grid. An estimate then
+    /// rises and falls with the threshold's place among them, so it is worked out again across one step.
+    fn ripple(&self, threshold: f64, estimate: impl Fn(&[Cell]) -> Option<f64>) -> f64 {
+        let from = |moved: f64| estimate(&self.cells.above(self.plan.ladder.bin(threshold + moved)).0);
+        Shifts::new([0.0, self.blurred_step * threshold], 0.0).margin(from)
+    }
+
     fn level(&self, level: f64, bin: usize) -> LevelResult {
         let (threshold, count) = self.survival.get(bin).copied().unwrap_or((self.plan.ladder.edge(bin), 0));
         let blank = LevelResult { level, threshold, count, ..LevelResult::default() };
@@ -169,9 +181,13 @@ impl<'a> Estimates<'a> {
             let cells = about(shift);
             OrderFit::new(&cells).map(|fit| fit.order + Z_95 * fit.variance(&cells).sqrt())
         });
-        let [below, above] = [down, BIAS_WEIGHT * up].map(|of_centre| of_order.margin().hypot(of_centre));
-        let order_se = of_order.variance.sqrt().hypot(down.max(BIAS_WEIGHT * up) / Z_95);
-        let index_se = of_index.se_with(shifts.margin(|shift| known(log_excesses(&about(shift)).1.recip())));
+        let of_grid = self.ripple(threshold, |cells| Some(OrderFit::new(cells)?.order));
+        let [down, up] = [down, BIAS_WEIGHT * up].map(|of_centre| of_centre.hypot(of_grid));
+        let [below, above] = [down, up].map(|others| of_order.margin().hypot(others));
+        let order_se = of_order.variance.sqrt().hypot(down.max(up) / Z_95);
+        let index = |cells: &[Cell]| known(log_excesses(cells).1.recip());
+        let index_se =
+            of_index.se_with(shifts.margin(|shift| index(&about(shift))).hypot(self.ripple(threshold, index)));
         LevelResult {
             order: known(fit.order),
             order_se: known(order_se),

@@ -91,20 +91,30 @@ fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
     notes.extend((scaled > 0).then(|| {
         message!("The scales that are stored beside {} were applied first.", counted(scaled, "quantised array"))
     }));
+    let with_zeros = names_of(&|result| result.zeros_left_out > 0);
+    notes.extend((!with_zeros.is_empty()).then(|| {
+        message!("The zeros of {with_zeros} are many, and lie far from the other values, so they were left out.")
+    }));
     let is_short = |result: &FitResult| result.levels.first().is_some_and(|tail| (tail.count as f64) < FEWEST_VALUES);
-    if let Some(fewest) = results.iter().filter(|result| is_short(result)).map(|result| result.samples).min() {
+    // A sparse array's tail already starts as low as it can.
+    let can_start_lower = |result: &&FitResult| result.level == Some(fit.level) && fit.level > 0.5;
+    if results.iter().any(is_short) {
+        let fewest =
+            results.iter().filter(can_start_lower).filter(|result| is_short(result)).map(|result| result.samples).min();
         // With a margin, since ties and bins move the count.
-        let level = ((100.0 * (1.0 - 1.2 * FEWEST_VALUES / fewest as f64)).floor() / 100.0).max(0.5);
-        let remedy = if level < fit.level { message!("try {LEVEL} {level}") } else { message!("try a lower {LEVEL}") };
+        let level =
+            fewest.map(|fewest| ((100.0 * (1.0 - 1.2 * FEWEST_VALUES / fewest as f64)).floor() / 100.0).max(0.5));
+        let remedy =
+            level.filter(|&level| level < fit.level).map(|level| message!("; try {LEVEL} {level}")).unwrap_or_default();
         notes.push(message!(
-            "The tail of {} has too few values for an order, which needs {FEWEST_VALUES}; {remedy}.",
+            "The tail of {} has too few values for an order, which needs {FEWEST_VALUES}{remedy}.",
             names_of(&is_short)
         ));
     }
     let coarse = names_of(&|result| result.skipped.is_none() && result.order.is_none() && !is_short(result));
     notes.extend(
         (!coarse.is_empty())
-            .then(|| message!("The tail of {coarse} has too few different values for an order; try a lower {LEVEL}.")),
+            .then(|| message!("The tail of {coarse} has too few different values for an order. A lower {LEVEL} takes in more, if there are any.")),
     );
     let dependent = names_of(&|result| result.order.is_some() && result.order_se.is_none());
     notes.extend((!dependent.is_empty()).then(|| {

@@ -77,7 +77,7 @@ options! {
         pub window: [f64; 2] = PAPER_WINDOW;
         /// What is subtracted first. By default the median, or nothing for sizes: values of one sign that are skewed away from 0.
         pub centre: Option<Centre>;
-        /// The column of a table that says how many values each row stands for: its name, or its number from 0.
+        /// The column of a table that says how many values each row stands for: its name, or its number from 0, not counting an index.
         #[arg(value_name = "COLUMN", allow_negative_numbers = true)]
         #[serde(skip_serializing_if = "Option::is_none")]
         pub counts: Option<String>;
@@ -134,11 +134,15 @@ impl Fit {
         let skipped = sample.why_unreadable().map(|reason| format!("it {reason}"));
         let skipped = skipped.or_else(|| why_skipped(survey.as_ref()?).map(String::from));
         let found = match (&survey, &skipped) {
+            (Some(survey), None) if survey.zeros_left_out > 0 => {
+                self.estimate(&sample.with_zeros_missing(), survey, phase)?
+            }
             (Some(survey), None) => self.estimate(sample, survey, phase)?,
             _ => FitResult { verdict: verdict::SKIPPED.into(), ..FitResult::default() },
         };
-        let [samples, nan, infinite] =
-            survey.map_or([0; 3], |survey| [survey.finite(), survey.counts.nan, survey.counts.infinite]);
+        let [samples, nan, infinite, zeros_left_out] = survey.map_or([0; 4], |survey| {
+            [survey.finite(), survey.counts.nan, survey.counts.infinite, survey.zeros_left_out]
+        });
         let shape = Vec::from_iter(sample.shape.iter().map(u64::to_string)).join("x");
         Ok(FitResult {
             file: sample.file.clone(),
@@ -147,6 +151,7 @@ impl Fit {
             samples,
             nan,
             infinite,
+            zeros_left_out,
             skipped,
             scaled_by: sample.scaled_by(),
             ..found
@@ -166,8 +171,8 @@ impl Fit {
             Some(rows) => plan.tally_counted(rows),
             None => sample.scan(phase, |stretch| plan.tally(stretch))?,
         };
-        let found = Estimates::new(survey, &plan, &tally).result(level, self.window);
-        Ok(FitResult { verdict: verdict::verdict(&found.levels), ..found })
+        let found = Estimates::new(survey, &plan, &tally, sample.blurred_step()).result(level, self.window);
+        Ok(FitResult { verdict: verdict::verdict(&found.levels, found.peak), ..found })
     }
 }
 

@@ -184,7 +184,7 @@ impl<'a> SizeMoments<'a> {
         let value = kind.value(self.powers);
         let of_centre = self.shifts.margin(|shift| Some(kind.value(self.binned(shift, f64::INFINITY))));
         let se = self.spread(kind).se_with(of_centre).hypot(weight * value * missed(TO_WIDEN));
-        match is_shared && se.is_finite() && missed(TO_DECIDE) <= MOST_MISSED[kind as usize] {
+        match is_shared && Z_95 * se < value && missed(TO_DECIDE) <= MOST_MISSED[kind as usize] {
             true => Moment::estimated(Some(value), Some(se)),
             false => Moment::instead(None, self.lower_bound(kind)),
         }

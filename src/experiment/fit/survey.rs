@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::centre::{Centre, are_sizes};
+use super::centre::{Centre, are_apart_from_zero, are_sizes};
 use crate::data::sample::{Sample, Stretch, TILE};
 use crate::error::Result;
 use crate::math::bisect;
@@ -17,10 +17,14 @@ const INFINITE: usize = (f64::INFINITY.to_bits() >> SHIFT) as usize;
 /// The widest that the median's bin may be, as a share of the interquartile range: if it is subtracted, and if not.
 const FINE: f64 = 1.0 / 2000.0;
 const COARSE: f64 = 1.0 / 32.0;
+/// These say where the values lie, and how they are skewed.
+const QUANTILES: [f64; 3] = [0.05, 0.5, 0.95];
 /// Each gains 7 bits, so these reach any f64.
 const MAX_READINGS: usize = 10;
 /// A vector counts as sorted if its steps one way are under this share of those the other way.
 const SORTED_BELOW: f64 = 0.02;
+/// Fewer zeros than this share are outliers among values that lie apart from 0. More would fill their tail.
+const PILE_OF_ZEROS: f64 = 0.02;
 
 /// Of the values less an origin.
 #[derive(Default)]
@@ -139,6 +143,8 @@ pub struct Survey {
     /// What is to be subtracted, and its value.
     pub kind: Centre,
     pub centre: f64,
+    /// Those that were read as missing. They are not counted as NaN.
+    pub zeros_left_out: u64,
 }
 
 impl Survey {
@@ -155,14 +161,19 @@ impl Survey {
                 *total += count;
                 Some((bin, *total))
             });
-            Ok(Self { running: running.collect(), counts, origin, kind: Centre::None, centre: 0.0 })
+            Ok(Self { running: running.collect(), counts, origin, kind: Centre::None, centre: 0.0, zeros_left_out: 0 })
         };
         let mut survey = read(0.0)?;
         if survey.different() < 3 || !survey.is_in_range() {
             return Ok(survey);
         }
+        if let Some(zeros) = survey.zeros_apart().filter(|_| wanted != Some(Centre::None)) {
+            let mut rest = Self::of(&sample.with_zeros_missing(), wanted, phase)?;
+            (rest.zeros_left_out, rest.counts.nan) = (zeros, survey.counts.nan);
+            return Ok(rest);
+        }
         let has_both_signs = survey.bin_at(0) < 0 && survey.bin_at(survey.finite() - 1) > 0;
-        let quantiles = [0.05, 0.5, 0.95].map(|share| edges(survey.bin_at((share * survey.finite() as f64) as u64))[0]);
+        let quantiles = QUANTILES.map(|share| edges(survey.bin_at((share * survey.finite() as f64) as u64))[0]);
         let centre =
             wanted.unwrap_or(if !has_both_signs && are_sizes(quantiles) { Centre::None } else { Centre::Median });
         for _ in 1..MAX_READINGS {
@@ -178,6 +189,19 @@ impl Survey {
             Centre::None => 0.0,
         };
         Ok(survey)
+    }
+
+    /// The zeros, if they are many and lie apart from the rest, as those of pruned gains or missing readings do.
+    fn zeros_apart(&self) -> Option<u64> {
+        let zeros = *self.counts.bins.get(&0).filter(|&&zeros| zeros as f64 >= PILE_OF_ZEROS * self.finite() as f64)?;
+        let negatives: u64 = self.counts.bins.range(..0).map(|(_, count)| count).sum();
+        let others = Some(self.finite() - zeros).filter(|&others| others >= super::FEWEST_VALUES)?;
+        let of_others = |share: f64| {
+            let rank = (share * others as f64) as u64;
+            edges(self.bin_at(if rank < negatives { rank } else { rank + zeros }))[0]
+        };
+        // Two or three values, such as a mask's or ratings, are no bulk with a tail.
+        (self.counts.bins.len() > 3 && are_apart_from_zero(QUANTILES.map(of_others))).then_some(zeros)
     }
 
     pub fn finite(&self) -> u64 {

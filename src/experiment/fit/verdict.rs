@@ -42,11 +42,24 @@ impl Evidence {
     }
 }
 
+/// A few outliers that lie together leave the orders with no useful interval, so the peak then decides.
+pub fn verdict(levels: &[LevelResult], peak: Option<f64>) -> String {
+    let by_peak = || peak.is_some_and(|peak| is_beyond_a_power_law(levels, peak)).then(|| OUTLIERS.into());
+    by_orders(levels).or_else(by_peak).unwrap_or(UNDECIDED.into())
+}
+
+/// Whether the power law through the two deepest thresholds would reach the peak in under one sample of 10,000.
+fn is_beyond_a_power_law(levels: &[LevelResult], peak: f64) -> bool {
+    let [.., before, last] = levels else { return false };
+    let index = (before.count as f64 / last.count as f64).ln() / (last.threshold / before.threshold).ln();
+    last.count as f64 * (peak / last.threshold).powf(-index) < 1e-4
+}
+
 /// The first level decides, unless a deeper one is clearly heavier.
-pub fn verdict(levels: &[LevelResult]) -> String {
+fn by_orders(levels: &[LevelResult]) -> Option<String> {
     let each = levels.iter().filter_map(Evidence::of);
     let deciding = each.reduce(|so_far, deeper| if deeper.is_heavier_than(so_far) { deeper } else { so_far });
-    let Some(Evidence { level, order, below, above, normal }) = deciding else { return UNDECIDED.into() };
+    let Evidence { level, order, below, above, normal } = deciding?;
     let (low, high) = (order - below, order + above);
     // An exponential tail has order 1. To be like a normal law, a sample must be large enough to tell the two apart.
     let is_near_normal = order > normal.midpoint(1.0) && below.max(above) < 1.0;
@@ -56,7 +69,7 @@ pub fn verdict(levels: &[LevelResult]) -> String {
         () if high < normal => format!("{HEAVIER}, with order {order:.2}"),
         () if low > normal => LIGHTER.into(),
         () if is_near_normal => NORMAL.into(),
-        () => return UNDECIDED.into(),
+        () => return None,
     };
-    if level == levels[0].level { words } else { format!("{words}, beyond {level}") }
+    Some(if level == levels[0].level { words } else { format!("{words}, beyond {level}") })
 }

@@ -38,8 +38,8 @@ fn median_change(growth: Median) -> String {
     let inverse = Median { value: value.recip(), low: high.recip(), high: low.recip() };
     match () {
         () if value == 0.0 => ": in most networks it vanishes".into(),
-        () if low > 1.0 => format!(": in the median network it grows {} times", growth.printed()),
-        () if high < 1.0 => format!(": in the median network it shrinks {} times", inverse.printed()),
+        () if low > 1.0 => format!(": in the median network it grows {}", growth.printed_in(" times")),
+        () if high < 1.0 => format!(": in the median network it shrinks {}", inverse.printed_in(" times")),
         () if low > 0.5 && high < 2.0 => ": in the median network it about keeps its size".into(),
         () => ": there are too few networks to say whether it grows or shrinks in the median network".into(),
     }
@@ -198,7 +198,8 @@ pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
         let mut notes = vec![format!("The network, with {}: {}", bindings(variant), variant.network)];
         notes.extend(variant.model.as_ref().map_or(vec![READOUT.into()], |model| around_the_blocks(model).into()));
         notes.extend((tally.in_f64 > 0).then(|| {
-            format!("The tokens of {} networks came too close for f32, so the CPU drew those in f64.", tally.in_f64)
+            let networks = counted(tally.in_f64 as usize, "network");
+            format!("The CPU drew {networks} in f64, since the tokens came too close for f32.")
         }));
         notes
     };
@@ -214,10 +215,10 @@ pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
         Statistic::ALL.into_iter().flat_map(|it| line.of(it)).any(|it| it.is_withheld() && it.median.is_some())
     };
     let medians = if lines.iter().any(has_median) { ", or else a median with its 95% interval" } else { "" };
-    notes.push(message!(
-        "Each number is a mean over {}, with its standard error{medians}.",
-        sample(settings, &lines[0])
-    ));
+    notes.push(match lines[0].tally.trials {
+        1 => message!("Each number is that of {}, and so has no error.", sample(settings, &lines[0])),
+        _ => message!("Each number is a mean over {}, with its standard error{medians}.", sample(settings, &lines[0])),
+    });
     notes.push(message!(
         "The kurtosis, slope and order are those within one network, after dividing by that network's own rms. \
          Across networks a neuron's tails are heavier, since the rms varies too."

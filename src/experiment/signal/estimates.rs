@@ -15,6 +15,8 @@ use crate::stats::moments::Moments;
 const ROUNDING: f64 = 1e-6;
 /// f64 drops a direction that holds under 1e-14 of a token's variance.
 pub const LEAST_GAP: f64 = 1e-11;
+/// That of a cosine of −1.
+const WIDEST_GAP: f64 = 2.0;
 
 /// Of one statistic at one layer. All is `None` where the layer has no such thing.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +50,8 @@ impl Estimates {
         if tally.values(Statistic::Gap).mean() < Some(LEAST_GAP) {
             *gap = Estimate::default();
         }
-        gap.median = gap.median.filter(|median| median.value >= LEAST_GAP);
+        let capped = |median: Median| Median { high: median.high.min(WIDEST_GAP), ..median };
+        gap.median = gap.median.filter(|median| median.value >= LEAST_GAP).map(capped);
         Self(all)
     }
 }
@@ -113,12 +116,23 @@ impl Estimate {
     }
 }
 
-impl Printed for Median {
-    fn printed(&self) -> String {
+impl Median {
+    /// With a unit, such as " times", between the value and its interval.
+    pub fn printed_in(&self, unit: &str) -> String {
         // Enough digits to tell the ends apart.
         let digits: fn(f64) -> String = if self.high < 1.5 * self.low { |end| end.printed() } else { to_two_digits };
         let [value, low, high] = [self.value, self.low, self.high].map(digits);
-        if self.high.is_finite() { format!("{value} ({low} to {high})") } else { format!("{value} (no interval)") }
+        match () {
+            () if self.high.is_finite() => format!("{value}{unit} ({low} to {high})"),
+            () if self.low > 0.0 => format!("{value}{unit} (at least {low})"),
+            () => format!("{value}{unit} (no interval)"),
+        }
+    }
+}
+
+impl Printed for Median {
+    fn printed(&self) -> String {
+        self.printed_in("")
     }
 }
 

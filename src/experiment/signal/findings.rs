@@ -5,12 +5,14 @@ use super::pilot::Pilot;
 use super::settings::{Settings, Variant};
 use super::tally::{LayerTally, SignalTally};
 use super::{Plan, answer, figures};
+use crate::data::common::counted;
 use crate::message::{Message, message};
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Loss, Peak, Rms};
 use crate::report::summary::{Column, Printed, Summary};
 use crate::report::{Findings, with_error};
 use crate::results::SignalResult;
 use crate::setting::TRIALS;
+use crate::stats::median::Median;
 
 pub const STRAYED: &str = "a network strayed so far from its usual size that the arithmetic cannot hold it; use wider or fewer layers, or smaller weights";
 
@@ -150,12 +152,13 @@ impl<'a> Line<'a> {
         let withheld = Vec::from_iter(withheld.map(|(_, name)| name)).join(", ");
         let dead = self.tally.layers.iter().map(|layer| layer.values(Rms).count - layer.values(Kurtosis).count);
         let dead = dead.max().unwrap_or(0);
+        let is_all_zeros = self.tally.layers.iter().all(|layer| layer.values(Rms).mean() == Some(0.0));
         let warnings = [
             (self.tally.strayed > 0).then(|| message!("{whose}there is no result: {STRAYED}")),
-            (!withheld.is_empty()).then(|| {
+            (!withheld.is_empty() && !is_all_zeros).then(|| {
                 message!("{whose}at some layers rare networks carry these means, so they are withheld until there are more {TRIALS}: {withheld}")
             }),
-            (dead > 0).then(|| message!("{whose}{dead} networks have a state of all zeros, which kurtosis and cosine leave out")),
+            (dead > 0).then(|| message!("{whose}a state is all zeros in {}, which kurtosis and cosine leave out", counted(dead as usize, "network"))),
         ];
         warnings.into_iter().flatten().collect()
     }
@@ -164,7 +167,10 @@ impl<'a> Line<'a> {
 fn cosine(gap: &Estimate) -> String {
     match (gap.mean, gap.se, gap.median) {
         (Some(gap), Some(se), _) if gap < 1e-3 => format!("1 − {}", with_error(gap, se)),
-        (None, _, Some(median)) => format!("median 1 − {}", median.printed()),
+        (None, _, Some(gap)) if gap.value < 1e-2 => format!("1 − [median {}]", gap.printed()),
+        (None, _, Some(Median { value, low, high })) => {
+            format!("median {:.3} ({:.3} to {:.3})", 1.0 - value, 1.0 - high, 1.0 - low)
+        }
         _ => (gap.mean.map(|gap| 1.0 - gap), gap.se).printed(),
     }
 }
