@@ -53,6 +53,7 @@ mod model;
 mod network;
 mod options;
 mod output;
+mod regression;
 mod report;
 mod reproduce;
 // For the same two front ends.
@@ -83,6 +84,7 @@ pub use experiment::activation::Profile;
 pub use experiment::fit::{Centre, Fit};
 pub use experiment::kernel::{Kernel, KernelSamples};
 pub use experiment::layer::Layer;
+pub use experiment::predict::fitted::{FittedNetwork, NewLabels};
 pub use experiment::predict::options::Predict;
 pub use experiment::ridge::options::Ridge;
 pub use experiment::signal::options::Signal;

@@ -9,10 +9,10 @@ use crate::message::Name;
 use crate::options::given::Given;
 pub use crate::options::value::Value;
 use crate::run::slurm::ArrayTask;
-use crate::setting::{FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
+use crate::setting::{AGAINST, FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
 use crate::{
-    Bench, Destination, FigureOptions, Fit, Frame, Input, Kernel, KernelSamples, Layer, Predict, Profile, ReadOptions,
-    Report, Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
+    Bench, Destination, FigureOptions, Fit, FittedNetwork, Frame, Input, Kernel, KernelSamples, Layer, Predict,
+    Profile, ReadOptions, Report, Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
 };
 
 /// Where points or labels come from, other than a file.
@@ -77,6 +77,15 @@ impl Request {
 
     pub fn sample_kernels(&self, options: &RunOptions) -> Result<Vec<KernelSamples>> {
         self.kernel()?.sample(self.given.get("trials")?.unwrap_or_default(), options)
+    }
+
+    pub fn learn(&self, options: &RunOptions) -> Result<(Report, FittedNetwork)> {
+        self.predict()?.learn(options)
+    }
+
+    /// The points for a network that has learnt.
+    pub fn against(&self) -> Result<Input> {
+        self.points("against", "against_array")?.ok_or_else(|| bad_input!("{AGAINST} must give the points to predict"))
     }
 
     pub fn reproduce(&self) -> Result<Reproduce> {

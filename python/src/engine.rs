@@ -14,7 +14,7 @@ use widetail::{Destination, Event};
 
 use crate::errors::guarded;
 use crate::keywords::request;
-use crate::outcome::Outcome;
+use crate::outcome::{Network, Outcome};
 use crate::spelling::Keywords;
 
 const TICK: Duration = Duration::from_millis(40);
@@ -97,6 +97,7 @@ impl Engine {
         observer: Bound<'_, PyAny>,
         has_x: bool,
         is_stored: bool,
+        network: Option<Network>,
     ) -> PyResult<Outcome> {
         let spelling = Keywords { has_x, is_stored };
         let request = request(&keywords, spelling)?;
@@ -109,9 +110,21 @@ impl Engine {
         let stop = options.stop.clone();
         let call = move || {
             let started = Instant::now();
-            let mut outcome = match &*function {
-                "sample_kernels" => Outcome::of_samples(request.sample_kernels(&options)?, spelling),
-                command => Outcome::of_report(request.run(command, &options)?, spelling),
+            let mut outcome = match (&*function, network) {
+                ("means", Some(Network(network))) => {
+                    Outcome::of_labels(network.predict_means(&request.against()?, &options)?, spelling)
+                }
+                (_, Some(Network(network))) => {
+                    Outcome::of_labels(network.predict(&request.against()?, &options)?, spelling)
+                }
+                ("learn", _) => {
+                    let (report, network) = request.learn(&options)?;
+                    let mut outcome = Outcome::of_report(report, spelling);
+                    outcome.network = Some(Network(Arc::new(network)));
+                    outcome
+                }
+                ("sample_kernels", _) => Outcome::of_samples(request.sample_kernels(&options)?, spelling),
+                (command, _) => Outcome::of_report(request.run(command, &options)?, spelling),
             };
             outcome.seconds = started.elapsed().as_secs_f64();
             Ok(Box::new(outcome))

@@ -20,7 +20,7 @@ mod _native {
     #[pymodule_export]
     use super::figure::Figure;
     #[pymodule_export]
-    use super::outcome::{Matrix, Outcome};
+    use super::outcome::{Matrix, Network, Outcome};
     #[pymodule_export]
     use super::samples::Samples;
     #[pymodule_export]

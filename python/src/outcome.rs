@@ -1,10 +1,11 @@
 //! What a call gives back: a report, or matrices.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use widetail::{KernelSamples, Report};
+use widetail::{FittedNetwork, KernelSamples, NewLabels, Report};
 
 use crate::figure::Figure;
 use crate::spelling::Keywords;
@@ -32,8 +33,18 @@ pub struct Outcome {
     /// The time spent inside the library.
     #[pyo3(get)]
     pub seconds: f64,
+    #[pyo3(get)]
+    pub network: Option<Network>,
+    /// For each point that is predicted.
+    #[pyo3(get)]
+    outside: Vec<bool>,
     matrices: Vec<Found>,
 }
+
+/// An infinite network that has learnt from its rows.
+#[pyclass(frozen, from_py_object, module = "widetail._native")]
+#[derive(Clone)]
+pub struct Network(pub Arc<FittedNetwork>);
 
 struct Found {
     activation: String,
@@ -79,9 +90,10 @@ fn kernels(report: &mut Report) -> Option<Vec<Found>> {
 
 /// The means, the variances and any probabilities.
 fn predictions(report: &mut Report) -> Option<Vec<Found>> {
-    let classes = report.predict_results()?[0].classes.len();
+    let first = &report.predict_results()?[0];
+    let columns = first.classes.len().max(first.outputs.len());
     let found = |values: Vec<f64>| {
-        let shape = values.len().checked_div(classes).map_or(vec![values.len()], |rows| vec![rows, classes]);
+        let shape = values.len().checked_div(columns).map_or(vec![values.len()], |rows| vec![rows, columns]);
         Found { activation: String::new(), depth: 0, shape, values }
     };
     Some(["mean", "variance", "probability"].iter().filter_map(|name| report.take_matrix(name)).map(found).collect())
@@ -95,6 +107,7 @@ impl Outcome {
         }
         Self {
             matrices: predictions(&mut report).unwrap_or_default(),
+            outside: report.outside(),
             json: report.to_json(),
             text: report.text(&|name| spelling.name(name)),
             summary: report.summary().to_vec(),
@@ -104,6 +117,16 @@ impl Outcome {
             warnings,
             ..Self::default()
         }
+    }
+
+    /// Its matrices are the means, the variances and the probabilities, flat.
+    pub fn of_labels(
+        NewLabels { means, variances, probabilities, warnings, .. }: NewLabels,
+        spelling: Keywords,
+    ) -> Self {
+        let warnings = warnings.iter().map(|warning| spelling.warning(warning)).collect();
+        let found = |values: Vec<f64>| Found { activation: String::new(), depth: 0, shape: vec![values.len()], values };
+        Self { warnings, matrices: [means, variances, probabilities].map(found).into(), ..Self::default() }
     }
 
     pub fn of_samples(samples: Vec<KernelSamples>, spelling: Keywords) -> Self {

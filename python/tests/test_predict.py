@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn import datasets
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -90,6 +92,45 @@ def test_an_estimator_predicts_with_the_network_that_it_chose():
         model.predict(X[60:70], True),
     )
     np.testing.assert_allclose([mean, std**2], [found.mean, found.variance], rtol=1e-9)
+
+
+def test_both_commands_win_on_friedman_1_and_digits():
+    for x, y in (datasets.make_friedman1(400, noise=1, random_state=0), datasets.load_digits(return_X_y=True)):
+        assert widetail.predict(x, y)[0].beats_linear
+        assert widetail.ridge(inputs=x, labels=y, trials=10)[0].beats_linear
+
+
+def shop(rows):
+    """NA is a region, and a size or a region may be missing."""
+    regions = np.resize(np.array(["NA", "north", "south", "north", None]), len(X))[rows]
+    sizes = [None if at % 17 == 3 else size for at, size in enumerate(X[rows, 2].tolist())]
+    columns = {"size": sizes, "region": regions.tolist(), "sale": (X[rows, 1] > 0).tolist()}
+    return columns, Y[rows] + 200 * (regions == "NA")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_tables_of_each_kind_predict_alike_and_serve_the_estimators(table):
+    (train, labels), (test, _) = shop(slice(100)), shop(slice(100, 120))
+    expected = widetail.predict(pd.DataFrame(train), labels, pd.DataFrame(test))
+    assert "1 missing" not in "".join(expected.notes)
+    assert expected.mean[::5].mean() > expected.mean[1::5].mean() + 100
+    found = widetail.predict(table(train | {"y": labels}), against=table(test), label_column="y")
+    np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-9)
+    mean, std = widetail.NetworkRegressor().fit(table(train), labels).predict(table(test), True)
+    np.testing.assert_allclose([mean, std**2], [expected.mean, expected.variance], rtol=1e-9)
+    classifier = widetail.NetworkClassifier().fit(table(train), labels > 200)
+    np.testing.assert_allclose(classifier.predict_proba(table(test)).sum(1), 1)
+
+
+def test_a_string_is_never_missing_and_several_outputs_keep_their_shape():
+    found = widetail.predict(X[:90], pd.Series(["NA", "null", "x", None, np.nan] * 18))
+    assert (found.classes.tolist(), found[0].train) == (["NA", "null", "x"], 54)
+    both = np.column_stack([Y, 1e-3 * Y])
+    model = widetail.NetworkRegressor().fit(X[:100], both[:100])
+    found = widetail.predict(X[:100], both[:100], np.vstack([X[100], X[101] + 1]))
+    assert found.outside.tolist() == [False, True]
+    for values in (*model.predict(X[100:], True), found.mean, found.variance**0.5):
+        np.testing.assert_allclose(values[:, 1], 1e-3 * values[:, 0], rtol=1e-6)
 
 
 def test_a_run_on_frames_is_the_command_lines_and_resumes_there(command):

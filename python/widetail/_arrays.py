@@ -4,11 +4,13 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._columns import Columns
 from ._native import Table
 
 # Small enough to stay in cache, and for Ctrl-C to be seen between pieces.
@@ -70,6 +72,8 @@ def is_instance(value: object, module: str, kind: str) -> bool:
 def source_of(value: Any, may_hold_text: bool = False) -> RowSource:
     if is_instance(value, "pandas", "DataFrame"):
         source = of_frame(value)
+    elif isinstance(value, Columns):
+        source = of_columns(value)
     elif is_instance(value, "pandas", "Series"):
         source = replace(of_frame(value.to_frame()), names=())
     elif is_instance(value, "torch", "Tensor"):
@@ -130,7 +134,8 @@ def coded(cells: Any) -> tuple[NDArray[np.float64], list[str]]:
     """Each cell's place among the different texts. A missing cell is the empty text."""
 
     def text(cell: object) -> str:
-        if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        is_nan = isinstance(cell, float | np.floating) and math.isnan(cell)
+        if cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType"):
             return ""
         return cell.decode() if isinstance(cell, bytes) else str(cell)
 
@@ -141,14 +146,26 @@ def coded(cells: Any) -> tuple[NDArray[np.float64], list[str]]:
 
 def of_cells(cells: NDArray[Any]) -> RowSource:
     """An array of one or two axes that has text in some of its columns."""
-    columns = cells.reshape(len(cells), -1).T
-    values, words = np.empty(columns.shape[::-1]), {}
+    return of_columns(Columns([], list(cells.reshape(len(cells), -1).T)))
+
+
+def of_columns(table: Columns) -> RowSource:
+    def is_text(cell: object) -> bool:
+        return not (cell is None or isinstance(cell, Number | np.bool_))
+
+    columns, words = list(table.values), {}
     for place, column in enumerate(columns):
-        if any(isinstance(cell, str | bytes) for cell in column):
-            values[:, place], words[place] = coded(column)
-        else:
-            values[:, place] = column
-    return RowSource(values.shape, values.dtype, values.__getitem__, words=words)
+        if column.dtype.kind not in "biuf" and any(map(is_text, column)):
+            columns[place], words[place] = coded(column)
+        elif column.dtype.kind == "O":
+            columns[place] = column.astype(np.float64)
+
+    def read(rows: slice) -> NDArray[Any]:
+        return np.column_stack([column[rows] for column in columns])
+
+    common = np.result_type(np.uint8, *{column.dtype for column in columns})
+    shape = (len(table), len(columns))
+    return RowSource(shape, common, read, table.columns, FRAME_PIECE_VALUES, words)
 
 
 def of_tensor(tensor: Any) -> RowSource:

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from ._arrays import RowSource, source_of
+from ._columns import as_columns
 from ._frames import are_classes, drop_indices, misalignment
 from ._notices import warn
 
 # As with a file, only the rows that are wanted are read of an array that is larger than this.
 ALWAYS_WHOLE = 1 << 26
 FOR_TEXT_FILES = ("header", "index_column", "encoding", "label_header")
-PATHS = ("inputs", "against", "labels", "against_labels", "out", "folder", "config")
+DATA = ("inputs", "against", "labels", "against_labels")
+PATHS = (*DATA, "out", "folder", "config")
 
 
 @contextmanager
@@ -44,12 +46,13 @@ def expand_homes(keywords: dict[str, Any]) -> None:
         keywords[name] = [expanded(path) for path in keywords[name]]
 
 
-def take_arrays(keywords: dict[str, Any], points: str) -> None:
+def take_arrays(keywords: dict[str, Any], points: str, *, may_hold_text: bool) -> None:
     """Replaces each array among the keywords by a table. `points` is the caller's `inputs`."""
+    keywords.update({name: as_columns(keywords[name]) for name in DATA if name in keywords})
     drop_indices(keywords, points)
     if keywords.get("classes") is None and are_classes(keywords):
         keywords["classes"] = "all"
-    data = {name: keywords.get(name) for name in ("inputs", "against", "labels", "against_labels")}
+    data = {name: keywords.get(name) for name in DATA}
     arrays = {name: v for name, v in data.items() if v is not None and not is_path(v)}
     has_file = "files" in keywords or any(map(is_path, data.values()))
     for name in FOR_TEXT_FILES:
@@ -62,8 +65,7 @@ def take_arrays(keywords: dict[str, Any], points: str) -> None:
     sources, own_names = {}, {"inputs": points, "labels": "y" if points == "x" else "labels"}
     for name, value in arrays.items():
         with blaming(own_names.get(name, name)):
-            # Only a call that learns from labels has a use for words.
-            sources[name] = source_of(value, may_hold_text="labels" in keywords)
+            sources[name] = source_of(value, may_hold_text)
     labelled = sources.get("inputs" if data["labels"] is None else "labels")
     require_plain_column(keywords.get("label_column"), labelled)
     kept = rows_to_read(sources.get("inputs"), keywords, sources.get("labels"))

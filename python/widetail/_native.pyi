@@ -12,6 +12,7 @@ __all__ = [
     "Engine",
     "Figure",
     "Matrix",
+    "Network",
     "Outcome",
     "Samples",
     "Table",
@@ -40,6 +41,7 @@ class Engine:
         observer: Progress,
         has_x: bool,
         is_stored: bool,
+        network: Network | None,
     ) -> Outcome: ...
 
 @final
@@ -81,7 +83,14 @@ class Matrix:
     def values(self) -> NDArray[np.float64]: ...
 
 @final
+class Network: ...
+
+@final
 class Outcome:
+    @property
+    def network(self) -> Network | None: ...
+    @property
+    def outside(self) -> list[bool]: ...
     @property
     def json(self) -> str: ...
     @property

@@ -22,11 +22,14 @@ class Prediction(Report[PredictResult]):
     """
 
     mean: NDArray[np.float64]
-    """A vector for real labels. Classes have a column each, fitted as +1 against the rest."""
+    """A vector for one real label a row. Several outputs have a column each, and so do classes."""
     variance: NDArray[np.float64]
     """A new label's, with its noise, in the same shape."""
     probability: NDArray[np.float64] | None
     """Of each class."""
+
+    outside: NDArray[np.bool_]
+    """Whether each point lies outside the training rows, so that its interval may not hold."""
 
     def __init__(
         self, outcome: _native.Outcome, keywords: dict[str, Any], matrices: list[_native.Matrix]
@@ -34,6 +37,7 @@ class Prediction(Report[PredictResult]):
         super().__init__(outcome, keywords)
         self.mean, self.variance, *others = (each.values.reshape(each.shape) for each in matrices)
         self.probability = others[0] if others else None
+        self.outside = np.array(outcome.outside, dtype=bool)
 
     @property
     def classes(self) -> NDArray[Any]:

@@ -65,8 +65,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=runtime.after_fork)
 
 
-def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _native.Outcome:
-    """Runs one of the library's functions. `points` is the caller's name for its `inputs`."""
+def call(function: str, given: dict[str, Any], *, points: str = "inputs", network: _native.Network | None = None) -> _native.Outcome:
+    """Runs one of the library's functions, or asks a `network` for its predictions.
+
+    `points` is the caller's name for its `inputs`.
+    """
     keywords = dict(given)
     only_with = {"kernel": "width", "predict": "widths"}.get(function)
     if "backend" in keywords and (only_with is None or keywords[only_with] is not None):
@@ -77,8 +80,8 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs") -> _na
         runtime.settle(patience=60)
     progress = Progress(quiet=bool(keywords.get("quiet")))
     try:
-        take_arrays(keywords, points)
-        outcome = runtime.engine.run(function, keywords, progress, points == "x", is_stored)
+        take_arrays(keywords, points, may_hold_text="labels" in keywords or network is not None)
+        outcome = runtime.engine.run(function, keywords, progress, points == "x", is_stored, network)
     finally:
         progress.close()
         runtime.has_seen_gpu |= runtime.engine.holds_gpu

@@ -510,16 +510,31 @@ class PredictResult(Record):
     loo_error_se: float | None
     loo_accuracy: float | None
     loo_accuracy_se: float | None
+    loo_log_loss: float | None
+    loo_log_loss_se: float | None
     loo_coverage: float | None
     loo_coverage_se: float | None
     test_error: float | None
     test_error_se: float | None
     test_accuracy: float | None
     test_accuracy_se: float | None
+    test_log_loss: float | None
+    test_log_loss_se: float | None
     test_coverage: float | None
     test_coverage_se: float | None
     linear_gap: float | None
     linear_gap_se: float | None
+    beats_linear: bool | None
+    beats_constant: bool | None
+    constant_gap: float | None
+    constant_gap_se: float | None
+    constant_error: float | None
+    constant_error_se: float | None
+    constant_accuracy: float | None
+    constant_accuracy_se: float | None
+    constant_log_loss: float | None
+    constant_log_loss_se: float | None
+    outside: int | None
     distance: float | None
     distance_se: float | None
     distance_spread: float | None
@@ -527,6 +542,8 @@ class PredictResult(Record):
     agreement_se: float | None
     error_spread: float | None
     accuracy_spread: float | None
+    limit_noise: float | None
     limit_error: float | None
     limit_accuracy: float | None
     classes: Words
+    outputs: Words

@@ -100,9 +100,19 @@ fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark)) || is_spreadsheet_error(cell)
 }
 
-/// Among words, `none` and `-` are words too.
+/// Among words, `none`, `-` and sodium's `Na` are words too.
 pub fn is_missing_word(cell: &str) -> bool {
-    is_missing(cell) && cell != "-" && !cell.eq_ignore_ascii_case("none")
+    is_missing(cell) && cell != "-" && cell != "Na" && !cell.eq_ignore_ascii_case("none")
+}
+
+/// Whether a column's `NA` is a code like its other words, as it is beside `EU` and `APAC`.
+pub fn is_na_a_code<'a>(words: impl Iterator<Item = &'a str>) -> bool {
+    let is_code = |word: &str| {
+        let is_answer = ["YES", "NO", "TRUE", "FALSE"].contains(&word);
+        (2..=5).contains(&word.len()) && word.bytes().all(|letter| letter.is_ascii_uppercase()) && !is_answer
+    };
+    let mut others = words.filter(|word| !is_missing_word(word)).peekable();
+    others.peek().is_some() && others.all(is_code)
 }
 
 pub fn is_index_name(name: &str) -> bool {
@@ -120,7 +130,7 @@ pub fn value(cell: &str, decimal_comma: bool) -> Option<f64> {
     number(cell, decimal_comma).or_else(|| boolean(cell)).or_else(|| is_missing(cell).then_some(f64::NAN))
 }
 
-/// It may have a currency sign, a percent sign, or an accountant's brackets. Groups of thousands must be well formed.
+/// It may have a currency sign, a percent sign, or an accountant's brackets or trailing minus. Groups of thousands must be well formed.
 pub fn number(cell: &str, decimal_comma: bool) -> Option<f64> {
     let plain = match cell.bytes().position(|byte| byte == b',' || byte == b'.').filter(|_| decimal_comma) {
         None => cell.parse().ok(),
@@ -144,7 +154,13 @@ fn formatted_number(cell: &str, decimal_comma: bool) -> Option<f64> {
     let in_brackets = plain.trim().strip_prefix('(').and_then(|inside| inside.strip_suffix(')'));
     let (sign, signed) = match in_brackets.filter(|inside| inside.contains(mark) || cell.contains(is_currency)) {
         Some(inside) => (-1.0, inside),
-        None => (1.0, &*plain),
+        None => {
+            match plain.trim().strip_suffix('-').filter(|front| front.starts_with(|first: char| first.is_ascii_digit()))
+            {
+                Some(front) => (-1.0, front),
+                None => (1.0, &*plain),
+            }
+        }
     };
     let (digits, percent) = signed.trim().strip_suffix('%').map_or((signed, ""), |digits| (digits, "e-2"));
     let (whole, fraction) = digits.trim().split_once(mark).unwrap_or((digits.trim(), ""));
@@ -242,6 +258,7 @@ mod tests {
             ("-£5", false, -5.0),
             ("($5)", false, -5.0),
             ("(0.25)", false, -0.25),
+            ("1.200,5-", true, -1200.5),
             ("1.053,50\u{a0}€", true, 1053.5),
             ("€ 7", true, 7.0),
             ("12.3%", false, 0.123),

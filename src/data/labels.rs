@@ -1,6 +1,6 @@
 //! The labels that a table carries beside its points.
 
-use super::cell::is_missing_word;
+use super::cell::{is_missing_word, is_na_a_code};
 use super::common::{Parsed, counted};
 use crate::error::quoted;
 use crate::message::message;
@@ -19,9 +19,15 @@ impl Labels {
         Self { values, ..Self::default() }
     }
 
+    /// Marks such as `NA` are missing, as in a file.
     pub fn words(cells: &[impl AsRef<str>]) -> Self {
+        let keeps_na = is_na_a_code(cells.iter().map(AsRef::as_ref));
+        Self::words_but(cells, |cell| is_missing_word(cell) && !(keeps_na && cell == "NA"))
+    }
+
+    pub fn words_but(cells: &[impl AsRef<str>], is_missing: impl Fn(&str) -> bool) -> Self {
         let mut present: Vec<(&str, usize)> =
-            cells.iter().map(AsRef::as_ref).zip(0..).filter(|(cell, _)| !is_missing_word(cell)).collect();
+            cells.iter().map(AsRef::as_ref).zip(0..).filter(|(cell, _)| !is_missing(cell)).collect();
         present.sort_unstable();
         let mut labels = Self::numbers(vec![f64::NAN; cells.len()]);
         for rows in present.chunk_by(|a, b| a.0 == b.0) {

@@ -130,7 +130,8 @@ impl Table {
     }
 
     /// Labels that are words, one for each row, for [`Ridge::labels`](crate::Ridge::labels) or [`Self::with_labels`].
-    /// As in a file, an empty word or a mark such as `NA` is a missing label, and its value is NaN.
+    /// As in a file, an empty word or a mark such as `NA` is a missing label, and its value is NaN. Beside codes such as
+    /// `EU`, `NA` is a word.
     pub fn from_words(words: &[String]) -> Result<Self> {
         Self::of_labels(Labels::words(words), IN_MEMORY).map_err(refused)
     }
@@ -211,7 +212,7 @@ impl Table {
         self.values.find(test).map(|(at, value)| (at / self.columns, at % self.columns, value))
     }
 
-    pub(super) fn value(&self, row: usize, column: usize) -> f64 {
+    pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
         let at = row * self.columns + column;
         match &self.values {
             Values::Bytes(values) => values[at].into(),

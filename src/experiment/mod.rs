@@ -2,7 +2,6 @@
 
 pub mod activation;
 mod audit;
-mod classes;
 pub mod curve;
 mod drawn;
 pub mod fit;

@@ -28,6 +28,11 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     vectorized!(simd => dot_with(simd, a, b))
 }
 
+/// The Euclidean length, even where its square would leave f64's range.
+pub fn length(values: &[f64]) -> f64 {
+    faer::ColRef::from_slice(values).norm_l2()
+}
+
 pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = Mat::zeros(a.nrows(), b.ncols());
     matmul(&mut out, Accum::Replace, a, b, 1.0, Par::Seq);

@@ -11,7 +11,7 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, Par};
 use rayon::prelude::*;
 
-use super::linalg::dot;
+use super::linalg::{dot, gram};
 use crate::error::Result;
 use crate::watch::Phase;
 
@@ -65,7 +65,7 @@ impl Symmetric {
         self.panels[top / PANEL][(i.max(j) - top, i.min(j) - top)]
     }
 
-    /// The steps that [`Self::factor`] counts, and so does [`Factor::inverse_diagonal`].
+    /// The steps that [`Self::factor`] counts, and so does [`Factor::inverse_blocks`].
     pub fn steps(&self) -> usize {
         self.panels.iter().zip(1..).map(|(panel, visits)| visits * panel.nrows()).sum()
     }
@@ -144,14 +144,21 @@ impl Factor {
         Ok(columns)
     }
 
-    /// The diagonal of (L Lᵀ)⁻¹: the squared lengths of the columns of L⁻¹, which is never held whole.
-    pub fn inverse_diagonal(&self, phase: &Phase<'_>) -> Result<Vec<f64>> {
-        let of_panel = |panel: &Mat<f64>| {
-            let mut columns = Mat::identity(panel.nrows(), panel.ncols());
+    /// Blocks on the diagonal of (L Lᵀ)⁻¹, which follow each other: the products of columns of L⁻¹, which is never held whole.
+    pub fn inverse_blocks(&self, blocks: &[Range<usize>], phase: &Phase<'_>) -> Result<Vec<Mat<f64>>> {
+        let of_band = |blocks: &[Range<usize>]| {
+            let (start, end) = (blocks[0].start, blocks[blocks.len() - 1].end);
+            let top = start / PANEL * PANEL;
+            let mut columns = Mat::from_fn(self.0.size - top, end - start, |i, j| f64::from(top + i == start + j));
             self.forward(columns.as_mut(), |rows| phase.advance(rows))?;
-            Ok(Vec::from_iter((0..panel.ncols()).map(|j| dot(columns.col_as_slice(j), columns.col_as_slice(j)))))
+            let block = |block: &Range<usize>| match columns.col_as_slice(block.start - start) {
+                only if block.len() == 1 => Mat::full(1, 1, dot(only, only)),
+                _ => gram(columns.subcols(block.start - start, block.len()).transpose()),
+            };
+            Ok(Vec::from_iter(blocks.iter().map(block)))
         };
-        Ok(self.0.panels.par_iter().with_max_len(1).map(of_panel).collect::<Result<Vec<_>>>()?.concat())
+        let bands = Vec::from_iter(blocks.chunk_by(|a, b| a.start / PANEL == b.start / PANEL));
+        Ok(bands.into_par_iter().with_max_len(1).map(of_band).collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
@@ -171,9 +178,14 @@ mod tests {
         let (matrix, phase) = (Symmetric::from_blocks(size, block).unwrap(), watch.begin("testing", 0));
         let factor = matrix.factor(&vec![1.0; size], &phase).unwrap().unwrap();
         let solved = factor.solve(Mat::from_fn(size, 1, |i, _| f64::from(i == PANEL)), &phase).unwrap();
-        for (at, entry) in factor.inverse_diagonal(&phase).unwrap().into_iter().enumerate() {
-            assert_close(entry, if at + 1 < size { 2.0 } else { 1.0 }, 1e-10, at);
-            assert_close(solved[(at, 0)], [2.0, -1.0, 0.0][at.abs_diff(PANEL).min(2)], 1e-10, at);
+        (0..size).for_each(|at| assert_close(solved[(at, 0)], [2.0, -1.0, 0.0][at.abs_diff(PANEL).min(2)], 1e-10, at));
+        for blocks in [1, 7, PANEL + 1].map(|len| Vec::from_iter(spans(size, len))) {
+            for (span, block) in blocks.iter().zip(factor.inverse_blocks(&blocks, &phase).unwrap()) {
+                for (i, j) in span.clone().flat_map(|i| span.clone().map(move |j| (i, j))) {
+                    let expected = if i.min(j) + 1 == size { 1.0 } else { [2.0, -1.0, 0.0][i.abs_diff(j).min(2)] };
+                    assert_close(block[(i - span.start, j - span.start)], expected, 1e-10, (i, j));
+                }
+            }
         }
         assert!(Symmetric::from_fn(300, |_, _| 0.1).factor(&[1e-16; 300], &phase).unwrap().is_none());
     }

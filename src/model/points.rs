@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::pair::Pair;
 use crate::error::Result;
-use crate::math::linalg::{dot, gram, product};
+use crate::math::linalg::{dot, gram, length, product};
 use crate::watch::Watch;
 
 /// The rows of a block of covariances that one thread takes at a time.
@@ -46,7 +46,7 @@ impl Points {
             let mut values = weighted(at);
             if has_bias {
                 values.pop();
-                let length = values.iter().fold(f64::MIN_POSITIVE, |length, &value| libm::hypot(length, value));
+                let length = length(&values).max(f64::MIN_POSITIVE);
                 values.iter_mut().for_each(|value| *value /= length);
             }
             values
@@ -72,7 +72,7 @@ impl Points {
     }
 
     /// With each point's length made its standard deviation, to the last digit.
-    fn as_scaled_columns(&self, which: Range<usize>) -> Mat<f64> {
+    pub fn as_scaled_columns(&self, which: Range<usize>) -> Mat<f64> {
         self.as_columns(which, |at, x| self.stds[at] / dot(x, x).sqrt().max(f64::MIN_POSITIVE.sqrt()))
     }
 

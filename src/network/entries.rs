@@ -95,6 +95,11 @@ impl Entries {
         }
     }
 
+    /// One row of the tile. If the rows are the columns, only its part below the diagonal counts.
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.tile.high[row * self.columns()..][..self.columns()]
+    }
+
     /// The same, in plain f64.
     pub fn rounded(&self) -> Self {
         Self::new(self.diagonal.high.clone(), self.tile.high.clone(), self.rows, self.is_symmetric, false)
@@ -215,7 +220,7 @@ impl Entries {
 
     /// As a sampler sees it to which points are parallel once 1 − ρ² is below `resolution`.
     pub fn resolved_to(mut self, resolution: f64) -> Self {
-        for place in (0..self.tile.high.len()).filter(|_| resolution > 0.0) {
+        for place in 0..if resolution > 0.0 { self.tile.high.len() } else { 0 } {
             if 2.0 * self.gap(place) < resolution {
                 self.set_angle(place, 0.0);
             }
@@ -227,7 +232,11 @@ impl Entries {
     /// angles integrated. An entry that cannot be integrated is NaN.
     pub fn activated(&self, phi: &Activation, followed_gap: f64, watch: &Watch) -> Result<Self> {
         let stds = self.stds();
-        let energies = for_each_std(&stds, watch, |std| require_moments(phi, std).map(|()| energy(phi, std)))?;
+        let energies = match phi.homogeneous().filter(|form| form.degree == 1.0) {
+            // A network of many layers and tiles asks for these very often.
+            Some(_) => std::iter::repeat(energy(phi, 1.0)).zip(&stds).map(|(unit, std)| unit * std * std).collect(),
+            None => for_each_std(&stds, watch, |std| require_moments(phi, std).map(|()| energy(phi, std)))?,
+        };
         let points: Vec<Point> = stds.iter().zip(&energies).map(|(&std, &energy)| Point { std, energy }).collect();
         let (covariances, (rows, columns)) = (&self.tile.high, points.split_at(self.rows));
         let mut tile = vec![0.0; covariances.len()];

@@ -219,6 +219,14 @@ impl Report {
         matrices.iter().position(|matrix| matrix.name == name).map(|at| matrices.remove(at).values)
     }
 
+    /// For a report of [`Predict`](crate::Predict), whether each row of its matrices is a new point that lies outside the
+    /// training rows.
+    pub fn outside(&self) -> Vec<bool> {
+        let mut columns = self.findings.sheet.iter().flat_map(|sheet| &sheet.columns);
+        let marks = columns.find(|(name, _)| name == "outside").map(|(_, marks)| marks);
+        marks.into_iter().flatten().map(|mark| *mark == 1).collect()
+    }
+
     /// The printed table's cells: its headings, and then a row for each result, or for the first of very many.
     pub fn summary(&self) -> &[Vec<String>] {
         &self.findings.summary.rows

@@ -19,7 +19,7 @@ pub enum Predictor {
 /// One predictor's scores. The first result is the network that was chosen, whose predictions are the report's matrices.
 ///
 /// An error is a mean squared error, over each class's ±1 too. `loo_` is by leaving out each training row with those
-/// that equal it. `test_` is on the new points that have labels. Standard errors are over the rows, and for finite
+/// that nearly equal it, and for classes with a few rows of each other class. `test_` is on the new points that have labels. Standard errors are over the rows, and for finite
 /// networks over the networks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -46,7 +46,7 @@ pub struct PredictResult {
     pub test: usize,
     /// ε: the labels' noise, as a share of the kernel's mean diagonal.
     pub noise: f64,
-    /// s², which multiplies the kernel and the noise to give variances.
+    /// s², widened for its own error. It multiplies the kernel and the noise to give variances, unless the noise is uneven.
     pub variance_scale: Option<f64>,
     /// On the training rows.
     pub loo_error: Option<f64>,
@@ -56,6 +56,10 @@ pub struct PredictResult {
     pub loo_accuracy: Option<f64>,
     /// Its standard error.
     pub loo_accuracy_se: Option<f64>,
+    /// The mean of −ln p, for p the probability that a row's own class is given.
+    pub loo_log_loss: Option<f64>,
+    /// Its standard error.
+    pub loo_log_loss_se: Option<f64>,
     /// The share of their labels that lie in their 95% intervals.
     pub loo_coverage: Option<f64>,
     /// Its standard error.
@@ -68,6 +72,10 @@ pub struct PredictResult {
     pub test_accuracy: Option<f64>,
     /// Its standard error.
     pub test_accuracy_se: Option<f64>,
+    /// The mean of −ln p, over those whose class training has seen.
+    pub test_log_loss: Option<f64>,
+    /// Its standard error.
+    pub test_log_loss_se: Option<f64>,
     /// The share of their labels that lie in their 95% intervals.
     pub test_coverage: Option<f64>,
     /// Its standard error.
@@ -76,6 +84,29 @@ pub struct PredictResult {
     pub linear_gap: Option<f64>,
     /// Its standard error, from the differences row by row.
     pub linear_gap_se: Option<f64>,
+    /// Whether the chosen network's error is over 1% below both plain ridge's and a constant's, at 95% confidence.
+    /// `None` if the rows are too few to tell.
+    pub beats_linear: Option<bool>,
+    /// The same against the constant alone, which is the training rows' mean label.
+    pub beats_constant: Option<bool>,
+    /// The chosen network's error less that constant's, on the same rows.
+    pub constant_gap: Option<f64>,
+    /// Its standard error.
+    pub constant_gap_se: Option<f64>,
+    /// The constant's own error there.
+    pub constant_error: Option<f64>,
+    /// Its standard error.
+    pub constant_error_se: Option<f64>,
+    /// The accuracy of always naming the commonest class.
+    pub constant_accuracy: Option<f64>,
+    /// Its standard error.
+    pub constant_accuracy_se: Option<f64>,
+    /// The log-loss of always giving the classes' frequencies.
+    pub constant_log_loss: Option<f64>,
+    /// Its standard error.
+    pub constant_log_loss_se: Option<f64>,
+    /// How many of the new points lie outside the training rows.
+    pub outside: Option<usize>,
     /// The root mean square distance of a finite network's predictions from the limit's.
     pub distance: Option<f64>,
     /// Its standard error.
@@ -90,10 +121,15 @@ pub struct PredictResult {
     pub error_spread: Option<f64>,
     /// The same of their accuracy.
     pub accuracy_spread: Option<f64>,
-    /// The limit's error on the finite networks' points, at their noise.
+    /// The noise at which finite networks are compared with the limit. Their errors are at their own `noise`.
+    pub limit_noise: Option<f64>,
+    /// The limit's error on the finite networks' points, at that noise.
     pub limit_error: Option<f64>,
     /// Its accuracy there.
     pub limit_accuracy: Option<f64>,
     /// In the first result, the class of each column of the matrices. Empty for real values.
     pub classes: Vec<String>,
+    /// Likewise the name of each column, if the labels are several real outputs.
+    #[serde(default)]
+    pub outputs: Vec<String>,
 }

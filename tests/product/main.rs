@@ -21,6 +21,7 @@ mod machines;
 mod moments;
 mod patience;
 mod predict;
+mod regression;
 mod ridge;
 mod signal;
 mod stored_runs;

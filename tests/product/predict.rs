@@ -11,7 +11,7 @@ use widetail::{Backend, Input, Kernel, Predict, Report, RunOptions, Table};
 use crate::fit::{LAPLACE, draws};
 use crate::support::*;
 
-fn table(values: &[f64], columns: usize) -> Option<Input> {
+pub fn table(values: &[f64], columns: usize) -> Option<Input> {
     Some(Table::from_values(values.into(), columns).unwrap().into())
 }
 
@@ -28,7 +28,7 @@ fn raw(x: &[f64], y: &[f64]) -> Predict {
     predict
 }
 
-fn run(predict: &Predict) -> (Report, PredictResult) {
+pub fn run(predict: &Predict) -> (Report, PredictResult) {
     let report = predict.run(&RunOptions::default()).unwrap();
     let first = report.predict_results().unwrap()[0].clone();
     (report, first)
@@ -53,7 +53,7 @@ fn by_hand(
     train: &[usize],
     new: &[usize],
 ) -> Vec<[f64; 2]> {
-    let centre = y.iter().sum::<f64>() / y.len() as f64;
+    let centre = mean_of(train.iter().map(|&at| y[at]));
     let matrix = Mat::from_fn(train.len(), train.len(), |i, j| kernel(train[i], train[j]) + shift * f64::from(i == j));
     let cross = Mat::from_fn(train.len(), new.len(), |i, j| kernel(train[i], new[j]));
     let weights = matrix.partial_piv_lu().solve(&cross);
@@ -64,7 +64,7 @@ fn by_hand(
     (0..new.len()).map(at).collect()
 }
 
-fn mean_of(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+pub fn mean_of(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     values.sum::<f64>() / count
 }
@@ -97,17 +97,25 @@ fn several_blocks_of_points_get_the_gaussian_processs_predictions() {
 }
 
 #[test]
-fn equal_rows_are_left_out_together() {
+fn equal_and_nearly_equal_rows_are_left_out_together() {
+    [0.0, 1e-3].into_iter().for_each(check_left_out_copies);
+}
+
+fn check_left_out_copies(jitter: f64) {
     let (distinct, (_, y)) = (problem(30, 1).0, problem(45, 1));
-    let x = [&distinct[..], &distinct[..30], &distinct[..15]].concat();
+    let moved = Vec::from_iter(distinct[..30].iter().map(|value| value + jitter));
+    let x = [&distinct[..], &moved, &distinct[..15]].concat();
     let (report, first) = run(&raw(&x, &y));
-    let point = |i: usize| &x[3 * i..][..3];
+    let (point, original) = (|i: usize| &x[3 * i..][..3], |i: usize| if i < 30 { i } else { i % 10 });
     let kernel = |i: usize, j: usize| default_kernel(point(i), point(j));
     let shift = first.noise * mean_of((0..45).map(|i| kernel(i, i)));
-    let left_out =
-        |i: usize| by_hand(kernel, &y, shift, &Vec::from_iter((0..45).filter(|&j| point(j) != point(i))), &[i])[0];
+    let left_out = |i: usize| {
+        by_hand(kernel, &y, shift, &Vec::from_iter((0..45).filter(|&j| original(j) != original(i))), &[i])[0]
+    };
     let expected = Vec::from_iter((0..45).map(left_out));
-    let scale = mean_of(expected.iter().zip(&y).map(|([mean, variance], label)| (mean - label).powi(2) / variance));
+    let squares = expected.iter().zip(&y).map(|([mean, variance], label)| (mean - label).powi(2) / variance);
+    // Student's quantile for 10 degrees of freedom, over the normal one.
+    let scale = mean_of(squares) * (2.228138852f64 / 1.959963985).powi(2);
     for (at, [mean, variance]) in expected.into_iter().enumerate() {
         assert_close(report.matrix("mean").unwrap()[at], mean, 1e-7, at);
         assert_close(report.matrix("variance").unwrap()[at], scale * variance, 1e-7 * scale * variance, at);
@@ -147,6 +155,38 @@ fn lists_are_ranked_by_their_left_out_errors() {
     predict.biases = vec![first.bias.unwrap()];
     assert_eq!(run(&predict).0.matrix("mean"), report.matrix("mean"));
     assert!(first.linear_gap.unwrap() < -2.0 * first.linear_gap_se.unwrap());
+}
+
+#[test]
+fn a_fitted_network_predicts_as_the_command_does() {
+    let (x, y) = problem(120, 6);
+    let mut predict = raw(&x[..300], &y[..100]);
+    (predict.raw, predict.against) = (false, table(&x[300..], 3));
+    let ((report, fitted), options) = (predict.learn(&RunOptions::default()).unwrap(), RunOptions::default());
+    let found = fitted.predict(predict.against.as_ref().unwrap(), &options).unwrap();
+    assert_eq!(
+        [Some(&found.means[..]), Some(&found.variances[..])],
+        ["mean", "variance"].map(|name| report.matrix(name))
+    );
+    assert_eq!(found.outside, report.outside());
+    let means = fitted.predict_means(predict.against.as_ref().unwrap(), &options).unwrap().means;
+    means.iter().zip(&found.means).for_each(|(alone, with)| assert_close(*alone, *with, 1e-9, "a mean"));
+}
+
+/// At the limit's noise, a width near the number of rows would sit on the peak of double descent.
+#[test]
+fn each_width_is_scored_at_its_own_noise() {
+    let x = problem(360, 7).0;
+    let y = Vec::from_iter(x.chunks(3).map(|x| (2.0 * x[0]).sin() + x[1] * x[2]));
+    let mut predict = raw(&x[..180], &y[..60]);
+    (predict.against, predict.against_labels) = (table(&x[180..], 3), table(&y[60..], 1));
+    (predict.widths, predict.depths) = (vec![100], vec![1]);
+    let finite = |predict: &Predict| predict.run(&on(Backend::Cpu)).unwrap().predict_results().unwrap()[2].clone();
+    let own = finite(&predict);
+    predict.noise = own.limit_noise;
+    let shared = finite(&predict);
+    assert!(own.noise > shared.noise && own.test_error < shared.test_error, "{own:?} {shared:?}");
+    assert_eq!(own.distance, shared.distance);
 }
 
 #[test]
@@ -196,7 +236,7 @@ fn with_tables() -> Sandbox {
     sandbox
 }
 
-fn cell(sandbox: &Sandbox, folder: &str, row: usize, column: &str) -> String {
+pub fn cell(sandbox: &Sandbox, folder: &str, row: usize, column: &str) -> String {
     let sheet = sandbox.read(&format!("{folder}/predictions.csv"));
     let rows = Vec::from_iter(sheet.lines().map(|line| Vec::from_iter(line.split(','))));
     rows[row + 1][rows[0].iter().position(|name| *name == column).unwrap()].into()

@@ -262,7 +262,8 @@ fn correct_moments(released: &mut Value, ours: &Value) {
     }
 }
 
-/// Each folder holds a run that a release stored, and the results that it reported.
+/// Each folder holds a run that a release stored, and the results that it reported. Where the law of its trials has
+/// been corrected since, it also holds the reason why it cannot be extended.
 #[test]
 fn runs_of_every_released_format_open_and_extend() {
     let inside = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -289,8 +290,16 @@ fn runs_of_every_released_format_open_and_extend() {
         // Extended, it must be the run that its command gives today. The tolerance allows for
         // samples that round across an edge on another CPU.
         let total = 2 * stored(&sandbox, ".")["target"].as_u64().unwrap();
-        let extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
+        if let Ok(cause) = fs::read_to_string(folder.join("refusal.txt")) {
+            sandbox.refuses(&format!("resume . --backend cpu --samples {total}"), 2, cause.trim());
+            continue;
+        }
+        let mut extended = sandbox.json(&format!("resume . --backend cpu --samples {total}"));
         let mut fresh = sandbox.json(&format!("{} {total} --backend cpu", read("command.txt").trim()));
+        // The limit's own scores are stored whole, and only the finite networks go on.
+        for results in [&mut extended, &mut fresh].into_iter().filter(|report| report["command"] == "predict") {
+            results["results"].as_array_mut().unwrap().retain(|result| result["model"] == "finite");
+        }
         let last = extended["results"].as_array().unwrap().last().unwrap();
         assert!(last["samples"] == total || last["trials"] == total);
         // Earlier runs began without these, and half the trials must not pass for all.

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::settings::Settings;
-use super::sweep::Dataset;
+use super::sweep::{Dataset, Labelling};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::matrix::Matrix;
@@ -65,10 +65,21 @@ impl Alignment {
     }
 }
 
+/// Where the trials of real data get their rows.
+pub trait Splits: Send + Sync {
+    fn split_for(&self, settings: &Settings, labellings: &[Labelling], dataset: &Dataset, trial: u64) -> Result<Split>;
+
+    /// How many rows a trial tests on, if that can differ between trials.
+    fn varying_test_rows(&self, settings: &Settings, train: usize, trial: u64) -> Option<usize>;
+
+    /// The largest size in one column of a split's labels.
+    fn largest_label(&self, column: usize) -> f64;
+}
+
 /// One trial's standardised rows, for training and then for testing.
 pub struct Split {
     pub parts: [Part; 2],
-    /// The size of each run of equal training rows. Empty if all differ.
+    /// The size of each run of equal or nearly equal training rows. Empty if all differ.
     pub groups: Vec<usize>,
     /// The standard deviation of F.
     pub scale: f32,

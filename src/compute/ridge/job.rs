@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::real::Pool;
-use super::settings::{Data, Plan, Settings};
+use super::draws::{Draws, Splits};
+use super::settings::Settings;
 use super::sweep::Sweep;
+use super::tally::Outcome;
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::compute::margin::is_exact_in_f32;
-use crate::data::Table;
 use crate::error::{Result, require};
 use crate::model::{Activation, Model, subnormals};
 use crate::theory::hermite::Series;
@@ -41,26 +41,27 @@ impl Form {
     }
 }
 
+/// Adds to one trial of one dataset what no device does. It is given the trial's draws if the host has made them.
+pub type HostWork = fn(&Job, Device<'_>, (usize, u64), Option<&Draws>, &mut [Outcome]) -> Result<()>;
+
 pub struct Job {
     pub settings: Settings,
     pub sweep: Sweep,
-    pub pool: Option<Pool>,
+    pub pool: Option<Arc<dyn Splits>>,
+    pub host_work: HostWork,
     teachers: Vec<Series>,
     /// Each activation's expansion at unit scale, and at any.
     expansions: Vec<Series>,
     pub scaled: Vec<ScaledSeries>,
     /// For each dataset and row, what tuning chose.
     pub tuned: Vec<Vec<Vec<f64>>>,
-    /// As in the plan.
+    /// Plain ridge's λ for each dataset of synthetic data, by training size and then labelling. `None` for no baselines.
     pub linear_penalties: Option<Vec<Vec<f64>>>,
 }
 
 impl Job {
-    pub fn new(settings: &Settings, plan: &Plan, tables: &[Arc<Table>]) -> Result<Self> {
-        let pool = match &settings.data {
-            Data::Real { selection, flip, .. } => Some(Pool::new(settings, selection, flip, tables)?),
-            Data::Synthetic { .. } => None,
-        };
+    /// On synthetic data, with nothing tuned and no baselines.
+    pub fn new(settings: &Settings) -> Result<Self> {
         let expand = |sigma| {
             let series = Series::new(sigma, 1.0, MAX_ORDERS);
             require!(series.is_sound(), "the Hermite coefficients of '{sigma}' cannot be integrated; rewrite it");
@@ -69,12 +70,13 @@ impl Job {
         Ok(Self {
             settings: settings.clone(),
             sweep: Sweep::new(settings),
-            pool,
+            pool: None,
+            host_work: |_, _, _, _, _| Ok(()),
             expansions: settings.activations.iter().map(expand).collect::<Result<_>>()?,
             teachers: settings.data.teachers().iter().map(expand).collect::<Result<_>>()?,
             scaled: settings.activations.iter().map(ScaledSeries::new).collect(),
-            tuned: plan.tuned.clone(),
-            linear_penalties: plan.linear_penalties.clone(),
+            tuned: Vec::new(),
+            linear_penalties: None,
         })
     }
 
@@ -82,16 +84,6 @@ impl Job {
         let activations = self.settings.activations.iter().zip(&self.expansions);
         let mut all = activations.chain(self.settings.data.teachers().iter().zip(&self.teachers));
         all.any(|(phi, series)| subnormals::are_needed(phi.expr(), [[1.0, series.energy.sqrt().recip() as f32]]))
-    }
-
-    /// Whether a plan's trials split rows with equal features, as those of formats 1 and 2 did.
-    pub fn has_leaked(&self, plan: &Plan) -> bool {
-        plan.copies.is_none() && self.pool.as_ref().is_some_and(Pool::has_copies)
-    }
-
-    /// For each dataset of real data, θ and α.
-    pub fn spikes(&self) -> Vec<[Option<f64>; 2]> {
-        self.pool.iter().flat_map(|pool| pool.spikes(&self.sweep.datasets, self.settings.seed)).collect()
     }
 
     /// Does a trial's work on the host, such that a stop does not wait for a long factorisation.

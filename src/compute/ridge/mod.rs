@@ -1,26 +1,18 @@
-//! Fits random features and plain ridge to one draw of the data after another.
+//! Fits random features and plain ridge to one draw of the data after another, on a device or by its twin on the host.
 
 pub mod baseline;
 pub mod draws;
 pub mod gpu;
-pub mod infinite;
 pub mod job;
-pub mod labels;
-pub mod leave_one_out;
-pub mod moments;
-pub mod real;
 pub mod replica;
 pub mod sampler;
 pub mod schedule;
 pub mod settings;
 pub mod solver;
-pub mod standardise;
 pub mod sweep;
 pub mod synthetic;
 pub mod tally;
 pub mod trial;
-pub mod tuned_each_trial;
-pub mod tuning;
 
 use crate::backend::Device;
 use crate::backend::Pending;

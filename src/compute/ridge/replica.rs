@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use super::sampler::RidgeSampler;
-use super::settings::{Data, Plan, Settings};
+use super::settings::{Data, Settings};
 use super::tally::ModelTally;
 use crate::backend::batch::Batch;
 use crate::backend::replica::{Expected, Replica};
@@ -39,13 +39,16 @@ impl RidgeReplica {
             lambda: vec![(0.1 * profile.rms * profile.rms).max(1e-30)],
             data: Data::Synthetic { dim: vec![40], theta: vec![1.0], alpha: vec![0.5], spikes: Vec::new(), teachers },
             test_samples: settings.test_samples.map(|_| 20),
+            classes: 0,
+            outputs: 1,
             theory: false,
             moment_gaps: false,
             ..*settings
         };
-        let plan = Plan { linear_penalties: Some(vec![vec![0.1]]), ..Plan::default() };
+        let mut job = Job::new(&small)?;
+        job.linear_penalties = Some(vec![vec![0.1]]);
         let margin = CONDITION * margin(phi.expr(), [1.0, profile.scale(1e3)], 4.5);
-        Ok(Self { sampler: RidgeSampler::new(Job::new(&small, &plan, &[])?), margin })
+        Ok(Self { sampler: RidgeSampler::new(job), margin })
     }
 }
 

@@ -105,7 +105,7 @@ impl Sweep {
         let Settings { features, lambda, activations, models, .. } = settings;
         let sides =
             [datasets[0].train.len(), features.len(), labellings.len(), lambda.len(), activations.len(), models.len()];
-        Self { datasets, labellings, sides, outputs: settings.data.outputs() }
+        Self { datasets, labellings, sides, outputs: settings.outputs }
     }
 
     /// The columns of labels that some labellings have.

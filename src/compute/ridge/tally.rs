@@ -10,8 +10,6 @@ use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
 use crate::stored::is_default;
 
-pub const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smaller spike, or rows without far outliers";
-
 /// One model at one setting.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelTally {
@@ -120,8 +118,7 @@ impl Job {
             let best = (0..outputs).rev().max_by(|&a, &b| predicted(a).total_cmp(&predicted(b))).unwrap_or(0);
             (labels[(row, best)] > 0.0) == (outputs > 1 || predicted(0) > 0.0)
         };
-        let accuracy =
-            (self.settings.data.classes() > 0).then(|| (0..rows).filter(is_right).count() as f64 / rows as f64);
+        let accuracy = (self.settings.classes > 0).then(|| (0..rows).filter(is_right).count() as f64 / rows as f64);
         Score { error: missed.squared_norm_l2() / (rows * outputs) as f64, accuracy }
     }
 

@@ -6,7 +6,6 @@ use faer::Mat;
 
 use super::draws::{Alignment, Draws, Rows, Split};
 use super::job::{Form, Job};
-use super::moments::Exact;
 use super::schedule::{Penalty, Task};
 use super::solver::{Fit, Solver, residuals};
 use super::sweep::Dataset;
@@ -17,7 +16,6 @@ use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
 use crate::error::Result;
 use crate::math::linalg::dot;
-use crate::model::Model;
 use crate::theory::hermite::to_monomials;
 use crate::theory::risk::{Population, Spectrum, Target};
 
@@ -66,7 +64,7 @@ impl<'a> Mapped<'a> {
     /// Each labelling's.
     pub fn scores(&self, fit: &Fit, labellings: Range<usize>) -> Vec<Score> {
         if let Some((missed, rows)) = self.test_residuals(fit, labellings.clone()).zip(self.draws.test.as_ref()) {
-            let (first, outputs) = (self.job.sweep.columns(labellings).start, self.job.settings.data.outputs());
+            let (first, outputs) = (self.job.sweep.columns(labellings).start, self.job.settings.outputs);
             let score =
                 |at: usize| self.job.score(rows.labels.subcols(first + at, outputs), missed.subcols(at, outputs));
             return (0..missed.ncols()).step_by(outputs).map(score).collect();
@@ -121,24 +119,10 @@ impl Job {
         let (tasks, draws) = (self.schedule(dataset), self.draw(device, &self.sweep.datasets[dataset], trial)?);
         let mut outcomes = vec![Outcome::default(); self.sweep.rows()];
         self.fit_the_rest(device, &tasks, &draws, false, &mut outcomes)?;
-        self.fit_apart(device, dataset, trial, &mut outcomes)?;
         self.finish_baselines(device, dataset, trial, self.open_baselines(), &mut outcomes)?;
-        if let Some(population) = &draws.population {
-            Exact { job: self, trial, population, etas: &draws.etas }.add_to(device, &tasks, &mut outcomes)?;
-        }
+        (self.host_work)(self, device, (dataset, trial), Some(&draws), &mut outcomes)?;
         let inexact = draws.population.as_ref().is_some_and(|population| !population.converges);
         Ok((outcomes, draws.alignment, inexact))
-    }
-
-    /// Fits the models that no schedule holds.
-    pub fn fit_apart(&self, device: Device<'_>, dataset: usize, trial: u64, outcomes: &mut [Outcome]) -> Result<()> {
-        for (at, &model) in
-            self.settings.models.iter().enumerate().filter(|&(_, &model)| self.settings.is_fitted_apart(model))
-        {
-            let fit = if model == Model::Kernel { Self::fit_kernels } else { Self::fit_tuned };
-            fit(self, device, (dataset, trial), at, outcomes)?;
-        }
-        Ok(())
     }
 
     /// Does the fits that `outcomes` lacks. With `in_f64`, f32 is not even tried.

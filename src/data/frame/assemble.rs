@@ -58,8 +58,12 @@ impl Reader<'_> {
             [of_index, of_totals, named("column", &columns.unwanted), named("text column", &columns.left_out)];
         table.skipped = whole.skipped.iter().cloned().chain(skipped.into_iter().flatten()).collect();
         table.encoded = named("column", &columns.encoded);
-        let spellings =
-            columns.encoded.iter().chain(&columns.label).filter_map(|&column| self.spelling_warning(column));
+        let spellings = columns
+            .encoded
+            .iter()
+            .chain(&columns.label)
+            .flat_map(|&column| [self.spelling_warning(column), self.na_warning(column)])
+            .flatten();
         table.warnings = whole.warnings.iter().cloned().chain(self.index_warning(columns)).chain(spellings).collect();
         table.index = self.row_names(columns);
         table.rows_in_file = whole.rows_in_file - totals;

@@ -42,13 +42,14 @@ impl Reader<'_> {
     pub fn features(&self, columns: &mut Columns) -> Parsed<Vec<Feature>> {
         let mut features = Vec::new();
         for &column in &columns.kept {
-            if !self.options.is_for_learning || self.options.labels_for.is_some() || self.is_mostly_numbers(column) {
+            let is_numeric = || self.is_mostly_numbers(column) && !self.has_words_among_few_numbers(column);
+            if !self.options.is_for_learning || self.options.labels_for.is_some() || is_numeric() {
                 features.push(self.as_numbers(column)?);
             } else if let Some(categories) = self.categories(column) {
                 self.require_decoded(column)?;
-                features.extend(categories.into_iter().map(|category| self.indicator(column, category)));
+                features.extend(categories.iter().map(|category| self.indicator(column, category, &categories)));
                 columns.encoded.push(column);
-            } else if self.has_a_unit(column) {
+            } else if self.has_a_unit(column) || self.has_many_fractions(column) {
                 features.push(self.as_numbers(column)?);
             } else {
                 columns.left_out.push(column);
@@ -63,7 +64,8 @@ impl Reader<'_> {
         let mut counts: Vec<(&str, usize)> = words.iter().map(|word| (&**word, 0)).collect();
         let places = (0..self.rows).map(|row| self.frame.table.value(row, column));
         places.filter(|place| !place.is_nan()).for_each(|place| counts[place as usize].1 += 1);
-        counts.retain(|&(word, count)| count > 0 && !cell::is_missing_word(word));
+        let is_missing = self.missing_words(column);
+        counts.retain(|&(word, count)| count > 0 && !is_missing(word));
         counts
     }
 
@@ -75,6 +77,20 @@ impl Reader<'_> {
 
     pub fn is_mostly_numbers(&self, column: usize) -> bool {
         self.is_mostly(column, |word| Kind::of(word).is_value())
+    }
+
+    /// Such as 2, 3, 4 and `5more`. A word that occurs only once may be a slip.
+    pub fn has_words_among_few_numbers(&self, column: usize) -> bool {
+        let counts = self.counts(column);
+        let mut words = counts.iter().filter(|(word, _)| Kind::of(word) == Kind::Word).peekable();
+        words.peek().is_some() && words.all(|&(_, count)| count > 1) && self.categories(column).is_some()
+    }
+
+    /// A tenth of its words. They are data, beside others in a form that is not understood.
+    fn has_many_fractions(&self, column: usize) -> bool {
+        let is_fraction = |word: &str| Kind::of(word).is_number() && word.contains(['.', ',']);
+        let weight = |(word, count): (&str, usize)| if is_fraction(word) { 9 * count as i64 } else { -(count as i64) };
+        self.counts(column).into_iter().map(weight).sum::<i64>() > 0
     }
 
     /// Numbers with a unit, or a currency that has no sign, are data and so are never left out.
@@ -94,6 +110,17 @@ impl Reader<'_> {
         (are_few && !self.is_mostly(column, cell::is_date_or_time)).then_some(words)
     }
 
+    /// In a file it more often marks a missing value.
+    pub fn na_warning(&self, column: usize) -> Option<Message> {
+        let is_kept = self.frame.lines.is_some() && self.counts(column).iter().any(|&(word, _)| word == "NA");
+        let name = self.frame.table.column_name(column);
+        is_kept.then(|| {
+            message!(
+                "'NA' in column {name} is a code like its other words; if it marks a missing value, empty those cells"
+            )
+        })
+    }
+
     /// Two spellings may be one value, or two.
     pub fn spelling_warning(&self, column: usize) -> Option<Message> {
         let mut seen = HashMap::new();
@@ -103,8 +130,12 @@ impl Reader<'_> {
         Some(message!("{} and {} differ only in case, and count as two values", quoted(first), quoted(second)))
     }
 
-    pub fn indicator(&self, column: usize, category: &str) -> Feature {
-        let value = |word: &String| if cell::is_missing_word(word) { f64::NAN } else { f64::from(word == category) };
+    /// Of one among `all` its categories.
+    pub fn indicator(&self, column: usize, category: &str, all: &[&str]) -> Feature {
+        let is_missing = self.missing_words(column);
+        let value = |word: &String| {
+            if is_missing(word) && !all.contains(&&**word) { f64::NAN } else { f64::from(word == category) }
+        };
         let of_words = self.frame.words.get(&column).map(|words| words.iter().map(value).collect());
         Feature { column, name: format!("{}={category}", self.name(column)), of_words, category: Some(category.into()) }
     }

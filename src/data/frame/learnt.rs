@@ -15,11 +15,16 @@ impl Reader<'_> {
     /// Of the `table` that was made of these features.
     pub fn schema(&self, features: &[Feature], columns: &Columns, table: &Table) -> Schema {
         let (whole, indices) = (&self.frame.table, columns.indices);
+        // A column that is empty here says nothing of its type, so it marks no word, whatever new points have in it.
+        let category = |(at, feature): (usize, &Feature)| {
+            let is_empty = (0..table.rows()).all(|row| table.value(row, at).is_nan());
+            (feature.column - indices, feature.category.clone().or(is_empty.then(String::new)))
+        };
         Schema {
             names: if table.names.is_empty() { Vec::new() } else { whole.names[indices..].into() },
             width: whole.columns() - indices,
             label: columns.label.map(|column| column - indices),
-            features: features.iter().map(|feature| (feature.column - indices, feature.category.clone())).collect(),
+            features: features.iter().enumerate().map(category).collect(),
         }
     }
 
@@ -28,7 +33,12 @@ impl Reader<'_> {
         let (sources, mut columns) = (schema.sources(), self.columns_for(schema)?);
         let own = |source: usize| columns.kept[sources.partition_point(|&other| other < source)];
         let feature = |(source, category): &(usize, Option<String>)| match category {
-            Some(category) => self.require_decoded(own(*source)).map(|()| self.indicator(own(*source), category)),
+            Some(category) => {
+                let all =
+                    schema.features.iter().filter(|(other, _)| other == source).flat_map(|(_, word)| word.as_deref());
+                self.require_decoded(own(*source))
+                    .map(|()| self.indicator(own(*source), category, &Vec::from_iter(all)))
+            }
             None => self.as_numbers(own(*source)),
         };
         let features = schema.features.iter().map(feature).collect::<Parsed<Vec<_>>>()?;
@@ -52,8 +62,11 @@ impl Reader<'_> {
             let named =
                 |label: usize| whole.names.iter().position(|name| name.eq_ignore_ascii_case(&schema.names[label]));
             let label = schema.label.and_then(named).filter(|label| !kept.contains(label));
-            let has_index =
-                self.frame.lines.is_some() && is_index_name(self.name(0)) && !kept.contains(&0) && label != Some(0);
+            // The inputs' own index is not among their names.
+            let is_index = self.options.index_column == Some(true)
+                || is_index_name(self.name(0))
+                || self.options.index_column.is_none() && !schema.names.iter().any(|name| name == self.name(0));
+            let has_index = self.frame.lines.is_some() && is_index && !kept.contains(&0) && label != Some(0);
             return Ok(Columns { indices: has_index.into(), kept, label, ..Columns::default() });
         }
         let (indices, sources) = (self.index_columns()?, schema.sources());

@@ -95,6 +95,13 @@ impl Reader<'_> {
         Some(&self.frame.words.get(&column)?[place as usize])
     }
 
+    /// Tells which of a column's words are missing values. A program's strings never are, unless they are empty.
+    pub fn missing_words(&self, column: usize) -> impl Fn(&str) -> bool + use<> {
+        let words = self.frame.words.get(&column).into_iter().flatten();
+        let (is_text, keeps_na) = (self.frame.lines.is_some(), cell::is_na_a_code(words.map(|word| &**word)));
+        move |word| word.is_empty() || is_text && cell::is_missing_word(word) && !(keeps_na && word == "NA")
+    }
+
     /// NaN if it is missing, and `None` if it is no number.
     pub fn number(&self, row: usize, column: usize) -> Option<f64> {
         self.word(row, column)
@@ -129,12 +136,18 @@ impl Reader<'_> {
         let kinds = || words().map(Kind::of).filter(|&kind| kind != Kind::Missing);
         let are_classes = self.frame.words.contains_key(&column)
             && match self.frame.lines {
-                Some(_) => !self.is_mostly_numbers(column) || kinds().all(|kind| kind == Kind::Boolean),
+                Some(_) => {
+                    !self.is_mostly_numbers(column)
+                        || self.has_words_among_few_numbers(column)
+                        || kinds().all(|kind| kind == Kind::Boolean)
+                }
                 // A program that gives its labels as text means classes, unless they are amounts.
                 None => kinds().any(|kind| !kind.is_number()) || kinds().all(|kind| kind == Kind::Integer),
             };
         let labels = match are_classes {
-            true => self.require_decoded(column).map(|()| Labels::words(&Vec::from_iter(words())))?,
+            true => self
+                .require_decoded(column)
+                .map(|()| Labels::words_but(&Vec::from_iter(words()), self.missing_words(column)))?,
             false => {
                 let feature = self.as_numbers(column)?;
                 Labels::numbers((0..self.rows).map(|row| feature.value(&self.frame.table, row)).collect())

@@ -151,6 +151,16 @@ impl<'a> Layout<'a> {
             && self.numeric_cells(row).any(|(at, kind)| kind.is_number() || is_damaged(self.grid.cell(row, at)))
     }
 
+    /// A number with no unit has the unit 1. In a row of units, words are no fewer than those.
+    fn holds_units(&self, row: &'a Row) -> bool {
+        let cells = || {
+            self.numeric_cells(row).filter(|&(_, kind)| kind != Kind::Missing).map(|(at, _)| self.grid.cell(row, at))
+        };
+        let ones = cells().filter(|&cell| cell == "1").count();
+        let units = cells().filter(|cell| Kind::of(cell) == Kind::Word && cell::unit(cell).is_none()).count();
+        self.header.is_some() && units >= ones.max(2) && ones + units == cells().count()
+    }
+
     /// Names that mix words with numbers may be a damaged row.
     fn require_names_of_words(&self) -> Parsed<()> {
         let Some(row) = self.header.filter(|row| !row.is_comment && self.has_number(row)) else { return Ok(()) };
@@ -177,7 +187,9 @@ impl<'a> Layout<'a> {
             let is_all_missing =
                 self.is_numeric.contains(&true) && self.numeric_cells(row).all(|(_, kind)| kind == Kind::Missing);
             let is_title = row.filled == 1 && self.width > 1 && self.header.is_none();
-            self.has_number(row) || is_all_numbers || row.fits(self.width) && is_all_missing && !is_title
+            self.has_number(row) && !self.holds_units(row)
+                || is_all_numbers
+                || row.fits(self.width) && is_all_missing && !is_title
         };
         let is_kept = |row: &'a Row| match self.header {
             Some(names) if row.line == names.line || row.line < names.line && !names.is_comment => false,

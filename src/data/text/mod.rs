@@ -104,7 +104,9 @@ fn columns(grid: &Grid, rows: &[&Row], width: usize, decimal_comma: bool) -> (Ve
     }
     let mut words = Vec::new();
     for column in (0..width).filter(|&column| has_words[column]) {
-        let coded = Labels::words(&rows.iter().map(|row| grid.cell(row, column)).collect::<Vec<_>>());
+        // Whether an NA is missing depends on what the column is used for.
+        let cells = Vec::from_iter(rows.iter().map(|row| grid.cell(row, column)));
+        let coded = Labels::words_but(&cells, |cell| cell != "NA" && cell::is_missing_word(cell));
         values[column..].iter_mut().step_by(width).zip(coded.values).for_each(|(value, code)| *value = code);
         words.push((column, coded.words));
     }

@@ -98,8 +98,7 @@ impl FirstLayer {
     ) -> Result<Points> {
         let (rows, mut sizes): (Vec<usize>, _) = (rows.into_iter().collect(), Vec::new());
         let mut lengths = Vec::new();
-        let length_of =
-            |&row: &usize| self.row(tables, row).iter().fold(0.0, |length, &value| libm::hypot(length, value));
+        let length_of = |&row: &usize| crate::math::linalg::length(&self.row(tables, row));
         for (row, length) in rows.iter().zip(rows.par_iter().with_min_len(64).map(length_of).collect::<Vec<f64>>()) {
             let used = if length > 0.0 && (self.normalize || self.rho.is_some()) { 1.0 } else { length };
             let own = self.sigma * used;

@@ -1,27 +1,20 @@
-//! The networks that are tried, and their limiting kernels.
+//! The networks that are tried.
 
 use std::f64::consts::SQRT_2;
-use std::ops::Range;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::options::Predict;
 use crate::data::Table;
-use crate::error::{Result, bad_input, require};
+use crate::error::{Result, require};
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{FirstLayer, Layer};
 use crate::experiment::require_activations;
-use crate::math::linalg::dot;
-use crate::math::panels::Symmetric;
 use crate::math::sorted;
-use crate::model::{Activation, Points, Sampler};
-use crate::network::design::Design;
+use crate::model::{Activation, Sampler};
 use crate::results::PredictResult;
-use crate::setting::{ACTIVATION, BIAS, DEPTH, NETWORK, SIGMA};
-use crate::theory::kernel::require_finite;
+use crate::setting::{ACTIVATION, BIAS, DEPTH, SIGMA};
 use crate::theory::phase::require_critical_sigma;
-use crate::watch::Watch;
 
 const USUAL_DEPTH: usize = 3;
 const MAX_CANDIDATES: usize = 256;
@@ -93,21 +86,6 @@ impl Candidate {
         }
     }
 
-    pub fn on<'a>(&'a self, points: &'a Arc<Table>) -> Result<LimitKernel<'a>> {
-        let design = self.hidden.design(&self.phi, &self.layer(points))?;
-        match &design.outline.obstacle {
-            Some(obstacle) => Err(bad_input!("{NETWORK} has no limit to predict with: {obstacle}")),
-            None => {
-                require!(
-                    !design.outline.mixes_columns,
-                    "{NETWORK} mixes its points, so a row's prediction would depend on the others"
-                );
-                let lengths = (0..points.rows()).map(|row| points.row(row)).map(|row| dot(&row, &row).sqrt()).collect();
-                Ok(LimitKernel { phi: &self.phi, design, points, lengths })
-            }
-        }
-    }
-
     /// A result that only names it.
     pub fn blank(&self) -> PredictResult {
         PredictResult {
@@ -118,58 +96,5 @@ impl Candidate {
             bias: Some(self.bias),
             ..PredictResult::default()
         }
-    }
-}
-
-/// One network's, between any rows of a table.
-pub struct LimitKernel<'a> {
-    phi: &'a Activation,
-    design: Design,
-    points: &'a Arc<Table>,
-    lengths: Vec<f64>,
-}
-
-impl LimitKernel<'_> {
-    fn points(&self, rows: Range<usize>) -> Points {
-        let (table, lengths) = (self.points.clone(), self.lengths[rows.clone()].to_vec());
-        let per_length = Vec::from_iter(lengths.iter().map(|&length| if length > 0.0 { length.recip() } else { 0.0 }));
-        let direction =
-            move |at: usize| table.row(rows.start + at).into_iter().map(|value| value * per_length[at]).collect();
-        Points {
-            direction: Arc::new(direction),
-            dim: self.points.columns(),
-            stds: lengths.clone(),
-            lengths,
-            has_bias: false,
-        }
-    }
-
-    /// In row order. With no `columns`, it is of the rows by themselves.
-    pub fn block(&self, rows: Range<usize>, columns: Option<Range<usize>>, watch: &Watch) -> Result<Vec<f64>> {
-        let columns = columns.map(|columns| self.points(columns));
-        let entries = self.design.matrices(&self.points(rows), columns.as_ref(), &watch.silent())?.remove(0);
-        require_finite(self.phi, &entries).map(|()| entries)
-    }
-
-    pub fn diagonal(&self, rows: Range<usize>, watch: &Watch) -> Result<Vec<f64>> {
-        let entries = self.design.diagonals(&self.lengths[rows], &watch.silent())?.remove(0);
-        require_finite(self.phi, &entries).map(|()| entries)
-    }
-
-    /// Of the first `size` rows.
-    pub fn among(&self, size: usize, watch: &Watch) -> Result<Symmetric> {
-        let phase = watch.begin("finding the training kernel", size * size / 2);
-        Symmetric::from_blocks(size, |near, far| {
-            let entries = self.block(near.clone(), (near != far).then_some(far), watch)?;
-            phase.advance(entries.len()).map(|()| entries)
-        })
-    }
-
-    /// What a row's entry with itself has beyond its entry with an equal row. Only dropout gives any.
-    pub fn nugget(&self, row: usize, watch: &Watch) -> Result<f64> {
-        if !self.design.outline.has_masks {
-            return Ok(0.0);
-        }
-        Ok((self.diagonal(row..row + 1, watch)?[0] - self.block(row..row + 1, Some(row..row + 1), watch)?[0]).max(0.0))
     }
 }

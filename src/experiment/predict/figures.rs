@@ -30,7 +30,7 @@ pub fn figures(settings: &Settings, limit: &Predictions, results: &[PredictResul
     );
     let labelled = Vec::from_iter(limit.labels.iter().enumerate().filter_map(|(row, label)| Some((row, (*label)?))));
     let rows = if settings.has_against {
-        format!("{} test points", labelled.len())
+        format!("{} test points", labelled.len() / limit.coding.width())
     } else {
         "each row left out in turn".into()
     };
@@ -56,7 +56,37 @@ pub fn figures(settings: &Settings, limit: &Predictions, results: &[PredictResul
             format!("{setting}, {rows}. Bands are 95% intervals."),
         ));
     }
+    figures.extend(first.constant_error.map(|_| {
+        let rows = if first.test > 0 { &*rows } else { "each row left out in turn" };
+        Figure::new(
+            "predict_baselines",
+            vec![beside_baselines(limit)],
+            format!("{setting}, {rows}. Intervals are 95%."),
+        )
+    }));
     figures
+}
+
+/// The errors that the verdicts are about.
+fn beside_baselines(limit: &Predictions) -> Panel {
+    let (first, linear) = (&limit.results[0], &limit.results[limit.results.len() - 1]);
+    let error =
+        |r: &PredictResult| if r.test > 0 { [r.test_error, r.test_error_se] } else { [r.loo_error, r.loo_error_se] };
+    let models = [
+        ("infinite network", Some(0), error(first)),
+        ("plain ridge", None, error(linear)),
+        ("a constant", None, [first.constant_error, first.constant_error_se]),
+    ];
+    let mut panel = Panel::new("", Axis::new("mean squared error", Scale::Linear), Axis::new("", Scale::Index));
+    for (row, (name, colour, error)) in (0..).map(f64::from).zip(models) {
+        let [mean, se] = error.map(or_nan);
+        panel.y.names.push(name.into());
+        panel.series.push(Series {
+            colour,
+            ..Series::measured(0, [[mean, row, (mean - Z_95 * se).max(0.0), mean + Z_95 * se]])
+        });
+    }
+    panel
 }
 
 fn dots(colour: usize, points: &[[f64; 2]]) -> Series {
@@ -121,7 +151,7 @@ fn reliability(limit: &Predictions, labelled: &[(usize, f64)]) -> Panel {
     };
     let series = vec![
         Series::measured(0, (0..bins).map(point)).joined(Stroke::Solid),
-        diagonal((limit.coding.outputs() as f64).recip(), 1.0),
+        diagonal((limit.coding.fitted() as f64).recip(), 1.0),
     ];
     linear("probability of the predicted class", "share that are right", series)
 }

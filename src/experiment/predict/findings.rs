@@ -1,9 +1,8 @@
-//! The results, their table, and the answer in words.
+//! The results, their table, and the notes around it.
 
 use super::finite::{Reference, WidthTally};
 use super::limit::Predictions;
-use super::{Settings, figures};
-use crate::data::common::counted;
+use super::{Settings, answer, figures};
 use crate::experiment::hidden::strayed;
 use crate::message::{Message, message};
 use crate::model::KernelKind;
@@ -11,7 +10,6 @@ use crate::report::summary::{Column, Printed};
 use crate::report::{Findings, as_typed, brief, known};
 use crate::results::{PredictResult, Predictor};
 use crate::setting::WIDTHS;
-use crate::stats::interval::Z_95;
 use crate::stats::moments::Moments;
 
 /// Finite networks agree with the limit once they are within this share of its predictions' own size.
@@ -19,13 +17,17 @@ const AGREEING: f64 = 0.1;
 
 pub fn findings(settings: &Settings, limit: &Predictions, finite: Option<(&Reference, &Vec<WidthTally>)>) -> Findings {
     let (mut results, mut notes, mut warnings) = (limit.results.clone(), limit.notes.clone(), limit.warnings.clone());
-    let mut lead = lead(settings, limit);
+    let mut lead = answer::lead(settings, limit);
+    warnings.extend(limit.is_of_first_runs().then(|| {
+        "this run's left-out scores come from a mean that held each row's own label, and it has no verdict; run it again".into()
+    }));
     notes.extend((settings.options.kernel == KernelKind::Ntk).then(|| {
         "The variances are those of a Gaussian process with the tangent kernel, not of an ensemble of trained networks.".into()
     }));
     if let Some((reference, tallies)) = finite {
-        for (&width, tally) in settings.options.widths.iter().zip(tallies) {
-            results.push(of_width(settings, &limit.results[0], reference, width, tally));
+        for (place, (&width, tally)) in settings.options.widths.iter().zip(tallies).enumerate() {
+            let result = of_width(settings, &limit.results[0], reference, width, tally);
+            results.push(PredictResult { noise: reference.own_noise(place), ..result });
             warnings.extend(
                 (tally.strayed > 0)
                     .then(|| message!("width {width} has no result: {}", strayed(&limit.chosen.phi).message())),
@@ -63,7 +65,8 @@ fn of_width(
         train,
         ..PredictResult::default()
     };
-    (r.width, r.trials, r.noise) = (Some(width), Some(tally.distance.count + tally.strayed), reference.noise);
+    (r.width, r.trials, r.limit_noise) =
+        (Some(width), Some(tally.distance.count + tally.strayed), Some(reference.noise));
     (r.limit_error, r.limit_accuracy) = (reference.error, reference.accuracy);
     // The other networks alone would give biased means.
     let estimate = |moments: &Moments| {
@@ -111,18 +114,22 @@ fn columns(results: &[PredictResult]) -> Vec<Column<PredictResult>> {
         results.iter().filter_map(of).any(|value| Some(value) != of(&results[0]))
     };
     let (varied, is_tested) = ([varies(|r| r.sigma), varies(|r| r.bias)], results[0].test > 0);
-    let scores: [(&str, Pick); 8] = [
+    let scores: [(&str, Pick); 10] = [
         ("left-out error", |r| (r.loo_error, r.loo_error_se)),
         ("left-out accuracy", |r| (r.loo_accuracy, r.loo_accuracy_se)),
+        ("left-out log-loss", |r| (r.loo_log_loss, r.loo_log_loss_se)),
         ("left-out coverage", |r| (r.loo_coverage, r.loo_coverage_se)),
         ("test error", |r| (r.test_error, r.test_error_se)),
         ("test accuracy", |r| (r.test_accuracy, r.test_accuracy_se)),
+        ("test log-loss", |r| (r.test_log_loss, r.test_log_loss_se)),
         ("test coverage", |r| (r.test_coverage, r.test_coverage_se)),
         ("from the limit", |r| (r.distance, r.distance_se)),
         ("same class", |r| (r.agreement, r.agreement_se)),
     ];
     let is_shown = |(heading, pick): &(&str, Pick)| {
-        results.iter().any(|result| pick(result).0.is_some()) && !(is_tested && *heading == "left-out coverage")
+        let is_lesser = is_tested && ["left-out coverage", "left-out log-loss"].contains(heading)
+            || heading.ends_with("coverage") && results[0].loo_log_loss.is_some();
+        results.iter().any(|result| pick(result).0.is_some()) && !is_lesser
     };
     let mut columns = vec![
         Column::new("model", move |r: &PredictResult| name(r, varied)),
@@ -130,32 +137,6 @@ fn columns(results: &[PredictResult]) -> Vec<Column<PredictResult>> {
     ];
     columns.extend(scores.into_iter().filter(is_shown).map(|(heading, pick)| Column::new(heading, pick)));
     columns
-}
-
-fn lead(settings: &Settings, limit: &Predictions) -> Vec<Message> {
-    let (first, count) = (&limit.results[0], settings.candidates.len());
-    let among = if count > 1 { format!(", the best of {count} when each row is left out") } else { String::new() };
-    let what = if settings.has_against {
-        counted(limit.labels.len(), "new point")
-    } else {
-        "each of them from the others".into()
-    };
-    let learnt = message!(
-        "The infinite network {}{among}, learnt from {} and predicted {what}.",
-        network_in_words(settings, limit),
-        counted(first.train, "row")
-    );
-    let versus = first.linear_gap.zip(first.linear_gap_se).map(|(gap, se)| {
-        let verdict = match gap {
-            _ if gap.abs() <= Z_95 * se => "It cannot be told from plain ridge",
-            ..0.0 => "It beats plain ridge",
-            _ => "Plain ridge beats it",
-        };
-        let (rows, side) =
-            (if first.test > 0 { "test" } else { "left-out" }, if gap < 0.0 { "lower" } else { "higher" });
-        message!("{verdict}: its {rows} mean squared error is {side} by {}.", (Some(gap.abs()), Some(se)).printed())
-    });
-    [learnt].into_iter().chain(versus).collect()
 }
 
 fn agreement(reference: &Reference, widths: &[PredictResult]) -> Option<Message> {
@@ -180,18 +161,17 @@ fn finite_notes(limit: &Predictions, reference: &Reference, has_against: bool) -
         "A width's errors are over its networks, on these data. Its distance from the limit is a root mean square, and the limit's predictions are {} from the mean label.",
         brief(reference.size)
     );
+    let own = (!reference.own_noises.is_empty()).then(|| {
+        "Each width is scored at its own best noise, and its distance from the limit is measured at the limit's.".into()
+    });
     let raised = (reference.noise > limit.results[0].noise).then(|| {
         message!(
-            "Finite networks are drawn in f32, so they and the limit that they are compared with use a noise of {}.",
+            "Finite networks are drawn in f32, so they are compared with the limit at a noise of {}.",
             as_typed(reference.noise)
         )
     });
-    let cut = (has_against && reference.rows < limit.labels.len()).then(|| {
-        message!(
-            "Finite networks are drawn on {} of the {} new points, evenly spread.",
-            reference.rows,
-            limit.labels.len()
-        )
+    let cut = (has_against && reference.rows < limit.rows()).then(|| {
+        message!("Finite networks are drawn on {} of the {} new points, evenly spread.", reference.rows, limit.rows())
     });
-    [Some(size), raised, cut].into_iter().flatten().collect()
+    [Some(size), own, raised, cut].into_iter().flatten().collect()
 }

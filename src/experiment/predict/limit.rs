@@ -3,18 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::baselines::Baselines;
 use super::candidate::Candidate;
-use super::data::{Data, Row};
-use super::labels::Coding;
-use super::linear::plain_ridge;
-use super::noise::{Guess, LeftOut};
-use super::process::Process;
-use super::scores::{Scored, mean_over};
-use crate::error::{Result, require};
+use super::data::Data;
+use super::fitted::FittedNetwork;
+use super::kernel::LimitKernel;
+use super::remarks::wild_labels;
+use crate::error::Result;
 use crate::message::{Message, message};
+use crate::regression::calibration::Calibration;
+use crate::regression::coding::Coding;
+use crate::regression::scores::{Forecast, Row};
+use crate::regression::targets::Guess;
 use crate::report::{brief, known};
-use crate::results::{PredictResult, Predictor};
-use crate::setting::{AGAINST, NOISE};
+use crate::results::PredictResult;
+use crate::setting::NOISE;
 use crate::watch::Watch;
 
 /// All that the report says of the limit.
@@ -24,11 +27,15 @@ pub struct Predictions {
     /// The chosen network's, the others' from the best, and plain ridge's.
     pub results: Vec<PredictResult>,
     pub coding: Coding,
-    /// For each reported row. There is a mean for each output, and for classes a probability.
+    /// For each reported row, as in a [`Forecast`].
     pub means: Vec<f64>,
     pub variances: Vec<f64>,
     pub probabilities: Vec<f64>,
+    /// Its class's place, or its value in each output.
     pub labels: Vec<Option<f64>>,
+    /// Whether it is a new point outside the training rows. The first runs have none of these.
+    #[serde(default)]
+    pub outside: Vec<bool>,
     /// Its index, if the table has one.
     pub names: Vec<String>,
     pub line: Option<Line>,
@@ -45,79 +52,72 @@ pub struct Line {
     pub training: Vec<[f64; 2]>,
 }
 
-/// A network's predictions of the left-out groups, and if `wants_new` of all later points.
-pub fn solved(
-    data: &Data,
-    candidate: &Candidate,
-    noise: Option<f64>,
-    wants_new: bool,
-    watch: &Watch,
-) -> Result<(LeftOut, Guess)> {
-    let (kernel, new) = (candidate.on(&data.points)?, data.grouped.len()..data.points.rows());
-    let process = Process::of_limit(&kernel, &data.grouped, watch)?;
-    let best = noise.is_none().then(|| process.best(watch)).transpose()?;
-    let wants_new = wants_new && !new.is_empty();
-    if let Some(best) = best.clone().filter(|_| !wants_new) {
-        return Ok((best, Guess::default()));
-    }
-    let solution = process.solve_from(best.as_ref().map(|best| best.noise).or(noise).unwrap_or_default(), watch)?;
-    let left_out = best.map_or_else(|| solution.left_out(watch), Ok)?;
-    Ok((left_out, if wants_new { solution.predict(&kernel, new, watch)? } else { Guess::default() }))
+pub struct Scored<'a> {
+    pub forecast: Forecast<'a>,
+    pub result: PredictResult,
 }
 
-/// With the groups' predictions first, as among the points.
-pub fn scored<'a>(data: &'a Data, (left_out, new): (LeftOut, Guess)) -> Scored<'a> {
-    let mut guess = left_out.guess;
+fn scores(data: &Data, forecast: &Forecast<'_>, scale: f64, tested: &[Row], blank: PredictResult) -> PredictResult {
+    let training = &data.training.rows;
+    let mut r = PredictResult { train: training.len(), test: tested.len(), variance_scale: known(scale), ..blank };
+    [r.loo_error, r.loo_error_se] = forecast.error(training);
+    [r.loo_accuracy, r.loo_accuracy_se] = forecast.accuracy(training);
+    [r.loo_log_loss, r.loo_log_loss_se] = forecast.log_loss(training);
+    [r.loo_coverage, r.loo_coverage_se] = forecast.coverage(training);
+    [r.test_error, r.test_error_se] = forecast.error(tested);
+    [r.test_accuracy, r.test_accuracy_se] = forecast.accuracy(tested);
+    [r.test_log_loss, r.test_log_loss_se] = forecast.log_loss(tested);
+    [r.test_coverage, r.test_coverage_se] = forecast.coverage(tested);
+    r
+}
+
+/// Of a model's guesses at the left-out folds and at the leading new points, with an even noise.
+pub fn result<'a>(data: &'a Data, [mut guess, new]: [Guess; 2], tested: &[Row], blank: PredictResult) -> Scored<'a> {
+    let calibration = Calibration::new(data.coding(), &data.training, &guess, None);
     guess.extend(new);
-    guess.variances.iter_mut().for_each(|variance| *variance *= left_out.scale);
-    Scored { coding: &data.coding, guess }
-}
-
-fn result<'a>(
-    data: &'a Data,
-    solved: (LeftOut, Guess),
-    tested: &[Row],
-    blank: PredictResult,
-) -> (PredictResult, Scored<'a>) {
-    let (noise, scale, scored) = (solved.0.noise, solved.0.scale, scored(data, solved));
-    let mut r =
-        PredictResult { train: data.training.len(), test: tested.len(), noise, variance_scale: known(scale), ..blank };
-    [r.loo_error, r.loo_error_se] = scored.error(&data.training);
-    [r.loo_accuracy, r.loo_accuracy_se] = scored.accuracy(&data.training);
-    [r.loo_coverage, r.loo_coverage_se] = scored.coverage(&data.training);
-    [r.test_error, r.test_error_se] = scored.error(tested);
-    [r.test_accuracy, r.test_accuracy_se] = scored.accuracy(tested);
-    [r.test_coverage, r.test_coverage_se] = scored.coverage(tested);
-    (r, scored)
+    let forecast = calibration.forecast(data.coding(), &data.points.table, guess);
+    Scored { result: scores(data, &forecast, calibration.scale, tested, blank), forecast }
 }
 
 /// Each with its left-out scores, from the best. A lone one needs none.
 fn ranked<'a>(settings: &'a Settings, data: &Data, watch: &Watch) -> Result<Vec<(&'a Candidate, PredictResult)>> {
     let mut ranked = Vec::new();
     for candidate in settings.candidates.iter().filter(|_| settings.candidates.len() > 1) {
-        let solved = solved(data, candidate, settings.options.noise, false, watch)?;
-        ranked.push((candidate, result(data, solved, &[], candidate.blank()).0));
+        let (_, left_out) =
+            LimitKernel::new(candidate, &data.points)?.solve(&data.training.targets, settings.options.noise, watch)?;
+        let blank = PredictResult { noise: left_out.noise, ..candidate.blank() };
+        ranked.push((candidate, result(data, [left_out.guess, Guess::default()], &[], blank).result));
     }
     ranked.sort_by(|(_, a), (_, b)| a.loo_error.partial_cmp(&b.loo_error).expect("left-out errors are finite"));
     Ok(ranked)
 }
 
 impl Predictions {
-    pub fn new(settings: &Settings, data: &Data, watch: &Watch) -> Result<Self> {
+    pub fn new(settings: &Settings, data: &Data, watch: &Watch) -> Result<(Self, FittedNetwork)> {
         let (ranked, tested, asked) = (ranked(settings, data, watch)?, data.tested(), settings.options.noise);
         let (chosen, noise) =
             ranked.first().map_or((&settings.candidates[0], asked), |(best, result)| (*best, Some(result.noise)));
-        let (mut first, ours) = result(data, solved(data, chosen, noise, true, watch)?, &tested, chosen.blank());
-        let is_finite = ours.guess.means.iter().chain(&ours.guess.variances).all(|value| value.is_finite());
-        require!(is_finite, "a point of {AGAINST} lies so far from the training rows that its prediction overflows");
+        // Plain ridge uses one thread, and leaves the others to the network.
+        let (baselines, fitted) = rayon::join(
+            || Baselines::new(data, &tested, watch),
+            || FittedNetwork::new(data, chosen, noise, asked.is_none(), watch),
+        );
+        let ((fitted, left_out), baselines) = (fitted?, baselines?);
+        let mut ours = fitted.calibration.forecast(data.coding(), &data.points.table, left_out.guess);
+        let mut outside = vec![false; data.points.len()];
+        if let Some(new) = &data.new {
+            let (forecast, are_outside) = fitted.forecast(new, watch)?;
+            ours.extend(forecast);
+            outside.extend(are_outside);
+        }
 
-        let end = tested.last().map_or(data.grouped.len(), |row| row.point + 1);
-        let blank = PredictResult { model: Predictor::Linear, ..PredictResult::default() };
-        let (linear, theirs) = result(data, plain_ridge(data, end, watch)?, &tested, blank);
-        let compared = if tested.is_empty() { &data.training } else { &tested };
-        [first.linear_gap, first.linear_gap_se] =
-            mean_over(compared, |point, label| ours.squared_error(point, label) - theirs.squared_error(point, label));
-        first.classes = data.coding.classes.clone();
+        let points = || data.reported.iter().map(|row| row.point);
+        let outside = Vec::from_iter(points().map(|point| outside[point]));
+        let Coding { classes, outputs, .. } = data.coding().clone();
+        let blank = PredictResult { noise: left_out.noise, classes, outputs, ..chosen.blank() };
+        let mut first = scores(data, &ours, fitted.calibration.scale, &tested, blank);
+        first.outside = Some(outside.iter().filter(|&&is_outside| is_outside).count());
+        baselines.judge(&ours, data, &tested, &mut first);
 
         let raised = asked.filter(|&asked| first.noise > asked).map(|asked| {
             message!(
@@ -126,36 +126,49 @@ impl Predictions {
                 brief(first.noise)
             )
         });
-        let sharpness = data.coding.has_classes().then(|| ours.sharpness(&data.training));
-        let points = || data.reported.iter().map(|row| row.point);
-        let chances =
-            |sharpness: f64| points().flat_map(|point| ours.ln_chances(point, sharpness)).map(f64::exp).collect();
-        Ok(Self {
+        let uneven = fitted.calibration.is_uneven().then(|| {
+            "The left-out residuals are larger in some regions than in others, and the variances follow them.".into()
+        });
+        let others = ranked.into_iter().skip(1).map(|(_, result)| result);
+        let label = |row: &Row, output: usize| row.label.as_ref().map(|label| label[output]);
+        let predictions = Self {
             chosen: chosen.clone(),
-            results: [first]
-                .into_iter()
-                .chain(ranked.into_iter().skip(1).map(|(_, result)| result))
-                .chain([linear])
-                .collect(),
-            coding: data.coding.clone(),
+            results: [first].into_iter().chain(others).chain([baselines.linear.result]).collect(),
+            coding: data.coding().clone(),
             means: points().flat_map(|point| ours.means(point)).copied().collect(),
-            variances: points().map(|point| ours.guess.variances[point]).collect(),
-            probabilities: sharpness.map(chances).unwrap_or_default(),
-            labels: data.reported.iter().map(|row| row.label).collect(),
+            variances: points().flat_map(|point| ours.variances(point)).copied().collect(),
+            probabilities: points().flat_map(|point| ours.probabilities(point)).copied().collect(),
+            labels: data
+                .reported
+                .iter()
+                .flat_map(|row| (0..data.coding().width()).map(|output| label(row, output)))
+                .collect(),
+            outside,
             names: data.reported_table.index.iter().take(data.reported.len()).cloned().collect(),
-            line: line(data, &ours.guess),
-            notes: data.notes.clone(),
-            warnings: data.warnings.iter().cloned().chain(raised).collect(),
-        })
+            line: line(data, &ours),
+            notes: data.notes.iter().cloned().chain(uneven).collect(),
+            warnings: data.warnings.iter().cloned().chain(raised).chain(wild_labels(data, &ours)).collect(),
+        };
+        Ok((predictions, fitted))
+    }
+
+    /// How many are reported.
+    pub fn rows(&self) -> usize {
+        self.labels.len() / self.coding.width()
+    }
+
+    /// The first runs had no constant to compare with, and left each row's own label in the mean that predicted it.
+    pub fn is_of_first_runs(&self) -> bool {
+        self.results[0].constant_error.is_none()
     }
 }
 
-fn line(data: &Data, guess: &Guess) -> Option<Line> {
-    let [along, column] = data.line.as_ref().filter(|_| !data.coding.has_classes())?;
-    let points = along.iter().zip(data.points.rows() - along.len()..);
-    Some(Line {
+fn line(data: &Data, forecast: &Forecast<'_>) -> Option<Line> {
+    let points = data.line.iter().zip(forecast.means.len() - data.line.len()..);
+    let as_read = |&row: &usize| Some([known(data.labelled.table.value(row, 0))?, data.labelled.label(row)[0]]);
+    (!data.line.is_empty()).then(|| Line {
         column: data.reported_table.names.first().cloned(),
-        curve: points.map(|(&x, point)| [x, guess.means[point], guess.variances[point]]).collect(),
-        training: column.iter().zip(&data.training).filter_map(|(&x, row)| Some([known(x)?, row.label?])).collect(),
+        curve: points.map(|(&x, point)| [x, forecast.means[point], forecast.variances[point]]).collect(),
+        training: data.labelled.rows.iter().filter_map(as_read).collect(),
     })
 }

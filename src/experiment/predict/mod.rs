@@ -1,18 +1,18 @@
 //! What does the infinite network predict on the user's data, and how wide must a real one be to agree?
 
+mod answer;
+mod baselines;
 mod candidate;
 mod data;
 mod figures;
 mod findings;
 mod finite;
-mod labels;
+pub mod fitted;
+mod kernel;
 mod limit;
-mod linear;
-mod noise;
 pub mod options;
-mod process;
+mod remarks;
 mod rows;
-mod scores;
 
 use std::sync::Arc;
 
@@ -24,17 +24,19 @@ use crate::command::perform;
 use crate::data::Table;
 use crate::error::{Error, Result, bad_input, require};
 use crate::experiment::hidden::strayed;
+use crate::message::message;
 use crate::output::files::require_no_matrices;
 use crate::report::{Findings, Report};
 use crate::run::inputs::account_for;
 use crate::run::options::Destination;
 use crate::run::{Experiment, Loaded, Pace, RunOptions, driver};
-use crate::setting::{AGAINST, AGAINST_LABELS, INPUTS, Setting, TIME, TRIALS, WIDTHS};
+use crate::setting::{AGAINST, AGAINST_LABELS, INPUTS, OUT, Setting, TIME, TRIALS, WIDTHS};
 use crate::stored::as_stored;
 use crate::watch::{Phase, Watch};
 use candidate::Candidate;
 use data::Data;
-use finite::{FiniteJob, Reference, WidthTally, narrowed};
+use finite::{FiniteJob, Reference, WidthTally, narrowed, require_few_points};
+use fitted::FittedNetwork;
 use limit::Predictions;
 use options::Predict;
 
@@ -54,22 +56,33 @@ pub struct Settings {
 impl Predict {
     /// Solves and reports. With `widths` it is a run that is stored, and continues if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
+        if self.widths.is_empty() {
+            return self.learn(options).map(|(report, _)| report);
+        }
         perform(options, |cpu, options| {
-            let settings = self.settings(options)?;
-            let loaded = self.read(options)?;
-            if !self.widths.is_empty() {
-                return driver::start((settings, View {}, loaded), Vec::new(), self.trials, cpu, options);
-            }
+            let resolved = (self.settings(options)?, View {}, self.read(options)?);
+            driver::start(resolved, Vec::new(), self.trials, cpu, options)
+        })
+    }
+
+    /// The same with no `widths`, and keeps the solution, so that more points can be predicted at little cost.
+    pub fn learn(&self, options: &RunOptions) -> Result<(Report, FittedNetwork)> {
+        require!(self.widths.is_empty(), "only the infinite network can be kept, so leave out {WIDTHS}");
+        let mut kept = None;
+        let report = perform(options, |_, options| {
+            let (settings, loaded) = (self.settings(options)?, self.read(options)?);
             let mut config = json!(settings);
             config["input_sha256"] = loaded.sources.iter().map(|source| &*source.sha256).collect();
             driver::once(Settings::COMMAND, config, options, |_| {
                 let data = Data::new(&settings, &loaded.tables, &options.watch)?;
-                let mut findings =
-                    findings::findings(&settings, &Predictions::new(&settings, &data, &options.watch)?, None);
+                let (predictions, fitted) = Predictions::new(&settings, &data, &options.watch)?;
+                kept = Some(fitted);
+                let mut findings = findings::findings(&settings, &predictions, None);
                 account_for(&loaded.sources, &mut findings);
                 Ok((findings, cpu::info()))
             })
-        })
+        })?;
+        Ok((report, kept.expect("a report comes from a fitted network")))
     }
 
     fn settings(&self, options: &RunOptions) -> Result<Settings> {
@@ -123,10 +136,17 @@ impl Experiment for Settings {
     type View = View;
     type Job = FiniteJob;
 
-    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let data = Data::new(self, tables, &options.watch)?;
-        let (narrowed, limit) = (narrowed(self, &data)?, Predictions::new(self, &data, &options.watch)?);
-        Ok(Plan { reference: Reference::new(&narrowed, &limit, &options.watch)?, limit })
+    fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Plan> {
+        let (data, watch) = (Data::new(self, tables, &options.watch)?, &options.watch);
+        require_few_points(self, &data)?;
+        let (limit, _) = Predictions::new(self, &data, watch)?;
+        let data = narrowed(self, data)?;
+        let mut reference = Reference::new(&data, &limit, watch)?;
+        if self.options.noise.is_none() {
+            reference.own_noises =
+                FiniteJob::new(self, data, &limit.chosen, reference.clone(), watch)?.best_noises(host, watch)?;
+        }
+        Ok(Plan { reference, limit })
     }
 
     fn pace(&self, _: &Plan) -> Pace {
@@ -139,17 +159,26 @@ impl Experiment for Settings {
 
     /// Machines differ in the last digits of the noise that they choose.
     fn plans_agree(first: &Plan, second: &Plan) -> bool {
-        first.limit.chosen == second.limit.chosen && (first.reference.noise / second.reference.noise - 1.0).abs() < 1e-3
+        let noises = |plan: &Plan| [&[plan.reference.noise], &plan.reference.own_noises[..]].concat();
+        first.limit.chosen == second.limit.chosen
+            && first.limit.is_of_first_runs() == second.limit.is_of_first_runs()
+            && noises(first).into_iter().zip(noises(second)).all(|(a, b)| (a / b - 1.0).abs() < 1e-3)
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<FiniteJob> {
-        FiniteJob::new(
-            self,
-            narrowed(self, &Data::new(self, tables, watch)?)?,
-            &plan.limit.chosen,
-            plan.reference.clone(),
-            watch,
-        )
+        if plan.limit.is_of_first_runs() {
+            let remedy = message!("so it cannot be extended; start again with another {OUT}");
+            require!(
+                self.has_against,
+                "this run predicted each left-out row from a mean that held its own label, {remedy}"
+            );
+            require!(
+                self.options.noise.is_some(),
+                "this run scored finite networks at the limit's noise, and not at their own, {remedy}"
+            );
+        }
+        let data = narrowed(self, Data::new(self, tables, watch)?)?;
+        FiniteJob::new(self, data, &plan.limit.chosen, plan.reference.clone(), watch)
     }
 
     fn require_a_result(&self, plan: &Plan, batch: &Self::Tally) -> Result<()> {

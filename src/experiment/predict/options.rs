@@ -34,7 +34,7 @@ options! {
         #[arg(value_name = "FILE", help_heading = POINTS)]
         #[serde(skip)]
         pub inputs: Option<Input>;
-        /// One label a row of `inputs`: numbers, words or booleans. libsvm files and CIFAR-10 batches carry their own.
+        /// One label a row of `inputs`: numbers, words or booleans. Several columns are several outputs, or one-hot classes. libsvm files and CIFAR-10 batches carry their own.
         #[arg(value_name = "FILE", help_heading = POINTS)]
         #[serde(skip)]
         pub labels: Option<Input>;
@@ -85,7 +85,7 @@ options! {
         /// The last layer's kernel, as by default, or the neural tangent kernel.
         #[arg(help_heading = NETWORK)]
         pub kernel: KernelKind;
-        /// The labels' noise, as a share of the kernel's mean diagonal. By default leave-one-out chooses it.
+        /// The labels' noise, as a share of the kernel's mean diagonal. By default leave-one-out chooses it, and the variances follow any uneven noise.
         #[arg(value_name = "EPSILON", help_heading = NETWORK)]
         pub noise: Option<f64>, in 0.0..=1e12;
         /// Also predict from the kernels of random networks of these widths, such as 64,256,1024.

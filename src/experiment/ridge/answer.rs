@@ -1,18 +1,19 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
-use crate::compute::ridge::settings::{Plan, Settings};
+use super::plan::Plan;
+use crate::compute::ridge::settings::Settings;
 use crate::compute::ridge::tally::{ModelTally, Rival};
 use crate::message::{Message, message};
 use crate::model::Model;
+use crate::regression::baselines::{self, LEAST_GAIN, beats_both};
 use crate::report::summary::Printed;
 use crate::report::{brief, known, or_nan};
-use crate::results::RidgeResult;
+use crate::results::ridge::MATCH_WITHIN;
+use crate::results::{RidgeResult, SurrogateVerdict};
 use crate::setting::{MODEL_RFM_BEST, MODEL_RFM_TUNED};
 use crate::stats::interval::Z_95;
 use crate::stats::moments::Moments;
 
-/// A smaller gain than this share of the rival's error does not count, so that a tie is an answer too.
-const LEAST_GAIN: f64 = 0.01;
 /// A surrogate with this many times the error of its features, and of a constant, has diverged.
 const DIVERGES_ABOVE: f64 = 3.0;
 
@@ -48,10 +49,10 @@ impl TestRows {
 
 /// A win must also be more than the rows' luck.
 fn beats(rival: &Rival, rounding: f64, rows: Option<TestRows>) -> Option<bool> {
-    let (excess, margin) = (rival.gap.mean()? + LEAST_GAIN * rival.test.mean()?, rival.gap.margin()? + rounding);
-    let luck =
-        rows.filter(|rows| excess < 0.0 || rows.each.is_none()).map_or(Some(0.0), |rows| rows.error_in(rival))?;
-    (excess.abs() >= margin.hypot(Z_95 * luck)).then_some(excess < 0.0)
+    let (gap, error) = (rival.gap.mean()?, rival.test.mean()?);
+    let is_ahead = gap + LEAST_GAIN * error < 0.0;
+    let luck = rows.filter(|rows| is_ahead || rows.each.is_none()).map_or(Some(0.0), |rows| rows.error_in(rival))?;
+    baselines::beats(gap, (rival.gap.margin()? + rounding).hypot(Z_95 * luck), error)
 }
 
 /// Adds a cell's baselines, if they cover all its trials. Rounding leaves up to `rounding` in its test error.
@@ -67,10 +68,7 @@ pub fn with_baselines(result: RidgeResult, cell: &ModelTally, rounding: f64, row
         linear_test_se: se(&linear.test, 3e-6 * linear.test.mean().unwrap_or(0.0)),
         linear_gap: known(linear.gap.mean()),
         linear_gap_se: se(&linear.gap, rounding),
-        beats_linear: match [beats(linear, rounding, rows), beats_constant] {
-            both if both.contains(&Some(false)) => Some(false),
-            [first, second] => first.and(second),
-        },
+        beats_linear: beats_both(beats(linear, rounding, rows), beats_constant),
         constant_test_mean: known(constant.test.mean()),
         beats_constant,
         linear_accuracy_mean: known(linear.accuracy.mean()),
@@ -81,16 +79,71 @@ pub fn with_baselines(result: RidgeResult, cell: &ModelTally, rounding: f64, row
     }
 }
 
+/// Plain ridge has its best penalty. On synthetic data, whose question is another, only a model that has too is set against it.
+pub fn is_judged(is_real: bool, model: Model) -> bool {
+    is_real || model.is_tuned()
+}
+
 /// The lines that the printed answer starts with.
 pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
+    let mut lines = if settings.data.is_real() { Vec::new() } else { surrogate_lines(settings, results) };
+    match settings.models.iter().any(|&model| is_judged(settings.data.is_real(), model)) {
+        true => lines.extend(against_baselines(settings, results)),
+        false => lines.push(message!(
+            "Plain ridge has its best penalty and these features have not. To compare the two, pass {MODEL_RFM_TUNED}."
+        )),
+    }
+    lines
+}
+
+/// For each activation, the answer to the question of Demir and Doğan: do its features act as a noisy linear model?
+pub fn surrogate_lines(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
+    let (models, activations, percent) = (settings.models.len(), settings.activations.len(), 100.0 * MATCH_WITHIN);
+    let of_activation = |activation: usize| {
+        let all = Vec::from_iter(results.iter().step_by(models).skip(activation).step_by(activations));
+        let (name, verdicts) = (&all[0].activation, Vec::from_iter(all.iter().filter_map(|result| result.verdict)));
+        let count = |verdict: SurrogateVerdict| verdicts.iter().filter(|&&other| other == verdict).count();
+        if all.len() > 1 && !verdicts.is_empty() {
+            let [matching, open] = [SurrogateVerdict::EffectivelyLinear, SurrogateVerdict::Undecided].map(count);
+            let undecided = if open > 0 { format!(", with {open} undecided") } else { String::new() };
+            return Some(message!(
+                "{name}: its noisy linear surrogate has the features' test error, to within {percent}%, in {matching} of the {} settings{undecided}.",
+                all.len()
+            ));
+        }
+        let verdict = *verdicts.first()?;
+        let answer = match verdict {
+            SurrogateVerdict::EffectivelyLinear => {
+                format!("its noisy linear surrogate has the features' test error, to within {percent}%")
+            }
+            SurrogateVerdict::Undecided => format!(
+                "more trials would show whether its noisy linear surrogate comes within {percent}% of the features' test error"
+            ),
+            SurrogateVerdict::Nonlinear => {
+                format!("its noisy linear surrogate's test error is over {percent}% above the features'")
+            }
+            _ => format!("its noisy linear surrogate's test error is over {percent}% below the features'"),
+        };
+        let degree = match all[0].matching_degree {
+            Some(..2) => String::new(),
+            Some(degree) => format!(" The lowest degree at which a surrogate matches is {degree}."),
+            None => " No surrogate that was tried matches.".into(),
+        };
+        Some(message!("{name}: {answer}, so the verdict is \"{verdict}\".{degree}"))
+    };
+    (0..activations).filter_map(of_activation).collect()
+}
+
+fn against_baselines(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
     if results.iter().any(|result| result.linear_test_mean.is_none() && result.overflow.is_none()) {
         return Vec::new();
     }
     let by_setting: Vec<&[RidgeResult]> = results.chunks(settings.activations.len() * settings.models.len()).collect();
-    let has_faithful = settings.models.iter().any(|model| model.is_faithful());
+    let is_fair = |model: Model| is_judged(settings.data.is_real(), model);
+    let has_faithful = settings.models.iter().any(|&model| is_fair(model) && model.is_faithful());
     let judged = |result: &&RidgeResult| match settings.models.contains(&Model::RfmBest) {
         true => result.model == Model::RfmBest,
-        false => result.model.is_faithful() || !has_faithful,
+        false => is_fair(result.model) && (result.model.is_faithful() || !has_faithful),
     };
     let mut lines: Vec<Message> = match by_setting[..] {
         [only] => only.iter().filter(judged).filter(|result| result.overflow.is_none()).map(of_one).collect(),
@@ -118,13 +171,9 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
 
 /// What plain ridge has, or a network would have, and these features lack.
 fn what_to_try(settings: &Settings) -> Option<Message> {
-    let remedy = match settings.data.selection() {
-        _ if settings.models.contains(&Model::RfmBest) => None,
-        Some(_) => Some(message!("a bias, an intercept and their own best penalty ({MODEL_RFM_BEST})")),
-        None if settings.lambda.len() > 1 || settings.models.iter().any(|model| model.is_tuned()) => None,
-        None => Some(message!("their own best penalty ({MODEL_RFM_TUNED})")),
-    };
-    remedy.map(|remedy| message!("The features may do better with {remedy}."))
+    (settings.data.is_real() && !settings.models.contains(&Model::RfmBest)).then(|| {
+        message!("The features may do better with a bias, an intercept and their own best penalty ({MODEL_RFM_BEST}).")
+    })
 }
 
 fn no_model_beats_a_constant(results: &[RidgeResult]) -> bool {

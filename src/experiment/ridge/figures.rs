@@ -1,7 +1,9 @@
 //! The regression's figures: errors along one swept parameter, or model by model, or the phase diagram.
 
+use super::answer::is_judged;
 use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
+use super::plan::Selection;
 use crate::compute::ridge::settings::Settings;
 use crate::experiment::sweep::lines;
 use crate::math::{largest, sorted};
@@ -18,6 +20,7 @@ const LONGEST_ON_AXIS: usize = 22;
 const DIVERGED: f64 = 20.0;
 const HEADROOM: f64 = 1.3;
 const LINEAR: &str = "plain ridge on the inputs";
+const CONSTANT: &str = "a constant";
 const THEORY: &str = "theory for rfm (approximate)";
 
 /// Which error a figure shows.
@@ -33,8 +36,20 @@ fn interval(mean: Option<f64>, se: Option<f64>, result: &RidgeResult) -> [f64; 3
     [mean, mean - margin, mean + margin]
 }
 
-fn linear_interval(result: &RidgeResult) -> [f64; 3] {
-    interval(result.linear_test_mean, result.linear_test_se, result)
+/// A baseline's name and line, and its test error in a result.
+type Baseline = (&'static str, Stroke, fn(&RidgeResult) -> [f64; 3]);
+
+/// Those that the verdicts are about. The constant lies far above the models that clearly beat it, and is then left off.
+fn baselines(settings: &Settings, results: &[&RidgeResult], measure: Measure) -> Vec<Baseline> {
+    let judged = || results.iter().filter(|result| is_judged(settings.data.is_real(), result.model));
+    let has_verdict = measure == Measure::Test && judged().any(|result| result.linear_test_mean.is_some());
+    let has_close_call =
+        has_verdict && judged().any(|result| result.model.is_faithful() && result.beats_constant != Some(true));
+    let linear: Baseline =
+        (LINEAR, Stroke::DashDot, |result| interval(result.linear_test_mean, result.linear_test_se, result));
+    let constant: Baseline =
+        (CONSTANT, Stroke::Dotted, |result| interval(result.constant_test_mean, Some(0.0), result));
+    [has_verdict.then_some(linear), has_close_call.then_some(constant)].into_iter().flatten().collect()
 }
 
 impl Measure {
@@ -72,10 +87,15 @@ impl Measure {
     }
 }
 
-pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]) -> Vec<Figure> {
+pub fn figures(
+    settings: &Settings,
+    selection: Option<&Selection>,
+    results: &[RidgeResult],
+    swept: &[Parameter],
+) -> Vec<Figure> {
     let all: Vec<&RidgeResult> = results.iter().collect();
     let figure = |name: &str, mut panels: Vec<Panel>, remarks: &str| {
-        let mut caption = format!("{}, {} trials.{remarks}", fixed(settings, results), results[0].trials);
+        let mut caption = format!("{}, {} trials.{remarks}", fixed(settings, selection, results), results[0].trials);
         if panels.len() > MAX_PANELS {
             caption += &format!(" Only the first {MAX_PANELS} panels are drawn.");
             panels.truncate(MAX_PANELS);
@@ -112,7 +132,9 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
                 Some(along) => {
                     curves(settings, results, along, measure, Panel::new(title, swept_axis(along, results), errors))
                 }
-                None => model_by_model(results, measure, Panel::new(title, errors, Axis::new("", Scale::Index))),
+                None => {
+                    model_by_model(settings, results, measure, Panel::new(title, errors, Axis::new("", Scale::Index)))
+                }
             }
         };
         let panels: Vec<Panel> = groups.iter().map(panel).collect();
@@ -127,7 +149,7 @@ pub fn figures(settings: &Settings, results: &[RidgeResult], swept: &[Parameter]
 }
 
 /// The settings that are the same in every result.
-fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
+fn fixed(settings: &Settings, selection: Option<&Selection>, results: &[RidgeResult]) -> String {
     let is_unused = |parameter: Parameter| match parameter {
         Parameter::Flip | Parameter::InputNoise => parameter.number(&results[0]) == Some(0.0),
         Parameter::Theta | Parameter::Alpha => !settings.is_about_spikes(),
@@ -136,7 +158,7 @@ fn fixed(settings: &Settings, results: &[RidgeResult]) -> String {
     };
     let mut fixed = [&OF_A_SETTING[..], &[Parameter::Activation]].concat();
     fixed.retain(|&parameter| !parameter.varies(results) && !is_unused(parameter));
-    let classes = settings.data.selection().map_or(String::new(), |selection| match selection.kept() {
+    let classes = selection.map_or(String::new(), |selection| match selection.kept() {
         [] => String::new(),
         &[first, second] if selection.class_names.is_empty() => {
             format!("Classes {} and {}, ", typeset_number(first), typeset_number(second))
@@ -211,20 +233,19 @@ fn curves(
             panel.series.push(Series::line(None, Stroke::Dotted, theory).labelled(THEORY));
         }
     }
-    // Synthetic sweeps are the paper's figures, which compare the features only with their surrogates.
-    if measure == Measure::Test && settings.data.selection().is_some() && results[0].linear_test_mean.is_some() {
-        let linear = results.iter().step_by(each_setting).map(|result| {
-            let [mean, low, high] = linear_interval(result);
+    for (name, stroke, error) in baselines(settings, results, measure) {
+        let points = results.iter().step_by(each_setting).map(|result| {
+            let [mean, low, high] = error(result);
             [position(along, result), mean, low, high]
         });
-        let linear = Series { colour: None, markers: false, ..Series::measured(0, linear) };
-        panel.series.push(linear.joined(Stroke::DashDot).labelled(LINEAR));
+        let series = Series { colour: None, markers: false, ..Series::measured(0, points) };
+        panel.series.push(series.joined(stroke).labelled(name));
     }
     panel
 }
 
 /// A named row for each model, coloured by activation.
-fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) -> Panel {
+fn model_by_model(settings: &Settings, results: &[&RidgeResult], measure: Measure, mut panel: Panel) -> Panel {
     for (colour, results) in results.chunk_by(|a, b| a.activation == b.activation).enumerate() {
         for result in results.iter().filter(|result| colour == 0 || !result.model.is_oracle()) {
             let (row, [mean, low, high]) = (panel.y.names.len() as f64, measure.of(result));
@@ -236,9 +257,9 @@ fn model_by_model(results: &[&RidgeResult], measure: Measure, mut panel: Panel) 
             }
         }
     }
-    if measure == Measure::Test && results[0].linear_test_mean.is_some() {
-        let (row, [mean, low, high]) = (panel.y.names.len() as f64, linear_interval(results[0]));
-        panel.y.names.push(LINEAR.into());
+    for (name, _, error) in baselines(settings, results, measure) {
+        let (row, [mean, low, high]) = (panel.y.names.len() as f64, error(results[0]));
+        panel.y.names.push(name.into());
         panel.series.push(Series { colour: None, ..Series::measured(0, [[mean, row, low, high]]) });
     }
     panel

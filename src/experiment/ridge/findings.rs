@@ -1,12 +1,14 @@
 //! From the regression's tallies to errors, paired gaps and verdicts.
 
-use super::answer::{TestRows, divergence_warnings, lead, with_baselines};
+use super::OVERFLOWED;
+use super::answer::{TestRows, divergence_warnings, is_judged, lead, surrogate_lines, with_baselines};
 use super::figures::figures;
+use super::moments::THEORY_FEATURES;
 use super::parameter::{OF_A_SETTING, Parameter};
-use crate::compute::ridge::moments::THEORY_FEATURES;
-use crate::compute::ridge::settings::{Data, Plan, Settings};
+use super::plan::{Plan, Selection};
+use crate::compute::ridge::settings::{Data, Settings};
 use crate::compute::ridge::sweep::{Place, Sweep};
-use crate::compute::ridge::tally::{ModelTally, OVERFLOWED, RidgeTally};
+use crate::compute::ridge::tally::{ModelTally, RidgeTally};
 use crate::experiment::audit::Audit;
 use crate::message::{Message, message};
 use crate::model::{Activation, Model};
@@ -22,7 +24,7 @@ const ROUNDING: f64 = 3e-6;
 /// An exact risk is a difference of terms as large as E y², which are good to this share.
 const RISK_ROUNDING: f64 = 1e-7;
 
-pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Findings {
+pub fn findings(settings: &Settings, selection: Option<&Selection>, plan: &Plan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
     let empty = vec![ModelTally::default(); sweep.rows()];
     let (mut results, mut audit) = (Vec::new(), Audit::default());
@@ -61,7 +63,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &RidgeTally) -> Finding
             .chain(divergence_warnings(settings, &results))
             .chain(audit.warnings())
             .collect(),
-        figures: figures(settings, &results, &swept),
+        figures: figures(settings, selection, &results, &swept),
         ..Findings::new(results, &columns(settings, &swept))
     }
 }
@@ -219,7 +221,7 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         Column::new("training error", |r: &RidgeResult| (r.train_mean, r.train_se)),
         Column::new("test error", |r: &RidgeResult| (r.test_mean, r.test_se)),
     ]);
-    let (is_real, has_classes) = (settings.data.selection().is_some(), settings.data.classes() > 0);
+    let (is_real, has_classes) = (settings.data.is_real(), settings.classes > 0);
     if is_real {
         columns.push(Column::new("plain ridge's", |r: &RidgeResult| (r.linear_test_mean, r.linear_test_se)));
     }
@@ -227,10 +229,13 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
         columns.push(Column::new("accuracy", |r: &RidgeResult| (r.accuracy_mean, r.accuracy_se)));
         columns.push(Column::new("plain ridge's", |r: &RidgeResult| (r.linear_accuracy_mean, r.linear_accuracy_se)));
     }
-    columns.extend([
-        Column::new("gap to linear", |r: &RidgeResult| (r.linear_gap, r.linear_gap_se)),
-        Column::new("beats it", |r: &RidgeResult| r.beats_linear),
-    ]);
+    let is_judged = move |model: Model| is_judged(is_real, model);
+    if settings.models.iter().any(|&model| is_judged(model)) {
+        columns.extend([
+            Column::new("gap to linear", |r: &RidgeResult| (r.linear_gap, r.linear_gap_se)),
+            Column::new("beats it", move |r: &RidgeResult| r.beats_linear.filter(|_| is_judged(r.model))),
+        ]);
+    }
     if !is_real || settings.models.len() > 1 && settings.models.contains(&Model::Rfm) {
         columns.push(Column::new("gap to rfm", |r: &RidgeResult| (r.gap, r.gap_se)));
     }
@@ -253,30 +258,14 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
 
 fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<Message> {
     let mut notes = plan.notes.clone();
-    if settings.data.selection().is_some() && settings.train.len() == 1 && settings.features.len() == 1 {
+    if settings.data.is_real() && settings.train.len() == 1 && settings.features.len() == 1 {
         notes.push(message!(
-            "Each trial trains {} features on {} rows, and tests on others.",
+            "Each trial trains {} features on {} rows, and tests on others. The rows are split at random, so in a time series this measures filling in, and not forecasting.",
             results[0].k,
             results[0].m
         ));
     }
-    let is_one_setting = results.len() == settings.activations.len() * settings.models.len();
-    for first in results.iter().step_by(settings.models.len()).filter(|_| is_one_setting) {
-        let Some(verdict) = first.verdict else { continue };
-        let degree = first.matching_degree.map_or("no surrogate tried matches".into(), |degree| {
-            format!("the lowest degree that matches is {degree}")
-        });
-        let relation = match verdict {
-            SurrogateVerdict::EffectivelyLinear => "matches",
-            SurrogateVerdict::Undecided => "may or may not match",
-            _ => "does not match",
-        };
-        notes.push(message!(
-            "{}: its noisy linear surrogate {relation} it, so the verdict is \"{verdict}\"; {degree} (within {}% of rfm's test error).",
-            first.activation,
-            100.0 * MATCH_WITHIN
-        ));
-    }
+    notes.extend(surrogate_lines(settings, results).into_iter().filter(|_| settings.data.is_real()));
     if let Some([Some(theta), Some(alpha)]) =
         plan.spikes.first().filter(|_| settings.data.largest_dim() > 1 && settings.is_about_spikes())
     {

@@ -3,10 +3,21 @@
 mod answer;
 mod figures;
 mod findings;
+#[cfg(test)]
+mod gpu_tests;
+mod infinite;
+mod moments;
+mod on_host;
 pub mod options;
 mod parameter;
 mod phase_diagram;
+mod plan;
+mod pool;
 mod sources;
+#[cfg(test)]
+mod tests;
+mod tuned_each_trial;
+mod tuning;
 
 use std::sync::Arc;
 
@@ -16,13 +27,10 @@ use super::{built_ins, require_activations};
 use crate::backend::Device;
 use crate::command::perform;
 use crate::compute::ridge::job::Job;
-use crate::compute::ridge::moments::THEORY_FEATURES;
-use crate::compute::ridge::real::Pool;
 use crate::compute::ridge::sampler::RidgeSampler;
-use crate::compute::ridge::settings::{Data, Plan, Settings, USUAL_TEST_ROWS, View};
+use crate::compute::ridge::settings::{Data, Settings, USUAL_TEST_ROWS};
 use crate::compute::ridge::sweep::Sweep;
-use crate::compute::ridge::tally::{OVERFLOWED, RidgeTally};
-use crate::compute::ridge::tuning;
+use crate::compute::ridge::tally::RidgeTally;
 use crate::data::Table;
 use crate::error::{Error, Result, require};
 use crate::memory::require_memory;
@@ -34,8 +42,13 @@ use crate::setting::{CLASSES, FEATURES, INTERCEPT, LAMBDA, MODEL, MOMENT_GAPS, O
 use crate::stored::as_stored;
 use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
+use moments::THEORY_FEATURES;
 use options::{BYTES_A_RESULT, FEATURE_REACH, MAX_ROWS, Ridge, USUAL_SIDE, or_default, rising};
 pub use phase_diagram::BOUNDARY;
+use plan::{Plan, Selection, View};
+use pool::Pool;
+
+const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smaller spike, or rows without far outliers";
 
 impl Ridge {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
@@ -69,12 +82,12 @@ impl Ridge {
         );
         let (data, loaded, [train, features]) = match &self.inputs {
             Some(inputs) => self.real_data(inputs, &models, options)?,
-            None => (self.synthetic_data()?, Loaded::default(), [USUAL_SIDE; 2]),
+            None => (Source { data: self.synthetic_data()?, selection: None }, Loaded::default(), [USUAL_SIDE; 2]),
         };
         let (train, features) = (rising(&self.train, train), rising(&self.features, features));
         require!(
             !models.iter().any(|model| model.is_oracle()) || (!self.intercept && data.outputs() == 1),
-            "the oracles choose their own constant for one output, so they take neither {INTERCEPT} nor over two {CLASSES}"
+            "the oracles choose their own constant for one output, so they take neither {INTERCEPT} nor over two {CLASSES}, nor several outputs"
         );
         require!(!self.theory || !self.intercept, "{THEORY} is for a fit with no {INTERCEPT}");
         require!(
@@ -101,7 +114,27 @@ impl Ridge {
 pub struct StoredRidge {
     #[serde(flatten)]
     options: Ridge,
+    data: Source,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Source {
+    #[serde(flatten)]
     data: Data,
+    /// Of real data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    selection: Option<Selection>,
+}
+
+impl Source {
+    fn classes(&self) -> usize {
+        self.selection.as_ref().map_or(0, |selection| selection.kept().len())
+    }
+
+    fn outputs(&self) -> usize {
+        let of_values = self.selection.as_ref().and_then(|selection| selection.outputs);
+        of_values.or(Some(self.classes()).filter(|&classes| classes > 2)).unwrap_or(1)
+    }
 }
 
 impl StoredRidge {
@@ -109,7 +142,7 @@ impl StoredRidge {
     pub fn settings(&self) -> Settings {
         let Ridge { activations, models, train, features, lambda, test_samples, .. } = self.options.clone();
         let Ridge { theory, moment_gaps, seed, intercept, .. } = self.options;
-        let data = self.data.clone();
+        let Source { data, selection } = self.data.clone();
         Settings {
             activations,
             models,
@@ -117,6 +150,9 @@ impl StoredRidge {
             features,
             lambda,
             data,
+            classes: self.data.classes(),
+            outputs: self.data.outputs(),
+            tunes_each_trial: selection.is_some_and(|selection| selection.tunes_each_trial),
             test_samples,
             theory,
             moment_gaps,
@@ -124,9 +160,36 @@ impl StoredRidge {
             intercept,
         }
     }
+
+    fn pool(&self, tables: &[Arc<Table>]) -> Result<Option<Arc<Pool>>> {
+        self.data
+            .selection
+            .iter()
+            .map(|selection| Pool::new(&self.settings(), selection, tables).map(Arc::new))
+            .next()
+            .transpose()
+    }
+
+    fn job_on(&self, pool: Option<Arc<Pool>>, plan: &Plan) -> Result<Job> {
+        let mut job = Job::new(&self.settings())?;
+        (job.pool, job.host_work) = (pool.map(|pool| pool as _), on_host::finish);
+        (job.tuned, job.linear_penalties) = (plan.tuned.clone(), plan.linear_penalties.clone());
+        Ok(job)
+    }
+
+    /// For each dataset of real data, θ and α.
+    fn spikes(&self, pool: Option<&Pool>) -> Vec<[Option<f64>; 2]> {
+        pool.map_or(Vec::new(), |pool| pool.spikes(&Sweep::new(&self.settings()).datasets, self.options.seed))
+    }
 }
 
-const LEAKED: &str = "this run's splits leaked: rows with equal features were both trained and tested on";
+/// Whether a plan's trials parted rows that are now kept together.
+fn has_leaked(plan: &Plan, pool: Option<&Pool>) -> bool {
+    pool.is_some_and(|pool| pool.mean_copies() != plan.copies.unwrap_or(1.0))
+}
+
+const LEAKED: &str =
+    "this run's splits leaked: rows with equal or nearly equal features were both trained and tested on";
 
 impl Experiment for StoredRidge {
     const COMMAND: &'static str = "ridge";
@@ -137,18 +200,17 @@ impl Experiment for StoredRidge {
     type Job = RidgeSampler;
 
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        let settings = self.settings();
-        let job = Arc::new(Job::new(&settings, &Plan::default(), tables)?);
-        let (notes, warnings) =
-            job.pool.as_ref().map(|pool| (pool.notes(), pool.warnings(&settings))).unwrap_or_default();
-        let test_pool = job.pool.as_ref().map(|pool| pool.test_pool());
-        let copies = job.pool.as_ref().map(Pool::mean_copies);
-        let (spikes, linear_penalties) = (job.spikes(), Some(job.choose_linear_penalties(device)?));
+        let (settings, pool) = (self.settings(), self.pool(tables)?);
+        let job = Arc::new(self.job_on(pool.clone(), &Plan::default())?);
+        let pool = pool.as_deref();
+        let (notes, warnings) = pool.map(|pool| (pool.notes(), pool.warnings(&settings, tables))).unwrap_or_default();
+        let (test_pool, copies) = (pool.map(Pool::test_pool), pool.map(Pool::mean_copies));
+        let (spikes, linear_penalties) = (self.spikes(pool), Some(job.choose_linear_penalties(device)?));
         if settings.is_tuned() {
             options.note("tuning on draws of its own");
         }
         let tuned = if settings.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
-        Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, linear_penalties })
+        Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, counts_near_copies: true, linear_penalties })
     }
 
     /// A block is one trial of one dataset, so that a wide sweep still saves often.
@@ -166,20 +228,24 @@ impl Experiment for StoredRidge {
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<RidgeSampler> {
-        let job = Job::new(&self.settings(), plan, tables)?;
+        let pool = self.pool(tables)?;
+        require!(
+            !has_leaked(plan, pool.as_deref()),
+            "{LEAKED}, so it cannot be extended; start again with another {OUT}"
+        );
         // The first release did not record its channels, but its spikes show them.
         require!(
-            plan.linear_penalties.is_some() || plan.spikes_agree(&Plan { spikes: job.spikes(), ..Plan::default() }),
+            plan.linear_penalties.is_some()
+                || plan.spikes_agree(&Plan { spikes: self.spikes(pool.as_deref()), ..Plan::default() }),
             "this run's inputs were standardised otherwise, for another shape or with rounding noise scaled up, so it cannot be extended; use another {OUT}"
         );
-        require!(!job.has_leaked(plan), "{LEAKED}, so it cannot be extended; start again with another {OUT}");
-        Ok(RidgeSampler::new(job))
+        self.job_on(pool, plan).map(RidgeSampler::new)
     }
 
     fn second_look(&self, plan: &Plan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<Message> {
-        let loaded = (plan.copies.is_none() && self.data.selection().is_some()).then(inputs)?.ok()?;
-        let has_leaked = Job::new(&self.settings(), plan, &loaded.tables).ok()?.has_leaked(plan);
-        has_leaked.then(|| message!("{LEAKED}, and its test errors are too low; run it again"))
+        let loaded = (!plan.counts_near_copies && self.data.selection.is_some()).then(inputs)?.ok()?;
+        has_leaked(plan, self.pool(&loaded.tables).ok()?.as_deref())
+            .then(|| message!("{LEAKED}, and its test errors are too low; run it again"))
     }
 
     fn require_a_result(&self, _: &Plan, batch: &RidgeTally) -> Result<()> {
@@ -192,6 +258,6 @@ impl Experiment for StoredRidge {
     }
 
     fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {
-        Ok(findings::findings(&self.settings(), plan, tally))
+        Ok(findings::findings(&self.settings(), self.data.selection.as_ref(), plan, tally))
     }
 }

@@ -1,18 +1,19 @@
 //! From what the user asked for to the data that a run is on: synthetic, or their own.
 
+use super::Source;
 use super::options::{ALPHA_RANGE, LARGEST_SIDE, Ridge, THETA_RANGE, USUAL_SIDE, or_default, rising};
-use crate::compute::ridge::labels::labels_of;
-use crate::compute::ridge::real::copies::Copies;
-use crate::compute::ridge::settings::{Data, Selection, Spike};
-use crate::compute::ridge::standardise::channels_of;
+use super::plan::Selection;
+use crate::compute::ridge::settings::{Data, Spike};
 use crate::data::Table;
-use crate::data::labels::Labels;
 use crate::error::{Result, require};
-use crate::experiment::classes::{Classes, count_of};
 use crate::experiment::{built_ins, require_activations};
 use crate::math::sorted;
 use crate::model::Model;
 use crate::options::range::require_within;
+use crate::regression::classes::{Classes, count_of};
+use crate::regression::copies::Copies;
+use crate::regression::labels::Given;
+use crate::regression::standardise::channels_of;
 use crate::run::{Input, Loaded, RunOptions};
 use crate::setting::{
     ALPHA, CLASSES, DIM, FLIP, INPUT_NOISE, INPUTS, LABEL_COLUMN, LABELS, MOMENT_GAPS, NORMALIZE, RAW, ROWS, SPIKE,
@@ -63,7 +64,7 @@ impl Ridge {
         inputs: &Input,
         models: &[Model],
         options: &RunOptions,
-    ) -> Result<(Data, Loaded, [usize; 2])> {
+    ) -> Result<(Source, Loaded, [usize; 2])> {
         let synthetic = self.dim.len() + self.theta.len() + self.alpha.len() + self.spikes.len() + self.teachers.len();
         require!(
             synthetic == 0,
@@ -76,35 +77,44 @@ impl Ridge {
         let [flip, input_noise] = [&self.flip, &self.input_noise].map(|given| rising(given, 0.0));
         let loaded =
             Loaded::read_labelled((inputs, self.labels.as_ref()), self.label_column.as_deref(), self.rows, options)?;
-        let (table, mut labels) = (&loaded.tables[0], labels_of(&loaded.tables)?);
+        let (table, given) =
+            (&loaded.tables[0], Given::new(&loaded.tables, LABELS, self.classify == Some(false))?.first(self.rows));
         let dim = table.columns();
         require!(dim <= LARGEST_SIDE, "the inputs have {dim} columns, over the limit of {LARGEST_SIDE}");
-        labels.values.truncate(self.rows.unwrap_or(usize::MAX));
-        labels.values.retain(|label| !label.is_nan());
-        require!(!labels.values.is_empty(), "no row has a label");
-        let mut selection = self.selection(table, &labels)?;
+        let mut selection = self.selection(table, &given)?;
+        let labels = Vec::from_iter(given.rows().flatten().map(|label| label[0]));
         let has_oracle = models.iter().any(|model| model.is_oracle());
         selection.tunes_each_trial = !has_oracle && models.contains(&Model::RfmTuned);
-        let available = available_rows(&selection, &labels.values, has_oracle);
+        let available = available_rows(&selection, &labels, has_oracle);
         // Only where few rows differ do equal ones limit this, and the first thousand show that.
-        let (copies, firsts) = Copies::find(&Vec::from_iter(0..labels.values.len().min(1000)), |row| table.row(row));
+        let (copies, firsts) = Copies::find(&Vec::from_iter(0..labels.len().min(1000)), |row| table.row(row));
         let most = if firsts.len() == 3 { copies.most_to_train_on(&firsts) } else { usize::MAX };
         let train = (3 * available / 4).min(most).clamp(1, USUAL_SIDE.max(selection.all_classes.len()));
         let sides = [train, dim.clamp(USUAL_SIDE, MAX_USUAL_FEATURES)];
-        Ok((Data::Real { dim, selection, flip, input_noise }, loaded, sides))
+        Ok((Source { data: Data::Real { dim, flip, input_noise }, selection: Some(selection) }, loaded, sides))
     }
 
-    /// `labels` are those of the rows that are kept.
-    fn selection(&self, inputs: &Table, labels: &Labels) -> Result<Selection> {
-        let Classes { kept, are_named } = Classes::of(labels, &self.class_names, self.classify)?;
-        let class_names = kept.iter().filter_map(|&label| labels.words.get(label as usize).cloned()).collect();
+    fn selection(&self, inputs: &Table, given: &Given) -> Result<Selection> {
+        let Classes { kept, are_named } = Classes::of(given, &self.class_names, self.classify)?;
+        let class_names = kept.iter().filter_map(|&label| given.labels.words.get(label as usize).cloned()).collect();
+        let outputs = Some(given.width()).filter(|&width| width > 1);
         let (classes, all_classes) = match kept[..] {
             [first, second] if are_named => (Some([first, second]), Vec::new()),
             _ => (None, kept),
         };
         let Self { rows, raw, normalize, .. } = *self;
         let channels = (!raw).then(|| channels_of(inputs));
-        Ok(Selection { classes, all_classes, class_names, channels, tunes_each_trial: false, rows, raw, normalize })
+        Ok(Selection {
+            classes,
+            all_classes,
+            class_names,
+            outputs,
+            channels,
+            tunes_each_trial: false,
+            rows,
+            raw,
+            normalize,
+        })
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use crate::math::lanes::vectorized;
 use crate::model::Activation;
 use crate::model::expr::{Expr, Homogeneous};
@@ -10,6 +13,28 @@ use crate::model::function::Function;
 /// The correlations that are served. The others need the care that the plain formulas take.
 const LEAST_RHO: f64 = -0.99;
 const MAX_RHO: f64 = 1.0 - 1e-13;
+
+/// For t = 1 − cos θ from 0 to 1, (sin θ − θ cos θ)/t^1.5 is this polynomial in t, to 1e-17. It is the Chebyshev fit.
+const BEND: [f64; 18] = [
+    0.9428090415820634,
+    0.04714045207910578,
+    0.007576144083861955,
+    0.00175373706836867,
+    0.0004882560753931928,
+    0.00015211419937221656,
+    5.109425451483351e-05,
+    1.8349126840902954e-05,
+    5.836728647220442e-06,
+    5.465788068162058e-06,
+    -6.112860617506946e-06,
+    1.3534533881869324e-05,
+    -1.7948915243909495e-05,
+    1.851914883560857e-05,
+    -1.3478121029425438e-05,
+    6.7650531547287e-06,
+    -2.0764150855211867e-06,
+    3.065898678597087e-07,
+];
 
 #[derive(Clone, Copy)]
 pub enum Arc {
@@ -44,9 +69,7 @@ impl Arc {
             };
         }
         match self {
-            Self::Kinked([alike, unlike]) => each!(|other, rho, sine| {
-                std * other * ((alike + unlike) * (sine + rho * angle(sine, -rho)) - unlike * PI * rho) * TAU.recip()
-            }),
+            Self::Kinked(weights) => vectorized!(simd => kinked_row(simd, weights, std, [others, covariances], out)),
             Self::TwoValued([alike, unlike]) => {
                 each!(|other, rho, sine| 0.5 * unlike + (alike - unlike) * angle(sine, -rho) * TAU.recip())
             }
@@ -57,6 +80,41 @@ impl Arc {
             Self::SlopeOfErf => each!(|other, rho, sine| 2.0 * FRAC_2_PI / erf_root(std, other, sine)),
         }
     }
+}
+
+/// With the bend g = sin θ − θ cos θ at cos θ = |ρ|, ReLU's kernel is g/2π + max(ρ, 0)/2 times the standard deviations.
+#[inline(always)]
+fn kinked_row<S: Simd>(simd: S, [alike, unlike]: [f64; 2], std: f64, inputs: [&[f64]; 2], out: &mut [f64]) {
+    let (whole, rest) = out.as_chunks_mut::<8>();
+    let [others, covariances] = inputs.map(|values| values.as_chunks::<8>().0);
+    let weights = [(alike + unlike) / TAU, 0.5 * alike, -0.5 * unlike];
+    for ((place, others), covariances) in whole.iter_mut().zip(others).zip(covariances) {
+        *place = kinked_lanes(simd, weights, std, others, covariances);
+    }
+    let [mut others, mut covariances] = [[1.0; 8]; 2];
+    for (padded, values) in [&mut others, &mut covariances].into_iter().zip(inputs) {
+        padded[..rest.len()].copy_from_slice(&values[8 * whole.len()..][..rest.len()]);
+    }
+    rest.copy_from_slice(&kinked_lanes(simd, weights, std, &others, &covariances)[..rest.len()]);
+}
+
+/// The weights are those of the bend, and of ρ where it is positive and where it is negative.
+#[inline(always)]
+fn kinked_lanes<S: Simd>(simd: S, weights: [f64; 3], std: f64, others: &[f64; 8], covariances: &[f64; 8]) -> [f64; 8] {
+    let size = f64x8::load_array_ref(simd, others) * std;
+    let rho = f64x8::load_array_ref(simd, covariances) / size;
+    let gap = f64x8::splat(simd, 1.0) - rho.abs();
+    let (square, [.., even, odd]) = (gap * gap, BEND);
+    let (mut even, mut odd) = (f64x8::splat(simd, even), f64x8::splat(simd, odd));
+    // Two chains, which a CPU runs side by side.
+    for pair in (0..BEND.len() / 2 - 1).rev() {
+        even = even.mul_add(square, BEND[2 * pair]);
+        odd = odd.mul_add(square, BEND[2 * pair + 1]);
+    }
+    let bend = odd.mul_add(gap, even) * gap * gap.sqrt();
+    let slope = rho.simd_gt(0.0).select(f64x8::splat(simd, weights[1]), f64x8::splat(simd, weights[2]));
+    let entry = bend.mul_add(weights[0], slope * rho) * size;
+    (rho.simd_gt(LEAST_RHO) & rho.simd_lt(MAX_RHO)).select(entry, f64x8::splat(simd, f64::NAN)).to_array()
 }
 
 /// √((1 + 2a)(1 + 2b) − 4c²), from the two standard deviations and √(1 − ρ²).

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::gaussian::kernels_beside;
 use super::kernel::{closed_form, energy, require_moments};
 use crate::error::Result;
+use crate::math::lanes::vectorized;
 use crate::math::largest;
 use crate::model::{Activation, Pair, Points};
 use crate::watch::Watch;
@@ -136,7 +137,10 @@ impl Tile<'_> {
                 Some(arc) => arc.fill_row(self.rows[i].std, &stds, &self.covariances[i * stds.len()..], row),
                 None => row.fill(f64::NAN),
             }
-            for (j, place) in row.iter_mut().enumerate().filter(|(_, place)| place.is_nan()) {
+            // Nearly every row is whole by now, and this test vectorises.
+            let open =
+                if vectorized!(_ => row.iter().fold(false, |any, entry| any | entry.is_nan())) { row.len() } else { 0 };
+            for (j, place) in row[..open].iter_mut().enumerate().filter(|(_, place)| place.is_nan()) {
                 let (pair, energy) = (self.pair(i, j), self.rows[i].energy);
                 *place = match (pair.std[0] == pair.std[1], pair.rho, parity) {
                     (true, 1.0, _) => energy,

@@ -31,7 +31,7 @@ impl OnDevice {
     pub fn new(job: &Job, gpu: &Gpu) -> Result<Self> {
         let (settings, labellings) = (&job.settings, job.sweep.labellings.len());
         let label_size =
-            |at: usize| job.pool.as_ref().map_or_else(|| job.teacher(at).energy.sqrt(), |pool| pool.largest_label());
+            |at: usize| job.pool.as_ref().map_or_else(|| job.teacher(at).energy.sqrt(), |pool| pool.largest_label(at));
         let label_units: Vec<f64> =
             job.sweep.columns(0..labellings).map(|at| nearest_power_of_two(label_size(at).max(1e-100))).collect();
         let exact = || {

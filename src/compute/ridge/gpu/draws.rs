@@ -11,9 +11,8 @@ use crate::compute::dots::largest_sizes;
 use crate::compute::draw::Draw;
 use crate::compute::features::{DeviceMap, transpose};
 use crate::compute::product::Product;
-use crate::compute::ridge::draws::{Side, Split};
+use crate::compute::ridge::draws::{Side, Split, Splits};
 use crate::compute::ridge::job::Job;
-use crate::compute::ridge::real::Pool;
 use crate::compute::ridge::sweep::Dataset;
 use crate::compute::ridge::synthetic::Spiked;
 use crate::compute::risk::Population;
@@ -61,7 +60,7 @@ impl<'a> Drawer<'a> {
     ) -> Result<Draws> {
         let drawer = Self { job, cache, dataset, trials, numbered: Trials::listed(trials).upload(recorder)? };
         match &job.pool {
-            Some(pool) => drawer.real(recorder, pool),
+            Some(pool) => drawer.real(recorder, &**pool),
             None => drawer.synthetic(recorder, test_rows),
         }
     }
@@ -154,7 +153,7 @@ impl<'a> Drawer<'a> {
     }
 
     /// The weights' scale differs from trial to trial, so it goes into the inputs.
-    fn real(self, recorder: &mut Recorder<'_>, pool: &Pool) -> Result<Draws> {
+    fn real(self, recorder: &mut Recorder<'_>, pool: &dyn Splits) -> Result<Draws> {
         let (job, count, dim) = (self.job, self.trials.len(), self.dataset.dim);
         let splits: Vec<Split> = self
             .trials
@@ -177,11 +176,8 @@ impl<'a> Drawer<'a> {
         let directions = Stack::upload(recorder, [count, dim, job.sweep.labellings.len()], direction)?;
         let etas = Product::new(&weights, &directions).record(recorder)?;
         let largest_etas = self.largest_etas(recorder, &etas)?;
-        let labels = splits
-            .iter()
-            .filter(|_| job.settings.data.classes() > 0)
-            .map(|split| split.parts[1].labels.clone())
-            .collect();
+        let labels =
+            splits.iter().filter(|_| job.settings.classes > 0).map(|split| split.parts[1].labels.clone()).collect();
         let correlations = splits.into_iter().map(|split| split.correlations).collect();
         Ok(Draws { train, test, population: None, largest_etas, correlations, labels, numbered: self.numbered })
     }

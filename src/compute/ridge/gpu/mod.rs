@@ -6,16 +6,12 @@ mod cache;
 mod draws;
 mod fit;
 mod stacked;
-#[cfg(test)]
-mod tests;
 mod trial_group;
 
 use std::sync::Arc;
 
 use super::job::Job;
-use super::moments::Exact;
 use super::settings::USUAL_TEST_ROWS;
-use super::synthetic::Spiked;
 use super::tally::{Outcome, RidgeTally};
 use crate::backend::batch::Batch;
 use crate::backend::gpu::Gpu;
@@ -37,12 +33,8 @@ pub fn submit<'a>(
     let unit = |nth: u64| {
         let (dataset, trial) = ((batch.block(nth) % datasets) as usize, batch.block(nth) / datasets);
         // Trials are fitted together only if they test on as many rows, and equal rows make that vary.
-        let pool = job.pool.as_ref().filter(|pool| pool.has_copies());
-        (
-            dataset,
-            pool.map(|pool| pool.sides(&job.settings, job.sweep.datasets[dataset].train[0], trial).test.len()),
-            trial,
-        )
+        let train = job.sweep.datasets[dataset].train[0];
+        (dataset, job.pool.as_ref().and_then(|pool| pool.varying_test_rows(&job.settings, train, trial)), trial)
     };
     let mut units: Vec<(usize, Option<usize>, u64)> = (0..batch.blocks).map(unit).collect();
     units.sort_unstable();
@@ -81,8 +73,9 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
     let (at, trial, mut outcomes) = (order.dataset, attempt.trial, attempt.outcomes.clone());
     let penalties = order.tasks.iter().flat_map(|task| &task.sizes).flat_map(|size| &size.penalties);
     let is_unfitted = penalties.flat_map(|penalty| &penalty.rows).any(|&row| outcomes[row].errors.is_none());
-    let (baselines, has_fits_apart) = (attempt.baselines.clone(), job.settings.has_fits_apart());
-    if !is_unfitted && !job.has_moments(trial) && !has_fits_apart && baselines.iter().all(Option::is_some) {
+    let (baselines, settings) = (attempt.baselines.clone(), &job.settings);
+    let has_host_work = settings.data.is_real() || settings.has_fits_apart() || settings.has_moments(trial);
+    if !is_unfitted && !has_host_work && baselines.iter().all(Option::is_some) {
         return job.finish_baselines(device, at, trial, baselines, &mut outcomes).map(|()| outcomes);
     }
     job.on_host(device, move |job, host| {
@@ -90,14 +83,7 @@ fn finish_on_host(job: &Arc<Job>, device: Device<'_>, order: &Order, attempt: &A
         if is_unfitted {
             job.fit_the_rest(host, &tasks, &job.draw(host, dataset, trial)?, true, &mut outcomes)?;
         }
-        job.fit_apart(host, at, trial, &mut outcomes)?;
         job.finish_baselines(host, at, trial, baselines, &mut outcomes)?;
-        if job.has_moments(trial) {
-            let spiked = Spiked::new(job, dataset);
-            let etas = spiked.etas(trial);
-            let population = &Spiked::population(&spiked.weights().on_cpu(&[trial]), &etas);
-            Exact { job, trial, population, etas: &etas }.add_to(host, &tasks, &mut outcomes)?;
-        }
-        Ok(outcomes)
+        (job.host_work)(job, host, (at, trial), None, &mut outcomes).map(|()| outcomes)
     })
 }

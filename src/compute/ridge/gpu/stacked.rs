@@ -91,7 +91,7 @@ pub fn record_stack(
     let largest = outline.iter().fold([0; 2], |[m, k], size| [m.max(size.m), k.max(size.k)]);
     let straight = features(recorder, cache, &forms, &draws.train, largest, false)?;
     let transposed = features(recorder, cache, &forms, &draws.train, largest, true)?;
-    let test = record_test(recorder, cache, &forms, draws, largest[1], job.settings.data.classes() > 0)?;
+    let test = record_test(recorder, cache, &forms, draws, largest[1], job.settings.classes > 0)?;
     for (size, shape) in outline.iter().enumerate() {
         let (m, k) = (shape.m, shape.k);
         let solver = match job.settings.intercept {

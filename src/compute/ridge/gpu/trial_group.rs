@@ -237,8 +237,15 @@ impl TrialGroup {
                     };
                     let each = columns.clone().map(|column| round.evidence.errors(readings, &claim(column)));
                     outcomes[row].errors = each.collect::<Option<Vec<Errors>>>().map(|each| {
-                        if job.settings.data.classes() == 0 {
-                            return each[0];
+                        let mean = |part: fn(&Errors) -> f64| each.iter().map(part).sum::<f64>() / each.len() as f64;
+                        let (train, train_mse) = (mean(|errors| errors.train), mean(|errors| errors.train_mse));
+                        if job.settings.classes == 0 {
+                            return Errors {
+                                train,
+                                train_mse,
+                                test: mean(|errors| errors.test.error).into(),
+                                in_f64: false,
+                            };
                         }
                         let labels = self.labels[nth].subcols(columns.start, columns.len());
                         let missed: Vec<Vec<f64>> = columns
@@ -249,13 +256,7 @@ impl TrialGroup {
                             labels,
                             Mat::from_fn(labels.nrows(), labels.ncols(), |row, at| missed[at][row]).as_ref(),
                         );
-                        let mean = |part: fn(&Errors) -> f64| each.iter().map(part).sum::<f64>() / each.len() as f64;
-                        Errors {
-                            train: mean(|errors| errors.train),
-                            train_mse: mean(|errors| errors.train_mse),
-                            test,
-                            in_f64: false,
-                        }
+                        Errors { train, train_mse, test, in_f64: false }
                     });
                 }
             }

@@ -1,16 +1,15 @@
 //! What `--theory` and `--moment-gaps` add to a trial. They need whole matrices in f64, so the host
 //! makes them on either backend.
 
-use super::job::{Form, Job};
-use super::schedule::{Size, Task};
-use super::tally::Outcome;
 use crate::backend::Device;
+use crate::compute::ridge::job::{Form, Job};
+use crate::compute::ridge::schedule::{Size, Task};
+use crate::compute::ridge::tally::Outcome;
 use crate::error::Result;
 use crate::math::linalg::{dot, operator_norm};
 use crate::theory::risk::{Equivalent, Population, Spectrum};
 
-/// The deterministic equivalent needs an eigendecomposition, so only these trials and sizes get it.
-pub const THEORY_TRIALS: u64 = 3;
+/// The deterministic equivalent needs an eigendecomposition, so only sizes up to this get it.
 pub const THEORY_FEATURES: usize = 2048;
 
 /// One trial's exact moments.
@@ -21,26 +20,16 @@ pub struct Exact<'a> {
     pub etas: &'a [Vec<f64>],
 }
 
-impl Job {
-    fn has_theory(&self, trial: u64) -> bool {
-        self.settings.theory && trial < THEORY_TRIALS
-    }
-
-    pub fn has_moments(&self, trial: u64) -> bool {
-        self.has_theory(trial) || self.settings.moment_gaps
-    }
-}
-
 impl Exact<'_> {
     pub fn add_to(&self, device: Device<'_>, tasks: &[Task], outcomes: &mut [Outcome]) -> Result<()> {
         let job = self.job;
-        for task in tasks.iter().filter(|_| job.has_moments(self.trial)) {
+        for task in tasks {
             let spectrum = job.spectrum(&task.form, self.population);
             let stands_for = task.stands_for.filter(|_| job.settings.moment_gaps);
             let plain = stands_for.map(|activation| job.spectrum(&Form::Plain(activation), self.population));
             for size in &task.sizes {
                 device.check_stop()?;
-                if job.has_theory(self.trial) && size.k <= THEORY_FEATURES {
+                if job.settings.has_theory(self.trial) && size.k <= THEORY_FEATURES {
                     self.add_theory(&spectrum, size, outcomes)?;
                 }
                 plain.iter().try_for_each(|plain| self.add_gaps(device, [&spectrum, plain], size, outcomes))?;

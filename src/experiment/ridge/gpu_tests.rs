@@ -34,8 +34,8 @@ fn check_against_f64(ridge: &Ridge, gpu: &Gpu, trials: u64) -> (Vec<ModelTally>,
             let (draws, mut outcomes) =
                 (job.draw(device, &job.sweep.datasets[dataset], trial).unwrap(), vec![Outcome::default(); cells.len()]);
             job.fit_the_rest(device, &job.schedule(dataset), &draws, true, &mut outcomes).unwrap();
-            job.fit_apart(device, dataset, trial, &mut outcomes).unwrap();
             job.finish_baselines(device, dataset, trial, job.open_baselines(), &mut outcomes).unwrap();
+            (job.host_work)(job, device, (dataset, trial), Some(&draws), &mut outcomes).unwrap();
             let inexact = draws.population.is_some_and(|population| !population.converges);
             job.add_trial(&mut expected, &outcomes, &draws.alignment, inexact);
         }
@@ -125,7 +125,9 @@ fn real_data_and_extreme_scales_agree() {
         class_names: vec!["0".into(), "1".into()],
         ..real(|row| (row % 2) as f64, &["relu"])
     };
-    for ridge in [flipped, real(|row| 1e40 * (row as f64).sin(), &["tanh"]), real(|_| 0.0, &["tanh"])] {
+    let two_outputs = Table::from_values((0..300).map(|at| 1e3f64.powi(at % 2) * f64::from(at).sin()).collect(), 2);
+    let two_outputs = Ridge { labels: Some(two_outputs.unwrap().into()), intercept: true, ..real(|_| 0.0, &["relu"]) };
+    for ridge in [flipped, two_outputs, real(|row| 1e40 * (row as f64).sin(), &["tanh"]), real(|_| 0.0, &["tanh"])] {
         assert_eq!(redone(&check_against_f64(&ridge, &gpu, 3).0), 0);
     }
     check_against_f64(&small(&["1e-12*tanh(x)", "1e15*tanh(x)", "exp(x)"], &[Model::Rfm]), &gpu, 2);

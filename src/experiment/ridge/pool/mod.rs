@@ -1,47 +1,39 @@
-//! The user's labelled data: splitting, standardising, noise and flips.
+//! The user's labelled data, trial by trial: splits, noise and flips.
 
-pub mod copies;
 mod survey;
 
 use std::sync::Arc;
 
 use faer::Mat;
 
-use super::draws::{Part, Side, Split};
-use super::labels::{index_warning, labels_of};
-use super::settings::{Selection, Settings};
-use super::standardise::{Standard, channels_of, constant_columns, present_means, scalings};
-use super::sweep::{Dataset, Labelling};
+use super::plan::Selection;
 use crate::compute::draw::Draw;
+use crate::compute::ridge::draws::{Part, Side, Split, Splits};
+use crate::compute::ridge::settings::{Data, Settings};
+use crate::compute::ridge::sweep::{Dataset, Labelling};
 use crate::data::Table;
-use crate::data::table::Channels;
 use crate::error::{Result, quoted, require};
 use crate::math::linalg::dot;
-use crate::message::Message;
+use crate::regression::classes::Classes;
+use crate::regression::coding::Coding;
+use crate::regression::copies::Sides;
+use crate::regression::labelled::Labelled;
+use crate::regression::labels::Given;
+use crate::regression::standardise::{Scaling, channels_of};
 use crate::rng::counter::{MAX_NEURONS, Purpose, RESERVED_INDICES, key};
 use crate::rng::host;
-use crate::setting::{CLASSES, FLIP, OUT, ROWS, TRAIN};
-use copies::{Copies, Sides};
+use crate::setting::{CLASSES, FLIP, LABELS, OUT, ROWS, TRAIN};
 
 /// Two to train on, and one to test.
 const FEWEST_DIFFERENT: usize = 3;
 
 pub struct Pool {
-    table: Arc<Table>,
+    labelled: Labelled,
     selection: Selection,
-    /// The table's rows that have labels. All other row numbers here are places among these.
-    labelled: Vec<usize>,
-    unlabelled: usize,
-    channels: Channels,
-    /// Each column's mean over all rows, if some values are missing.
-    fills: Vec<f64>,
-    /// For each row: a real value, ±1 for two classes, or for more the class's number.
-    labels: Vec<f64>,
     outputs: usize,
-    is_constant: Vec<bool>,
-    index_warning: Option<Message>,
-    copies: Copies,
-    /// The rows that training may use, and the first of each group of equal ones among them.
+    /// What is taken from the labels in each output.
+    offsets: Vec<f64>,
+    /// The rows that training may use, and the first of each group among them.
     open: Vec<usize>,
     open_firsts: Vec<usize>,
     /// With a tuned model, the quarter that only reported trials test on, likewise.
@@ -50,92 +42,54 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(settings: &Settings, selection: &Selection, flips: &[f64], tables: &[Arc<Table>]) -> Result<Self> {
-        let (table, mut labels, kept) = (tables[0].clone(), labels_of(tables)?.values, selection.kept());
+    pub fn new(settings: &Settings, selection: &Selection, tables: &[Arc<Table>]) -> Result<Self> {
+        let (table, kept, outputs) = (tables[0].clone(), selection.kept(), settings.outputs);
         let channels = selection.channels.unwrap_or(table.channels);
         require!(
             channels == table.channels || channels == channels_of(&table),
             "the inputs have changed their shape since the run began, and so would be standardised otherwise; restore them, or use another {OUT}"
         );
-        labels.truncate(selection.rows.unwrap_or(usize::MAX));
-        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| !labels[row].is_nan()).collect();
-        let unlabelled = labels.len() - labelled.len();
-        labels.retain(|label| !label.is_nan());
-        let mut rows: Vec<usize> = (0..labels.len()).collect();
-        require!(rows.len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use {ROWS}");
-        rows.retain(|&row| kept.is_empty() || kept.contains(&labels[row]));
-        let mean = rows.iter().map(|&row| labels[row]).sum::<f64>() / rows.len() as f64;
-        for label in &mut labels {
-            *label = match kept {
-                // An intercept undoes any shift, and f32 keeps more digits without it.
-                [] if settings.intercept && flips == [0.0] => *label - mean,
-                [] => *label,
-                [first, _] => {
-                    if label == first {
-                        -1.0
-                    } else {
-                        1.0
-                    }
-                }
-                _ => kept.iter().position(|class| class == label).unwrap_or(0) as f64,
-            };
-        }
-        let signs = kept.len() <= 2 && rows.iter().all(|&row| labels[row].abs() == 1.0);
-        require!(signs || flips == [0.0], "{FLIP} needs labels of -1 and +1: choose two with {CLASSES}");
-        let (selection, outputs) = (selection.clone(), settings.data.outputs());
-        let has_gaps = table.find(f64::is_nan).is_some();
-        let fills = if has_gaps {
-            present_means(table.columns(), rows.iter().map(|&row| table.row(labelled[row])))
-        } else {
-            Vec::new()
-        };
-        let (is_constant, copies, open, open_firsts, held_out, held_out_firsts) = Default::default();
-        let mut pool = Self {
-            index_warning: index_warning(tables),
-            table,
-            selection,
+        let given = Given::new(tables, LABELS, kept.is_empty())?.first(selection.rows);
+        require!(given.rows().len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use {ROWS}");
+        let are_named = !kept.is_empty() && given.rows().flatten().any(|label| !kept.contains(&label[0]));
+        let coding = Coding::new(&given, &Classes { kept: kept.into(), are_named });
+        let (labels, scaling) =
+            (coding.coded(&given)?, Scaling { channels, raw: selection.raw, normalize: selection.normalize });
+        let labelled = Labelled::new(table, coding, labels, scaling);
+
+        let labels = || labelled.rows.iter().map(|&row| labelled.label(row));
+        let has_flips = matches!(&settings.data, Data::Real { flip, .. } if flip != &[0.0]);
+        let are_signs = kept.len() == 2 || kept.is_empty() && labels().flatten().all(|label| label.abs() == 1.0);
+        require!(are_signs || !has_flips, "{FLIP} needs labels of -1 and +1: choose two with {CLASSES}");
+        // An intercept undoes any shift, and f32 keeps more digits without it.
+        let is_centred = kept.is_empty() && settings.intercept && !has_flips;
+        let mean = |output: usize| labels().map(|label| label[output]).sum::<f64>() / labelled.rows.len() as f64;
+        let offsets = (0..outputs).map(|output| if is_centred { mean(output) } else { 0.0 }).collect();
+
+        let mut open_firsts = host::shuffled(settings.seed, RESERVED_INDICES - 1, &labelled.firsts);
+        let held = if settings.is_tuned() { open_firsts.len().div_ceil(4) } else { 0 };
+        let held_out_firsts = open_firsts.split_off(open_firsts.len() - held);
+        let [open, held_out] = [&open_firsts, &held_out_firsts].map(|firsts| labelled.alike.rows(firsts));
+        let pool = Self {
             labelled,
-            unlabelled,
-            channels,
-            fills,
-            labels,
+            selection: selection.clone(),
             outputs,
-            is_constant,
-            copies,
+            offsets,
             open,
             open_firsts,
             held_out,
             held_out_firsts,
         };
-        pool.is_constant = constant_columns(pool.table.columns(), rows.iter().map(|&row| pool.row(row, &pool.fills)));
-        pool.set_apart(&rows, settings);
         pool.require_rows(settings).map(|()| pool)
-    }
-
-    /// Finds the equal rows, and holds out a quarter of their groups if a model is tuned beforehand.
-    fn set_apart(&mut self, rows: &[usize], settings: &Settings) {
-        let varying = |row: usize| {
-            let values = self.row(row, &self.fills).into_iter().zip(&self.is_constant);
-            // Scaling a row to unit length rounds it.
-            let rounded = |value: f64| if self.selection.normalize { f64::from(value as f32) } else { value };
-            values.filter_map(|(value, is_constant)| (!is_constant).then_some(rounded(value))).collect()
-        };
-        let (copies, firsts) = Copies::find(rows, varying);
-        self.open_firsts = host::shuffled(settings.seed, RESERVED_INDICES - 1, &firsts);
-        let held = if settings.is_tuned() { firsts.len().div_ceil(4) } else { 0 };
-        self.held_out_firsts = self.open_firsts.split_off(firsts.len() - held);
-        (self.open, self.held_out) = (copies.rows(&self.open_firsts), copies.rows(&self.held_out_firsts));
-        self.copies = copies;
-    }
-
-    pub fn has_copies(&self) -> bool {
-        !self.copies.is_empty()
     }
 
     /// How many rows have a row's features, itself included, on average over the rows.
     pub fn mean_copies(&self) -> f64 {
-        let sizes =
-            self.open_firsts.iter().chain(&self.held_out_firsts).map(|first| self.copies.of(first).len() as f64);
+        let sizes = self
+            .open_firsts
+            .iter()
+            .chain(&self.held_out_firsts)
+            .map(|first| self.labelled.alike.of(first).len() as f64);
         sizes.map(|size| size * size).sum::<f64>() / (self.open.len() + self.held_out.len()) as f64
     }
 
@@ -143,7 +97,7 @@ impl Pool {
         let (fewest, train, counts) =
             (settings.train[0], settings.train[settings.train.len() - 1], self.counts(&self.open));
         let held = if settings.is_tuned() { ", once tuned models have held out a quarter" } else { "" };
-        let name = |class: usize| quoted(&self.selection.class_name(class));
+        let name = |class: usize| quoted(&self.labelled.coding.classes[class]);
         for (class, (&count, quota)) in counts.iter().zip(self.quotas(train)).enumerate().filter(|_| counts.len() > 1) {
             require!(
                 count >= quota || self.selection.classes.is_none(),
@@ -161,9 +115,9 @@ impl Pool {
             "too few rows: {TRAIN} takes {train} and testing needs more, but there are {}{held}",
             self.open.len()
         );
-        let most = self.copies.most_to_train_on(&self.open_firsts);
+        let most = self.labelled.alike.most_to_train_on(&self.open_firsts);
         require!(
-            self.copies.is_empty() || self.open_firsts.len() >= FEWEST_DIFFERENT,
+            self.labelled.alike.is_empty() || self.open_firsts.len() >= FEWEST_DIFFERENT,
             "too few rows: only {} differ in their features{held}, and a test needs rows that training has not seen",
             self.open_firsts.len()
         );
@@ -179,19 +133,10 @@ impl Pool {
         Ok(())
     }
 
-    /// Real values count as one class.
-    fn class_of(&self, row: usize) -> usize {
-        match self.selection.kept().len() {
-            0 => 0,
-            2 => usize::from(self.labels[row] > 0.0),
-            _ => self.labels[row] as usize,
-        }
-    }
-
     /// How many of these rows each class has.
     fn counts(&self, rows: &[usize]) -> Vec<usize> {
         let mut counts = vec![0; self.selection.kept().len().max(1)];
-        rows.iter().for_each(|&row| counts[self.class_of(row)] += 1);
+        rows.iter().for_each(|&row| counts[self.labelled.class_of(row)] += 1);
         counts
     }
 
@@ -214,71 +159,51 @@ impl Pool {
 
     pub fn sides(&self, settings: &Settings, train: usize, trial: u64) -> Sides {
         let shuffled = |firsts: &[usize]| host::shuffled(settings.seed, trial, firsts);
-        let mut sides = self.copies.split(
+        let mut sides = self.labelled.alike.split(
             &shuffled(&self.open_firsts),
             self.quotas(train),
-            |row| self.class_of(row),
+            |row| self.labelled.class_of(row),
             trial as usize,
         );
         if !self.held_out.is_empty() && trial < RESERVED_INDICES {
-            sides.test = self.copies.rows(&shuffled(&self.held_out_firsts));
+            sides.test = self.labelled.alike.rows(&shuffled(&self.held_out_firsts));
         }
         sides.test.truncate(settings.test_samples.unwrap_or(usize::MAX));
         sides
     }
 
-    /// With over two classes, each is +1 in its own output and −1 in the others.
+    /// Two classes need only one output, which is the second's.
     fn target(&self, row: usize, output: usize) -> f64 {
-        if self.outputs == 1 { self.labels[row] } else { 2.0 * f64::from(self.class_of(row) == output) - 1.0 }
-    }
-
-    /// With its missing values filled in.
-    fn row(&self, row: usize, fills: &[f64]) -> Vec<f64> {
-        let mut values = self.table.row(self.labelled[row]);
-        values.iter_mut().zip(fills).filter(|(value, _)| value.is_nan()).for_each(|(value, &fill)| *value = fill);
-        let length = if self.selection.normalize { dot(&values, &values).sqrt() } else { 0.0 };
-        values.iter_mut().filter(|_| length > 0.0).for_each(|value| *value /= length);
-        values
-    }
-
-    fn standard(&self, rows: &[usize]) -> Standard {
-        let (columns, as_read) = (self.table.columns(), rows.iter().map(|&row| self.table.row(self.labelled[row])));
-        let fills = if self.fills.is_empty() { Vec::new() } else { present_means(columns, as_read) };
-        let scalings = match self.selection.raw {
-            true => vec![(0.0, 1.0); columns],
-            false => scalings(self.channels, &self.is_constant, rows.iter().map(|&row| self.row(row, &fills))),
-        };
-        Standard { fills, scalings }
-    }
-
-    fn standardised(&self, row: usize, standard: &Standard) -> impl Iterator<Item = f64> {
-        let values = self.row(row, &standard.fills).into_iter();
-        values.zip(&standard.scalings).map(|(value, (mean, scale))| (value - mean) * scale)
+        let coding = &self.labelled.coding;
+        coding.target(self.labelled.label(row), output + coding.fitted() - self.outputs) - self.offsets[output]
     }
 
     /// How many rows the trials test on between them, and whether those are held out.
     pub fn test_pool(&self) -> (usize, bool) {
         if self.held_out.is_empty() { (self.open.len(), false) } else { (self.held_out.len(), true) }
     }
+}
 
-    pub fn largest_label(&self) -> f64 {
-        self.open.iter().chain(&self.held_out).map(|&row| self.target(row, 0).abs()).fold(0.0, f64::max)
+impl Splits for Pool {
+    fn varying_test_rows(&self, settings: &Settings, train: usize, trial: u64) -> Option<usize> {
+        (!self.labelled.alike.is_empty()).then(|| self.sides(settings, train, trial).test.len())
     }
 
-    pub fn split_for(
-        &self,
-        settings: &Settings,
-        labellings: &[Labelling],
-        dataset: &Dataset,
-        trial: u64,
-    ) -> Result<Split> {
+    fn largest_label(&self, output: usize) -> f64 {
+        let output = output % self.outputs;
+        self.labelled.rows.iter().map(|&row| self.target(row, output).abs()).fold(0.0, f64::max)
+    }
+
+    fn split_for(&self, settings: &Settings, labellings: &[Labelling], dataset: &Dataset, trial: u64) -> Result<Split> {
         let (seed, n) = (settings.seed, dataset.dim);
         let Sides { train, test, train_groups } = self.sides(settings, dataset.train[0], trial);
-        let groups = if self.copies.is_empty() { Vec::new() } else { train_groups };
-        let standard = self.standard(&train);
+        let groups = if self.labelled.alike.is_empty() { Vec::new() } else { train_groups };
+        let standard = self.labelled.standard_of(&train);
         let part = |side: Side, rows: &[usize]| {
             let mut inputs = Vec::with_capacity(rows.len() * n);
-            rows.iter().for_each(|&row| inputs.extend(self.standardised(row, &standard).map(|value| value as f32)));
+            rows.iter().for_each(|&row| {
+                inputs.extend(standard.apply(self.labelled.table.row(row)).into_iter().map(|value| value as f32))
+            });
             if dataset.input_noise > 0.0 {
                 let mut noise = Draw::normal(key(seed), side.inputs(), rows.len(), n).on_cpu(&[trial]).values();
                 // Equal training rows stay equal, so that they can be left out together.

@@ -1,9 +1,10 @@
 //! Whether real data's labels are classes, and which are kept.
 
+use super::labels::Given;
 use crate::data::labels::Labels;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::math::sorted;
-use crate::setting::{CLASSES, CLASSES_NONE};
+use crate::setting::{CLASSES, CLASSES_NONE, LABEL_COLUMN};
 
 const MAX_CLASSES: usize = 1000;
 /// Whole numbers are taken for classes if there are no more kinds than this, with this many rows each on average.
@@ -46,8 +47,18 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// `labels` are those of the rows that are kept, with none missing.
-    pub fn of(labels: &Labels, names: &[String], classify: Option<bool>) -> Result<Self> {
+    pub fn of(given: &Given, names: &[String], classify: Option<bool>) -> Result<Self> {
+        let values = Vec::from_iter(given.rows().flatten().map(|label| label[0]));
+        require!(!values.is_empty(), "no row has a label");
+        if given.width() > 1 {
+            require!(
+                names.is_empty() && classify != Some(true),
+                "the labels have {} columns and are not one-hot, so they are no {CLASSES}; choose one with {LABEL_COLUMN}",
+                given.width()
+            );
+            return Ok(Self { kept: Vec::new(), are_named: false });
+        }
+        let labels = &Labels { values, words: given.labels.words.clone() };
         // Adding 0 turns −0 into 0.
         let present = sorted(labels.values.iter().map(|label| label + 0.0));
         let named = names.iter().map(|name| label_named(name, labels, &present)).collect::<Result<Vec<f64>>>()?;

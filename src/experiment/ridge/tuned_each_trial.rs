@@ -2,17 +2,17 @@
 
 use faer::{Mat, MatRef};
 
-use super::job::Job;
-use super::leave_one_out::Decomposed;
-use super::solver::residuals;
-use super::sweep::Place;
-use super::tally::{Errors, Outcome};
 use crate::backend::Device;
 use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::Matrix;
+use crate::compute::ridge::job::Job;
+use crate::compute::ridge::solver::residuals;
+use crate::compute::ridge::sweep::Place;
+use crate::compute::ridge::tally::{Errors, Outcome};
 use crate::error::Result;
 use crate::model::Model;
+use crate::regression::linear::Decomposed;
 use crate::rng::counter::{Purpose, key};
 
 /// The standard deviations of the bias that `rfm-best` tries, where the rest of a pre-activation has 1. Images favour the
@@ -99,7 +99,7 @@ impl Problem<'_> {
                 continue;
             }
             let intercept = self.is_best || self.job.settings.intercept;
-            let decomposed = Decomposed::new(features.item(0), intercept)?.grouped(&self.groups);
+            let decomposed = Decomposed::of_singles(features.item(0), intercept)?.grouped(&self.groups);
             // A labelling's result must not depend on which others are there.
             let is_open = |best: &Option<Candidate>| best.as_ref().is_none_or(|best| best.bias == previous);
             for (labelling, best) in all.iter_mut().enumerate().filter(|(_, best)| is_open(best)) {

@@ -2,6 +2,7 @@
 
 use crate::data::Table;
 use crate::data::table::Channels;
+use crate::math::linalg::dot;
 
 /// A spread below this share of the mean is f64's rounding.
 const ROUNDING: f64 = 1e-12;
@@ -9,12 +10,57 @@ const ROUNDING: f64 = 1e-12;
 const MAX_NEIGHBOURS: usize = 9;
 const F32_ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
 
-/// What some training rows make of each column.
+/// How the user wants the rows scaled.
+#[derive(Clone, Copy)]
+pub struct Scaling {
+    pub channels: Channels,
+    pub raw: bool,
+    pub normalize: bool,
+}
+
+/// What some training rows make of any row.
+#[derive(Clone)]
 pub struct Standard {
-    /// What a missing value takes. Empty if the table has none.
-    pub fills: Vec<f64>,
-    /// The mean, and the reciprocal of the deviation, which is 0 if the column is constant.
-    pub scalings: Vec<(f64, f64)>,
+    /// What a missing value takes.
+    fills: Vec<f64>,
+    normalize: bool,
+    /// Each column's mean, and the reciprocal of its deviation, which is 0 if it is constant. Empty if they are left raw.
+    scalings: Vec<(f64, f64)>,
+}
+
+impl Standard {
+    /// One that only fills in missing values, and gives rows unit length if that is wanted.
+    pub fn filling(table: &Table, rows: &[usize], normalize: bool) -> Self {
+        let fills = present_means(table.columns(), rows.iter().map(|&row| table.row(row)));
+        Self { fills, normalize, scalings: Vec::new() }
+    }
+
+    /// Such a one, with each channel's mean and scale over the same rows.
+    pub fn scaled(self, table: &Table, rows: &[usize], scaling: Scaling, is_constant: &[bool]) -> Self {
+        let filled = rows.iter().map(|&row| self.apply(table.row(row)));
+        Self {
+            scalings: if scaling.raw { Vec::new() } else { scalings(scaling.channels, is_constant, filled) },
+            ..self
+        }
+    }
+
+    /// The same, with one more factor that makes these rows' mean squared length 1, unless they are left raw.
+    pub fn at_unit_length(mut self, table: &Table, rows: &[usize]) -> Self {
+        let squares: f64 = rows.iter().map(|&row| self.apply(table.row(row))).map(|row| dot(&row, &row)).sum();
+        let shrink = if squares > 0.0 { (rows.len() as f64 / squares).sqrt() } else { 1.0 };
+        self.scalings.iter_mut().for_each(|(_, factor)| *factor *= shrink);
+        self
+    }
+
+    pub fn apply(&self, mut row: Vec<f64>) -> Vec<f64> {
+        row.iter_mut().zip(&self.fills).for_each(|(value, &fill)| *value = if value.is_nan() { fill } else { *value });
+        let length = if self.normalize { dot(&row, &row).sqrt() } else { 0.0 };
+        if length > 0.0 {
+            row.iter_mut().for_each(|value| *value /= length);
+        }
+        row.iter_mut().zip(&self.scalings).for_each(|(value, (mean, factor))| *value = (*value - mean) * factor);
+        row
+    }
 }
 
 /// The table's own channels, or a single one for images that were flattened. A pixel that is nearly always blank would
@@ -44,7 +90,7 @@ pub fn channels_of(table: &Table) -> Channels {
 }
 
 /// Each column's mean over the values that are not missing, or 0 if all are.
-pub fn present_means(columns: usize, rows: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+fn present_means(columns: usize, rows: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
     let mut sums = vec![(0.0, 0.0f64); columns];
     for (column, value) in rows.flat_map(|row| row.into_iter().enumerate()).filter(|(_, value)| !value.is_nan()) {
         sums[column] = (sums[column].0 + value, sums[column].1 + 1.0);
@@ -82,7 +128,7 @@ pub fn constant_columns(columns: usize, rows: impl Iterator<Item = Vec<f64>>) ->
 }
 
 /// `is_constant` has an entry for each column.
-pub fn scalings(
+fn scalings(
     channels: Channels,
     is_constant: &[bool],
     mut rows: impl ExactSizeIterator<Item = Vec<f64>>,

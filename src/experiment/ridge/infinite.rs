@@ -3,12 +3,12 @@
 
 use faer::{Mat, MatRef, Scale};
 
-use super::job::Job;
-use super::solver::{Inverse, centred, centred_if};
-use super::sweep::Place;
-use super::tally::{Errors, Outcome};
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
+use crate::compute::ridge::job::Job;
+use crate::compute::ridge::solver::{Inverse, centred, centred_if};
+use crate::compute::ridge::sweep::Place;
+use crate::compute::ridge::tally::{Errors, Outcome};
 use crate::error::Result;
 use crate::math::linalg::{dot, product};
 use crate::model::Points;

@@ -1,6 +1,6 @@
 //! The search for the noise whose left-out predictions have the least mean squared error.
 
-use super::labels::Grouped;
+use super::targets::Guess;
 use crate::error::Result;
 
 /// Of log₁₀ ε. Below this range a kernel's own rounding shows, and above it nothing is learnt.
@@ -11,40 +11,12 @@ const STEP: f64 = 0.5;
 const NEGLIGIBLE: f64 = 1e-4;
 const MAX_REFINEMENTS: usize = 14;
 
-/// Predictions at some points.
-#[derive(Clone, Default)]
-pub struct Guess {
-    /// For each point, one for each output.
-    pub means: Vec<f64>,
-    /// A new label's, before s² scales them.
-    pub variances: Vec<f64>,
-}
-
-impl Guess {
-    pub fn extend(&mut self, later: Self) {
-        self.means.extend(later.means);
-        self.variances.extend(later.variances);
-    }
-}
-
-/// Each group's prediction from the others, at one noise.
+/// Each fold's predictions from the others, at one noise.
 #[derive(Clone)]
 pub struct LeftOut {
     pub noise: f64,
     pub guess: Guess,
     pub error: f64,
-    /// s²: the mean square of the standardised residuals.
-    pub scale: f64,
-}
-
-impl LeftOut {
-    /// `None` if the arithmetic has failed.
-    pub fn new(noise: f64, guess: Guess, labels: &Grouped) -> Option<Self> {
-        let error = labels.average(labels.errors(&guess.means));
-        let scale =
-            labels.average(labels.errors(&guess.means).zip(&guess.variances).map(|(error, variance)| error / variance));
-        (error + scale).is_finite().then_some(Self { noise, guess, error, scale })
-    }
 }
 
 /// Tries the whole range, or only around a noise that is `near` the best, and then refines the best that it has.

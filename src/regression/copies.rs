@@ -1,9 +1,9 @@
-//! Rows with equal features. They stay on one side of every split, or a model would be tested on what it has seen.
+//! Rows with equal or nearly equal features. They stay on one side of every split, or a model would be tested on what it has seen.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Copies {
     /// For the first row of each group of two or more, all its rows.
     groups: HashMap<usize, Vec<usize>>,
@@ -31,6 +31,17 @@ impl Copies {
             }
         }
         (copies, firsts)
+    }
+
+    /// The same, with some of the groups made one. `near` are places among `firsts`, in order.
+    pub fn joined(&self, firsts: &[usize], near: &[Vec<usize>]) -> (Self, Vec<usize>) {
+        let (mut copies, mut kept) = (self.clone(), Vec::from_iter(firsts.iter().copied().map(Some)));
+        for places in near {
+            let members = Vec::from_iter(places.iter().map(|&place| firsts[place]));
+            copies.groups.insert(members[0], self.rows(&members));
+            places[1..].iter().for_each(|&place| kept[place] = None);
+        }
+        (copies, kept.into_iter().flatten().collect())
     }
 
     /// The most rows that can be trained on, such that a group is left to test on.

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::draws::Draws;
-use super::job::{Form, Job};
-use super::settings::TUNING_DRAWS;
-use super::solver::{Fit, Solver, times};
-use super::sweep::{Dataset, Place};
-use super::trial::Mapped;
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::compute::matrix::Matrix;
+use crate::compute::ridge::draws::Draws;
+use crate::compute::ridge::job::{Form, Job};
+use crate::compute::ridge::settings::TUNING_DRAWS;
+use crate::compute::ridge::solver::{Fit, Solver, times};
+use crate::compute::ridge::sweep::{Dataset, Place};
+use crate::compute::ridge::trial::Mapped;
 use crate::error::{Error, Result};
 use crate::math::linalg::dot;
 use crate::math::linspace;
@@ -265,7 +265,7 @@ mod tests {
                 test_samples,
                 ..Ridge::default()
             };
-            let job = Job::new(&ridge.resolve(&options).unwrap().0.settings(), &Default::default(), &[]).unwrap();
+            let job = Job::new(&ridge.resolve(&options).unwrap().0.settings()).unwrap();
             let device = Device { cpu: &cpu, gpu: None, stop: &options.stop };
             let draws = job.draw(device, &job.sweep.datasets[0], 0).unwrap();
             let sample = Sample::new(&job, &draws, 5);

@@ -1,0 +1,72 @@
+//! What a ridge run stores beside its options: which of the user's rows it takes, and what it worked out beforehand.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::table::Channels;
+use crate::message::Message;
+use crate::stored::is_default;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Selection {
+    /// Two labels, which training takes in equal numbers.
+    pub classes: Option<[f64; 2]>,
+    /// Or any labels, which it takes in proportion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub all_classes: Vec<f64>,
+    /// What those labels stand for, if they are words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_names: Vec<String>,
+    /// The real outputs, if there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<usize>,
+    /// `None` if the inputs are raw, or the run is from the first release.
+    pub channels: Option<Channels>,
+    /// Whether `rfm-tuned` chooses λ in each trial, as plain ridge does, so that no rows are held out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tunes_each_trial: bool,
+    pub rows: Option<usize>,
+    pub raw: bool,
+    pub normalize: bool,
+}
+
+impl Selection {
+    /// The labels that are kept, or none if labels are real values.
+    pub fn kept(&self) -> &[f64] {
+        self.classes.as_ref().map_or(&self.all_classes, |pair| pair)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct View {}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// For each dataset and row, what tuning chose: λ, or an oracle's coefficients.
+    pub tuned: Vec<Vec<Vec<f64>>>,
+    /// For each dataset of real data, its spike's size and alignment.
+    pub spikes: Vec<[Option<f64>; 2]>,
+    /// What the real data call for, kept since a report does not read them again.
+    pub warnings: Vec<Message>,
+    #[serde(default)]
+    pub notes: Vec<Message>,
+    /// The rows of real data that trials can test on, and whether those are set apart from all training.
+    pub test_pool: Option<(usize, bool)>,
+    /// How many rows of real data have a row's features, itself included, on average over the rows. `None` in a run of
+    /// format 1 or 2, whose splits ignored that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copies: Option<f64>,
+    /// Whether nearly equal rows count as copies too, which at first they did not.
+    #[serde(default)]
+    pub counts_near_copies: bool,
+    /// Plain ridge's λ on synthetic data: for each dataset, by training size and then labelling. Real data choose theirs
+    /// in each trial. `None` in a run from the first release, which has no plain ridge.
+    pub linear_penalties: Option<Vec<Vec<f64>>>,
+}
+
+impl Plan {
+    /// Whether two plans measured the same spikes, as they do if their inputs were standardised alike.
+    pub fn spikes_agree(&self, other: &Self) -> bool {
+        let both = self.spikes.iter().zip(&other.spikes).filter_map(|(a, b)| a[0].zip(b[0]));
+        both.into_iter().all(|(a, b)| (a - b).abs() <= 1e-4 * (1.0 + a.abs()) || a.min(b) > 1e9)
+    }
+}
