@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
@@ -40,7 +41,7 @@ from harness import (
     show,
     skipped_record,
 )
-from saved_data import compare_fit, compare_predict
+from saved_data import compare_estimator, compare_fit, compare_predict
 
 PEER_AMOUNT = "2s"
 CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
@@ -50,7 +51,7 @@ DEEP = ("--depth", 10, "--sigma", 2**0.5, "--bias", 0.1)
 STREAM = "dense, 10*residual(layernorm, dense(4N), gelu, dense), layernorm"
 # Debian's dataset-fashion-mnist.
 FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
-LIMIT_ROWS = 2000
+LIMIT_ROWS = 4000
 MANY_POINTS = 640
 RIDGE_TRIALS = 50
 RIDGE = (
@@ -286,6 +287,17 @@ def compare_deep(binary: Path) -> Record:
     return record
 
 
+def python_limit_rate(inputs: Path) -> float:
+    import numpy as np
+
+    import widetail
+
+    points = np.load(inputs)
+    start = time.perf_counter()
+    widetail.kernel(points, depth=10, sigma=2**0.5, bias=0.1, normalize=True)
+    return 1 / (time.perf_counter() - start)
+
+
 def compare_limit(binary: Path, inputs: Path, activation: str, kernel: str) -> Record:
     print(f"limit, {kernel}, {LIMIT_ROWS} images, L = 10, {activation}")
     shared = ("--kernel", kernel, "--inputs", inputs, "--rows", LIMIT_ROWS)
@@ -298,6 +310,16 @@ def compare_limit(binary: Path, inputs: Path, activation: str, kernel: str) -> R
         ours["numpy"] = compare_network_peer(
             "numpy", our_rate, least, "network_peer.py", activation, *shared
         )
+        if find_spec("widetail") and (activation, kernel) == ("relu", "nngp"):
+            # Like the peer, this neither starts a process nor writes the matrix and its figures.
+            ours["python"] = compare_network_peer(
+                "numpy, from Python",
+                partial(python_limit_rate, inputs),
+                least,
+                "network_peer.py",
+                activation,
+                *shared,
+            )
     return ours
 
 
@@ -376,6 +398,7 @@ SECTIONS: dict[str, Callable[[Path], Record]] = {
     "ridge": compare_ridge,
     "fit": compare_fit,
     "predict": compare_predict,
+    "estimator": compare_estimator,
     "scaling": measure_scaling,
 }
 

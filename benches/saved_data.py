@@ -1,8 +1,10 @@
-"""The comparisons on real data: `fit` on GPT-2's weights, and `predict` on Fashion-MNIST."""
+"""The comparisons of `fit`, `predict` and an estimator."""
 
 import json
 import shutil
 import sys
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import (
@@ -55,6 +57,27 @@ def compare_fit(binary: Path) -> Record:
     for name in SHOWN:
         show("order", f"{orders[name]:.3f} against {answer['orders'][name]:.3f} ({name})")
     return record
+
+
+def compare_estimator(_: Path) -> Record:
+    print("NetworkRegressor.predict, with deviations, on 10 points after a fit on 3000")
+    try:
+        require("widetail", "sklearn")
+    except SkippedError as reason:
+        return skipped_record("peer", reason)
+    from sklearn.datasets import make_friedman1
+    from sklearn.gaussian_process import GaussianProcessRegressor
+
+    import widetail
+
+    x, y = make_friedman1(3010, noise=1, random_state=0)
+
+    def rate(model: widetail.NetworkRegressor) -> Callable[[], float]:
+        model.fit(x[10:], y[10:])
+        return lambda: 50 / timeit.timeit(lambda: model.predict(x[:10], True), number=50)
+
+    peer = GaussianProcessRegressor(alpha=0.1, optimizer=None)
+    return in_turns("vs scikit-learn", rate(widetail.NetworkRegressor()), rate(peer))
 
 
 def compare_predict(binary: Path) -> Record:

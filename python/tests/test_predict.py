@@ -57,6 +57,8 @@ def test_means_and_variances_are_those_of_scikit_learns_gaussian_process(network
     process = GaussianProcessRegressor(Given(kernel), alpha=noise, optimizer=None)
     mean, std = process.fit(places[:330], labels - labels.mean()).predict(places[330:], True)
     np.testing.assert_allclose(found.mean, mean + labels.mean(), rtol=1e-8)
+    # A noise that is given is even.
+    found = widetail.predict(train, labels, X[330:], noise=found[0].noise, **network)
     np.testing.assert_allclose(found.variance, found[0].variance_scale * (std**2 + noise), 1e-8)
 
 
@@ -95,7 +97,10 @@ def test_an_estimator_predicts_with_the_network_that_it_chose():
 
 
 def test_both_commands_win_on_friedman_1_and_digits():
-    for x, y in (datasets.make_friedman1(400, noise=1, random_state=0), datasets.load_digits(return_X_y=True)):
+    for x, y in (
+        datasets.make_friedman1(400, noise=1, random_state=0),
+        datasets.load_digits(return_X_y=True),
+    ):
         assert widetail.predict(x, y)[0].beats_linear
         assert widetail.ridge(inputs=x, labels=y, trials=10)[0].beats_linear
 

@@ -65,7 +65,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=runtime.after_fork)
 
 
-def call(function: str, given: dict[str, Any], *, points: str = "inputs", network: _native.Network | None = None) -> _native.Outcome:
+def call(
+    function: str,
+    given: dict[str, Any],
+    *,
+    points: str = "inputs",
+    network: _native.Network | None = None,
+) -> _native.Outcome:
     """Runs one of the library's functions, or asks a `network` for its predictions.
 
     `points` is the caller's name for its `inputs`.
@@ -81,7 +87,9 @@ def call(function: str, given: dict[str, Any], *, points: str = "inputs", networ
     progress = Progress(quiet=bool(keywords.get("quiet")))
     try:
         take_arrays(keywords, points, may_hold_text="labels" in keywords or network is not None)
-        outcome = runtime.engine.run(function, keywords, progress, points == "x", is_stored, network)
+        outcome = runtime.engine.run(
+            function, keywords, progress, points == "x", is_stored, network
+        )
     finally:
         progress.close()
         runtime.has_seen_gpu |= runtime.engine.holds_gpu

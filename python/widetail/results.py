@@ -299,6 +299,7 @@ class RidgeResult(Record):
     linear_gap_se: float | None
     beats_linear: bool | None
     constant_test_mean: float | None
+    constant_test_se: float | None
     beats_constant: bool | None
     linear_accuracy_mean: float | None
     linear_accuracy_se: float | None

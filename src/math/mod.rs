@@ -32,6 +32,14 @@ pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
+/// Made for large matrices: it has no branch for each value, and uses all threads.
+pub fn are_finite(values: &[f64]) -> bool {
+    use rayon::prelude::*;
+    let of_piece =
+        |piece: &[f64]| lanes::vectorized!(_ => piece.iter().fold(true, |all, value| all & value.is_finite()));
+    if values.len() <= 1 << 16 { of_piece(values) } else { values.par_chunks(1 << 16).all(of_piece) }
+}
+
 /// The largest value, or minus infinity if there is none.
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().fold(f64::NEG_INFINITY, f64::max)

@@ -9,6 +9,10 @@ use super::spread::{Miss, Spread, scale};
 use super::targets::{Guess, Training};
 use crate::data::Table;
 
+/// A model that leaves more of the labels' variance than this has learnt too little for its means to order the rows. They
+/// then mostly show which label was left out, and would seem to predict its residual.
+const MOST_LEFT: f64 = 0.8;
+
 pub struct Calibration {
     /// For each output, or one for all the classes.
     spreads: Vec<Spread>,
@@ -44,9 +48,19 @@ impl Calibration {
         };
         let all = Vec::from_iter((0..coding.width()).map(misses));
         let mean_scale = all.iter().map(|misses| scale(misses)).sum::<f64>() / all.len() as f64;
+        let means = &training.targets.means;
+        let has_learnt = |output: usize| {
+            let error = |guess: &dyn Fn(usize) -> f64| {
+                training
+                    .targets
+                    .average((0..means.nrows()).map(|point| (means[(point, output)] - guess(point)).powi(2)))
+            };
+            error(&|point| plain.means(point)[output]) < MOST_LEFT * error(&|_| training.targets.offsets[output])
+        };
         let spread = |(output, misses): (usize, Vec<Miss>)| match points.filter(|_| !coding.has_classes()) {
             Some(points) => {
-                Spread::new(misses, 2 + points.columns(), &|point, at| feature(points, left_out, output, point, at))
+                let features = usize::from(!has_learnt(output))..2 + points.columns();
+                Spread::new(misses, &features, &|point, at| feature(points, left_out, output, point, at))
             }
             None => Spread::Even(scale(&misses)),
         };

@@ -115,7 +115,8 @@ impl Labelled {
 
     fn note_on_labels(&self) -> Option<Message> {
         let Coding { classes, outputs, .. } = &self.coding;
-        let named = |names: &[String]| listed(names.iter().map(|name| quoted(name)));
+        let named =
+            |names: &[String]| listed(names.iter().map(|name| quoted(name)).map(|name| name[1..name.len() - 1].into()));
         if self.coding.has_classes() {
             let are_numbers = classes.iter().all(|class| class.parse::<f64>().is_ok());
             let otherwise = if are_numbers { message!(" {CLASSES_NONE} fits them as values.") } else { "".into() };

@@ -21,7 +21,7 @@ const SKETCH_COLUMNS: usize = 32;
 /// Up to this many rows are all compared with each other.
 const ALL_PAIRS_UP_TO: usize = 512;
 const TREES: u64 = 3;
-const LEAF: usize = 128;
+const LEAF: usize = 96;
 
 #[derive(Clone, Copy)]
 struct Link {
@@ -67,12 +67,12 @@ impl Sketch {
         &self.values[at * self.width..][..self.width]
     }
 
-    /// From the shortest.
-    fn links(&self, count: usize) -> Vec<Link> {
+    /// Those of some trees, from the shortest.
+    fn links(&self, count: usize, trees: u64) -> Vec<Link> {
         let all = || Vec::from_iter(0..count);
         let mut links = match count <= ALL_PAIRS_UP_TO {
             true => self.spanning_tree(&all()),
-            false => (1..=TREES).flat_map(|tree| self.links_in_leaves(&mut all(), tree)).collect(),
+            false => (1..=trees).flat_map(|tree| self.links_in_leaves(&mut all(), tree)).collect(),
         };
         links.par_sort_by(|a, b| a.length.total_cmp(&b.length));
         links
@@ -86,7 +86,7 @@ impl Sketch {
         let [from, to] = [0, 1].map(|end| self.row(rows[(draw(tree, rows.len() + end) * rows.len() as f64) as usize]));
         let along = |&row: &usize| self.row(row).iter().zip(from.iter().zip(to)).map(|(x, (a, b))| x * (b - a)).sum();
         let mut placed: Vec<(f64, usize)> = rows.iter().map(|row| (along(row), *row)).collect();
-        placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        placed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         rows.iter_mut().zip(placed).for_each(|(place, (_, row))| *place = row);
         let (first, second) = rows.split_at_mut(rows.len() / 2);
         let (first, second) = rayon::join(|| self.links_in_leaves(first, tree), || self.links_in_leaves(second, tree));
@@ -157,8 +157,11 @@ struct Tight {
     chance: f64,
 }
 
+/// Those that are too tight for chance.
 fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize) -> Vec<f64>) -> Vec<Tight> {
     let (mut clusters, mut heights, mut found) = (Clusters::new(count), vec![0.0; count], Vec::new());
+    // A tight cluster moves as one, and so is one part of any larger cluster.
+    let mut parts = vec![1; count];
     for link in links {
         let Some(owners) = clusters.apart(link.ends) else { continue };
         for owner in owners {
@@ -169,13 +172,20 @@ fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize)
                 let spread = members[1..].iter().map(|&other| distance(&first, &row(other))).fold(0.0, f64::max);
                 let ratio = spread / distance(&inner, &outer);
                 let dimensions = inner.iter().zip(&outer).filter(|(a, b)| a != b).count().min(MOST_DIMENSIONS);
-                let chance = ratio.powi((dimensions * (members.len() - 1)) as i32);
-                found.extend((ratio <= MOST_RATIO).then(|| Tight { members: members.clone(), height, chance }));
+                let chance = ratio.powi(dimensions as i32 * (parts[owner] - 1));
+                if ratio <= MOST_RATIO && chance <= FALSE_DISCOVERIES {
+                    found.push(Tight { members: members.clone(), height, chance });
+                    parts[owner] = 1;
+                }
             }
         }
         clusters.join(link.ends, count);
-        heights[owners[0]] = link.length;
+        (heights[owners[0]], parts[owners[0]]) = (link.length, parts[owners[0]] + parts[owners[1]]);
     }
+    // Benjamini and Hochberg's rule.
+    found.sort_by(|a, b| a.chance.total_cmp(&b.chance));
+    let is_rare = |&rank: &usize| found[rank - 1].chance * count as f64 <= FALSE_DISCOVERIES * rank as f64;
+    found.truncate((1..=found.len()).rfind(is_rare).unwrap_or(0));
     found
 }
 
@@ -185,12 +195,13 @@ pub fn near_groups(count: usize, row: impl Fn(usize) -> Vec<f64> + Sync) -> Vec<
         return Vec::new();
     }
     let most = (count / 12).clamp((count / 4).clamp(2, 5), LARGEST_GROUP);
-    let links = Sketch::new(count, &row).links(count);
+    let sketch = Sketch::new(count, &row);
+    // One tree parts few copies, and so shows whether there are any.
+    if tight_clusters(count, &sketch.links(count, 1), most, &row).is_empty() {
+        return Vec::new();
+    }
+    let links = sketch.links(count, TREES);
     let mut tight = tight_clusters(count, &links, most, row);
-    // Benjamini and Hochberg's rule.
-    tight.sort_by(|a, b| a.chance.total_cmp(&b.chance));
-    let is_rare = |&rank: &usize| tight[rank - 1].chance * count as f64 <= FALSE_DISCOVERIES * rank as f64;
-    tight.truncate((1..=tight.len()).rfind(is_rare).unwrap_or(0));
 
     let mut clusters = Clusters::new(count);
     for Tight { members, .. } in &tight {
@@ -216,6 +227,7 @@ mod tests {
         (0..columns).map(move |column| f64::from(scattered(seed, row, column)))
     }
 
+    /// Each of the 2% of false discoveries that are allowed can spoil two groups.
     #[test]
     fn jittered_copies_are_grouped_with_their_originals() {
         let cases = [(10, 2, 5, 1e-8), (100, 2, 1, 1e-8), (30, 5, 5, 0.02), (1500, 2, 200, 0.03), (40, 30, 8, 0.01)];
@@ -228,7 +240,7 @@ mod tests {
             let is_whole =
                 |group: &&Vec<usize>| group.iter().copied().eq((0..copies).map(|nth| group[0] + nth * originals));
             let whole = groups.iter().filter(is_whole).count();
-            assert!(100 * whole >= 99 * originals, "{whole} of {originals}, in {columns} columns");
+            assert!(100 * whole >= 96 * originals, "{whole} of {originals}, in {columns} columns");
         }
     }
 

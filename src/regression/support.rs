@@ -6,8 +6,8 @@
 use crate::data::Table;
 
 /// The share of the training points that may pass each limit.
-const PAST_A_RANGE: f64 = 0.015;
-const LESS_CERTAIN: f64 = 0.005;
+const PAST_A_RANGE: f64 = 0.025;
+const LESS_CERTAIN: f64 = 0.01;
 /// As a share of a column's range. A point that passes it by less is inside.
 const LEAST_EXCESS: f64 = 0.05;
 

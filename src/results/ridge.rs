@@ -101,6 +101,8 @@ pub struct RidgeResult {
     pub beats_linear: Option<bool>,
     /// The test error of the training labels' mean.
     pub constant_test_mean: Option<f64>,
+    /// Its standard error.
+    pub constant_test_se: Option<f64>,
     /// The same as `beats_linear`, for that constant alone.
     pub beats_constant: Option<bool>,
     /// With classes, plain ridge's share of test rows that are classed rightly.

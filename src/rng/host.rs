@@ -55,10 +55,10 @@ pub fn uniform(seed: u64, purpose: Purpose, trial: u64, item: usize) -> f64 {
     ((u64::from(words[0]) << 21) | u64::from(words[1] >> 11)) as f64 / (1u64 << 53) as f64
 }
 
-/// The rows in a random order. Each row draws its own place, whatever the other rows are.
-pub fn shuffled(seed: u64, trial: u64, rows: &[usize]) -> Vec<usize> {
+/// The rows in a random order. Each row draws its own place by its number in `items`, whatever the other rows are.
+pub fn shuffled(seed: u64, trial: u64, rows: &[usize], items: &[usize]) -> Vec<usize> {
     let mut rows = rows.to_vec();
-    rows.sort_by_cached_key(|&row| uniform(seed, Purpose::RowChoice, trial, row).to_bits());
+    rows.sort_by_cached_key(|&row| uniform(seed, Purpose::RowChoice, trial, items[row]).to_bits());
     rows
 }
 

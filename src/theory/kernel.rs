@@ -8,7 +8,7 @@ use super::gaussian::{AIM, pair_mean, single_mean};
 use crate::error::{Result, require};
 use crate::math::quadrature::integrate;
 use crate::math::special::factorial;
-use crate::math::{largest, linspace};
+use crate::math::{are_finite, largest, linspace};
 use crate::model::expr::{Expr, Homogeneous};
 use crate::model::function::Function;
 use crate::model::scaling::Scaling;
@@ -78,6 +78,9 @@ pub fn checked_kernel(phi: &Activation, pair: Pair) -> Result<f64> {
 
 /// Refuses entries that overflowed, and those whose quadrature failed.
 pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
+    if are_finite(kernel) {
+        return Ok(());
+    }
     require_no_overflow(phi, kernel)?;
     require!(
         !kernel.iter().any(|entry| entry.is_nan()),
@@ -88,7 +91,7 @@ pub fn require_finite(phi: &Activation, kernel: &[f64]) -> Result<()> {
 
 pub fn require_no_overflow(phi: &Activation, kernel: &[f64]) -> Result<()> {
     require!(
-        !kernel.iter().any(|entry| entry.is_infinite()),
+        are_finite(kernel) || !kernel.iter().any(|entry| entry.is_infinite()),
         "the kernel of '{phi}' overflows f64; use {NORMALIZE} or a smaller {SIGMA}, or rewrite the activation"
     );
     Ok(())

@@ -123,6 +123,9 @@ fn variances_follow_uneven_noise() {
 #[test]
 fn a_wild_label_is_named_and_even_heavy_tailed_noise_gets_no_remark() {
     let heavy = |x: &[f64], noise: f64| x[0] + 0.3 * noise * noise.abs().sqrt();
+    let is_uneven =
+        |&seed: &u64| run(&learning(&rows(200, seed, |_, noise| noise), None)).0.to_json().contains("variances follow");
+    assert!((0..40).into_par_iter().filter(is_uneven).count() <= 2);
     let has_remark = |&seed: &u64| {
         let text = run(&learning(&rows(120, seed, heavy), None)).0.to_json();
         text.contains("wild") || text.contains("variances follow")
@@ -150,7 +153,7 @@ fn points_outside_the_training_rows_are_marked() {
         (0..5).map(marked).sum::<usize>() as f64 / 1000.0
     };
     let shares = [share(|_| ()), share(|x| x[1] += 5.0), share(|x| (x[0], x[4]) = (2.0, -2.0))];
-    assert!(shares[0] < 0.04 && shares[1] > 0.93 && shares[2] > 0.93, "{shares:?}");
+    assert!(shares[0] < 0.05 && shares[1] > 0.93 && shares[2] > 0.93, "{shares:?}");
 }
 
 #[test]

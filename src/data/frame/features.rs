@@ -79,11 +79,14 @@ impl Reader<'_> {
         self.is_mostly(column, |word| Kind::of(word).is_value())
     }
 
-    /// Such as 2, 3, 4 and `5more`. A word that occurs only once may be a slip.
+    /// Such as 2, 3, 4 and `5more`. A word that occurs only once may be a slip, and one like `n.d.` a missing mark.
     pub fn has_words_among_few_numbers(&self, column: usize) -> bool {
         let counts = self.counts(column);
         let mut words = counts.iter().filter(|(word, _)| Kind::of(word) == Kind::Word).peekable();
-        words.peek().is_some() && words.all(|&(_, count)| count > 1) && self.categories(column).is_some()
+        let is_category = |word: &str| word.contains(char::is_numeric) || word.chars().all(char::is_alphabetic);
+        words.peek().is_some()
+            && words.all(|&(word, count)| count > 1 && is_category(word))
+            && self.categories(column).is_some()
     }
 
     /// A tenth of its words. They are data, beside others in a form that is not understood.

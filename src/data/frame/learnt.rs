@@ -94,6 +94,9 @@ impl Reader<'_> {
         let is_new = |word: &&str| marks.iter().all(|mark| mark.category.as_deref() != Some(word));
         let unseen = listed(self.counts(column).into_iter().map(|(word, _)| word).filter(is_new).map(quoted));
         let name = self.frame.table.column_name(column);
-        (!unseen.is_empty()).then(|| message!("column {name} holds {unseen}, which no row of {INPUTS} does"))
+        (!unseen.is_empty()).then(|| match marks[0].category.as_deref() {
+            Some("") => message!("column {name} is not used, since it is empty in {INPUTS}"),
+            _ => message!("column {name} holds {unseen}, which no row of {INPUTS} does"),
+        })
     }
 }

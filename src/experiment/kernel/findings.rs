@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
 use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{FirstLayer, Varied};
-use crate::math::largest;
 use crate::math::linalg::{dot, operator_norm};
+use crate::math::{are_finite, largest};
 use crate::message::{Message, message};
 use crate::model::Activation;
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset};
@@ -63,7 +65,7 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
         let name = if own_width.is_some() { name + "_empirical" } else { name };
-        let [min, max] = [-1.0, 1.0].map(|side| known(side * largest(limit.iter().map(|entry| side * entry))));
+        let [min, max] = extremes(&limit).map(known);
         let (kernel, sigma, bias) = (hidden.kernel, layer.sigma, layer.bias);
         let mut result = KernelResult {
             activation: phi.to_string(),
@@ -141,9 +143,29 @@ fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool
     columns
 }
 
+/// The least and the greatest, passing over NaN.
+fn extremes(values: &[f64]) -> [f64; 2] {
+    let of_piece = |piece: &[f64]| {
+        let mut lanes = [[f64::INFINITY; 8], [f64::NEG_INFINITY; 8]];
+        let (whole, rest) = piece.as_chunks::<8>();
+        let mut take = |lane: usize, value: f64| {
+            lanes[0][lane] = if value < lanes[0][lane] { value } else { lanes[0][lane] };
+            lanes[1][lane] = if value > lanes[1][lane] { value } else { lanes[1][lane] };
+        };
+        whole.iter().for_each(|values| (0..8).for_each(|lane| take(lane, values[lane])));
+        rest.iter().for_each(|&value| take(0, value));
+        [-largest(lanes[0].map(|least| -least)), largest(lanes[1])]
+    };
+    let none = || [f64::INFINITY, f64::NEG_INFINITY];
+    values.par_chunks(1 << 16).map(of_piece).reduce(none, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
+}
+
 /// Names the entries whose quadrature failed.
 fn failed_entries(phi: &Activation, limit: &[f64], size: usize, is_symmetric: bool) -> Option<Message> {
     const LISTED: usize = 5;
+    if are_finite(limit) {
+        return None;
+    }
     let failed = || (0..limit.len()).filter(|&at| limit[at].is_nan() && (!is_symmetric || at % size <= at / size));
     let listed: Vec<String> = failed().take(LISTED).map(|at| format!("({}, {})", at / size, at % size)).collect();
     let more = failed().count().checked_sub(LISTED + 1).map_or(String::new(), |more| format!(" and {} more", more + 1));
@@ -158,11 +180,13 @@ fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colou
         (0..shape[axis]).step_by(sides[axis]).map(move |start| start..shape[axis].min(start + sides[axis]))
     };
     let [y, x] = [0, 1].map(|axis| blocks(axis).map(|block| 0.5 * (block.start + block.end - 1) as f64).collect());
-    let mean = |rows: Range<usize>, columns: Range<usize>| {
-        let cells = (rows.len() * columns.len()) as f64;
-        rows.flat_map(|row| &values[row * shape[1]..][columns.clone()]).sum::<f64>() / cells
+    let means = |rows: Range<usize>| {
+        let mut sums = vec![0.0; shape[1]];
+        rows.clone()
+            .for_each(|row| sums.iter_mut().zip(&values[row * shape[1]..]).for_each(|(sum, value)| *sum += value));
+        blocks(1).map(move |columns| sums[columns.clone()].iter().sum::<f64>() / (rows.len() * columns.len()) as f64)
     };
-    let values = blocks(0).flat_map(|rows| blocks(1).map(move |columns| mean(rows.clone(), columns))).collect();
+    let values = Vec::from_iter(blocks(0)).into_par_iter().flat_map_iter(means).collect();
     let heat_map = Some(HeatMap { label: label.into(), x, y, values, colours });
     Panel { heat_map, ..Panel::new(title, Axis::new("point j", Scale::Index), Axis::new("point i", Scale::Index)) }
 }

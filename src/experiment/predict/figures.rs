@@ -5,7 +5,7 @@ use super::findings::network_in_words;
 use super::limit::{Line, Predictions};
 use crate::error::one_line;
 use crate::math::special::normal_quantile;
-use crate::math::{largest, linspace};
+use crate::math::{largest, linspace, sorted};
 use crate::report::or_nan;
 use crate::report::plot::{
     Axis, Colours, Figure, HeatMap, Panel, Scale, Series, Stroke, literal, typeset, typeset_number,
@@ -77,7 +77,8 @@ fn beside_baselines(limit: &Predictions) -> Panel {
         ("plain ridge", None, error(linear)),
         ("a constant", None, [first.constant_error, first.constant_error_se]),
     ];
-    let mut panel = Panel::new("", Axis::new("mean squared error", Scale::Linear), Axis::new("", Scale::Index));
+    let scale = Scale::for_values(&sorted(models.iter().filter_map(|(.., [mean, _])| *mean)), 12.0);
+    let mut panel = Panel::new("", Axis::new("mean squared error", scale), Axis::new("", Scale::Index));
     for (row, (name, colour, error)) in (0..).map(f64::from).zip(models) {
         let [mean, se] = error.map(or_nan);
         panel.y.names.push(name.into());

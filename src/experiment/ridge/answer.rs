@@ -70,6 +70,7 @@ pub fn with_baselines(result: RidgeResult, cell: &ModelTally, rounding: f64, row
         linear_gap_se: se(&linear.gap, rounding),
         beats_linear: beats_both(beats(linear, rounding, rows), beats_constant),
         constant_test_mean: known(constant.test.mean()),
+        constant_test_se: se(&constant.test, 3e-6 * constant.test.mean().unwrap_or(0.0)),
         beats_constant,
         linear_accuracy_mean: known(linear.accuracy.mean()),
         linear_accuracy_se: se(&linear.accuracy, 0.0),

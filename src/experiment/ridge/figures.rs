@@ -48,7 +48,7 @@ fn baselines(settings: &Settings, results: &[&RidgeResult], measure: Measure) ->
     let linear: Baseline =
         (LINEAR, Stroke::DashDot, |result| interval(result.linear_test_mean, result.linear_test_se, result));
     let constant: Baseline =
-        (CONSTANT, Stroke::Dotted, |result| interval(result.constant_test_mean, Some(0.0), result));
+        (CONSTANT, Stroke::Dotted, |result| interval(result.constant_test_mean, result.constant_test_se, result));
     [has_verdict.then_some(linear), has_close_call.then_some(constant)].into_iter().flatten().collect()
 }
 

@@ -202,7 +202,7 @@ impl Experiment for StoredRidge {
     fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
         let (settings, pool) = (self.settings(), self.pool(tables)?);
         let job = Arc::new(self.job_on(pool.clone(), &Plan::default())?);
-        let pool = pool.as_deref();
+        let (kept, pool) = (pool.clone(), pool.as_deref());
         let (notes, warnings) = pool.map(|pool| (pool.notes(), pool.warnings(&settings, tables))).unwrap_or_default();
         let (test_pool, copies) = (pool.map(Pool::test_pool), pool.map(Pool::mean_copies));
         let (spikes, linear_penalties) = (self.spikes(pool), Some(job.choose_linear_penalties(device)?));
@@ -210,7 +210,17 @@ impl Experiment for StoredRidge {
             options.note("tuning on draws of its own");
         }
         let tuned = if settings.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
-        Ok(Plan { tuned, spikes, warnings, notes, test_pool, copies, counts_near_copies: true, linear_penalties })
+        Ok(Plan {
+            tuned,
+            spikes,
+            warnings,
+            notes,
+            test_pool,
+            copies,
+            counts_near_copies: true,
+            linear_penalties,
+            pool: kept,
+        })
     }
 
     /// A block is one trial of one dataset, so that a wide sweep still saves often.
@@ -228,7 +238,7 @@ impl Experiment for StoredRidge {
     }
 
     fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<RidgeSampler> {
-        let pool = self.pool(tables)?;
+        let pool = if plan.pool.is_some() { plan.pool.clone() } else { self.pool(tables)? };
         require!(
             !has_leaked(plan, pool.as_deref()),
             "{LEAKED}, so it cannot be extended; start again with another {OUT}"

@@ -1,7 +1,10 @@
 //! What a ridge run stores beside its options: which of the user's rows it takes, and what it worked out beforehand.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::pool::Pool;
 use crate::data::table::Channels;
 use crate::message::Message;
 use crate::stored::is_default;
@@ -61,6 +64,9 @@ pub struct Plan {
     /// Plain ridge's λ on synthetic data: for each dataset, by training size and then labelling. Real data choose theirs
     /// in each trial. `None` in a run from the first release, which has no plain ridge.
     pub linear_penalties: Option<Vec<Vec<f64>>>,
+    /// The real data, if the plan has just been made from them, so that they are not prepared twice.
+    #[serde(skip)]
+    pub(super) pool: Option<Arc<Pool>>,
 }
 
 impl Plan {

@@ -29,6 +29,8 @@ const FEWEST_DIFFERENT: usize = 3;
 
 pub struct Pool {
     labelled: Labelled,
+    /// Each row's place among those that have any label. Its draws depend on that, so unlabelled rows change nothing.
+    places: Vec<usize>,
     selection: Selection,
     outputs: usize,
     /// What is taken from the labels in each output.
@@ -39,6 +41,12 @@ pub struct Pool {
     /// With a tuned model, the quarter that only reported trials test on, likewise.
     held_out: Vec<usize>,
     held_out_firsts: Vec<usize>,
+}
+
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Pool").field("selection", &self.selection).finish_non_exhaustive()
+    }
 }
 
 impl Pool {
@@ -66,12 +74,17 @@ impl Pool {
         let mean = |output: usize| labels().map(|label| label[output]).sum::<f64>() / labelled.rows.len() as f64;
         let offsets = (0..outputs).map(|output| if is_centred { mean(output) } else { 0.0 }).collect();
 
-        let mut open_firsts = host::shuffled(settings.seed, RESERVED_INDICES - 1, &labelled.firsts);
+        let place = |before: &mut usize, label: Option<_>| {
+            Some(std::mem::replace(before, *before + usize::from(label.is_some())))
+        };
+        let places = Vec::from_iter(given.rows().scan(0, place));
+        let mut open_firsts = host::shuffled(settings.seed, RESERVED_INDICES - 1, &labelled.firsts, &places);
         let held = if settings.is_tuned() { open_firsts.len().div_ceil(4) } else { 0 };
         let held_out_firsts = open_firsts.split_off(open_firsts.len() - held);
         let [open, held_out] = [&open_firsts, &held_out_firsts].map(|firsts| labelled.alike.rows(firsts));
         let pool = Self {
             labelled,
+            places,
             selection: selection.clone(),
             outputs,
             offsets,
@@ -158,7 +171,7 @@ impl Pool {
     }
 
     pub fn sides(&self, settings: &Settings, train: usize, trial: u64) -> Sides {
-        let shuffled = |firsts: &[usize]| host::shuffled(settings.seed, trial, firsts);
+        let shuffled = |firsts: &[usize]| host::shuffled(settings.seed, trial, firsts, &self.places);
         let mut sides = self.labelled.alike.split(
             &shuffled(&self.open_firsts),
             self.quotas(train),
@@ -215,7 +228,7 @@ impl Splits for Pool {
                 inputs.iter_mut().zip(noise).for_each(|(value, noise)| *value += dataset.input_noise as f32 * noise);
             }
             let chances: Vec<f64> =
-                rows.iter().map(|&row| host::uniform(seed, Purpose::LabelFlips, trial, row)).collect();
+                rows.iter().map(|&row| host::uniform(seed, Purpose::LabelFlips, trial, self.places[row])).collect();
             let labels = Mat::from_fn(rows.len(), labellings.len() * self.outputs, |at, column| {
                 self.target(rows[at], column % self.outputs)
                     * if chances[at] < labellings[column / self.outputs].flip { -1.0 } else { 1.0 }
