@@ -172,7 +172,9 @@ fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize)
                 let spread = members[1..].iter().map(|&other| distance(&first, &row(other))).fold(0.0, f64::max);
                 let ratio = spread / distance(&inner, &outer);
                 let dimensions = inner.iter().zip(&outer).filter(|(a, b)| a != b).count().min(MOST_DIMENSIONS);
-                let chance = ratio.powi(dimensions as i32 * (parts[owner] - 1));
+                // That copies are common is no reason to believe in a cluster of such clusters.
+                let doubt = if parts[owner] < members.len() { count as f64 } else { 1.0 };
+                let chance = doubt * ratio.powi((dimensions * (parts[owner] - 1)) as i32);
                 if ratio <= MOST_RATIO && chance <= FALSE_DISCOVERIES {
                     found.push(Tight { members: members.clone(), height, chance });
                     parts[owner] = 1;

@@ -311,7 +311,7 @@ fn runs_of_every_released_format_open_and_extend() {
         for (field, value) in
             fresh["results"].as_array_mut().unwrap().iter_mut().flat_map(|result| result.as_object_mut().unwrap())
         {
-            if is_later(field) && released[0].get(field).is_none() {
+            if is_later(field) && released[0].get(field.replace("test_se", "test_mean")).is_none() {
                 *value = Value::Null;
             }
         }

@@ -69,7 +69,9 @@ impl Estimate {
             high: median.high * (1.0 + ROUNDING),
             ..median
         });
-        let (needs, Some(mean)) = (shape.needs(pilot_trials), known(values.mean())) else { return Self::default() };
+        let (needs, Some(mean)) = (shape.needs(statistic, pilot_trials, values.count), known(values.mean())) else {
+            return Self::default();
+        };
         if needs.widening(values).is_none() {
             let low = match shape.leans_left() {
                 // Half the networks reach the median, and the others are not below 0.

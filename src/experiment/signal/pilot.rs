@@ -37,6 +37,9 @@ const ALWAYS_HOLDS: f64 = 12.0;
 const SATURATED: f64 = 0.1;
 /// The trials that a plain interval needs may be this many times those in hand, if it is widened.
 const MOST_SHORTFALL: f64 = 30.0;
+/// The tokens' gap is a product of contractions, and so nearly lognormal. With this many networks, what the pilot's
+/// logarithms show of its skewness is enough to go by.
+const MANY_FOR_A_GAP: u64 = 300;
 /// No number of networks is enough for more.
 const HOPELESS: f64 = 1e30;
 
@@ -99,9 +102,10 @@ impl Shape {
         self.skewness < 0.0
     }
 
-    pub fn needs(self, pilot_trials: usize) -> Needs {
+    pub fn needs(self, statistic: Statistic, pilot_trials: usize, trials: u64) -> Needs {
         let shown = CAUTION * f64::from(self.skewness.abs());
         let unseen = 1.0 + ((shown - ALWAYS_HOLDS).max(0.0) / (SATURATED * pilot_trials as f64)).powi(2);
+        let unseen = if matches!(statistic, Statistic::Gap) && trials >= MANY_FOR_A_GAP { 1.0 } else { unseen };
         let [plain, always] = [shown * unseen, ALWAYS_HOLDS].map(|squared| Needs::of_skewness(squared, 0.0).plain);
         Needs { plain, fewest: (plain - always) / MOST_SHORTFALL }
     }
