@@ -7,6 +7,10 @@ use crate::stats::interval::student_95;
 /// A smaller gain than this share of the rival's error does not count, so that a tie is an answer too.
 pub const LEAST_GAIN: f64 = 0.01;
 
+/// Left-out rows are each part of the others' fits, which can double the variance of a gap or an accuracy on them. See
+/// Bengio and Grandvalet, *No Unbiased Estimator of the Variance of K-Fold Cross-Validation* (2004).
+pub const LEFT_OUT_WIDENING: f64 = std::f64::consts::SQRT_2;
+
 /// `gap` is a model's error less its rival's, and `margin` half the length of that gap's 95% interval.
 /// `None` if the interval does not settle it.
 pub fn beats(gap: f64, margin: f64, rival_error: f64) -> Option<bool> {
@@ -38,12 +42,11 @@ pub struct Contest {
 }
 
 impl Contest {
-    /// The rows are `draws` groups. Left-out rows are each part of the others' fits, which can double the variance of
-    /// their mean (Bengio and Grandvalet, *No Unbiased Estimator of the Variance of K-Fold Cross-Validation*, 2004).
+    /// The rows are `draws` groups.
     pub fn new([model, rival]: [&Forecast<'_>; 2], rows: &[Row], draws: usize, are_left_out: bool) -> Self {
         let [gap, se] =
             mean_over(rows, |point, label| model.squared_error(point, label) - rival.squared_error(point, label));
-        let gap_se = se.map(|se| if are_left_out { 2f64.sqrt() * se } else { se });
+        let gap_se = se.map(|se| if are_left_out { LEFT_OUT_WIDENING * se } else { se });
         let is_won = || beats(gap?, gap_se? * student_95(draws as f64), rival.error(rows)[0]?);
         Self { gap, gap_se, is_won: is_won() }
     }

@@ -6,27 +6,42 @@ use super::chances::Chances;
 use super::coding::Coding;
 use super::scores::Forecast;
 use super::spread::{Miss, Spread, scale};
-use super::targets::{Guess, Training};
+use super::targets::{Guess, Targets, Training};
 use crate::data::Table;
-
-/// A model that leaves more of the labels' variance than this has learnt too little for its means to order the rows. They
-/// then mostly show which label was left out, and would seem to predict its residual.
-const MOST_LEFT: f64 = 0.8;
 
 pub struct Calibration {
     /// For each output, or one for all the classes.
-    spreads: Vec<Spread>,
+    spreads: Vec<(Features, Spread)>,
     chances: Option<Chances>,
     /// What the variances would be multiplied by if the noise were even, on average over the outputs.
     pub scale: f64,
 }
 
 /// What an output's noise may depend on: its predicted mean, the unscaled variance, and then the points' columns.
-fn feature(points: &Table, guess: &Guess, output: usize, point: usize, feature: usize) -> f64 {
-    match feature {
-        0 => guess.means[point * (guess.means.len() / guess.variances.len()) + output],
-        1 => guess.variances[point],
-        _ => points.value(point, feature - 2),
+///
+/// Leaving a label out moves its own mean a little away from it, so small differences between means would seem to predict
+/// the residuals. The mean therefore counts in whole steps of the usual residual, from ȳ.
+struct Features {
+    output: usize,
+    offset: f64,
+    step: f64,
+}
+
+impl Features {
+    fn new(targets: &Targets, left_out: &Forecast<'_>, output: usize) -> Self {
+        let squares =
+            (0..targets.len()).map(|point| (targets.means[(point, output)] - left_out.means(point)[output]).powi(2));
+        Self { output, offset: targets.offsets[output], step: targets.average(squares).sqrt().max(1e-150) }
+    }
+
+    fn value(&self, points: &Table, guess: &Guess, point: usize, feature: usize) -> f64 {
+        let outputs = guess.means.len() / guess.variances.len();
+        match feature {
+            0 => ((guess.means[point * outputs + self.output] - self.offset) / self.step).round(),
+            // In steps of 5%, so that rounding does not order the points.
+            1 => (20.0 * guess.variances[point].ln()).round(),
+            _ => points.value(point, feature - 2),
+        }
     }
 }
 
@@ -48,21 +63,15 @@ impl Calibration {
         };
         let all = Vec::from_iter((0..coding.width()).map(misses));
         let mean_scale = all.iter().map(|misses| scale(misses)).sum::<f64>() / all.len() as f64;
-        let means = &training.targets.means;
-        let has_learnt = |output: usize| {
-            let error = |guess: &dyn Fn(usize) -> f64| {
-                training
-                    .targets
-                    .average((0..means.nrows()).map(|point| (means[(point, output)] - guess(point)).powi(2)))
+        let spread = |(output, misses): (usize, Vec<Miss>)| {
+            let features = Features::new(&training.targets, &plain, output);
+            let spread = match points.filter(|_| !coding.has_classes()) {
+                Some(points) => {
+                    Spread::new(misses, 2 + points.columns(), &|point, at| features.value(points, left_out, point, at))
+                }
+                None => Spread::Even(scale(&misses)),
             };
-            error(&|point| plain.means(point)[output]) < MOST_LEFT * error(&|_| training.targets.offsets[output])
-        };
-        let spread = |(output, misses): (usize, Vec<Miss>)| match points.filter(|_| !coding.has_classes()) {
-            Some(points) => {
-                let features = usize::from(!has_learnt(output))..2 + points.columns();
-                Spread::new(misses, &features, &|point, at| feature(points, left_out, output, point, at))
-            }
-            None => Spread::Even(scale(&misses)),
+            (features, spread)
         };
         Self {
             spreads: all.into_iter().enumerate().map(spread).collect(),
@@ -72,15 +81,15 @@ impl Calibration {
     }
 
     pub fn is_uneven(&self) -> bool {
-        self.spreads.iter().any(|spread| matches!(spread, Spread::Cut { .. }))
+        self.spreads.iter().any(|(_, spread)| matches!(spread, Spread::Cut { .. }))
     }
 
     /// `guess` is at the first of these points.
     pub fn forecast<'a>(&self, coding: &'a Coding, points: &Table, guess: Guess) -> Forecast<'a> {
         let (mut variances, mut probabilities) = (Vec::new(), Vec::new());
         for (point, (means, &variance)) in guess.means.chunks(coding.fitted()).zip(&guess.variances).enumerate() {
-            for (output, spread) in self.spreads.iter().enumerate() {
-                variances.push(variance * spread.at(|at| feature(points, &guess, output, point, at)));
+            for (features, spread) in &self.spreads {
+                variances.push(variance * spread.at(|at| features.value(points, &guess, point, at)));
             }
             probabilities.extend(self.chances.iter().flat_map(|chances| chances.at(means, variance)));
         }

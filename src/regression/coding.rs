@@ -66,7 +66,14 @@ impl Coding {
                 "the labels of {AGAINST} are words, such as {}, and those of {INPUTS} are numbers",
                 quoted(&labels.words[0])
             );
-            return Ok(given.rows().map(|label| label.map(Vec::from)).collect());
+            // Outputs go by name where both files have the same names.
+            let places = self.outputs.iter().map(|name| given.outputs.iter().position(|other| other == name));
+            let places = places.collect::<Option<Vec<usize>>>().filter(|places| !places.is_empty());
+            let places = places.unwrap_or_else(|| (0..self.width()).collect());
+            return Ok(given
+                .rows()
+                .map(|label| label.map(|label| places.iter().map(|&at| label[at]).collect()))
+                .collect());
         }
         let place = |label: &[f64]| {
             let name = name_of(label[0], labels);

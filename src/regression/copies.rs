@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 
+use crate::rng::counter::RESERVED_INDICES;
+use crate::rng::host;
+
 #[derive(Clone, Default)]
 pub struct Copies {
     /// For the first row of each group of two or more, all its rows.
@@ -42,6 +45,19 @@ impl Copies {
             places[1..].iter().for_each(|&place| kept[place] = None);
         }
         (copies, kept.into_iter().flatten().collect())
+    }
+
+    /// The same rows, with each group dealt at random into up to so many.
+    pub fn parted(&self, firsts: &[usize], parts: usize) -> (Self, Vec<usize>) {
+        let (mut copies, mut new_firsts) = (Self::default(), Vec::new());
+        let numbers = Vec::from_iter(0..=self.rows(firsts).into_iter().max().unwrap_or(0));
+        for rows in firsts.iter().map(|first| host::shuffled(0, RESERVED_INDICES, self.of(first), &numbers)) {
+            for part in rows.chunks(rows.len().div_ceil(parts)) {
+                new_firsts.push(part[0]);
+                copies.groups.extend((part.len() > 1).then(|| (part[0], part.into())));
+            }
+        }
+        (copies, new_firsts)
     }
 
     /// The most rows that can be trained on, such that a group is left to test on.

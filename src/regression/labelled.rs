@@ -6,6 +6,7 @@ use super::coding::{Coding, Label};
 use super::copies::Copies;
 use super::labels::{index_warning, leak_warning};
 use super::near::near_groups;
+use super::repeats::{are_cells, tied_labels};
 use super::standardise::{Scaling, Standard, constant_columns};
 use crate::data::Table;
 use crate::data::common::{counted, listed};
@@ -19,6 +20,9 @@ const SURVEYED: usize = 2000;
 /// Labels with no more values than this may have been meant as classes, and so may this many whole numbers.
 const FEW_VALUES: usize = 12;
 const FEW_WHOLE_VALUES: usize = 30;
+/// The rows of a cell are left out in at least this many parts, and in more while that makes under this many points.
+const FEWEST_PARTS: usize = 3;
+const CHEAP_POINTS: usize = 1000;
 
 pub struct Labelled {
     pub table: Arc<Table>,
@@ -34,7 +38,8 @@ pub struct Labelled {
     pub alike: Copies,
     /// The first row of each group.
     pub firsts: Vec<usize>,
-    points: usize,
+    points: Vec<usize>,
+    has_cells: bool,
     scaling: Scaling,
     is_constant: Vec<bool>,
 }
@@ -53,9 +58,37 @@ impl Labelled {
         };
         let (equal, points) = Copies::find(&rows, varying);
         let standard = filling.scaled(&table, &rows, scaling, &is_constant);
-        let (alike, firsts) =
-            equal.joined(&points, &near_groups(points.len(), |at| standard.apply(table.row(points[at]))));
-        Self { table, coding, labels, rows, standard, equal, alike, firsts, points: points.len(), scaling, is_constant }
+        let has_values = !coding.has_classes();
+        let tied =
+            has_values.then(|| tied_labels(points.iter().flat_map(|&row| labels[row].as_ref()).map(|label| label[0])));
+        let near = near_groups(points.len(), &tied.unwrap_or_default(), |at| standard.apply(table.row(points[at])));
+        let (alike, firsts) = equal.joined(&points, &near);
+        Self {
+            table,
+            coding,
+            labels,
+            rows,
+            standard,
+            equal,
+            alike,
+            firsts,
+            points,
+            has_cells: false,
+            scaling,
+            is_constant,
+        }
+    }
+
+    /// The same, unless the equal rows are separate measurements in a few cells. Those are then left out apart, since a
+    /// new point will have equals to learn from too.
+    pub fn with_cells_parted(self) -> Self {
+        if self.points.len() < 2
+            || !are_cells(&self.table, &self.labels, self.coding.has_classes(), &self.equal, &self.points)
+        {
+            return self;
+        }
+        let (equal, points) = self.equal.parted(&self.points, (CHEAP_POINTS / self.points.len()).max(FEWEST_PARTS));
+        Self { alike: equal.clone(), equal, firsts: points.clone(), points, has_cells: true, ..self }
     }
 
     /// Of one of [`Self::rows`].
@@ -98,19 +131,21 @@ impl Labelled {
             (self.labels.len() - self.rows.len(), "row", &*format!("{passed_over} left out")),
             (gaps_in(&self.table, &self.rows), "missing value", "filled in with the training rows' mean"),
             (
-                self.rows.len() - self.points,
+                if self.has_cells { 0 } else { self.rows.len() - self.points.len() },
                 "repeated row",
                 "kept on one side of each split with the rows that have the same features",
             ),
             (
-                self.points - self.firsts.len(),
+                self.points.len() - self.firsts.len(),
                 "nearly repeated row",
                 "kept on one side of each split with the rows that have almost the same features",
             ),
         ];
         let counts =
             counts.map(|(count, thing, what)| (count > 0).then(|| message!("{} {what}.", counted(count, thing))));
-        [self.note_on_labels(), of_constants, of_pixels].into_iter().chain(counts).flatten().collect()
+        let of_cells =
+            self.has_cells.then(|| "The columns take few values, so equal rows count as separate measurements.".into());
+        [self.note_on_labels(), of_constants, of_pixels, of_cells].into_iter().chain(counts).flatten().collect()
     }
 
     fn note_on_labels(&self) -> Option<Message> {

@@ -15,6 +15,7 @@ pub mod linear;
 mod near;
 pub mod noise;
 pub mod process;
+mod repeats;
 pub mod scores;
 mod spread;
 pub mod standardise;

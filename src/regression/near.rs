@@ -7,9 +7,15 @@ use rayon::prelude::*;
 
 use crate::rng::counter::{Purpose, RESERVED_INDICES};
 use crate::rng::host;
+use crate::stats::moments::Moments;
 
 /// A group's spread is at most this share of its distance from the next row.
 const MOST_RATIO: f64 = 0.25;
+/// So is its rows' distance in each column that they differ in, as a share of that column's deviation. Rows that only
+/// share a category are not alike.
+const MOST_STEP: f64 = 0.25;
+/// Rows that are this much closer are as good as equal, and a fifth of the table may be one such group.
+const AS_EQUAL: f64 = 0.01;
 /// The share of the groups that may be there by chance.
 const FALSE_DISCOVERIES: f64 = 0.02;
 /// Rows seldom fill all their columns' dimensions, so no more than this many are counted on.
@@ -157,8 +163,29 @@ struct Tight {
     chance: f64,
 }
 
+fn largest_group(count: usize) -> usize {
+    (count / 12).clamp((count / 4).clamp(2, 5), LARGEST_GROUP)
+}
+
+/// Each column's standard deviation, over some thousand rows.
+fn deviations(count: usize, row: impl Fn(usize) -> Vec<f64>) -> Vec<f64> {
+    let first = row(0);
+    let mut moments = vec![Moments::default(); first.len()];
+    for values in (0..count).step_by(count.div_ceil(2000)).map(row) {
+        moments.iter_mut().zip(values.iter().zip(&first)).for_each(|(sums, (value, first))| sums.add(value - first));
+    }
+    moments.iter().map(|moments| moments.spread().unwrap_or(0.0)).collect()
+}
+
+/// The columns in which two rows differ, and their root mean square difference over those columns' own.
+fn differences(a: &[f64], b: &[f64], deviations: &[f64]) -> (usize, f64) {
+    let differing = || a.iter().zip(b).zip(deviations).filter(|((a, b), _)| a != b).map(|(_, deviation)| deviation);
+    let usual = differing().map(|deviation| deviation * deviation).sum::<f64>().sqrt();
+    (differing().count(), if usual > 0.0 { distance(a, b) / usual } else { 0.0 })
+}
+
 /// Those that are too tight for chance.
-fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize) -> Vec<f64>) -> Vec<Tight> {
+fn tight_clusters(count: usize, links: &[Link], deviations: &[f64], row: impl Fn(usize) -> Vec<f64>) -> Vec<Tight> {
     let (mut clusters, mut heights, mut found) = (Clusters::new(count), vec![0.0; count], Vec::new());
     // A tight cluster moves as one, and so is one part of any larger cluster.
     let mut parts = vec![1; count];
@@ -167,15 +194,19 @@ fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize)
         for owner in owners {
             let (members, height) = (&clusters.members[owner], heights[owner]);
             // With room for the sketch's error. The rows themselves decide.
-            if (2..=most).contains(&members.len()) && height <= 1.5 * MOST_RATIO * link.length {
+            let most_ratio = if members.len() <= largest_group(count) { MOST_RATIO } else { AS_EQUAL };
+            let is_small = (2..=largest_group(count).max(count / 5)).contains(&members.len());
+            if is_small && height <= 1.5 * most_ratio * link.length {
                 let ([inner, outer], first) = (link.ends.map(&row), row(members[0]));
-                let spread = members[1..].iter().map(|&other| distance(&first, &row(other))).fold(0.0, f64::max);
-                let ratio = spread / distance(&inner, &outer);
-                let dimensions = inner.iter().zip(&outer).filter(|(a, b)| a != b).count().min(MOST_DIMENSIONS);
+                let others = members[1..].iter().map(|&other| (distance(&first, &row(other)), other));
+                let (spread, farthest) = others.fold((0.0, members[1]), |a, b| if b.0 > a.0 { b } else { a });
+                let (columns, step) = differences(&first, &row(farthest), deviations);
+                let ratio = (spread / distance(&inner, &outer)).max(step * most_ratio / MOST_STEP);
+                let dimensions = columns.min(differences(&inner, &outer, deviations).0).clamp(1, MOST_DIMENSIONS);
                 // That copies are common is no reason to believe in a cluster of such clusters.
                 let doubt = if parts[owner] < members.len() { count as f64 } else { 1.0 };
                 let chance = doubt * ratio.powi((dimensions * (parts[owner] - 1)) as i32);
-                if ratio <= MOST_RATIO && chance <= FALSE_DISCOVERIES {
+                if ratio <= most_ratio && chance <= FALSE_DISCOVERIES {
                     found.push(Tight { members: members.clone(), height, chance });
                     parts[owner] = 1;
                 }
@@ -191,29 +222,39 @@ fn tight_clusters(count: usize, links: &[Link], most: usize, row: impl Fn(usize)
     found
 }
 
-/// The groups of two or more among rows that all differ, each in order.
-pub fn near_groups(count: usize, row: impl Fn(usize) -> Vec<f64> + Sync) -> Vec<Vec<usize>> {
+/// Rows that share an unrounded label are copies if many do, and nearly all of those lie nearer than most rows do.
+fn are_copies(count: usize, tied: &[Vec<usize>], deviations: &[f64], row: impl Fn(usize) -> Vec<f64>) -> bool {
+    let reach = 0.75 * distance(deviations, &vec![0.0; deviations.len()]);
+    let is_close =
+        |set: &&Vec<usize>| set.len() <= count / 5 && distance(&row(set[0]), &row(set[set.len() - 1])) < reach;
+    let are_many = tied.len() >= 5 && 5 * tied.iter().map(Vec::len).sum::<usize>() >= count;
+    are_many && 10 * tied.iter().filter(is_close).count() >= 9 * tied.len()
+}
+
+/// The groups of two or more among rows that all differ, each in order. `tied` are sets of rows with one real label.
+pub fn near_groups(count: usize, tied: &[Vec<usize>], row: impl Fn(usize) -> Vec<f64> + Sync) -> Vec<Vec<usize>> {
     if count < 6 {
         return Vec::new();
     }
-    let most = (count / 12).clamp((count / 4).clamp(2, 5), LARGEST_GROUP);
-    let sketch = Sketch::new(count, &row);
+    let (sketch, deviations) = (Sketch::new(count, &row), deviations(count, &row));
     // One tree parts few copies, and so shows whether there are any.
-    if tight_clusters(count, &sketch.links(count, 1), most, &row).is_empty() {
-        return Vec::new();
-    }
-    let links = sketch.links(count, TREES);
-    let mut tight = tight_clusters(count, &links, most, row);
-
-    let mut clusters = Clusters::new(count);
+    let has_any = !tight_clusters(count, &sketch.links(count, 1), &deviations, &row).is_empty();
+    let links = if has_any { sketch.links(count, TREES) } else { Vec::new() };
+    let (mut tight, mut clusters) = (tight_clusters(count, &links, &deviations, &row), Clusters::new(count));
     for Tight { members, .. } in &tight {
-        members.iter().for_each(|&row| clusters.join([members[0], row], most));
+        members.iter().for_each(|&row| clusters.join([members[0], row], count));
     }
     // Where copies are common, rows that are as close are copies too, even if another row happens to lie near them.
     if 4 * clusters.groups().map(Vec::len).sum::<usize>() >= count {
         tight.sort_by(|a, b| a.height.total_cmp(&b.height));
         let reach = 3.0 * tight[tight.len() / 2].height;
-        links.iter().take_while(|link| link.length < reach).for_each(|link| clusters.join(link.ends, most));
+        links
+            .iter()
+            .take_while(|link| link.length < reach)
+            .for_each(|link| clusters.join(link.ends, largest_group(count)));
+    }
+    if are_copies(count, tied, &deviations, row) {
+        tied.iter().for_each(|set| set.iter().for_each(|&row| clusters.join([set[0], row], count / 5)));
     }
     let mut groups = Vec::from_iter(clusters.groups().cloned());
     groups.iter_mut().for_each(|group| group.sort_unstable());
@@ -232,13 +273,21 @@ mod tests {
     /// Each of the 2% of false discoveries that are allowed can spoil two groups.
     #[test]
     fn jittered_copies_are_grouped_with_their_originals() {
-        let cases = [(10, 2, 5, 1e-8), (100, 2, 1, 1e-8), (30, 5, 5, 0.02), (1500, 2, 200, 0.03), (40, 30, 8, 0.01)];
+        let cases = [
+            (10, 2, 5, 1e-8),
+            (100, 2, 1, 1e-8),
+            (30, 5, 5, 0.02),
+            (1500, 2, 200, 0.03),
+            (40, 30, 8, 0.01),
+            (10, 10, 5, 1e-3),
+            (20, 200, 5, 1e-6),
+        ];
         for (originals, copies, columns, jitter) in cases {
             let row = |at: usize| {
                 let both = uniform(0, at % originals, columns).zip(uniform(1, at, columns));
                 both.map(|(value, shift)| value + jitter * shift).collect()
             };
-            let groups = near_groups(originals * copies, row);
+            let groups = near_groups(originals * copies, &[], row);
             let is_whole =
                 |group: &&Vec<usize>| group.iter().copied().eq((0..copies).map(|nth| group[0] + nth * originals));
             let whole = groups.iter().filter(is_whole).count();
@@ -250,11 +299,15 @@ mod tests {
     #[test]
     fn scattered_rows_grids_and_large_clusters_are_left_alone() {
         for columns in [1, 2, 5, 50] {
-            let has_groups = |&seed: &usize| !near_groups(150, |at| uniform(seed, at, columns).collect()).is_empty();
+            let has_groups =
+                |&seed: &usize| !near_groups(150, &[], |at| uniform(seed, at, columns).collect()).is_empty();
             assert!((0..100).filter(has_groups).count() <= 12, "{columns} columns");
         }
-        assert!(near_groups(900, |at| vec![(at / 30) as f64, (at % 30) as f64]).is_empty());
-        let in_blob = |at: usize| uniform(0, at, 6).map(|value| value + 100.0 * (at % 5) as f64).collect();
-        assert!(near_groups(200, in_blob).is_empty());
+        assert!(near_groups(900, &[], |at| vec![(at / 30) as f64, (at % 30) as f64]).is_empty());
+        let in_blob = |at: usize| uniform(0, at, 6).map(|value| value + 10.0 * (at % 5) as f64).collect();
+        assert!(near_groups(200, &[], in_blob).is_empty());
+        let in_shop =
+            |at: usize| uniform(0, at, 1).chain((0..30).map(|shop| 5.0 * f64::from(at % 30 == shop))).collect();
+        assert!(near_groups(210, &[], in_shop).is_empty());
     }
 }

@@ -1,8 +1,6 @@
 //! What variances are multiplied by so that their intervals hold: one number, or one for each region where the left-out
 //! residuals show that the noise is uneven.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
 use crate::math::special::normal_quantile;
@@ -66,24 +64,18 @@ fn sharpest_cut(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
 }
 
 impl Spread {
-    /// `value` gives one of the features at a point.
-    pub fn new(mut misses: Vec<Miss>, features: &Range<usize>, value: &(impl Fn(usize, usize) -> f64 + Sync)) -> Self {
+    /// `value` gives one of so many features at a point.
+    pub fn new(mut misses: Vec<Miss>, features: usize, value: &(impl Fn(usize, usize) -> f64 + Sync)) -> Self {
         misses.sort_by(|a, b| a.square.total_cmp(&b.square));
         Self::of_sorted(&misses, features, value, MAX_CUTS)
     }
 
-    fn of_sorted(
-        misses: &[Miss],
-        features: &Range<usize>,
-        value: &(impl Fn(usize, usize) -> f64 + Sync),
-        cuts: usize,
-    ) -> Self {
+    fn of_sorted(misses: &[Miss], features: usize, value: &(impl Fn(usize, usize) -> f64 + Sync), cuts: usize) -> Self {
         let along =
             |feature: usize| Some((sharpest_cut(misses.iter().map(|miss| value(miss.point, feature)))?, feature));
-        let each: Vec<_> = features.clone().into_par_iter().filter(|_| cuts > 0).filter_map(along).collect();
+        let each: Vec<_> = (0..features).into_par_iter().filter(|_| cuts > 0).filter_map(along).collect();
         let sharpest = each.into_iter().max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0));
-        let is_clear =
-            |errors: f64| errors > normal_quantile(FALSE_ALARMS / (2.0 * TESTS_A_FEATURE * features.len() as f64));
+        let is_clear = |errors: f64| errors > normal_quantile(FALSE_ALARMS / (2.0 * TESTS_A_FEATURE * features as f64));
         if let Some(((_, at), feature)) = sharpest.filter(|&((errors, _), _)| is_clear(errors)) {
             let (below, above): (Vec<Miss>, Vec<Miss>) =
                 misses.iter().partition(|miss| value(miss.point, feature) < at);

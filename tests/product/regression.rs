@@ -68,7 +68,7 @@ fn neither_command_wins_on_noise() {
 /// An interval that holds 95% of the time misses over 14 of 100 once in 7,000 times.
 #[test]
 fn on_noise_the_left_out_accuracy_is_chance_and_the_gap_to_a_constant_is_covered() {
-    for (classes, count) in [(10, 200), (2, 60), (3, 30)] {
+    for (classes, count) in [(10, 200), (2, 200), (2, 60), (3, 30)] {
         let holds = |seed: u64| {
             let r = run(&learning(
                 &(normals(COLUMNS * count, seed), (0..count).map(|row| (row % classes) as f64).collect()),
@@ -102,6 +102,45 @@ fn intervals_cover_from_ten_rows_up_and_with_near_duplicates() {
     }
 }
 
+/// In one column, and at a large jitter, only their shared labels show which rows are copies.
+#[test]
+fn copies_that_are_hardly_closer_than_other_rows_win_nothing() {
+    for (columns, jitter) in [(1, 0.01), (2, 0.05), (5, 0.2)] {
+        let wins = |&seed: &u64| {
+            let (x, y) = with_copies((normals(100 * columns, seed), normals(100, !seed)), Some(jitter), seed);
+            let mut predict = Predict::default();
+            (predict.inputs, predict.labels) = (table(&x, columns), table(&y, 1));
+            run(&predict).1.beats_linear == Some(true)
+        };
+        assert!((1..21).into_par_iter().filter(wins).count() <= 1, "{columns} columns");
+    }
+}
+
+/// The noise's variance is 0.09.
+#[test]
+fn rows_that_share_a_level_or_a_category_are_separate_measurements() {
+    let (sandbox, noise) = (Sandbox::new(), normals(1600, 5));
+    // A row's cells, and its label without the noise.
+    type Row<'a> = &'a dyn Fn(usize) -> (String, f64);
+    let tables: [(&str, Row<'_>); 3] = [
+        ("x", &|row| ((row % 2).to_string(), 5.0 * (row % 2) as f64)),
+        ("a,b", &|row| (format!("a{},b{}", row % 5, row % 4), (row % 5 * (row % 4) % 3) as f64)),
+        ("x,shop", &|row| (format!("{},s{}", noise[800 + row], row % 30), noise[800 + row] + (row % 30 % 4) as f64)),
+    ];
+    for (nth, (header, row)) in tables.into_iter().enumerate() {
+        for (name, rows) in [("train.csv", 0..300), ("test.csv", 300..800)] {
+            let lines = rows.map(|at| format!("{},{}\n", row(at).0, row(at).1 + 0.3 * noise[at]));
+            sandbox.write(name, format!("{header},y\n{}", String::from_iter(lines)));
+        }
+        let line =
+            format!("predict --inputs train.csv --against test.csv --label-column y --index-column no --out {nth}");
+        let first = sandbox.json(&line)["results"][0].take();
+        let [left_out, tested, covered] =
+            ["loo_error", "test_error", "test_coverage"].map(|field| first[field].as_f64().unwrap());
+        assert!(left_out < 0.15 && tested < 0.15 && covered > 0.9, "{header}: {first}");
+    }
+}
+
 #[test]
 fn variances_follow_uneven_noise() {
     let is_noisy = |x: &[f64]| x[3] > 0.84;
@@ -131,6 +170,9 @@ fn a_wild_label_is_named_and_even_heavy_tailed_noise_gets_no_remark() {
         text.contains("wild") || text.contains("variances follow")
     };
     assert!((0..40).into_par_iter().filter(has_remark).count() <= 2);
+    let is_wild =
+        |&seed: &u64| warnings(&run(&learning(&rows(150, seed, |x, _| smooth(x, 0.0)), None)).0).contains("wild");
+    assert!((0..20).into_par_iter().filter(is_wild).count() <= 1);
     let mut train = rows(120, 0, heavy);
     train.1[17] = 9999.0;
     let warnings = warnings(&run(&learning(&train, None)).0);
@@ -238,6 +280,13 @@ fn several_columns_of_labels_are_outputs_or_one_hot_classes() {
     }
     let [p, q] = ["mean_p", "mean_q"].map(|column| cell(&sandbox, "two-loo_error", 4, column).parse::<f64>().unwrap());
     assert_close(q, 7.0 - 3.0 * p, 1e-9, "the second output");
+    save("swapped.csv", "q,p", &|row| format!("{},{}", 7.0 - 3.0 * y[row], y[row]));
+    let tested = |name: &str| {
+        let line =
+            format!("predict --inputs x.csv --labels two.csv --against x.csv --against-labels {name}.csv --out {name}");
+        sandbox.json(&line)["results"][0]["test_error"].take()
+    };
+    assert_eq!(tested("swapped"), tested("two"));
     sandbox.refuses(
         "predict --inputs x.csv --labels two.csv --against x.csv --against-labels one.csv",
         2,

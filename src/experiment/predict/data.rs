@@ -89,7 +89,7 @@ impl Data {
         };
 
         let scaling = Scaling { channels: channels_of(&inputs), raw: options.raw, normalize: options.normalize };
-        let labelled = Labelled::new(inputs.clone(), coding, labels, scaling);
+        let labelled = Labelled::new(inputs.clone(), coding, labels, scaling).with_cells_parted();
         require!(
             labelled.firsts.len() > 1,
             "{INPUTS} needs two labelled rows that differ, to predict each from the other"

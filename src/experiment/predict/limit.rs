@@ -11,6 +11,7 @@ use super::kernel::LimitKernel;
 use super::remarks::wild_labels;
 use crate::error::Result;
 use crate::message::{Message, message};
+use crate::regression::baselines::LEFT_OUT_WIDENING;
 use crate::regression::calibration::Calibration;
 use crate::regression::coding::Coding;
 use crate::regression::scores::{Forecast, Row};
@@ -62,6 +63,7 @@ fn scores(data: &Data, forecast: &Forecast<'_>, scale: f64, tested: &[Row], blan
     let mut r = PredictResult { train: training.len(), test: tested.len(), variance_scale: known(scale), ..blank };
     [r.loo_error, r.loo_error_se] = forecast.error(training);
     [r.loo_accuracy, r.loo_accuracy_se] = forecast.accuracy(training);
+    r.loo_accuracy_se = r.loo_accuracy_se.map(|se| LEFT_OUT_WIDENING * se);
     [r.loo_log_loss, r.loo_log_loss_se] = forecast.log_loss(training);
     [r.loo_coverage, r.loo_coverage_se] = forecast.coverage(training);
     [r.test_error, r.test_error_se] = forecast.error(tested);

@@ -177,7 +177,12 @@ impl Experiment for Settings {
                 "this run scored finite networks at the limit's noise, and not at their own, {remedy}"
             );
         }
-        let data = narrowed(self, Data::new(self, tables, watch)?)?;
+        let data = Data::new(self, tables, watch)?;
+        let data = require_few_points(self, &data).and_then(|()| narrowed(self, data))?;
+        require!(
+            data.reported.len() == plan.reference.rows,
+            "this run's networks were drawn on other points than they now would be, so it cannot be extended; start again with another {OUT}"
+        );
         FiniteJob::new(self, data, &plan.limit.chosen, plan.reference.clone(), watch)
     }
 

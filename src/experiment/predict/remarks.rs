@@ -6,10 +6,11 @@ use crate::error::quoted;
 use crate::message::{Message, message};
 use crate::regression::scores::Forecast;
 use crate::report::brief;
+use crate::stats::moments::Moments;
 
-/// A wild label misses by this many of the usual deviations, by half the labels' own, and has this share of the error.
+/// Wild labels miss by this many of the usual deviations, and by this many times as much as any other label.
 const WILD_DEVIATIONS: f64 = 8.0;
-const WILD_SHARE: f64 = 0.05;
+const WILD_LEAP: f64 = 3.0;
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values = Vec::from_iter(values);
@@ -23,6 +24,23 @@ fn usual_deviation(values: &[f64]) -> f64 {
     1.4826 * median(values.iter().map(|value| (value - centre).abs()))
 }
 
+/// Up to a tenth of the labels. They also miss by more than the other labels' own deviation, which a model that is only
+/// coarse at some edge does not.
+fn wild_places(labels: &[f64], misses: &[f64]) -> Vec<usize> {
+    let (mut order, usual) = (Vec::from_iter(0..labels.len()), usual_deviation(misses));
+    order.sort_by(|&a, &b| misses[b].abs().total_cmp(&misses[a].abs()));
+    let are_wild = |&count: &usize| {
+        let ([least, next], mut others) =
+            ([count - 1, count].map(|rank| misses[order[rank]].abs()), Moments::default());
+        least > (WILD_LEAP * next).max(WILD_DEVIATIONS * usual) && {
+            order[count..].iter().for_each(|&at| others.add(labels[at] - labels[order[count]]));
+            Some(least) > others.spread()
+        }
+    };
+    order.truncate((1..=labels.len() / 10).rfind(are_wild).unwrap_or(0));
+    order
+}
+
 /// Names the real labels that lie far from what the other rows predict.
 pub fn wild_labels(data: &Data, forecast: &Forecast<'_>) -> Option<Message> {
     let (rows, table, mut wild) = (&data.labelled.rows, &data.labelled.table, Vec::new());
@@ -30,11 +48,7 @@ pub fn wild_labels(data: &Data, forecast: &Forecast<'_>) -> Option<Message> {
         let labels = Vec::from_iter(rows.iter().map(|&row| data.labelled.label(row)[output]));
         let means = data.training.rows.iter().map(|row| forecast.means(row.point)[output]);
         let misses = Vec::from_iter(labels.iter().zip(means).map(|(label, mean)| label - mean));
-        let (squares, spread) = (misses.iter().map(|miss| miss * miss).sum::<f64>(), usual_deviation(&labels));
-        let least = (WILD_DEVIATIONS * usual_deviation(&misses)).max(0.5 * spread).max((WILD_SHARE * squares).sqrt());
-        // Where most labels are equal, there is no usual deviation to go by.
-        let is_wild = |&at: &usize| misses[at].abs() > least && spread > 0.0;
-        wild.extend((0..rows.len()).filter(is_wild).map(|at| {
+        wild.extend(wild_places(&labels, &misses).into_iter().map(|at| {
             let index = table.index.get(rows[at]).map_or(String::new(), |name| format!(" ({})", quoted(name)));
             format!(
                 "row {}{index} has {} where the others predict {}",
