@@ -38,7 +38,10 @@ pub fn figures(settings: &Settings, limit: &Predictions, results: &[PredictResul
         Vec::from_iter(results.iter().filter(|result| result.model == Predictor::Finite && result.distance.is_some()));
 
     let mut figures = Vec::from_iter((!widths.is_empty()).then(|| {
-        let caption = format!("{setting}. Means over {} networks, with 95% intervals.", widths[0].trials.unwrap_or(0));
+        let has_own_noise = widths.iter().any(|result| Some(result.noise) != result.limit_noise);
+        let own = if has_own_noise { " Each width is scored at its own noise." } else { "" };
+        let caption =
+            format!("{setting}. Means over {} networks, with 95% intervals.{own}", widths[0].trials.unwrap_or(0));
         Figure::new("predict_widths", by_width(&widths), caption)
     }));
     figures.extend(limit.line.as_ref().map(|line| {
