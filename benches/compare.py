@@ -1,4 +1,4 @@
-"""Runs widetail's CPU path beside its Python peers, on the same cores, and prints the ratios.
+"""Runs widetail's CPU path beside its peers, on the same cores, and prints the ratios.
 
 widetail is timed as a whole process, with its exact laws, files and figures. The peers are timed
 without their start-up and compilation. Each ratio is the median of several rounds, in which the two
@@ -44,10 +44,11 @@ from harness import (
 from saved_data import compare_estimator, compare_fit, compare_predict
 
 PEER_AMOUNT = "2s"
-CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch")
+CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch", "mkl")
 GPU_TAIL_PEERS = ("torch-cuda", "cupy")
 WIDTH = ("width", "-a", "erf", "--inputs", IMAGES, "--normalize", "--stat", "operator")
 DEEP = ("--depth", 10, "--sigma", 2**0.5, "--bias", 0.1)
+DEEP_TAIL_WIDTH = 256
 STREAM = "dense, 10*residual(layernorm, dense(4N), gelu, dense), layernorm"
 # Debian's dataset-fashion-mnist.
 FASHION = Path("/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz")
@@ -71,6 +72,8 @@ def compare_sampler(binary: Path, sampler: str) -> Record:
     ours = our_record(run, samples, "samples")
 
     def peer_rate(name: str) -> float:
+        if name == "mkl":
+            return float(run_peer("tail_mkl.py", sampler, PEER_AMOUNT).output)
         require("numpy")
         # The tuned NumPy peer has a thread on each core already, and BLAS would fight them.
         threads = 1 if name == "numpy" else THREADS
@@ -86,17 +89,14 @@ def compare_sampler(binary: Path, sampler: str) -> Record:
             peers[name] = skipped_record(name, reason)
     # One run of each cannot rank peers that are close, so the best two both get full rounds.
     ranked = sorted((peers[name].get("rate", 0), name) for name in CPU_TAIL_PEERS)
-    # Numba always does, since it compiles the same loop as ours.
-    rivals = [
-        name for rate, name in ranked if rate and (name == "numba" or (rate, name) in ranked[-2:])
-    ]
+    rivals = [name for rate, name in ranked[-2:] if rate]
     for name in rivals:
         our_rate = rate_of(binary, samples, *command)
         peers[name]["in_turns"] = in_turns(f"vs {name}", our_rate, partial(peer_rate, name))
-    if "numba" in rivals:
-        print("  with WIDETAIL_SIMD=avx2, and the peer at full width")
+    for name in rivals[-1:]:
+        print("  with WIDETAIL_SIMD=avx2, and the strongest peer at full width")
         narrow = rate_of(binary, samples // 2, *command, simd="avx2")
-        peers["numba"]["avx2"] = in_turns("vs numba", narrow, partial(peer_rate, "numba"))
+        peers[name]["avx2"] = in_turns(f"vs {name}", narrow, partial(peer_rate, name))
     return {"widetail": ours, "peers": peers}
 
 
@@ -213,6 +213,22 @@ def compare_networks(binary: Path, kernel: str, width: int, inputs: Sequence[str
         peer: compare_network_peer(peer, *ours, "network_peer.py", peer, *arguments)
         for peer in ("torch", "jax")
     }
+
+
+def compare_deep_tail(binary: Path) -> Record:
+    """In neurons of the last layer. The peer makes them all, and is not asked to count them."""
+    print(f"tail, N = {DEEP_TAIL_WIDTH}, L = 10, ReLU")
+    command = ("tail", *DEEP, "--width", DEEP_TAIL_WIDTH, "--samples")
+    samples, _ = calibrated(lambda n: run_widetail(binary, *command, n), 10**6)
+
+    def peer_rate() -> float:
+        peer = run_peer("network_peer.py", "torch", "--width", DEEP_TAIL_WIDTH)
+        return DEEP_TAIL_WIDTH * float(json.loads(peer.output)["rate"])
+
+    try:
+        return in_turns("vs torch", rate_of(binary, samples, *command), peer_rate)
+    except SkippedError as reason:
+        return skipped_record("torch", reason)
 
 
 def compare_stream(binary: Path, kernel: str, inputs: Sequence[str]) -> Record:
@@ -389,6 +405,7 @@ def measure_scaling(binary: Path) -> Record:
 
 SECTIONS: dict[str, Callable[[Path], Record]] = {
     "tail": compare_tail,
+    "deep-tail": compare_deep_tail,
     "width": compare_width,
     "deep": compare_deep,
     "layers": compare_layers,

@@ -126,19 +126,16 @@ def matrix_ratios(records: dict[str, Record]) -> list[Record]:
 
 def cpu_ratios(bench: Record) -> list[Record]:
     """For each GPU and each of the benchmark's cases, its rate, and that over the whole CPU's."""
-    output = bench.get("output")
-    rows = output.get("results", []) if isinstance(output, dict) else []
-    # Rows with more threads come later.
-    on_cpu = {row["case"]: row["samples_per_second"] for row in rows if row.get("threads")}
     return [
         {
             "device": row["device"],
             "case": f"{row['workload']}, {row['case']}",
             "rate": row["samples_per_second"],
-            "ratio": row["samples_per_second"] / on_cpu[row["case"]],
+            "ratio": row["speedup"],
+            "interval": [row["speedup_low"], row["speedup_high"]],
         }
         for row in hardware_gpu_rows(bench)
-        if row["case"] in on_cpu
+        if row["speedup"]
     ]
 
 

@@ -35,7 +35,7 @@ struct Layer {
 // What each layer of each trial handed over. Without TANGENT, only the last is kept.
 @group(0) @binding(3) @coherent var<storage, read_write> history: array<Handover>;
 @group(0) @binding(4) @coherent var<storage, read_write> signals: array<Signal>;
-// Two rows for each trial.
+// Two rows for each trial. With STATES, a row for each neuron of its last layer instead, with its two features.
 @group(0) @binding(5) @coherent var<storage, read_write> kernels: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> alarm: atomic<u32>;
 
@@ -45,6 +45,9 @@ const SHORT_SUM = 32u;
 var<workgroup> partial: array<mat3x4f, WORKGROUP>;
 var<private> trial: vec2u;
 var<private> neurons_drawn: u32;
+// Where the trial's rows start in `kernels`, and whether this invocation is to write its neurons there.
+var<private> first_row: u32;
+var<private> writes_states: bool;
 
 fn normals(layer: u32, call: u32) -> vec4f {
     let counter = vec4u(trial, params.purpose | call, layer << STRATUM_SHIFT);
@@ -79,16 +82,25 @@ fn backward_terms(own: Layer, factor: vec3f, signal: Signal, z: vec4f) -> mat3x4
     return mat3x4f(vec4f(squares(gradient), 0.0), vec4f(0.0), outer(z.xy, gradient));
 }
 
+fn features_of_neuron(layer: u32, own: Layer, factor: vec3f, neuron: u32, z: vec2f) -> vec2f {
+    let feature = features(own, pre_activations(factor, z));
+    if STATES == 1u && writes_states && layer + 1u == params.depth {
+        kernels[first_row + neuron] = vec4f(feature, 0.0, 0.0);
+    }
+    return feature;
+}
+
 fn terms_of_call(layer: u32, own: Layer, factor: vec3f, signal: Signal, call: u32) -> mat3x4f {
     let z = normals(layer, call);
     neurons_drawn += 1u;
     if BACKWARD == 1u {
         return backward_terms(own, factor, signal, z);
     }
-    var terms = forward_terms(features(own, pre_activations(factor, z.xy)), predicted(factor), f32(TANGENT) * z.zw);
+    let first = features_of_neuron(layer, own, factor, (2u - TANGENT) * call, z.xy);
+    var terms = forward_terms(first, predicted(factor), f32(TANGENT) * z.zw);
     // Without fresh normals, one counter serves two neurons.
     if TANGENT == 0u && 2u * call + 1u < params.width {
-        terms += forward_terms(features(own, pre_activations(factor, z.zw)), predicted(factor), vec2f(0.0));
+        terms += forward_terms(features_of_neuron(layer, own, factor, 2u * call + 1u, z.zw), predicted(factor), vec2f(0.0));
         neurons_drawn += 1u;
     }
     return terms;
@@ -160,7 +172,7 @@ fn forward(local: u32, nth: u32, writes: bool) {
         if writes && (TANGENT == 1u || layer + 1u == params.last) {
             history[history_place(nth, layer)] = inputs;
         }
-        if writes && layer + 1u == params.last {
+        if STATES == 0u && writes && layer + 1u == params.last {
             store_kernel(nth, sums[0].xyz / width * squares(own.next_share));
         }
     }
@@ -196,6 +208,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let nth = item(group, select(local, 0u, is_spare)) / params.sharers;
     let writes = !is_spare && local % params.sharers == 0u;
     trial = trial_index(nth);
+    first_row = nth * params.width;
+    writes_states = !is_spare;
     if BACKWARD == 1u {
         backward(local, nth, writes);
     } else {

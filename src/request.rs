@@ -46,7 +46,7 @@ impl Request {
         let given = &self.given;
         let folder = || given.path("folder")?.ok_or_else(|| bad_input!("{FOLDER} must name a run's folder"));
         match command {
-            "tail" => Tail { layer: self.layer()?, ..given.read()? }.run(options),
+            "tail" => self.tail()?.run(options),
             "width" => Width { layer: self.layer()?, ..given.read()? }.run(options),
             "kernel" => self.kernel()?.run(options),
             "activation" => given.read::<Profile>()?.run(options),
@@ -112,6 +112,15 @@ impl Request {
 
     fn layer(&self) -> Result<Layer> {
         Ok(Layer { inputs: self.points("inputs", "array")?, ..self.given.read()? })
+    }
+
+    fn tail(&self) -> Result<Tail> {
+        let mut tail = Tail { layer: self.layer()?, ..self.given.read()? };
+        // The usual powers of x would overflow within a few layers.
+        if tail.is_deep() && self.given.get::<Vec<String>>("activation")?.is_none() {
+            tail.activations = Width::default().activations;
+        }
+        Ok(tail)
     }
 
     fn kernel(&self) -> Result<Kernel> {

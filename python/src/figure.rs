@@ -51,6 +51,12 @@ impl Figure {
         (&self.name, &self.caption, &self.packed, &self.version)
     }
 
+    fn parts(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<Vec<Self>> {
+        let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
+        let parts = py.detach(|| guarded(Keywords::default(), || figure.parts(&request.figure_options()?)))?;
+        Ok(parts.iter().map(Self::from).collect())
+    }
+
     fn png(&self, py: Python<'_>, keywords: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
         let (figure, request) = (self.unpacked()?, request(&keywords, Keywords::default())?);
         py.detach(|| guarded(Keywords::default(), || figure.png(&request.figure_options()?)))

@@ -60,6 +60,15 @@ def assert_same_report(report, theirs):
             },
         ),
         (
+            "tail --network plain=L*(dense,act) --network normed=L*(dense,rmsnorm,act) --depth 2,4 --width 8,32 --samples 1e5",
+            {
+                "network": {"plain": "L*(dense, act)", "normed": "L*(dense, rmsnorm, act)"},
+                "depth": [2, 4],
+                "width": (8, 32),
+                "samples": 1e5,
+            },
+        ),
+        (
             "tail -a x^2 --samples 1e6 --down-to 1e-20",
             {"activation": "x^2", "samples": 10**6, "down_to": 1e-20},
         ),

@@ -1,6 +1,6 @@
 """The experiments. Each passes its keywords on as they are, and the compiled part reads them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ._keywords import (
@@ -12,6 +12,7 @@ from ._keywords import (
     KernelKind,
     Legend,
     Names,
+    Networks,
     Number,
     Numbers,
     PathLike,
@@ -29,6 +30,8 @@ from .results import ActivationResult, RidgeResult, TailResult, ToleranceResult,
 
 
 def run(function: str, keywords: dict[str, Any], points: str = "inputs") -> Report[Any]:
+    if isinstance(networks := keywords.get("network"), Mapping):
+        keywords = keywords | {"network": [f"{name}={text}" for name, text in networks.items()]}
     outcome = call(function, keywords, points=points)
     matrices = outcome.take_matrices()
     return Prediction(outcome, keywords, matrices) if matrices else Report(outcome, keywords)
@@ -39,6 +42,9 @@ def tail(
     activation: Names | None = None,
     *,
     samples: Number | None = None,
+    network: Networks | None = None,
+    depth: Numbers | None = None,
+    width: Numbers | None = None,
     window: Numbers | None = None,
     down_to: Number | None = None,
     inputs: Data | None = None,
@@ -71,18 +77,22 @@ def tail(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[TailResult]:
     """How heavy is one neuron's contribution to the kernel?
 
     Returns
     -------
-    A `Report`, with a `results.TailResult` for each setting and activation.
+    A `Report`, with a `results.TailResult` for each setting, activation and depth.
 
     Examples
     --------
     >>> result = widetail.tail("relu", rho=0.9, samples=1e7)[0]
     >>> abs(result.slope - result.slope_exact) < 5 * result.slope_se
+    True
+    >>> shallow, deep = widetail.tail(depth=[1, 10], width=16, samples=1e6)
+    >>> deep.slope < shallow.slope
     True
     """
     return run("tail", locals())
@@ -94,7 +104,7 @@ def width(
     *,
     widths: Numbers | None = None,
     trials: Number | None = None,
-    network: str | None = None,
+    network: Networks | None = None,
     depth: Numbers | None = None,
     kernel: KernelKind = "nngp",
     stat: Stat = "auto",
@@ -135,6 +145,7 @@ def width(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[WidthResult | ToleranceResult]:
     """How far is a width-N kernel Q from its limit K? How wide must it be?
@@ -203,6 +214,7 @@ def ridge(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
     **reserved: Numbers,
 ) -> Report[RidgeResult]:
@@ -243,6 +255,7 @@ def activation(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[ActivationResult]:
     """Hermite coefficients, tail order, Orlicz norms and the edge of chaos.

@@ -7,7 +7,7 @@ from typing import Any
 from . import _native
 from ._keywords import Legend, Number, Numbers, PathLike
 
-STYLE = ("figure_size", "dpi", "no_caption", "legend", "svg_text")
+STYLE = ("figure_size", "dpi", "no_caption", "legend", "svg_text", "pdf_outlines")
 # Twice a screen's resolution, and shown at half size.
 NOTEBOOK_DPI = 200
 
@@ -38,20 +38,25 @@ class Figure:
         no_caption: bool | None = None,
         legend: Legend = None,
         svg_text: bool | None = None,
-    ) -> None:
-        """Writes a ``.png``, ``.svg`` or ``.pdf``. Keywords default to the report's call's."""
-        given = dict(zip(STYLE, (figure_size, dpi, no_caption, legend, svg_text), strict=True))
+        pdf_outlines: bool | None = None,
+    ) -> list[Path]:
+        """Writes a ``.png``, ``.svg`` or ``.pdf``. Keywords default to the report's call's.
+
+        Panels that cannot be read together at `figure_size` go into further files, whose names
+        end in ``_b``, ``_c`` and so on. It returns all the paths.
+        """
+        values = (figure_size, dpi, no_caption, legend, svg_text, pdf_outlines)
+        given = dict(zip(STYLE, values, strict=True))
         style = self._style | {name: value for name, value in given.items() if value is not None}
-        match Path(path).suffix.lower():
-            case ".png":
-                drawn = self._plot.png(style)
-            case ".svg":
-                drawn = self._plot.svg(style).encode()
-            case ".pdf":
-                drawn = self._plot.pdf(style)
-            case _:
-                raise ValueError(f"`path=` must end in .png, .svg or .pdf, not {str(path)!r}")
-        Path(path).write_bytes(drawn)
+        first, ending = Path(path), Path(path).suffix.lower()
+        if ending not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"`path=` must end in .png, .svg or .pdf, not {str(path)!r}")
+        written = []
+        for part in self._plot.parts(style):
+            written.append(first.with_stem(first.stem + part.name.removeprefix(self.name)))
+            draw = part.png if ending == ".png" else part.pdf
+            written[-1].write_bytes(part.svg(style).encode() if ending == ".svg" else draw(style))
+        return written
 
     def __repr__(self) -> str:
         return f"<widetail.Figure {self.name!r}>"

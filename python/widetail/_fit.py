@@ -58,6 +58,7 @@ def fit(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[FitResult]:
     """How heavy are the tails of my trained weights, or of any values?

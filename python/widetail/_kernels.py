@@ -73,6 +73,7 @@ def kernel(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> NDArray[np.float64]:
     """The kernel of an infinitely wide network on your points.

@@ -3,7 +3,7 @@
 import inspect
 import os
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ from . import _native
 Number: TypeAlias = SupportsFloat | str
 Numbers: TypeAlias = Number | Iterable[Number]
 Names: TypeAlias = str | Iterable[str]
+Networks: TypeAlias = Names | Mapping[str, str]
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = ArrayLike | PathLike
 Answer: TypeAlias = bool | Literal["yes", "no"]

@@ -68,6 +68,7 @@ def predict(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Prediction:
     """What does the infinite network predict on my data? How wide must a real one be to agree?

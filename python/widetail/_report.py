@@ -39,7 +39,7 @@ RESULT_TYPES: dict[str, type[Record]] = {
 }
 # The fields that say which result a row of a nested list belongs to.
 KEYS = (
-    *("activation", "rho", "sigma", "depth", "width", "model", "setting", "layer"),
+    *("activation", "label", "rho", "sigma", "depth", "width", "model", "setting", "layer"),
     *("n", "m", "k", "theta", "alpha", "lambda", "teacher", "flip", "input_noise", "file", "name"),
 )
 
@@ -80,6 +80,8 @@ class Report(Generic[Result_co]):
     @property
     def _result_type(self) -> Any:
         has_tolerance = any("required_width" in result for result in self._document["results"])
+        if self.command not in RESULT_TYPES:
+            raise TypeError(f"the results of {self.command} are in to_dict()")
         return ToleranceResult if has_tolerance else RESULT_TYPES[self.command]
 
     @cached_property

@@ -16,6 +16,7 @@ from ._keywords import (
     DecimalMark,
     Legend,
     Names,
+    Networks,
     Number,
     Numbers,
     PathLike,
@@ -42,7 +43,7 @@ def signal(
     tokens: Number | None = None,
     token_ids: Numbers | None = None,
     trials: Number | None = None,
-    network: str | None = None,
+    network: Networks | None = None,
     width: Numbers | None = None,
     depth: Numbers | None = None,
     activation: Names | None = None,
@@ -70,6 +71,7 @@ def signal(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[SignalResult]:
     """What does a transformer do to signals and gradients at initialisation?

@@ -33,6 +33,7 @@ def resume(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:
     """Continues or extends a stored run, in its own folder.
@@ -62,9 +63,13 @@ def report(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:
     """Loads a stored run, and refits it without sampling.
+
+    It also loads the folders of `fit` and `predict`, with their results and figures but without
+    the predictions.
 
     Returns
     -------
@@ -88,6 +93,7 @@ def merge(
     no_caption: bool = False,
     legend: Legend = None,
     svg_text: bool = False,
+    pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[Any]:
     """Joins the shards of a run.

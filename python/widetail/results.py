@@ -47,8 +47,12 @@ class Curve(Columns):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TailCurve(Curve):
-    """With the points that the slope is fitted through, and with `down_to` the local slope."""
+    """With the points that the slope is fitted through, and the local slope.
 
+    In finite networks, `networks` counts those that have a neuron at or above each threshold.
+    """
+
+    networks: Floats
     in_fit: Flags
     local_slope: Floats
     local_slope_se: Floats
@@ -123,10 +127,18 @@ class TailResult(Record):
     """The tail of Z = |φ(X)φ(Y) - K| for one activation.
 
     `slope` is the least-squares slope of ln(-ln P) on ln t. `slope_exact` is the same fit to the
-    exact law, and `slope_limit` is the tail's order, which both tend to.
+    exact law, and `slope_limit` is the tail's order, which both tend to. `slope_deep` is the fit
+    over the deepest two decades of P. In a finite network, Z is one neuron's in the last state.
     """
 
     activation: str
+    network: str | None
+    label: str | None
+    depth: int | None
+    width: int | None
+    trials: int | None
+    limit_size: float | None
+    overflow: str | None
     samples: int
     kernel_exact: float
     kernel_estimate: float | None
@@ -137,6 +149,9 @@ class TailResult(Record):
     slope: float | None
     slope_se: float | None
     slope_exact: float | None
+    slope_deep: float | None
+    slope_deep_se: float | None
+    slope_deep_exact: float | None
     slope_limit: float | None
     tail_class: str
     exact_is_comparison: bool
@@ -154,6 +169,7 @@ class _Setup(Record):
 
     activation: str
     network: str
+    label: str | None
     stat: str
     trials: int
     depth: int
@@ -191,6 +207,9 @@ class WidthResult(_Setup):
     rounding: float | None
     rms_exact: float | None
     quantile_99: float | None
+    slope: float | None
+    slope_se: float | None
+    slope_exact: float | None
     exact_is_comparison: bool
     method: str
     quantiles: Quantiles
@@ -361,6 +380,7 @@ class SignalResult(Record):
     """
 
     setting: str | None
+    label: str | None
     network: str
     width: int
     tokens: int

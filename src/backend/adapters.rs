@@ -94,6 +94,11 @@ pub fn all() -> Vec<Adapter> {
     distinct(every_adapter(), Adapter::get_info)
 }
 
+/// The number that `device` takes for an adapter's card.
+pub fn number_of(adapter: &Adapter) -> Option<usize> {
+    all().iter().position(|card| card.get_info() == adapter.get_info())
+}
+
 /// What finds an adapter in a later enumeration.
 pub struct Identity {
     info: AdapterInfo,

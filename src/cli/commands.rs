@@ -147,7 +147,12 @@ fn declared() -> Command {
             "tail",
             "How heavy is one neuron's contribution to the kernel?",
             &[flags::<Tail>(), layer(), sampling()],
-            &["-a relu -a 'x^3' --samples 1e9", "--down-to 1e-300"],
+            &[
+                "-a relu -a 'x^3' --samples 1e9",
+                "--down-to 1e-300",
+                "--depth 1,2,5,10 --width 64",
+                "--depth 10 --network 'plain=L*(dense, relu)' --network 'normed=L*(dense, layernorm, relu)'",
+            ],
         ),
         command(
             "width",
@@ -233,14 +238,19 @@ fn declared() -> Command {
         ),
         command(
             "report",
-            "Refit and redraw a stored run, without sampling",
+            "Refit and redraw a run's folder, without sampling",
             &[vec![folder], flags::<Refit>(), output()],
             &["runs/0001-tail --window 99,99.99 --dpi 600"],
         ),
         command("merge", "Join the shards of a run", &[vec![folders], output()], &["big --out big/merged"]),
         command("devices", "What can I run on?", &[], &[""]),
         command("selftest", "Is this device right?", &[device(), output()], &["--backend gpu"]),
-        command("bench", "How fast is each device?", &[flags::<Bench>(), device(), output()], &["--backend cpu"]),
+        command(
+            "bench",
+            "How much faster is my GPU than my CPU?",
+            &[flags::<Bench>(), device(), output()],
+            &["", "--only 'tail*'"],
+        ),
         Command::new("completions")
             .about("Print a shell's completion script")
             .arg(shell.help("The shell"))

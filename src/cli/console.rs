@@ -157,7 +157,7 @@ impl Console {
         self.print(&if self.json { report.to_json() } else { report.to_string() })?;
         report.warnings().iter().for_each(|warning| self.warn(warning));
         if let Some(folder) = report.folder() {
-            self.note(&if report.interrupted() {
+            self.note(&if report.interrupted() && report.completeness.is_some() {
                 let time = if report.resumes_with_time { " --time 1m" } else { "" };
                 format!("interrupted; continue with `widetail resume {}{time}`", crate::shell::quoted_path(folder))
             } else {

@@ -38,7 +38,10 @@ impl Networks {
         let usual = points(self.points(), least_points);
         match self {
             Self::Shallow(job) => one_layer(job, usual),
-            Self::Deep(job) => deep(job, usual.max(points(job.points, pivoted::LARGE_FROM))),
+            Self::Deep(job) => {
+                let (job, widths, margins) = deep(job, usual.max(points(job.points, pivoted::LARGE_FROM)));
+                CutDown { networks: Networks::Deep(job), widths, margins }
+            }
         }
     }
 }
@@ -69,7 +72,8 @@ fn one_layer(job: &LayerJob, points: usize) -> CutDown {
     CutDown { networks: Networks::Shallow(job), widths, margins }
 }
 
-fn deep(job: &NetworkJob, points: usize) -> CutDown {
+/// With its widths, and each channel's margin.
+pub fn deep(job: &NetworkJob, points: usize) -> (NetworkJob, Vec<usize>, Vec<f64>) {
     let (path, depth, widths, margins): (_, _, Vec<usize>, Vec<f64>) = match &job.path {
         Path::Pair(_, models) => {
             let depth = models.iter().map(|model| model.layers.len()).max().unwrap_or(1).min(2);
@@ -87,7 +91,7 @@ fn deep(job: &NetworkJob, points: usize) -> CutDown {
         }
     };
     let cases = cases(&Vec::from_iter(1..=depth), margins.len() / depth, &widths, |_, _| true);
-    CutDown { networks: Networks::Deep(NetworkJob { path, points, cases, ..*job }), widths, margins }
+    (NetworkJob { path, points, cases, ..*job }, widths, margins)
 }
 
 /// One or two layers, with the margin at each depth.

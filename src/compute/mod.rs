@@ -20,6 +20,7 @@ pub mod margin;
 pub mod matrix;
 mod multiply;
 pub mod network;
+pub mod network_tail;
 pub mod networks;
 pub mod norm;
 pub mod ops;

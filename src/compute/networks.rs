@@ -3,7 +3,7 @@
 use crate::backend::Device;
 use crate::backend::gpu::{Demand, Gpu, Recorder, Shader};
 use crate::compute::layer::{DeviceLayer, Frame, LayerJob, Sums};
-use crate::compute::network::{DeviceNetworks, NetworkJob, Path};
+use crate::compute::network::{DeviceNetworks, NetworkJob};
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
 use crate::error::Result;
@@ -34,15 +34,7 @@ impl Networks {
     pub fn need_subnormals(&self) -> bool {
         match self {
             Self::Shallow(job) => job.maps.iter().any(|(phi, scalings)| are_needed(phi, scalings.iter().copied())),
-            Self::Deep(NetworkJob { path: Path::Pair(_, models), .. }) => models.iter().any(|model| {
-                let points = || model.layers.iter().flat_map(|layer| &layer.points);
-                let of_slope = |slope| are_needed(slope, points().map(|point| [point.gain, point.slope_scale]));
-                are_needed(&model.phi, points().map(|point| [point.gain, point.scale]))
-                    || model.slope.iter().any(of_slope)
-            }),
-            Self::Deep(NetworkJob { path: Path::Layers { programs, .. }, .. }) => {
-                programs.iter().any(|program| program.constants().needs_subnormals)
-            }
+            Self::Deep(job) => job.needs_subnormals(),
         }
     }
 

@@ -59,6 +59,7 @@ impl Trials {
 
     pub fn upload(&self, recorder: &mut Recorder<'_>) -> Result<Numbered> {
         let Self { block_len, skip, count, .. } = *self;
+        recorder.begin_group(count);
         let numbering = Numbering { count: count as u32, skip: skip as u32, bits: block_len.ilog2(), spare: 0 };
         Ok(Numbered { blocks: recorder.upload(&self.starts)?, numbering, block_len, skip, count })
     }

@@ -5,6 +5,7 @@ use std::f64::consts::LN_10;
 use crate::error::{Result, require};
 use crate::math::special::ln_complement;
 use crate::report::known;
+use crate::report::plot::{Axis, Scale};
 use crate::results::CurvePoint;
 use crate::setting::WINDOW;
 use crate::stats::interval::Z_95;
@@ -51,6 +52,7 @@ impl Point {
             log10_p_high: log10((self.interval[1] + self.rounding).clamp(f64::NEG_INFINITY, 0.0)),
             log10_p_exact: self.exact.and_then(|(ln_p, _)| log10(ln_p)),
             log10_p_rounding: log10(self.rounding),
+            networks: None,
             in_fit: None,
             local: None,
             bounds: None,
@@ -72,7 +74,22 @@ impl Point {
     }
 }
 
-/// The error in ln P from an error `blur` in the threshold, by the slope of a curve across `t` ± `step`.
+/// The axis of −ln P, on which a tail's order is a slope. P itself is marked on the other side.
+pub fn rarity_axis() -> Axis {
+    let mark = |decades: i32| (f64::from(decades) * LN_10, format!("10^{{−{decades}}}"));
+    let marks = [1, 2, 3, 4, 6, 9, 12, 20, 30, 50, 100, 200, 300].map(mark).into();
+    Axis {
+        opposite: Some(("P".into(), marks)), ..Axis::new("−ln P(Z ≥ t) (flatter\u{a0}is\u{a0}heavier)", Scale::Log)
+    }
+}
+
+/// [`rounding_of`] at a bin's threshold, from the counts in the bins beside it, which are a `step` wide.
+pub fn counted_rounding(ln_p_at: impl Fn(usize) -> f64, (bin, t): (usize, f64), rounding_error: f64, step: f64) -> f64 {
+    let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
+    rounding_of(|at| ln_p_at(beside(at)), t, rounding_error, step) * (rounding_error / step).max(1.0)
+}
+
+/// The error in ln P from a `rounding_error` in the threshold, by the slope of a curve across `t` ± `step`.
 pub fn rounding_of(ln_survival: impl Fn(f64) -> f64, t: f64, rounding_error: f64, step: f64) -> f64 {
     let step = step.max(rounding_error);
     let [before, at, after] = [t - step, t, t + step].map(ln_survival);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::built_ins;
+use super::compared::{Compared, compared, definitions};
 use super::layer::{FirstLayer, Layer};
 use crate::compute::network::{MAX_DEEP_NEURONS, MAX_LAYERS, MAX_POINTS, NetworkJob};
 use crate::error::{Error, Result, bad_input, require};
@@ -12,10 +13,9 @@ use crate::network::design::{Design, Outline, as_plain};
 use crate::network::grammar::{self, Bindings};
 use crate::network::sampler::{Allowance, Setting};
 use crate::report::brief;
+use crate::report::plot::typeset;
 use crate::rng::counter::{MAX_NEURONS, key};
-use crate::setting::{
-    ACTIVATION, DEPTH, KERNEL_NTK, NETWORK, PRECISION, ROWS, SAMPLER, SIGMA, SIGMA_CRITICAL, WEIGHTS,
-};
+use crate::setting::{DEPTH, KERNEL_NTK, NETWORK, PRECISION, ROWS, SAMPLER, SIGMA, SIGMA_CRITICAL, WEIGHTS};
 use crate::stored::is_default;
 use crate::theory::kernel::{checked_scaling, require_no_overflow};
 use crate::watch::Watch;
@@ -36,6 +36,9 @@ pub struct Hidden {
     /// In the grammar, unless it is a plain chain.
     #[serde(skip_serializing_if = "is_default")]
     pub network: Option<String>,
+    /// Its name, if it was given one or is one of several.
+    #[serde(skip_serializing_if = "is_default")]
+    pub label: Option<String>,
 }
 
 /// How far down a list of depths an activation gets.
@@ -53,55 +56,84 @@ pub fn strayed(phi: &Activation) -> Error {
     )
 }
 
+/// For a caption: the activation, if the networks have only one that they do not name themselves.
+pub fn shared_activation<'a>(activations: impl Iterator<Item = &'a Activation>) -> String {
+    let mut given = activations.filter(|&phi| *phi != Activation::built_in(NO_ACTIVATION));
+    let only = given.next().filter(|&first| given.all(|other| other == first));
+    only.map_or(String::new(), |phi| format!(", {}", typeset(phi.name())))
+}
+
 fn is_one_layer(depths: &[usize]) -> bool {
     depths == [1]
 }
 
 impl Default for Hidden {
     fn default() -> Self {
-        Self { depths: vec![1], kernel: KernelKind::Nngp, network: None }
+        Self { depths: vec![1], kernel: KernelKind::Nngp, network: None, label: None }
     }
 }
 
 impl Hidden {
-    /// With the activations that the run then has. A text that is a plain chain becomes one.
+    /// For a command that takes one network, and whose usual activation is ReLU.
     pub fn new(
-        network: Option<&str>,
+        network: Option<&String>,
         depths: &[usize],
         kernel: KernelKind,
         activations: &[Activation],
         layer: &Layer,
     ) -> Result<(Self, Vec<Activation>)> {
-        let has_depths = !depths.is_empty();
-        let mut depths = if has_depths { depths.to_vec() } else { vec![1] };
+        let only = Self::compared(network, depths, kernel, [activations, &built_ins(&["relu"])], layer)?.remove(0);
+        require!(only.0.label.is_none(), "this command takes one {NETWORK}, with no name before it");
+        Ok(only)
+    }
+
+    /// Each network, or with none a plain chain, with the activations that it then has. `usual` are those that the command
+    /// has if the user gives none.
+    pub fn compared<'a>(
+        texts: impl IntoIterator<Item = &'a String>,
+        depths: &[usize],
+        kernel: KernelKind,
+        [activations, usual]: [&[Activation]; 2],
+        layer: &Layer,
+    ) -> Result<Vec<(Self, Vec<Activation>)>> {
+        let networks = compared(texts, depths, activations != usual && activations != built_ins(&["relu"]))?;
+        let mut depths = if depths.is_empty() { vec![1] } else { depths.to_vec() };
         depths.sort_unstable();
         depths.dedup();
         require!(depths.len() <= MAX_DEPTHS, "{DEPTH} takes up to {MAX_DEPTHS} values");
-        let Some(text) = network else { return Ok((Self { depths, kernel, network: None }, activations.into())) };
+        let chain = Self { depths, kernel, ..Self::default() };
+        if networks.is_empty() {
+            return Ok(vec![(chain, activations.into())]);
+        }
+        networks.into_iter().map(|network| chain.with_text(network, activations, layer)).collect()
+    }
 
+    /// A text that is a plain chain becomes one.
+    fn with_text(
+        &self,
+        network: Compared,
+        activations: &[Activation],
+        layer: &Layer,
+    ) -> Result<(Self, Vec<Activation>)> {
+        let Compared { label, text, uses_depth, uses_activation } = network;
+        let (depths, kernel) = (if uses_depth { self.depths.clone() } else { vec![1] }, self.kernel);
         let stand_in = Activation::built_in(NO_ACTIVATION);
         let parse =
-            |&depth: &usize| grammar::parse(text, Bindings { depth, activation: &stand_in, sigma: 1.0, bias: 0.0 });
+            |&depth: &usize| grammar::parse(&text, Bindings { depth, activation: &stand_in, sigma: 1.0, bias: 0.0 });
         let parsed = depths.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        require!(has_depths || !parsed[0].uses_depth, "{NETWORK} has an L, so it needs a {DEPTH}");
-        require!(parsed[0].uses_depth || depths == [1], "{DEPTH} gives the L in {NETWORK}, and there is none");
-        require!(
-            parsed[0].uses_activation || activations == built_ins(&["relu"]),
-            "{ACTIVATION} gives the act in {NETWORK}, and there is none"
-        );
-        let own = |phi: Activation| if parsed[0].uses_activation { activations.into() } else { vec![phi] };
+        let own = |phi: Activation| if uses_activation { activations.into() } else { vec![phi] };
         if let Some(plain) = parsed.iter().map(|parsed| as_plain(&parsed.chain())).collect::<Option<Vec<_>>>() {
             let (layers, mut functions): (Vec<usize>, Vec<Activation>) = plain.into_iter().unzip();
             functions.dedup();
-            if (layers == depths || !parsed[0].uses_depth)
+            if (layers == depths || !uses_depth)
                 && functions.len() == 1
                 && layers.iter().all(|&count| count <= MAX_LAYERS)
             {
-                return Ok((Self { depths: layers, kernel, network: None }, own(functions.remove(0))));
+                return Ok((Self { depths: layers, kernel, network: None, label }, own(functions.remove(0))));
             }
         }
         require!(!layer.critical, "{SIGMA_CRITICAL} is for plain chains, and {NETWORK} is not one");
-        Ok((Self { depths, kernel, network: Some(grammar::canonical(text)) }, own(stand_in)))
+        Ok((Self { depths, kernel, network: Some(text), label }, own(stand_in)))
     }
 
     /// Refuses layers that do not fit together or the first layer's weights.
@@ -111,6 +143,16 @@ impl Hidden {
             "a deep network is drawn with no weight matrix, which is exact only for Gaussian weights in f32; with a {DEPTH} above 1 or a {NETWORK}, leave out {WEIGHTS}, {PRECISION} and {SAMPLER}"
         );
         Ok(self.design(phi, layer)?.outline)
+    }
+
+    /// The same, for a command that measures from the limit.
+    pub fn outline_with_limit(&self, phi: &Activation, layer: &FirstLayer) -> Result<Outline> {
+        match self.outline(phi, layer)? {
+            Outline { obstacle: Some(obstacle), .. } => {
+                Err(bad_input!("{NETWORK} has no limit to measure from: {obstacle}"))
+            }
+            outline => Ok(outline),
+        }
     }
 
     pub fn design(&self, activation: &Activation, layer: &FirstLayer) -> Result<Design> {
@@ -138,7 +180,7 @@ impl Hidden {
 
     /// Whether the kernel is more than one layer's mean of independent summands.
     pub fn is_deep_or_tangent(&self) -> bool {
-        !is_default(self)
+        !is_one_layer(&self.depths) || self.is_tangent() || self.network.is_some()
     }
 
     pub fn is_tangent(&self) -> bool {
@@ -156,6 +198,11 @@ impl Hidden {
     /// Each channel's activation and depth.
     pub fn channels<'a>(&self, activations: &'a [Activation]) -> Vec<(&'a Activation, usize)> {
         activations.iter().flat_map(|phi| self.depths.iter().map(move |&depth| (phi, depth))).collect()
+    }
+
+    /// What a channel is called in a note or a warning.
+    pub fn channel_name(&self, phi: &Activation, depth: usize) -> String {
+        if self.depths.len() > 1 { format!("{phi}, L = {depth}") } else { phi.to_string() }
     }
 
     /// The limiting kernel at each depth, in row order.
@@ -250,6 +297,29 @@ impl Hidden {
             _ => String::new(),
         };
         format!("{depth}{}", if self.is_tangent() { ", tangent kernel" } else { "" })
+    }
+
+    /// The same for the networks of a run, which leaves those with labels to their [definitions](Self::definitions).
+    pub fn shared_caption(all: &[&Self]) -> String {
+        if all[0].label.is_none() {
+            return all[0].caption();
+        }
+        let mut with_depth = all.iter().filter(|hidden| hidden.network.is_none() || hidden.has_depth());
+        let depths = with_depth
+            .next()
+            .map(|first| &first.depths)
+            .filter(|&first| with_depth.all(|other| other.depths == *first));
+        Self { depths: depths.cloned().unwrap_or_default(), kernel: all[0].kernel, ..Self::default() }.caption()
+    }
+
+    /// For a caption: what each label stands for.
+    pub fn definitions(all: &[&Self]) -> String {
+        let text = |hidden: &Self| match (&hidden.network, &hidden.depths[..]) {
+            (Some(text), _) => text.clone(),
+            (None, [depth]) => format!("a plain chain of depth {depth}"),
+            (None, _) => "a plain chain".into(),
+        };
+        definitions(all.iter().filter_map(|hidden| Some((hidden.label.as_deref()?, text(hidden)))))
     }
 }
 

@@ -2,17 +2,21 @@
 
 pub mod activation;
 mod audit;
+mod compared;
 pub mod curve;
+mod deep_rounding;
 mod drawn;
 pub mod fit;
 pub mod hidden;
 pub mod kernel;
 pub mod layer;
+mod overlay;
 mod point_masses;
 pub mod predict;
 pub mod ridge;
 mod rounding;
 pub mod signal;
+mod slope;
 pub mod stored;
 mod sweep;
 pub mod tail;

@@ -8,10 +8,12 @@ use super::ridge::StoredRidge;
 use super::signal::settings::Settings as SignalSettings;
 use super::sweep::Sweep;
 use super::tail::Settings as TailSettings;
+use super::tail::deep::Settings as DeepTailSettings;
 use super::width::Settings as WidthSettings;
 use crate::command::perform;
 use crate::error::{Result, bad_input, quoted, require};
 use crate::options::{from_text, options};
+use crate::output::redrawing;
 use crate::report::Report;
 use crate::run::driver::Finished;
 use crate::run::file::Sealed;
@@ -21,11 +23,11 @@ use crate::setting::{DOWN_TO, WINDOW};
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
     ($folder:expr, $experiment:ident => $body:expr) => {
-        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, PredictSettings, Sweep<TailSettings>, Sweep<WidthSettings>)
+        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, PredictSettings, DeepTailSettings, Sweep<TailSettings>, Sweep<DeepTailSettings>, Sweep<WidthSettings>)
     };
     ($folder:expr, $experiment:ident => $body:expr; $($known:ty),+) => {{
         let Sealed { command, is_sweep, .. } = Sealed::read($folder)?;
-        $(if command == <$known>::COMMAND && is_sweep == <$known>::IS_SWEEP {
+        $(if command == <$known>::STORED_AS && is_sweep == <$known>::IS_SWEEP {
             type $experiment = $known;
             return $body;
         })+
@@ -69,7 +71,8 @@ options! {
     }
 }
 
-/// Reports the run in `folder` again and redraws its figures, there or in `options.out`.
+/// Reports the run in `folder` again and redraws its figures, there or in `options.out`. It also redraws the folders of
+/// [`Bench`](crate::Bench), [`Fit`](crate::Fit) and [`Predict`](crate::Predict), though its report then has no matrices.
 pub fn report(folder: impl AsRef<Path>, refit: &Refit, options: &RunOptions) -> Result<Report> {
     let folder = folder.as_ref();
     perform(options, |_, options| refitted(folder, refit, options))
@@ -78,11 +81,16 @@ pub fn report(folder: impl AsRef<Path>, refit: &Refit, options: &RunOptions) -> 
 fn refitted(folder: &Path, refit: &Refit, options: &RunOptions) -> Result<Finished> {
     refit.require_ranges()?;
     let (place, in_place) = (folder.display(), !refit.read_only);
-    let command = Sealed::read(folder)?.command;
-    require!(refit.window.is_none() || command == TailSettings::COMMAND, "{WINDOW} cannot refit the run in {place}");
+    let redrawn = redrawing::read(folder)?;
+    let command = if redrawn.is_some() { String::new() } else { Sealed::read(folder)?.command };
+    let is_tail = [TailSettings::STORED_AS, DeepTailSettings::STORED_AS].contains(&&*command);
+    require!(refit.window.is_none() || is_tail, "{WINDOW} cannot refit the run in {place}");
     require!(refit.down_to.is_none() || command == WidthSettings::COMMAND, "{DOWN_TO} cannot refit the run in {place}");
+    if let Some(report) = redrawn {
+        return driver::report_again(report, folder, in_place, options);
+    }
     if let Some(window) = refit.window {
-        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.window = Some(window), in_place, options); TailSettings, Sweep<TailSettings>);
+        return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.window = Some(window), in_place, options); TailSettings, DeepTailSettings, Sweep<TailSettings>, Sweep<DeepTailSettings>);
     }
     if let Some(down_to) = refit.down_to {
         return with_experiment!(folder, E => driver::report::<E>(folder, |view| view.down_to = Some(down_to), in_place, options); WidthSettings, Sweep<WidthSettings>);

@@ -1,4 +1,4 @@
-//! One run over several settings of ρ and σ. Each variant is the run that it would be alone, on the same draws.
+//! One run over several settings of ρ and σ, or several networks or widths. Each variant is the run that it would be alone, on the same draws.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -28,6 +28,14 @@ pub trait Sweepable: Experiment {
     fn layer(&self) -> &FirstLayer;
     fn activations(&self) -> &[Activation];
     fn activations_mut(&mut self) -> &mut Vec<Activation>;
+    /// What else its variants can differ in, in words. All give the same number of them.
+    fn own_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+    /// The samples or trials of a sweep for which the user names no number.
+    fn shared_count(variants: &[Self], plans: &[Self::Plan], timed: bool) -> Option<u64> {
+        variants.iter().zip(plans).filter_map(|(variant, plan)| variant.default_count(plan, timed)).max()
+    }
     /// Why none of an activation's cells can be drawn, if that is so.
     fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], watch: &Watch) -> Result<Option<Error>>;
     /// The table and figures of all the results in `parts`, which are one for each variant.
@@ -54,11 +62,21 @@ pub fn start<E: Sweepable>(
     driver::start((Sweep { variants }, view, loaded), left_out, count, cpu, options)
 }
 
+/// For each variant, what tells it from the others.
+fn names<E: Sweepable>(variants: &[E]) -> Vec<Vec<String>> {
+    let (varied, own) =
+        (Varied::among(variants.iter().map(E::layer)), Vec::from_iter(variants.iter().map(E::own_names)));
+    let differing = Vec::from_iter((0..own[0].len()).filter(|&at| own.iter().any(|names| names[at] != own[0][at])));
+    let name = |(layer, own): (&FirstLayer, &Vec<String>)| {
+        differing.iter().map(|&at| own[at].clone()).chain(varied.values(layer.rho, layer.sigma)).collect()
+    };
+    variants.iter().map(E::layer).zip(&own).map(name).collect()
+}
+
 /// Takes out each activation at each setting where it overflows, and gives the reasons. Refuses if that is all.
 fn drop_overflowing<E: Sweepable>(variants: &mut Vec<E>, tables: &[Arc<Table>], watch: &Watch) -> Result<Vec<Message>> {
-    let (varied, mut dropped) = (Varied::among(variants.iter().map(E::layer)), Vec::new());
-    for variant in variants.iter_mut() {
-        let setting: Vec<String> = varied.values(variant.layer().rho, variant.layer().sigma).collect();
+    let (names, mut dropped) = (names(variants), Vec::new());
+    for (variant, setting) in variants.iter_mut().zip(names) {
         for phi in std::mem::take(variant.activations_mut()) {
             match variant.overflow_of(&phi, tables, watch)? {
                 Some(cause) => dropped.push(([&[phi.to_string()], &setting[..]].concat().join(", "), cause)),
@@ -183,11 +201,10 @@ pub fn all_results<T: Clone + Listed>(parts: &[Findings]) -> Vec<T> {
 
 /// One kind of remark from every part. Those that not all parts make say whose they are.
 fn remarks<E: Sweepable>(variants: &[E], parts: &[Findings], of: fn(&Findings) -> &[Message]) -> Vec<Message> {
-    let varied = Varied::among(variants.iter().map(E::layer));
     let is_common = |remark: &&Message| parts.iter().all(|part| of(part).contains(remark));
     let mut remarks: Vec<Message> = of(&parts[0]).iter().filter(is_common).cloned().collect();
-    for (layer, part) in variants.iter().map(E::layer).zip(parts) {
-        let whose = varied.values(layer.rho, layer.sigma).collect::<Vec<_>>().join(", ");
+    for (name, part) in names(variants).into_iter().zip(parts) {
+        let whose = name.join(", ");
         remarks.extend(of(part).iter().filter(|remark| !is_common(remark)).map(|remark| message!("{whose}: {remark}")));
     }
     remarks
@@ -248,6 +265,7 @@ impl<E: Sweepable> Sweep<E> {
 
 impl<E: Sweepable> Experiment for Sweep<E> {
     const COMMAND: &'static str = E::COMMAND;
+    const STORED_AS: &'static str = E::STORED_AS;
     const COUNTED: Setting = E::COUNTED;
     const IS_SWEEP: bool = true;
     type Plan = Vec<E::Plan>;
@@ -281,7 +299,7 @@ impl<E: Sweepable> Experiment for Sweep<E> {
     }
 
     fn default_count(&self, plans: &Self::Plan, timed: bool) -> Option<u64> {
-        self.with(plans).filter_map(|(variant, plan)| variant.default_count(plan, timed)).max()
+        E::shared_count(&self.variants, plans, timed)
     }
 
     fn plans_agree(first: &Self::Plan, second: &Self::Plan) -> bool {

@@ -149,12 +149,12 @@ impl FromStr for Activation {
 }
 
 /// A label goes into figures as it is, so it holds none of their markup.
-fn checked_label(text: &str) -> Result<String> {
+pub fn checked_label(text: &str) -> Result<String> {
     let label = text.trim_matches(' ');
     require!(
         (1..=LONGEST_LABEL).contains(&label.chars().count())
             && label.chars().all(|letter| letter.is_alphanumeric() || " _-+.,()".contains(letter)),
-        "in NAME=EXPRESSION, the name {} must be 1 to {LONGEST_LABEL} letters, digits, spaces or _-+.,()",
+        "the name {} before the = must be 1 to {LONGEST_LABEL} letters, digits, spaces or _-+.,()",
         quoted(text)
     );
     Ok(label.into())

@@ -149,7 +149,14 @@ impl Design {
         Ok(found)
     }
 
-    /// For each such input, its entries at each activation.
+    /// At each depth, the neurons in the last state, where N is `width`.
+    pub fn last_widths(&self, width: usize, watch: &Watch) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        self.follow(self.on_lengths(&[], false), &mut self.walk(watch), |limit| found.push(limit.width.at(width)))?;
+        Ok(found)
+    }
+
+    /// For each input of these lengths, its entries at each activation.
     pub fn trajectories(&self, lengths: &[f64], watch: &Watch) -> Result<Vec<Trajectory>> {
         let mut walk = Walk { is_surveying: true, ..self.walk(watch) };
         self.follow(self.on_lengths(lengths, self.is_tangent), &mut walk, |_| ())?;

@@ -64,6 +64,12 @@ pub fn canonical(text: &str) -> String {
     words.collect::<String>().replace(',', ", ")
 }
 
+/// The two sides of `NAME=TEXT`. A network's own = signs are all inside brackets.
+pub fn split_label(text: &str) -> Option<(&str, &str)> {
+    let (label, rest) = text.split_once('=')?;
+    (label.matches('(').count() == label.matches(')').count()).then_some((label, rest))
+}
+
 /// At each separator that is outside all brackets. The parts are trimmed.
 fn split(text: &str, separator: char) -> Vec<&str> {
     let mut nesting = 0;

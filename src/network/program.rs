@@ -13,7 +13,7 @@ use super::state::{State, Trial};
 use super::weight_gradients::{OfOneOutput, Tangent, WeightGradients};
 use crate::compute::network::model::{WIDE_RANGE, can_grow_back};
 use crate::compute::ops::constants::{Constant, Constants};
-use crate::compute::ops::interface::{Matrix, Ops, Program, Random, Visit};
+use crate::compute::ops::interface::{Matrix, Ops, Program, Random, Visit, VisitStates};
 use crate::compute::pivoted::{self, Resolution};
 use crate::error::{Result, require};
 use crate::math::largest;
@@ -189,12 +189,15 @@ impl Stage {
     }
 }
 
-impl Program for Prepared {
-    fn constants(&self) -> &Constants {
-        &self.constants
-    }
-
-    fn draw(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut Visit<'_>) -> Result<()> {
+impl Prepared {
+    /// Goes forward, and visits each of the depths with its last state and the steps back from there.
+    fn forward(
+        &self,
+        ops: &dyn Ops,
+        width: usize,
+        depths: &[usize],
+        mut visit: impl FnMut(&Stage, &State, &[Backward], &Trial<'_>) -> Result<()>,
+    ) -> Result<()> {
         let points = self.constants.columns;
         let longest = (SEGMENT_FLOATS / points.max(self.first_weights.map_or(0, |_| self.inputs.rows))).max(16);
         let few = 2 * points.min(longest);
@@ -211,16 +214,32 @@ impl Program for Prepared {
                 let (output, step_back) = (stage.forward)(&state, &trial)?;
                 state = output;
                 steps_back.push(step_back);
-                match (depths.contains(&stage.depth), self.is_tangent) {
-                    (false, _) => {}
-                    (true, false) => visit(stage.depth, state.covariance(&trial)?)?,
-                    (true, true) => {
-                        visit(stage.depth, &stage.tangent_kernel(&state, &steps_back, self.identity, &trial)?)?
-                    }
+                if depths.contains(&stage.depth) {
+                    visit(stage, &state, &steps_back, &trial)?;
                 }
             }
         }
         Ok(())
+    }
+}
+
+impl Program for Prepared {
+    fn constants(&self) -> &Constants {
+        &self.constants
+    }
+
+    fn draw(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut Visit<'_>) -> Result<()> {
+        self.forward(ops, width, depths, |stage, state, steps_back, trial| match self.is_tangent {
+            true => visit(stage.depth, &stage.tangent_kernel(state, steps_back, self.identity, trial)?),
+            false => visit(stage.depth, state.covariance(trial)?),
+        })
+    }
+
+    fn draw_states(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut VisitStates<'_>) -> Result<()> {
+        self.forward(ops, width, depths, |stage, state, _, trial| {
+            let mut segments = trial.segments(state.width);
+            segments.try_for_each(|segment| visit(stage.depth, segment.neurons.start, &state.at(&segment)?))
+        })
     }
 
     fn cut_down(&self, points: usize) -> Vec<(Arc<dyn Program>, f64)> {

@@ -104,7 +104,7 @@ impl<'a> Trial<'a> {
         Segment { ops: self.ops, neurons, made: RefCell::default() }
     }
 
-    fn segments(&self, width: usize) -> impl Iterator<Item = Segment<'a>> {
+    pub fn segments(&self, width: usize) -> impl Iterator<Item = Segment<'a>> {
         let len = self.segment_len.min(width);
         (0..width).step_by(len).map(move |start| self.segment(start..width.min(start + len)))
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::csv;
-use super::figure::draw;
+use super::figure::{Drawing, draw_parts, part_name};
+use super::{csv, redrawing};
 use crate::data::npy;
 use crate::disk::{fill_atomically, write_atomically};
 use crate::error::{Result, bad_input};
@@ -15,9 +15,22 @@ use crate::report::plot::{Figure, plain_text};
 use crate::report::{NamedMatrix, REPORT_FILE, Report};
 use crate::setting::OUT;
 
-/// As PNG, SVG and PDF, with its caption as text.
+const ENDINGS: [&str; 4] = ["png", "svg", "pdf", "caption.txt"];
+
+/// As PNG, SVG and PDF, with its caption as text. At a small size it may take several parts.
 pub fn write_figure(folder: &Path, figure: &Figure, options: &FigureOptions) -> Result<()> {
-    let drawing = draw(figure, options)?;
+    let parts = draw_parts(figure, options)?;
+    parts.par_iter().try_for_each(|part| write_part(folder, part))?;
+    // Further parts from an earlier size would no longer match the report.
+    let files =
+        |place: usize| ENDINGS.map(|ending| folder.join(format!("{}.{ending}", part_name(&figure.name, place))));
+    let stale = (parts.len()..).map(files).take_while(|files| files.iter().all(|file| file.exists()));
+    stale.flatten().for_each(|file| drop(std::fs::remove_file(file)));
+    Ok(())
+}
+
+fn write_part(folder: &Path, drawing: &Drawing) -> Result<()> {
+    let figure = &drawing.figure;
     let write = |ending: &str, bytes: &[u8]| write_atomically(&folder.join(format!("{}.{ending}", figure.name)), bytes);
     let write_others = || {
         write("svg", drawing.svg()?.as_bytes())?;
@@ -48,8 +61,9 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
             report.write_json(&mut out).and_then(|()| out.flush())
         })
     };
-    let (written, tables) = rayon::join(write_json, || csv::tables(report));
-    written?;
+    let (written, tables) =
+        rayon::join(write_json, || if report.is_read_back { Vec::new() } else { csv::tables(report) });
+    written.and_then(|()| redrawing::write(folder, report))?;
     for (name, bytes) in tables {
         write_atomically(&folder.join(name), &bytes)?;
     }

@@ -4,4 +4,5 @@ mod csv;
 pub mod figure;
 pub mod files;
 pub mod picture;
+pub mod redrawing;
 mod text;

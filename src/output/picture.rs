@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::figure::draw;
+use super::figure::{draw, draw_parts};
 use crate::error::Result;
 use crate::report::figure_options::FigureOptions;
 use crate::report::{Report, plot};
@@ -31,6 +31,12 @@ impl Figure {
         plot::plain_text(&self.0.caption_with_numbers())
     }
 
+    /// The figures that a run's folder would hold for it. Where its panels cannot be read at the size that the options ask
+    /// for, there are several, named NAME, NAME_b and so on. Drawn whole at that size, it is shrunk instead.
+    pub fn parts(&self, options: &FigureOptions) -> Result<Vec<Self>> {
+        Ok(draw_parts(&self.0, options)?.into_iter().map(|part| Self(part.figure)).collect())
+    }
+
     /// The contents of its PNG file.
     pub fn png(&self, options: &FigureOptions) -> Result<Vec<u8>> {
         draw(&self.0, options)?.png()
@@ -41,7 +47,7 @@ impl Figure {
         draw(&self.0, options)?.svg()
     }
 
-    /// The contents of its PDF file, which embeds its font.
+    /// The contents of its PDF file.
     pub fn pdf(&self, options: &FigureOptions) -> Result<Vec<u8>> {
         draw(&self.0, options)?.pdf()
     }

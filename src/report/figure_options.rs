@@ -39,6 +39,8 @@ options! {
         pub legend: Option<Legend>;
         /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans.
         pub svg_text: bool;
+        /// Draw the PDF's text as outlines, with no font in the file, for venues that refuse CID fonts.
+        pub pdf_outlines: bool;
     }
 }
 

@@ -110,6 +110,8 @@ pub struct Report {
     pub(crate) interrupted: bool,
     /// Whether the run has no count, so that `resume` must be told how long to go on.
     pub(crate) resumes_with_time: bool,
+    /// Whether it was read from a folder's `report.json`, and so lacks the matrices and the CSV files' rows.
+    pub(crate) is_read_back: bool,
 }
 
 /// Files spell names as the command line does, whoever wrote them.
@@ -145,10 +147,11 @@ impl Report {
             folder: None,
             interrupted,
             resumes_with_time,
+            is_read_back: false,
         }
     }
 
-    /// One result for each ρ, σ and activation, if this is a report of [`Tail`](crate::Tail).
+    /// One result for each network, ρ, σ, width, activation and depth, if this is a report of [`Tail`](crate::Tail).
     pub fn tail_results(&self) -> Option<&[TailResult]> {
         Listed::among(&self.findings.results)
     }

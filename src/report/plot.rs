@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Figure {
     /// The file's name without its ending. Never a user's text.
     pub name: String,
@@ -15,6 +16,8 @@ pub struct Figure {
     pub caption: String,
     /// Whether the panels have one range of y, so that they can be compared by eye.
     pub share_y: bool,
+    /// Where the caption names panels by their letters, the place of the first one's letter.
+    pub first_letter: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +38,8 @@ pub struct Axis {
     pub names: Vec<String>,
     /// The axis ends here, and an arrow on its edge stands for each value beyond.
     pub ceiling: Option<f64>,
+    /// On the y axis, a second reading of it on the right: its label, and rising values with their marks.
+    pub opposite: Option<(String, Vec<(f64, String)>)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +71,6 @@ pub struct Series {
     /// A guide or bound: it is clipped to the axes, and does not widen them.
     pub guide: bool,
     /// Its points are lower bounds, and each has an arrow up from it.
-    #[serde(default)]
     pub at_least: bool,
 }
 
@@ -90,6 +94,8 @@ pub struct HeatMap {
     /// Row by row. NaN marks a cell with no value.
     pub values: Vec<f64>,
     pub colours: Colours,
+    /// What is written in each cell, in place of a colour bar; or none.
+    pub numbers: Vec<String>,
 }
 
 /// How a heat map's values become colours.
@@ -106,7 +112,13 @@ pub enum Colours {
 
 impl Figure {
     pub fn new(name: &str, panels: Vec<Panel>, caption: String) -> Self {
-        Self { name: name.into(), panels, caption, share_y: false }
+        Self { name: name.into(), panels, caption, ..Self::default() }
+    }
+
+    /// A panel's letter, or nothing if it needs none.
+    pub fn letter(&self, place: usize) -> String {
+        let first = self.first_letter.or((self.panels.len() > 1).then_some(0));
+        first.map_or(String::new(), |first| panel_letter(first + place))
     }
 
     /// The caption, and after it what a short legend leaves out.
@@ -114,7 +126,7 @@ impl Figure {
         let of_panel = |(place, panel): (usize, &Panel)| {
             let numbered = panel.series.iter().filter(|series| series.full_label() != series.label);
             let entries: Vec<String> = numbered.map(Series::full_label).collect();
-            let letter = if self.panels.len() > 1 { format!(" {}", panel_letter(place)) } else { String::new() };
+            let letter = format!(" {}", self.letter(place)).trim_end().to_owned();
             (!entries.is_empty()).then(|| format!("{letter} {}.", entries.join("; ")))
         };
         let numbers: String = self.panels.iter().enumerate().filter_map(of_panel).collect();
@@ -139,7 +151,7 @@ impl Figure {
 
     /// The panels of several figures, with each one's caption under the letter of its first panel.
     pub fn side_by_side(name: &str, parts: Vec<Self>) -> Self {
-        let mut whole = Self::new(name, Vec::new(), String::new());
+        let mut whole = Self { first_letter: Some(0), ..Self::new(name, Vec::new(), String::new()) };
         for part in parts {
             whole.caption += &format!("{} {} ", panel_letter(whole.panels.len()), part.caption);
             whole.panels.extend(part.panels);
@@ -149,7 +161,7 @@ impl Figure {
 }
 
 /// "(a)" for the first panel.
-pub fn panel_letter(place: usize) -> String {
+fn panel_letter(place: usize) -> String {
     ('a'..='z').nth(place).map_or_else(|| format!("({})", place + 1), |letter| format!("({letter})"))
 }
 
@@ -211,6 +223,16 @@ impl Series {
 
     pub fn lower_bounds(colour: Option<usize>, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
         Self { markers: true, at_least: true, ..Self::line(colour, Stroke::None, points) }
+    }
+
+    /// A shade behind everything, between two values of y.
+    pub fn backdrop(label: &str, range: [f64; 2]) -> Self {
+        Self { band: vec![range; 2], ..Self::key(label, Stroke::None) }
+    }
+
+    /// The range of y, if this is a [backdrop](Self::backdrop).
+    pub fn shaded(&self) -> Option<[f64; 2]> {
+        self.band.first().copied().filter(|_| self.points.is_empty())
     }
 
     /// A legend entry that explains a kind of line.

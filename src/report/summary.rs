@@ -99,17 +99,17 @@ impl Printed for Moment {
 
 /// A heading, and what a result shows under it.
 pub struct Column<T> {
-    heading: &'static str,
+    heading: String,
     cell: Box<dyn Fn(&T) -> String>,
 }
 
 impl<T> Column<T> {
-    pub fn new<V: Printed>(heading: &'static str, value: impl Fn(&T) -> V + 'static) -> Self {
-        Self { heading, cell: Box::new(move |result| value(result).printed()) }
+    pub fn new<V: Printed>(heading: &str, value: impl Fn(&T) -> V + 'static) -> Self {
+        Self { heading: heading.into(), cell: Box::new(move |result| value(result).printed()) }
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Summary {
     /// The headings, then the first results.
     pub rows: Vec<Vec<String>>,
@@ -118,7 +118,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn new<T>(results: &[T], columns: &[Column<T>]) -> Self {
-        let mut rows = vec![columns.iter().map(|column| column.heading.to_owned()).collect()];
+        let mut rows = vec![columns.iter().map(|column| column.heading.clone()).collect()];
         rows.extend(
             results.iter().take(MAX_ROWS).map(|result| columns.iter().map(|column| (column.cell)(result)).collect()),
         );

@@ -1,5 +1,6 @@
 //! The papers' figures, put together from those of the runs.
 
+use crate::experiment::tail::paper_panel;
 use crate::report::Report;
 use crate::report::plot::{Axis, Figure, Scale};
 
@@ -26,7 +27,12 @@ pub fn figures(reports: &[(&'static str, Report)]) -> Vec<Figure> {
     let part = |&(recipe, name): &(&'static str, &str)| {
         let (_, report) = reports.iter().find(|(known, _)| *known == recipe)?;
         let figure = report.findings.figures.iter().find(|figure| figure.name == name)?.clone();
-        Some((recipe, if recipe == "3c" { against_beta(figure, report.ridge_results()?[0].n) } else { figure }))
+        let figure = match recipe {
+            "tail" => Figure { panels: vec![paper_panel(report.tail_results()?)], ..figure },
+            "3c" => against_beta(figure, report.ridge_results()?[0].n),
+            _ => figure,
+        };
+        Some((recipe, figure))
     };
     let named = |name: &str, figure: Figure| Figure { name: format!("figure-{name}"), ..figure };
     let mut figures = Vec::new();

@@ -1,15 +1,18 @@
 //! The points of a survival curve.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One point of a survival curve: the probability P that a deviation reaches a threshold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CurvePoint {
     /// The threshold, exactly as it was counted against.
     pub t: f64,
     /// The samples or trials at or above it.
     pub count: u64,
+    /// In `tail` on finite networks, those that have a neuron at or above it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub networks: Option<u64>,
     /// The estimate of log₁₀ P; `None` if nothing reached the threshold.
     pub log10_p: Option<f64>,
     /// The lower end of its 95% interval, or for a convolved curve of its numerical error.
@@ -23,15 +26,15 @@ pub struct CurvePoint {
     /// In `tail`, `signal` and `fit`, whether the slope was fitted through this point.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_fit: Option<bool>,
-    /// In a `tail` run with `down_to`.
-    #[serde(flatten)]
+    /// In `tail`.
+    #[serde(flatten, skip_deserializing)]
     pub local: Option<LocalSlope>,
     /// In `width`.
-    #[serde(flatten)]
+    #[serde(flatten, skip_deserializing)]
     pub bounds: Option<PointBounds>,
 }
 
-/// The slope of ln(−ln P) on ln t over a point and its three neighbours on each side.
+/// The slope of ln(−ln P) on ln t over a point and its three neighbours on each side, if all have ten hits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct LocalSlope {

@@ -1,12 +1,13 @@
 //! The results of `fit`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::CurvePoint;
 
 /// One array or column. A size is a value's distance from the centre. Errors allow for shared rows and columns, for
 /// neighbours in a series, and for the centre's own error.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct FitResult {
     /// The file or folder that it came from.
@@ -78,7 +79,7 @@ pub struct FitResult {
 }
 
 /// The tail of a sample above one quantile of its sizes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LevelResult {
     /// The quantile that was aimed at.

@@ -27,7 +27,7 @@ pub(crate) mod signal;
 pub(crate) mod tail;
 pub(crate) mod width;
 
-pub use bench::{BenchResult, Rates};
+pub use bench::{BenchResult, Rates, WholeRun};
 pub use check::CheckResult;
 pub use curve::{CurvePoint, LocalSlope, PointBounds};
 pub use fit::{FitResult, LevelResult};

@@ -17,6 +17,8 @@ pub struct WidthResult {
     pub activation: String,
     /// The network, in the grammar of layers. Its `L` is the depth, and its `act` the activation.
     pub network: String,
+    /// The network's name, if it was given one or is one of several.
+    pub label: Option<String>,
     /// The neurons in a layer, N.
     pub width: usize,
     /// The networks drawn.
@@ -41,6 +43,13 @@ pub struct WidthResult {
     pub rms_exact: Option<f64>,
     /// The 99th percentile, given 900 trials or more.
     pub quantile_99: Option<f64>,
+    /// The slope of ln(−ln P) on ln t for the deviation, fitted as in `tail` between the percentiles 95 and 99.9995, or as far
+    /// as ten trials reach.
+    pub slope: Option<f64>,
+    /// Its standard error.
+    pub slope_se: Option<f64>,
+    /// The same fit to the exact law.
+    pub slope_exact: Option<f64>,
     /// Whether the weights are not Gaussian f32, so that the exact values are only there to compare with.
     pub exact_is_comparison: bool,
     /// How `curve` was found: `plain sampling` or `convolution`.
@@ -249,6 +258,8 @@ pub struct ToleranceResult {
     pub activation: String,
     /// The network, in the grammar of layers. Its `L` is the depth, and its `act` the activation.
     pub network: String,
+    /// The network's name, if it was given one or is one of several.
+    pub label: Option<String>,
     /// The answer: a width that meets it, at 95% confidence. Where there is none, a warning says why.
     pub required_width: Option<usize>,
     /// No narrower width meets it, at 95% confidence. More time or trials bring the two together.

@@ -56,7 +56,7 @@ pub fn start<E: Experiment>(
             let _phase = options.watch.begin("planning the run", 0);
             let plan = settings.plan(&loaded.tables, devices.device(), options)?;
             Run {
-                command: E::COMMAND.into(),
+                command: E::STORED_AS.into(),
                 stream_version: STREAM_VERSION,
                 inputs: loaded.sources.clone(),
                 view,
@@ -210,16 +210,34 @@ pub fn report<E: Experiment>(
     in_place: bool,
     options: &RunOptions,
 ) -> Result<Finished> {
+    let describe = || {
+        let mut run = Sealed::read(path)?.open::<E>()?;
+        change(&mut run.view);
+        describe_whole(&run, path, options)
+    };
+    reported(E::COMMAND, describe, path, in_place, options)
+}
+
+/// The same for a report that was read from `path`, of a command that stores no tallies.
+pub fn report_again(report: Report, path: &Path, in_place: bool, options: &RunOptions) -> Result<Finished> {
+    reported(&report.command.clone(), || Ok(report), path, in_place, options)
+}
+
+fn reported(
+    command: &str,
+    describe: impl FnOnce() -> Result<Report>,
+    path: &Path,
+    in_place: bool,
+    options: &RunOptions,
+) -> Result<Finished> {
     options.require_whole("report")?;
-    let folder = match Folder::claim(&options.out, E::COMMAND, None)? {
+    let folder = match Folder::claim(&options.out, command, None)? {
         None if in_place => Some(Folder::lock(path)?),
         elsewhere => elsewhere,
     };
-    let mut run = Sealed::read(path)?.open::<E>()?;
-    change(&mut run.view);
-    let report = describe_whole(&run, path, options)?;
+    let report = describe()?;
     if let Some(folder) = folder.as_ref().filter(|folder| folder.path.canonicalize().ok() != path.canonicalize().ok()) {
-        folder.require_free(E::COMMAND, Some(&report.config))?;
+        folder.require_free(command, Some(&report.config))?;
     }
     Ok(Finished::whole(report, folder))
 }

@@ -111,14 +111,14 @@ impl Sealed {
     pub fn open<E: Experiment>(&self) -> Result<Run<E>> {
         let path = self.path.display();
         require!(
-            self.command == E::COMMAND,
+            self.command == E::STORED_AS,
             "{path} holds another experiment: its command is {}, not '{}'",
             quoted(&self.command),
-            E::COMMAND
+            E::STORED_AS
         );
         require!(
             self.is_sweep == E::IS_SWEEP,
-            "{path} holds another experiment: it has {} of rho and sigma",
+            "{path} holds another experiment: it has {} of rho, sigma and the network",
             if self.is_sweep { "several settings" } else { "one setting" }
         );
         let run: Run<E> = parse(&self.path, self.body.get())?;
@@ -151,7 +151,7 @@ pub fn difference(there: &Value, here: &Value) -> Option<String> {
         ("variants", Value::Array(there), Value::Array(here)) if there.len() == here.len() => {
             there.iter().zip(here).find_map(|(there, here)| difference(there, here))
         }
-        ("variants", ..) => Some("the settings of rho and sigma differ".into()),
+        ("variants", ..) => Some("the settings of rho, sigma and the network differ".into()),
         (_, there, here) if there.is_object() && here.is_object() => difference(there, here),
         (_, there, here) => Some(format!("`{name}` is {} there and {} here", shown(there), shown(here))),
     })

@@ -71,6 +71,8 @@ pub struct Pace {
 /// itself is the experiment's identity: every setting that decides what is drawn and counted.
 pub trait Experiment: Stored {
     const COMMAND: &'static str;
+    /// Its name in a run file, which tells apart two experiments of one command.
+    const STORED_AS: &'static str = Self::COMMAND;
     /// What the user counts: `samples` or `trials`.
     const COUNTED: Setting;
     /// Whether its settings are a list of `variants` of the command's own.

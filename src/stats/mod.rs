@@ -1,5 +1,6 @@
 //! Tallies that merge, and the estimates and intervals that come from them.
 
+pub mod clustered;
 pub mod histogram;
 pub mod interval;
 pub mod median;

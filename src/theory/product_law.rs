@@ -62,6 +62,14 @@ impl Neuron {
         })
     }
 
+    /// The law of one neuron's φ(h)² / K in the last layer, which is Rᵖ of the layers below times a neuron's own ratio.
+    /// There are at least two layers.
+    pub fn summand_law(self, width: usize, depth: usize, ln_depth: f64, phase: &Phase<'_>) -> Option<ProductLaw> {
+        let below = self.law(width, depth - 1, ln_depth - FLOOR_STEP, phase)?;
+        let own = self.own_law(ln_depth - 2.0 * FLOOR_STEP);
+        phase.if_time(|| below.raised_times(self.degree, &own)).filter(|law| law.density.is_sound)
+    }
+
     fn own_law(self, floor: f64) -> ProductLaw {
         let sides: Vec<f64> = self.weights.into_iter().filter(|&weight| weight > 0.0).map(f64::ln).collect();
         let (power, ln_alive) = (2.0 * self.degree, if sides.len() == 1 { -LN_2 } else { 0.0 });

@@ -18,7 +18,7 @@ const SMALL_WIDTH: usize = 8;
 const SMALL_WEIGHTS: [usize; 3] = [24, 192, 8];
 
 /// By SplitMix64 and Box–Muller.
-fn normals(trial: u64, count: usize) -> Vec<f64> {
+pub fn normals(trial: u64, count: usize) -> Vec<f64> {
     let mut state = trial << 32;
     let mut uniform = || {
         state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);

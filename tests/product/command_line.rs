@@ -163,28 +163,6 @@ fn every_instruction_set_passes_the_selftest() {
 }
 
 #[test]
-#[ignore = "a minute on a software adapter"]
-fn sweep_bench_measures_every_workload_and_labels_software() {
-    let report = Sandbox::new().json("bench --repeats 1 --duration 1ms");
-    let rows = report["results"].as_array().unwrap();
-    for workload in ["generator", "tail", "width", "signal", "ridge"] {
-        assert!(rows.iter().any(|row| row["workload"] == workload && row["normals_per_second"].as_f64() > Some(0.0)));
-    }
-    for case in ["residual blocks", "real data"] {
-        assert!(rows.iter().any(|row| row["case"].as_str().unwrap().contains(case)), "{case}");
-    }
-    for row in rows.iter().filter(|row| row["workgroup"].is_number()) {
-        assert!(row["bytes_read_per_sample"].as_f64() > Some(0.0) && row["waits_per_batch"] == 1, "{row}");
-        assert_eq!(row["host_seconds_per_sample"].is_number(), cfg!(any(target_os = "linux", target_os = "macos")));
-    }
-    assert!(rows.iter().all(|row| (row["software"] == true) == (row["label"] == "software adapter")));
-    assert_eq!(
-        (rows.iter().any(|row| row["compile_seconds"].is_number()), &report["warnings"]),
-        (has_gpu(), &serde_json::json!([]))
-    );
-}
-
-#[test]
 fn reproduce_runs_ordinary_commands_and_computes_its_verdicts() {
     let sandbox = Sandbox::new();
     let report = sandbox.json("reproduce --quick tail deep-tail 4 --backend cpu");

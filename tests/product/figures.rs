@@ -66,10 +66,87 @@ fn a_sweep_has_its_longer_list_on_the_axis_and_panels_for_many_lines() {
     let found = words(&sandbox, "two/tail.svg");
     assert!(found.contains(&"weight scale σ".into()), "{found:?}");
     assert_eq!(found.iter().filter(|text| text.contains("ρ = ")).count(), 2, "{found:?}");
-    sandbox.json(&format!("tail --rho 0,0.3,0.5,0.9 --sigma 1,2,3 --samples 1e4 {COLUMN} --out three"));
+    sandbox.json("tail --rho 0,0.3,0.5,0.9 --sigma 1,2,3 --samples 1e4 --backend cpu --svg-text --out three");
     let found = words(&sandbox, "three/tail.svg");
     let count = |text: &str| found.iter().filter(|found| *found == text).count();
-    assert_eq!([count("correlation ρ"), count("σ = 2")], [4, 1], "{found:?}");
+    assert_eq!([count("correlation ρ"), count("σ = 2"), count("x2")], [3, 1, 1], "{found:?}");
+}
+
+/// The least size of type in an SVG, in points.
+fn smallest_type(svg: &str) -> f64 {
+    let numbers = |key: &'static str| {
+        let after = svg.split(key).skip(1);
+        after.map(|rest| {
+            rest.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next().unwrap().parse::<f64>().unwrap()
+        })
+    };
+    let zoom = 3.25 * 72.0 / numbers("viewBox=\"0 0 ").next().unwrap();
+    zoom * numbers("font-size=\"").fold(f64::MAX, f64::min)
+}
+
+#[test]
+fn in_one_column_no_type_is_under_five_points_and_no_label_is_cut() {
+    let sandbox = Sandbox::new();
+    let classes = ["Bedlington terrier", "Border collie", "Cavalier spaniel", "Dalmatian"];
+    let rows = (0..80).map(|row| format!("{},{},{}\n", row % 4 * 10 + row % 7, row * row % 11, classes[row % 4]));
+    sandbox.write("dogs.csv", "height,age,breed\n".to_owned() + &String::from_iter(rows));
+    let lines = [
+        ("signal --depth 3 --width 16 --sigma 1,2 --trials 3", "signal_tails_d"),
+        ("width --depth 1:8:8 --widths 16 --trials 1000", "width_depth_b"),
+        ("width --stat output --widths 4,8 --trials 100", "width_c"),
+        ("tail --depth 1,2,3,4 --width 4,8 --samples 1e5", "tail_b"),
+        ("predict --inputs dogs.csv --label-column breed", "predict"),
+        ("bench --only tail* --repeats 1 --duration 1ms --threads 1", "bench_tail"),
+    ];
+    for (number, (line, expected)) in lines.into_iter().enumerate() {
+        sandbox.json(&format!("{line} {COLUMN} --out {number}"));
+        assert!(sandbox.path(format!("{number}/{expected}.pdf")).exists(), "{line}");
+        let files = std::fs::read_dir(sandbox.path(number.to_string())).unwrap().map(|entry| entry.unwrap().path());
+        for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "svg")) {
+            let svg = std::fs::read_to_string(&file).unwrap();
+            assert!(smallest_type(&svg) >= 5.0 && !svg.contains('…'), "{file:?}: {}", smallest_type(&svg));
+            assert_eq!(
+                pixels(&sandbox, file.with_extension("png").to_str().unwrap()).1.len(),
+                3 * 163 * 125,
+                "{file:?}"
+            );
+        }
+    }
+    assert_eq!(words(&sandbox, "1/width.svg").iter().filter(|text| text.starts_with("L = ")).count(), 8);
+    let confusion = words(&sandbox, "4/predict.svg");
+    assert_eq!(confusion.iter().filter_map(|text| text.parse::<u32>().ok()).sum::<u32>(), 80, "{confusion:?}");
+    assert!(words(&sandbox, "3/tail.svg").join(" ").contains("heavier"));
+    // Parts that a larger size does not need are not left behind.
+    sandbox.json("report 0");
+    assert!(!sandbox.path("0/signal_tails_b.png").exists());
+}
+
+#[test]
+fn report_redraws_the_folders_of_bench_fit_and_predict() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "x.csv",
+        "x,y\n".to_owned() + &String::from_iter((0..400).map(|row| format!("{}.5,{}\n", row * 37 % 401, row % 13))),
+    );
+    for line in [
+        "bench --only tail-projected --repeats 2 --duration 1ms --backend cpu",
+        "fit x.csv",
+        "predict --inputs x.csv --label-column y",
+    ] {
+        let command = line.split(' ').next().unwrap();
+        let report = sandbox.json(&format!("{line} --out {command}"));
+        let files = || [".csv", ".svg"].map(|ending| sandbox.read(&format!("{command}/{command}{ending}")));
+        let [table, figure] = files();
+        assert_eq!(sandbox.json(&format!("report {command} --figure-size 3.25x2.5")), report);
+        assert!(files()[0] == table && files()[1] != figure);
+        sandbox.json(&format!("report {command} --out {command}-again"));
+        assert_eq!(sandbox.read(&format!("{command}-again/{command}.svg")), figure);
+        sandbox.refuses(&format!("report {command} --window 90,99"), 2, "cannot refit");
+        sandbox.write(&format!("{command}/{command}.figures.cbor"), "cut");
+        sandbox.refuses(&format!("report {command}"), 2, "truncated or damaged");
+    }
+    sandbox.json("kernel --out kernel");
+    sandbox.refuses("report kernel", 2, "repeat the command that made it");
 }
 
 #[test]
@@ -104,12 +181,12 @@ fn poppler_draws_the_pdf_as_our_png_and_finds_its_font_and_text() {
     let size = "--backend cpu --figure-size 4x3";
     draw_finely(&sandbox, &format!("width -a tanh --widths 4,16,64 --trials 200 {size} --out width"));
     draw_finely(&sandbox, &format!("kernel -a relu --inputs points.csv {size} --out kernel"));
-    for name in ["width/width", "kernel/kernel"] {
-        let fonts = poppler(&format!("pdffonts {name}.pdf"));
-        assert!(
-            fonts.lines().skip(2).map(|line| line.contains("+DejaVuSans") && line.contains("yes yes yes")).eq([true])
-        );
-        assert!(poppler(&format!("pdftotext {name}.pdf -")).contains("σ = 1, Gaussian weights"));
+    draw_finely(&sandbox, "report width --figure-size 4x3 --pdf-outlines --out outlines");
+    for name in ["width/width", "kernel/kernel", "outlines/width"] {
+        let (fonts, has_text) = (poppler(&format!("pdffonts {name}.pdf")), !name.starts_with("outlines"));
+        let embedded = fonts.lines().skip(2).map(|line| line.contains("+DejaVuSans") && line.contains("yes yes yes"));
+        assert!(embedded.eq(has_text.then_some(true)));
+        assert_eq!(poppler(&format!("pdftotext {name}.pdf -")).contains("σ = 1, Gaussian weights"), has_text);
         poppler(&format!("pdftoppm -r 300 -png -singlefile {name}.pdf drawn"));
         let [(width, ours), (their_width, theirs)] =
             [&format!("{name}.png"), "drawn.png"].map(|file| pixels(&sandbox, file));

@@ -5,6 +5,7 @@
 
 mod accuracy;
 mod attention;
+mod bench;
 mod command_line;
 mod deep_networks;
 mod deep_tail;
@@ -19,6 +20,7 @@ mod layers;
 mod library;
 mod machines;
 mod moments;
+mod network_tail;
 mod patience;
 mod predict;
 mod regression;

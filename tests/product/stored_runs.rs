@@ -85,6 +85,8 @@ fn extended_and_merged_runs_equal_an_unbroken_one() {
     let cases = [
         ("tail -a x^4 -a tanh", "--samples", 100_001, 1_000_003),
         ("tail -a x^2 --down-to 1e-20", "--samples", 100_001, 1_000_003),
+        ("tail --depth 1,3 --width 7,300", "--samples", 100_001, 1_000_003),
+        ("tail --network dense,residual(dense,gelu) --width 500", "--samples", 10_001, 200_003),
         ("width --widths 3,700", "--trials", 1001, 20_003),
         ("width --stat operator --inputs IMAGES --rows 9 --normalize --widths 30,1100", "--trials", 19, 301),
         ("width --stat output --widths 900 --output-noise 1", "--trials", 19, 601),

@@ -108,6 +108,28 @@ fn the_slopes_interval_covers_the_exact_slope() {
     assert!(covered.iter().all(|covered| (180..=198).contains(covered)), "{covered:?}");
 }
 
+/// With true coverage of 95%, fewer than 90% of 200 seeds are covered once in 800 streams, in each of the two counts.
+#[test]
+fn the_deep_and_the_local_slope_cover_their_exact_values() {
+    let (mut tail, options, mut covered) = (tail(&["x^2"], 1_000_000), on(Backend::Cpu), [0; 2]);
+    // The paper's window ends too deep for this sample to pass it.
+    assert_eq!(tail.run(&options).unwrap().tail_results().unwrap()[0].slope_deep, None);
+    tail.window = Some([90.0, 99.9]);
+    for seed in 0..200 {
+        tail.seed = seed;
+        let result = tail.run(&options).unwrap().results()[0];
+        let curve = result.records("curve");
+        let last_solid = curve.iter().rfind(|point| point.get("count") >= 10.0).unwrap();
+        assert!(last_solid.get("count") < 20.0 && result.get("slope_deep_exact") > result.get("slope_exact"));
+        let last_local = *curve.iter().rfind(|point| point.number("local_slope").is_some()).unwrap();
+        for (covered, (of, field)) in covered.iter_mut().zip([(result, "slope_deep"), (last_local, "local_slope")]) {
+            let [value, se, exact] = ["", "_se", "_exact"].map(|ending| of.get(&format!("{field}{ending}")));
+            *covered += u32::from((value - exact).abs() <= 1.96 * se);
+        }
+    }
+    assert!(covered.iter().all(|&covered| covered >= 180), "{covered:?}");
+}
+
 #[test]
 fn a_dimension_of_300_000_is_still_right() {
     for options in backends() {

@@ -6,6 +6,20 @@ use widetail::{Backend, Input, Kernel, Sampler, Stat, Tail, WeightLaw, Width};
 
 use crate::support::*;
 
+/// With true coverage of 95%, fewer than 90% of 200 seeds are covered once in 800 streams.
+#[test]
+fn the_measured_slope_covers_that_of_the_exact_law() {
+    let (mut width, options) = (Width::default(), on(Backend::Cpu));
+    (width.activations, width.widths, width.trials) = (activations(&["x^2"]), vec![4], Some(20_000));
+    let covers = |&seed: &u64| {
+        width.seed = seed;
+        let result = width.run(&options).unwrap().results()[0];
+        (result.get("slope") - result.get("slope_exact")).abs() <= 1.96 * result.get("slope_se")
+    };
+    let covered = (0..200).filter(covers).count();
+    assert!(covered >= 180, "{covered}");
+}
+
 fn width(names: &[&str], stat: Stat, widths: &[usize], trials: u64) -> Width {
     let mut width = Width::default();
     (width.activations, width.stat, width.widths, width.trials) =

@@ -1,4 +1,4 @@
-//! What a piece of work cost besides its dispatches, for benchmarks and tests.
+//! What a piece of work asked of the host and the device, for benchmarks and tests.
 
 use super::{Gpu, lock};
 use crate::backend::cpu::{Cpu, thread_seconds};
@@ -9,6 +9,11 @@ pub struct Meter {
     pub bytes_read: u64,
     pub waits: u64,
     pub submissions: u64,
+    /// Before any is cut up to keep it short.
+    pub dispatches: u64,
+    /// The groups of trials that share dispatches, and the trials in all of them.
+    pub groups: u64,
+    pub trials: u64,
     /// Processor time inside waits, since some drivers spin there.
     waiting_seconds: f64,
     /// Whether passes are to be timed by the device's clock.
@@ -21,6 +26,10 @@ pub struct Usage {
     pub bytes_read: u64,
     /// The times that the host blocked on the device.
     pub waits: u64,
+    /// As in [`Meter`].
+    pub dispatches: u64,
+    pub groups: u64,
+    pub trials: u64,
     /// Processor time summed over the host's threads, where the system tells it.
     pub host_seconds: Option<f64>,
 }
@@ -32,8 +41,15 @@ impl Gpu {
         let before = cpu.seconds_used();
         work()?;
         let used = cpu.seconds_used().zip(before).map(|(after, before)| after - before);
-        let Meter { bytes_read, waits, waiting_seconds, .. } = *lock(&self.meter);
-        Ok(Usage { bytes_read, waits, host_seconds: used.map(|used| used - waiting_seconds) })
+        let Meter { bytes_read, waits, dispatches, groups, trials, waiting_seconds, .. } = *lock(&self.meter);
+        Ok(Usage {
+            bytes_read,
+            waits,
+            dispatches,
+            groups,
+            trials,
+            host_seconds: used.map(|used| used - waiting_seconds),
+        })
     }
 
     /// Runs `work`, and gives the seconds that its dispatches took by the device's own clock.

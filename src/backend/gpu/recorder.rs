@@ -114,6 +114,7 @@ impl<'a> Recorder<'a> {
         assert_eq!(buffers.len() as u32, shader.inputs + shader.outputs, "a shader gets all its buffers");
         let (pipeline, groups) = (self.gpu.pipeline(shader)?, work.groups as u64);
         self.expect(u64::from(LAPS) * groups);
+        lock(&self.gpu.meter).dispatches += 1;
         #[cfg(test)]
         let groups = groups - u64::from(self.gpu.drop_a_group.swap(false, std::sync::atomic::Ordering::Relaxed));
         let mut first = 0;
@@ -133,6 +134,12 @@ impl<'a> Recorder<'a> {
             first += grid[0] * grid[1];
         }
         Ok(())
+    }
+
+    /// Tells the meter that a group of this many trials begins.
+    pub fn begin_group(&self, trials: usize) {
+        let mut meter = lock(&self.gpu.meter);
+        (meter.groups, meter.trials) = (meter.groups + 1, meter.trials + trials as u64);
     }
 
     /// Says that the shaders add this much more to the ledger, as a count of their own.

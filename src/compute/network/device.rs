@@ -1,16 +1,17 @@
-//! Networks on a GPU, as the same sums that one layer gives.
+//! Networks on a GPU: as the same sums that one layer gives, or as their last states.
 
 use super::job::{Case, NetworkJob, Path, TrialGroup};
 use super::model::WIDE_RANGE;
-use super::pair_gpu::{self, DevicePair};
+use super::pair_gpu::{self, DevicePair, Pass};
 use crate::backend::gpu::{Buffer, Demand, Gpu, Recorder, Shader};
 use crate::compute::combine::combine;
 use crate::compute::layer::Frame;
 use crate::compute::multiply::multiply;
 use crate::compute::ops::demand::demand;
 use crate::compute::ops::gpu::{DeviceConstants, GpuOps};
+use crate::compute::ops::interface::Matrix;
 use crate::compute::product::Product;
-use crate::compute::stack::Stack;
+use crate::compute::stack::{Stack, bytes};
 use crate::compute::trials::Numbered;
 use crate::compute::{draw, pivoted};
 use crate::error::Result;
@@ -28,6 +29,18 @@ pub struct DeviceNetworks {
     /// For each channel, the products of its points' weights, and its centre. None with a readout.
     frames: Vec<[Stack; 2]>,
     pub draw_normals: Shader,
+    gives_states: bool,
+}
+
+/// Where the recording of a group of trials has got to.
+#[derive(Clone, Copy)]
+struct Reached<'a> {
+    case: &'a Case,
+    depth: usize,
+    channel: usize,
+    /// Of a state that comes in segments.
+    first_neuron: usize,
+    alarm: &'a Buffer,
 }
 
 impl NetworkJob {
@@ -40,6 +53,13 @@ impl NetworkJob {
             largest: all.largest.max(one.largest),
             work: all.work + one.work,
         })
+    }
+
+    /// The same for the last states, of which only a fused pair holds all the neurons at once.
+    pub fn demand_of_states(&self) -> Demand {
+        let widest = self.cases.iter().map(|case| case.neurons).max().unwrap_or(0);
+        let (each, states) = (self.demand(), if matches!(self.path, Path::Pair(..)) { bytes(widest, 2) } else { 0.0 });
+        Demand { bytes: each.bytes + states, largest: each.largest.max(states), ..each }
     }
 
     pub fn needs_f64(&self) -> bool {
@@ -63,7 +83,7 @@ impl NetworkJob {
         let networks = DeviceNetworks::new(gpu, self, &[])?;
         let (results, submitted) = gpu.record(device.stop, |recorder| {
             let (trials, mut results) = (Trials::listed(&[0]).upload(recorder)?, Vec::new());
-            networks.record_kernels(recorder, self, &trials, |recorder, _, case, (_, channel), kernels| {
+            networks.record_depths(recorder, self, &trials, |recorder, Reached { case, channel, .. }, kernels| {
                 results.push((channel, case.width, case.neurons as f64, kernels.fetch(recorder)?));
                 Ok(())
             })?;
@@ -82,10 +102,19 @@ impl NetworkJob {
 impl DeviceNetworks {
     /// There is a frame for each channel.
     pub fn new(gpu: &Gpu, job: &NetworkJob, frames: &[Frame<'_>]) -> Result<Self> {
+        Self::giving(gpu, job, frames, Pass::Forward)
+    }
+
+    /// For [`record_states`](Self::record_states).
+    pub fn for_states(gpu: &Gpu, job: &NetworkJob) -> Result<Self> {
+        Self::giving(gpu, job, &[], Pass::ToStates)
+    }
+
+    fn giving(gpu: &Gpu, job: &NetworkJob, frames: &[Frame<'_>], forward: Pass) -> Result<Self> {
         let path = match &job.path {
-            Path::Pair(pair, models) => {
-                DevicePath::Pair(models.iter().map(|model| DevicePair::new(gpu, model, *pair)).collect::<Result<_>>()?)
-            }
+            Path::Pair(pair, models) => DevicePath::Pair(
+                models.iter().map(|model| DevicePair::new(gpu, model, *pair, forward)).collect::<Result<_>>()?,
+            ),
             Path::Layers { programs, .. } => {
                 let each = programs.iter().map(|program| DeviceConstants::new(gpu, program.constants()));
                 DevicePath::Layers(each.collect::<Result<_>>()?)
@@ -104,6 +133,7 @@ impl DeviceNetworks {
             path,
             frames: frames.iter().filter(|_| !job.readout).map(frame).collect::<Result<_>>()?,
             draw_normals: draw::shader(&Recipe::NORMAL, gpu.tuning.int64),
+            gives_states: forward == Pass::ToStates,
         })
     }
 
@@ -117,7 +147,7 @@ impl DeviceNetworks {
         trials: &Numbered,
         mut visit: impl FnMut(&mut Recorder<'_>, usize, usize, &Stack) -> Result<()>,
     ) -> Result<()> {
-        self.record_kernels(recorder, job, trials, |recorder, alarm, case, (depth, channel), kernels| {
+        self.record_depths(recorder, job, trials, |recorder, Reached { case, depth, channel, alarm, .. }, kernels| {
             let neurons = case.neurons as f64;
             let sums = if job.readout {
                 let root = pivoted::record(recorder, kernels, WIDE_RANGE, alarm, false)?.root;
@@ -132,30 +162,54 @@ impl DeviceNetworks {
         })
     }
 
-    fn record_kernels(
+    /// Calls `visit` with each channel's number, a neuron's number, and the trials' last states from that neuron on, with a
+    /// row for each neuron. Alarms are raised as in [`record`](Self::record).
+    pub fn record_states(
         &self,
         recorder: &mut Recorder<'_>,
         job: &NetworkJob,
         trials: &Numbered,
-        mut visit: impl FnMut(&mut Recorder<'_>, &Buffer, &Case, (usize, usize), &Stack) -> Result<()>,
+        mut visit: impl FnMut(&mut Recorder<'_>, usize, usize, &Stack) -> Result<()>,
+    ) -> Result<()> {
+        self.record_depths(recorder, job, trials, |recorder, at, states| {
+            visit(recorder, at.channel, at.first_neuron, states)
+        })
+    }
+
+    /// Visits each case at each of its depths, with the kernels or the states there.
+    fn record_depths(
+        &self,
+        recorder: &mut Recorder<'_>,
+        job: &NetworkJob,
+        trials: &Numbered,
+        mut visit: impl FnMut(&mut Recorder<'_>, Reached<'_>, &Stack) -> Result<()>,
     ) -> Result<()> {
         for case in &job.cases {
-            let alarm = recorder.zeros(1)?;
-            let mut visit = |recorder: &mut Recorder<'_>, depth @ (_, channel): (usize, usize), kernels: &Stack| {
-                visit(recorder, &alarm, case, depth, kernels)?;
-                recorder.raise_if_set(&alarm, [channel, case.width])
+            let alarm = &recorder.zeros(1)?;
+            let mut visit = |recorder: &mut Recorder<'_>, (depth, channel), first_neuron: usize, values: &Stack| {
+                visit(recorder, Reached { case, depth, channel, first_neuron, alarm }, values)?;
+                recorder.raise_if_set(alarm, [channel, case.width])
             };
             match (&self.path, &job.path) {
                 (DevicePath::Pair(pairs), _) => {
-                    pairs[case.model].record(recorder, TrialGroup { job, trials, alarm: &alarm }, case, visit)?
+                    let group = TrialGroup { job, trials, alarm };
+                    pairs[case.model]
+                        .record(recorder, group, case, |recorder, at, values| visit(recorder, at, 0, values))?
                 }
                 (DevicePath::Layers(constants), Path::Layers { programs, .. }) => {
                     let (recorder, constants) = ((&mut *recorder).into(), &constants[case.model]);
-                    let ops = GpuOps { recorder, constants, key: job.key, trials, alarm: &alarm };
-                    programs[case.model].draw(&ops, case.neurons, &case.depth_numbers(), &mut |depth, kernels| {
-                        let kernels = ops.upright(kernels)?;
-                        visit(&mut ops.recorder.borrow_mut(), case.at_depth(depth), kernels)
-                    })?
+                    let ops = GpuOps { recorder, constants, key: job.key, trials, alarm };
+                    let mut visit = |depth: usize, first_neuron: usize, values: &Matrix| {
+                        let values = ops.upright(values)?;
+                        visit(&mut ops.recorder.borrow_mut(), case.at_depth(depth), first_neuron, values)
+                    };
+                    let (program, depths) = (&programs[case.model], case.depth_numbers());
+                    match self.gives_states {
+                        true => program.draw_states(&ops, case.neurons, &depths, &mut visit)?,
+                        false => {
+                            program.draw(&ops, case.neurons, &depths, &mut |depth, kernels| visit(depth, 0, kernels))?
+                        }
+                    }
                 }
                 _ => unreachable!("what a device keeps is made from the job"),
             }

@@ -1,12 +1,13 @@
-//! Networks on the CPU, as the same sums that one layer gives.
+//! Networks on the CPU: as the same sums that one layer gives, or neuron by neuron.
 
 use faer::MatRef;
 
-use super::job::{Case, NetworkJob, Path, strayed};
+use super::job::{Case, NetworkJob, Path, Products, VisitProducts, strayed};
 use super::{model, pair_cpu};
 use crate::backend::Device;
 use crate::compute::layer::Sums;
 use crate::compute::ops::cpu::{CpuOps, wide};
+use crate::compute::ops::interface::Program;
 use crate::compute::pivoted;
 use crate::error::Result;
 
@@ -29,25 +30,67 @@ impl NetworkJob {
             }
             visit(Sums { trial, width: case.width, activation: channel, values: &values });
         };
-        let (programs, is_wide) = match &self.path {
-            Path::Pair(pair, _) => return pair_cpu::run(self, *pair, device, trials, &mut deliver),
-            Path::Layers { programs, is_wide } => (programs, *is_wide),
-        };
-        for (&trial, case) in trials.iter().flat_map(|trial| std::iter::repeat(trial).zip(&self.cases)) {
-            let (program, go_on) = (&programs[case.model], &|| device.check_stop());
-            let ops = CpuOps {
-                constants: program.constants(),
-                key: self.key,
-                trial,
-                is_wide,
-                go_on,
-                has_strayed: false.into(),
-            };
-            program.draw(&ops, case.neurons, &case.depth_numbers(), &mut |depth, kernel| {
+        if let Path::Pair(pair, _) = self.path {
+            return pair_cpu::run(self, pair, device, trials, &mut deliver, None);
+        }
+        self.for_each_program(device, trials, |program, ops, case| {
+            program.draw(ops, case.neurons, &case.depth_numbers(), &mut |depth, kernel| {
                 let lost = ops.has_strayed.get().then(|| strayed(self.points));
-                deliver(trial, case, case.at_depth(depth), lost.as_ref().map_or(wide(kernel), |lost| lost.as_ref()));
+                deliver(
+                    ops.trial,
+                    case,
+                    case.at_depth(depth),
+                    lost.as_ref().map_or(wide(kernel), |lost| lost.as_ref()),
+                );
                 Ok(())
-            })?;
+            })
+        })
+    }
+
+    /// Shows all the neurons of the last states on two points, on this thread. It may show those of other trials too,
+    /// from the same [runs](Self::trials_together). Gives a channel's number for each of its networks that strayed.
+    pub fn products_on_cpu(
+        &self,
+        device: Device<'_>,
+        trials: &[u64],
+        visit: &mut VisitProducts<'_>,
+    ) -> Result<Vec<usize>> {
+        let mut strayed = Vec::new();
+        if let Path::Pair(pair, _) = self.path {
+            let mut deliver = |_, _: &Case, (_, channel), kernel: MatRef<'_, f64>| {
+                strayed.extend(kernel[(0, 0)].is_nan().then_some(channel));
+            };
+            return pair_cpu::run(self, pair, device, trials, &mut deliver, Some(visit)).map(|()| strayed);
+        }
+        let mut values = Vec::new();
+        self.for_each_program(device, trials, |program, ops, case| {
+            program.draw_states(ops, case.neurons, &case.depth_numbers(), &mut |depth, _, states| {
+                let ((_, channel), states) = (case.at_depth(depth), wide(states));
+                values.clear();
+                values.extend(states.col(0).iter().zip(states.col(1).iter()).map(|(a, b)| (a * b) as f32));
+                visit(Products { channel, first_trial: ops.trial, trials: 1, values: &values });
+                strayed.extend(ops.has_strayed.get().then_some(channel));
+                Ok(())
+            })
+        })?;
+        Ok(strayed)
+    }
+
+    fn for_each_program(
+        &self,
+        device: Device<'_>,
+        trials: &[u64],
+        mut draw: impl FnMut(&dyn Program, &CpuOps<'_>, &Case) -> Result<()>,
+    ) -> Result<()> {
+        let Path::Layers { ref programs, is_wide } = self.path else { return Ok(()) };
+        for (&trial, case) in trials.iter().flat_map(|trial| std::iter::repeat(trial).zip(&self.cases)) {
+            let (program, go_on) = (&*programs[case.model], &|| device.check_stop());
+            let constants = program.constants();
+            draw(
+                program,
+                &CpuOps { constants, key: self.key, trial, is_wide, go_on, has_strayed: false.into() },
+                case,
+            )?;
         }
         Ok(())
     }

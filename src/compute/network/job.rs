@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 
+use super::SHARED_FROM;
 use super::model::Model;
 use crate::backend::gpu::Buffer;
 use crate::compute::draw::Draw;
 use crate::compute::ops::interface::Program;
 use crate::compute::trials::Numbered;
+use crate::math::lanes::LANES;
 use crate::model::Pair;
+use crate::model::subnormals::are_needed;
 use crate::rng::counter::{Key, Purpose};
 
 /// The counter has room for a layer's number up to 4,095.
@@ -70,6 +73,24 @@ impl NetworkJob {
         }
     }
 
+    pub fn needs_subnormals(&self) -> bool {
+        match &self.path {
+            Path::Pair(_, models) => models.iter().any(|model| {
+                let points = || model.layers.iter().flat_map(|layer| &layer.points);
+                let of_slope = |slope| are_needed(slope, points().map(|point| [point.gain, point.slope_scale]));
+                are_needed(&model.phi, points().map(|point| [point.gain, point.scale]))
+                    || model.slope.iter().any(of_slope)
+            }),
+            Path::Layers { programs, .. } => programs.iter().any(|program| program.constants().needs_subnormals),
+        }
+    }
+
+    /// The CPU draws aligned runs of this many trials at once, with one in each lane if there are several.
+    pub fn trials_together(&self) -> usize {
+        let is_narrow = self.cases.iter().all(|case| case.neurons < SHARED_FROM);
+        if matches!(self.path, Path::Pair(..)) && is_narrow { LANES } else { 1 }
+    }
+
     /// Those of a pair.
     pub(super) fn models(&self) -> &[Model] {
         if let Path::Pair(_, models) = &self.path { models } else { &[] }
@@ -101,6 +122,24 @@ impl NetworkJob {
 
 /// Takes a trial's kernel, for one of a case's depths.
 pub type Deliver<'a> = dyn FnMut(u64, &Case, (usize, usize), MatRef<'_, f64>) + 'a;
+
+/// For some neurons of a last state on two points, the product of their two values, in the kernel's units.
+pub struct Products<'a> {
+    pub channel: usize,
+    pub first_trial: u64,
+    /// The trials whose neurons take turns: one, or one for each lane.
+    pub trials: usize,
+    pub values: &'a [f32],
+}
+
+impl Products<'_> {
+    /// The trial that the value in this place belongs to.
+    pub fn trial_in(&self, place: usize) -> u64 {
+        self.first_trial + (place % self.trials) as u64
+    }
+}
+
+pub type VisitProducts<'a> = dyn FnMut(Products<'_>) + 'a;
 
 pub fn strayed(points: usize) -> Mat<f64> {
     Mat::full(points, points, f64::NAN)

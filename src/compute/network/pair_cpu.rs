@@ -5,7 +5,7 @@
 
 use faer::MatRef;
 
-use super::job::{BIAS_NEURON, Case, Deliver, NetworkJob, purpose};
+use super::job::{BIAS_NEURON, Case, Deliver, NetworkJob, Products, VisitProducts, purpose};
 use super::model::{Model, WIDE_RANGE};
 use super::pair_algebra::{Handover, Signal};
 use super::pair_terms::{Factors, Lanewise, Terms, factors, signals};
@@ -50,8 +50,16 @@ struct Descent {
     kernels: Vec<[f64; 3]>,
 }
 
-pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], deliver: &mut Deliver<'_>) -> Result<()> {
-    let sharers = if job.cases.iter().any(|case| case.neurons >= SHARED_FROM) { LANES } else { 1 };
+/// With `visit`, the last states' neurons are shown as they go by. That includes those of any trials that only fill lanes.
+pub fn run(
+    job: &NetworkJob,
+    pair: Pair,
+    device: Device<'_>,
+    trials: &[u64],
+    deliver: &mut Deliver<'_>,
+    mut visit: Option<&mut VisitProducts<'_>>,
+) -> Result<()> {
+    let sharers = LANES / job.trials_together();
     let mut lanes = Lanes { job, device, trial: 0, sharers, normals: Draws::default(), terms: Terms::default() };
     let at_once = lanes.trials() as u64;
     for group in trials.chunk_by(|a, b| a / at_once == b / at_once) {
@@ -67,7 +75,7 @@ pub fn run(job: &NetworkJob, pair: Pair, device: Device<'_>, trials: &[u64], del
                     has_strayed: vec![false; lanes.trials()],
                 })
                 .collect();
-            let mut descents = lanes.forward(&mut networks)?;
+            let mut descents = lanes.forward(&mut networks, &mut visit)?;
             if job.is_tangent() {
                 lanes.backward(&networks, &mut descents)?;
             }
@@ -138,7 +146,12 @@ impl Lanes<'_> {
     }
 
     /// Gives each wanted depth with its NNGP kernel, which is the readout's part of a tangent kernel.
-    fn forward(&mut self, networks: &mut [Network<'_>]) -> Result<Vec<Descent>> {
+    fn forward(
+        &mut self,
+        networks: &mut [Network<'_>],
+        visit: &mut Option<&mut VisitProducts<'_>>,
+    ) -> Result<Vec<Descent>> {
+        let (first_trial, trials) = (self.trial, self.trials());
         let (is_tangent, mut descents) = (self.job.is_tangent(), Vec::new());
         for layer in 0..networks.iter().map(|network| network.case.deepest()).max().unwrap_or(0) {
             let active: Vec<usize> = (0..networks.len()).filter(|&at| layer < networks[at].case.deepest()).collect();
@@ -148,6 +161,12 @@ impl Lanes<'_> {
                 let model = networks[active[at]].model;
                 terms.find_features(model, layer, &factors[at], normals, len);
                 terms.add_forward(&factors[at], is_tangent.then_some(normals), sums);
+                if let Some(visit) = visit
+                    && let Some(&(_, channel)) =
+                        networks[active[at]].case.depths.iter().find(|(depth, _)| *depth == layer + 1)
+                {
+                    visit(Products { channel, first_trial, trials, values: terms.products() });
+                }
             })?;
             if is_tangent {
                 self.draw(layer, BIAS_NEURON, 1);

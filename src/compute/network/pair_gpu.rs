@@ -42,11 +42,25 @@ pub struct DevicePair {
     layers: Buffer,
     forward: Shader,
     backward: Shader,
+    gives_states: bool,
 }
 
-pub fn shader(phi: &Expr, slope: Option<&Expr>, backward: bool, int64: bool) -> Shader {
-    let whole =
-        [("TANGENT", slope.is_some().into()), ("BACKWARD", backward.into()), ("BIAS_NEURON", BIAS_NEURON as u64)];
+/// What a dispatch does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    Forward,
+    /// Forward, and gives the last layer's features in place of their kernel.
+    ToStates,
+    Backward,
+}
+
+pub fn shader(phi: &Expr, slope: Option<&Expr>, pass: Pass, int64: bool) -> Shader {
+    let whole = [
+        ("TANGENT", slope.is_some().into()),
+        ("BACKWARD", (pass == Pass::Backward).into()),
+        ("STATES", (pass == Pass::ToStates).into()),
+        ("BIAS_NEURON", BIAS_NEURON as u64),
+    ];
     let shares = [
         ("FLOOR", FLOOR),
         ("RESOLVED", RESOLVED),
@@ -84,21 +98,22 @@ pub fn demand(job: &NetworkJob) -> Demand {
 }
 
 impl DevicePair {
-    pub fn new(gpu: &Gpu, model: &Model, pair: Pair) -> Result<Self> {
+    pub fn new(gpu: &Gpu, model: &Model, pair: Pair, forward: Pass) -> Result<Self> {
         let words = model.layers.iter().flat_map(|layer| {
             let [first, second] = layer.of_pair().map(|point| point.values());
             first.into_iter().zip(second).map(<[f32; 2]>::from).chain([[layer.range.ceiling; 2]])
         });
-        let shader = |backward: bool| shader(&model.phi, model.slope.as_ref(), backward, gpu.tuning.int64);
+        let shader = |pass: Pass| shader(&model.phi, model.slope.as_ref(), pass, gpu.tuning.int64);
         Ok(Self {
             pair,
             layers: gpu.constant(&words.collect::<Vec<_>>())?,
-            forward: shader(false),
-            backward: shader(true),
+            forward: shader(forward),
+            backward: shader(Pass::Backward),
+            gives_states: forward == Pass::ToStates,
         })
     }
 
-    /// Calls `visit` with each of the case's depths, and the trials' kernels there.
+    /// Calls `visit` with each of the case's depths, and the trials' kernels or states there.
     pub(super) fn record(
         &self,
         recorder: &mut Recorder<'_>,
@@ -110,8 +125,9 @@ impl DevicePair {
         let neurons_each = case.neurons.div_ceil(sharers);
         let layers_at_once = (LOOP_BUDGET / (neurons_each + neurons_each / 8 + 16)).max(1);
         let history = recorder.scratch(HANDOVER_WORDS * trials.count * layers_kept(job, case.deepest()))?;
+        let rows = if self.gives_states { case.neurons } else { 2 };
         let (signals, kernels) =
-            (recorder.scratch(SIGNAL_WORDS * trials.count)?, Stack::blank(recorder, [trials.count, 2, 2])?);
+            (recorder.scratch(SIGNAL_WORDS * trials.count)?, Stack::blank(recorder, [trials.count, rows, 2])?);
         let pass = |recorder: &mut Recorder<'_>, shader: &Shader, first: usize, depth: usize| {
             let last = depth.min(first + layers_at_once);
             let params = Params {
@@ -144,7 +160,11 @@ impl DevicePair {
                     .rev()
                     .try_for_each(|first| pass(recorder, &self.backward, first, depth))?;
             }
-            visit(recorder, (depth, channel), &kernels.corner(job.points, job.points))?;
+            visit(
+                recorder,
+                (depth, channel),
+                &kernels.corner(if self.gives_states { rows } else { job.points }, job.points),
+            )?;
             reached = depth;
         }
         Ok(())

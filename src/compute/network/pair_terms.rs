@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::model::Model;
 use super::pair_algebra::{Handover, Signal};
-use crate::math::lanes::{Floats, LANES, Tile, vectorized};
+use crate::math::lanes::{Floats, LANES, Tile, map_lanes, vectorized};
 use crate::model::tiled::Evaluator;
 
 /// Sums in each lane. Forward they are the features' three products, the gap's two, and the overlap by rows.
@@ -94,6 +94,14 @@ impl Terms {
             self.evaluator.apply(&model.phi, 1.0, &pre[..], &mut features[..whole]);
             features[len..whole].fill(0.0);
         }
+    }
+
+    /// Each neuron's two features, multiplied. They take the place of the slopes, which only a backward pass needs.
+    pub fn products(&mut self) -> &[f32] {
+        let ([first, second], [first_scale, second_scale]) = (&self.features, self.scales);
+        let products = &mut self.slopes[0][..self.len.next_multiple_of(LANES)];
+        vectorized!(simd => map_lanes!(simd, products, |a in first, b in second| (a * first_scale) * (b * second_scale)));
+        &self.slopes[0][..self.len]
     }
 
     /// The two features and their gap.

@@ -92,12 +92,18 @@ pub trait Ops {
 /// Takes a depth, and the kernel there in the program's units.
 pub type Visit<'a> = dyn FnMut(usize, &Matrix) -> Result<()> + 'a;
 
+/// Takes a depth, the number of a neuron, and the last state there from that neuron on, in the program's units.
+pub type VisitStates<'a> = dyn FnMut(usize, usize, &Matrix) -> Result<()> + 'a;
+
 /// One activation's networks on some points, ready to be drawn.
 pub trait Program: Send + Sync {
     fn constants(&self) -> &Constants;
 
     /// Draws networks of this width, and visits each of some rising depths.
     fn draw(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut Visit<'_>) -> Result<()>;
+
+    /// Draws the same networks, and visits each depth's last state a segment at a time, in order.
+    fn draw_states(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut VisitStates<'_>) -> Result<()>;
 
     /// Tame programs of depth 1 that take the same shaders, each with the share by which devices may differ on it.
     fn cut_down(&self, points: usize) -> Vec<(Arc<dyn Program>, f64)>;

@@ -8,15 +8,15 @@ use sha2::{Digest, Sha256};
 
 use super::{LAWS, MIXING, job, summand, weights};
 use crate::backend::gpu::{Shader, Tuning};
-use crate::compute::network::pair_gpu;
+use crate::compute::network::pair_gpu::{self, Pass};
 use crate::compute::risk::{closest, moments, spectrum};
 use crate::compute::source::Functions;
 use crate::compute::stack::View;
 use crate::compute::tail::{self, PairSource, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
-    built_ins, cholesky, columns, combine, covariance, dots, draw, entry, features, generator, map, multiply, norm,
-    outputs, pivoted, probe, product, running, sizes, softmax, solve, tally,
+    built_ins, cholesky, columns, combine, covariance, dots, draw, entry, features, generator, map, multiply,
+    network_tail, norm, outputs, pivoted, probe, product, running, sizes, softmax, solve, tally,
 };
 use crate::model::function::Function;
 use crate::rng::counter::key;
@@ -118,8 +118,11 @@ fn every_sampling_shader_validates_translates_and_matches_its_structs() {
             entry::EntryJob { key: key(0), mixing: MIXING, summands: vec![summand(&everything)], cuts: Vec::new() };
         check(&job.shaders(int64)[0], int64, entry::Params::OFFSETS);
         let phi = &job.summands[0].expr;
-        for (slope, backward) in [(None, false), (Some(phi.derivative()), false), (Some(phi.derivative()), true)] {
-            check(&pair_gpu::shader(phi, slope.as_ref(), backward, int64), int64, pair_gpu::Params::OFFSETS);
+        let slope = Some(&phi.derivative());
+        for (slope, pass) in
+            [(None, Pass::Forward), (None, Pass::ToStates), (slope, Pass::Forward), (slope, Pass::Backward)]
+        {
+            check(&pair_gpu::shader(phi, slope, pass, int64), int64, pair_gpu::Params::OFFSETS);
         }
         check(&generator::shader(int64), int64, generator::Params::OFFSETS);
     }
@@ -134,7 +137,8 @@ fn every_other_shader_validates_translates_and_matches_its_structs() {
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
-    let fixed: [(&Shader, Offsets); 20] = [
+    let fixed: [(&Shader, Offsets); 21] = [
+        (&network_tail::gpu::SHADER, network_tail::gpu::Params::OFFSETS),
         (&columns::SHADER, columns::Params::OFFSETS),
         (&softmax::SHADER, softmax::Params::OFFSETS),
         (&multiply::SHADER, multiply::Params::OFFSETS),

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::speedup::median;
 use crate::backend::Device;
 use crate::backend::batch::{Batch, next_size};
 use crate::backend::gpu::{Gpu, Usage};
@@ -56,10 +57,11 @@ impl Timer<'_> {
         let units = (blocks * block_len) as f64;
         let mut rates: Vec<f64> = times.iter().map(|took| units / took.as_secs_f64()).collect();
         rates.sort_by(f64::total_cmp);
-        let median = 0.5 * (rates[(rates.len() - 1) / 2] + rates[rates.len() / 2]);
+        let (median, samples_per_second_se) = median(&rates);
         let on_device = device.gpu.map(|gpu| gpu.timed(|| run(blocks))).transpose()?.flatten();
         let mut found = Rates {
             samples_per_second: median,
+            samples_per_second_se,
             samples_per_second_low: rates[0],
             samples_per_second_high: rates[rates.len() - 1],
             spread_percent: (rates.len() > 1)
@@ -104,6 +106,11 @@ impl Timer<'_> {
         rates.host_seconds_per_sample =
             further.map(|(all, one)| (all - one).max(0.0) / ((long - 1) * block_len) as f64);
         rates.waits_per_batch = Some(long_usage.waits);
+        // One layer's tail has no groups of trials, and records a whole batch at once.
+        let (groups, trials) =
+            if long_usage.groups > 0 { (long_usage.groups, long_usage.trials) } else { (1, long * block_len) };
+        rates.dispatches_per_group = Some(long_usage.dispatches as f64 / groups as f64);
+        rates.trials_per_group = Some(trials as f64 / groups as f64);
         Ok(())
     }
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use wildmatch::WildMatch;
 
 use super::timing::Timer;
 use crate::backend::batch::BatchJob;
 use crate::compute::generator;
 use crate::diagnostics::bare::{prepare, scattered_points};
-use crate::error::Result;
+use crate::error::{Result, quoted, require};
 use crate::results::{BenchResult, Rates};
 use crate::run::Experiment;
+use crate::setting::ONLY;
 use crate::{Activation, KernelKind, Layer, Model, Ridge, RunOptions, Sampler, Signal, Stat, Table, Tail, Width};
 
 const POWERS: &[&str] = &["x^2", "x^3", "x^4", "x^5"];
@@ -20,6 +22,8 @@ const RESIDUAL_BLOCKS: &str = "dense, 10*residual(layernorm, dense(4N), gelu, de
 pub enum Workload {
     Generator,
     Tail(Sampler, &'static [&'static str], usize),
+    /// The last layer's neurons in ReLU chains of depth 10, at this width.
+    DeepTail(usize),
     /// On the built-in pair, at this width.
     Pair(Stat, usize),
     /// On this many points, at this width.
@@ -41,42 +45,86 @@ pub enum Workload {
     SixModels([usize; 3]),
 }
 
-pub const WORKLOADS: [Workload; 30] = [
-    Workload::Generator,
-    Workload::Tail(Sampler::Projected, POWERS, 100),
-    Workload::Tail(Sampler::Weights, POWERS, 100),
-    Workload::Tail(Sampler::Weights, POWERS, 10),
-    Workload::Tail(Sampler::Weights, POWERS, 1000),
-    Workload::Tail(Sampler::Weights, POWERS, 100_000),
-    Workload::Tail(Sampler::Projected, &["relu"], 100),
-    Workload::Tail(Sampler::Projected, &["max(x,0)"], 100),
-    Workload::Tail(Sampler::Projected, &["tanh"], 100),
-    Workload::Tail(Sampler::Projected, &["silu"], 100),
-    Workload::Tail(Sampler::Projected, &["x/(1+exp(-x))"], 100),
-    Workload::Pair(Stat::Entry, 1024),
-    Workload::Pair(Stat::Output, 64),
-    Workload::Points(Stat::Frobenius, 64, 1024),
-    Workload::Points(Stat::Operator, 64, 1024),
-    Workload::Points(Stat::Operator, 512, 4096),
-    Workload::Deep(KernelKind::Nngp, 2, 256),
-    Workload::Deep(KernelKind::Ntk, 2, 256),
-    Workload::Deep(KernelKind::Nngp, 64, 1024),
-    Workload::Deep(KernelKind::Ntk, 64, 1024),
-    Workload::Layered(KernelKind::Nngp, 2, 256),
-    Workload::Layered(KernelKind::Ntk, 2, 256),
-    Workload::Layered(KernelKind::Nngp, 64, 1024),
-    Workload::Transformer { blocks: 2, width: 128, tokens: 16 },
-    Workload::Transformer { blocks: 12, width: 768, tokens: 64 },
-    Workload::SmallRidge,
-    Workload::RealRidge,
-    Workload::SixModels([40, 50, 100]),
-    Workload::SixModels([400, 500, 1000]),
-    Workload::SixModels([3072, 4000, 3072]),
+#[derive(Clone, Copy)]
+pub struct Named {
+    pub name: &'static str,
+    pub job: Workload,
+    /// Whether threads are varied on it, and for `tail` a GPU's tuning.
+    pub is_main: bool,
+}
+
+/// The workload of a default `tail` run.
+pub const WHOLE_RUNS: &str = "tail-projected";
+const MAIN_WORKLOADS: usize = 3;
+const WORKLOADS: [(&str, Workload); 31] = [
+    ("generator", Workload::Generator),
+    (WHOLE_RUNS, Workload::Tail(Sampler::Projected, POWERS, 100)),
+    ("tail-weights", Workload::Tail(Sampler::Weights, POWERS, 100)),
+    ("tail-weights-10", Workload::Tail(Sampler::Weights, POWERS, 10)),
+    ("tail-weights-1e3", Workload::Tail(Sampler::Weights, POWERS, 1000)),
+    ("tail-weights-1e5", Workload::Tail(Sampler::Weights, POWERS, 100_000)),
+    ("tail-relu", Workload::Tail(Sampler::Projected, &["relu"], 100)),
+    ("tail-relu-typed", Workload::Tail(Sampler::Projected, &["max(x,0)"], 100)),
+    ("tail-tanh", Workload::Tail(Sampler::Projected, &["tanh"], 100)),
+    ("tail-silu", Workload::Tail(Sampler::Projected, &["silu"], 100)),
+    ("tail-silu-typed", Workload::Tail(Sampler::Projected, &["x/(1+exp(-x))"], 100)),
+    ("tail-deep", Workload::DeepTail(256)),
+    ("width-entry", Workload::Pair(Stat::Entry, 1024)),
+    ("width-output", Workload::Pair(Stat::Output, 64)),
+    ("width-frobenius", Workload::Points(Stat::Frobenius, 64, 1024)),
+    ("width-operator", Workload::Points(Stat::Operator, 64, 1024)),
+    ("width-operator-512", Workload::Points(Stat::Operator, 512, 4096)),
+    ("width-deep", Workload::Deep(KernelKind::Nngp, 2, 256)),
+    ("width-ntk", Workload::Deep(KernelKind::Ntk, 2, 256)),
+    ("width-deep-64", Workload::Deep(KernelKind::Nngp, 64, 1024)),
+    ("width-ntk-64", Workload::Deep(KernelKind::Ntk, 64, 1024)),
+    ("width-residual", Workload::Layered(KernelKind::Nngp, 2, 256)),
+    ("width-residual-ntk", Workload::Layered(KernelKind::Ntk, 2, 256)),
+    ("width-residual-64", Workload::Layered(KernelKind::Nngp, 64, 1024)),
+    ("signal-small", Workload::Transformer { blocks: 2, width: 128, tokens: 16 }),
+    ("signal-gpt2", Workload::Transformer { blocks: 12, width: 768, tokens: 64 }),
+    ("ridge-default", Workload::SmallRidge),
+    ("ridge-table", Workload::RealRidge),
+    ("ridge-small", Workload::SixModels([40, 50, 100])),
+    ("ridge-medium", Workload::SixModels([400, 500, 1000])),
+    ("ridge-large", Workload::SixModels([3072, 4000, 3072])),
 ];
-/// The first workloads are the ones that threads and tuning are varied on.
-pub const MAIN_WORKLOADS: usize = 3;
+
+/// Those that match any of the patterns, or all if there is none. A pattern may be a list, and a command's name stands for all
+/// its workloads.
+pub fn chosen(patterns: &[String], is_sweep: bool) -> Result<Vec<Named>> {
+    let named =
+        |(at, &(name, job)): (usize, &(&'static str, Workload))| Named { name, job, is_main: at < MAIN_WORKLOADS };
+    let mut all = Vec::from_iter(WORKLOADS.iter().enumerate().map(named));
+    all.retain(|workload| !is_sweep || (workload.is_main && matches!(workload.job, Workload::Tail(..))));
+    let patterns = Vec::from_iter(patterns.iter().flat_map(|list| list.split(',')).map(str::trim));
+    let matches = |pattern: &str, workload: &Named| {
+        let command = workload.name.split('-').next().unwrap_or_default();
+        [workload.name, command].iter().any(|name| WildMatch::new_case_insensitive(pattern).matches(name))
+    };
+    for pattern in &patterns {
+        require!(
+            all.iter().any(|workload| matches(pattern, workload)),
+            "no workload matches {ONLY} {}; there are {}",
+            quoted(pattern),
+            Vec::from_iter(all.iter().map(|workload| workload.name)).join(", ")
+        );
+    }
+    all.retain(|workload| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, workload)));
+    Ok(all)
+}
 
 impl Workload {
+    /// What its rate counts.
+    fn unit(self) -> &'static str {
+        match self {
+            Self::Generator => "normals",
+            Self::Tail(..) | Self::DeepTail(_) => "samples",
+            Self::SmallRidge | Self::RealRidge | Self::SixModels(_) => "trials",
+            _ => "networks",
+        }
+    }
+
     /// Whether one trial would take a software adapter too long.
     pub fn needs_hardware(self) -> bool {
         matches!(self, Self::SixModels([3072, ..]) | Self::Layered(_, 64.., _) | Self::Transformer { blocks: 12.., .. })
@@ -98,7 +146,7 @@ impl Workload {
         let (quiet, device, timer) =
             (RunOptions::default(), timer.device, Timer { resolving: self.resolving(), ..timer });
         let named = |workload: &'static str, case: &str, rates: Rates| {
-            Ok(BenchResult { workload, case: case.into(), rates, ..row.clone() })
+            Ok(BenchResult { workload, case: case.into(), unit: self.unit(), rates, ..row.clone() })
         };
         let width = |stat: Stat, neurons: usize, layer: Layer, normals_each: usize| {
             let activations = vec![Activation::built_in("erf")];
@@ -132,6 +180,12 @@ impl Workload {
                 let activation = if names == POWERS { "x^2 to x^5" } else { names[0] };
                 let result = named("tail", &format!("{how}, {activation}"), rates)?;
                 Ok(BenchResult { sampler: Some(sampler), activation: Some(activation), dim: Some(dim), ..result })
+            }
+            Self::DeepTail(neurons) => {
+                let activations = vec![Activation::built_in("relu")];
+                let tail = Tail { activations, depths: vec![10], widths: vec![neurons], ..Tail::default() };
+                let rates = timer.experiment(&tail.deep_variants(&quiet)?.0[0], &[], 2 * 10)?;
+                named("tail", &format!("N = {neurons}, L = 10, relu"), rates)
             }
             Self::Pair(stat, neurons) => {
                 let rates = width(stat, neurons, Layer::default(), 2 + usize::from(stat == Stat::Output))?;

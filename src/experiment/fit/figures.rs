@@ -4,6 +4,7 @@ use std::f64::consts::{LN_2, LN_10, SQRT_2};
 
 use super::Fit;
 use super::findings::Naming;
+use crate::experiment::curve::rarity_axis;
 use crate::experiment::sweep::lines;
 use crate::math::geomspace;
 use crate::math::special::ln_normal_tail;
@@ -40,7 +41,7 @@ fn representatives<'a>(results: &[&'a FitResult]) -> Vec<&'a FitResult> {
 
 fn survival(naming: Naming, results: &[&FitResult]) -> Figure {
     let x = Axis::new("threshold t on Z = |X − centre| / rms", Scale::Log);
-    let mut panel = Panel::new("", x, Axis::new("−ln P(Z ≥ t)", Scale::Log));
+    let mut panel = Panel::new("", x, rarity_axis());
     let (shown, depth) = (representatives(results), |log10_p| -LN_10 * or_nan(log10_p));
     for (colour, result) in shown.iter().enumerate() {
         let points = result.curve.iter().map(|at| {
@@ -85,6 +86,10 @@ fn references(results: &[&FitResult], along: impl Fn(f64) -> [[f64; 2]; 2]) -> [
     .map(|(label, stroke, order)| Series::line(None, stroke, along(order)).labelled(label))
 }
 
+fn order_axis() -> Axis {
+    Axis::new("tail order α (smaller\u{a0}is\u{a0}heavier)", Scale::Linear)
+}
+
 fn caption(fit: &Fit, which: Option<String>) -> String {
     format!("{}Tail orders above the {} quantile, with 95% intervals.", which.unwrap_or_default(), fit.level)
 }
@@ -106,7 +111,7 @@ fn by_layer(fit: &Fit, naming: Naming, results: &[&FitResult]) -> Option<Figure>
     kinds.retain(|(_, line)| size(line) >= least);
     kinds.truncate(MAX_KINDS);
 
-    let mut panel = Panel::new("", Axis::new("layer", Scale::Index), Axis::new("tail order α", Scale::Linear));
+    let mut panel = Panel::new("", Axis::new("layer", Scale::Index), order_axis());
     for (colour, (kind, line)) in kinds.iter().enumerate() {
         // Bands would hide each other, so each point has a bar, and the kinds stand a little apart.
         let shift = 0.5 * ((colour as f64 + 0.5) / kinds.len() as f64 - 0.5);
@@ -125,8 +130,7 @@ fn by_layer(fit: &Fit, naming: Naming, results: &[&FitResult]) -> Option<Figure>
 fn by_name(fit: &Fit, naming: Naming, results: &[&FitResult]) -> Figure {
     let shown = &results[..results.len().min(MAX_ROWS)];
     let names = shown.iter().map(|result| literal(&naming.of(result))).collect();
-    let mut panel =
-        Panel::new("", Axis::new("tail order α", Scale::Linear), Axis { names, ..Axis::new("", Scale::Index) });
+    let mut panel = Panel::new("", order_axis(), Axis { names, ..Axis::new("", Scale::Index) });
     let points = shown
         .iter()
         .enumerate()

@@ -187,6 +187,6 @@ fn heat_map(title: String, label: &str, values: &[f64], shape: [usize; 2], colou
         blocks(1).map(move |columns| sums[columns.clone()].iter().sum::<f64>() / (rows.len() * columns.len()) as f64)
     };
     let values = Vec::from_iter(blocks(0)).into_par_iter().flat_map_iter(means).collect();
-    let heat_map = Some(HeatMap { label: label.into(), x, y, values, colours });
+    let heat_map = Some(HeatMap { label: label.into(), x, y, values, colours, numbers: Vec::new() });
     Panel { heat_map, ..Panel::new(title, Axis::new("point j", Scale::Index), Axis::new("point i", Scale::Index)) }
 }

@@ -98,7 +98,7 @@ impl Kernel {
             "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
         let (hidden, activations) =
-            Hidden::new(self.network.as_deref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
+            Hidden::new(self.network.as_ref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
         let (variants, [loaded, against]) = self.layer.resolve_beside(self.against.as_ref(), &activations, options)?;
         let layer = &variants[0].0;
         if let (Some(obstacle), None) = (hidden.outline(&variants[0].1[0], layer)?.obstacle, self.width) {

@@ -84,8 +84,33 @@ impl Layer {
         activations: &[Activation],
         options: &RunOptions,
     ) -> Result<(Vec<Variant>, [Loaded; 2])> {
+        let scales = self.scales(activations)?;
+        let mut loaded = self.read(options)?;
+        let others = others.map(|others| loaded.read_beside(others, options)).transpose()?.unwrap_or_default();
+        Ok((self.variants(scales, &loaded)?, [loaded, others]))
+    }
+
+    /// The same for several networks, each with its own activations.
+    pub(crate) fn resolve_each<T: Clone>(
+        &self,
+        networks: Vec<(T, Vec<Activation>)>,
+        options: &RunOptions,
+    ) -> Result<(Vec<(T, Variant)>, Loaded)> {
+        let scales = networks.iter().map(|(_, activations)| self.scales(activations)).collect::<Result<Vec<_>>>()?;
+        let (loaded, mut all) = (self.read(options)?, Vec::new());
+        for ((network, _), scales) in networks.into_iter().zip(scales) {
+            all.extend(self.variants(scales, &loaded)?.into_iter().map(|variant| (network.clone(), variant)));
+        }
+        Ok((all, loaded))
+    }
+
+    fn rhos(&self) -> Vec<f64> {
+        sorted(self.rho.iter().chain(&self.rhos).copied())
+    }
+
+    /// Each σ, with the activations that it is for.
+    fn scales(&self, activations: &[Activation]) -> Result<Vec<(f64, Vec<Activation>)>> {
         self.require_ranges()?;
-        let rhos = sorted(self.rho.iter().chain(&self.rhos).copied());
         let sigmas = sorted(self.sigma.iter().chain(&self.sigmas).copied());
         let mut scales: Vec<(f64, Vec<Activation>)> =
             sigmas.iter().map(|&sigma| (sigma, activations.to_vec())).collect();
@@ -101,23 +126,28 @@ impl Layer {
         if scales.is_empty() {
             scales.push((1.0, activations.to_vec()));
         }
-        let count = rhos.len().max(1) * scales.len();
+        let count = self.rhos().len().max(1) * scales.len();
         require!(count <= MAX_VARIANTS, "{RHO} and {SIGMA} may make up to {MAX_VARIANTS} settings, not {count}");
+        Ok(scales)
+    }
+
+    fn read(&self, options: &RunOptions) -> Result<Loaded> {
         require!(
-            self.inputs.is_none() || (rhos.is_empty() && self.dim.is_none()),
+            self.inputs.is_none() || (self.rhos().is_empty() && self.dim.is_none()),
             "{INPUTS} cannot go with {RHO} or {DIM}"
         );
         require!(self.inputs.is_some() || self.rows.is_none(), "{ROWS} needs {INPUTS}");
+        Loaded::read(&self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows)), options)
+    }
 
-        let inputs = self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows));
-        let (mut loaded, mut variants) = (Loaded::read(&inputs, options)?, Vec::new());
-        let others = others.map(|others| loaded.read_beside(others, options)).transpose()?.unwrap_or_default();
+    fn variants(&self, scales: Vec<(f64, Vec<Activation>)>, loaded: &Loaded) -> Result<Vec<Variant>> {
+        let (rhos, mut variants) = (self.rhos(), Vec::new());
         for (sigma, activations) in scales {
             for &rho in if rhos.is_empty() { &[0.5] } else { &rhos[..] } {
-                variants.push((self.network(rho, sigma, &loaded)?, activations.clone()));
+                variants.push((self.network(rho, sigma, loaded)?, activations.clone()));
             }
         }
-        Ok((variants, [loaded, others]))
+        Ok(variants)
     }
 
     fn network(&self, rho: f64, sigma: f64, loaded: &Loaded) -> Result<FirstLayer> {

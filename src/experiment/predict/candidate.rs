@@ -35,8 +35,7 @@ impl Predict {
         let has_depth = self.network.as_ref().is_none_or(|text| text.contains('L'));
         let depths = if self.depths.is_empty() && has_depth { &[USUAL_DEPTH] } else { &self.depths[..] };
         let layer = Layer { critical: self.critical, ..Layer::default() };
-        let (hidden, activations) =
-            Hidden::new(self.network.as_deref(), depths, self.kernel, &self.activations, &layer)?;
+        let (hidden, activations) = Hidden::new(self.network.as_ref(), depths, self.kernel, &self.activations, &layer)?;
         let biases = if self.biases.is_empty() { vec![1.0] } else { sorted(self.biases.iter().copied()) };
         let count = activations.len()
             * hidden.depths.len()

@@ -52,7 +52,12 @@ pub fn figures(settings: &Settings, limit: &Predictions, results: &[PredictResul
             true => [confusion(limit, &labelled), reliability(limit, &labelled)],
             false => [against_labels(limit, &labelled), coverages(limit, &labelled)],
         };
-        figures.push(Figure::new("predict", vec![fit], format!("{setting}, {rows}.")));
+        let cells = if limit.coding.has_classes() {
+            " Numbers count rows, and colours are shares of the true class."
+        } else {
+            ""
+        };
+        figures.push(Figure::new("predict", vec![fit], format!("{setting}, {rows}.{cells}")));
         figures.push(Figure::new(
             "predict_calibration",
             vec![calibration],
@@ -160,7 +165,7 @@ fn reliability(limit: &Predictions, labelled: &[(usize, f64)]) -> Panel {
     linear("probability of the predicted class", "share that are right", series)
 }
 
-/// Each row is a true class, and sums to 1.
+/// Each row is a true class. Its cells have their counts, and their shares of it as colours.
 fn confusion(limit: &Predictions, labelled: &[(usize, f64)]) -> Panel {
     let classes = &limit.coding.classes;
     let mut values = vec![0.0; classes.len() * classes.len()];
@@ -168,6 +173,7 @@ fn confusion(limit: &Predictions, labelled: &[(usize, f64)]) -> Panel {
         .iter()
         .filter(|(_, label)| *label >= 0.0)
         .for_each(|&(row, label)| values[label as usize * classes.len() + limit.class(row)] += 1.0);
+    let numbers = values.iter().filter(|_| classes.len() <= MAX_NAMED).map(|count| format!("{count}")).collect();
     for row in values.chunks_mut(classes.len()) {
         let total: f64 = row.iter().sum();
         row.iter_mut().for_each(|count| *count /= total);
@@ -182,6 +188,7 @@ fn confusion(limit: &Predictions, labelled: &[(usize, f64)]) -> Panel {
         y: places,
         values,
         colours: Colours::Rising,
+        numbers,
     };
     Panel { heat_map: Some(heat_map), ..Panel::new("", axis("predicted class"), axis("true class")) }
 }

@@ -5,7 +5,8 @@ use std::f64::consts::LN_10;
 use super::answer::{MERGED, bindings, sample};
 use super::estimates::Estimate;
 use super::findings::Line;
-use super::settings::Settings;
+use super::settings::{NETWORK_KEY, Settings};
+use crate::experiment::compared::definitions;
 use crate::experiment::curve::FEWEST_HITS;
 use crate::math::special::ln_normal_tail;
 use crate::math::{largest, linspace, sorted};
@@ -127,7 +128,7 @@ impl Drawing<'_> {
     fn survival(&self) -> Panel {
         let mut panel = Panel::new(
             "Survival",
-            Axis::new("threshold t", Scale::Linear),
+            Axis::new("threshold t (flatter\u{a0}is\u{a0}heavier)", Scale::Linear),
             Axis::new("P(|h| / rms ≥ t)", Scale::Exponent),
         );
         // Each has its name, and a colour that means the same in the panel beside it.
@@ -164,34 +165,39 @@ impl Drawing<'_> {
     }
 
     fn kurtoses(&self) -> Panel {
-        let mut panel = self.sizes("Kurtosis", "mean(h^{4}) / mean(h^{2})^{2}", Kurtosis);
+        let mut panel = self.sizes("Kurtosis", "mean(h^{4}) / mean(h^{2})^{2} (higher\u{a0}is\u{a0}heavier)", Kurtosis);
         panel.series.push(self.level(3.0));
         panel
     }
 
     /// Over that of a normal law at the same thresholds, which differ from layer to layer.
     fn slopes(&self) -> Panel {
-        let mut panel =
-            self.by_layer("Tail slope", Axis::new("slope / a normal law's", Scale::Linear), |line, layer| {
+        let mut panel = self.by_layer(
+            "Tail slope",
+            Axis::new("slope / a normal law's (lower\u{a0}is\u{a0}heavier)", Scale::Linear),
+            |line, layer| {
                 let result = &line.results[layer];
                 let (slope, margin) =
                     (or_nan(result.slope), or_nan(result.slope_se) * student_95(result.trials as f64));
                 [slope, slope - margin, slope + margin].map(|value| value / or_nan(result.slope_normal))
-            });
+            },
+        );
         panel.series.push(self.level(1.0));
         panel
     }
 
     fn caption(&self) -> String {
         let variant = self.lines[0].variant;
-        let fixed = Some(variant.label(|key| !self.settings.is_swept(key))).filter(|label| !label.is_empty());
+        let is_fixed = |key: &str| key != NETWORK_KEY && !self.settings.is_swept(key);
+        let fixed = Some(variant.label(is_fixed)).filter(|label| !label.is_empty());
+        let network = if self.settings.is_swept(NETWORK_KEY) { "Networks" } else { &variant.network };
         let subject = match (&variant.model, self.settings.networks.len()) {
             (Some(model), 1) => format!("{} of width {}", model.family, variant.width),
             (Some(_), _) if self.settings.is_swept("model_type") => "Transformers".into(),
             (Some(model), _) => model.family.clone(),
             (None, 1) => format!("{} with {}", variant.network, bindings(variant)),
-            (None, _) if self.settings.is_swept("width") => variant.network.clone(),
-            (None, _) => format!("{} with N = {}", variant.network, variant.width),
+            (None, _) if self.settings.is_swept("width") => network.into(),
+            (None, _) => format!("{network} with N = {}", variant.width),
         };
         let fixed = fixed.filter(|_| variant.model.is_some() || self.settings.networks.len() > 1);
         let fixed = fixed.map_or(String::new(), |label| format!(" ({label})"));
@@ -231,9 +237,11 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         |panel: &Panel| has_points(panel) && panel.series.iter().any(|series| series.stroke == Stroke::Dashed);
     let levels = Vec::from_iter(levels.into_iter().filter(|(panel, _)| is_drawn(panel)).map(|(_, level)| level));
     let dashed = if levels.is_empty() { String::new() } else { format!(" Dashes mark {}.", levels.join(" and ")) };
+    let labelled = lines.iter().filter_map(|line| Some((line.variant.network_label()?, line.variant.network.clone())));
+    let definitions = definitions(labelled.filter(|_| settings.is_swept(NETWORK_KEY)));
     let figure = |(name, mut panels, bands): (&str, Vec<Panel>, String)| {
         panels.retain(has_points);
-        (!panels.is_empty()).then(|| Figure::new(name, panels, format!("{} {bands}", drawing.caption())))
+        (!panels.is_empty()).then(|| Figure::new(name, panels, format!("{} {bands}{definitions}", drawing.caption())))
     };
     let of_tails = format!(
         "Tails are those within one network, after dividing by its own rms. Bands are 95% intervals for the survival and \

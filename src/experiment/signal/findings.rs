@@ -3,6 +3,7 @@
 use super::estimates::{Estimate, Estimates};
 use super::pilot::Pilot;
 use super::settings::{Settings, Variant};
+use super::tails::Tails;
 use super::tally::{LayerTally, SignalTally};
 use super::{Plan, answer, figures};
 use crate::data::common::counted;
@@ -38,7 +39,8 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
     let [entropy_median, entropy_median_low, entropy_median_high] = entropy.median_fields();
     let [gradient_median, gradient_median_low, gradient_median_high] = gradient.median_fields();
     let [loss_median, loss_median_low, loss_median_high] = loss.median_fields();
-    let (slope, order) = (layer.tails.slope(), layer.tails.order().unwrap_or_default());
+    let tails = Tails(&layer.tails);
+    let (slope, order) = (tails.slope(), tails.order().unwrap_or_default());
     SignalResult {
         rms: rms.mean,
         rms_se: rms.se,
@@ -98,7 +100,7 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
         order: order.value,
         order_se: order.se,
         order_normal: order.of_normal,
-        curve: layer.tails.curve(),
+        curve: tails.curve(),
         ..blank
     }
 }

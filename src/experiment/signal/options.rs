@@ -48,10 +48,15 @@ options! {
         pub trials: Option<u64>;
         /// The generator's key; 0 by default.
         pub seed: u64;
-        /// A network of layers, which has a result after each top-level layer or repeat. It runs on `inputs`, or else
-        /// on tokens of standard normals. With `depth` alone it is L*(dense, act).
-        #[arg(value_name = "TEXT", help_heading = ANY_NETWORK)]
+        /// One network, as the first of `networks`.
+        #[arg(skip)]
+        #[serde(skip)]
         pub network: Option<String>;
+        /// A network of layers, which has a result after each top-level layer or repeat. It runs on `inputs`, or else
+        /// on tokens of standard normals. With `depth` alone it is L*(dense, act). Give several to compare them, each as
+        /// TEXT or NAME=TEXT.
+        #[arg(value_name = "TEXT", help_heading = ANY_NETWORK)]
+        pub networks as "network": Vec<String>;
         /// The network's N; 256 by default.
         #[arg(value_name = "N", help_heading = ANY_NETWORK)]
         pub widths as "width": Vec<usize>, in 1..=MAX_DEEP_NEURONS;

@@ -18,6 +18,9 @@ use crate::report::as_typed;
 use crate::setting::NORMALIZE;
 use crate::watch::Watch;
 
+/// The key under which a variant's changes hold its network's label.
+pub const NETWORK_KEY: &str = "label";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub networks: Vec<Variant>,
@@ -51,7 +54,7 @@ impl Default for Variant {
 }
 
 impl Variant {
-    /// Its changes with these keys, as `KEY=VALUE, …`.
+    /// Its changes with these keys, as `KEY=VALUE, …`. A network's label stands by itself.
     pub fn label(&self, is_shown: impl Fn(&str) -> bool) -> String {
         let written = |value: &Value| match value {
             Value::String(word) => word.clone(),
@@ -59,13 +62,22 @@ impl Variant {
             other => other.to_string(),
         };
         let shown = self.changes.iter().filter(|(key, _)| is_shown(key));
-        Vec::from_iter(shown.map(|(key, value)| format!("{key}={}", written(value)))).join(", ")
+        let entry = |(key, value): (&String, &Value)| match key == NETWORK_KEY && self.model.is_none() {
+            true => written(value),
+            false => format!("{key}={}", written(value)),
+        };
+        Vec::from_iter(shown.map(entry)).join(", ")
+    }
+
+    pub fn network_label(&self) -> Option<&str> {
+        self.changes.get(NETWORK_KEY).filter(|_| self.model.is_none())?.as_str()
     }
 }
 
 impl Settings {
     pub fn is_swept(&self, key: &str) -> bool {
-        self.networks.iter().any(|variant| variant.changes.get(key) != self.networks[0].changes.get(key))
+        let mut values = self.networks.iter().filter_map(|variant| variant.changes.get(key));
+        values.next().is_some_and(|first| values.any(|other| other != first))
     }
 
     /// What tells a variant from the others. It is empty if there are none.

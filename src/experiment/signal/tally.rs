@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::job::Drawn;
-use super::tails::Tails;
 use crate::network::signal::measured::{Measured, STATISTICS, Statistic};
 use crate::report::known;
+use crate::stats::clustered::Clustered;
 use crate::stats::median::MedianTally;
 use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
@@ -40,7 +40,7 @@ pub struct LayerTally {
     /// For each statistic.
     #[serde(default)]
     pub medians: Vec<MedianTally>,
-    pub tails: Tails,
+    pub tails: Clustered,
 }
 
 /// A positive statistic that may be a product over the layers, and so near lognormal.

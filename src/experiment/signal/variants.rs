@@ -3,8 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::options::Signal;
-use super::settings::Variant;
+use super::settings::{NETWORK_KEY, Variant};
 use crate::error::{Result, bad_input, quoted, require, suggestion};
+use crate::experiment::compared::{Compared, compared};
 use crate::experiment::{built_ins, require_activations};
 use crate::model::Activation;
 use crate::network::design::as_plain;
@@ -59,12 +60,15 @@ impl Signal {
             (Some(_), Some(_)) => Err(bad_input!("{CONFIG} is given both as a file and as text")),
             (Some(path), _) => self.of_config(&Config::read(path).map_err(|error| error.about(CONFIG))?),
             (_, Some(text)) => self.of_config(&Config::parse(text, "the config").map_err(|error| error.about(CONFIG))?),
-            _ => self.of_network(),
+            _ => self.of_networks(),
         }
     }
 
     fn of_config(&self, config: &Config) -> Result<Vec<Variant>> {
-        require!(self.network.is_none() && self.inputs.is_none(), "{CONFIG} cannot go with {NETWORK} or {INPUTS}");
+        require!(
+            self.texts().next().is_none() && self.inputs.is_none(),
+            "{CONFIG} cannot go with {NETWORK} or {INPUTS}"
+        );
         let is_shaped = !(self.widths.is_empty() && self.depths.is_empty() && self.activations.is_empty());
         require!(
             !is_shaped && self.sigmas.is_empty() && !self.critical && self.bias == 0.0,
@@ -96,20 +100,35 @@ impl Signal {
         Ok(variants)
     }
 
-    fn of_network(&self) -> Result<Vec<Variant>> {
-        require!(
-            self.network.is_some() || !self.depths.is_empty(),
-            "signal needs a {CONFIG}, a {NETWORK} or a {DEPTH}"
-        );
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        self.network.iter().chain(&self.networks)
+    }
+
+    fn of_networks(&self) -> Result<Vec<Variant>> {
         require!(self.set.is_empty() && self.token_ids.is_empty(), "{SET} and {TOKEN_IDS} need a {CONFIG}");
-        let text = self.network.as_deref().unwrap_or(PLAIN_CHAIN);
+        let mut networks = compared(self.texts(), &self.depths, !self.activations.is_empty())?;
+        if networks.is_empty() {
+            require!(!self.depths.is_empty(), "signal needs a {CONFIG}, a {NETWORK} or a {DEPTH}");
+            networks = compared([&PLAIN_CHAIN.into()], &self.depths, false)?;
+        }
+        let variants = networks.iter().map(|network| self.of_network(network)).collect::<Result<Vec<_>>>()?.concat();
+        require!(variants.len() <= MAX_VARIANTS, "a run may sweep up to {MAX_VARIANTS} settings");
+        Ok(variants)
+    }
+
+    fn of_network(&self, network: &Compared) -> Result<Vec<Variant>> {
+        let text = &network.text;
         let activations = if self.activations.is_empty() { built_ins(&["relu"]) } else { self.activations.clone() };
         require_activations(&activations)?;
         let sigmas = self.sigmas.iter().map(|sigma| json!(sigma)).chain(self.critical.then(|| json!(CRITICAL)));
         let axes = [
-            ("activation", self.activations.iter().map(|phi| json!(phi.to_string())).collect()),
+            (NETWORK_KEY, network.label.iter().map(|label| json!(label)).collect()),
+            (
+                "activation",
+                self.activations.iter().filter(|_| network.uses_activation).map(|phi| json!(phi.to_string())).collect(),
+            ),
             ("sigma", sigmas.collect()),
-            ("depth", self.depths.iter().map(|depth| json!(depth)).collect()),
+            ("depth", self.depths.iter().filter(|_| network.uses_depth).map(|depth| json!(depth)).collect()),
             ("width", self.widths.iter().map(|width| json!(width)).collect()),
         ];
         let axes = axes.map(|(key, values): (&str, Vec<Value>)| (key.to_owned(), values));
@@ -119,15 +138,6 @@ impl Signal {
             let activation = activations.iter().find(is_chosen).expect("the axis was made from them");
             let (depth, width) = (count("depth").unwrap_or(1), count("width").unwrap_or(USUAL_WIDTH));
             let parsed = grammar::parse(text, Bindings { depth, activation, sigma: 1.0, bias: 0.0 })?;
-            require!(!parsed.uses_depth || !self.depths.is_empty(), "{NETWORK} has an L, so it needs a {DEPTH}");
-            require!(
-                parsed.uses_depth || self.depths.is_empty(),
-                "{DEPTH} gives the L in {NETWORK}, and there is none"
-            );
-            require!(
-                parsed.uses_activation || self.activations.is_empty(),
-                "{ACTIVATION} gives the act in {NETWORK}, and there is none"
-            );
             require!(!parsed.blocks.is_empty(), "{NETWORK} has no layers");
             let sigma = match changes.get("sigma") {
                 Some(word) if word == CRITICAL => {
@@ -139,7 +149,7 @@ impl Signal {
                 number => number.and_then(Value::as_f64).unwrap_or(1.0),
             };
             changes.get_mut("sigma").into_iter().for_each(|value| *value = json!(sigma));
-            let (network, activation) = (grammar::canonical(text), activation.clone());
+            let (network, activation) = (text.clone(), activation.clone());
             Ok(Variant { changes, network, width, depth, activation, sigma, bias: self.bias, model: None })
         };
         combinations(&axes)?.into_iter().map(of_changes).collect()

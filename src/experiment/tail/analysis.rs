@@ -2,39 +2,31 @@
 
 use std::f64::consts::LN_10;
 
-use rayon::prelude::*;
-
+use super::curve::Curve;
 use super::plan::{Channel, Plan};
 use super::settings::{Settings, View};
 use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
-use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point, rounding_of};
+use crate::experiment::curve::{FEWEST_HITS, PAPER_WINDOW, Point, counted_rounding, rounding_of};
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::rounding::Rounding;
+use crate::experiment::slope::{Counts, Threshold, ln_window};
 use crate::math::special::ln_sum;
 use crate::message::{Message, message};
 use crate::model::Activation;
 use crate::model::growth::TailClass;
+use crate::report::known;
 use crate::report::summary::Moment;
-use crate::report::{brief, known};
-use crate::results::{CurvePoint, LocalSlope, TailResult};
+use crate::results::TailResult;
 use crate::rng::draws::WeightLaw;
 use crate::stats::histogram::at_or_above;
-use crate::stats::survival::{
-    Estimate, Stratum, estimate, fit_slope, ln_interval, slope_error, spread_geometrically, weibull_slope,
-};
+use crate::stats::survival::{Estimate, Stratum, estimate, fit_slope, ln_interval};
 use crate::theory::law::{ACCURACY, Law};
 use crate::theory::skewness::SummandShape;
 use crate::watch::Phase;
 
-const FIT_POINTS: usize = 50;
 /// A stratified estimate that rests on fewer equally weighted hits than this is left out.
 const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
-/// A local slope is fitted over this many points on each side.
-const LOCAL_REACH: usize = 3;
-
-/// A bin's number, and the least size that it counts.
-type Threshold = (usize, f64);
 
 pub struct Analysis<'a> {
     settings: &'a Settings,
@@ -50,6 +42,31 @@ pub struct Analysis<'a> {
     rounding: Rounding,
     audit: Audit,
     warnings: Vec<Message>,
+}
+
+/// The counts, with the exact law for as long as there is time for it.
+struct WithLaw<'a> {
+    analysis: &'a Analysis<'a>,
+    law: Option<Law<'a>>,
+    phase: &'a Phase<'a>,
+}
+
+impl Counts for WithLaw<'_> {
+    fn ln_p(&self, bin: usize) -> f64 {
+        self.analysis.estimates[bin].ln_p
+    }
+
+    fn is_solid(&self, bin: usize) -> bool {
+        self.analysis.estimates[bin].effective_hits >= FEWEST_HITS
+    }
+
+    fn sampled_slope(&self, thresholds: &[Threshold]) -> Option<(f64, f64)> {
+        fit_slope(&self.analysis.strata, thresholds)
+    }
+
+    fn point(&self, threshold: Threshold) -> Point {
+        self.analysis.point(threshold, self.phase.if_time(|| self.law.as_ref()).flatten())
+    }
 }
 
 impl<'a> Analysis<'a> {
@@ -94,20 +111,7 @@ impl<'a> Analysis<'a> {
     /// With its warnings.
     pub fn result(mut self, view: &View, phase: &Phase<'_>) -> (TailResult, Vec<Message>) {
         let kernel = self.kernel_estimate().unwrap_or_default();
-        let usable = self.usable_thresholds();
-        let fitted = self.fitted_thresholds(&usable, view);
-        let shown = with_surroundings(&usable, &fitted);
-        let points = self.points(&shown, phase);
-        let in_fit: Vec<&Point> =
-            shown.iter().zip(&points).filter(|(at, _)| fitted.contains(at)).map(|(_, point)| point).collect();
-        let (slope, slope_se) = fit_slope(&self.strata, &fitted).unzip();
-        let slope_se = self.audit.error("the slope", slope_se, slope_rounding(&in_fit));
-        let reported = |place: usize| CurvePoint {
-            in_fit: Some(fitted.contains(&shown[place])),
-            local: (self.plan.strata > 1).then(|| self.local_slope(&shown, &points, place)),
-            ..points[place].reported()
-        };
-        let class = self.tail_class();
+        let (curve, class) = (self.curve(view, phase), self.tail_class());
         let result = TailResult {
             activation: self.phi.to_string(),
             samples: self.strata.iter().map(|stratum| stratum.samples).sum(),
@@ -117,9 +121,6 @@ impl<'a> Analysis<'a> {
             kernel_estimate_low: kernel.low,
             kernel_rounding: known(self.rounding.of_mean),
             kernel_shift: known(kernel.value.map(|estimate| estimate - self.channel.kernel)),
-            slope: known(slope),
-            slope_se: known(slope_se),
-            slope_exact: exact_slope(&in_fit),
             slope_limit: known(class.order()),
             tail_class: class.name(),
             exact_is_comparison: !self.settings.layer.is_gaussian(),
@@ -128,37 +129,38 @@ impl<'a> Analysis<'a> {
             rho: self.settings.layer.rho,
             sigma: self.settings.layer.sigma,
             bias: self.settings.layer.bias,
-            curve: (0..shown.len()).map(reported).collect(),
+            ..curve.into_result(&mut self.audit, |_| None)
         };
         self.warnings.extend(self.audit.warnings().map(|warning| message!("{}: {warning}", self.phi)));
         (result, self.warnings)
     }
 
-    fn points(&mut self, shown: &[Threshold], phase: &Phase<'_>) -> Vec<Point> {
+    fn curve(&mut self, view: &View, phase: &Phase<'_>) -> Curve {
+        let usable = self.usable_thresholds();
+        let deepest = usable.last().map_or(0.0, |last| self.ln_p(last));
+        let window =
+            view.window.or((self.plan.strata == 1).then_some(PAPER_WINDOW)).map_or([deepest / 3.0, deepest], ln_window);
         let law = Law::of_summand(self.phi, self.plan.pair);
-        let point = |&threshold: &Threshold| self.point(threshold, phase.if_time(|| law.as_ref()).flatten());
-        let points: Vec<Point> = shown.par_iter().map(point).collect();
-        let failed = points.iter().filter(|point| point.exact.is_none()).count();
-        if law.is_none() {
+        let has_law = law.is_some();
+        let curve = Curve::new(&WithLaw { analysis: self, law, phase }, &usable, window, self.channel.kernel.abs());
+
+        let (samples, needed) =
+            (self.strata.first().map_or(0, |stratum| stratum.samples), FEWEST_HITS / window[1].exp());
+        if self.channel.variance == 0.0 {
+            self.warn("the summand is constant, so it has no tail and no slope");
+        } else if let Some(warning) =
+            curve.shortfall((self.plan.strata == 1 && (samples as f64) < needed).then_some(needed))
+        {
+            self.warn(&warning);
+        }
+        let failed = curve.points.iter().filter(|point| point.exact.is_none()).count();
+        if !has_law {
             self.warn("there is no exact law, because at this scale it oscillates too fast or overflows f64");
         } else if failed > 0 && !phase.was_cut_short() {
             self.warn(&format!("the exact law's quadrature failed at {failed} thresholds, which have no exact value"));
         }
-        self.audit.curve(&points, self.settings.layer.is_gaussian());
-        points
-    }
-
-    fn local_slope(&self, shown: &[Threshold], points: &[Point], place: usize) -> LocalSlope {
-        // A slope across the pile at K would measure only the jump there.
-        let is_whole = |&first: &usize| place + LOCAL_REACH < shown.len() && shown[first].1 > self.channel.kernel.abs();
-        let Some(first) = place.checked_sub(LOCAL_REACH).filter(is_whole) else { return LocalSlope::default() };
-        let around: Vec<&Point> = points[first..=place + LOCAL_REACH].iter().collect();
-        let (slope, se) = fit_slope(&self.strata, &shown[first..=place + LOCAL_REACH]).unzip();
-        LocalSlope {
-            local_slope: known(slope),
-            local_slope_se: known(se.map(|se| se.hypot(slope_rounding(&around)))),
-            local_slope_exact: exact_slope(&around),
-        }
+        self.audit.curve(&curve.points, self.settings.layer.is_gaussian());
+        curve
     }
 
     fn point(&self, (bin, t): Threshold, law: Option<&Law<'_>>) -> Point {
@@ -172,10 +174,8 @@ impl<'a> Analysis<'a> {
                 rounding_of(|at| if at == t { exact } else { law.ln_survival(kernel, at) }, t, rounding_error, 1e-5 * t)
             }
             None => {
-                let beside = |at: f64| if at < t { bin.saturating_sub(1) } else { bin + usize::from(at > t) };
-                let counted = |at: f64| self.estimates.get(beside(at)).map_or(f64::NAN, |estimate| estimate.ln_p);
-                let step = bins.threshold(bin + 1) * centring.unit() - t;
-                rounding_of(counted, t, rounding_error, step) * (rounding_error / step).max(1.0)
+                let ln_p_at = |bin: usize| self.estimates.get(bin).map_or(f64::NAN, |estimate| estimate.ln_p);
+                counted_rounding(ln_p_at, (bin, t), rounding_error, bins.threshold(bin + 1) * centring.unit() - t)
             }
         };
         let (Estimate { hits, ln_p, .. }, interval) = (self.estimates[bin], ln_interval(&self.strata, bin));
@@ -287,68 +287,4 @@ impl<'a> Analysis<'a> {
         }
         usable
     }
-
-    /// About 50 geometric thresholds in the window, or none if they make no slope.
-    fn fitted_thresholds(&mut self, usable: &[Threshold], view: &View) -> Vec<Threshold> {
-        if self.channel.variance == 0.0 {
-            self.warn("the summand is constant, so it has no tail and no slope");
-            return Vec::new();
-        }
-        let deepest = usable.last().map_or(0.0, |last| self.ln_p(last));
-        let [top, bottom] = match view.window.or((self.plan.strata == 1).then_some(PAPER_WINDOW)) {
-            Some(window) => window.map(|percentile| (1.0 - percentile / 100.0).ln()),
-            None => [deepest / 3.0, deepest],
-        };
-        let solid = |threshold: &&Threshold| self.estimates[threshold.0].effective_hits >= FEWEST_HITS;
-        let inside: Vec<Threshold> =
-            usable.iter().filter(solid).filter(|at| (bottom..=top).contains(&self.ln_p(at))).copied().collect();
-        let fitted = spread_geometrically(&inside, FIT_POINTS);
-        let samples = self.strata.first().map_or(0.0, |stratum| stratum.samples as f64);
-        let sparse = self.plan.strata == 1 && samples * bottom.exp() < FEWEST_HITS;
-        let cause = if sparse {
-            format!("the window is sparse, and needs {} samples", brief(FEWEST_HITS / bottom.exp()))
-        } else {
-            "the window has collapsed, because Z piles up or ends inside it".into()
-        };
-        match fitted[..] {
-            [first, .., last] if fitted.len() >= FEWEST_FIT_POINTS && self.ln_p(&first) > self.ln_p(&last) => {
-                let [from, to] = [first, last].map(|threshold| self.ln_p(&threshold));
-                if sparse || from - to < 0.75 * (top - bottom) {
-                    self.warn(&format!(
-                        "{cause}; the slope covers only P from {} to {}",
-                        brief(from.exp()),
-                        brief(to.exp())
-                    ));
-                }
-                fitted
-            }
-            _ => {
-                self.warn(&format!("{cause}; no slope can be fitted"));
-                Vec::new()
-            }
-        }
-    }
-}
-
-fn exact_slope(points: &[&Point]) -> Option<f64> {
-    known(weibull_slope(&points.iter().map(|point| Some((point.t, point.exact?.0))).collect::<Option<Vec<_>>>()?))
-}
-
-/// What f32 can do to a slope through these points.
-fn slope_rounding(points: &[&Point]) -> f64 {
-    slope_error(&points.iter().map(|point| (point.t, point.ln_p, point.rounding)).collect::<Vec<_>>())
-}
-
-/// The fitted thresholds, and the usable ones on either side at about the same spacing.
-fn with_surroundings(usable: &[Threshold], fitted: &[Threshold]) -> Vec<Threshold> {
-    let [first, .., last] = *fitted else { return spread_geometrically(usable, FIT_POINTS) };
-    let step = (last.1 / first.1).ln() / (fitted.len() - 1) as f64;
-    let spread = |side: &[Threshold]| {
-        let steps = ((side[side.len() - 1].1 / side[0].1).ln() / step).ceil() as usize;
-        spread_geometrically(side, steps.min(FIT_POINTS) + 1)
-    };
-    let [below, above] = [first, last].map(|end| usable.partition_point(|threshold| threshold.0 < end.0));
-    let mut all = [spread(&usable[..=below]), fitted.to_vec(), spread(&usable[above..])].concat();
-    all.dedup();
-    all
 }

@@ -2,8 +2,10 @@
 
 use std::f64::consts::LN_10;
 
-use super::settings::Settings;
-use crate::experiment::sweep::{Across, Axes, Line, in_panels, lines};
+use super::findings::{Context, subject};
+use crate::experiment::curve::{FEWEST_HITS, rarity_axis};
+use crate::experiment::overlay::{Curve, Facet, overlaid, varied};
+use crate::experiment::sweep::Across;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, typeset_number};
 use crate::report::{brief, or_nan};
 use crate::results::{CurvePoint, TailResult};
@@ -12,137 +14,210 @@ use crate::stats::interval::Z_95;
 /// The guide sits this far above its curve, so that both can be seen.
 const GUIDE_LIFT: f64 = 1.15;
 
-pub fn figures(variants: &[Settings], results: &[TailResult]) -> Vec<Figure> {
-    let (settings, axes) = (&variants[0], Axes::new(variants));
-    let samples = typeset_number(results[0].samples as f64);
-    let method = if settings.down_to.is_some() { " in radial strata" } else { "" };
-    let caption =
-        format!("{}, {samples} samples{method}. Bands are 95% intervals.", settings.layer.caption(true, axes.varied));
-    let figure = |name: &str, panel: Panel| Figure::new(name, vec![panel], caption.clone());
-    if let Some(across) = axes.across {
-        let lines = lines(results, |result| name(axes, result), |result| across.value(result.rho, result.sigma));
-        let panel = |(title, lines)| Panel { title, ..slopes_across(across, across.axis(variants), lines) };
-        let panels: Vec<Panel> = in_panels(lines, |result| &result.activation).into_iter().map(panel).collect();
-        let ceiling = slope_ceiling(results, |result| result.slope.into_iter().collect()).filter(|_| panels.len() == 1);
-        return vec![Figure::new("tail", panels, caption).capped(ceiling)];
+type Curves<'a> = [Curve<'a, TailResult>];
+
+/// Which points of a survival curve are drawn.
+#[derive(Clone, Copy, PartialEq)]
+enum Span {
+    /// Those that the slope is fitted through, as in the concentration paper.
+    Fitted,
+    /// All that have ten hits.
+    Solid,
+    /// In radial strata, those past the pile at K.
+    PastPile,
+}
+
+pub fn figures(context: &Context, results: &[TailResult]) -> Vec<Figure> {
+    let drawn = Vec::from_iter(results.iter().filter(|result| result.overflow.is_none()));
+    let caption = caption(context, results);
+    let figure = |name: &str, along: Option<Facet>, panel: &dyn Fn(&Curves<'_>) -> Panel| {
+        let titled = |(title, curves): (String, Vec<_>)| Panel { title, ..panel(&curves) };
+        Figure::new(name, overlaid(&drawn, subject, along).into_iter().map(titled).collect(), caption.clone())
+    };
+    let slopes_against = |name: &str, facet: Facet, axis: Axis, x: &dyn Fn(&TailResult) -> f64| {
+        let figure = figure(name, Some(facet), &|curves| slopes(axis.clone(), x, curves));
+        let ceiling = slope_ceiling(results, |result| result.slope.into_iter().collect());
+        let is_one_panel = figure.panels.len() == 1;
+        figure.capped(ceiling.filter(|_| is_one_panel))
+    };
+    if let Some((across, axis)) = &context.across {
+        let facet = if *across == Across::Rho { Facet::Rho } else { Facet::Sigma };
+        return vec![slopes_against("tail", facet, axis.clone(), &|result| across.value(result.rho, result.sigma))];
     }
-    let mut figures = vec![figure("tail", survival(settings, axes, results))];
-    if settings.down_to.is_some() {
-        let ceiling =
-            slope_ceiling(results, |result| result.curve.iter().filter_map(|at| at.local?.local_slope).collect());
-        figures.push(figure("tail_local_slope", local_slopes(axes, results)).capped(ceiling));
+
+    let span = if context.is_stratified { Span::PastPile } else { Span::Solid };
+    let mut figures = vec![figure("tail", None, &|curves| {
+        let mut panel = survival(span, curves);
+        panel
+            .series
+            .extend(context.window.map(|window| Series::backdrop("window of the slope", window.map(|ln_p| -ln_p))));
+        Panel { y: rarity_axis(), ..panel }
+    })];
+    let local = |result: &TailResult| Vec::from_iter(result.curve.iter().filter_map(|at| at.local?.local_slope));
+    figures.push(figure("tail_local_slope", None, &local_slopes).capped(slope_ceiling(results, local)));
+
+    let facets = varied(&Vec::from_iter(drawn.iter().copied().map(subject)));
+    if facets.contains(&Facet::Depth) {
+        let depth = |result: &TailResult| or_nan(result.depth.map(|depth| depth as f64));
+        let scale =
+            Scale::for_values(&crate::math::sorted(results.iter().map(depth).filter(|depth| depth.is_finite())), 8.0);
+        let axis = Axis::new("depth L", if scale == Scale::Log { scale } else { Scale::Index });
+        figures.push(slopes_against("tail_depth", Facet::Depth, axis, &depth));
+    }
+    if facets.contains(&Facet::Width) {
+        let width = |result: &TailResult| or_nan(result.width.map(|width| width as f64));
+        figures.push(slopes_against("tail_width", Facet::Width, Axis::new("width N", Scale::Log), &width));
     }
     figures
+}
+
+/// The panel of section 5 of the concentration paper, which shows only the window.
+pub fn paper_panel(results: &[TailResult]) -> Panel {
+    survival(Span::Fitted, &overlaid(&Vec::from_iter(results), subject, None)[0].1)
+}
+
+fn caption(context: &Context, results: &[TailResult]) -> String {
+    let most = results.iter().map(|result| result.samples).max().unwrap_or(0) as f64;
+    let sample = match results[0].width {
+        // Whole networks make a little more than was asked for.
+        Some(_) => format!("{} neurons", typeset_number(format!("{most:.2e}").parse().unwrap_or(most))),
+        None if context.is_stratified => format!("{} samples in radial strata", typeset_number(most)),
+        None => format!("{} samples", typeset_number(most)),
+    };
+    let overflows = if results.iter().any(|result| result.overflow.is_some()) {
+        " Networks that overflow are left out."
+    } else {
+        ""
+    };
+    format!("{}, {sample}. Bands are 95% intervals.{overflows}{}", context.setting, context.definitions)
 }
 
 /// A bounded activation's slope grows without end, and would flatten those that have a limit.
 fn slope_ceiling(results: &[TailResult], slopes: impl Fn(&TailResult) -> Vec<f64>) -> Option<f64> {
     const HEADROOM: f64 = 1.3;
-    let highest = |with_limit: bool| {
-        let chosen = results.iter().filter(|result| result.slope_limit.is_some() == with_limit);
+    let highest = |is_bounded: bool| {
+        let chosen = results.iter().filter(|result| (result.tail_class == "bounded") == is_bounded);
         chosen.flat_map(|result| slopes(result).into_iter().chain(result.slope_limit)).reduce(f64::max)
     };
-    let (kept, others) = highest(true).zip(highest(false))?;
+    let (kept, others) = highest(false).zip(highest(true))?;
     (others > 3.0 * kept).then_some(HEADROOM * kept)
 }
 
 /// −ln P.
-fn depth(log10_p: Option<f64>) -> f64 {
+fn rarity(log10_p: Option<f64>) -> f64 {
     -LN_10 * or_nan(log10_p)
 }
 
-/// The fitted points of a plain run; else those past the pile at K; else all.
-fn shown<'a>(settings: &Settings, result: &'a TailResult) -> Vec<&'a CurvePoint> {
-    let fitted = |point: &CurvePoint| settings.down_to.is_none() && point.in_fit == Some(true);
-    let past_pile = |point: &CurvePoint| point.t > result.kernel_exact.abs();
-    let choices: [&dyn Fn(&CurvePoint) -> bool; 2] = [&fitted, &past_pile];
-    let chosen = choices.into_iter().find(|keeps| result.curve.iter().any(keeps));
-    result.curve.iter().filter(|point| chosen.is_none_or(|keeps| keeps(point))).collect()
+/// Those of the span, or all if it has none.
+fn shown(span: Span, result: &TailResult) -> Vec<&CurvePoint> {
+    let is_in_span = |point: &&CurvePoint| match span {
+        Span::Fitted => point.in_fit == Some(true),
+        Span::Solid => point.count as f64 >= FEWEST_HITS,
+        Span::PastPile => point.t > result.kernel_exact.abs(),
+    };
+    let in_span = Vec::from_iter(result.curve.iter().filter(is_in_span));
+    if in_span.is_empty() { result.curve.iter().collect() } else { in_span }
 }
 
-fn name(axes: Axes, result: &TailResult) -> String {
-    axes.label(&result.activation, result.rho, result.sigma)
+/// To three decimals, or as many as the error needs to show its first digit.
+fn with_error(slope: f64, se: Option<f64>) -> String {
+    let Some(se) = se.filter(|&se| se > 0.0) else { return format!("{slope:.3}") };
+    let decimals = (-se.log10().floor()).clamp(3.0, 12.0) as usize;
+    format!("{slope:.decimals$} ± {se:.decimals$}")
 }
 
-/// To three decimals, with the error rounded up.
-fn fitted_slope(result: &TailResult) -> String {
-    let error = (1e3 * or_nan(result.slope_se)).ceil() / 1e3;
-    let error = if error > 0.0 { format!(" ± {error:.3}") } else { String::new() };
-    result.slope.map_or(": no slope".into(), |slope| format!(": slope {slope:.3}{error}"))
+fn known_slopes(span: Span, result: &TailResult) -> String {
+    let exact = result.slope_exact.map(|slope| format!("exact {slope:.3}"));
+    let deep = result.slope_deep.filter(|_| span != Span::Fitted).map(|slope| format!("deep {slope:.3}"));
+    let limit = match result.slope_limit {
+        Some(limit) => Some(format!("limit {}", brief((limit * 1e3).round() / 1e3))),
+        None => Some(result.tail_class.to_owned()).filter(|_| result.width.is_none() || result.tail_class != "unknown"),
+    };
+    [exact, deep, limit].into_iter().flatten().map(|part| format!(", {part}")).collect()
 }
 
-fn known_slopes(result: &TailResult) -> String {
-    let exact = result.slope_exact.map_or(String::new(), |slope| format!(", exact {slope:.3}"));
-    let limit = result.slope_limit.map(|limit| format!("limit {}", brief((limit * 1e3).round() / 1e3)));
-    format!("{exact}, {}", limit.as_deref().unwrap_or(result.tail_class))
+fn exact_label(result: &TailResult) -> &'static str {
+    if result.exact_is_comparison { "exact law for Gaussian weights, to compare" } else { "exact law" }
 }
 
-fn survival(settings: &Settings, axes: Axes, results: &[TailResult]) -> Panel {
-    let x = Axis::new("threshold t on Z = |φ(X)φ(Y) − K|", Scale::Log);
-    let mut panel = Panel::new("", x, Axis::new("−ln P(Z ≥ t)", Scale::Log));
-    for (colour, result) in results.iter().enumerate() {
-        let shown = shown(settings, result);
-        let measured = shown.iter().map(|at| [at.t, depth(at.log10_p), depth(at.log10_p_high), depth(at.log10_p_low)]);
-        panel.series.push(
-            Series::measured(colour, measured)
-                .labelled(name(axes, result))
-                .with_numbers(fitted_slope(result))
-                .with_details(known_slopes(result)),
-        );
-        let exact = shown.iter().map(|at| [at.t, depth(at.log10_p_exact)]);
+fn survival(span: Span, curves: &Curves<'_>) -> Panel {
+    let first = curves[0].items[0];
+    // Deep networks' kernels differ in size by orders of magnitude.
+    let x = if first.width.is_some() {
+        "threshold t on Z = |h_{i}h_{j} − K_{ij}| / (K_{ii}K_{jj})^{1/2}"
+    } else {
+        "threshold t on Z = |φ(X)φ(Y) − K|"
+    };
+    let mut panel = Panel::new("", Axis::new(x, Scale::Log), Axis::new("−ln P(Z ≥ t)", Scale::Log));
+    for Curve { label, colour, items } in curves {
+        let (result, colour) = (items[0], *colour);
+        let (shown, unit) = (shown(span, result), result.width.and(result.limit_size).unwrap_or(1.0));
+        let measured =
+            shown.iter().map(|at| [at.t / unit, rarity(at.log10_p), rarity(at.log10_p_high), rarity(at.log10_p_low)]);
+        let numbers =
+            result.slope.map_or(": no slope".into(), |slope| format!(": slope {}", with_error(slope, result.slope_se)));
+        let series = Series::measured(colour, measured).labelled(label);
+        panel.series.push(series.with_numbers(numbers).with_details(known_slopes(span, result)));
+        let exact = shown.iter().map(|at| [at.t / unit, rarity(at.log10_p_exact)]);
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(2 * shown.len() / 3), shown.last())
         {
-            let on_guide = |t: f64| [t, GUIDE_LIFT * depth(to.log10_p) * (t / to.t).powf(limit)];
+            let on_guide = |t: f64| [t / unit, GUIDE_LIFT * rarity(to.log10_p) * (t / to.t).powf(limit)];
             panel.series.push(Series::line(Some(colour), Stroke::Dashed, [from.t, to.t].map(on_guide)));
         }
     }
-    let exact = if settings.layer.is_gaussian() { "exact law" } else { "exact law for Gaussian weights, to compare" };
-    panel.series.push(Series::key(exact, Stroke::Solid));
-    if results.iter().any(|result| result.slope_limit.is_some()) {
-        panel.series.push(Series::key("limiting slope", Stroke::Dashed));
-    }
+    panel.add_keys(&[(exact_label(first), Stroke::Solid), ("limiting slope", Stroke::Dashed)]);
     panel
 }
 
-fn local_slopes(axes: Axes, results: &[TailResult]) -> Panel {
-    let y = Axis::new("local slope of ln(−ln P) on ln t", Scale::Linear);
+fn with_margin(x: f64, slope: Option<f64>, se: Option<f64>) -> [f64; 4] {
+    let (slope, margin) = (or_nan(slope), Z_95 * or_nan(se));
+    [x, slope, slope - margin, slope + margin]
+}
+
+fn local_slopes(curves: &Curves<'_>) -> Panel {
+    let y = Axis::new("local slope (lower\u{a0}is\u{a0}heavier)", Scale::Linear);
     let mut panel = Panel::new("", Axis::new("rarity, −log_{10} P", Scale::Log), y);
-    for (colour, result) in results.iter().enumerate() {
-        let slopes = || result.curve.iter().map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
-        let measured = slopes().map(|(rarity, local)| {
-            let (slope, margin) = (or_nan(local.local_slope), Z_95 * or_nan(local.local_slope_se));
-            [rarity, slope, slope - margin, slope + margin]
-        });
+    for Curve { label, colour, items } in curves {
+        let slopes = || items[0].curve.iter().map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
+        let measured = slopes().map(|(rarity, local)| with_margin(rarity, local.local_slope, local.local_slope_se));
         let exact = slopes().map(|(rarity, local)| [rarity, or_nan(local.local_slope_exact)]);
-        let limit = slopes()
-            .filter(|(_, local)| local.local_slope.is_some())
-            .map(|(rarity, _)| [rarity, or_nan(result.slope_limit)]);
+        let limit =
+            slopes().filter_map(|(rarity, local)| local.local_slope.map(|_| [rarity, or_nan(items[0].slope_limit)]));
         panel.series.extend([
-            Series::measured(colour, measured).labelled(name(axes, result)),
-            Series::line(Some(colour), Stroke::Solid, exact),
-            Series::line(Some(colour), Stroke::Dashed, limit),
+            Series::measured(*colour, measured).labelled(label),
+            Series::line(Some(*colour), Stroke::Solid, exact),
+            Series::line(Some(*colour), Stroke::Dashed, limit),
         ]);
     }
-    panel.series.extend([Series::key("exact law", Stroke::Solid), Series::key("limit", Stroke::Dashed)]);
+    panel.add_keys(&[(exact_label(curves[0].items[0]), Stroke::Solid), ("limit", Stroke::Dashed)]);
     panel
 }
 
-fn slopes_across(across: Across, axis: Axis, lines: Vec<Line<'_, TailResult>>) -> Panel {
-    let mut panel = Panel::new("", axis, Axis::new("slope of ln(−ln P) on ln t", Scale::Linear));
-    let x = |result: &TailResult| across.value(result.rho, result.sigma);
-    let exact = if lines[0].1[0].exact_is_comparison { "Gaussian weights, to compare" } else { "exact law" };
-    for (colour, (label, line)) in lines.into_iter().enumerate() {
-        let measured = line.iter().map(|at| {
-            let (slope, margin) = (or_nan(at.slope), Z_95 * or_nan(at.slope_se));
-            [x(at), slope, slope - margin, slope + margin]
-        });
+fn slopes(axis: Axis, x: &dyn Fn(&TailResult) -> f64, curves: &Curves<'_>) -> Panel {
+    let mut panel = Panel::new("", axis, Axis::new("tail slope (lower\u{a0}is\u{a0}heavier)", Scale::Linear));
+    for Curve { label, colour, items } in curves {
+        let mut line = items.clone();
+        line.sort_by(|a, b| x(a).total_cmp(&x(b)));
+        let measured = Series::measured(*colour, line.iter().map(|at| with_margin(x(at), at.slope, at.slope_se)));
+        let has_exact = line.iter().all(|at| at.slope_exact.is_some());
         panel.series.extend([
-            Series::measured(colour, measured).labelled(label),
-            Series::line(Some(colour), Stroke::Solid, line.iter().map(|at| [x(at), or_nan(at.slope_exact)])),
-            Series::line(Some(colour), Stroke::Dashed, line.iter().map(|at| [x(at), or_nan(at.slope_limit)])),
+            measured.joined(if has_exact { Stroke::None } else { Stroke::Dotted }).labelled(label),
+            Series::line(Some(*colour), Stroke::Solid, line.iter().map(|at| [x(at), or_nan(at.slope_exact)])),
+            Series::line(Some(*colour), Stroke::Dashed, line.iter().map(|at| [x(at), or_nan(at.slope_limit)])),
         ]);
     }
-    panel.add_keys(&[(exact, Stroke::Solid), ("limit", Stroke::Dashed)]);
+    panel.add_keys(&[(exact_label(curves[0].items[0]), Stroke::Solid), ("limit", Stroke::Dashed)]);
     panel
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_error;
+
+    #[test]
+    fn an_error_keeps_its_own_size() {
+        let written = [0.00009, 0.00042, 0.0014, 0.03].map(|se| with_error(0.380_214, Some(se)));
+        assert_eq!(written, ["0.38021 ± 0.00009", "0.3802 ± 0.0004", "0.380 ± 0.001", "0.380 ± 0.030"]);
+    }
 }

@@ -7,8 +7,12 @@ use super::figures::figures;
 use super::plan::Plan;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
-use crate::experiment::sweep::Axes;
+use crate::experiment::curve::PAPER_WINDOW;
+use crate::experiment::overlay::{Facet, Subject, varied};
+use crate::experiment::slope::ln_window;
+use crate::experiment::sweep::{Across, Axes, Sweepable};
 use crate::message::{Message, message};
+use crate::report::plot::Axis;
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
 use crate::results::TailResult;
@@ -20,31 +24,97 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View
     let (results, warnings): (Vec<TailResult>, Vec<Vec<Message>>) =
         (0..settings.activations.len()).into_par_iter().map(analyse).unzip();
     let notes = notes(settings, plan, tally, &results);
-    Findings { notes, warnings: warnings.concat(), ..presented(std::slice::from_ref(settings), results) }
+    Findings {
+        notes,
+        warnings: warnings.concat(),
+        ..presented(&Settings::context(std::slice::from_ref(settings), view), results)
+    }
 }
 
-pub fn presented(variants: &[Settings], results: Vec<TailResult>) -> Findings {
-    let (axes, figures) = (Axes::new(variants), figures(variants, &results));
-    let columns = columns(axes, variants[0].layer.is_gaussian());
-    Findings { keys: &["activation", "rho", "sigma"], figures, ..Findings::new(results, &columns) }
+/// What a table and figures need to know of a run, beside its results.
+pub struct Context {
+    pub axes: Axes,
+    /// The setting that is swept, with its axis.
+    pub across: Option<(Across, Axis)>,
+    /// What all the results have in common, for a caption.
+    pub setting: String,
+    /// Sentences that say what the networks' labels stand for.
+    pub definitions: String,
+    pub is_stratified: bool,
+    /// ln P at its top and bottom, unless each curve has its own.
+    pub window: Option<[f64; 2]>,
 }
 
-fn columns(axes: Axes, is_gaussian: bool) -> Vec<Column<TailResult>> {
+impl Context {
+    pub fn new<E: Sweepable>(variants: &[E], view: &View) -> Self {
+        let axes = Axes::new(variants);
+        Self {
+            axes,
+            across: axes.across.map(|across| (across, across.axis(variants))),
+            setting: variants[0].layer().caption(true, axes.varied),
+            definitions: String::new(),
+            is_stratified: false,
+            window: Some(ln_window(view.window.unwrap_or(PAPER_WINDOW))),
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn context(variants: &[Self], view: &View) -> Context {
+        let (context, is_stratified) = (Context::new(variants, view), variants[0].down_to.is_some());
+        Context { is_stratified, window: context.window.filter(|_| !is_stratified || view.window.is_some()), ..context }
+    }
+}
+
+pub fn subject(result: &TailResult) -> Subject<'_> {
+    let &TailResult { depth, width, rho, sigma, .. } = result;
+    Subject { network: result.label.as_deref(), activation: &result.activation, depth, width, rho, sigma }
+}
+
+pub fn presented(context: &Context, results: Vec<TailResult>) -> Findings {
+    let is_deep = results[0].width.is_some();
+    let keys: &[_] = if is_deep {
+        &["activation", "label", "depth", "width", "rho", "sigma"]
+    } else {
+        &["activation", "rho", "sigma"]
+    };
+    let (columns, figures) = (columns(context.axes, &results), figures(context, &results));
+    Findings { keys, figures, ..Findings::new(results, &columns) }
+}
+
+fn columns(axes: Axes, results: &[TailResult]) -> Vec<Column<TailResult>> {
+    let any = |has: fn(&TailResult) -> bool| results.iter().any(has);
+    let (is_deep, is_gaussian) = (any(|r| r.width.is_some()), !any(|r| r.exact_is_comparison));
     let [slope, kernel] = if is_gaussian { ["exact slope", "K exact"] } else { ["Gaussian slope", "Gaussian K"] };
-    let mut columns: Vec<Column<TailResult>> = vec![
-        Column::new("activation", |r: &TailResult| r.activation.clone()),
-        Column::new("fitted slope", |r: &TailResult| (r.slope, r.slope_se)),
-        Column::new(slope, |r: &TailResult| r.slope_exact),
-        Column::new("limit", |r: &TailResult| r.slope_limit.map_or(r.tail_class.into(), brief)),
-        Column::new("K estimate", |r: &TailResult| {
-            Moment::from([r.kernel_estimate, r.kernel_se, r.kernel_estimate_low])
-        }),
-        Column::new(kernel, |r: &TailResult| r.kernel_exact),
+    let is_named_by_label = any(|r| r.label.is_some())
+        && !varied(&Vec::from_iter(results.iter().map(subject))).contains(&Facet::Activation);
+    let limit = |r: &TailResult| r.slope_limit.map_or(r.tail_class.into(), brief);
+    let estimate = |r: &TailResult| Moment::from([r.kernel_estimate, r.kernel_se, r.kernel_estimate_low]);
+    let names = [
+        (any(|r| r.label.is_some()), Column::new("network", |r: &TailResult| r.label.clone())),
+        (!is_named_by_label, Column::new("activation", |r: &TailResult| r.activation.clone())),
     ];
-    columns.splice(1..1, axes.columns(|r: &TailResult| r.rho, |r| r.sigma));
-    columns.extend((!is_gaussian).then(|| Column::new("shift", |r: &TailResult| (r.kernel_shift, r.kernel_se))));
-    columns.push(Column::new("samples", |r: &TailResult| r.samples));
-    columns
+    let numbers = [
+        (any(|r| r.depth.is_some()), Column::new("depth", |r: &TailResult| r.depth)),
+        (is_deep, Column::new("width", |r: &TailResult| r.width)),
+        (true, Column::new("fitted slope", |r: &TailResult| (r.slope, r.slope_se))),
+        (!is_deep || any(|r| r.slope_exact.is_some()), Column::new(slope, |r: &TailResult| r.slope_exact)),
+        (any(|r| r.slope_deep.is_some()), Column::new("deep slope", |r: &TailResult| (r.slope_deep, r.slope_deep_se))),
+        (any(|r| r.slope_deep_exact.is_some()), Column::new("exact", |r: &TailResult| r.slope_deep_exact)),
+        (true, Column::new("limit", limit)),
+        (!is_deep, Column::new("K estimate", estimate)),
+        (true, Column::new(kernel, |r: &TailResult| Some(r.kernel_exact).filter(|_| r.overflow.is_none()))),
+        (!is_gaussian, Column::new("shift", |r: &TailResult| (r.kernel_shift, r.kernel_se))),
+        (is_deep, Column::new("networks", |r: &TailResult| r.trials)),
+        (true, Column::new("samples", |r: &TailResult| r.samples)),
+    ];
+    let settings = axes.columns(|r: &TailResult| r.rho, |r| r.sigma).map(|column| (true, column));
+    names
+        .into_iter()
+        .chain(settings)
+        .chain(numbers)
+        .filter_map(|(is_shown, column)| is_shown.then_some(column))
+        .collect()
 }
 
 fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
@@ -66,6 +136,12 @@ fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailRes
             _ => message!("{why}."),
         });
     }
+    notes.extend(
+        results
+            .iter()
+            .any(|result| result.slope_deep.is_some())
+            .then(|| "The deep slope is the same fit over the deepest two decades of P that have ten hits.".into()),
+    );
     notes.extend(tally.iter().flatten().any(|cell| cell.built_in > 0).then(|| {
         "Normals were drawn with the GPU's own logarithm, sine and cosine, which passed a check of their accuracy."
             .into()

@@ -1,6 +1,8 @@
 //! How heavy is one neuron's contribution to the kernel?
 
 mod analysis;
+mod curve;
+pub mod deep;
 mod figures;
 mod findings;
 mod options;
@@ -20,10 +22,11 @@ use crate::error::{Error, Result, require};
 use crate::model::{Activation, Sampler};
 use crate::report::{Findings, Report};
 use crate::run::{Experiment, Loaded, Pace, RunOptions};
-use crate::setting::{DOWN_TO, SAMPLER_PROJECTED, SAMPLES, Setting};
+use crate::setting::{DEPTH, DOWN_TO, NETWORK, SAMPLER_PROJECTED, SAMPLES, Setting, WIDTH};
 use crate::stored::as_stored;
 use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
+pub use figures::paper_panel;
 pub use options::Tail;
 use plan::Plan;
 pub use settings::Settings;
@@ -34,7 +37,10 @@ const USUAL_FLOOR: f64 = 80.0;
 impl Tail {
     /// Samples and reports, or continues the same experiment if `options.out` holds it.
     pub fn run(&self, options: &RunOptions) -> Result<Report> {
-        perform(options, |cpu, options| sweep::start(self.variants(options)?, self.samples, cpu, options))
+        perform(options, |cpu, options| match self.is_deep() {
+            true => sweep::start(self.deep_variants(options)?, self.samples, cpu, options),
+            false => sweep::start(self.variants(options)?, self.samples, cpu, options),
+        })
     }
 
     /// The first variant.
@@ -42,12 +48,21 @@ impl Tail {
         self.variants(options).map(|(mut variants, view, loaded)| (variants.remove(0), view, loaded))
     }
 
-    fn variants(&self, options: &RunOptions) -> Result<(Vec<Settings>, View, Loaded)> {
+    /// With the percentile where the histograms start.
+    fn checked_view(&self) -> Result<(View, f64)> {
         self.require_ranges()?;
         require_activations(&self.activations)?;
         let view = View { window: self.window };
         let floor = self.window.map_or(USUAL_FLOOR, |[low, _]| low.min(USUAL_FLOOR));
-        view.check(floor)?;
+        view.check(floor).map(|()| (view, floor))
+    }
+
+    fn variants(&self, options: &RunOptions) -> Result<(Vec<Settings>, View, Loaded)> {
+        let (view, floor) = self.checked_view()?;
+        require!(
+            self.widths.is_empty(),
+            "one layer's neuron has the same law at every width, so {WIDTH} needs a {DEPTH} or a {NETWORK}"
+        );
         let (variants, loaded) = self.layer.resolve(&self.activations, options)?;
         let layer = &variants[0].0;
         if self.down_to.is_some() {
@@ -85,8 +100,8 @@ impl Sweepable for Settings {
         Ok(pair.std.iter().find_map(|&std| checked_scaling(phi, std, reach).err()))
     }
 
-    fn joined(variants: &[Self], _: &View, parts: &[Findings]) -> Findings {
-        findings::presented(variants, sweep::all_results(parts))
+    fn joined(variants: &[Self], view: &View, parts: &[Findings]) -> Findings {
+        findings::presented(&Self::context(variants, view), sweep::all_results(parts))
     }
 }
 

@@ -7,6 +7,7 @@ use super::findings::{scope_notes, setup_columns};
 use super::plan::Plan;
 use super::search_figures::figures;
 use super::settings::{Goal, Settings};
+use super::wording::Wording;
 use crate::compute::statistic::Scope;
 use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::experiment::curve::Point;
@@ -78,6 +79,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         results.push(ToleranceResult {
             activation: phi.to_string(),
             network: settings.network_text(at),
+            label: settings.hidden.label.clone(),
             required_width: passes.map(|(width, _)| (stretch * width as f64).ceil() as usize),
             required_width_low: (bracket.fails as f64 / stretch) as usize + 1,
             stat: settings.stat,
@@ -134,13 +136,18 @@ fn rung((width, cell): (usize, &DeviationTally)) -> Rung {
 
 pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult>) -> Findings {
     let (mut columns, figures) = (Vec::from(columns(&results)), figures(variants, goal, &results));
-    if variants[0].hidden.is_deep_or_tangent() {
+    let wording = Wording::new(variants);
+    if wording.is_deep_or_tangent() {
         // No bound covers a deep network.
-        columns.drain(5..7);
+        columns.drain(4..6);
     }
-    columns.splice(1..1, setup_columns(variants, |r: &ToleranceResult| r.setup));
+    columns.splice(..0, setup_columns(wording));
     let lead = vec![lead(&variants[0], goal, &results).into()];
-    Findings { keys: &["activation", "depth", "rho", "sigma"], lead, figures, ..Findings::new(results, &columns) }
+    let keys: &[_] = match wording.has_labels() {
+        true => &["activation", "depth", "rho", "sigma", "label"],
+        false => &["activation", "depth", "rho", "sigma"],
+    };
+    Findings { keys, lead, figures, ..Findings::new(results, &columns) }
 }
 
 /// The answer in words, or with several what they are the answers to.
@@ -166,9 +173,8 @@ fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String 
     }
 }
 
-fn columns(results: &[ToleranceResult]) -> [Column<ToleranceResult>; 8] {
+fn columns(results: &[ToleranceResult]) -> [Column<ToleranceResult>; 7] {
     [
-        Column::new("activation", |r: &ToleranceResult| r.activation.clone()),
         Column::new("required width", |r: &ToleranceResult| r.required_width),
         Column::new("at least", |r: &ToleranceResult| r.required_width_low),
         Column::new("failure at most", |r: &ToleranceResult| r.failure_high),

@@ -6,14 +6,15 @@ use super::rounding_error::RoundingError;
 use super::settings::Settings;
 use crate::compute::tally::SMALLEST_BINNED;
 use crate::compute::width::tally::DeviationTally;
-use crate::experiment::curve::{Point, rounding_of};
+use crate::experiment::curve::{FEWEST_HITS, PAPER_WINDOW, Point, rounding_of};
 use crate::experiment::point_masses::{PointMasses, is_lumpy, typical_summands};
+use crate::experiment::slope::{Counts, Slope, Threshold, ln_window};
 use crate::math::geomspace;
 use crate::model::Stat;
 use crate::results::{CurvePoint, Quantile};
 use crate::stats::histogram::OpenHistogram;
 use crate::stats::interval::{Z_95, binomial};
-use crate::stats::survival::spread_geometrically;
+use crate::stats::survival::{Stratum, fit_slope, spread_geometrically};
 use crate::theory::convolution::TRUSTED_WITHIN;
 
 const COUNTED_POINTS: usize = 40;
@@ -77,6 +78,30 @@ pub struct Curves<'a> {
     survival: Vec<(f64, u64)>,
 }
 
+struct Histogram<'a> {
+    curves: &'a Curves<'a>,
+    law: Option<&'a EntryLaw<'a>>,
+    stratum: [Stratum; 1],
+}
+
+impl Counts for Histogram<'_> {
+    fn ln_p(&self, bin: usize) -> f64 {
+        (self.stratum[0].hits[bin] as f64 / self.stratum[0].samples as f64).ln()
+    }
+
+    fn is_solid(&self, bin: usize) -> bool {
+        self.stratum[0].hits[bin] as f64 >= FEWEST_HITS
+    }
+
+    fn sampled_slope(&self, thresholds: &[Threshold]) -> Option<(f64, f64)> {
+        fit_slope(&self.stratum, thresholds)
+    }
+
+    fn point(&self, (bin, _): Threshold) -> Point {
+        self.curves.point(self.curves.survival[bin], self.law)
+    }
+}
+
 impl Curves<'_> {
     pub fn resolves(&self, t: f64) -> bool {
         t > (1024.0 * SMALLEST_BINNED * self.unit).max(2.0 * self.rounding_error.slack().at(self.width))
@@ -131,8 +156,25 @@ impl Curves<'_> {
     }
 
     pub fn counted(&self, law: Option<&EntryLaw<'_>>) -> Vec<Point> {
+        self.counts().into_iter().map(|counted| self.point(counted, law)).collect()
+    }
+
+    /// Over the concentration paper's window, whichever thresholds the curve itself has.
+    pub fn slope(&self, law: Option<&EntryLaw<'_>>) -> Slope {
+        let hits = self.survival.iter().map(|&(_, count)| count).collect();
+        let counts = Histogram {
+            curves: self,
+            law,
+            stratum: [Stratum { ln_weight: 0.0, samples: self.cell.sizes.count, hits }],
+        };
+        let usable = self.survival.iter().map(|&(t, _)| t).enumerate().filter(|&(_, t)| self.resolves(t));
+        let fitted = counts.inside(&Vec::from_iter(usable), ln_window(PAPER_WINDOW));
+        counts.slope(&fitted, &Vec::from_iter(fitted.iter().map(|&threshold| counts.point(threshold))))
+    }
+
+    fn point(&self, (t, count): (f64, u64), law: Option<&EntryLaw<'_>>) -> Point {
         let trials = self.cell.sizes.count;
-        let point = |(t, count): (f64, u64)| Point {
+        Point {
             t,
             count,
             samples: Some(trials),
@@ -140,8 +182,7 @@ impl Curves<'_> {
             interval: binomial(count, trials).map(f64::ln),
             rounding: self.rounding_at(t),
             exact: law.and_then(|law| self.exact_at(law, t, EXACT_WITHIN)),
-        };
-        self.counts().into_iter().map(point).collect()
+        }
     }
 
     /// The convolved curve, with its numerical error as the interval and the plain count beside it.

@@ -5,19 +5,16 @@ use super::options::Width;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::error::Result;
+use crate::experiment::deep_rounding::rounding_shares;
 use crate::experiment::hidden::{Hidden, setting};
 use crate::experiment::layer::FirstLayer;
 use crate::experiment::point_masses::{is_lumpy, typical_summands};
-use crate::experiment::rounding::HALF_ULP;
 use crate::math::{largest, nearest_power_of_two};
 use crate::model::{Activation, Pair, Points};
 use crate::network::sampler::Choice;
 use crate::network::spread;
 use crate::theory::kernel::require_finite;
 use crate::watch::Watch;
-
-/// The share by which one layer's rounded constants and functions can move its kernel.
-const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
 
 /// One activation's channels, each with the whole of its limit.
 pub fn channels(
@@ -36,7 +33,7 @@ pub fn channels(
     let design = hidden.design(phi, layer)?;
     let Choice { method, unresolved } = setting(layer, points, settings.allowance(), watch).choose(&design)?;
     let longest = largest(points.lengths.iter().copied());
-    let sensitivities = sensitivities(hidden, phi, layer, longest, watch)?;
+    let roundings = rounding_shares(hidden, phi, layer, (method, longest), watch)?;
     let log_variances = hidden.network.as_ref().map(|_| spread::log_variances(&design, longest, watch)).transpose()?;
     let channel = |(at, limit): (usize, Vec<f64>)| {
         require_finite(phi, &limit)?;
@@ -48,10 +45,8 @@ pub fn channels(
         };
         let (size, entry_size) =
             (limit_size(settings, [own(i), own(j)], &limit, watch)?, own(i).sqrt() * own(j).sqrt());
-        let layers = hidden.first(at + 1).cost(phi, layer) as f64;
-        let share = layers.max(sensitivities[at]) * LAYER_ROUNDING + (layers - 1.0) * method.resolution();
         let deep = Deep {
-            rounding: entry_size * share + unresolved[at],
+            rounding: entry_size * roundings[at] + unresolved[at],
             unresolved: unresolved[at],
             is_lumpy: ends_on_a_lattice(
                 &hidden.first(at + 1),
@@ -74,22 +69,6 @@ pub fn channels(
     let beyond = Channel { overflow, deep: Some(Deep::default()), ..Channel::in_units(count) };
     channels.resize(all_depths, (beyond, vec![0.0; count * count]));
     Ok(channels)
-}
-
-/// At each depth, how many times the limit magnifies a share by which the variances of the weights are off.
-fn sensitivities(
-    hidden: &Hidden,
-    phi: &Activation,
-    layer: &FirstLayer,
-    length: f64,
-    watch: &Watch,
-) -> Result<Vec<f64>> {
-    const NUDGE: f64 = 1e-6;
-    let diagonals = |factor: f64| {
-        hidden.design(phi, &FirstLayer { sigma: factor * layer.sigma, ..layer.clone() })?.diagonals(&[length], watch)
-    };
-    let (usual, moved) = (diagonals(1.0)?, diagonals(1.0 + NUDGE)?);
-    Ok(usual.iter().zip(moved).map(|(usual, moved)| (moved[0] / usual[0]).ln().abs() / (2.0 * NUDGE)).collect())
 }
 
 /// Whether the deepest network ends in an activation that is nearly always saturated.

@@ -124,7 +124,7 @@ impl Plain<'_> {
         let layer = Layer { inputs: Some(table.into()), sigma: Some(self.sigma), bias: self.bias, ..Layer::default() };
         let (variants, loaded) = layer.resolve(&built_ins(&[self.name]), &RunOptions::default()).unwrap();
         let ((layer, activations), size) = (&variants[0], inputs.len());
-        let hidden = Hidden { depths: vec![self.depth], kernel, network: None };
+        let hidden = Hidden { depths: vec![self.depth], kernel, ..Hidden::default() };
         let (points, watch) = (layer.points(&loaded.tables, 0..size).unwrap(), Watch::default());
         let setting = setting(layer, &points, Allowance::at_width(self.width), &watch);
         let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], setting, self.width, 0).unwrap();

@@ -9,7 +9,6 @@ use crate::report::summary::Moment;
 use crate::results::WidthResult;
 
 const MAX_WIDTHS: usize = 4;
-const MAX_DEPTHS: usize = 3;
 /// Up to this many activations or settings each get their own panels.
 const MAX_NAMES: usize = 4;
 
@@ -60,12 +59,12 @@ fn grouped<'a>(
     widths: &[usize],
     x: impl Fn(&WidthResult) -> f64,
 ) -> Vec<(String, Vec<Line<'a>>)> {
-    let name = |at: &WidthResult| wording.name(&at.activation, at.setup);
+    let name = |at: &WidthResult| wording.name(at);
     let mut all = lines(results, |at| format!("{}, N = {}", name(at), at.width), x);
     all.retain(|(_, line)| widths.contains(&line[0].width));
     let by_name = lines(&all, |(_, line)| name(line[0]), |_| 0.0);
     if widths.len() == 1 || !(2..=MAX_NAMES).contains(&by_name.len()) {
-        return in_panels(all, |at| &at.activation);
+        return in_panels(all, |at| wording.first_word(at));
     }
     let by_width = |(_, line): &Line<'a>| (format!("N = {}", line[0].width), line.clone());
     by_name.into_iter().map(|(name, lines)| (name, lines.into_iter().map(by_width).collect())).collect()
@@ -77,31 +76,31 @@ pub fn against_depth(wording: Wording<'_>, results: &[WidthResult]) -> Figure {
     let widths = thinned(&settings.widths, MAX_WIDTHS);
     let of_group = |(title, lines): (String, Vec<Line<'_>>)| {
         let ratio = (Axis::new("depth over width, L/N", Scale::Log), |at: &WidthResult| depth(at) / at.width as f64);
-        let by_depth = panel(wording, lines.clone(), (depth_axis(&settings.hidden.depths), depth), settings.relative);
+        let by_depth = panel(wording, lines.clone(), (depth_axis(&wording.depths()), depth), settings.relative);
         [by_depth, panel(wording, lines, ratio, true)].map(|panel| Panel { title: title.clone(), ..panel })
     };
     let panels = grouped(wording, results, &widths, depth).into_iter().flat_map(of_group).collect();
-    let note = thinning_note(&widths, &settings.widths, "widths");
+    let note = thinning_note(&widths, &settings.widths);
     Figure::new("width_depth", panels, wording.caption_of(results) + &note)
 }
 
 /// A panel for each depth.
 pub fn across_sweep(wording: Wording<'_>, across: Across, axis: Axis, results: &[WidthResult]) -> Figure {
     let (settings, x) = (wording.settings, |at: &WidthResult| across.value(at.setup.rho, at.setup.sigma));
-    let (widths, depths) = (thinned(&settings.widths, MAX_WIDTHS), thinned(&settings.hidden.depths, MAX_DEPTHS));
-    let mut panels = Vec::new();
-    for &depth in &depths {
-        let drawn: Vec<WidthResult> = results.iter().filter(|at| at.setup.depth == depth).cloned().collect();
+    let (widths, mut panels) = (thinned(&settings.widths, MAX_WIDTHS), Vec::new());
+    let depths =
+        if wording.has_several_depths() { wording.depths().into_iter().map(Some).collect() } else { vec![None] };
+    for depth in depths {
+        let drawn =
+            Vec::from_iter(results.iter().filter(|at| depth.is_none_or(|depth| at.setup.depth == depth)).cloned());
         for (name, lines) in grouped(wording, &drawn, &widths, x) {
-            let title = match (settings.hidden.depths.len(), name.is_empty()) {
-                (1, _) => name,
-                (_, true) => format!("L = {depth}"),
-                (_, false) => format!("{name}, L = {depth}"),
+            let title = match (depth, name.is_empty()) {
+                (None, _) => name,
+                (Some(depth), true) => format!("L = {depth}"),
+                (Some(depth), false) => format!("{name}, L = {depth}"),
             };
             panels.push(Panel { title, ..panel(wording, lines, (axis.clone(), x), settings.relative) });
         }
     }
-    let notes =
-        thinning_note(&depths, &settings.hidden.depths, "depths") + &thinning_note(&widths, &settings.widths, "widths");
-    Figure::new("width", panels, wording.caption_of(results) + &notes)
+    Figure::new("width", panels, wording.caption_of(results) + &thinning_note(&widths, &settings.widths))
 }

@@ -7,6 +7,7 @@ use super::depth_figures::{across_sweep, against_depth};
 use super::options::Width;
 use super::settings::{Settings, View};
 use super::wording::{Wording, moment_series, most_trials, thinned, thinning_note};
+use crate::experiment::overlay::{Curve, Facet, overlaid};
 use crate::math::special::normal_tail;
 use crate::math::{geomspace, largest};
 use crate::model::Stat;
@@ -18,10 +19,7 @@ use crate::results::WidthResult;
 /// More widths than this crowd a panel of survival curves.
 const MAX_CURVES: usize = 4;
 
-/// More channels than this crowd a figure, so some depths are left out.
-const MAX_CHANNELS: usize = 6;
-
-/// More names than this are cut short under an axis, and need a legend too.
+/// More names than this would crowd an axis, and go to the legend.
 const MAX_NAMES_ON_AXIS: usize = 4;
 
 pub fn width_axis() -> Axis {
@@ -36,36 +34,51 @@ pub fn figures(variants: &[Settings], results: &[WidthResult], view: &View) -> V
     if let Some(across) = wording.axes.across {
         return vec![across_sweep(wording, across, across.axis(variants), results)];
     }
-    let Settings { hidden, options: Width { widths, stat, .. }, .. } = wording.settings;
-    let activations = results.len() / (widths.len() * hidden.depths.len());
-    let depths = thinned(&hidden.depths, MAX_CHANNELS / activations);
-    let channels = results.chunks(widths.len()).filter(|all| depths.contains(&all[0].setup.depth));
+    let Settings { options: Width { widths, stat, .. }, .. } = wording.settings;
     let is_drawn = |all: &&[WidthResult]| all.iter().any(|result| result.overflow.is_none());
-    let has_any = channels.clone().any(|all| is_drawn(&all));
-    let lines: Vec<Line<'_>> = channels
-        .filter(|all| is_drawn(all) || !has_any)
-        .map(|all| (wording.name_at_depth(&all[0].activation, all[0].setup), all))
-        .collect();
-    let summary = if *stat == Stat::Output { output_panels(&lines) } else { vec![deviation(wording, &lines)] };
-    let (caption, of_depths) =
-        (wording.caption(most_trials(results)), thinning_note(&depths, &hidden.depths, "depths"));
-    let note = if *stat == Stat::Output { String::new() } else { deviation_note(&lines) };
-    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &note + &of_depths)];
-    figures.extend((hidden.depths.len() > 1).then(|| against_depth(wording, results)));
+    let has_any = results.chunks(widths.len()).any(|all| is_drawn(&all));
+    let channels = Vec::from_iter(results.chunks(widths.len()).filter(|all| is_drawn(all) || !has_any));
+    let lines = Vec::from_iter(channels.iter().map(|&all| (wording.name_at_depth(&all[0]), all)));
+    let (summary, note) = match stat {
+        Stat::Output => (output_panels(&lines), String::new()),
+        _ => (deviations(wording, &channels), deviation_note(&lines)),
+    };
+    let mut figures = vec![Figure::new("width", summary, wording.caption_of(results) + &note)];
+    figures.extend(wording.has_several_depths().then(|| against_depth(wording, results)));
 
     let drawn = thinned(widths, MAX_CURVES);
     let method = view.down_to.map(|_| format!("{}. Curves are convolutions of the one-neuron law.", wording.setting()));
-    let of_curves = format!("{}{of_depths}{}", method.unwrap_or(caption), thinning_note(&drawn, widths, "widths"));
-    let each = |name: &str, panel: fn(&str, &[&WidthResult]) -> Panel| {
-        let titled = |(title, all): &Line<'_>| {
-            let results: Vec<&WidthResult> = all.iter().filter(|result| drawn.contains(&result.width)).collect();
-            Panel { title: title.clone(), ..panel(&wording.measured(), &results) }
-        };
-        Figure::new(name, lines.iter().map(titled).collect(), of_curves.clone())
+    let caption = method.unwrap_or(wording.caption(most_trials(results))) + &thinning_note(&drawn, widths);
+    let curves = Vec::from_iter(channels.iter().copied().flatten().filter(|result| drawn.contains(&result.width)));
+    if view.down_to.is_none() {
+        let titled = |(title, curves): (String, Vec<_>)| Panel { title, ..survival(wording, &curves) };
+        let panels = overlaid(&curves, |result| wording.subject(result), None).into_iter().map(titled).collect();
+        figures.push(Figure::new("width_survival", panels, caption));
+        return figures;
+    }
+    // Far tails are shown against each channel's own bounds and regimes.
+    let each = |name: &str, panel: &dyn Fn(&[&WidthResult]) -> Panel| {
+        let titled = |(own, (title, _)): (&[&WidthResult], &Line<'_>)| Panel { title: title.clone(), ..panel(own) };
+        Figure::new(name, curves.chunks(drawn.len()).zip(&lines).map(titled).collect(), caption.clone())
     };
-    figures.push(each("width_survival", survival));
-    figures.extend(view.down_to.map(|_| each("width_regimes", regimes)));
+    figures.push(each("width_survival", &|own| {
+        let by_width =
+            (0..).zip(own).map(|(colour, &at)| Curve { label: format!("N = {}", at.width), colour, items: vec![at] });
+        survival(wording, &Vec::from_iter(by_width))
+    }));
+    figures.push(each("width_regimes", &|own| regimes(&wording.measured(), own)));
     figures
+}
+
+/// One panel, or several where there are too many channels for one.
+fn deviations(wording: Wording<'_>, channels: &[&[WidthResult]]) -> Vec<Panel> {
+    let panel = |(title, curves): (String, Vec<Curve<'_, WidthResult>>)| {
+        let own = |first: &WidthResult| channels.iter().copied().find(|all| std::ptr::eq(&all[0], first));
+        let lines = curves.into_iter().filter_map(|curve| Some((curve.label, own(curve.items[0])?)));
+        Panel { title, ..deviation(wording, &Vec::from_iter(lines)) }
+    };
+    let firsts = Vec::from_iter(channels.iter().map(|all| &all[0]));
+    overlaid(&firsts, |first| wording.subject(first), Some(Facet::Width)).into_iter().map(panel).collect()
 }
 
 fn against_width(
@@ -91,7 +104,8 @@ fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     // One width would put every channel in one column, so they stand side by side instead.
     let only_width = if let [width] = wording.settings.widths[..] { Some(width) } else { None };
     if let Some(width) = only_width {
-        let names = lines.iter().map(|(label, _)| label.clone()).collect();
+        let name = |(label, _): &Line<'_>| if lines.len() <= MAX_NAMES_ON_AXIS { label.clone() } else { String::new() };
+        let names = lines.iter().map(name).collect();
         panel.x = Axis { names, ..Axis::new(&format!("at width N = {width}"), Scale::Index) };
     }
     for (colour, (label, results)) in lines.iter().enumerate() {
@@ -158,25 +172,35 @@ fn output_panels(lines: &[Line<'_>]) -> Vec<Panel> {
     panels
 }
 
-fn survival(symbol: &str, results: &[&WidthResult]) -> Panel {
+fn survival(wording: Wording<'_>, curves: &[Curve<'_, WidthResult>]) -> Panel {
+    let results = Vec::from_iter(curves.iter().map(|curve| curve.items[0]));
     let narrowest = results[0];
-    let y = Axis::new(&format!("P({symbol} ≥ t)"), Scale::Exponent);
-    let mut panel = Panel::new("", Axis::new("threshold t", Scale::Log), y);
-    for (colour, WidthResult { width, curve, sampled_curve, .. }) in results.iter().enumerate() {
+    let is_one_channel = results.iter().all(|at| wording.name_at_depth(*at) == wording.name_at_depth(narrowest));
+    // Different kernels can differ in size by orders of magnitude.
+    let is_rescaled =
+        !is_one_channel && !narrowest.setup.relative && results.iter().all(|at| at.setup.limit_size > Some(0.0));
+    let y = Axis::new(&format!("P({} ≥ t)", wording.symbol(is_rescaled || narrowest.setup.relative)), Scale::Exponent);
+    let mut panel = Panel::new("", Axis::new("threshold t (flatter\u{a0}is\u{a0}heavier)", Scale::Log), y);
+    for (Curve { label, colour, .. }, result) in curves.iter().zip(&results) {
+        let unit = if is_rescaled { or_nan(result.setup.limit_size) } else { 1.0 };
         // Half of one ReLU neuron's outputs are 0, and its curve would stretch the axis by many decades.
-        let least = if narrowest.stat == Stat::Output { 0.1 * or_nan(output_limit(narrowest)) } else { 0.0 };
-        let measured = curve
-            .iter()
-            .filter(|at| at.t >= least)
-            .map(|at| [Some(at.t), at.log10_p, at.log10_p_low, at.log10_p_high].map(or_nan));
-        panel.series.push(Series::measured(colour, measured).labelled(format!("N = {width}")));
-        if sampled_curve.is_none() {
-            let exact = curve.iter().map(|at| [at.t, or_nan(at.log10_p_exact)]);
-            panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
+        let least = if result.stat == Stat::Output { 0.1 * or_nan(output_limit(result)) } else { 0.0 };
+        let shown = result.curve.iter().filter(|at| at.t >= least);
+        let measured = shown.map(|at| [Some(at.t / unit), at.log10_p, at.log10_p_low, at.log10_p_high].map(or_nan));
+        panel.series.push(Series::measured(*colour, measured).labelled(label));
+        if result.sampled_curve.is_none() {
+            let exact = result.curve.iter().map(|at| [at.t / unit, or_nan(at.log10_p_exact)]);
+            panel.series.push(Series::line(Some(*colour), Stroke::Solid, exact).into_guide());
         }
     }
     panel.add_keys(&[(exact_label(narrowest, "exact law"), Stroke::Solid)]);
-    panel.series.extend(if narrowest.stat == Stat::Output { gaussian_limit(results) } else { bounds(narrowest) });
+    match narrowest.stat {
+        Stat::Output => {
+            panel.series.extend(gaussian_limit(&panel, if is_rescaled { Some(1.0) } else { output_limit(narrowest) }))
+        }
+        _ if is_one_channel => panel.series.extend(bounds(narrowest)),
+        _ => {}
+    }
     panel
 }
 
@@ -201,12 +225,12 @@ fn output_limit(result: &WidthResult) -> Option<f64> {
 }
 
 /// P(|f| ≥ t) = 2 P(G ≥ t / RMS), for the normal that f tends to.
-fn gaussian_limit(results: &[&WidthResult]) -> Vec<Series> {
-    let thresholds = || results.iter().flat_map(|result| &result.curve).map(|point| point.t);
-    let Some(rms) = output_limit(results[0]).filter(|_| thresholds().next().is_some()) else { return Vec::new() };
+fn gaussian_limit(panel: &Panel, rms: Option<f64>) -> Option<Series> {
+    let thresholds = || panel.series.iter().flat_map(|series| &series.points).map(|[t, _]| *t);
+    let rms = rms.filter(|_| thresholds().next().is_some())?;
     let across = geomspace(-largest(thresholds().map(|t| -t)), largest(thresholds()), 300);
     let points = across.map(|t| [t, (2.0 * normal_tail(t / rms)).log10()]);
-    vec![Series::line(None, Stroke::Dashed, points).labelled("Gaussian limit").into_guide()]
+    Some(Series::line(None, Stroke::Dashed, points).labelled("Gaussian limit").into_guide())
 }
 
 fn regimes(symbol: &str, results: &[&WidthResult]) -> Panel {

@@ -11,14 +11,14 @@ use super::measurement::Measurement;
 use super::moments::{self, CellNeeds};
 use super::plan::Plan;
 use super::settings::{Settings, View};
+use super::wording::{Cell, Wording};
 use crate::compute::width::tally::{DeviationTally, WidthTally};
 use crate::experiment::hidden::{strayed, unresolved_refusal};
-use crate::experiment::sweep::Axes;
 use crate::message::{Message, Name, message};
 use crate::model::{Activation, Stat};
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, known, or_nan, with_error};
-use crate::results::{Regimes, Setup, WidthResult};
+use crate::results::{Regimes, WidthResult};
 use crate::setting::STAT;
 use crate::stats::slope_weights;
 use crate::theory::law::Law;
@@ -134,28 +134,33 @@ pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = Message> {
 }
 
 pub fn presented(variants: &[Settings], view: &View, results: Vec<WidthResult>) -> Findings {
-    let (mut columns, figures) = (columns(&variants[0], view, &results), figures(variants, &results, view));
-    columns.splice(1..1, setup_columns(variants, |r: &WidthResult| r.setup));
-    Findings { keys: &["activation", "width", "depth", "rho", "sigma"], figures, ..Findings::new(results, &columns) }
+    let wording = Wording::new(variants);
+    let (mut all, figures) = (setup_columns(wording), figures(variants, &results, view));
+    all.extend(columns(wording, view, &results));
+    let keys: &[_] = match wording.has_labels() {
+        true => &["activation", "width", "depth", "rho", "sigma", "label"],
+        false => &["activation", "width", "depth", "rho", "sigma"],
+    };
+    Findings { keys, figures, ..Findings::new(results, &all) }
 }
 
 /// What tells the results apart, and the limit's size.
-pub fn setup_columns<T: 'static>(variants: &[Settings], setup: fn(&T) -> Setup) -> Vec<Column<T>> {
-    let (mut axes, is_deep_or_tangent) = (Axes::new(variants), variants[0].hidden.is_deep_or_tangent());
-    axes.varied.sigma |= is_deep_or_tangent;
-    let mut columns: Vec<_> = axes.columns(move |r| setup(r).rho, move |r| setup(r).sigma).collect();
-    columns.extend(variants[0].hidden.has_depth().then(|| Column::new("depth", move |r| setup(r).depth)));
-    columns.push(Column::new("limit's size", move |r| setup(r).limit_size));
+pub fn setup_columns<T: Cell + 'static>(wording: Wording<'_>) -> Vec<Column<T>> {
+    let (mut axes, mut columns) = (wording.axes, Vec::new());
+    axes.varied.sigma |= wording.is_deep_or_tangent();
+    columns.extend(wording.has_labels().then(|| Column::new("network", |r: &T| r.label().map(String::from))));
+    columns.extend(wording.names_activations().then(|| Column::new("activation", |r: &T| r.activation().to_owned())));
+    columns.extend(axes.columns(|r: &T| r.setup().rho, |r| r.setup().sigma));
+    let has_depth = wording.variants.iter().any(|variant| variant.hidden.has_depth());
+    columns.extend(has_depth.then(|| Column::new("depth", |r: &T| r.setup().depth)));
+    columns.push(Column::new("limit's size", |r: &T| r.setup().limit_size));
     columns
 }
 
-fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Column<WidthResult>> {
-    let is_deep_or_tangent = settings.hidden.is_deep_or_tangent();
-    let mut columns = vec![
-        Column::new("activation", |r: &WidthResult| r.activation.clone()),
-        Column::new("width", |r: &WidthResult| r.width),
-        Column::new("trials", |r: &WidthResult| r.trials),
-    ];
+fn columns(wording: Wording<'_>, view: &View, results: &[WidthResult]) -> Vec<Column<WidthResult>> {
+    let (settings, is_deep_or_tangent) = (wording.settings, wording.is_deep_or_tangent());
+    let mut columns =
+        vec![Column::new("width", |r: &WidthResult| r.width), Column::new("trials", |r: &WidthResult| r.trials)];
     if settings.stat == Stat::Output {
         columns.extend([
             Column::new("RMS of f", WidthResult::rms_moment),
@@ -174,12 +179,15 @@ fn columns(settings: &Settings, view: &View, results: &[WidthResult]) -> Vec<Col
         columns.push(Column::new("exact RMS", |r: &WidthResult| r.rms_exact));
     }
     columns.push(Column::new("99th percentile", |r: &WidthResult| r.quantile_99));
-    columns.push(match is_deep_or_tangent {
-        true => Column::new("tail order", |r: &WidthResult| {
+    if !is_deep_or_tangent {
+        columns.push(Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99));
+    }
+    columns.push(Column::new("tail slope", |r: &WidthResult| (r.slope, r.slope_se)));
+    if is_deep_or_tangent && results.iter().any(|result| result.setup.tail_class.is_some()) {
+        columns.push(Column::new("tail order", |r: &WidthResult| {
             r.setup.tail_order.map(brief).or(r.setup.tail_class.map(String::from))
-        }),
-        false => Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99),
-    });
+        }));
+    }
     if settings.stat == Stat::Entry && (is_deep_or_tangent || !settings.layer.is_gaussian()) {
         columns.push(Column::new("shift", |r: &WidthResult| {
             r.entry.map(|at| Moment::from([at.shift, at.shift_se, at.shift_low]))

@@ -108,7 +108,7 @@ impl Measurement<'_> {
             is_unbiased: [self.is_unbiased(false), self.is_unbiased(true)],
             rounding: self.rounding_error.relative(),
         };
-        let quantiles = self.curves.quantiles();
+        let (quantiles, slope) = (self.curves.quantiles(), self.curves.slope(self.law.as_ref()));
         WidthResult {
             trials: cell.sizes.count,
             mean: mean.value,
@@ -121,6 +121,9 @@ impl Measurement<'_> {
             rms_exact,
             quantile_99: quantiles.iter().find(|quantile| quantile.level == 0.99).map(|quantile| quantile.value),
             quantiles,
+            slope: slope.value,
+            slope_se: slope.se(),
+            slope_exact: slope.exact,
             curve: points.iter().map(Point::reported).collect(),
             entry,
             output: output::shape(settings, channel, &cell.output, outputs),

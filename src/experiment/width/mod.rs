@@ -40,14 +40,14 @@ use crate::command::perform;
 use crate::compute::width::sampler::WidthSampler;
 use crate::compute::width::tally::WidthTally;
 use crate::data::Table;
-use crate::error::{Error, Result, bad_input, require};
+use crate::error::{Error, Result, require};
 use crate::math::sorted;
 use crate::model::{Activation, KernelKind, Stat};
 use crate::report::{Findings, Report};
 use crate::run::{Devices, Experiment, Loaded, Pace, RunOptions};
 use crate::setting::{
-    AT, FAILURE, KERNEL_NTK, NETWORK, OUTPUT_NOISE, PAIR, READOUT_SCALE, ROWS, STAT, STAT_OUTPUT, Setting, TOLERANCE,
-    TRIALS, WIDTHS,
+    AT, FAILURE, KERNEL_NTK, OUTPUT_NOISE, PAIR, READOUT_SCALE, ROWS, STAT, STAT_OUTPUT, Setting, TOLERANCE, TRIALS,
+    WIDTHS,
 };
 use crate::stored::as_stored;
 use crate::watch::{Phase, Watch};
@@ -94,19 +94,11 @@ impl Width {
             "{STAT_OUTPUT} is about the network's output, so it takes no {KERNEL_NTK}"
         );
 
-        let (hidden, activations) =
-            Hidden::new(self.network.as_deref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
-        let (variants, loaded) = self.layer.resolve(&activations, options)?;
-        let layer = &variants[0].0;
-        let outline = hidden.outline(&variants[0].1[0], layer)?;
-        if let Some(obstacle) = outline.obstacle {
-            return Err(bad_input!("{NETWORK} has no limit to measure from: {obstacle}"));
-        }
-        require!(
-            widths.iter().all(|width| (1..=hidden.widest()).contains(width)),
-            "{WIDTHS} must be from 1 to {}",
-            hidden.widest()
-        );
+        let (texts, activations) =
+            (self.network.iter().chain(&self.networks), [&self.activations[..], &Self::default().activations]);
+        let networks = Hidden::compared(texts, &self.depths, self.kernel, activations, &self.layer)?;
+        let (variants, loaded) = self.layer.resolve_each(networks, options)?;
+        let (_, (layer, _)) = &variants[0];
         require!(
             !of_output || layer.rows <= MAX_OUTPUT_POINTS,
             "{STAT_OUTPUT} takes up to {MAX_OUTPUT_POINTS} points, not {}; use {ROWS}",
@@ -117,10 +109,6 @@ impl Width {
             Stat::Auto => Stat::Entry,
             chosen => chosen,
         };
-        require!(
-            !outline.has_masks || stat != Stat::Entry || layer.pair[0] != layer.pair[1],
-            "dropout gives each of a {PAIR} its own mask; for one point with itself, use {ROWS} 1 and {STAT} max"
-        );
         let stored = as_stored(&Width {
             stat,
             widths,
@@ -129,15 +117,17 @@ impl Width {
             output_noise: Some(self.output_noise()),
             ..self.clone()
         });
-        let settings = |(layer, activations)| Settings {
+        let settings = |(hidden, (layer, activations))| Settings {
             options: Width { activations, ..stored.clone() },
             layer,
             goal,
-            hidden: hidden.clone(),
+            hidden,
         };
         let (variants, view) = (variants.into_iter().map(settings).collect::<Vec<_>>(), View { down_to: self.down_to });
         let activations = variants.iter().map(|settings| settings.activations.len()).sum();
-        hidden.require_room(&variants[0].layer, variants[0].rows().len(), activations, 0)?;
+        for of_network in variants.chunk_by(|a, b| a.hidden == b.hidden) {
+            of_network[0].require_drawable(activations)?;
+        }
         for settings in variants.iter().filter(|_| view.down_to.is_some()) {
             view.check(settings)?;
             Plan::new(settings, &loaded.tables, &options.watch)?.require_laws(settings)?;
@@ -155,6 +145,24 @@ impl Width {
         );
         require!(self.stat != Stat::Output, "{TOLERANCE} is for the kernel's deviation, not for {STAT_OUTPUT}");
         Ok(Some(Goal { tolerance, failure }))
+    }
+}
+
+impl Settings {
+    /// `activations` counts those of all the run's variants.
+    fn require_drawable(&self, activations: usize) -> Result<()> {
+        let Self { hidden, layer, .. } = self;
+        let outline = hidden.outline_with_limit(&self.activations[0], layer)?;
+        require!(
+            self.widths.iter().all(|width| (1..=hidden.widest()).contains(width)),
+            "{WIDTHS} must be from 1 to {}",
+            hidden.widest()
+        );
+        require!(
+            !outline.has_masks || self.stat != Stat::Entry || layer.pair[0] != layer.pair[1],
+            "dropout gives each of a {PAIR} its own mask; for one point with itself, use {ROWS} 1 and {STAT} max"
+        );
+        hidden.require_room(layer, self.rows().len(), activations, 0)
     }
 }
 
@@ -242,6 +250,16 @@ impl Sweepable for Settings {
 
     fn activations_mut(&mut self) -> &mut Vec<Activation> {
         &mut self.options.activations
+    }
+
+    fn own_names(&self) -> Vec<String> {
+        Vec::from_iter(self.hidden.label.clone())
+    }
+
+    /// A search needs as many trials as any of its ladders does. Otherwise the slowest network sets the number.
+    fn shared_count(variants: &[Self], plans: &[Plan], timed: bool) -> Option<u64> {
+        let counts = variants.iter().zip(plans).filter_map(|(variant, plan)| variant.default_count(plan, timed));
+        if variants[0].goal.is_some() { counts.max() } else { counts.min() }
     }
 
     fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], watch: &Watch) -> Result<Option<Error>> {

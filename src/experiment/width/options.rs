@@ -34,11 +34,16 @@ options! {
         pub layer: Layer;
         /// Layer widths, such as 16,64 or 16:4096:9:log, which share draws. By default 16, 64, 256 and 1024.
         pub widths: Vec<usize>, in 1..=MAX_NEURONS;
+        /// One network, as the first of `networks`.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub network: Option<String>;
         /// A network of layers, such as 'dense, L*residual(layernorm, dense(4N), gelu, dense)'. Its N is the width, its L
-        /// each `depth`, and its act each `activation`. By default it is L*(dense, act).
+        /// each `depth`, and its act each `activation`. By default it is L*(dense, act). Give several to compare them,
+        /// each as TEXT or NAME=TEXT.
         #[arg(value_name = "TEXT")]
         #[serde(skip_serializing)]
-        pub network: Option<String>;
+        pub networks as "network": Vec<String>;
         /// The numbers of hidden layers, such as 10 or 1,2,5,10, which share their first layers. By default 1.
         #[arg(value_name = "L")]
         #[serde(skip_serializing)]

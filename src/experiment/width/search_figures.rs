@@ -13,9 +13,10 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
     let (wording, trials) = (Wording::new(variants), results.iter().map(|result| result.trials).max().unwrap_or(0));
     let [tolerance, failure] = [goal.tolerance, goal.failure].map(typeset_number);
     let aim = format!(
-        "{}. Each width has P({} ≥ {tolerance}) ≤ {failure}, at 95% confidence.",
+        "{}. Each width has P({} ≥ {tolerance}) ≤ {failure}, at 95% confidence.{}",
         wording.setting(),
-        wording.measured()
+        wording.measured(),
+        wording.definitions()
     );
     let aim = match results.iter().filter(|result| result.required_width.is_none()).count() {
         0 => aim,
@@ -24,8 +25,13 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         }
     };
     if let Some(across) = wording.axes.across {
-        let label = |at: &ToleranceResult| wording.name_at_depth(&at.activation, at.setup);
-        let panels = required(results, label, across.axis(variants), |at| across.value(at.setup.rho, at.setup.sigma));
+        let panels = required(
+            wording,
+            results,
+            |at| wording.name_at_depth(at),
+            across.axis(variants),
+            |at| across.value(at.setup.rho, at.setup.sigma),
+        );
         return vec![Figure::new("width", panels, aim)];
     }
     let mut figures = vec![match trials {
@@ -36,11 +42,12 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         ),
         _ => Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials)),
     }];
-    if wording.settings.hidden.depths.len() > 1 {
+    if wording.has_several_depths() {
         let panels = required(
+            wording,
             results,
-            |at| wording.name(&at.activation, at.setup),
-            depth_axis(&wording.settings.hidden.depths),
+            |at| wording.name(at),
+            depth_axis(&wording.depths()),
             |at| at.setup.depth as f64,
         );
         figures.push(Figure::new("width_depth", panels, aim));
@@ -49,12 +56,13 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
 }
 
 fn required(
+    wording: Wording<'_>,
     results: &[ToleranceResult],
     label: impl Fn(&ToleranceResult) -> String,
     axis: Axis,
     x: impl Fn(&ToleranceResult) -> f64,
 ) -> Vec<Panel> {
-    let groups = in_panels(lines(results, label, &x), |at| &at.activation);
+    let groups = in_panels(lines(results, label, &x), |at| wording.first_word(at));
     let panels = groups.into_iter().map(|(title, lines)| {
         let mut panel = Panel::new(title, axis.clone(), Axis::new("required width N", Scale::Log));
         for (colour, (label, line)) in lines.into_iter().enumerate() {
@@ -74,8 +82,8 @@ fn required_width(result: &ToleranceResult) -> f64 {
 /// A row for each result, where there is no ladder to draw.
 fn brackets(wording: Wording<'_>, results: &[ToleranceResult]) -> Panel {
     let name = |at: &ToleranceResult| match at.required_width {
-        Some(_) => wording.name_at_depth(&at.activation, at.setup),
-        None => format!("{} (at least)", wording.name_at_depth(&at.activation, at.setup)),
+        Some(_) => wording.name_at_depth(at),
+        None => format!("{} (at least)", wording.name_at_depth(at)),
     };
     let rows = Axis { names: results.iter().map(name).collect(), ..Axis::new("", Scale::Index) };
     let mut panel = Panel::new("", Axis::new("required width N", Scale::Log), rows);
@@ -101,7 +109,7 @@ fn ladders(wording: Wording<'_>, goal: Goal, results: &[ToleranceResult]) -> Pan
         let answer = required.map_or("none confirmed".into(), |width| format!("N = {width} suffices"));
         panel.series.push(
             Series::measured(colour, points)
-                .labelled(wording.name_at_depth(&result.activation, result.setup))
+                .labelled(wording.name_at_depth(result))
                 .with_numbers(format!(": {answer}")),
         );
         panel.series.extend(required.map(|width| {

@@ -86,7 +86,7 @@ impl Settings {
     /// What a channel is called in a note or a warning.
     pub fn name(&self, channel: usize) -> String {
         let (phi, depth) = self.channels()[channel];
-        if self.hidden.depths.len() > 1 { format!("{phi}, L = {depth}") } else { phi.to_string() }
+        self.hidden.channel_name(phi, depth)
     }
 
     /// One neuron's law, if the kernel at a point is a product over layers of their means.

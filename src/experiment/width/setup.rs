@@ -43,6 +43,7 @@ impl WidthResult {
         Self {
             activation: settings.channels()[at].0.to_string(),
             network: settings.network_text(at),
+            label: settings.hidden.label.clone(),
             width,
             stat: settings.stat,
             exact_is_comparison: !settings.layer.is_gaussian(),

@@ -3,25 +3,97 @@
 use super::options::Width;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
+use crate::experiment::hidden::{Hidden, shared_activation};
+use crate::experiment::overlay::Subject;
 use crate::experiment::sweep::Axes;
 use crate::model::Stat;
 use crate::report::or_nan;
-use crate::report::plot::{Series, typeset_number};
+use crate::report::plot::{Series, typeset, typeset_number};
 use crate::report::summary::Moment;
-use crate::results::{Setup, WidthResult};
+use crate::results::{Setup, ToleranceResult, WidthResult};
 use crate::stats::interval::student_95;
 
-/// The wording that a run's figures share.
+/// What either kind of result is of.
+pub trait Cell {
+    fn activation(&self) -> &str;
+    fn label(&self) -> Option<&str>;
+    fn setup(&self) -> Setup;
+}
+
+macro_rules! cells {
+    ($($result:ty),+) => {$(
+        impl Cell for $result {
+            fn activation(&self) -> &str {
+                &self.activation
+            }
+
+            fn label(&self) -> Option<&str> {
+                self.label.as_deref()
+            }
+
+            fn setup(&self) -> Setup {
+                self.setup
+            }
+        }
+    )+};
+}
+
+cells!(WidthResult, ToleranceResult);
+
+/// The wording that a run's table and figures share.
 #[derive(Clone, Copy)]
 pub struct Wording<'a> {
-    /// The first variant's.
+    pub variants: &'a [Settings],
+    /// The first of them.
     pub settings: &'a Settings,
     pub axes: Axes,
 }
 
 impl<'a> Wording<'a> {
     pub fn new(variants: &'a [Settings]) -> Self {
-        Self { settings: &variants[0], axes: Axes::new(variants) }
+        Self { variants, settings: &variants[0], axes: Axes::new(variants) }
+    }
+
+    fn hiddens(self) -> Vec<&'a Hidden> {
+        self.variants.iter().map(|variant| &variant.hidden).collect()
+    }
+
+    pub fn has_labels(self) -> bool {
+        self.settings.hidden.label.is_some()
+    }
+
+    pub fn is_deep_or_tangent(self) -> bool {
+        self.variants.iter().any(|variant| variant.hidden.is_deep_or_tangent())
+    }
+
+    /// Networks with labels go by those alone, unless one has several activations.
+    pub fn names_activations(self) -> bool {
+        let has_several = |of_network: &[Settings]| {
+            of_network.iter().flat_map(|variant| &variant.activations).any(|phi| *phi != of_network[0].activations[0])
+        };
+        !self.has_labels() || self.variants.chunk_by(|a, b| a.hidden == b.hidden).any(has_several)
+    }
+
+    /// Those of all the networks, in rising order.
+    pub fn depths(self) -> Vec<usize> {
+        let all = self.variants.iter().flat_map(|variant| variant.hidden.depths.iter().copied());
+        std::collections::BTreeSet::from_iter(all).into_iter().collect()
+    }
+
+    pub fn has_several_depths(self) -> bool {
+        self.variants.iter().any(|variant| variant.hidden.depths.len() > 1)
+    }
+
+    /// A result's depth, unless its network is a text with no L.
+    fn depth_of(self, at: &impl Cell) -> Option<usize> {
+        let own =
+            self.variants.iter().map(|variant| &variant.hidden).find(|hidden| hidden.label.as_deref() == at.label())?;
+        (own.network.is_none() || own.has_depth()).then_some(at.setup().depth)
+    }
+
+    pub fn subject<'r>(self, at: &'r WidthResult) -> Subject<'r> {
+        let (Setup { rho, sigma, .. }, depth) = (at.setup, self.depth_of(at));
+        Subject { network: at.label(), activation: &at.activation, depth, width: Some(at.width), rho, sigma }
     }
 
     pub fn symbol(self, relative: bool) -> String {
@@ -38,24 +110,40 @@ impl<'a> Wording<'a> {
         self.symbol(self.settings.relative)
     }
 
-    /// An activation, with the settings that vary and are on no axis.
-    pub fn name(self, activation: &str, setup: Setup) -> String {
-        self.axes.label(activation, setup.rho, setup.sigma)
+    /// What a result's name starts with.
+    pub fn first_word<T: Cell>(self, at: &T) -> &str {
+        at.label().filter(|_| !self.names_activations()).unwrap_or(at.activation())
     }
 
-    pub fn name_at_depth(self, activation: &str, setup: Setup) -> String {
-        let depth =
-            if self.settings.hidden.depths.len() > 1 { format!(", L = {}", setup.depth) } else { String::new() };
-        self.name(activation, setup) + &depth
+    /// An activation or a network, with the settings that vary and are on no axis.
+    pub fn name(self, at: &impl Cell) -> String {
+        let network = at.label().filter(|_| self.names_activations()).map(|label| format!(", {}", typeset(label)));
+        self.axes.label(self.first_word(at), at.setup().rho, at.setup().sigma) + &network.unwrap_or_default()
+    }
+
+    pub fn name_at_depth(self, at: &impl Cell) -> String {
+        let depth = self.depth_of(at).filter(|_| self.has_several_depths());
+        self.name(at) + &depth.map_or(String::new(), |depth| format!(", L = {depth}"))
     }
 
     pub fn setting(self) -> String {
-        let Settings { layer, hidden, options: Width { stat, .. }, .. } = self.settings;
-        layer.caption(*stat == Stat::Entry, self.axes.varied) + &hidden.caption()
+        let Settings { layer, options: Width { stat, .. }, .. } = self.settings;
+        let activation = shared_activation(self.variants.iter().flat_map(|variant| &variant.activations));
+        layer.caption(*stat == Stat::Entry, self.axes.varied) + &activation + &Hidden::shared_caption(&self.hiddens())
+    }
+
+    /// Sentences that say what the networks' labels stand for.
+    pub fn definitions(self) -> String {
+        Hidden::definitions(&self.hiddens())
     }
 
     pub fn caption(self, trials: u64) -> String {
-        format!("{}, {} trials. Bands are 95% intervals.", self.setting(), typeset_number(trials as f64))
+        format!(
+            "{}, {} trials. Bands are 95% intervals.{}",
+            self.setting(),
+            typeset_number(trials as f64),
+            self.definitions()
+        )
     }
 
     /// For a figure of moments.
@@ -82,15 +170,15 @@ pub fn moment_series<'a>(
     [Series::measured(colour, measured).labelled(label), Series::lower_bounds(Some(colour), bounds)]
 }
 
-/// Up to `most` of some values, evenly spread and ending with the last.
+/// Up to `most` of the widths, evenly spread and ending with the last.
 pub fn thinned(values: &[usize], most: usize) -> Vec<usize> {
     values.iter().copied().rev().step_by(values.len().div_ceil(most.max(1))).rev().collect()
 }
 
 /// Says so if some were left out.
-pub fn thinning_note(drawn: &[usize], all: &[usize], what: &str) -> String {
+pub fn thinning_note(drawn: &[usize], all: &[usize]) -> String {
     if drawn.len() < all.len() {
-        format!(" {} of the {} {what} are drawn.", drawn.len(), all.len())
+        format!(" {} of the {} widths are drawn.", drawn.len(), all.len())
     } else {
         String::new()
     }

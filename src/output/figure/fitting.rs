@@ -1,7 +1,7 @@
 //! Chooses how much the legend and the drawn caption say, so that the axes keep most of the page.
 
 use super::canvas::Drawn;
-use super::display_list::{DisplayList, POINTS_PER_INCH};
+use super::display_list::POINTS_PER_INCH;
 use super::layout::{Arranged, arrange};
 use crate::report::figure_options::{FigureOptions, Legend};
 use crate::report::plot::{Figure, Series, Stroke};
@@ -10,6 +10,9 @@ use crate::report::plot::{Figure, Series, Stroke};
 const AXES_SHARE: f64 = 2.0 / 3.0;
 /// Legends and a caption that take less than this share are not what crowds the axes.
 const MODEST_SHARE: f64 = 0.15;
+
+/// The most of the height that a caption of several sentences may take.
+const CAPTION_SHARE: f64 = 0.17;
 
 /// How much is said on the page. The caption's file always says it all.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,10 +27,10 @@ enum Wording {
 }
 
 /// In the fullest wording that leaves the axes their share, or else the barest that the options allow.
-pub fn fitted(figure: &Figure, options: &FigureOptions) -> Drawn<DisplayList> {
+pub fn fitted(figure: &Figure, options: &FigureOptions) -> Drawn<Arranged> {
     use Wording::{Bare, FullLegend, NumbersInCaption, Terse};
     let [width, height] = [options.width, options.height].map(|side| side.map(|inches| inches * POINTS_PER_INCH));
-    let attempt = |wording: Wording| {
+    let attempt = |figure: &Figure, wording: Wording| {
         let figure = worded(figure, wording);
         arrange(&figure, if options.caption { &figure.caption } else { "" }, width, height)
     };
@@ -39,12 +42,21 @@ pub fn fitted(figure: &Figure, options: &FigureOptions) -> Drawn<DisplayList> {
         (None, true) => (&[FullLegend, NumbersInCaption, Terse], Bare),
     };
     for &wording in fuller {
-        let arranged = attempt(wording)?;
+        let arranged = attempt(figure, wording)?;
         if fits(&arranged, height.is_some()) {
-            return Ok(arranged.display_list);
+            return Ok(arranged);
         }
     }
-    attempt(barest).map(|arranged| arranged.display_list)
+    // The caption then loses whole sentences from its end, rather than be cut short or squeeze the axes.
+    let mut figure = figure.clone();
+    loop {
+        let arranged = attempt(&figure, barest)?;
+        let is_crowding = height.is_some() && arranged.caption_height > CAPTION_SHARE * arranged.display_list.height;
+        if figure.caption.is_empty() || !(arranged.is_caption_cut || (is_crowding && figure.caption.contains(". "))) {
+            return Ok(arranged);
+        }
+        figure.caption.truncate(figure.caption.trim_end().rfind(". ").map_or(0, |stop| stop + 1));
+    }
 }
 
 fn fits(arranged: &Arranged, has_set_height: bool) -> bool {
@@ -55,7 +67,7 @@ fn fits(arranged: &Arranged, has_set_height: bool) -> bool {
         // The page grows to hold the words, so only the legend is weighed against the axes.
         false => axes_height >= AXES_SHARE * (axes_height + legends_height),
     };
-    has_room && !arranged.is_caption_cut
+    has_room && arranged.is_legible && !arranged.is_caption_cut
 }
 
 /// The figure with all that its legends are to say in its labels, and the rest in its caption.
@@ -92,6 +104,7 @@ fn key_in_words(series: &Series, taken: &[Stroke]) -> Option<String> {
     let is_known_by_stroke = series.points.is_empty() || !taken.contains(&series.stroke);
     let kind = match series.stroke {
         _ if !is_known_by_stroke || series.colour.is_some() || series.label.is_empty() => return None,
+        Stroke::None if series.shaded().is_some() => "Shaded",
         Stroke::None => return None,
         Stroke::Solid => "Solid",
         Stroke::Dashed => "Dashed",

@@ -21,7 +21,8 @@ static GLYPH_METRICS: LazyLock<GlyphMetrics<'static>> =
 
 /// More than any figure has room for; the limit bounds the work.
 const MAX_LETTERS: usize = 2000;
-const SCRIPT_SCALE: f64 = 0.72;
+/// The smallest type is a caption's in one column, whose scripts then have just over 5 points. Nested ones are no smaller.
+const SCRIPT_SCALE: f64 = 0.82;
 
 /// Lengths are in units of the type size.
 #[derive(Clone, Copy)]
@@ -71,7 +72,7 @@ pub fn set_glyphs(text: &str) -> Vec<Glyph> {
             open.push(Script { start, end: x, outer_rise: rise, outer_scale: scale });
             x = start;
             rise += scale * if letter == '^' { 0.4 } else { -0.2 };
-            scale *= SCRIPT_SCALE;
+            scale = SCRIPT_SCALE;
         } else if letter == '}'
             && let Some(script) = open.pop()
         {

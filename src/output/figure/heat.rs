@@ -81,7 +81,7 @@ impl Heat {
         if share.is_nan() { NO_VALUE } else { (share.clamp(0.0, 1.0) * f64::from(NO_VALUE - 1)).round() as u8 }
     }
 
-    fn element(&self, [xs, ys]: [&[f64]; 2], coordinates: impl Iterator<Item = f64>) -> Element<(f64, f64)> {
+    fn palette(&self) -> Box<[[u8; 3]; 256]> {
         let diverging = DerivedColorMap::new(&DIVERGING);
         let mut palette = Box::new(std::array::from_fn(|place| {
             let share = (place as f64 / f64::from(NO_VALUE - 1)).min(1.0);
@@ -90,6 +90,19 @@ impl Heat {
             [red, green, blue]
         }));
         palette[usize::from(NO_VALUE)] = [170; 3];
+        palette
+    }
+
+    /// For each cell of a map on a linear scale, whether white can be read on it better than black.
+    pub fn dark_cells(&self) -> Vec<bool> {
+        let palette = self.palette();
+        let brightness =
+            |[red, green, blue]: [u8; 3]| 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
+        self.values.iter().map(|&value| brightness(palette[usize::from(self.shade(value))]) < 125.0).collect()
+    }
+
+    fn element(&self, [xs, ys]: [&[f64]; 2], coordinates: impl Iterator<Item = f64>) -> Element<(f64, f64)> {
+        let palette = self.palette();
         let points = xs.iter().map(|&x| (x, ys[0])).chain(ys.iter().map(|&y| (xs[0], y))).collect();
         let shades = coordinates.map(|coordinate| self.shade(coordinate)).collect();
         Element { points, kind: Kind::Cells { columns: xs.len() - 1, shades, palette } }

@@ -10,21 +10,22 @@ use super::legend::{Entry, Legend};
 use super::range::extent;
 use super::style::{CAPTION_SIZE, MUTED_INK, write};
 use super::text::Text;
-use crate::report::plot::{Figure, Panel, panel_letter};
+use crate::report::plot::{Figure, Panel};
 
 const SIDE_MARGIN: f64 = 6.0;
 /// At the top and at the bottom.
 const END_MARGIN: f64 = 2.0;
 const CAPTION_GAP: f64 = 1.5;
 const CAPTION_LINES: usize = 6;
-/// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends, or 6 if
-/// panels stand side by side.
+/// A page no wider than one column of a two-column paper has smaller type: 7 points for ticks and legends. With
+/// anything smaller, a caption's superscripts would have under 5 points.
 const ONE_COLUMN: f64 = 3.6 * POINTS_PER_INCH;
-const ONE_COLUMN_ZOOMS: [f64; 2] = [0.875, 0.75];
+const LEGIBLE_ZOOM: f64 = 0.875;
 const COLUMN_GAP: f64 = 12.0;
 const ROW_GAP: f64 = 8.0;
-/// Axes with a shorter side are too small to read, and the whole figure is shrunk instead.
+/// Axes with a shorter side are too small to read. Panels side by side must be wider, or they are better apart.
 const SHORTEST_AXIS: f64 = 64.0;
+const NARROWEST_OF_SEVERAL: f64 = 90.0;
 const SMALLEST_ZOOM: f64 = 0.01;
 
 /// A figure on its page, and the height that each kind of thing has there.
@@ -35,14 +36,16 @@ pub struct Arranged {
     pub legends_height: f64,
     pub caption_height: f64,
     pub is_caption_cut: bool,
+    /// False if several panels had to be shrunk further than can be read, or one needed a taller page.
+    pub is_legible: bool,
 }
 
 /// Lays the figure out on a page with these sides in points, choosing any that is not given.
-pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Option<f64>) -> Drawn<Arranged> {
+pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, mut height: Option<f64>) -> Drawn<Arranged> {
     let blank = [Panel::default()];
     let panels = if figure.panels.is_empty() { &blank[..] } else { &figure.panels };
     let is_squarish = width.zip(height).is_some_and(|(width, height)| width < 1.6 * height);
-    let mut grid = Grid::new(panels, caption, if is_squarish { 2 } else { 3 });
+    let mut grid = Grid::new(figure, panels, caption, if is_squarish { 2 } else { 3 });
     if figure.share_y {
         grid.share_y();
     }
@@ -52,16 +55,26 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
         columns if panels.iter().any(|panel| panel.heat_map.is_some()) => 252.0 * columns as f64,
         columns => 216.0 * columns as f64,
     });
-    let mut zoom = if width <= ONE_COLUMN { ONE_COLUMN_ZOOMS[usize::from(grid.columns > 1)] } else { 1.0 };
-    // Each round that fails either shrinks the figure or moves a legend out for good, so this ends.
+    let (mut zoom, mut is_legible) = (if width <= ONE_COLUMN { LEGIBLE_ZOOM } else { 1.0 }, true);
+    // Each round that fails shrinks the figure, frees its height or moves a legend out for good, so this ends.
     loop {
         let page = grid.page(width / zoom, height.map(|height| height / zoom));
-        let is_cramped = |(plot, Place { slot, .. }): (&Plot<'_>, &Place)| {
-            slot.width().min(slot.height()) < SHORTEST_AXIS || slot.height() < plot.least_height()
+        let narrowest = if grid.columns > 1 && is_legible { NARROWEST_OF_SEVERAL } else { SHORTEST_AXIS };
+        let is_cramped = |(plot, Place { cell, slot, .. }): (&Plot<'_>, &Place)| {
+            slot.width() < narrowest || slot.height() < SHORTEST_AXIS.max(plot.least_height(cell.width()))
         };
         let cramped = grid.plots.iter().zip(&page.places).any(is_cramped);
-        if cramped && zoom > SMALLEST_ZOOM {
+        if cramped && zoom > LEGIBLE_ZOOM {
+            zoom = LEGIBLE_ZOOM.max(0.94 * zoom);
+        } else if cramped && is_legible {
+            is_legible = false;
+        } else if cramped && panels.len() > 1 && zoom > SMALLEST_ZOOM {
             zoom *= 0.92;
+        } else if cramped
+            && height.is_some()
+            && page.places[0].slot.height() < SHORTEST_AXIS.max(grid.plots[0].least_height(page.places[0].cell.width()))
+        {
+            height = None;
         } else if let Some(legends) = grid.inner_legends(&page)? {
             let shapes = record([page.width, page.height], |area| grid.draw(area, &page, &legends))?;
             let rows = || page.places.chunks(grid.columns);
@@ -72,6 +85,8 @@ pub fn arrange(figure: &Figure, caption: &str, width: Option<f64>, height: Optio
                 legends_height: strips.sum::<f64>() + page.shared.height,
                 caption_height: page.caption.tight_height(),
                 is_caption_cut: page.caption.lines.last().is_some_and(|line| line.ends_with('…')),
+                is_legible: is_legible
+                    && grid.plots.iter().zip(&page.places).all(|(plot, place)| plot.has_room_for_numbers(place.slot)),
             });
         }
     }
@@ -82,7 +97,7 @@ struct Grid<'a> {
     columns: usize,
     /// For each panel, whether its legend goes under it rather than between its axes.
     legend_below: Vec<bool>,
-    /// The legend that the panels have in common, which is drawn once.
+    /// The entries that several panels have, which are drawn once.
     shared: Vec<Entry>,
     caption: &'a str,
 }
@@ -108,17 +123,18 @@ struct Page {
 type InnerLegend = Option<(Legend, Rect)>;
 
 impl<'a> Grid<'a> {
-    fn new(panels: &'a [Panel], caption: &'a str, most_in_one_row: usize) -> Self {
-        let letter = |place: usize| if panels.len() == 1 { String::new() } else { panel_letter(place) };
+    fn new(figure: &Figure, panels: &'a [Panel], caption: &'a str, most_in_one_row: usize) -> Self {
         let mut plots: Vec<Plot> =
-            panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, letter(place))).collect();
-        let is_common = |entry: &&Entry| plots.len() > 1 && plots.iter().all(|plot| plot.entries.contains(entry));
-        let mut shared: Vec<Entry> = plots[0].entries.iter().filter(is_common).cloned().collect();
-        // A lone entry is not worth a strip of its own while the panels keep their legends.
-        if shared.len() == 1 && plots.iter().any(|plot| plot.entries.len() > 1) {
-            shared.clear();
+            panels.iter().enumerate().map(|(place, panel)| Plot::new(panel, figure.letter(place))).collect();
+        let is_among = |entry: &Entry, entries: &[Entry]| entries.iter().any(|other| other.is_like(entry));
+        let mut shared: Vec<Entry> = Vec::new();
+        for entry in plots.iter().flat_map(|plot| &plot.entries) {
+            let is_repeated = plots.iter().filter(|plot| is_among(entry, &plot.entries)).count() > 1;
+            if is_repeated && !is_among(entry, &shared) {
+                shared.push(entry.clone());
+            }
         }
-        plots.iter_mut().for_each(|plot| plot.entries.retain(|entry| !shared.contains(entry)));
+        plots.iter_mut().for_each(|plot| plot.entries.retain(|entry| !is_among(entry, &shared)));
         let columns =
             if plots.len() <= most_in_one_row { plots.len() } else { (plots.len() as f64).sqrt().ceil() as usize };
         Self { legend_below: plots.iter().map(Plot::is_covered).collect(), plots, columns, shared, caption }
@@ -134,7 +150,7 @@ impl<'a> Grid<'a> {
         let inner_width = width - 2.0 * SIDE_MARGIN;
         let cell_width = (inner_width + COLUMN_GAP) / self.columns as f64 - COLUMN_GAP;
         let shared = Legend::strip(&self.shared, inner_width);
-        let caption = Text::fitted(self.caption, CAPTION_SIZE, inner_width, CAPTION_LINES);
+        let caption = Text::wrapped(self.caption.trim(), CAPTION_SIZE, inner_width, CAPTION_LINES);
         let strips: Vec<Legend> = (self.plots.iter().zip(&self.legend_below))
             .map(|(plot, &below)| if below { Legend::strip(&plot.entries, cell_width) } else { Legend::default() })
             .collect();
@@ -150,18 +166,18 @@ impl<'a> Grid<'a> {
         let foot = shared.height + caption.tight_height() + if self.caption.is_empty() { 0.0 } else { CAPTION_GAP };
         let taken = 2.0 * END_MARGIN + row_heights.iter().sum::<f64>() + ROW_GAP * (rows - 1.0) + foot;
         let natural_height = (0.575 * cell_width).max((0.7 * cell_width).min(160.0)).max(SHORTEST_AXIS + 1.0);
-        let natural_height = self.plots.iter().map(Plot::least_height).fold(natural_height, f64::max);
+        let natural_height = self.plots.iter().map(|plot| plot.ample_height(cell_width)).fold(natural_height, f64::max);
         let slot_height = height.map_or(natural_height, |height| ((height - taken) / rows).max(1.0));
         let column_margins: Vec<[f64; 2]> = (0..self.columns)
             .map(|column| self.plots[column..].iter().step_by(self.columns))
-            .map(|column| greatest(column.map(|plot| plot.margins_beside(slot_height))))
+            .map(|column| greatest(column.map(|plot| plot.margins_beside(cell_width, slot_height))))
             .collect();
 
         let place = |(index, legend_below): (usize, Legend)| {
             let (row, column) = (index / self.columns, index % self.columns);
             let ([above, below], [before, _]) = (row_margins[row], column_margins[column]);
             // The right margin is its own, or one colour bar would narrow a whole column.
-            let [_, after] = self.plots[index].margins_beside(slot_height);
+            let [_, after] = self.plots[index].margins_beside(cell_width, slot_height);
             let left = SIDE_MARGIN + column as f64 * (cell_width + COLUMN_GAP);
             let top = END_MARGIN + row_heights[..row].iter().sum::<f64>() + row as f64 * (slot_height + ROW_GAP);
             let cell = Rect::new([left, top], cell_width, above + slot_height + below);

@@ -27,6 +27,12 @@ pub struct Entry {
     band: bool,
 }
 
+impl Entry {
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.label == other.label && self.style.zip(other.style).is_none_or(|(own, other)| own.is_like(other))
+    }
+}
+
 pub fn entries(panel: &Panel) -> Vec<Entry> {
     let mut entries = Vec::new();
     for series in panel.series.iter().filter(|series| !series.label.is_empty()) {
@@ -55,7 +61,7 @@ impl Legend {
         let (mut legend, mut left) = (Self::default(), PADDING);
         for column in entries.chunks(rows) {
             let labels: Vec<Text> =
-                column.iter().map(|entry| Text::wrapped(&entry.label, LEGEND_SIZE, label_width, 3)).collect();
+                column.iter().map(|entry| Text::wrapped(&entry.label, LEGEND_SIZE, label_width, 6)).collect();
             let right = left + INDENT + labels.iter().map(Text::width).fold(0.0, f64::max);
             let lines = column.iter().zip(labels).flat_map(|(entry, label)| {
                 label.lines.into_iter().enumerate().map(|(row, label)| Entry {

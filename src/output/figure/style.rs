@@ -68,8 +68,14 @@ impl Style {
         self.place.map_or(RGBColor(60, 60, 60), |place| PALETTE[place % PALETTE.len()])
     }
 
+    /// Whether the two have one colour and marker, and so stand for the same thing under one label.
+    pub fn is_like(self, other: Self) -> bool {
+        self.place == other.place && (self.place.is_some() || self == other)
+    }
+
+    /// A neutral one is fainter, as it lies behind the others.
     pub fn band(self) -> ShapeStyle {
-        self.colour().mix(0.2).filled()
+        self.colour().mix(if self.place.is_some() { 0.2 } else { 0.08 }).filled()
     }
 
     pub fn line_width(self) -> f64 {

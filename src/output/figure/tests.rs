@@ -14,8 +14,15 @@ use crate::report::figure_options::FigureOptions;
 use crate::report::figure_options::Legend::{Full, Short};
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, Series, Stroke};
 
-const COARSE: FigureOptions =
-    FigureOptions { width: None, height: None, dpi: 50.0, caption: true, legend: None, svg_text: false };
+const COARSE: FigureOptions = FigureOptions {
+    width: None,
+    height: None,
+    dpi: 50.0,
+    caption: true,
+    legend: None,
+    svg_text: false,
+    pdf_outlines: false,
+};
 
 fn panel(scale: Scale, series: Vec<Series>) -> Panel {
     Panel { series, ..Panel::new("title", Axis::new("x", scale), Axis::new("y", scale)) }
@@ -114,7 +121,14 @@ fn degenerate_data_stay_on_the_page() {
         for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
             let pair = Series::measured(0, [[a, a, b, a], [b, b, a, b]]).joined(Stroke::Dashed).labelled("pair");
             let lines = panel(scale, vec![pair, Series::measured(1, [[a, b, a, b]]), Series::default()]);
-            let map = HeatMap { label: "z".into(), x: vec![a, b], y: vec![b], values: vec![a, b], colours };
+            let map = HeatMap {
+                label: "z".into(),
+                x: vec![a, b],
+                y: vec![b],
+                values: vec![a, b],
+                colours,
+                numbers: Vec::new(),
+            };
             let figure = figure(vec![Panel { heat_map: Some(map), ..lines.clone() }, lines]);
             assert_on_page(&figure, None);
             write_all(&figure);

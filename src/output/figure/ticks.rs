@@ -5,7 +5,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::{Cartesian2d, ChartContext, Ranged};
 
 use super::canvas::Canvas;
-use super::range::Range;
+use super::range::{Range, coordinate};
 use super::style::TICK_SIZE;
 use super::text::Text;
 use crate::report::plot::Scale;
@@ -53,7 +53,16 @@ impl Ticks {
     }
 
     pub fn widest_label(&self) -> f64 {
-        self.labelled.iter().map(|(_, label)| Text::line(label, TICK_SIZE).width()).fold(0.0, f64::max)
+        let lines = self.labelled.iter().flat_map(|(_, label)| label.lines());
+        lines.map(|line| Text::line(line, TICK_SIZE).width()).fold(0.0, f64::max)
+    }
+
+    /// Those of some rising marks that lie on an upright axis of this length, and have room there.
+    pub fn among(marks: &[(f64, String)], range: Range, length: f64) -> Self {
+        let placed = marks.iter().filter_map(|(value, label)| Some((coordinate(range.scale, *value)?, label.clone())));
+        let mut labelled = Vec::from_iter(placed.filter(|(at, _)| (range.low..=range.high).contains(at)));
+        labelled.dedup_by(|(next, _), (kept, _)| (range.share(*next) - range.share(*kept)) * length < 1.7 * TICK_SIZE);
+        Self { labelled, minor: Vec::new() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writes a scene as a PDF of one page. Text stays text, in an embedded subset of the font.
+//! Writes a scene as a PDF of one page. Text stays text, in an embedded subset of the font, or becomes outlines.
 
 mod embedded_font;
 
@@ -9,6 +9,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use pdf_writer::types::LineJoinStyle;
 use pdf_writer::{Content, Filter, Finish, Name, Pdf, Rect, Ref, Str};
+use tiny_skia::PathSegment;
 
 use super::display_list::{Colour, DisplayList, Mosaic, Shape};
 use super::font::{Glyph, Line};
@@ -20,17 +21,18 @@ const FONT: Name<'static> = Name(b"Font");
 /// The page's drawing commands, and what they refer to.
 struct Page<'a> {
     content: Content,
-    font: EmbeddedFont,
+    /// `None` if text is drawn as outlines.
+    font: Option<EmbeddedFont>,
     opacities: BTreeSet<u8>,
     mosaics: Vec<&'a Mosaic>,
 }
 
-pub fn write(display_list: &DisplayList) -> io::Result<Vec<u8>> {
+pub fn write(display_list: &DisplayList, with_outlines: bool) -> io::Result<Vec<u8>> {
     let [width, height, zoom] =
         [display_list.width * display_list.zoom, display_list.height * display_list.zoom, display_list.zoom].map(short);
     let mut drawn = Page {
         content: Content::new(),
-        font: EmbeddedFont::default(),
+        font: (!with_outlines).then(EmbeddedFont::default),
         opacities: BTreeSet::new(),
         mosaics: Vec::new(),
     };
@@ -45,14 +47,16 @@ pub fn write(display_list: &DisplayList) -> io::Result<Vec<u8>> {
     pdf.catalog(catalog).pages(pages);
     pdf.pages(pages).kids([page]).count(1);
     pdf.stream(content, &deflated(&drawn.content.finish())?).filter(Filter::FlateDecode);
-    let font = drawn.font.write(&mut pdf, &mut next)?;
+    let font = drawn.font.map(|font| font.write(&mut pdf, &mut next)).transpose()?;
     let images = drawn.mosaics.iter().map(|mosaic| write_image(&mut pdf, next.bump(), mosaic));
     let images = images.collect::<io::Result<Vec<Ref>>>()?;
 
     let mut page = pdf.page(page);
     page.parent(pages).media_box(Rect::new(0.0, 0.0, width, height)).contents(content);
     let mut resources = page.resources();
-    resources.fonts().pair(FONT, font);
+    if let Some(font) = font {
+        resources.fonts().pair(FONT, font);
+    }
     let mut named = resources.x_objects();
     for (place, image) in images.into_iter().enumerate() {
         named.pair(Name(image_name(place).as_bytes()), image);
@@ -162,13 +166,42 @@ impl<'a> Page<'a> {
         &mut self.content
     }
 
+    fn add_outlines(&mut self, line: &Line) {
+        let Some(path) = line.outlines() else { return };
+        let place = |point: tiny_skia::Point| [point.x, point.y].map(|length| short(length.into()));
+        let mut last = [0.0; 2];
+        for segment in path.segments() {
+            let [first, second, to] = match segment {
+                PathSegment::MoveTo(to) | PathSegment::LineTo(to) => [place(to); 3],
+                PathSegment::CubicTo(first, second, to) => [first, second, to].map(place),
+                // A PDF has only cubic curves, whose handles lie two thirds of the way to a quadratic's.
+                PathSegment::QuadTo(control, to) => {
+                    let handle = |end: [f32; 2]| {
+                        [0, 1].map(|axis| short(f64::from(end[axis] + 2.0 * place(control)[axis]) / 3.0))
+                    };
+                    [handle(last), handle(place(to)), place(to)]
+                }
+                PathSegment::Close => [last; 3],
+            };
+            match segment {
+                PathSegment::MoveTo(_) => self.content.move_to(to[0], to[1]),
+                PathSegment::LineTo(_) => self.content.line_to(to[0], to[1]),
+                PathSegment::Close => self.content.close_path(),
+                _ => self.content.cubic_to(first[0], first[1], second[0], second[1], to[0], to[1]),
+            };
+            last = to;
+        }
+        self.content.fill_nonzero();
+    }
+
     fn add_text(&mut self, line: &Line) {
+        let Some(font) = &mut self.font else { return self.add_outlines(line) };
         let [x, y] = line.origin.map(short);
         self.content.transform(if line.upwards { [0.0, -1.0, -1.0, 0.0, x, y] } else { [1.0, 0.0, 0.0, -1.0, x, y] });
         self.content.begin_text();
         for run in line.glyphs.chunk_by(Glyph::is_level_with) {
             let [left, rise, size] = [run[0].left, run[0].rise, run[0].scale].map(|ems| short(ems * line.size));
-            let codes: Vec<u8> = run.iter().flat_map(|glyph| self.font.code_of(glyph).to_be_bytes()).collect();
+            let codes: Vec<u8> = run.iter().flat_map(|glyph| font.code_of(glyph).to_be_bytes()).collect();
             self.content.set_font(FONT, size).set_text_matrix([1.0, 0.0, 0.0, 1.0, left, rise]).show(Str(&codes));
         }
         self.content.end_text();
