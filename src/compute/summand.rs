@@ -61,7 +61,7 @@ pub struct Scratch {
     features: [Tile<f32>; 2],
 }
 
-/// Runs the body with `$centred` as the summand of two vectors. Each exponent gets its own copy,
+/// Runs the body with `$centred` as the summand of a vector of products xy. Each exponent gets its own copy,
 /// in which the power is unrolled.
 macro_rules! with_low_power {
     ($power:expr, $centred:ident => $body:expr) => {
@@ -78,7 +78,7 @@ macro_rules! with_low_power {
 
 /// x² to x⁵ at unit gain, which take one step, as (xy)ᵖ. Higher powers could overflow before they
 /// were scaled.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct LowPower {
     pub exponent: u32,
     pub scale: f32,
@@ -86,12 +86,9 @@ pub struct LowPower {
 }
 
 #[inline(always)]
-pub fn centred_power<S: Simd, const EXPONENT: u32>(
-    scale: f32,
-    centre: f32,
-) -> impl Fn(Floats<S>, Floats<S>) -> Floats<S> {
+pub fn centred_power<S: Simd, const EXPONENT: u32>(scale: f32, centre: f32) -> impl Fn(Floats<S>) -> Floats<S> {
     #[inline(always)]
-    move |x, y| whole_power(x * y, EXPONENT).mul_sub(scale, centre)
+    move |products| whole_power(products, EXPONENT).mul_sub(scale, centre)
 }
 
 impl Summand {
@@ -108,7 +105,7 @@ impl Summand {
     /// Sets `out` to the centred summands of standardised pre-activations, in whole vectors.
     pub fn apply(&self, x: &[f32], y: &[f32], out: &mut [f32], scratch: &mut Scratch) {
         if let Some(power) = self.low_power() {
-            return vectorized!(simd => with_low_power!(power, centred => map_lanes!(simd, out, |x in x, y in y| centred(x, y))));
+            return vectorized!(simd => with_low_power!(power, centred => map_lanes!(simd, out, |x in x, y in y| centred(x * y))));
         }
         let Centring { scalings: [first, second], centre } = self.centring;
         let [fx, fy] = &mut scratch.features;

@@ -65,7 +65,10 @@ fn a_sweep_has_its_longer_list_on_the_axis_and_panels_for_many_lines() {
     sandbox.json(&format!("tail --rho 0,0.5 --sigma 0.5,1,2,3,4 --samples 1e4 {COLUMN} --out two"));
     let found = words(&sandbox, "two/tail.svg");
     assert!(found.contains(&"weight scale σ".into()), "{found:?}");
-    assert_eq!(found.iter().filter(|text| text.contains("ρ = ")).count(), 2, "{found:?}");
+    assert!(
+        found.contains(&"ρ = 0".into()) && words(&sandbox, "two/tail_b.svg").contains(&"ρ = 0.5".into()),
+        "{found:?}"
+    );
     sandbox.json("tail --rho 0,0.3,0.5,0.9 --sigma 1,2,3 --samples 1e4 --backend cpu --svg-text --out three");
     let found = words(&sandbox, "three/tail.svg");
     let count = |text: &str| found.iter().filter(|found| *found == text).count();

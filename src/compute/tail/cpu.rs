@@ -5,15 +5,42 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::powers::{PLACES, PowerScorer, Steps};
 use super::scorer::Scorer;
 use super::{PairSource, SHARED_ABOVE, TailJob, TailTally};
+use crate::backend::batch::Batch;
+use crate::backend::cpu::Cpu;
 use crate::compute::summand::Mixing;
+use crate::error::Result;
 use crate::math::lanes::{Floats, LANES, TILE, Tile, vectorized};
 use crate::rng::counter::{Field, Purpose, Walk, counter, in_stratum};
 use crate::rng::draws::{Draws, Recipe};
+use crate::stats::tally_fields;
 
-pub fn add_block(job: &TailJob, samples: Range<u64>, stratum: usize, tally: &mut TailTally) {
-    let mut scorer = Scorer::new(job, job.cells(tally, stratum));
+/// What one thread gathers.
+#[derive(Default)]
+struct Gathered {
+    tally: TailTally,
+    /// For the low powers, whose histograms are made from them at the end.
+    products: Vec<u64>,
+}
+
+tally_fields!(Gathered: tally, products);
+
+pub fn tally(job: &TailJob, cpu: &Cpu, batch: &Batch) -> Result<TailTally> {
+    let steps = job.steps.get_or_init(|| Steps::new(job)).as_ref();
+    let Gathered { mut tally, products } = cpu.tally(batch.blocks, usize::MAX, |gathered, nth| {
+        add_block(job, steps, batch.units(nth), job.stratum(batch, nth), gathered);
+        Ok(())
+    })?;
+    steps.into_iter().zip(&mut tally).for_each(|(steps, cells)| steps.spread(&products, cells));
+    Ok(tally)
+}
+
+fn add_block(job: &TailJob, steps: Option<&Steps>, samples: Range<u64>, stratum: usize, gathered: &mut Gathered) {
+    gathered.products.resize(if steps.is_some() { PLACES } else { 0 }, 0);
+    let powers = steps.zip(gathered.products.first_chunk_mut()).map(|(steps, counts)| PowerScorer::new(steps, counts));
+    let mut scorer = Scorer::new(job, job.cells(&mut gathered.tally, stratum), powers);
     match &job.source {
         PairSource::Weights { inputs, recipe } if inputs[0].len() > SHARED_ABOVE => {
             draw_together(inputs, recipe, samples, &mut scorer)

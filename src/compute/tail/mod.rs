@@ -2,8 +2,11 @@
 
 mod cpu;
 pub(super) mod gpu;
+mod powers;
 mod replica;
 mod scorer;
+
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +51,7 @@ pub struct TailJob {
     /// Whether to sum squares. A run whose variance is known exactly does not.
     pub squares: bool,
     pub cache: DeviceCache<gpu::OnDevice>,
+    pub steps: OnceLock<Option<powers::Steps>>,
 }
 
 /// One activation in one stratum: the centred summand's sums, and the histogram of its size.
@@ -85,10 +89,7 @@ impl BatchJob for TailJob {
         if let Some(gpu) = device.gpu {
             return gpu::submit(self, gpu, device.stop, batch, gpu::MAX_SAMPLES);
         }
-        let tally = device.cpu.tally(batch.blocks, usize::MAX, |tally, nth| {
-            cpu::add_block(self, batch.units(nth), self.stratum(batch, nth), tally);
-            Ok(())
-        })?;
+        let tally = cpu::tally(self, device.cpu, batch)?;
         Ok(Box::new(|| Ok(tally)))
     }
 }

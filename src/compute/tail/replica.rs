@@ -24,7 +24,7 @@ pub struct TailReplica {
 impl TailJob {
     fn with_bins(&self, bins: Vec<Bins>) -> Self {
         let (source, summands, bands) = (self.source.clone(), self.summands.clone(), self.bands.clone());
-        Self { source, summands, bins, bands, cache: Default::default(), ..*self }
+        Self { source, summands, bins, bands, cache: Default::default(), steps: Default::default(), ..*self }
     }
 }
 

@@ -8,8 +8,9 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{i32x16, mask32x16};
 
+use super::powers::PowerScorer;
 use super::{SQUARE_CAP, StratumTally, TailJob};
-use crate::compute::summand::{LowPower, Scratch, Summand, centred_power};
+use crate::compute::summand::{Scratch, Summand};
 use crate::math::lanes::{Floats, LANES, TILE, Tile, Words, append_chosen, vectorized};
 use crate::stats::histogram::Bins;
 
@@ -30,16 +31,16 @@ struct Pending {
     bins: Bins,
     /// The size of a summand that is 0.
     pile: u32,
-    /// Its place among the job's activations.
-    at: usize,
+    /// Whether whole tiles go to the scorer of powers instead.
+    is_power: bool,
 }
 
 pub struct Scorer<'a> {
     pub job: &'a TailJob,
     cells: &'a mut [StratumTally],
-    /// x² to x⁵, if they are there and need no squares. One pass scores them all.
-    powers: [Option<(Pending, LowPower)>; 4],
-    others: Vec<Pending>,
+    powers: Option<PowerScorer<'a>>,
+    /// One for each activation.
+    pending: Vec<Pending>,
     scratch: Scratch,
     centred: Tile<f32>,
     tiles: usize,
@@ -47,81 +48,60 @@ pub struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(job: &'a TailJob, cells: &'a mut [StratumTally]) -> Self {
-        let (mut powers, mut others) = ([const { None }; 4], Vec::new());
-        for (at, (summand, &bins)) in job.summands.iter().zip(&job.bins).enumerate() {
-            let pending = Pending::new(at, summand, bins);
-            match summand.low_power().map(|power| (&mut powers[power.exponent as usize - 2], power)) {
-                Some((place @ None, power)) if !job.squares => *place = Some((pending, power)),
-                _ => others.push(pending),
-            }
+    pub fn new(job: &'a TailJob, cells: &'a mut [StratumTally], powers: Option<PowerScorer<'a>>) -> Self {
+        let is_power = |at: usize| powers.as_ref().is_some_and(|powers| powers.steps.activations.contains(&Some(at)));
+        let pending = (0..cells.len()).map(|at| Pending::new(&job.summands[at], job.bins[at], is_power(at))).collect();
+        Self {
+            job,
+            cells,
+            powers,
+            pending,
+            scratch: Scratch::default(),
+            centred: Tile::default(),
+            tiles: 0,
+            samples: 0,
         }
-        Self { job, cells, powers, others, scratch: Scratch::default(), centred: Tile::default(), tiles: 0, samples: 0 }
     }
 
     pub fn score(&mut self, x: &Tile<f32>, y: &Tile<f32>, counted: Range<usize>) {
-        let len = counted.end.next_multiple_of(GROUP * LANES);
-        let mut score_alone = |pending: &mut Pending| {
+        let (len, is_whole) = (counted.end.next_multiple_of(GROUP * LANES), counted.len() == TILE);
+        self.powers.iter_mut().filter(|_| is_whole).for_each(|powers| powers.score(x, y));
+        for (at, pending) in self.pending.iter_mut().enumerate().filter(|(_, pending)| !(pending.is_power && is_whole))
+        {
             let centred = &mut self.centred[..len];
-            self.job.summands[pending.at].apply(&x[..], &y[..], centred, &mut self.scratch);
+            self.job.summands[at].apply(&x[..], &y[..], centred, &mut self.scratch);
             if counted.len() < len {
                 // A zero adds to no sum and lies below every floor.
                 centred[..counted.start].fill(0.0);
                 centred[counted.end..].fill(0.0);
             }
             vectorized!(simd => pending.score(simd, centred));
-        };
-        self.others.iter_mut().for_each(&mut score_alone);
-        if counted.len() < TILE {
-            self.powers.iter_mut().flatten().for_each(|(pending, _)| score_alone(pending));
-        } else if self.powers.iter().any(Option::is_some) {
-            vectorized!(simd => score_powers(simd, x, y, &mut self.powers));
+            if pending.len >= BACKLOG {
+                pending.count(&mut self.cells[at].counts);
+            }
         }
         self.tiles += 1;
         self.samples += counted.len() as u64;
-        let (is_sum_due, squares) = (self.tiles.is_multiple_of(TILES_PER_SUM), self.job.squares);
-        self.for_each_cell(|pending, cell| {
-            if pending.len >= BACKLOG {
-                pending.count(&mut cell.counts);
-            }
-            if is_sum_due {
-                pending.add_sums(cell, squares);
-            }
-        });
+        if self.tiles.is_multiple_of(TILES_PER_SUM) {
+            self.add_sums();
+        }
     }
 
-    pub fn finish(mut self) {
-        let (samples, squares) = (self.samples, self.job.squares);
-        self.for_each_cell(|pending, cell| {
+    fn add_sums(&mut self) {
+        self.powers.iter_mut().for_each(|powers| powers.add_sums(self.cells));
+        self.pending
+            .iter_mut()
+            .zip(&mut *self.cells)
+            .for_each(|(pending, cell)| pending.add_sums(cell, self.job.squares));
+    }
+
+    pub fn finish(&mut self) {
+        self.add_sums();
+        self.powers.iter_mut().for_each(PowerScorer::finish);
+        for (pending, cell) in self.pending.iter_mut().zip(&mut *self.cells) {
             pending.count(&mut cell.counts);
-            pending.add_sums(cell, squares);
-            cell.moments.count += samples;
-        });
-    }
-
-    #[inline(always)]
-    fn for_each_cell(&mut self, step: impl Fn(&mut Pending, &mut StratumTally)) {
-        for (pending, _) in self.powers.iter_mut().flatten() {
-            step(pending, &mut self.cells[pending.at]);
+            cell.moments.count += self.samples;
         }
-        for pending in &mut self.others {
-            step(pending, &mut self.cells[pending.at]);
-        }
-    }
-}
-
-/// A whole tile for each of x² to x⁵ that is there. The compiler shares xy and its square between them.
-#[inline(always)]
-fn score_powers<S: Simd>(simd: S, x: &Tile<f32>, y: &Tile<f32>, powers: &mut [Option<(Pending, LowPower)>; 4]) {
-    let [second, third, fourth, fifth] = powers;
-    let (mut second, mut third) = (PowerPass::<S, 2>::new(simd, second), PowerPass::<S, 3>::new(simd, third));
-    let (mut fourth, mut fifth) = (PowerPass::<S, 4>::new(simd, fourth), PowerPass::<S, 5>::new(simd, fifth));
-    for vector in 0..TILE / LANES {
-        let (x, y) = (x.vector(simd, vector), y.vector(simd, vector));
-        second.score(x, y);
-        third.score(x, y);
-        fourth.score(x, y);
-        fifth.score(x, y);
     }
 }
 
@@ -131,57 +111,12 @@ fn reaches<S: Simd>(sizes: Words<S>, floor: u32) -> mask32x16<S> {
     sizes.bitcast::<i32x16<S>>().simd_gt(floor as i32 - 1)
 }
 
-/// What one power keeps in registers during a tile. It goes back to the [`Pending`] when dropped.
-struct PowerPass<'a, S: Simd, const EXPONENT: u32> {
-    pending: Option<&'a mut Pending>,
-    power: LowPower,
-    floor: u32,
-    sums: Floats<S>,
-    len: usize,
-}
-
-impl<'a, S: Simd, const EXPONENT: u32> PowerPass<'a, S, EXPONENT> {
-    #[inline(always)]
-    fn new(simd: S, place: &'a mut Option<(Pending, LowPower)>) -> Self {
-        let Some((pending, power)) = place else {
-            return Self {
-                pending: None,
-                power: LowPower::default(),
-                floor: 0,
-                sums: Floats::splat(simd, 0.0),
-                len: 0,
-            };
-        };
-        let (floor, sums, len) = (pending.bins.floor, Floats::load_array(simd, pending.sums), pending.len);
-        Self { pending: Some(pending), power: *power, floor, sums, len }
-    }
-
-    #[inline(always)]
-    fn score(&mut self, x: Floats<S>, y: Floats<S>) {
-        if let Some(pending) = &mut self.pending {
-            let centred = centred_power::<S, EXPONENT>(self.power.scale, self.power.centre)(x, y);
-            let size = centred.abs().to_bits();
-            self.sums += centred;
-            self.len = append_chosen(size, reaches(size, self.floor), &mut pending.sizes, self.len);
-        }
-    }
-}
-
-impl<S: Simd, const EXPONENT: u32> Drop for PowerPass<'_, S, EXPONENT> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(pending) = &mut self.pending {
-            (pending.sums, pending.len) = (self.sums.to_array(), self.len);
-        }
-    }
-}
-
 /// Stores here go to addresses that depend on the data, and a CPU may hold every later load until
 /// they are known. So each loop loads a group of values before it stores any.
 impl Pending {
-    fn new(at: usize, summand: &Summand, bins: Bins) -> Self {
+    fn new(summand: &Summand, bins: Bins, is_power: bool) -> Self {
         let pile = summand.centring.centre.abs().to_bits();
-        Self { sums: [0.0; LANES], squares: [0.0; LANES], sizes: [0; _], len: 0, bins, pile, at }
+        Self { sums: [0.0; LANES], squares: [0.0; LANES], sizes: [0; _], len: 0, bins, pile, is_power }
     }
 
     #[inline(always)]

@@ -40,6 +40,7 @@ fn job(source: PairSource, name: &str) -> TailJob {
         bands: vec![Band::WHOLE],
         squares: true,
         cache: Default::default(),
+        steps: Default::default(),
     }
 }
 
@@ -68,6 +69,35 @@ fn every_self_check_passes_on_the_cpu_and_on_both_of_each_gpu_fast_path() {
     check_all(Some(&gpu));
     (gpu.tuning.int64, gpu.tuning.spare_atomics, gpu.built_ins) = (false, false, false.into());
     check_all(Some(&gpu));
+}
+
+/// A job that sums squares scores each activation alone. The counts must be the very same.
+#[test]
+fn low_powers_counted_together_have_the_counts_that_each_has_alone() {
+    let (cpu, stop) = (Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
+    let (host, mut together) = (Device { cpu: &cpu, gpu: None, stop: &stop }, 0);
+    let choices: [&[&str]; 4] = [&["x^2", "x^3", "x^4", "x^5"], &["x^3"], &["x^5", "relu", "x^2", "x^5"], &["x^4"]];
+    for (names, rho) in choices.into_iter().flat_map(|names| [-1.0, -0.6, 0.0, 0.5, 0.95, 1.0].map(|rho| (names, rho)))
+    {
+        let mut tail = crate::Tail { activations: crate::experiment::built_ins(names), ..Default::default() };
+        tail.layer.rho = Some(rho);
+        let settings = tail.resolve(&Default::default()).unwrap().0;
+        let [shared, alone] = [false, true]
+            .map(|squares| TailJob { squares, ..crate::diagnostics::bare::prepare(&settings, &[], host).unwrap().1 });
+        let batch = Batch::covering(1001..1_000_003, 1 << 15);
+        for (ours, theirs) in
+            shared.sample(host, &batch).unwrap()[0].iter().zip(&alone.sample(host, &batch).unwrap()[0])
+        {
+            assert_eq!(
+                (&ours.counts, ours.moments.count),
+                (&theirs.counts, theirs.moments.count),
+                "{names:?} at {rho}"
+            );
+            assert_close(ours.moments.sum / 1e6, theirs.moments.sum / 1e6, 1e-6, (names, rho));
+        }
+        together += usize::from(shared.steps.get().unwrap().is_some());
+    }
+    assert!(together >= 20, "{together}");
 }
 
 #[test]

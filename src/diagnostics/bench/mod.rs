@@ -24,6 +24,7 @@ use crate::results::BenchResult;
 use crate::run::RunOptions;
 use crate::run::card::open_checked;
 use crate::run::driver::{self, Finished};
+use crate::run::options::Event;
 use crate::setting::{BACKEND_CPU, SWEEP};
 use timing::{Timer, USUAL_DURATION};
 use workloads::{Named, WHOLE_RUNS};
@@ -73,6 +74,7 @@ impl Bench {
                     Err(Error::Interrupted) if !sheet.results.is_empty() => stopped_short = true,
                     outcome => outcome?,
                 }
+                options.tell(Event::Sampled);
                 sheet.warnings.extend(
                     stopped_short
                         .then(|| "the benchmark was interrupted, and has only the rows that were finished".into()),
@@ -143,7 +145,12 @@ impl Sheet<'_> {
     /// Workload by workload, so that a stop leaves whole rows. The main ones also run on 1, 2, 4, … threads.
     fn compare(&mut self, cards: &[Card], workloads: &[Named]) -> Result<()> {
         let most = self.cpu.threads();
-        for workload in workloads {
+        for (done, workload) in workloads.iter().enumerate() {
+            self.options.tell(Event::Progress {
+                done: done as f64,
+                total: Some(workloads.len() as f64),
+                counted: "workloads",
+            });
             self.options.note(message!("measuring {}", workload.name));
             let mut rows = Vec::new();
             for threads in (0..).map(|doublings| 1 << doublings).take_while(|&count| count < most && workload.is_main) {
@@ -169,6 +176,7 @@ impl Sheet<'_> {
             });
             for tuning in shapes.chain(usual.int64.then_some(Tuning { int64: false, ..usual })) {
                 card.gpu.tuning = tuning;
+                self.options.tell(Event::Progress { done: self.results.len() as f64, total: None, counted: "rows" });
                 for workload in workloads {
                     let row = self.measure(workload, self.cpu, Some(&card))?;
                     self.results.extend(row);

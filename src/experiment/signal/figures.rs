@@ -244,8 +244,8 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         (!panels.is_empty()).then(|| Figure::new(name, panels, format!("{} {bands}{definitions}", drawing.caption())))
     };
     let of_tails = format!(
-        "Tails are those within one network, after dividing by its own rms. Bands are 95% intervals for the survival and \
-         its slope, of ln(−ln P) on ln t, and else {spread}.{} Dashed lines are a normal law's.",
+        "Dashed lines are a normal law's. Tails are those within one network, after dividing by its own rms. Bands are 95% intervals for the survival and \
+         its slope, of ln(−ln P) on ln t, and else {spread}.{}",
         medians(&[Kurtosis, Peak])
     );
     let plotted = [Rms, Gap, Entropy, Gradient];

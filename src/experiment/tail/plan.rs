@@ -165,6 +165,7 @@ impl Plan {
                 .collect(),
             squares: !self.has_exact_error(settings),
             cache: Default::default(),
+            steps: Default::default(),
         })
     }
 

@@ -70,7 +70,11 @@ impl Counts for Counted<'_> {
 
     fn sampled_slope(&self, thresholds: &[Threshold]) -> Option<(f64, f64)> {
         let (slope, se) = self.groups.slope(thresholds)?;
-        Some((slope, se? * self.widening(thresholds[thresholds.len() / 2].0)))
+        // The error itself is no surer than the deepest count, which may rest on a few networks with many hits each.
+        let (deepest, _) = thresholds[thresholds.len() - 1];
+        let effective_hits =
+            self.groups.covariance(deepest, deepest).recip().clamp(3.0, self.groups.clusters.max(3) as f64);
+        Some((slope, se? * student_95(effective_hits) / Z_95))
     }
 
     fn point(&self, (bin, t): Threshold) -> Point {
