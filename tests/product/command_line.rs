@@ -120,7 +120,8 @@ fn a_run_leaves_its_files_in_a_new_numbered_folder() {
     let curve = sandbox.read("runs/0002-tail/tail_curve.csv");
     assert!(
         curve.starts_with(
-            "activation,rho,sigma,t,count,log10_p,log10_p_low,log10_p_high,log10_p_exact,log10_p_rounding,in_fit\n'-x^2,"
+            "activation,rho,sigma,t,count,log10_p,log10_p_low,log10_p_high,log10_p_exact,log10_p_rounding,in_fit,\
+             local_slope,local_slope_se,local_slope_exact\n'-x^2,"
         ) && curve.contains("\n\"max(x,0)\",")
     );
     let report: serde_json::Value = serde_json::from_str(&sandbox.read("runs/0002-tail/report.json")).unwrap();
