@@ -1,51 +1,50 @@
-// Down each column, the largest entry or the counts of large ones: the twin of
-// src/compute/columns.rs. An invocation makes one quad of the result.
+// Down each column, the sum, the sum of products or the largest entry: the twin of
+// src/compute/columns.rs. A workgroup has `params.across` quads of columns, and its invocations
+// share their rows.
 
 struct Params {
     values: View,
+    factors: View,
     onto: View,
     out: View,
     rows: u32,
     columns: u32,
-    // 0 for the maxima.
-    edges: u32,
+    across: u32,
+    is_maximum: u32,
+    has_factors: u32,
     has_onto: u32,
+    weight: f32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> values: array<vec4f>;
-@group(0) @binding(2) var<storage, read> onto: array<vec4f>;
-@group(0) @binding(3) var<storage, read_write> out: array<vec4f>;
+@group(0) @binding(2) var<storage, read> factors: array<vec4f>;
+@group(0) @binding(3) var<storage, read> onto: array<vec4f>;
+@group(0) @binding(4) var<storage, read_write> out: array<vec4f>;
 
-fn maxima(nth: u32, quad: u32) -> vec4f {
-    var top = vec4f(-3e38);
-    if params.has_onto == 1u {
-        top = onto[place(params.onto, nth, 0u, quad)];
-    }
-    for (var row = 0u; row < params.rows; row++) {
-        top = max(top, values[place(params.values, nth, row, quad)]);
-    }
-    return top;
-}
-
-fn counts(nth: u32, edge: u32, quad: u32) -> vec4f {
-    var count = vec4u(0u);
-    for (var row = 0u; row < params.rows; row++) {
-        let size = bitcast<vec4u>(values[place(params.values, nth, row, quad)]) & vec4u(0x7fffffffu);
-        count += vec4u(size >= vec4u(FLOOR_BITS + (edge << SHIFT)));
-    }
-    return vec4f(count);
+fn combined(so_far: vec4f, value: vec4f) -> vec4f {
+    return select(so_far + value, max(so_far, value), params.is_maximum == 1u);
 }
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let at = split(item(group, local), max(params.edges, 1u), quads(params.columns));
-    if at.x < params.out.count {
-        if params.edges == 0u {
-            out[place(params.out, at.x, 0u, at.z)] = maxima(at.x, at.z);
-        } else {
-            out[place(params.out, at.x, at.y, at.z)] = counts(at.x, at.y, at.z);
+    let at = split(group_number(group) * params.across + local % params.across, 1u, quads(params.columns));
+    let is_real = at.x < params.out.count;
+    let starts = vec2u(place(params.values, at.x, 0u, at.z), place(params.factors, at.x, 0u, at.z));
+    var own = vec4f(select(0.0, -3e38, params.is_maximum == 1u));
+    for (var row = local / params.across; row < select(0u, params.rows, is_real); row += WORKGROUP / params.across) {
+        var value = values[starts.x + row * params.values.row_stride];
+        if params.has_factors == 1u {
+            value *= factors[starts.y + row * params.factors.row_stride];
         }
+        own = combined(own, value);
+    }
+    var whole = params.weight * reduce_across(local, own, params.is_maximum == 1u, params.across);
+    if is_real && local < params.across {
+        if params.has_onto == 1u {
+            whole = combined(whole, onto[place(params.onto, at.x, 0u, at.z)]);
+        }
+        out[place(params.out, at.x, 0u, at.z)] = whole;
     }
     sign_off(local);
 }

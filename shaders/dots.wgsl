@@ -24,7 +24,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
         let entry = a[place(params.a, nth, row, quad)];
         sum = select(fma(entry, b[place(params.b, nth, row, quad)], sum), max(sum, abs(entry)), params.largest == 1u);
     }
-    sum = group_reduce(local, sum, params.largest == 1u);
+    sum = reduce_across(local, sum, params.largest == 1u, 1u);
     if local == 0u {
         out[place(params.out, nth, 0u, quad)] = sum;
     }

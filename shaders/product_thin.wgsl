@@ -8,22 +8,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let bands = (quads(params.rows) + params.across - 1u) / params.across;
     let at = split(group_number(group), bands, quads(params.columns));
     let row_quad = at.y * params.across + local % params.across;
-    let a_start = place(params.a, at.x, 0u, min(row_quad, (params.rows - 1u) / 4u));
-    let b_start = place(params.b, at.x, 0u, at.z);
-    let sharers = WORKGROUP / params.across;
+    let of_a = reader(params.a, at.x, row_quad, params.rows, params.a_is_transposed);
+    let of_b = reader(params.b, at.x, at.z, params.columns, params.b_is_transposed);
+    let inner = inner_range(at.x);
     var sums = mat4x4f();
-    var k = params.first + local / params.across;
     // Four rows at a time, so that their loads are under way together.
-    for (; k + 3u * sharers < params.last; k += 4u * sharers) {
-        let a_at = a_start + (k + sharers * LANES) * params.a.row_stride;
-        let b_at = b_start + (k + sharers * LANES) * params.b.row_stride;
-        sums = add_outer(sums, a[a_at.x], b[b_at.x]);
-        sums = add_outer(sums, a[a_at.y], b[b_at.y]);
-        sums = add_outer(sums, a[a_at.z], b[b_at.z]);
-        sums = add_outer(sums, a[a_at.w], b[b_at.w]);
-    }
-    for (; k < params.last; k += sharers) {
-        sums = add_outer(sums, a[a_start + k * params.a.row_stride], b[b_start + k * params.b.row_stride]);
+    for (var k = inner.x + 4u * (local / params.across); k < inner.y; k += 4u * (WORKGROUP / params.across)) {
+        let left = as_rows(of_a, load_a(of_a, k, inner.y), k, inner.y);
+        let right = as_rows(of_b, load_b(of_b, k, inner.y), k, inner.y);
+        sums = add_outer(sums, left[0], right[0]);
+        sums = add_outer(sums, left[1], right[1]);
+        sums = add_outer(sums, left[2], right[2]);
+        sums = add_outer(sums, left[3], right[3]);
     }
     for (var half = WORKGROUP / 2u; half >= params.across; half /= 2u) {
         shares[local] = sums;

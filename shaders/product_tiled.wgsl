@@ -34,46 +34,42 @@ fn add_four_steps(k: u32, own: vec2u) {
     add_step(k + 3u, own);
 }
 
-// A quad of row k of A and of B, or zeros past the slice's end.
-fn load(starts: vec2u, k: u32, last: u32) -> mat2x4f {
-    if k < last {
-        return mat2x4f(a[starts.x + k * params.a.row_stride], b[starts.y + k * params.b.row_stride]);
-    }
-    return mat2x4f();
-}
-
-fn keep(at: u32, loaded: mat2x4f) {
-    a_tile[at] = loaded[0];
-    b_tile[at] = loaded[1];
+fn keep(at: u32, of_a: mat4x4f, of_b: mat4x4f) {
+    a_tile[at] = of_a[0];
+    a_tile[at + TILE_QUADS] = of_a[1];
+    a_tile[at + 2u * TILE_QUADS] = of_a[2];
+    a_tile[at + 3u * TILE_QUADS] = of_a[3];
+    b_tile[at] = of_b[0];
+    b_tile[at + TILE_QUADS] = of_b[1];
+    b_tile[at + 2u * TILE_QUADS] = of_b[2];
+    b_tile[at + 3u * TILE_QUADS] = of_b[3];
 }
 
 fn make_tile(nth: u32, down: u32, across: u32, local: u32) {
+    let inner = inner_range(nth);
     // An upper-triangular B has nothing below this tile's last column.
-    let last = select(params.last, min(params.last, TILE * (across + 1u)), params.triangular == 1u);
-    // Quads past the edge read the last one, and are never stored.
-    let starts = vec2u(
-        place(params.a, nth, 0u, min(TILE_QUADS * down + local % TILE_QUADS, (params.rows - 1u) / 4u)),
-        place(params.b, nth, 0u, min(TILE_QUADS * across + local % TILE_QUADS, (params.columns - 1u) / 4u)),
-    );
+    let last = select(inner.y, min(inner.y, TILE * (across + 1u)), params.triangular == 1u);
+    let of_a = reader(params.a, nth, TILE_QUADS * down + local % TILE_QUADS, params.rows, params.a_is_transposed);
+    let of_b = reader(params.b, nth, TILE_QUADS * across + local % TILE_QUADS, params.columns, params.b_is_transposed);
     let own = vec2u(local % SIDE, local / SIDE);
+    let own_row = 4u * (local / TILE_QUADS);
     // Each round loads the next rows into registers while it multiplies the ones before.
-    for (var first = params.first; first < last + STEP; first += STEP) {
-        let k = first + local / TILE_QUADS;
-        let loaded_0 = load(starts, k, last);
-        let loaded_1 = load(starts, k + 4u, last);
-        let loaded_2 = load(starts, k + 8u, last);
-        let loaded_3 = load(starts, k + 12u, last);
-        if first > params.first {
+    for (var first = inner.x; first < last + STEP; first += STEP) {
+        let k = first + own_row;
+        var loaded_a = mat4x4f();
+        var loaded_b = mat4x4f();
+        if k < last {
+            loaded_a = load_a(of_a, k, last);
+            loaded_b = load_b(of_b, k, last);
+        }
+        if first > inner.x {
             add_four_steps(0u, own);
             add_four_steps(4u, own);
             add_four_steps(8u, own);
             add_four_steps(12u, own);
         }
         workgroupBarrier();
-        keep(local, loaded_0);
-        keep(local + WORKGROUP, loaded_1);
-        keep(local + 2u * WORKGROUP, loaded_2);
-        keep(local + 3u * WORKGROUP, loaded_3);
+        keep(own_row * TILE_QUADS + local % TILE_QUADS, as_rows(of_a, loaded_a, k, last), as_rows(of_b, loaded_b, k, last));
         workgroupBarrier();
     }
     let row_quad = TILE_QUADS * down + own.y;

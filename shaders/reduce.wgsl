@@ -2,10 +2,11 @@
 
 var<workgroup> partial: array<vec4f, WORKGROUP>;
 
-fn group_reduce(local: u32, value: vec4f, maximum: bool) -> vec4f {
+// Over the invocations whose numbers agree modulo `across`, which is a power of two.
+fn reduce_across(local: u32, value: vec4f, maximum: bool, across: u32) -> vec4f {
     workgroupBarrier();
     partial[local] = value;
-    for (var half = WORKGROUP / 2u; half > 0u; half /= 2u) {
+    for (var half = WORKGROUP / 2u; half >= across; half /= 2u) {
         workgroupBarrier();
         if local < half {
             let other = partial[local + half];
@@ -13,13 +14,13 @@ fn group_reduce(local: u32, value: vec4f, maximum: bool) -> vec4f {
         }
     }
     workgroupBarrier();
-    return partial[0];
+    return partial[local % across];
 }
 
 fn group_sum(local: u32, value: vec4f) -> vec4f {
-    return group_reduce(local, value, false);
+    return reduce_across(local, value, false, 1u);
 }
 
 fn group_max(local: u32, value: vec4f) -> vec4f {
-    return group_reduce(local, value, true);
+    return reduce_across(local, value, true, 1u);
 }

@@ -9,7 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Readings, Recorder, Usage};
 use crate::backend::{Device, adapters};
-use crate::diagnostics::bare;
+use crate::diagnostics::direct;
 use crate::error::Result;
 use crate::model::{Activation, Pair};
 use crate::report::Report;
@@ -97,7 +97,7 @@ pub fn sampled<E: Experiment, T: Clone + Listed>(
     gpu: Option<&Gpu>,
     trials: u64,
 ) -> (Vec<T>, Option<Usage>) {
-    metered(gpu, |device| bare::results(resolved, device, trials))
+    metered(gpu, |device| direct::results(resolved, device, trials))
 }
 
 /// The same trials' raw sums, which hold even the moments that results withhold.
@@ -106,7 +106,7 @@ pub fn tallied<E: Experiment>(
     gpu: Option<&Gpu>,
     trials: u64,
 ) -> (E::Tally, Option<Usage>) {
-    metered(gpu, |device| Ok(bare::tally(resolved, device, trials)?.1))
+    metered(gpu, |device| Ok(direct::tally(resolved, device, trials)?.1))
 }
 
 pub fn gpu() -> Option<Gpu> {

@@ -1,5 +1,6 @@
 //! A batch: the blocks that a device does between two looks at the clock.
 
+use std::any::Any;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ pub struct Batch {
 
 /// Anything that turns a batch into a tally.
 pub trait BatchJob: Sync {
-    type Tally: Send;
+    type Tally: Send + 'static;
 
     /// Starts a batch. A GPU works on it while the caller goes on.
     fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, Self::Tally>>;
@@ -37,11 +38,48 @@ pub trait BatchJob: Sync {
         false
     }
 
+    /// How many blocks the host draws at once, if it has the threads.
+    fn most_workers(&self) -> usize {
+        usize::MAX
+    }
+
     /// The copies by which a GPU is checked. Between them they use every shader that the job does.
     fn replicas(&self) -> Result<Replicas>;
 
     fn sample(&self, device: Device<'_>, batch: &Batch) -> Result<Self::Tally> {
         self.submit(device, batch)?()
+    }
+}
+
+/// A tally of any type. The loop that samples only passes tallies on, and so is compiled once for all jobs.
+pub type AnyTally = Box<dyn Any + Send>;
+pub type AnyJob<'a> = dyn BatchJob<Tally = AnyTally> + 'a;
+
+/// A job as an [`AnyJob`].
+pub struct Erased<'a, J>(pub &'a J);
+
+impl<J: BatchJob> BatchJob for Erased<'_, J> {
+    type Tally = AnyTally;
+
+    fn submit<'a>(&'a self, device: Device<'a>, batch: &Batch) -> Result<Pending<'a, AnyTally>> {
+        let pending = self.0.submit(device, batch)?;
+        Ok(Box::new(|| Ok(Box::new(pending()?) as AnyTally)))
+    }
+
+    fn needs_subnormals(&self) -> bool {
+        self.0.needs_subnormals()
+    }
+
+    fn needs_f64(&self) -> bool {
+        self.0.needs_f64()
+    }
+
+    fn most_workers(&self) -> usize {
+        self.0.most_workers()
+    }
+
+    fn replicas(&self) -> Result<Replicas> {
+        self.0.replicas()
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use super::product::{Finish, Product};
 use super::solve;
+use super::solve::BLOCK;
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
 use crate::backend::gpu::{Recorder, Shader, Work};
 use crate::error::Result;
 
-pub(super) const BLOCK: usize = 32;
 const WORKGROUP: usize = 128;
 
 shader_struct!(Params {

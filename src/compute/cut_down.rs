@@ -6,9 +6,10 @@
 use super::layer::LayerJob;
 use super::margin::{Profile, margin};
 use super::network::job::cases;
-use super::network::model::{Layer, Model, Rescaling, WIDE_RANGE};
+use super::network::model::{FULL_RANGE, LayerScales, Model, Rescaling};
 use super::network::{NetworkJob, Path};
 use super::networks::Networks;
+use super::ops::interface::Arithmetic;
 use super::pivoted;
 use crate::math::largest;
 use crate::model::Pair;
@@ -87,7 +88,7 @@ pub fn deep(job: &NetworkJob, points: usize) -> (NetworkJob, Vec<usize>, Vec<f64
                 programs.iter().flat_map(|program| program.cut_down(points)).unzip();
             // A readout factors the kernel, however ill-conditioned the activation makes it.
             let margins = margins.iter().map(|margin| margin + if job.readout { LOOSE_MARGIN } else { 0.0 }).collect();
-            (Path::Layers { programs, is_wide: false }, 1, vec![2 * points + 16], margins)
+            (Path::Layers { programs, arithmetic: Arithmetic::F32 }, 1, vec![2 * points + 16], margins)
         }
     };
     let cases = cases(&Vec::from_iter(1..=depth), margins.len() / depth, &widths, |_, _| true);
@@ -114,7 +115,7 @@ fn shallow_model(model: &Model, points: usize, depth: usize, readout: bool) -> (
             share: 1.0,
             next_share: full_scale / scale,
         };
-        layers.push(Layer { points: vec![rescaling; points], range: WIDE_RANGE });
+        layers.push(LayerScales { points: vec![rescaling; points], range: FULL_RANGE });
 
         let of_slope =
             model.slope.iter().map(|slope| margin(slope, [gain, slope_scale], REACH) + 1e-6 * f64::from(gain));

@@ -1,6 +1,6 @@
 //! Fills a batch of random matrices: the twin of `shaders/draw.wgsl`.
 
-use super::matrix::Matrix;
+use super::matrix::{Band, Matrix};
 use super::source::{self, Functions, ITEM_GROUP, shader, shader_struct};
 use super::stack::{Stack, View};
 use super::trials::{Numbered, Numbering};
@@ -48,9 +48,9 @@ impl Draw<'_> {
     }
 
     pub fn on_cpu(&self, trials: &[u64]) -> Matrix {
-        let mut draws = Draws::default();
-        Matrix::build([trials.len(), self.rows, self.neurons.len()], |item, values, stride| {
-            for (quad, rows) in values.chunks_mut(4 * stride).enumerate() {
+        Matrix::in_bands([trials.len(), self.rows, self.neurons.len()], |draws: &mut Draws, band| {
+            let Band { item, first_row, values, stride } = band;
+            for (quad, rows) in (first_row / 4..).zip(values.chunks_mut(4 * stride)) {
                 for first in (0..stride).step_by(TILE) {
                     let len = TILE.min(stride - first);
                     let start = counter(self.purpose, trials[item], (self.neurons.start + first) as u32, quad as u32);

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::matrix::Matrix;
+use super::matrix::{Band, Matrix};
 use super::source::{self, ITEM_GROUP, shader, shader_struct};
 use super::stack::{Stack, View};
 use crate::backend::gpu::{Recorder, Shader};
@@ -38,19 +38,19 @@ pub enum FeatureMap<'a> {
 impl Matrix {
     /// Maps each entry of a matrix that is no view.
     pub fn features(&self, map: &FeatureMap<'_>) -> Self {
-        let (mut evaluator, mut raw) = (Evaluator::default(), Tile::default());
-        Self::build(self.shape(), |item, out, stride| {
-            let values = &self.buffer[item * self.batch_stride..];
+        Self::in_bands(self.shape(), |(evaluator, raw): &mut (Evaluator, Tile<f32>), band| {
+            let Band { item, first_row, values: out, stride } = band;
+            let values = &self.buffer[item * self.batch_stride + first_row * stride..];
             match *map {
                 FeatureMap::Polynomial { monomials, level, noise } => {
-                    let noise = &noise.buffer[item * noise.batch_stride..];
+                    let noise = &noise.buffer[item * noise.batch_stride + first_row * stride..];
                     vectorized!(simd => map_lanes!(simd, out, |z in values, noise in noise| noise.mul_add(level, horner(z, monomials))));
                 }
                 FeatureMap::Activation { expr, scalings } => {
                     for (row, (out, values)) in
                         out.chunks_exact_mut(stride).zip(values.chunks_exact(stride)).enumerate()
                     {
-                        let [gain, scale] = scalings[row.min(scalings.len() - 1)];
+                        let [gain, scale] = scalings[(first_row + row).min(scalings.len() - 1)];
                         for (out, values) in out.chunks_mut(TILE).zip(values.chunks(TILE)) {
                             evaluator.apply(expr, gain, values, &mut raw[..out.len()]);
                             vectorized!(simd => map_lanes!(simd, out, |value in raw| value * scale));

@@ -1,11 +1,13 @@
 //! The sampling kernels. A file here is the host's side of the shader of the same name, and holds
 //! its SIMD twin if the CPU works in the same way.
 
+pub mod attention;
 pub mod built_ins;
 pub mod ceilings;
 pub mod cholesky;
 pub mod columns;
 pub mod combine;
+pub mod counts;
 pub mod covariance;
 pub mod cut_down;
 pub mod dots;
@@ -25,6 +27,7 @@ pub mod networks;
 pub mod norm;
 pub mod ops;
 pub mod outputs;
+mod pick;
 pub mod pivoted;
 pub mod probe;
 pub mod product;
@@ -37,10 +40,13 @@ mod solve;
 mod source;
 pub mod stack;
 pub mod statistic;
+pub mod storage;
 pub mod summand;
 pub mod tail;
 pub mod tally;
 pub mod trials;
+mod turn;
+pub mod whole_kernels;
 pub mod width;
 
 #[cfg(test)]

@@ -61,8 +61,8 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub const NARROW: Self = Self { least: RESOLVED, strong_exponent: STRONG_EXPONENT };
-    pub const WIDE: Self = Self { least: 1e-14, strong_exponent: 127 - 40 };
+    pub const F32: Self = Self { least: RESOLVED, strong_exponent: STRONG_EXPONENT };
+    pub const F64: Self = Self { least: 1e-14, strong_exponent: 127 - 40 };
 }
 
 /// The variances that the arithmetic after this step can hold.

@@ -1,35 +1,43 @@
-//! The softmax down each column of a square matrix, with its entropy: the twin of `shaders/softmax.wgsl`.
+//! The softmax down each column, with its entropy: the twin of `shaders/softmax.wgsl`.
 //!
 //! With gaps gᵢ below the column's largest entry and S = Σ exp gᵢ, the entropy is ln S − Σ gᵢ exp gᵢ / S.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use faer::{Mat, MatRef};
+use fearless_simd::prelude::*;
 
-use super::columns::{maximum, sum};
-use super::matrix::Matrix;
+use super::columns::{WORKGROUP, maximum, shared_out};
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
-use crate::backend::gpu::{Recorder, Shader, Work};
+use crate::backend::gpu::{Recorder, Shader};
 use crate::error::Result;
 use crate::math::elementary::exp;
-use crate::math::lanes::{LANES, map_lanes, vectorized};
+use crate::math::lanes::{Floats, LANES, vectorized};
 use crate::model::expr::Expr;
 use crate::model::function::Function;
 
-const WORKGROUP: usize = 64;
 /// A smaller share than e to this power adds nothing in f32, and would make slow subnormal products.
 const LEAST_GAP: f32 = -40.0;
 /// Its exponential is exactly 0.
 const NEGLIGIBLE: f32 = -100.0;
 
-shader_struct!(Params { logits: View, shares: View, entropies: View, size: u32, before: u32, after: u32 });
+shader_struct!(Params {
+    logits: View,
+    shares: View,
+    entropies: View,
+    rows: u32,
+    columns: u32,
+    across: u32,
+    diagonal: u32,
+    before: u32,
+    after: u32,
+});
 
 pub(super) static SHADER: LazyLock<Shader> = LazyLock::new(|| {
     let limits = source::float_constants(&[("LEAST_GAP", LEAST_GAP), ("NEGLIGIBLE", NEGLIGIBLE)]);
     let exponential = source::activation(&Expr::call(Function::Exp, Expr::X));
-    Shader::new(&[&source::stacks(WORKGROUP), &limits, &exponential, shader!("softmax")], 1, 2)
+    Shader::new(&[&source::stacks(WORKGROUP), &limits, &exponential, shader!("reduce"), shader!("softmax")], 1, 2)
 });
 
 /// How many rows a column sees on each side of the diagonal.
@@ -39,70 +47,86 @@ pub struct Mask {
     pub after: usize,
 }
 
+/// Some columns of a square matrix, with the rows that any of them sees. Those are widened to whole quads.
+pub struct MaskedTile {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
 impl Mask {
     pub fn seen(self, column: usize, size: usize) -> Range<usize> {
         column.saturating_sub(self.before)..size.min(column.saturating_add(self.after).saturating_add(1))
     }
+
+    /// Tiles of `width` columns that between them hold all that is seen.
+    pub fn tiles(self, size: usize, width: usize) -> impl Iterator<Item = MaskedTile> {
+        (0..size).step_by(width).map(move |first| {
+            let columns = first..size.min(first + width);
+            let (start, end) = (self.seen(first, size).start, self.seen(columns.end - 1, size).end);
+            MaskedTile { rows: start - start % 4..size.min(end.next_multiple_of(4)), columns }
+        })
+    }
 }
 
-/// On the transpose, in which each column is a row. Gives the shares, likewise, and the entropies.
-pub fn in_f32(logits: &Matrix, mask: Mask) -> (Matrix, Vec<f64>) {
-    let (size, mut entropies) = (logits.rows, Vec::new());
-    let shares = Matrix::build([1, size, size], |_, out, stride| {
-        let mut gaps = vec![0.0; stride];
-        for (column, out) in out.chunks_exact_mut(stride).enumerate() {
-            let seen = mask.seen(column, size);
-            let vectors = seen.start - seen.start % LANES..seen.end.next_multiple_of(LANES);
-            let values = &logits.row(column)[seen.clone()];
-            let top = maximum(values);
-            gaps[vectors.clone()].fill(NEGLIGIBLE);
-            vectorized!(_ => for (gap, value) in gaps[seen.clone()].iter_mut().zip(values) {
-                *gap = if value - top > LEAST_GAP { value - top } else { NEGLIGIBLE };
-            });
-            let (gaps, out) = (&mut gaps[vectors.clone()], &mut out[vectors]);
-            vectorized!(simd => map_lanes!(simd, out, |gap in gaps| exp(gap)));
-            let total = sum(out);
-            let inverse = total.recip() as f32;
-            vectorized!(_ => for (share, gap) in out.iter_mut().zip(&mut *gaps) {
-                *share *= inverse;
-                *gap *= *share;
-            });
-            entropies.push(total.ln() - sum(gaps));
+/// Turns a column of whole vectors from logits into shares, which are 0 outside `seen`. Gives the entropy.
+pub fn in_f32(column: &mut [f32], seen: Range<usize>) -> f64 {
+    let top = maximum(&column[seen.clone()]);
+    column[..seen.start].fill(f32::MIN);
+    column[seen.end..].fill(f32::MIN);
+    let vectors = column.as_chunks_mut::<LANES>().0;
+    let [total, weighted] = vectorized!(simd => {
+        let [mut total, mut weighted] = [Floats::splat(simd, 0.0); 2];
+        for values in vectors.iter_mut() {
+            let gap = Floats::load_array_ref(simd, values) - top;
+            let gap = gap.simd_gt(LEAST_GAP).select(gap, Floats::splat(simd, NEGLIGIBLE));
+            let term = exp(gap);
+            (total, weighted) = (total + term, weighted + term * gap);
+            term.store_array(values);
         }
+        let sums = [total, weighted].map(|lanes| lanes.to_array().into_iter().map(f64::from).sum::<f64>());
+        let inverse = sums[0].recip() as f32;
+        for values in vectors.iter_mut() {
+            (Floats::load_array_ref(simd, values) * inverse).store_array(values);
+        }
+        sums
     });
-    (shares, entropies)
+    total.ln() - weighted / total
 }
 
-pub fn in_f64(logits: MatRef<'_, f64>, mask: Mask) -> (Mat<f64>, Vec<f64>) {
-    let size = logits.nrows();
-    let mut shares = Mat::zeros(size, size);
-    let of_column = |column: usize| {
-        let seen = mask.seen(column, size);
-        let top = seen.clone().map(|row| logits[(row, column)]).fold(f64::MIN, f64::max);
-        let gap = |row: usize| logits[(row, column)] - top;
-        let total: f64 = seen.clone().map(|row| gap(row).exp()).sum();
-        seen.clone().for_each(|row| shares[(row, column)] = gap(row).exp() / total);
-        total.ln() - seen.map(|row| shares[(row, column)] * gap(row)).sum::<f64>()
-    };
-    let entropies = (0..size).map(of_column).collect();
-    (shares, entropies)
+pub fn in_f64(column: &mut [f64], seen: Range<usize>) -> f64 {
+    column[..seen.start].fill(0.0);
+    column[seen.end..].fill(0.0);
+    let (column, mut total, mut weighted) = (&mut column[seen], 0.0, 0.0);
+    let top = column.iter().copied().fold(f64::MIN, f64::max);
+    for value in column.iter_mut() {
+        let gap = *value - top;
+        *value = gap.exp();
+        (total, weighted) = (total + *value, weighted + *value * gap);
+    }
+    column.iter_mut().for_each(|value| *value /= total);
+    total.ln() - weighted / total
 }
 
-/// The shares, and a row of the entropies.
-pub fn record(recorder: &mut Recorder<'_>, logits: &Stack, mask: Mask) -> Result<[Stack; 2]> {
-    let shape @ [count, size, columns] = logits.shape();
-    assert_eq!(size, columns, "the shader trusts this shape");
-    let (shares, entropies) = (Stack::blank(recorder, shape)?, Stack::blank(recorder, [count, 1, size])?);
+/// The shares of a tile's logits. Their entropies go to a row as long as the tile is wide.
+pub fn record(
+    recorder: &mut Recorder<'_>,
+    logits: &Stack,
+    (tile, mask): (&MaskedTile, Mask),
+    entropies: &Stack,
+) -> Result<Stack> {
+    let shape @ [count, rows, columns] = logits.shape();
+    assert_eq!(entropies.shape(), [count, 1, columns], "the shader trusts this shape");
+    let (shares, (across, work)) = (Stack::blank(recorder, shape)?, shared_out(shape, 6.0));
     let params = Params {
         logits: logits.view(),
         shares: shares.view(),
         entropies: entropies.view(),
-        size: size as u32,
-        before: mask.before.min(size) as u32,
-        after: mask.after.min(size) as u32,
+        rows: rows as u32,
+        columns: columns as u32,
+        across,
+        diagonal: (tile.columns.start - tile.rows.start) as u32,
+        before: mask.before.min(rows) as u32,
+        after: mask.after.min(rows) as u32,
     };
-    let groups = (count * size.div_ceil(4)).div_ceil(WORKGROUP);
-    let work = Work { groups, each: (6 * size * WORKGROUP) as f64 * source::QUAD_WORK };
-    recorder.dispatch(&SHADER, &params, &[&logits.buffer, &shares.buffer, &entropies.buffer], work)?;
-    Ok([shares, entropies])
+    recorder.dispatch(&SHADER, &params, &[&logits.buffer, &shares.buffer, &entropies.buffer], work).map(|()| shares)
 }

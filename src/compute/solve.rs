@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use super::cholesky::BLOCK;
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
 use crate::backend::gpu::{LOOP_BUDGET, Recorder, Shader, Work};
 use crate::error::Result;
 
+/// A factor is made and used in blocks of this many rows.
+pub(super) const BLOCK: usize = 32;
 const WORKGROUP: usize = 128;
 
 shader_struct!(Params { factor: View, sides: View, size: u32, side_quads: u32, first_turn: u32, last_turn: u32 });

@@ -6,8 +6,9 @@ use crate::backend::gpu::Work;
 use crate::math::elementary::POLYNOMIALS;
 use crate::model::expr::{Expr, wgsl_float};
 use crate::rng::counter::{EXTRA_BITS, STRATUM_SHIFT};
-use crate::rng::draws::{Precision, REFINE_BELOW, Recipe, WeightLaw};
+use crate::rng::draws::{Precision, Recipe, WeightLaw};
 use crate::rng::philox::{KEY_STEPS, MULTIPLIERS};
+use crate::rng::words::REFINE_BELOW;
 
 /// Invocations in a workgroup of the shaders that do one item an invocation.
 pub const ITEM_GROUP: usize = 256;

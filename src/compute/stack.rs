@@ -78,6 +78,10 @@ impl Stack {
         Ok(Self::whole(gpu.constant(&padded(shape, |_, row, column| entry(row, column)))?, shape))
     }
 
+    pub fn zeros(recorder: &mut Recorder<'_>, shape: Shape) -> Result<Self> {
+        Ok(Self::whole(recorder.zeros(floats(shape))?, shape))
+    }
+
     pub fn shape(&self) -> Shape {
         [self.count, self.rows, self.columns]
     }
@@ -99,6 +103,22 @@ impl Stack {
     /// Its first row, this many times.
     pub(super) fn repeated(&self, rows: usize) -> Self {
         Self { buffer: self.buffer.clone(), rows, row_stride: 0, ..*self }
+    }
+
+    /// Whether no gaps lie between its rows or its matrices.
+    pub(super) fn is_packed(&self) -> bool {
+        self.row_stride == self.columns.div_ceil(4) && self.matrix_stride == self.rows * self.row_stride
+    }
+
+    /// The same packed values, cut into other matrices.
+    pub(super) fn reshaped(&self, shape: Shape) -> Self {
+        assert!(self.is_packed() && floats(shape) == floats(self.shape()), "shaders trust a stack's shape");
+        Self { offset: self.offset, ..Self::whole(self.buffer.clone(), shape) }
+    }
+
+    /// Each run of `group` packed matrices as one, in which each of them is a row, with its padding.
+    pub(super) fn as_rows(&self, group: usize) -> Self {
+        self.reshaped([self.count / group, group, floats([1, self.rows, self.columns])])
     }
 
     pub fn corner(&self, rows: usize, columns: usize) -> Self {

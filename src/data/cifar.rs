@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::bytes::{take_all, unreadable};
 use super::common::{MAX_VALUES, Parsed};
-use super::foreign;
 use super::labels::Labels;
 use super::table::{Channels, Table, Values};
 use crate::message::message;
@@ -45,7 +44,7 @@ pub fn read_folder(folder: &Path) -> Parsed<Table> {
     let mut batches: Vec<_> =
         entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "bin")).collect();
     if batches.is_empty() {
-        return Err(foreign::folder(folder).into());
+        return Err(refusal_of(folder).into());
     }
     batches.sort();
     let mut bytes = Vec::new();
@@ -60,4 +59,14 @@ pub fn read_folder(folder: &Path) -> Parsed<Table> {
         bytes.extend(batch);
     }
     read(&bytes)
+}
+
+const CIFAR: &str = "holds CIFAR in its pickled Python form, as torchvision downloads it; download and unpack the binary form, https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz";
+
+/// For a folder with no binary batches.
+fn refusal_of(path: &Path) -> &'static str {
+    match ["data_batch_1", "test_batch", "cifar-10-batches-py"].iter().any(|name| path.join(name).exists()) {
+        true => CIFAR,
+        false => "is a folder with no CIFAR-10 .bin batches in it; name a file",
+    }
 }

@@ -1,7 +1,5 @@
 //! Formats that are not read, each with the way to a file that is.
 
-use std::path::Path;
-
 use super::cifar;
 
 const GGUF: &str = "is a GGUF model; convert it with numpy.savez('x.npz', **{t.name: gguf.dequantize(t.data, t.tensor_type) for t in gguf.GGUFReader(FILE).tensors})";
@@ -9,7 +7,6 @@ const ONNX: &str = "is an ONNX model; convert it with numpy.savez('x.npz', **{t.
 const ARFF: &str = "is ARFF; convert it with pandas.DataFrame(scipy.io.arff.loadarff(FILE)[0]).map(lambda v: v.decode() if type(v) is bytes else v).to_csv('x.csv', index=False)";
 const PICKLE: &str = "is a Python pickle, which could run code and is not read; convert it with numpy.save('x.npy', pandas.read_pickle(FILE))";
 const TORCH: &str = "is a PyTorch .pt file, which is a pickle and is not read; convert it with numpy.save('x.npy', torch.load(FILE).float().numpy())";
-const CIFAR: &str = "holds CIFAR in its pickled Python form, as torchvision downloads it; download and unpack the binary form, https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz";
 
 /// By a file's first bytes.
 pub fn file(head: &[u8]) -> Option<&'static str> {
@@ -66,13 +63,5 @@ pub fn archive(names: &[String]) -> Option<&'static str> {
     } else {
         let has_arrays = names.iter().any(|name| name.ends_with(".npy"));
         (!has_arrays).then_some("is a zip archive with no .npy array in it; save a spreadsheet as CSV")
-    }
-}
-
-/// For a folder with no binary batches.
-pub fn folder(path: &Path) -> &'static str {
-    match ["data_batch_1", "test_batch", "cifar-10-batches-py"].iter().any(|name| path.join(name).exists()) {
-        true => CIFAR,
-        false => "is a folder with no CIFAR-10 .bin batches in it; name a file",
     }
 }

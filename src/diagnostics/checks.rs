@@ -2,8 +2,8 @@
 
 use std::f64::consts::{LN_10, PI};
 
-use super::bare::results;
 use super::counts::{pieces, tail, twins};
+use super::direct::results;
 use super::matrix_checks;
 use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;

@@ -1,6 +1,6 @@
 //! Checks that a device counts each sample once, and in the right bin.
 
-use super::bare::prepare;
+use super::direct::prepare;
 use super::outcome::{Outcome, worst};
 use crate::backend::Device;
 use crate::backend::batch::{Batch, BatchJob};

@@ -2,12 +2,12 @@
 
 use faer::Mat;
 
-use super::bare::{results, scattered_points, tally};
+use super::direct::{results, scattered_points, tally};
 use super::outcome::{Check, Outcome, worst};
 use crate::backend::Device;
 use crate::compute::draw::{self, Draw};
 use crate::compute::features::transpose;
-use crate::compute::network::model::WIDE_RANGE;
+use crate::compute::network::model::FULL_RANGE;
 use crate::compute::norm::{MAX_STEPS, Norms};
 use crate::compute::pivoted;
 use crate::compute::product::Product;
@@ -111,13 +111,13 @@ fn factors(device: Device<'_>) -> Result<Outcome> {
             let (fetched, submitted) = gpu.record(device.stop, |recorder| {
                 let matrix = Stack::upload(recorder, [1, size, size], |_, i, j| covariance[(i, j)] as f32)?;
                 let alarm = recorder.zeros(1)?;
-                let factors = pivoted::record(recorder, &matrix, WIDE_RANGE, &alarm, true)?;
+                let factors = pivoted::record(recorder, &matrix, FULL_RANGE, &alarm, true)?;
                 Ok([factors.root.fetch(recorder)?, factors.undo.expect("it was asked for").fetch(recorder)?])
             })?;
             let readings = submitted.wait()?;
             fetched.map(|matrix| Mat::from_fn(size, size, |i, j| matrix.entry(&readings, 0, i, j)))
         } else {
-            let factors = pivoted::on_cpu(covariance.as_ref(), WIDE_RANGE, pivoted::Resolution::NARROW, true)
+            let factors = pivoted::on_cpu(covariance.as_ref(), FULL_RANGE, pivoted::Resolution::F32, true)
                 .expect("the variances are near 1");
             [factors.root, factors.undo.expect("it was asked for")]
         };

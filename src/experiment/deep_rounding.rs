@@ -1,7 +1,7 @@
 //! How far f32 can move a deep network's kernel, which no number of networks averages away.
 
-use super::hidden::Hidden;
 use super::layer::FirstLayer;
+use super::network_spec::NetworkSpec;
 use super::rounding::HALF_ULP;
 use crate::error::Result;
 use crate::model::Activation;
@@ -13,7 +13,7 @@ const LAYER_ROUNDING: f64 = 6.0 * HALF_ULP;
 
 /// At each depth, as a share of the kernel's size, on inputs up to this length.
 pub fn rounding_shares(
-    hidden: &Hidden,
+    spec: &NetworkSpec,
     phi: &Activation,
     layer: &FirstLayer,
     (method, length): (Method, f64),
@@ -21,13 +21,13 @@ pub fn rounding_shares(
 ) -> Result<Vec<f64>> {
     const NUDGE: f64 = 1e-6;
     let diagonals = |factor: f64| {
-        hidden.design(phi, &FirstLayer { sigma: factor * layer.sigma, ..layer.clone() })?.diagonals(&[length], watch)
+        spec.design(phi, &FirstLayer { sigma: factor * layer.sigma, ..layer.clone() })?.diagonals(&[length], watch)
     };
     let (usual, moved) = (diagonals(1.0)?, diagonals(1.0 + NUDGE)?);
     let share = |at: usize| {
         // How many times the limit magnifies a share by which the variances of the weights are off.
         let sensitivity = (moved[at][0] / usual[at][0]).ln().abs() / (2.0 * NUDGE);
-        let layers = hidden.first(at + 1).cost(phi, layer) as f64;
+        let layers = spec.first(at + 1).cost(phi, layer) as f64;
         layers.max(sensitivity) * LAYER_ROUNDING + (layers - 1.0) * method.resolution()
     };
     Ok((0..usual.len()).map(share).collect())

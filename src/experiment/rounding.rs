@@ -93,7 +93,7 @@ mod tests {
     use crate::backend::Device;
     use crate::backend::batch::{Batch, BatchJob};
     use crate::backend::cpu::Cpu;
-    use crate::diagnostics::bare::prepare;
+    use crate::diagnostics::direct::prepare;
     use crate::experiment::built_ins;
     use crate::run::Experiment;
     use crate::stats::histogram::at_or_above;

@@ -78,7 +78,7 @@ pub fn level() -> Level {
 /// Whether the generator is to use the AVX-512 of Skylake, while all else uses AVX2.
 #[cfg(target_arch = "x86_64")]
 #[inline]
-pub fn has_wide_generator() -> bool {
+pub fn has_avx512_generator() -> bool {
     use std::arch::is_x86_feature_detected as has;
     static IS_CHOSEN: OnceLock<bool> = OnceLock::new();
     *IS_CHOSEN.get_or_init(|| {
@@ -90,7 +90,7 @@ pub fn has_wide_generator() -> bool {
 
 pub fn level_name() -> &'static str {
     #[cfg(target_arch = "x86_64")]
-    if has_wide_generator() {
+    if has_avx512_generator() {
         return "AVX2, with an AVX-512 generator";
     }
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
@@ -106,7 +106,25 @@ pub fn level_name() -> &'static str {
     "portable"
 }
 
-/// Compiles the body for each instruction set and runs it on the chosen one.
+/// Compiles the body for each instruction set and runs it on the chosen one. A CPU with no AVX2 gets SSE2, since a fourth
+/// copy for SSE4.2 would slow every build.
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorized {
+    (@with $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
+    ($simd:pat => $body:expr) => {
+        match $crate::math::lanes::level() {
+            fearless_simd::Level::Avx512(token) => $crate::math::lanes::vectorized!(@with token, $simd => $body),
+            fearless_simd::Level::Avx2(token) => $crate::math::lanes::vectorized!(@with token, $simd => $body),
+            other => $crate::math::lanes::vectorized!(@with other.as_sse2().expect("x86-64 has SSE2"), $simd => $body),
+        }
+    };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {
         fearless_simd::dispatch!($crate::math::lanes::level(), $simd => $body)

@@ -8,7 +8,7 @@ pub mod grammar;
 mod layer;
 mod layers;
 mod limit;
-pub mod limits;
+pub mod limit_kernels;
 mod numbers;
 mod planner;
 pub mod program;

@@ -2,7 +2,7 @@
 
 use super::limit::Walk;
 use crate::compute::ceilings::Ceilings;
-use crate::compute::network::model::WIDE_RANGE;
+use crate::compute::network::model::FULL_RANGE;
 use crate::compute::ops::constants::{Constant, Constants, Map};
 use crate::compute::pivoted::{FLOOR, Range};
 use crate::model::expr::Expr;
@@ -31,7 +31,7 @@ impl<'a> Planner<'a> {
             walk,
             constants: Constants::new(points, Recipe::NORMAL),
             ceilings: Ceilings::new(reach),
-            range: Range { floor_is_fatal: true, ..WIDE_RANGE },
+            range: Range { floor_is_fatal: true, ..FULL_RANGE },
             draws_first_weights: false,
             probes: Vec::new(),
         }

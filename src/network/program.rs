@@ -11,7 +11,7 @@ use super::limit::units_of;
 use super::planner::Planner;
 use super::state::{State, Trial};
 use super::weight_gradients::{OfOneOutput, Tangent, WeightGradients};
-use crate::compute::network::model::{WIDE_RANGE, can_grow_back};
+use crate::compute::network::model::{FULL_RANGE, can_grow_back};
 use crate::compute::ops::constants::{Constant, Constants};
 use crate::compute::ops::interface::{Matrix, Ops, Program, Random, Visit, VisitStates};
 use crate::compute::pivoted::{self, Resolution};
@@ -57,7 +57,7 @@ impl Inputs {
         } else {
             let correlations = points.correlations(watch)?;
             watch.in_one_step("factoring the covariance", move || {
-                let factors = pivoted::on_cpu(correlations.as_ref(), WIDE_RANGE, Resolution::WIDE, false);
+                let factors = pivoted::on_cpu(correlations.as_ref(), FULL_RANGE, Resolution::F64, false);
                 factors.expect("correlations are in range").root
             })?
         };
@@ -71,7 +71,7 @@ impl Inputs {
     }
 
     /// Of unit length, and at 60° to the first.
-    fn tame(points: usize) -> Self {
+    fn well_conditioned(points: usize) -> Self {
         let factor = crate::compute::cut_down::factor(points, 1.0);
         let directions = Mat::from_fn(points, points, |row, point| factor[point * points + row].into());
         Self { directions, ..Self::of_lengths(&vec![1.0; points], 9.5) }
@@ -243,9 +243,9 @@ impl Program for Prepared {
     }
 
     fn cut_down(&self, points: usize) -> Vec<(Arc<dyn Program>, f64)> {
-        let inputs = Inputs { weights: self.first_weights, ..Inputs::tame(points) };
+        let inputs = Inputs { weights: self.first_weights, ..Inputs::well_conditioned(points) };
         let prepared = |(design, margin): (Design, f64)| {
-            let program = Self::new(&design, &inputs, &Watch::default()).expect("tame networks fit in f32");
+            let program = Self::new(&design, &inputs, &Watch::default()).expect("well-conditioned networks fit in f32");
             (Arc::new(program) as Arc<dyn Program>, margin)
         };
         cut_down::designs(&self.probes, self.is_tangent, self.is_plain, self.mixes_columns)

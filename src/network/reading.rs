@@ -11,7 +11,7 @@ pub enum Reading {
     FourthPowers,
     Peaks,
     Distances,
-    /// A column, with the values of |h|/rms that reach each edge.
+    /// For each edge, the values of |h|/rms that reach it.
     Counts,
     /// Of attention, summed over its heads.
     Entropies {

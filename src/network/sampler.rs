@@ -7,7 +7,7 @@ use super::design::Design;
 use super::program::{Inputs, Prepared};
 use crate::compute::network::model::{self, Model};
 use crate::compute::network::{NetworkJob, Path, RESOLVED_IN_A_PAIR};
-use crate::compute::ops::interface::Program;
+use crate::compute::ops::interface::{Arithmetic, Program};
 use crate::compute::pivoted::Resolution;
 use crate::error::Result;
 use crate::model::{Pair, Points};
@@ -24,8 +24,8 @@ const WIDEST_DOUBTED: f64 = 0.01;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
     FusedPair,
-    Narrow,
-    Wide,
+    F32,
+    F64,
 }
 
 impl Method {
@@ -33,8 +33,8 @@ impl Method {
     pub fn resolution(self) -> f64 {
         match self {
             Self::FusedPair => RESOLVED_IN_A_PAIR,
-            Self::Narrow => Resolution::NARROW.least,
-            Self::Wide => Resolution::WIDE.least,
+            Self::F32 => Resolution::F32.least,
+            Self::F64 => Resolution::F64.least,
         }
         .into()
     }
@@ -78,7 +78,7 @@ impl Setting<'_> {
 
     /// The fastest method that is within the allowance, or else the finest.
     pub fn choose(&self, design: &Design) -> Result<Choice> {
-        let methods = [if self.can_fuse(design) { Method::FusedPair } else { Method::Narrow }, Method::Wide];
+        let methods = [if self.can_fuse(design) { Method::FusedPair } else { Method::F32 }, Method::F64];
         let resolutions =
             methods.map(|method| method.resolution() * if method == Method::FusedPair { 1.0 } else { BLURRED });
         let (mut unresolved, mut is_allowed) = ([0, 1].map(|_| vec![0.0f64; design.depths()]), true);
@@ -140,7 +140,7 @@ impl Setting<'_> {
     pub fn job(&self, designs: &[Design], key: Key) -> Result<(NetworkJob, Vec<Vec<Vec<f64>>>)> {
         let methods = designs.iter().map(|design| Ok(self.choose(design)?.method)).collect::<Result<Vec<_>>>()?;
         let (points, mut units) = (self.points.stds.len(), Vec::new());
-        let path = match methods.into_iter().max().unwrap_or(Method::Narrow) {
+        let path = match methods.into_iter().max().unwrap_or(Method::F32) {
             Method::FusedPair => {
                 let mut models = Vec::new();
                 for design in designs {
@@ -162,7 +162,10 @@ impl Setting<'_> {
                     units.push(program.units.clone());
                     programs.push(Arc::new(program));
                 }
-                Path::Layers { programs, is_wide: method == Method::Wide }
+                Path::Layers {
+                    programs,
+                    arithmetic: if method == Method::F64 { Arithmetic::F64 } else { Arithmetic::F32 },
+                }
             }
         };
         Ok((NetworkJob { key, path, points, cases: Vec::new(), readout: false }, units))

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::design::Design;
 use super::program::{Inputs, Prepared};
-use crate::compute::ops::cpu::{CpuOps, wide};
-use crate::compute::ops::interface::Program;
+use crate::compute::ops::cpu::CpuOps;
+use crate::compute::ops::host_values::as_f64;
+use crate::compute::ops::interface::{Arithmetic, Program};
 use crate::error::Result;
 use crate::math::special::normal_quantile;
 use crate::rng::counter::{RESERVED_INDICES, key};
@@ -32,9 +33,9 @@ pub fn log_variances(design: &Design, length: f64, watch: &Watch) -> Result<Vec<
         let of_trial = |trial: u64| {
             let (constants, go_on, mut found) = (program.constants(), &|| phase.advance(0), 0.0);
             let trial = RESERVED_INDICES + trial;
-            let ops = CpuOps { constants, key: key(0), trial, is_wide: false, go_on, has_strayed: false.into() };
+            let ops = CpuOps::new(constants, key(0), trial, Arithmetic::F32, go_on);
             program.draw(&ops, width, &[depth], &mut |_, kernel| {
-                found = if ops.has_strayed.get() { f64::INFINITY } else { wide(kernel)[(0, 0)] };
+                found = if ops.has_strayed() { f64::INFINITY } else { as_f64(kernel)[(0, 0)] };
                 Ok(())
             })?;
             Ok(found)

@@ -95,9 +95,13 @@ impl<'a> Trial<'a> {
         Ok(self.means(&[[state]], |_, [part], _, so_far| step(part, so_far))?.remove(0))
     }
 
-    /// The mean of AᵀB, where A has so many columns that the result is a state, and stays in f32.
-    pub fn mean_as_state(&self, pair: [&State; 2]) -> Result<Matrix> {
-        Ok(self.means(&[pair], |ops, [a, b], weight, onto| ops.product(&ops.transposed(a), b, weight, onto))?.remove(0))
+    /// `weight` times the sum of AᵀB, with its columns scaled, where A has so many columns that the result is a state, and
+    /// stays in f32.
+    pub fn sum_as_state(&self, pair: [&State; 2], weight: f64, scales: &Matrix) -> Result<Matrix> {
+        let add = |ops: &dyn Ops, [a, b]: [&Matrix; 2], _, onto: Option<&Matrix>| {
+            ops.scaled_product([&ops.transposed(a), b], weight, Some(scales), onto)
+        };
+        Ok(self.means(&[pair], add)?.remove(0))
     }
 
     pub fn segment(&self, neurons: Range<usize>) -> Segment<'a> {
@@ -114,10 +118,14 @@ impl<'a> Trial<'a> {
         self.means(pairs, |ops, [a, b], weight, onto| ops.inner(a, b, weight, onto))
     }
 
-    /// The row of each column's mean, for each state.
-    pub fn column_means<const N: usize>(&self, states: [&State; N]) -> Result<[Matrix; N]> {
-        let means =
-            self.means(&states.map(|state| [state]), |ops, [a], weight, onto| ops.column_sums(a, weight, onto))?;
+    /// The row of each column's mean.
+    pub fn column_means(&self, state: &State) -> Result<Matrix> {
+        Ok(self.means(&[[state]], |ops, [a], weight, onto| ops.column_sums(a, None, weight, onto))?.remove(0))
+    }
+
+    /// The row of each column's mean of A ⊙ B, for each pair of states. One pass makes them all.
+    pub fn column_products<const N: usize>(&self, pairs: [[&State; 2]; N]) -> Result<[Matrix; N]> {
+        let means = self.means(&pairs, |ops, [a, b], weight, onto| ops.column_sums(a, Some(b), weight, onto))?;
         Ok(std::array::from_fn(|at| means[at].clone()))
     }
 
@@ -192,7 +200,7 @@ impl State {
         Ok(made)
     }
 
-    /// The same values, made once and held in memory.
+    /// The same values, made once and held in memory. The new state knows nothing of their covariance.
     pub fn kept(&self, trial: &Trial<'_>) -> Result<Self> {
         let parts = trial.segments(self.width).map(|segment| self.at(&segment)).collect::<Result<Vec<_>>>()?;
         parts.iter().for_each(|part| trial.ops.keep(part));
@@ -214,6 +222,18 @@ impl State {
     /// `weight` times this state times a small matrix, plus `onto`.
     pub fn times(&self, matrix: Matrix, weight: f64, onto: Option<Self>) -> Self {
         self.with(onto, move |ops, own, onto| ops.product(own, &matrix, weight, onto))
+    }
+
+    /// The same, with each column of the product multiplied by its entry in a row.
+    pub fn times_scaled(&self, matrix: Matrix, weight: f64, scales: Matrix, onto: Option<Self>) -> Self {
+        self.with(onto, move |ops, own, onto| ops.scaled_product([own, &matrix], weight, Some(&scales), onto))
+    }
+
+    /// The sum of this state and another, with the columns of each multiplied by its own row.
+    pub fn blended(&self, row: Matrix, other: Self, other_row: Matrix) -> Self {
+        self.with(Some(other), move |ops, own, other| {
+            ops.multiply_add(&[own, &row, other.expect("it was given"), &other_row])
+        })
     }
 
     /// Each column times its entry in a row, plus `onto`.

@@ -80,8 +80,8 @@ impl OfOneOutput {
         for other in passes {
             let mut sum = None;
             for ([_, weighted], [gradient, _]) in self.0.iter().zip(&other.0) {
-                let [mean] = trial.column_means([&weighted.multiplied(gradient)])?;
-                sum = Some(ops.column_sums(&mean, 1.0, sum.as_ref())?);
+                let [mean] = trial.column_products([[weighted, gradient]])?;
+                sum = Some(ops.column_sums(&mean, None, 1.0, sum.as_ref())?);
             }
             by_column.extend(sum);
         }
@@ -100,11 +100,11 @@ impl WeightGradients for SquaredNorms {
         let terms = if layer.draws_all {
             let inputs = ops.multiply(&layer.input.values(trial)?, &shares, None)?;
             let in_weights = layer.gradient.times(ops.transposed(&inputs), 1.0, None);
-            let [squares] = trial.column_means([&in_weights.multiplied(&in_weights)])?;
+            let [squares] = trial.column_products([[&in_weights, &in_weights]])?;
             squares
         } else {
             let products = ops.multiply(layer.gradient.covariance(trial)?, layer.input.covariance(trial)?, None)?;
-            ops.multiply(&ops.product(&shares, &products, layer.input.width as f64, None)?, &shares, None)?
+            ops.scaled_product([&shares, &products], layer.input.width as f64, Some(&shares), None)?
         };
         trial.note(Reading::SquaredGradient { unit }, terms);
         Ok(())

@@ -8,7 +8,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2, PI};
 use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
 
-use super::draws::{Band, REFINE_BELOW, WORD_STEP, with_sign};
+use super::words::{Band, REFINE_BELOW, WORD_STEP, with_sign};
 use crate::math::elementary::{LN, horner, ln, signed_to_float, sin_cos};
 use crate::math::lanes::{Floats, LANES, Words, vectorized};
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::box_muller;
 use super::counter::{EXTRA_BITS, Key, Walk};
 use super::philox::{self, philox};
+use super::words::{Band, REFINE_BELOW, SIGN, WORD_STEP, with_sign};
 use crate::math::elementary::{ln, signed_to_float};
 use crate::math::lanes::{Floats, LANES, Tile, Words, map_lanes, vectorized};
 
@@ -39,29 +40,6 @@ pub enum Precision {
     F16,
     /// bfloat16.
     Bf16,
-}
-
-/// Words below this are refined with 32 more bits, which takes normals out to 9.4σ.
-pub const REFINE_BELOW: u32 = 1 << 16;
-pub(super) const WORD_STEP: f32 = 1.0 / 4_294_967_296.0;
-pub(super) const SIGN: u32 = 1 << 31;
-
-/// A band of the radial variable E = R²/2, drawn as `start − ln(floor + span · u)`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Band {
-    pub start: f32,
-    pub floor: f32,
-    pub span: f32,
-}
-
-impl Band {
-    pub const WHOLE: Self = Self { start: 0.0, floor: 0.0, span: 1.0 };
-
-    /// E between `start` and `start + height`, which may be infinite.
-    pub fn new(start: f64, height: f64) -> Self {
-        let floor = libm::exp(-height);
-        Self { start: start as f32, floor: floor as f32, span: (1.0 - floor) as f32 }
-    }
 }
 
 /// How words become values.
@@ -161,11 +139,6 @@ fn uniforms_with<S: Simd>(simd: S, words: &[u32], shift: u32, out: &mut [f32]) -
 
 fn refined_uniform(word: u32, extra: u32, shift: u32) -> f32 {
     (word as f32 + (extra as f32 + 0.5) * WORD_STEP * (1 << shift) as f32) * WORD_STEP
-}
-
-#[inline(always)]
-pub(super) fn with_sign<S: Simd>(size: Floats<S>, word: Words<S>) -> Floats<S> {
-    Floats::from_bits(size.to_bits() ^ (word & SIGN))
 }
 
 #[inline(always)]

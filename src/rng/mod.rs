@@ -8,3 +8,4 @@ pub mod philox;
 pub mod plain;
 #[cfg(target_arch = "x86_64")]
 mod skylake;
+pub mod words;

@@ -7,10 +7,10 @@ use std::arch::x86_64::*;
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, PI};
 
 use super::counter::{Key, Walk};
-use super::draws::{Band, REFINE_BELOW, SIGN, WORD_STEP};
 use super::philox::{MULTIPLIERS, ROUNDS, round_key};
+use super::words::{Band, REFINE_BELOW, SIGN, WORD_STEP};
 use crate::math::elementary::{COS, LN, SIN};
-use crate::math::lanes::{LANES, Tile, has_wide_generator};
+use crate::math::lanes::{LANES, Tile, has_avx512_generator};
 
 /// Exists only where the CPU has the instructions.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ impl Skylake {
     /// If it is the best that this CPU has, or `WIDETAIL_SIMD` asks for it.
     #[inline]
     pub fn chosen() -> Option<Self> {
-        has_wide_generator().then_some(Self(()))
+        has_avx512_generator().then_some(Self(()))
     }
 
     pub fn fill(self, key: Key, walk: &Walk, vectors: usize, out: &mut [Tile<u32>; 4]) {

@@ -7,32 +7,32 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::coverage::Backlog;
-use super::sampling::{Drawn, Ledger};
+use super::ledger::{Drawn, Ledger};
 use crate::backend::DeviceInfo;
-use crate::backend::batch::Batch;
+use crate::backend::batch::{AnyTally, Batch};
 use crate::error::Result;
 
 /// A device's number among those that share the run.
 pub type Worker = usize;
 
-enum State<T> {
+enum State {
     Open,
     Taken(Worker),
     /// Finished, by a GPU that has still to pass a check after it.
-    Unchecked(Worker, Drawn<T>),
-    Checked(Drawn<T>),
+    Unchecked(Worker, Drawn),
+    Checked(Drawn),
 }
 
-struct Entry<T> {
+struct Entry {
     batch: Batch,
-    state: State<T>,
+    state: State,
 }
 
-pub struct Board<'a, L: Ledger> {
-    pub ledger: &'a mut L,
+pub struct Board<'a> {
+    pub ledger: &'a mut dyn Ledger,
     backlog: Backlog,
     /// What has left the backlog and is not yet recorded, in its order.
-    entries: VecDeque<Entry<L::Tally>>,
+    entries: VecDeque<Entry>,
     /// The units that no device has taken.
     untaken: u64,
     /// The devices at work, which a run file names as one.
@@ -42,8 +42,8 @@ pub struct Board<'a, L: Ledger> {
     is_closed: bool,
 }
 
-impl<'a, L: Ledger> Board<'a, L> {
-    pub fn new(ledger: &'a mut L, team: DeviceInfo) -> Self {
+impl<'a> Board<'a> {
+    pub fn new(ledger: &'a mut dyn Ledger, team: DeviceInfo) -> Self {
         let (coverage, block_len, end) = (ledger.coverage(), ledger.pace().block_len, ledger.end());
         let (backlog, untaken) =
             (coverage.backlog(end, block_len), coverage.due(end, block_len) - coverage.done(block_len));
@@ -102,7 +102,7 @@ impl<'a, L: Ledger> Board<'a, L> {
         Some(batch.clone())
     }
 
-    pub fn finish(&mut self, worker: Worker, batch: Batch, tally: L::Tally, took: Duration) {
+    pub fn finish(&mut self, worker: Worker, batch: Batch, tally: AnyTally, took: Duration) {
         let entry = self.entries.iter_mut().find(|entry| entry.batch.first == batch.first).expect("it was taken");
         let drawn = Drawn { batch, device: self.team.clone(), tally, took, beside: self.workers };
         entry.state = State::Unchecked(worker, drawn);
@@ -121,7 +121,7 @@ impl<'a, L: Ledger> Board<'a, L> {
             };
         }
         let count = self.entries.iter().take_while(|entry| matches!(entry.state, State::Checked(_))).count();
-        let drawn = |entry: Entry<_>| if let State::Checked(drawn) = entry.state { Some(drawn) } else { None };
+        let drawn = |entry: Entry| if let State::Checked(drawn) = entry.state { Some(drawn) } else { None };
         let ready: Vec<_> = self.entries.drain(..count).filter_map(drawn).collect();
         // After a refusal, later batches would have nothing to follow on from.
         if !ready.is_empty() && !self.is_closed {
@@ -169,9 +169,6 @@ mod tests {
     }
 
     impl Ledger for Listing {
-        type Tally = Vec<u64>;
-        const RACES: bool = false;
-
         fn pace(&self) -> Pace {
             Pace { block_len: self.block_len, units_each: 1 }
         }
@@ -188,10 +185,10 @@ mod tests {
             Duration::MAX
         }
 
-        fn record(&mut self, batches: Vec<Drawn<Vec<u64>>>) -> Result<()> {
-            for Drawn { batch, device, tally, .. } in batches {
-                self.coverage.record(&batch, &device);
-                self.units.extend(tally);
+        fn record(&mut self, batches: Vec<Drawn>) -> Result<()> {
+            for drawn in batches {
+                self.coverage.record(&drawn.batch, &drawn.device);
+                self.units.extend(drawn.tally::<Vec<u64>>());
                 assert_eq!(self.coverage.done(self.block_len), self.units.len() as u64);
             }
             Ok(())
@@ -215,10 +212,10 @@ mod tests {
             let mut ledger = Listing { block_len, coverage, units: Vec::new() };
             let mut board = Board::new(&mut ledger, cpu::info());
             board.begin(cpu::info(), 3);
-            let work = |board: &mut Board<'_, Listing>, worker, most| {
+            let work = |board: &mut Board<'_>, worker, most| {
                 let batch = board.take(worker, most)?;
-                let units = (0..batch.blocks).flat_map(|nth| batch.units(nth)).collect();
-                board.finish(worker, batch, units, Duration::ZERO);
+                let units = Vec::from_iter((0..batch.blocks).flat_map(|nth| batch.units(nth)));
+                board.finish(worker, batch, Box::new(units), Duration::ZERO);
                 Some(())
             };
             for (worker, event, most) in events {

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use super::coverage::Coverage;
 use super::devices::Devices;
 use super::file::Run;
+use super::ledger::{Drawn, LONG_BATCH, Ledger};
 use super::options::{Event, RunOptions};
-use super::sampling::{self, Drawn, LONG_BATCH, Ledger};
-use super::{Experiment, Pace};
+use super::{Experiment, Pace, sampling};
+use crate::backend::batch::Erased;
 use crate::error::{Error, Result};
 use crate::stats::Tally;
 
@@ -37,7 +38,7 @@ pub fn sample_run<E: Experiment>(
         Checkpointer { run, folder, options, done, due, saved: None, for_report: None, last_took: Duration::ZERO };
     checkpointer.save()?;
     checkpointer.tell_progress(0);
-    let outcome = sampling::sample(&mut checkpointer, job, devices);
+    let outcome = sampling::sample(&mut checkpointer, &Erased(job), devices);
     checkpointer.save()?;
     options.tell(Event::Sampled);
     match (outcome, folder) {
@@ -95,8 +96,9 @@ impl<E: Experiment> Checkpointer<'_, E> {
 }
 
 impl<E: Experiment> Ledger for Checkpointer<'_, E> {
-    type Tally = E::Tally;
-    const RACES: bool = true;
+    fn races(&self) -> bool {
+        true
+    }
 
     fn pace(&self) -> Pace {
         self.run.pace
@@ -119,10 +121,11 @@ impl<E: Experiment> Ledger for Checkpointer<'_, E> {
         }
     }
 
-    fn record(&mut self, batches: Vec<Drawn<E::Tally>>) -> Result<()> {
+    fn record(&mut self, batches: Vec<Drawn>) -> Result<()> {
         let took = batches.last().map_or(Duration::ZERO, |last| last.took);
         self.last_took = took;
-        for drawn @ Drawn { batch, device, tally, .. } in &batches {
+        for drawn @ Drawn { batch, device, .. } in &batches {
+            let tally = drawn.tally();
             self.run.settings.require_a_result(&self.run.plan, tally)?;
             self.run.tally.merge(tally);
             self.run.coverage.record(batch, device);

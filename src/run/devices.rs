@@ -17,14 +17,16 @@ pub struct Devices<'a> {
     pub options: &'a RunOptions,
     asked_for: (Backend, Option<String>),
     pub(super) cards: Vec<Card>,
+    /// Sound ones that the CPU has outpaced.
+    resting: Vec<Card>,
     /// Why GPUs were given up.
     losses: Vec<Message>,
     /// The batches that failed on them.
     pub(super) faults: u32,
 }
 
-/// Whether the options name a GPU or its backend, and so accept a software adapter.
-fn insists(options: &RunOptions) -> bool {
+/// Whether the options name a GPU or its backend, and so accept a software adapter, or one that is slower than the CPU.
+pub(super) fn insists(options: &RunOptions) -> bool {
     options.backend == Backend::Gpu || options.device.is_some()
 }
 
@@ -42,7 +44,8 @@ impl<'a> Devices<'a> {
             !on_cpu && !insists(options) && matches!(&allowance, Allowance::Granted(grant) if grant.is_empty());
         let opened = if on_cpu || has_no_right { Vec::new() } else { Self::open_cards(options, &allowance)? };
         let asked_for = asked_for(options, &allowance);
-        let mut devices = Self { cpu, options, asked_for, cards: Vec::new(), losses: Vec::new(), faults: 0 };
+        let mut devices =
+            Self { cpu, options, asked_for, cards: Vec::new(), resting: Vec::new(), losses: Vec::new(), faults: 0 };
         devices.keep(opened)?;
         let DeviceInfo { name, software, .. } = devices.info();
         match devices.cards.is_empty() {
@@ -134,6 +137,11 @@ impl<'a> Devices<'a> {
         Ok(())
     }
 
+    /// The run goes on with the CPU.
+    pub(super) fn rest_cards(&mut self) {
+        self.resting.append(&mut self.cards);
+    }
+
     fn fall_back(&mut self, cause: &Error) {
         self.warn(message!("{cause}; the run went on with the CPU"));
         self.cards.clear();
@@ -154,6 +162,7 @@ impl<'a> Devices<'a> {
 impl Drop for Devices<'_> {
     fn drop(&mut self) {
         let RunOptions { backend, engine, .. } = self.options;
+        self.cards.append(&mut self.resting);
         let is_sound = self.losses.is_empty() && self.faults == 0 && self.cards.iter().all(|card| card.gpu.tidy());
         if is_sound && *backend != Backend::Cpu {
             engine.keep_cards(self.asked_for.clone(), std::mem::take(&mut self.cards));

@@ -1,6 +1,6 @@
 //! Checks a GPU against the CPU, on cut-down copies of the job that it is to do.
 
-use crate::backend::batch::BatchJob;
+use crate::backend::batch::AnyJob;
 use crate::backend::gpu::Gpu;
 use crate::backend::replica::{DRAWS, Expected, Replica};
 use crate::backend::{Device, Pending};
@@ -28,7 +28,7 @@ fn wrong_answer(gpu: &Gpu, reading: f64, Expected { low, high }: Expected) -> Er
 
 impl Inspector {
     /// The check before a GPU's first batch.
-    pub fn admit(job: &impl BatchJob, device: Device<'_>, gpu: &Gpu) -> Result<Self> {
+    pub fn admit(job: &AnyJob<'_>, device: Device<'_>, gpu: &Gpu) -> Result<Self> {
         let prove = |replica| gpu.unpaced(|| Proof::find(replica, device, gpu));
         Ok(Self { proofs: job.replicas()?.into_iter().map(prove).collect::<Result<_>>()? })
     }

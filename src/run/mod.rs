@@ -13,6 +13,7 @@ mod folder;
 pub mod inputs;
 mod inspector;
 mod kept;
+mod ledger;
 pub mod merge;
 mod migration;
 pub mod options;
@@ -52,8 +53,8 @@ use crate::stats::Tally;
 use crate::watch::{Phase, Watch};
 
 /// What can go into a run file.
-pub trait Stored: Serialize + DeserializeOwned + Clone + Debug + Send + Sync {}
-impl<T: Serialize + DeserializeOwned + Clone + Debug + Send + Sync> Stored for T {}
+pub trait Stored: Serialize + DeserializeOwned + Clone + Debug + Send + Sync + 'static {}
+impl<T: Serialize + DeserializeOwned + Clone + Debug + Send + Sync + 'static> Stored for T {}
 
 /// Reads a stored run's inputs again.
 pub type Tables<'a> = &'a dyn Fn() -> Result<Vec<Arc<Table>>>;

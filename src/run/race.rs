@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crate::backend::Device;
-use crate::backend::batch::{Batch, BatchJob, next_size};
+use crate::backend::batch::{AnyJob, Batch, next_size};
 
 /// An idle card runs at a fraction of its clock, so its rate is not judged before this.
 pub const WARM_UP: Duration = Duration::from_secs(2);
@@ -15,16 +15,16 @@ const TRIAL_TIME: Duration = Duration::from_millis(100);
 /// A smaller lead may be noise.
 const CLEAR_LEAD: f64 = 1.25;
 
-/// How many times as fast the CPU is, if it is clearly faster. What it draws is dropped, so that
-/// the run stays one device's. `batch_of` gives the run's next blocks.
+/// How many times as fast the CPU is, if it is clearly faster. What it draws is dropped, since the GPU may go on.
+/// `batch_of` gives the run's next blocks.
 pub fn cpu_lead(
-    job: &impl BatchJob,
+    job: &AnyJob<'_>,
     device: Device<'_>,
     batch_of: impl Fn(u64) -> Option<Batch>,
     gpu_blocks_a_second: f64,
     seconds_left: f64,
 ) -> Option<f64> {
-    let threads = device.cpu.threads() as u64;
+    let threads = device.cpu.threads().min(job.most_workers()) as u64;
     let mut blocks = threads;
     loop {
         let batch = batch_of(blocks)?;
@@ -42,7 +42,7 @@ pub fn cpu_lead(
 }
 
 /// `None` if the limit passes first, or the run is told to stop.
-fn time_on_cpu(job: &impl BatchJob, device: Device<'_>, batch: &Batch, limit: Duration) -> Option<Duration> {
+fn time_on_cpu(job: &AnyJob<'_>, device: Device<'_>, batch: &Batch, limit: Duration) -> Option<Duration> {
     let (give_up, started) = (&AtomicBool::new(false), Instant::now());
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();

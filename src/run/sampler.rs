@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use super::board::{Board, Worker};
 use super::card::Card;
+use super::devices::insists;
 use super::inspector::Inspector;
+use super::ledger::LONG_BATCH;
 use super::options::{RunOptions, USUAL_CHECKPOINT};
 use super::race;
-use super::sampling::{LONG_BATCH, Ledger};
 use super::sizer::Sizer;
-use crate::backend::batch::{Batch, BatchJob};
+use crate::backend::batch::{AnyJob, AnyTally, Batch};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::Gpu;
 use crate::backend::{Device, Pending};
@@ -34,6 +35,8 @@ pub struct Shift {
     pub faults: u32,
     /// A stop or a refusal, which ends the run for every card.
     pub ended: Result<()>,
+    /// Whether it left the rest of the run to the CPU, which is the faster.
+    pub cpu_is_faster: bool,
 }
 
 /// When a GPU is to be checked.
@@ -58,18 +61,18 @@ impl Checks {
     }
 }
 
-struct InFlight<'a, T> {
+struct InFlight<'a> {
     batch: Batch,
     started: Instant,
-    tally: Pending<'a, T>,
+    tally: Pending<'a, AnyTally>,
     /// A check that follows it in the GPU's queue.
     check: Option<Pending<'a, ()>>,
 }
 
-pub struct Sampler<'a, 'b, L: Ledger, J> {
-    board: &'a Mutex<Board<'b, L>>,
+pub struct Sampler<'a, 'b> {
+    board: &'a Mutex<Board<'b>>,
     worker: Worker,
-    job: &'a J,
+    job: &'a AnyJob<'a>,
     options: &'a RunOptions,
     started: Instant,
     sizer: Sizer,
@@ -80,19 +83,33 @@ pub struct Sampler<'a, 'b, L: Ledger, J> {
     faults: u32,
     /// Whether the GPU is still to be compared with the CPU.
     may_race: bool,
+    /// Whether it has lost, and is to take no more batches.
+    gives_way: bool,
 }
 
-impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
+impl<'a, 'b> Sampler<'a, 'b> {
     pub fn new(
-        board: &'a Mutex<Board<'b, L>>,
+        board: &'a Mutex<Board<'b>>,
         worker: Worker,
-        job: &'a J,
+        job: &'a AnyJob<'a>,
         options: &'a RunOptions,
         device: Device<'_>,
     ) -> Self {
-        let (started, sizer) = (Instant::now(), Sizer::new(device, lock(board).ledger.pace()));
+        let (started, sizer) = (Instant::now(), Sizer::new(device, lock(board).ledger.pace(), job.most_workers()));
         let checks = Checks { since: started, took: None, after_every_batch: false };
-        Self { board, worker, job, options, started, sizer, checks, latest: 0, faults: 0, may_race: false }
+        Self {
+            board,
+            worker,
+            job,
+            options,
+            started,
+            sizer,
+            checks,
+            latest: 0,
+            faults: 0,
+            may_race: false,
+            gives_way: false,
+        }
     }
 
     pub fn on_cpu(mut self, device: Device<'_>) -> Result<()> {
@@ -101,16 +118,16 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
 
     /// Samples on a card, and opens it again after each fault while there is hope.
     pub fn on_card(
-        board: &'a Mutex<Board<'b, L>>,
+        board: &'a Mutex<Board<'b>>,
         worker: Worker,
-        job: &'a J,
+        job: &'a AnyJob<'a>,
         options: &'a RunOptions,
         (mut card, cpu): (Card, &Cpu),
         is_alone: bool,
     ) -> Shift {
         let (host, mut faults) = (Device { cpu, gpu: None, stop: &options.stop }, 0);
         let mut sampler = Self::new(board, worker, job, options, Device { gpu: Some(&card.gpu), ..host });
-        sampler.may_race = L::RACES && is_alone;
+        sampler.may_race = is_alone && lock(board).ledger.races();
         loop {
             let fault = match sampler.sample_on(Device { gpu: Some(&card.gpu), ..host }, &card.gpu) {
                 Err(fault @ Error::Device(_)) => fault,
@@ -118,7 +135,7 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
                     if !matches!(ended, Ok(()) | Err(Error::Interrupted)) {
                         lock(board).close();
                     }
-                    return Shift { card: Ok(card), faults, ended };
+                    return Shift { card: Ok(card), faults, ended, cpu_is_faster: sampler.gives_way };
                 }
             };
             let may_recover = !card.gpu.is_condemned();
@@ -127,7 +144,7 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
             let has_hope = ended.is_ok() && may_recover && sampler.faults < MAX_FAULTS;
             let Some(Ok(reopened)) = has_hope.then(|| card.reopen(&options.stop)) else {
                 lock(board).leave();
-                return Shift { card: Err(fault), faults, ended };
+                return Shift { card: Err(fault), faults, ended, cpu_is_faster: false };
             };
             options.note(message!("{fault}; trying a smaller batch"));
             card = reopened;
@@ -212,7 +229,7 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
     }
 
     fn next_batch(&mut self, device: Device<'_>) -> Option<Batch> {
-        let may_go_on = !device.stop.load(Ordering::Relaxed);
+        let may_go_on = !device.stop.load(Ordering::Relaxed) && !self.gives_way;
         let batch = may_go_on.then(|| lock(self.board).take(self.worker, self.sizer.blocks))??;
         self.latest = batch.blocks;
         Some(batch)
@@ -245,7 +262,7 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
         Ok(())
     }
 
-    /// Says so if a long run would be faster on the CPU.
+    /// If a long run would be faster on the CPU, moves it there, or says so where the user has asked for the GPU.
     fn race(&mut self, device: Device<'_>) {
         self.may_race = false;
         let board = lock(self.board);
@@ -255,9 +272,13 @@ impl<'a, 'b, L: Ledger, J: BatchJob<Tally = L::Tally>> Sampler<'a, 'b, L, J> {
         let next = |blocks: u64| coverage.backlog(end, block_len).next_batch(blocks);
         if let Some(ratio) = race::cpu_lead(self.job, device, next, gpu_rate, seconds_left) {
             let name = device.info().name;
-            self.options.note(message!(
-                "the CPU would do this run about {ratio:.1} times as fast as {name}; see {BACKEND_CPU}"
-            ));
+            self.gives_way = !insists(self.options);
+            self.options.note(match self.gives_way {
+                true => message!("the CPU does this run about {ratio:.1} times as fast as {name}, so it goes on there"),
+                false => {
+                    message!("the CPU would do this run about {ratio:.1} times as fast as {name}; see {BACKEND_CPU}")
+                }
+            });
         }
     }
 }

@@ -41,10 +41,10 @@ pub struct Sizer {
 }
 
 impl Sizer {
-    pub fn new(device: Device<'_>, pace: Pace) -> Self {
+    pub fn new(device: Device<'_>, pace: Pace, most_workers: usize) -> Self {
         match device.gpu {
             Some(_) => Self::starting(1, TRIALS_TO_FILL * pace.units_each / pace.block_len),
-            None => Self::starting(device.cpu.threads() as u64, 0),
+            None => Self::starting(device.cpu.threads().min(most_workers) as u64, 0),
         }
     }
 

@@ -61,6 +61,22 @@ fn a_lost_device_or_a_short_batch_loses_and_doubles_nothing() {
 }
 
 #[test]
+fn auto_leaves_a_card_that_the_cpu_outpaces_and_keeps_it_for_later() {
+    let on_card = RunOptions { backend: Backend::Gpu, ..RunOptions::default() };
+    if !has_gpu() || !tail(&on_card).unwrap().backend.software {
+        return;
+    }
+    // `auto` would not open a software adapter by itself.
+    let (auto, cards) = (RunOptions::default(), on_card.engine.take_cards(&(Backend::Gpu, None)).unwrap());
+    auto.engine.keep_cards((Backend::Auto, None), cards);
+    let report = Tail { samples: Some(2_000_000_000), ..Tail::default() }.run(&auto).unwrap();
+    let devices = &report.completeness.as_ref().unwrap().devices;
+    assert_eq!(Vec::from_iter(devices.iter().map(|device| &*device.kind)), ["gpu", "cpu"]);
+    assert_eq!((first_number(&report, "samples"), report.warnings().len()), (Some(2e9), 0));
+    assert_eq!(auto.engine.take_cards(&(Backend::Auto, None)).unwrap().len(), 1);
+}
+
+#[test]
 fn after_repeated_faults_auto_moves_to_the_cpu_and_gpu_saves_and_stops() {
     if !has_gpu() {
         return;

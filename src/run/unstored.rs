@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::Pace;
 use super::coverage::Coverage;
 use super::devices::Devices;
+use super::ledger::{Drawn, Ledger};
 use super::options::RunOptions;
-use super::sampling::{self, Drawn, Ledger};
-use crate::backend::batch::{Batch, BatchJob};
+use super::sampling;
+use crate::backend::batch::{Batch, BatchJob, Erased};
 use crate::error::Result;
 use crate::stats::Tally;
 use crate::watch::Phase;
@@ -22,7 +23,7 @@ pub struct Part<T> {
 }
 
 /// Draws these units, in a phase named `what`.
-pub fn sample_unstored<T: Tally + Default + Send>(
+pub fn sample_unstored<T: Tally + Default + Send + 'static>(
     job: &impl BatchJob<Tally = T>,
     units: Range<u64>,
     block_len: u64,
@@ -37,7 +38,7 @@ pub fn sample_unstored<T: Tally + Default + Send>(
     coverage.record(&Batch::covering(0..units.start, block_len), &devices.info());
     let part = Part { tally: T::default(), is_whole: false, took: Duration::ZERO };
     let mut unstored = UnstoredLedger { block_len, end: units.end, coverage, part, phase, options };
-    sampling::sample(&mut unstored, job, devices)?;
+    sampling::sample(&mut unstored, &Erased(job), devices)?;
     Ok(Part { is_whole: unstored.coverage.furthest() == units.end, ..unstored.part })
 }
 
@@ -50,10 +51,7 @@ struct UnstoredLedger<'a, T> {
     options: &'a RunOptions,
 }
 
-impl<T: Tally + Send> Ledger for UnstoredLedger<'_, T> {
-    type Tally = T;
-    const RACES: bool = false;
-
+impl<T: Tally + Send + 'static> Ledger for UnstoredLedger<'_, T> {
     fn pace(&self) -> Pace {
         Pace { block_len: self.block_len, units_each: 1 }
     }
@@ -70,9 +68,9 @@ impl<T: Tally + Send> Ledger for UnstoredLedger<'_, T> {
         self.options.time_left()
     }
 
-    fn record(&mut self, batches: Vec<Drawn<T>>) -> Result<()> {
-        for drawn @ Drawn { batch, device, tally, .. } in &batches {
-            self.part.tally.merge(tally);
+    fn record(&mut self, batches: Vec<Drawn>) -> Result<()> {
+        for drawn @ Drawn { batch, device, .. } in &batches {
+            self.part.tally.merge(drawn.tally());
             self.part.took += drawn.share_of_time();
             self.coverage.record(batch, device);
         }

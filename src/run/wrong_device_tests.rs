@@ -10,7 +10,7 @@ use super::inspector::Inspector;
 use crate::backend::Device;
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::Gpu;
-use crate::diagnostics::bare::{prepare, scattered_points};
+use crate::diagnostics::direct::{prepare, scattered_points};
 use crate::experiment::built_ins;
 use crate::testing::{assert_close, first_number, gpu, has_gpu};
 use crate::{
@@ -134,7 +134,10 @@ fn inspect<E: Experiment>(resolved: Result<(E, E::View, Loaded)>, gpu: &Gpu) -> 
     let ((settings, _, loaded), cpu, stop) = (resolved.ok()?, Cpu::new(Some(2)).unwrap(), AtomicBool::new(false));
     let device = Device { cpu: &cpu, gpu: Some(gpu), stop: &stop };
     let (_, job) = prepare(&settings, &loaded.tables, device).ok()?;
-    Some(Inspector::admit(&job, device, gpu).and_then(|inspector| inspector.submit(device, gpu)?()))
+    Some(
+        Inspector::admit(&crate::backend::batch::Erased(&job), device, gpu)
+            .and_then(|inspector| inspector.submit(device, gpu)?()),
+    )
 }
 
 #[test]

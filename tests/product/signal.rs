@@ -215,7 +215,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         (". --token-ids 3,50", "the id 50"),
         (". --tokens 1", "at least 2 tokens"),
         (". --tokens 51", "vocab_size is 50"),
-        (". --tokens 1e9", "there may be 4096"),
+        (". --tokens 1e9", "there may be 32768"),
         (". --tokens 3 --token-ids 1,2", "cannot go with"),
         (". --network dense", "cannot go with"),
         (". --depth 3", "with --set"),

@@ -1,28 +1,64 @@
-//! Buffers, which are used again and again, and how much memory a batch may plan on.
+//! Buffers, which are used again and again.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, Weak};
 
 use bytemuck::Pod;
 use wgpu::{BufferUsages, DeviceType};
 
-use super::Gpu;
+use super::budget::{Budget, MIB};
+use super::{Gpu, lock};
 use crate::error::Result;
 
-const MIB: u64 = 1 << 20;
-/// Below this budget, a failed allocation is a fault and no reason to try with less.
-const LEAST_BUDGET: u64 = 4 * MIB;
 const SMALLEST_BUFFER: u64 = 4096;
+
+/// The buffers that nothing uses, by kind and size. No list is empty.
+type Idle = Mutex<BTreeMap<(Kind, u64), Vec<wgpu::Buffer>>>;
 
 /// It goes back to its pool when the last copy is dropped. The queue runs in order, so later work
 /// may take it at once.
 #[derive(Clone)]
 pub struct Buffer {
-    pub(super) shared: Arc<wgpu::Buffer>,
-    pub(super) kind: Kind,
+    pub(super) shared: Arc<Lease>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Lease {
+    buffer: wgpu::Buffer,
+    pub kind: Kind,
+    /// Nowhere, for a constant.
+    home: Weak<Idle>,
+}
+
+impl Deref for Lease {
+    type Target = wgpu::Buffer;
+
+    fn deref(&self) -> &wgpu::Buffer {
+        &self.buffer
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(home) = self.home.upgrade() {
+            lock(&home).entry((self.kind, self.buffer.size())).or_default().push(self.buffer.clone());
+        }
+    }
+}
+
+impl Buffer {
+    fn new(buffer: wgpu::Buffer, kind: Kind, home: Weak<Idle>) -> Self {
+        Self { shared: Arc::new(Lease { buffer, kind, home }) }
+    }
+
+    /// A handle that does not keep the buffer from its pool.
+    pub(super) fn raw(&self) -> wgpu::Buffer {
+        self.shared.buffer.clone()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Scratch,
     /// Apart from scratch, since the host's writes land before all of a submission's dispatches.
@@ -46,11 +82,10 @@ impl Kind {
 }
 
 pub struct Pool {
-    buffers: Vec<Buffer>,
-    /// wgpu does not tell a device's memory, so this starts high and falls when an allocation fails.
-    pub budget: u64,
-    /// Whether one has failed since the last shrink.
-    exhausted: bool,
+    idle: Arc<Idle>,
+    /// The bytes of all its buffers, idle or not.
+    held: u64,
+    pub budget: Budget,
     /// The memory of a pretended small card.
     #[cfg(test)]
     pub capacity: u64,
@@ -60,11 +95,10 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(device_type: DeviceType) -> Self {
-        let shared_with_host = (crate::memory::allowed() as u64 / 16).min(1024 * MIB);
         Self {
-            buffers: Vec::new(),
-            budget: if device_type == DeviceType::DiscreteGpu { 8192 * MIB } else { shared_with_host },
-            exhausted: false,
+            idle: Arc::default(),
+            held: 0,
+            budget: Budget::new(device_type == DeviceType::DiscreteGpu),
             #[cfg(test)]
             capacity: u64::MAX,
             #[cfg(test)]
@@ -72,46 +106,50 @@ impl Pool {
         }
     }
 
-    fn held(&self) -> u64 {
-        self.buffers.iter().map(|buffer| buffer.shared.size()).sum()
+    pub fn release_idle(&mut self) {
+        let idle = std::mem::take(&mut *lock(&self.idle));
+        self.held -= idle.iter().map(|((_, size), buffers)| size * buffers.len() as u64).sum::<u64>();
     }
 
-    pub fn release_idle(&mut self) {
-        self.buffers.retain(|buffer| Arc::strong_count(&buffer.shared) > 1);
+    /// The smallest that is large enough, unless it is far too large.
+    fn take_idle(&self, kind: Kind, bytes: u64) -> Option<wgpu::Buffer> {
+        let mut idle = lock(&self.idle);
+        let (&key, buffers) = idle.range_mut((kind, bytes)..=(kind, 3 * bytes)).next()?;
+        let buffer = buffers.pop();
+        if buffers.is_empty() {
+            idle.remove(&key);
+        }
+        buffer
     }
 
     /// A buffer of at least this size, with whatever it last held.
     pub fn take(&mut self, gpu: &Gpu, kind: Kind, bytes: u64) -> Result<Buffer> {
         let bytes = bytes.max(SMALLEST_BUFFER);
-        let fits = |buffer: &&Buffer| {
-            buffer.kind == kind
-                && Arc::strong_count(&buffer.shared) == 1
-                && (bytes..=3 * bytes).contains(&buffer.shared.size())
-        };
-        if let Some(buffer) = self.buffers.iter().filter(fits).min_by_key(|buffer| buffer.shared.size()) {
-            return Ok(buffer.clone());
-        }
+        let buffer = self.take_idle(kind, bytes).map_or_else(|| self.add(gpu, kind, bytes), Ok)?;
+        Ok(Buffer::new(buffer, kind, Arc::downgrade(&self.idle)))
+    }
+
+    fn add(&mut self, gpu: &Gpu, kind: Kind, bytes: u64) -> Result<wgpu::Buffer> {
         // Rounded up by an eighth at most, so that a slightly larger batch needs no new one.
         let size = bytes.next_multiple_of(1 << (bytes.ilog2() - 3)).min(gpu.largest_buffer()).max(bytes);
-        if self.held() + size > self.budget + self.budget / 2 {
+        if self.held + size > self.budget.bytes + self.budget.bytes / 2 {
             self.release_idle();
         }
         let made = gpu.allocate(kind, size)?;
         #[cfg(test)]
-        let made = made.filter(|_| self.held() + size <= self.capacity).inspect(|_| self.allocations += 1);
+        let made = made.filter(|_| self.held + size <= self.capacity).inspect(|_| self.allocations += 1);
         let Some(buffer) = made else {
-            (self.budget, self.exhausted) = (self.budget.min(self.held() + size), true);
+            self.budget.fail_at(self.held + size);
             return Err(gpu.no_room_for(size));
         };
-        self.buffers.push(buffer.clone());
+        self.held += buffer.size();
         Ok(buffer)
     }
 
     /// After a failed allocation, halves the budget. Says whether the work is worth trying again.
     pub fn shrink(&mut self) -> bool {
-        let again = std::mem::take(&mut self.exhausted) && self.budget >= 2 * LEAST_BUDGET;
+        let again = self.budget.shrink();
         if again {
-            self.budget /= 2;
             self.release_idle();
         }
         again
@@ -130,7 +168,7 @@ impl Gpu {
     }
 
     /// `None` if the device is out of memory.
-    fn allocate(&self, kind: Kind, bytes: u64) -> Result<Option<Buffer>> {
+    fn allocate(&self, kind: Kind, bytes: u64) -> Result<Option<wgpu::Buffer>> {
         let (size, most) = (bytes.max(16).next_multiple_of(16), self.largest_buffer());
         if size > most {
             let [size, most] = [size, most].map(|bytes| bytes.div_ceil(MIB));
@@ -145,13 +183,14 @@ impl Gpu {
         if made && kind == Kind::Scratch {
             self.queue.write_buffer(&buffer, 0, &vec![0xff; size as usize]);
         }
-        self.healthy().map(|()| made.then(|| Buffer { shared: Arc::new(buffer), kind }))
+        self.healthy().map(|()| made.then_some(buffer))
     }
 
     /// A buffer that outlives batches, for a job's [`DeviceCache`](super::DeviceCache) values.
     pub fn constant<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         let bytes = size_of_val(values) as u64;
         let buffer = self.allocate(Kind::Upload, bytes)?.ok_or_else(|| self.no_room_for(bytes))?;
+        let buffer = Buffer::new(buffer, Kind::Upload, Weak::new());
         self.write(&buffer, bytemuck::cast_slice(values), &AtomicBool::new(false)).map(|()| buffer)
     }
 }

@@ -1,6 +1,7 @@
 //! An open GPU. Work is recorded, submitted without waiting, and read back once; every fault
 //! becomes an error.
 
+mod budget;
 mod cache;
 mod memory;
 mod meter;
@@ -172,6 +173,7 @@ impl Gpu {
     /// Forgets the speed that it has shown. Estimates of work are rough, so a speed holds only for its own job.
     pub fn begin_job(&self) {
         lock(&self.pace).restart();
+        lock(&self.pool).budget.begin_job();
     }
 
     /// Does work that is too small to say anything of the device's speed.

@@ -33,6 +33,10 @@ impl Pace {
         self.speed = self.speeds[0];
     }
 
+    pub fn speed(&self) -> f64 {
+        self.speed
+    }
+
     pub fn work_at_once(&self) -> f64 {
         self.speed * self.seconds
     }

@@ -75,21 +75,28 @@ impl Gpu {
 impl<'a> Recorder<'a> {
     fn new(gpu: &'a Gpu, stop: &'a AtomicBool) -> Result<Self> {
         let mut pool = lock(&gpu.pool);
+        pool.budget.begin_batch(lock(&gpu.pace).speed());
         let (ledger, mut draft) = (pool.take(gpu, Kind::Scratch, 4)?, Draft::default());
         draft.commands.push(Command::Clear(ledger.raw(), 4));
         Ok(Self { gpu, pool, draft, submitted: Submitted::new(gpu, stop), ledger, expected: 0 })
     }
 
+    pub fn gpu(&self) -> &'a Gpu {
+        self.gpu
+    }
+
     /// How many such trials memory has room for: at least one.
     pub fn room_for(&self, each: Demand) -> usize {
-        (self.pool.budget as f64 / each.bytes).min(self.gpu.largest_buffer() as f64 / each.largest).max(1.0) as usize
+        (self.pool.budget.bytes as f64 / each.bytes).min(self.gpu.largest_buffer() as f64 / each.largest).max(1.0)
+            as usize
     }
 
     /// How many of `count` such trials to record together, as one group of several equal ones.
     /// More than fill a submission would gain nothing, so only a fast card is asked for gigabytes.
-    pub fn at_once(&self, count: usize, each: Demand) -> usize {
-        let enough = (lock(&self.gpu.pace).work_at_once() / each.work) as usize;
-        let most = self.room_for(each).min(enough.max(FULL_FLIGHT));
+    pub fn at_once(&mut self, count: usize, each: Demand) -> usize {
+        let enough = ((lock(&self.gpu.pace).work_at_once() / each.work) as usize).max(FULL_FLIGHT);
+        let most = self.room_for(each).min(enough);
+        self.pool.budget.note_wish(count.min(enough) as f64 * each.bytes);
         count.div_ceil(count.div_ceil(most).max(1)).max(1)
     }
 
@@ -165,7 +172,7 @@ impl<'a> Recorder<'a> {
     /// Lets the device start on what has been recorded, unless that is too little to be worth a submission.
     pub fn submit_if_worthwhile(&mut self) -> Result<()> {
         let enough = lock(&self.gpu.pace).work_at_once() / 2.0;
-        if self.draft.work >= enough || self.draft.uploaded_bytes() >= self.pool.budget / 8 {
+        if self.draft.work >= enough || self.draft.uploaded_bytes() >= self.pool.budget.bytes / 8 {
             self.submit()
         } else {
             Ok(())

@@ -65,13 +65,6 @@ impl Readings {
     }
 }
 
-impl Buffer {
-    /// A handle that does not keep the buffer from its pool.
-    pub(super) fn raw(&self) -> wgpu::Buffer {
-        (*self.shared).clone()
-    }
-}
-
 impl Draft {
     pub fn dispatch(
         &mut self,
@@ -87,7 +80,7 @@ impl Draft {
             self.uniforms.extend(part);
             self.uniforms.resize(self.uniforms.len().next_multiple_of(SLOT), 0);
         }
-        let uploaded = buffers.iter().filter(|buffer| buffer.kind == Kind::Upload);
+        let uploaded = buffers.iter().filter(|buffer| buffer.shared.kind == Kind::Upload);
         self.uploads.extend(uploaded.map(|&buffer| buffer.clone()));
         let buffers = buffers.iter().map(|buffer| buffer.raw()).collect();
         self.passes += usize::from(!matches!(self.commands.last(), Some(Command::Dispatch(_))));
@@ -101,7 +94,7 @@ impl Draft {
 
     pub fn fetch(&mut self, buffer: &Buffer, words: usize, readback: usize) -> Ticket {
         let start = self.bytes_read;
-        self.uploads.extend((buffer.kind == Kind::Upload).then(|| buffer.clone()));
+        self.uploads.extend((buffer.shared.kind == Kind::Upload).then(|| buffer.clone()));
         self.bytes_read += 4 * words as u64;
         self.commands.push(Command::Fetch { source: buffer.raw(), place: start..self.bytes_read });
         Ticket { readback, words: start as usize / 4..self.bytes_read as usize / 4 }

@@ -1,15 +1,15 @@
 //! Networks on a GPU: as the same sums that one layer gives, or as their last states.
 
 use super::job::{Case, NetworkJob, Path, TrialGroup};
-use super::model::WIDE_RANGE;
+use super::model::FULL_RANGE;
 use super::pair_gpu::{self, DevicePair, Pass};
 use crate::backend::gpu::{Buffer, Demand, Gpu, Recorder, Shader};
 use crate::compute::combine::combine;
 use crate::compute::layer::Frame;
 use crate::compute::multiply::multiply;
 use crate::compute::ops::demand::demand;
-use crate::compute::ops::gpu::{DeviceConstants, GpuOps};
-use crate::compute::ops::interface::Matrix;
+use crate::compute::ops::gpu::GpuOps;
+use crate::compute::ops::interface::{Arithmetic, Matrix};
 use crate::compute::product::Product;
 use crate::compute::stack::{Stack, bytes};
 use crate::compute::trials::Numbered;
@@ -17,15 +17,10 @@ use crate::compute::{draw, pivoted};
 use crate::error::Result;
 use crate::rng::draws::Recipe;
 
-/// One for each activation.
-enum DevicePath {
-    Pair(Vec<DevicePair>),
-    Layers(Vec<DeviceConstants>),
-}
-
 /// What a [`NetworkJob`] keeps on a device.
 pub struct DeviceNetworks {
-    path: DevicePath,
+    /// One for each activation, if they are fused.
+    pairs: Vec<DevicePair>,
     /// For each channel, the products of its points' weights, and its centre. None with a readout.
     frames: Vec<[Stack; 2]>,
     pub draw_normals: Shader,
@@ -63,7 +58,7 @@ impl NetworkJob {
     }
 
     pub fn needs_f64(&self) -> bool {
-        matches!(self.path, Path::Layers { is_wide: true, .. })
+        matches!(self.path, Path::Layers { arithmetic: Arithmetic::F64, .. })
     }
 
     pub fn bytes_per_thread(&self) -> f64 {
@@ -111,14 +106,11 @@ impl DeviceNetworks {
     }
 
     fn giving(gpu: &Gpu, job: &NetworkJob, frames: &[Frame<'_>], forward: Pass) -> Result<Self> {
-        let path = match &job.path {
-            Path::Pair(pair, models) => DevicePath::Pair(
-                models.iter().map(|model| DevicePair::new(gpu, model, *pair, forward)).collect::<Result<_>>()?,
-            ),
-            Path::Layers { programs, .. } => {
-                let each = programs.iter().map(|program| DeviceConstants::new(gpu, program.constants()));
-                DevicePath::Layers(each.collect::<Result<_>>()?)
+        let pairs = match &job.path {
+            Path::Pair(pair, models) => {
+                models.iter().map(|model| DevicePair::new(gpu, model, *pair, forward)).collect::<Result<_>>()?
             }
+            Path::Layers { .. } => Vec::new(),
         };
         let frame = |frame: &Frame<'_>| {
             let weight = |point: usize| frame.weights[point] as f32;
@@ -130,7 +122,7 @@ impl DeviceNetworks {
             ])
         };
         Ok(Self {
-            path,
+            pairs,
             frames: frames.iter().filter(|_| !job.readout).map(frame).collect::<Result<_>>()?,
             draw_normals: draw::shader(&Recipe::NORMAL, gpu.tuning.int64),
             gives_states: forward == Pass::ToStates,
@@ -150,12 +142,12 @@ impl DeviceNetworks {
         self.record_depths(recorder, job, trials, |recorder, Reached { case, depth, channel, alarm, .. }, kernels| {
             let neurons = case.neurons as f64;
             let sums = if job.readout {
-                let root = pivoted::record(recorder, kernels, WIDE_RANGE, alarm, false)?.root;
+                let root = pivoted::record(recorder, kernels, FULL_RANGE, alarm, false)?.root;
                 let normals = job.readout_normals(depth).record(recorder, &self.draw_normals, trials)?;
                 Product::new(&root, &normals).weighted(neurons.sqrt()).record(recorder)?
             } else {
                 let [weights, centre] = &self.frames[channel];
-                let weighted = multiply(recorder, kernels, weights, None)?;
+                let weighted = multiply(recorder, &[kernels, weights])?;
                 combine(recorder, trials.count, [(neurons as f32, &weighted), (-neurons as f32, centre)], None)?
             };
             visit(recorder, channel, case.width, &sums)
@@ -190,15 +182,14 @@ impl DeviceNetworks {
                 visit(recorder, Reached { case, depth, channel, first_neuron, alarm }, values)?;
                 recorder.raise_if_set(alarm, [channel, case.width])
             };
-            match (&self.path, &job.path) {
-                (DevicePath::Pair(pairs), _) => {
+            match &job.path {
+                Path::Pair(..) => {
                     let group = TrialGroup { job, trials, alarm };
-                    pairs[case.model]
+                    self.pairs[case.model]
                         .record(recorder, group, case, |recorder, at, values| visit(recorder, at, 0, values))?
                 }
-                (DevicePath::Layers(constants), Path::Layers { programs, .. }) => {
-                    let (recorder, constants) = ((&mut *recorder).into(), &constants[case.model]);
-                    let ops = GpuOps { recorder, constants, key: job.key, trials, alarm };
+                Path::Layers { programs, .. } => {
+                    let ops = GpuOps::new(recorder, programs[case.model].constants(), job.key, trials, alarm)?;
                     let mut visit = |depth: usize, first_neuron: usize, values: &Matrix| {
                         let values = ops.upright(values)?;
                         visit(&mut ops.recorder.borrow_mut(), case.at_depth(depth), first_neuron, values)
@@ -211,7 +202,6 @@ impl DeviceNetworks {
                         }
                     }
                 }
-                _ => unreachable!("what a device keeps is made from the job"),
             }
         }
         Ok(())

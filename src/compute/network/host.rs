@@ -6,7 +6,8 @@ use super::job::{Case, NetworkJob, Path, Products, VisitProducts, strayed};
 use super::{model, pair_cpu};
 use crate::backend::Device;
 use crate::compute::layer::Sums;
-use crate::compute::ops::cpu::{CpuOps, wide};
+use crate::compute::ops::cpu::CpuOps;
+use crate::compute::ops::host_values::as_f64;
 use crate::compute::ops::interface::Program;
 use crate::compute::pivoted;
 use crate::error::Result;
@@ -20,7 +21,7 @@ impl NetworkJob {
             let (kernel, neurons) = (kernel.submatrix(0, 0, self.points, self.points), case.neurons as f64);
             values.clear();
             if self.readout {
-                let factors = pivoted::on_cpu(kernel, model::WIDE_RANGE, pivoted::Resolution::NARROW, false);
+                let factors = pivoted::on_cpu(kernel, model::FULL_RANGE, pivoted::Resolution::F32, false);
                 let root = factors.map_or_else(|| strayed(self.points), |factors| factors.root);
                 let normals = self.readout_normals(depth).on_cpu(&[trial]).values();
                 let output = |column: &[f64]| column.iter().zip(&normals).map(|(r, &z)| r * f64::from(z)).sum::<f64>();
@@ -35,12 +36,12 @@ impl NetworkJob {
         }
         self.for_each_program(device, trials, |program, ops, case| {
             program.draw(ops, case.neurons, &case.depth_numbers(), &mut |depth, kernel| {
-                let lost = ops.has_strayed.get().then(|| strayed(self.points));
+                let lost = ops.has_strayed().then(|| strayed(self.points));
                 deliver(
                     ops.trial,
                     case,
                     case.at_depth(depth),
-                    lost.as_ref().map_or(wide(kernel), |lost| lost.as_ref()),
+                    lost.as_ref().map_or(as_f64(kernel), |lost| lost.as_ref()),
                 );
                 Ok(())
             })
@@ -65,11 +66,11 @@ impl NetworkJob {
         let mut values = Vec::new();
         self.for_each_program(device, trials, |program, ops, case| {
             program.draw_states(ops, case.neurons, &case.depth_numbers(), &mut |depth, _, states| {
-                let ((_, channel), states) = (case.at_depth(depth), wide(states));
+                let ((_, channel), states) = (case.at_depth(depth), as_f64(states));
                 values.clear();
                 values.extend(states.col(0).iter().zip(states.col(1).iter()).map(|(a, b)| (a * b) as f32));
                 visit(Products { channel, first_trial: ops.trial, trials: 1, values: &values });
-                strayed.extend(ops.has_strayed.get().then_some(channel));
+                strayed.extend(ops.has_strayed().then_some(channel));
                 Ok(())
             })
         })?;
@@ -82,15 +83,10 @@ impl NetworkJob {
         trials: &[u64],
         mut draw: impl FnMut(&dyn Program, &CpuOps<'_>, &Case) -> Result<()>,
     ) -> Result<()> {
-        let Path::Layers { ref programs, is_wide } = self.path else { return Ok(()) };
+        let Path::Layers { ref programs, arithmetic } = self.path else { return Ok(()) };
         for (&trial, case) in trials.iter().flat_map(|trial| std::iter::repeat(trial).zip(&self.cases)) {
             let (program, go_on) = (&*programs[case.model], &|| device.check_stop());
-            let constants = program.constants();
-            draw(
-                program,
-                &CpuOps { constants, key: self.key, trial, is_wide, go_on, has_strayed: false.into() },
-                case,
-            )?;
+            draw(program, &CpuOps::new(program.constants(), self.key, trial, arithmetic, go_on), case)?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::SHARED_FROM;
 use super::model::Model;
 use crate::backend::gpu::Buffer;
 use crate::compute::draw::Draw;
-use crate::compute::ops::interface::Program;
+use crate::compute::ops::interface::{Arithmetic, Program};
 use crate::compute::trials::Numbered;
 use crate::math::lanes::LANES;
 use crate::model::Pair;
@@ -27,8 +27,8 @@ pub enum Path {
     /// Plain chains on one or two points, whose whole network is one fused loop. The pair is the first layer's
     /// standardised pre-activations. All models have a slope, for the tangent kernel, or none has.
     Pair(Pair, Vec<Model>),
-    /// Through matrices. With `is_wide` they are all f64, which only the CPU has.
-    Layers { programs: Vec<Arc<dyn Program>>, is_wide: bool },
+    /// Through matrices.
+    Layers { programs: Vec<Arc<dyn Program>>, arithmetic: Arithmetic },
 }
 
 /// One activation's networks of one width. Their depths share the first layers.
@@ -87,8 +87,8 @@ impl NetworkJob {
 
     /// The CPU draws aligned runs of this many trials at once, with one in each lane if there are several.
     pub fn trials_together(&self) -> usize {
-        let is_narrow = self.cases.iter().all(|case| case.neurons < SHARED_FROM);
-        if matches!(self.path, Path::Pair(..)) && is_narrow { LANES } else { 1 }
+        let are_small = self.cases.iter().all(|case| case.neurons < SHARED_FROM);
+        if matches!(self.path, Path::Pair(..)) && are_small { LANES } else { 1 }
     }
 
     /// Those of a pair.

@@ -11,7 +11,7 @@ use crate::setting::{BIAS, SIGMA};
 use crate::theory::kernel::energy;
 
 /// For what is only squared and summed: gradients, and a last layer's kernel.
-pub const WIDE_RANGE: Range = Range { ceiling: 1e16, floor_is_fatal: false };
+pub const FULL_RANGE: Range = Range { ceiling: 1e16, floor_is_fatal: false };
 /// A smaller share of the next layer's standard deviation would be lost beside the bias.
 const LEAST_SHARE: f64 = 1e-8;
 
@@ -52,7 +52,7 @@ pub struct Rescaling {
 /// - a standardised pre-activation z gives the feature `scale` · φ(`gain`·z), and the slope `slope_scale` · φ′(`gain`·z);
 /// - the next layer's covariance is the features' mean product, plus the product of the `bias`es;
 /// - this layer's part of the kernel is weighted by the `share`s, and the readout's by the `next_share`s.
-pub struct Layer {
+pub struct LayerScales {
     pub points: Vec<Rescaling>,
     /// For its pre-activations' variances.
     pub range: Range,
@@ -61,7 +61,7 @@ pub struct Layer {
 pub struct Model {
     pub phi: Expr,
     pub slope: Option<Expr>,
-    pub layers: Vec<Layer>,
+    pub layers: Vec<LayerScales>,
 }
 
 impl Rescaling {
@@ -87,7 +87,7 @@ impl Rescaling {
     }
 }
 
-impl Layer {
+impl LayerScales {
     /// One point stands for both of a pair.
     pub(super) fn of_pair(&self) -> [Rescaling; 2] {
         [self.points[0], self.points[self.points.len() - 1]]
@@ -112,7 +112,7 @@ impl Model {
                 ceiling = ceiling.min(ceilings.of(phi, net.slope.as_ref(), layer.std)?);
                 points.push(Rescaling::new(net, layer));
             }
-            Ok(Layer { points, range: Range { ceiling: ceiling as f32, floor_is_fatal } })
+            Ok(LayerScales { points, range: Range { ceiling: ceiling as f32, floor_is_fatal } })
         };
         let named = |number: usize, error: Error| bad_input!("at layer {}, {error}", number + 1);
         let layers = (0..depth).map(|number| layer(number).map_err(|error| named(number, error)));

@@ -6,7 +6,7 @@
 use faer::MatRef;
 
 use super::job::{BIAS_NEURON, Case, Deliver, NetworkJob, Products, VisitProducts, purpose};
-use super::model::{Model, WIDE_RANGE};
+use super::model::{FULL_RANGE, Model};
 use super::pair_algebra::{Handover, Signal};
 use super::pair_terms::{Factors, Lanewise, Terms, factors, signals};
 use crate::backend::Device;
@@ -257,7 +257,7 @@ impl Descent {
         let shares = squares(network.model.layers[layer].of_pair().map(|own| own.share));
         for (nth, (inputs, sums)) in network.history[layer].iter().zip(sums).enumerate() {
             let (gradients, seen) = ([sums[0], sums[1], sums[2]], [[sums[5], sums[6]], [sums[7], sums[8]]]);
-            if !(WIDE_RANGE.holds(gradients[0]) && WIDE_RANGE.holds(gradients[2])) {
+            if !(FULL_RANGE.holds(gradients[0]) && FULL_RANGE.holds(gradients[2])) {
                 (self.kernels[nth], self.signals[nth]) = ([f64::NAN; 3], Signal::default());
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Networks on two points on a GPU: the host's side of `shaders/pair.wgsl`.
 
 use super::job::{BIAS_NEURON, Case, NetworkJob, TrialGroup, purpose};
-use super::model::{Model, WIDE_RANGE};
+use super::model::{FULL_RANGE, Model};
 use super::pair_algebra::{CANCELLED, CLOSE, MAX_LEAN, RESOLVED, STRONG};
 use crate::backend::gpu::{Buffer, Demand, Gpu, LOOP_BUDGET, Recorder, Shader};
 use crate::compute::draw::NORMAL_WORK;
@@ -68,7 +68,7 @@ pub fn shader(phi: &Expr, slope: Option<&Expr>, pass: Pass, int64: bool) -> Shad
         ("STRONG", STRONG),
         ("CLOSE", CLOSE),
         ("MAX_LEAN", MAX_LEAN),
-        ("WIDE_CEILING", WIDE_RANGE.ceiling),
+        ("WIDE_CEILING", FULL_RANGE.ceiling),
     ];
     let parts = [
         &source::draws(&Recipe::NORMAL, int64, Functions::Own),

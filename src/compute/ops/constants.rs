@@ -2,13 +2,18 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
+use crate::backend::gpu::{DeviceCache, Gpu, Shader};
+use crate::compute::stack::Stack;
+use crate::compute::{draw, map};
+use crate::error::Result;
 use crate::model::expr::Expr;
 use crate::model::subnormals::are_needed;
 use crate::rng::draws::Recipe;
 
 /// Larger constants only ever multiply zeros.
-const LARGEST_NARROW: f64 = 1e37;
+const LARGEST_F32: f64 = 1e37;
 
 /// A table with a column for each point, and the functions that are applied to states.
 pub struct Constants {
@@ -21,6 +26,15 @@ pub struct Constants {
     pub needs_subnormals: bool,
     /// The matrices that many layers use, by name.
     shared: HashMap<String, Constant>,
+    on_devices: DeviceCache<DeviceConstants>,
+}
+
+/// What a program keeps on a GPU.
+pub(super) struct DeviceConstants {
+    pub table: Stack,
+    pub maps: Vec<Shader>,
+    /// For normals, and for the first layer's weights.
+    pub draws: [Shader; 2],
 }
 
 /// Some rows of the table.
@@ -51,8 +65,8 @@ impl Constant {
     }
 }
 
-pub fn narrowed(value: f64) -> f32 {
-    value.clamp(-LARGEST_NARROW, LARGEST_NARROW) as f32
+pub fn clamped_to_f32(value: f64) -> f32 {
+    value.clamp(-LARGEST_F32, LARGEST_F32) as f32
 }
 
 impl Constants {
@@ -64,7 +78,21 @@ impl Constants {
             first_recipe,
             needs_subnormals: false,
             shared: HashMap::new(),
+            on_devices: DeviceCache::default(),
         }
+    }
+
+    /// They must not change after this.
+    pub(super) fn on(&self, gpu: &Gpu) -> Result<Arc<DeviceConstants>> {
+        self.on_devices.on(gpu, || {
+            Ok(DeviceConstants {
+                table: Stack::constant(gpu, self.rows(), self.columns, |row, column| {
+                    clamped_to_f32(self.entry(row, column))
+                })?,
+                maps: self.functions.iter().map(map::shader).collect(),
+                draws: [Recipe::NORMAL, self.first_recipe].map(|recipe| draw::shader(&recipe, gpu.tuning.int64)),
+            })
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -99,7 +127,7 @@ impl Constants {
             self.functions.len() - 1
         });
         let scalings: Vec<[f64; 2]> = (0..self.columns).map(scaling).collect();
-        self.needs_subnormals |= are_needed(phi, scalings.iter().map(|scaling| scaling.map(narrowed)));
+        self.needs_subnormals |= are_needed(phi, scalings.iter().map(|scaling| scaling.map(clamped_to_f32)));
         Map { function, scalings: self.matrix(2, |row, column| scalings[column][row]), bounds }
     }
 }

@@ -1,106 +1,94 @@
-//! The operations on the host, for one trial. Neurons go by in f32 and SIMD, and sums over them are f64.
+//! The operations on the host, for one trial. Neurons go by in f32 and SIMD, and sums over them are f64. Idle cores take
+//! parts of large operations.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::ops::{Range, RangeInclusive};
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
+use rayon::prelude::*;
 
-use super::constants::{Constant, Constants, Map, narrowed};
-use super::interface::{Matrix, Ops, Random};
-use crate::compute::columns::{self, EDGES, maximum, sum};
+use super::constants::{Constant, Constants, Map, clamped_to_f32};
+use super::host_values::{Column, Operand, all_columns, as_f32, as_f64, from_f32, from_f64, in_heads, is_f32};
+use super::interface::{Arithmetic, Matrix, Ops, Random};
+use crate::compute::attention::cpu::{GoOn, Heads};
+use crate::compute::columns::{dot, maximum, sum};
+use crate::compute::counts::{self, EDGES};
 use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
-use crate::compute::matrix::Matrix as Panel;
+use crate::compute::matrix::{BAND_FLOATS, Matrix as Panel};
 use crate::compute::pivoted::{self, Factors, Resolution};
-use crate::compute::softmax::{self, Mask};
+use crate::compute::softmax::Mask;
+use crate::compute::turn;
 use crate::error::Result;
 use crate::math::lanes::{LANES, vectorized};
 use crate::rng::counter::Key;
 
-/// So that a segment's matrices stay in cache, and its f32 sums are short.
+/// So that a segment's matrices stay in cache.
 const SEGMENT_FLOATS: usize = 1 << 14;
-const SEGMENT_LENS: RangeInclusive<usize> = 256..=1024;
+/// The most terms of an inner product that are summed in f32.
+const LONGEST_SUM: usize = 1024;
+const SEGMENT_LENS: RangeInclusive<usize> = 256..=LONGEST_SUM;
 
 pub struct CpuOps<'a> {
-    pub constants: &'a Constants,
-    pub key: Key,
+    constants: &'a Constants,
+    key: Key,
     pub trial: u64,
-    /// Whether neurons are f64 too, for points that f32 cannot tell apart.
-    pub is_wide: bool,
-    /// Ends a long trial with its error.
-    pub go_on: &'a dyn Fn() -> Result<()>,
-    pub has_strayed: Cell<bool>,
+    arithmetic: Arithmetic,
+    go_on: GoOn<'a>,
+    has_strayed: Cell<bool>,
 }
 
-/// A matrix in the form that it was made in, and in the other once that is needed.
-#[derive(Default)]
-struct Values {
-    is_narrow: bool,
-    /// Transposed, so that neurons lie along a vector.
-    narrow: OnceCell<Panel>,
-    wide: OnceCell<Mat<f64>>,
+impl<'a> CpuOps<'a> {
+    pub fn new(constants: &'a Constants, key: Key, trial: u64, arithmetic: Arithmetic, go_on: GoOn<'a>) -> Self {
+        Self { constants, key, trial, arithmetic, go_on, has_strayed: false.into() }
+    }
+
+    pub fn has_strayed(&self) -> bool {
+        self.has_strayed.get()
+    }
+
+    fn heads<'m, T>(&'m self, [queries, keys, values]: [MatRef<'m, T>; 3], tokens: usize, mask: Mask) -> Heads<'m, T> {
+        Heads { queries, keys, values, tokens, mask, go_on: self.go_on }
+    }
 }
 
-fn from_narrow(panel: Panel) -> Matrix {
-    Matrix::new(panel.columns, panel.rows, Values { is_narrow: true, narrow: panel.into(), ..Values::default() })
-}
-
-fn from_wide(matrix: Mat<f64>) -> Matrix {
-    Matrix::new(matrix.nrows(), matrix.ncols(), Values { wide: matrix.into(), ..Values::default() })
-}
-
-fn is_narrow(matrix: &Matrix) -> bool {
-    matrix.values::<Values>().is_narrow
-}
-
-fn narrow(matrix: &Matrix) -> &Panel {
-    matrix.values::<Values>().narrow.get_or_init(|| {
-        Panel::build([1, matrix.columns, matrix.rows], |_, out, stride| {
-            for (out, column) in out.chunks_exact_mut(stride).zip(wide(matrix).col_iter()) {
-                out.iter_mut().zip(column.iter()).for_each(|(out, &value)| *out = narrowed(value));
-            }
-        })
-    })
-}
-
-pub fn wide(matrix: &Matrix) -> MatRef<'_, f64> {
-    let values = matrix.values::<Values>();
-    let widened = || {
-        let panel = values.narrow.get().expect("a matrix has one of its forms").item(0);
-        Mat::from_fn(matrix.rows, matrix.columns, |row, column| panel[(column, row)].into())
-    };
-    values.wide.get_or_init(widened).as_ref()
-}
-
-fn wide_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>, weight: f64, onto: Option<&Matrix>) -> Matrix {
-    let mut out = onto.map_or_else(|| Mat::zeros(a.nrows(), b.ncols()), |onto| wide(onto).to_owned());
+fn f64_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>, weight: f64, onto: Option<&Matrix>) -> Matrix {
+    let mut out = onto.map_or_else(|| Mat::zeros(a.nrows(), b.ncols()), |onto| as_f64(onto).to_owned());
     matmul(out.as_mut(), Accum::Add, a, b, weight, Par::Seq);
-    from_wide(out)
+    from_f64(out)
 }
 
-/// One column of an operand that may be a single row.
-enum Column<'a> {
-    Whole(&'a [f32]),
-    Same(f32),
+/// A number for each of a panel's rows.
+fn for_each_row(panel: &Panel, of_row: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<f64> {
+    match panel.rows * panel.columns >= 2 * BAND_FLOATS {
+        true => (0..panel.rows).into_par_iter().with_min_len(BAND_FLOATS.div_ceil(panel.columns)).map(of_row).collect(),
+        false => (0..panel.rows).map(of_row).collect(),
+    }
 }
 
-impl<'a> Column<'a> {
-    fn of(matrix: &'a Matrix, column: usize, rows: usize) -> Self {
-        if matrix.rows == rows {
-            Self::Whole(narrow(matrix).row(column))
-        } else {
-            Self::Same(narrowed(wide(matrix)[(0, column)]))
-        }
-    }
+/// A row with the heads of A, from each column's value and `onto`'s entry there.
+fn row_like(a: &Matrix, values: Vec<f64>, onto: Option<&Matrix>, combine: fn(f64, f64) -> f64) -> Matrix {
+    let onto = onto.map(as_f64);
+    let entry = |_, column: usize| onto.map_or(values[column], |onto| combine(onto[(0, column)], values[column]));
+    in_heads(from_f64(Mat::from_fn(1, values.len(), entry)), a.heads)
+}
 
-    #[inline(always)]
-    fn apply(&self, out: &mut [f32], combine: impl Fn(f32, f32) -> f32) {
-        match *self {
-            Self::Whole(values) => out.iter_mut().zip(values).for_each(|(out, &value)| *out = combine(*out, value)),
-            Self::Same(value) => out.iter_mut().for_each(|out| *out = combine(*out, value)),
-        }
-    }
+fn upright(matrix: &Matrix) -> MatRef<'_, f32> {
+    as_f32(matrix).item(0).transpose()
+}
+
+fn of_f32_heads(heads: Vec<Mat<f32>>) -> Matrix {
+    let (rows, tokens) = heads[0].shape();
+    let fill =
+        |column: usize, out: &mut [f32]| out.copy_from_slice(heads[column / tokens].col_as_slice(column % tokens));
+    in_heads(from_f32(Panel::by_rows(heads.len() * tokens, rows, fill)), heads.len())
+}
+
+fn of_f64_heads(heads: Vec<Mat<f64>>) -> Matrix {
+    let (rows, tokens) = heads[0].shape();
+    let all = Mat::from_fn(rows, heads.len() * tokens, |row, column| heads[column / tokens][(row, column % tokens)]);
+    in_heads(from_f64(all), heads.len())
 }
 
 impl Ops for CpuOps<'_> {
@@ -111,7 +99,7 @@ impl Ops for CpuOps<'_> {
 
     fn constant(&self, constant: Constant) -> Matrix {
         let first = constant.range().start;
-        from_wide(Mat::from_fn(constant.rows, self.constants.columns, |row, column| {
+        from_f64(Mat::from_fn(constant.rows, self.constants.columns, |row, column| {
             self.constants.entry(first + row, column)
         }))
     }
@@ -119,151 +107,274 @@ impl Ops for CpuOps<'_> {
     fn draw(&self, Random { purpose, layer, columns, recipe }: Random, neurons: Range<usize>) -> Result<Matrix> {
         (self.go_on)()?;
         let draw = Draw { layer, neurons, recipe, ..Draw::normal(self.key, purpose, columns, 0) };
-        let drawn = from_narrow(draw.on_cpu(&[self.trial]));
-        Ok(if self.is_wide { from_wide(wide(&drawn).to_owned()) } else { drawn })
+        let drawn = from_f32(draw.on_cpu(&[self.trial]));
+        Ok(if self.arithmetic == Arithmetic::F64 { from_f64(as_f64(&drawn).to_owned()) } else { drawn })
     }
 
-    fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+    fn scaled_product(
+        &self,
+        [a, b]: [&Matrix; 2],
+        weight: f64,
+        scales: Option<&Matrix>,
+        onto: Option<&Matrix>,
+    ) -> Result<Matrix> {
         (self.go_on)()?;
-        Ok(match is_narrow(a) {
-            true => from_narrow(narrow(b).times_onto(narrow(a), weight as f32, onto.map(narrow))),
-            false => wide_product(wide(a), wide(b), weight, onto),
+        Ok(match (is_f32(a), scales.map(as_f64)) {
+            (true, None) => from_f32(as_f32(b).times_onto(as_f32(a), weight as f32, onto.map(as_f32))),
+            (true, Some(scales)) => {
+                let onto = onto.map(|onto| Operand::new(onto, a.rows));
+                from_f32(as_f32(b).times(as_f32(a)).with_rows_changed(|column, out| {
+                    let scale = Column::Same(clamped_to_f32(weight * scales[(0, column)]));
+                    let term = onto.map_or(Column::Same(0.0), |onto| onto.column(column));
+                    vectorized!(_ => scale.zip(term, out, |out, scale, term| *out = *out * scale + term));
+                }))
+            }
+            (false, None) => f64_product(as_f64(a), as_f64(b), weight, onto),
+            (false, Some(scales)) => {
+                let b = as_f64(b);
+                let scaled = Mat::from_fn(b.nrows(), b.ncols(), |row, column| b[(row, column)] * scales[(0, column)]);
+                f64_product(as_f64(a), scaled.as_ref(), weight, onto)
+            }
         })
     }
 
     fn transposed(&self, a: &Matrix) -> Matrix {
-        if is_narrow(a) { from_narrow(narrow(a).transposed()) } else { from_wide(wide(a).transpose().to_owned()) }
+        if is_f32(a) { from_f32(as_f32(a).transposed()) } else { from_f64(as_f64(a).transpose().to_owned()) }
     }
 
     fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
-        let (rows, columns) = (parts.iter().map(|(_, rows)| rows.len()).sum(), parts[0].0.columns);
-        if !parts.iter().any(|(part, _)| is_narrow(part)) {
-            let (mut out, mut first) = (Mat::zeros(rows, columns), 0);
-            for (part, rows) in parts {
-                out.subrows_mut(first, rows.len()).copy_from(wide(part).subrows(rows.start, rows.len()));
-                first += rows.len();
-            }
-            return Ok(from_wide(out));
-        }
-        Ok(from_narrow(Panel::build([1, columns, rows], |_, out, stride| {
-            for (column, out) in out.chunks_exact_mut(stride).enumerate() {
+        let (rows, columns) = (parts.iter().map(|(_, rows)| rows.len()).sum(), all_columns(parts[0].0));
+        let joined = if parts.iter().any(|(part, _)| is_f32(part)) {
+            let panels = Vec::from_iter(parts.iter().map(|(part, rows)| (as_f32(part), rows)));
+            from_f32(Panel::by_rows(columns, rows, |column, out| {
                 let mut first = 0;
-                for (part, rows) in parts {
-                    out[first..][..rows.len()].copy_from_slice(&narrow(part).row(column)[rows.clone()]);
+                for &(panel, rows) in &panels {
+                    out[first..][..rows.len()].copy_from_slice(&panel.row(column)[rows.clone()]);
                     first += rows.len();
                 }
+            }))
+        } else {
+            let (mut out, mut first) = (Mat::zeros(rows, columns), 0);
+            for (part, rows) in parts {
+                out.subrows_mut(first, rows.len()).copy_from(as_f64(part).subrows(rows.start, rows.len()));
+                first += rows.len();
             }
+            from_f64(out)
+        };
+        Ok(in_heads(joined, parts[0].0.heads))
+    }
+
+    fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix> {
+        let places = as_f64(places);
+        let place = |column: usize| places[(0, column)] as usize;
+        if !is_f32(a) {
+            let a = as_f64(a);
+            return Ok(from_f64(Mat::from_fn(a.ncols(), places.ncols(), |row, column| a[(place(column), row)])));
+        }
+        let a = upright(a);
+        Ok(from_f32(Panel::by_rows(places.ncols(), a.ncols(), |column, out| {
+            out.iter_mut().zip(a.row(place(column)).iter()).for_each(|(out, &value)| *out = value);
         })))
     }
 
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
         (self.go_on)()?;
-        if !is_narrow(a) && !is_narrow(b) {
-            return Ok(wide_product(wide(a).transpose(), wide(b), weight, onto));
+        if !is_f32(a) && !is_f32(b) {
+            return Ok(f64_product(as_f64(a).transpose(), as_f64(b), weight, onto));
         }
-        let is_gram = a.is(b);
-        let part = if is_gram { narrow(a).gram() } else { narrow(b).times(&narrow(a).transposed()) };
-        let mut out = onto.map_or_else(|| Mat::zeros(a.columns, b.columns), |onto| wide(onto).to_owned());
+        let (is_gram, panels) = (a.is(b), [a, b].map(as_f32));
+        let of_stretch = |nth: usize| {
+            let [a, b] =
+                panels.map(|all| all.only_columns(nth * LONGEST_SUM..all.columns.min((nth + 1) * LONGEST_SUM)));
+            if is_gram { a.gram() } else { b.times(&a.transposed()) }
+        };
+        let parts: Vec<Panel> = match a.rows.div_ceil(LONGEST_SUM) {
+            1 => vec![of_stretch(0)],
+            stretches => (0..stretches).into_par_iter().map(of_stretch).collect(),
+        };
+        let mut out = onto.map_or_else(|| Mat::zeros(a.columns, b.columns), |onto| as_f64(onto).to_owned());
         for column in 0..b.columns {
             // A Gram matrix has its entries up to the diagonal, and the rest mirror them.
-            let known = &part.row(column)[..if is_gram { column + 1 } else { a.columns }];
-            out.col_as_slice_mut(column)
-                .iter_mut()
-                .zip(known)
-                .for_each(|(out, &value)| *out += weight * f64::from(value));
+            for known in parts.iter().map(|part| &part.row(column)[..if is_gram { column + 1 } else { a.columns }]) {
+                let sums = out.col_as_slice_mut(column).iter_mut();
+                sums.zip(known).for_each(|(sum, &value)| *sum += weight * f64::from(value));
+            }
             for row in 0..if is_gram { column } else { 0 } {
                 out[(column, row)] = out[(row, column)];
             }
         }
-        Ok(from_wide(out))
+        Ok(from_f64(out))
     }
 
-    fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
-        let of_column =
-            |column| if is_narrow(a) { sum(narrow(a).row(column)) } else { wide(a).col(column).iter().sum() };
-        let before = |column| onto.map_or(0.0, |onto| wide(onto)[(0, column)]);
-        Ok(from_wide(Mat::from_fn(1, a.columns, |_, column| before(column) + weight * of_column(column))))
+    fn column_sums(&self, a: &Matrix, b: Option<&Matrix>, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+        let sums = if is_f32(a) || b.is_some_and(is_f32) {
+            let (a, b) = (as_f32(a), b.map(as_f32));
+            for_each_row(a, &|at| weight * b.map_or_else(|| sum(a.row(at)), |b| dot(a.row(at), b.row(at))))
+        } else {
+            let (a, b) = (as_f64(a), b.map(as_f64));
+            let term = |row: usize, column: usize| a[(row, column)] * b.map_or(1.0, |b| b[(row, column)]);
+            Vec::from_iter(
+                (0..a.ncols()).map(|column| weight * (0..a.nrows()).map(|row| term(row, column)).sum::<f64>()),
+            )
+        };
+        Ok(row_like(a, sums, onto, |before, sum| before + sum))
     }
 
     fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        let of_column = |column| match is_narrow(a) {
-            true => maximum(narrow(a).row(column)).into(),
-            false => wide(a).col(column).iter().copied().fold(f64::MIN, f64::max),
+        let maxima = if is_f32(a) {
+            let a = as_f32(a);
+            for_each_row(a, &|column| maximum(a.row(column)).into())
+        } else {
+            as_f64(a).col_iter().map(|column| column.iter().copied().fold(f64::MIN, f64::max)).collect()
         };
-        let before = |column| onto.map_or(f64::MIN, |onto| wide(onto)[(0, column)]);
-        Ok(from_wide(Mat::from_fn(1, a.columns, |_, column| before(column).max(of_column(column)))))
+        Ok(row_like(a, maxima, onto, f64::max))
     }
 
     fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        let counts = columns::count_sizes((0..a.columns).flat_map(|column| narrow(a).row(column)).copied());
-        let before = |edge| onto.map_or(0.0, |onto| wide(onto)[(edge, 0)]);
-        Ok(from_wide(Mat::from_fn(EDGES, 1, |edge, _| before(edge) + counts[edge] as f64)))
+        let panel = as_f32(a);
+        let counts = counts::on_cpu((0..panel.rows).flat_map(|column| panel.row(column)).copied());
+        let before = |edge| onto.map_or(0.0, |onto| as_f64(onto)[(0, edge)]);
+        Ok(from_f64(Mat::from_fn(1, EDGES, |_, edge| before(edge) + counts[edge] as f64)))
     }
 
-    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]> {
-        let (shares, entropies) = if is_narrow(logits) {
-            let (shares, entropies) = softmax::in_f32(narrow(logits), mask);
-            (from_narrow(shares), entropies)
-        } else {
-            let (shares, entropies) = softmax::in_f64(wide(logits), mask);
-            (from_wide(shares), entropies)
-        };
-        Ok([shares, from_wide(Mat::from_fn(1, logits.columns, |_, column| entropies[column]))])
-    }
-
-    fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        if ![a, b].into_iter().chain(onto).any(is_narrow) {
-            let at = |matrix: MatRef<'_, f64>, row: usize, column| matrix[(row.min(matrix.nrows() - 1), column)];
-            let (a, b, onto) = (wide(a), wide(b), onto.map(wide));
-            let entry =
-                |row, column| a[(row, column)] * at(b, row, column) + onto.map_or(0.0, |onto| at(onto, row, column));
-            return Ok(from_wide(Mat::from_fn(a.nrows(), a.ncols(), entry)));
-        }
-        Ok(from_narrow(Panel::build([1, a.columns, a.rows], |_, out, stride| {
-            for (column, out) in out.chunks_exact_mut(stride).enumerate() {
-                let out = &mut out[..a.rows];
-                out.copy_from_slice(narrow(a).row(column));
-                let (factor, term) = (Column::of(b, column, a.rows), onto.map(|onto| Column::of(onto, column, a.rows)));
-                vectorized!(_ => {
-                    factor.apply(out, |a, b| a * b);
-                    if let Some(term) = &term {
-                        term.apply(out, |a, b| a + b);
-                    }
-                });
+    fn multiply_add(&self, operands: &[&Matrix]) -> Result<Matrix> {
+        let (rows, columns, heads) = (operands[0].rows, all_columns(operands[0]), operands[0].heads);
+        if !operands.iter().copied().any(is_f32) {
+            let operands = [0, 1, 2, 3].map(|at| operands.get(at).copied().map(as_f64));
+            let mut out = Mat::zeros(rows, columns);
+            for column in 0..columns {
+                let [a, b, c, d] = operands.map(|all| all.map(|all| all.col(column % all.ncols())));
+                for (row, out) in out.col_as_slice_mut(column).iter_mut().enumerate() {
+                    let at = |own: Option<faer::ColRef<'_, f64>>| own.map(|own| own[row.min(own.nrows() - 1)]);
+                    *out = at(a).unwrap_or(1.0) * at(b).unwrap_or(1.0) + at(c).unwrap_or(0.0) * at(d).unwrap_or(1.0);
+                }
             }
+            return Ok(in_heads(from_f64(out), heads));
+        }
+        let operands = [0, 1, 2, 3].map(|at| operands.get(at).map(|operand| Operand::new(operand, rows)));
+        let panel = Panel::by_rows(columns, rows, |column, out| {
+            let [a, b, c, d] = operands.map(|own| own.map_or(Column::Same(1.0), |own| own.column(column)));
+            vectorized!(_ => {
+                a.zip(b, out, |out, a, b| *out = a * b);
+                if operands[2].is_some() {
+                    c.zip(d, out, |out, c, d| *out += c * d);
+                }
+            });
+        });
+        Ok(in_heads(from_f32(panel), heads))
+    }
+
+    fn split_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        let (rows, tokens) = (a.rows / heads, a.columns);
+        let split = if is_f32(a) {
+            let a = as_f32(a);
+            from_f32(Panel::by_rows(heads * tokens, rows, |column, out| {
+                out.copy_from_slice(&a.row(column % tokens)[column / tokens * rows..][..rows]);
+            }))
+        } else {
+            let a = as_f64(a);
+            from_f64(Mat::from_fn(rows, heads * tokens, |row, column| {
+                a[(column / tokens * rows + row, column % tokens)]
+            }))
+        };
+        Ok(in_heads(split, heads))
+    }
+
+    fn join_heads(&self, a: &Matrix) -> Result<Matrix> {
+        let &Matrix { rows, columns: tokens, heads, .. } = a;
+        if !is_f32(a) {
+            let a = as_f64(a);
+            let entry = |row: usize, token: usize| a[(row % rows, row / rows * tokens + token)];
+            return Ok(from_f64(Mat::from_fn(heads * rows, tokens, entry)));
+        }
+        let a = as_f32(a);
+        Ok(from_f32(Panel::by_rows(tokens, heads * rows, |token, out| {
+            out.chunks_exact_mut(rows)
+                .zip(0..)
+                .for_each(|(out, head)| out.copy_from_slice(a.row(head * tokens + token)));
         })))
+    }
+
+    fn turn(&self, a: &Matrix, angles: [&Matrix; 2], direction: f32, scales: &Matrix) -> Result<Matrix> {
+        let (tokens, scales) = (a.columns, as_f64(scales));
+        let turned = if is_f32(a) {
+            let (values, angles) = (as_f32(a), angles.map(as_f32));
+            from_f32(Panel::by_rows(values.rows, a.rows, |column, out| {
+                let factors = [direction, clamped_to_f32(scales[(0, column % tokens)])];
+                turn::on_cpu(values.row(column), angles.map(|table| table.row(column % tokens)), factors, out);
+            }))
+        } else {
+            let (values, angles) = (as_f64(a).to_owned(), angles.map(|table| as_f64(table).to_owned()));
+            let mut out = values.clone();
+            for column in 0..values.ncols() {
+                let angles = angles.each_ref().map(|table| table.col_as_slice(column % tokens));
+                let factors = [direction.into(), scales[(0, column % tokens)]];
+                turn::on_cpu(values.col_as_slice(column), angles, factors, out.col_as_slice_mut(column));
+            }
+            from_f64(out)
+        };
+        Ok(in_heads(turned, a.heads))
+    }
+
+    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
+        let tokens = heads[0].columns;
+        let (outputs, entropies) = match self.arithmetic {
+            Arithmetic::F32 => {
+                self.heads(heads.map(upright), tokens, mask).forward().map(|(own, sums)| (of_f32_heads(own), sums))
+            }
+            Arithmetic::F64 => {
+                self.heads(heads.map(as_f64), tokens, mask).forward().map(|(own, sums)| (of_f64_heads(own), sums))
+            }
+        }?;
+        Ok([outputs, from_f64(Mat::from_fn(1, tokens, |_, token| entropies[token]))])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]> {
+        let tokens = heads[0].columns;
+        Ok(match self.arithmetic {
+            Arithmetic::F32 => {
+                self.heads(heads.map(upright), tokens, mask).backward(upright(gradient))?.map(of_f32_heads)
+            }
+            Arithmetic::F64 => {
+                self.heads(heads.map(as_f64), tokens, mask).backward(as_f64(gradient))?.map(of_f64_heads)
+            }
+        })
     }
 
     fn map(&self, a: &Matrix, Map { function, scalings, bounds: [least, most] }: Map) -> Result<Matrix> {
         let (expr, first) = (&self.constants.functions[function], scalings.range().start);
-        let scaling = |column| [first, first + 1].map(|row| self.constants.entry(row, column));
-        if is_narrow(a) && least == 0.0 {
-            let panel = narrow(a);
+        let scaling = |column| [first, first + 1].map(|row| self.constants.entry(row, column % a.columns));
+        if is_f32(a) && least == 0.0 {
+            let panel = as_f32(a);
             // The bits of sizes are in their order, with NaN on top, and integers' maxima vectorise.
             let largest =
                 |values: &[f32]| vectorized!(_ => values.iter().fold(0, |most, value| value.abs().to_bits().max(most)));
-            self.has_strayed
-                .update(|so_far| so_far || (0..a.columns).any(|column| largest(panel.row(column)) > most.to_bits()));
-            let scalings: Vec<[f32; 2]> = (0..a.columns).map(|column| scaling(column).map(narrowed)).collect();
-            return Ok(from_narrow(panel.features(&FeatureMap::Activation { expr, scalings: &scalings })));
+            let tops = for_each_row(panel, &|column| largest(panel.row(column)).into());
+            self.has_strayed.update(|so_far| so_far || tops.iter().any(|&top| top > f64::from(most.to_bits())));
+            let scalings: Vec<[f32; 2]> = (0..panel.rows).map(|column| scaling(column).map(clamped_to_f32)).collect();
+            return Ok(in_heads(
+                from_f32(panel.features(&FeatureMap::Activation { expr, scalings: &scalings })),
+                a.heads,
+            ));
         }
-        let values = wide(a);
-        Ok(from_wide(Mat::from_fn(a.rows, a.columns, |row, column| {
+        let values = as_f64(a);
+        let mapped = Mat::from_fn(a.rows, values.ncols(), |row, column| {
             let (x, [gain, scale]) = (values[(row, column)], scaling(column));
             self.has_strayed
                 .update(|so_far| so_far || x != 0.0 && !(f64::from(least)..=f64::from(most)).contains(&x.abs()));
             scale * expr.eval(gain * x)
-        })))
+        });
+        Ok(in_heads(from_f64(mapped), a.heads))
     }
 
     fn factor(&self, covariance: &Matrix, range: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>> {
-        let resolution = if self.is_wide { Resolution::WIDE } else { Resolution::NARROW };
+        let resolution = if self.arithmetic == Arithmetic::F64 { Resolution::F64 } else { Resolution::F32 };
         let Factors { root, undo } =
-            pivoted::on_cpu(wide(covariance), range, resolution, with_undo).unwrap_or_else(|| {
+            pivoted::on_cpu(as_f64(covariance), range, resolution, with_undo).unwrap_or_else(|| {
                 self.has_strayed.set(true);
                 let zeros = Mat::zeros(covariance.rows, covariance.rows);
                 Factors { undo: with_undo.then(|| zeros.clone()), root: zeros }
             });
-        Ok(Factors { root: from_wide(root), undo: undo.map(from_wide) })
+        Ok(Factors { root: from_f64(root), undo: undo.map(from_f64) })
     }
 }

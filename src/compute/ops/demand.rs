@@ -7,10 +7,11 @@ use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use super::constants::{Constant, Map};
-use super::gpu::SEGMENT_LEN;
+use super::gpu::segment_len;
 use super::interface::{Matrix, Ops, Program, Random};
 use crate::backend::gpu::Demand;
-use crate::compute::columns::EDGES;
+use crate::compute::attention::gpu::TILE;
+use crate::compute::counts::EDGES;
 use crate::compute::draw::NORMAL_WORK;
 use crate::compute::pivoted::{self, Factors};
 use crate::compute::softmax::Mask;
@@ -18,7 +19,7 @@ use crate::compute::source::QUAD_WORK;
 use crate::compute::stack::bytes;
 use crate::error::Result;
 
-/// A matrix that is not kept may be there twice: transposed on a GPU, or in f64 on the host.
+/// A matrix that is not kept may be there twice: in a buffer of a pool that nothing else fits, or in f64 on the host.
 const COPIES: f64 = 2.0;
 
 pub fn demand(program: &dyn Program, width: usize, depths: &[usize]) -> Demand {
@@ -62,11 +63,37 @@ impl DryRun {
 
     /// `work_each` is for each entry.
     fn make(&self, rows: usize, columns: usize, work_each: f64) -> Matrix {
-        let longest = self.segment_len.get().max(self.columns);
-        // A transposed state has its neurons across.
-        let [short, long] =
-            if rows > self.columns { [columns, rows.min(longest)] } else { [rows, columns.min(longest)] };
-        let size = bytes(short, long).max(bytes(long, short));
+        let rows_held = rows.min(self.segment_len.get().max(self.columns));
+        self.of_size(rows, columns, bytes(rows_held, columns).max(bytes(columns, rows_held)), work_each)
+    }
+
+    /// With the heads of A, which are never cut into segments.
+    fn like(&self, a: &Matrix, rows: usize, work_each: f64) -> Matrix {
+        if a.heads == 1 {
+            self.make(rows, a.columns, work_each)
+        } else {
+            self.heads([a.heads, rows, a.columns], work_each)
+        }
+    }
+
+    fn heads(&self, [heads, rows, columns]: [usize; 3], work_each: f64) -> Matrix {
+        let mut matrix = self.of_size(heads * rows, columns, bytes(heads * rows, columns), work_each);
+        (matrix.rows, matrix.heads) = (rows, heads);
+        matrix
+    }
+
+    /// The room and the work of attention with this many products, beside its results.
+    fn tiles(&self, queries: &Matrix, mask: Mask, products: f64) -> [Matrix; 4] {
+        let &Matrix { rows, columns, heads, .. } = queries;
+        let shapes = Vec::from_iter(mask.tiles(columns, TILE).map(|tile| [tile.rows.len(), tile.columns.len()]));
+        let entries: usize = shapes.iter().map(|[keys, queries]| keys * queries).sum();
+        self.work.update(|work| work + (heads * entries) as f64 * (products * rows as f64 + NORMAL_WORK));
+        let keys = shapes.iter().map(|&[keys, _]| keys).max().unwrap_or(1);
+        let (tile, copies) = ([heads, keys, columns.min(TILE)], [heads, rows, columns]);
+        [tile, tile, copies, copies].map(|shape| self.heads(shape, 0.0))
+    }
+
+    fn of_size(&self, rows: usize, columns: usize, size: f64, work_each: f64) -> Matrix {
         let held = Held { bytes: Cell::new(0.0), live: self.live.clone() };
         self.hold(&held, COPIES * size);
         self.largest.update(|largest| largest.max(size));
@@ -77,7 +104,7 @@ impl DryRun {
 
 impl Ops for DryRun {
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize {
-        self.segment_len.set(SEGMENT_LEN.clamp(*allowed.start(), *allowed.end()));
+        self.segment_len.set(segment_len(self.columns, allowed));
         usize::MAX
     }
 
@@ -89,44 +116,68 @@ impl Ops for DryRun {
         Ok(self.make(neurons.len(), random.columns, NORMAL_WORK))
     }
 
-    fn product(&self, a: &Matrix, b: &Matrix, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
+    fn scaled_product(&self, [a, b]: [&Matrix; 2], _: f64, _: Option<&Matrix>, _: Option<&Matrix>) -> Result<Matrix> {
         Ok(self.make(a.rows, b.columns, a.columns as f64))
     }
 
     fn transposed(&self, a: &Matrix) -> Matrix {
-        self.make(a.columns, a.rows, 0.0)
+        let mut view = a.clone();
+        (view.rows, view.columns) = (a.columns, a.rows);
+        view
     }
 
     fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
-        Ok(self.make(parts.iter().map(|(_, rows)| rows.len()).sum(), parts[0].0.columns, 1.0))
+        Ok(self.like(parts[0].0, parts.iter().map(|(_, rows)| rows.len()).sum(), 1.0))
+    }
+
+    fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix> {
+        Ok(self.heads([1, a.columns, places.columns], 1.0))
     }
 
     fn inner(&self, a: &Matrix, b: &Matrix, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
         Ok(self.make(a.columns, b.columns, a.rows as f64))
     }
 
-    fn column_sums(&self, a: &Matrix, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
-        Ok(self.make(1, a.columns, a.rows as f64))
+    fn column_sums(&self, a: &Matrix, _: Option<&Matrix>, _: f64, _: Option<&Matrix>) -> Result<Matrix> {
+        Ok(self.like(a, 1, a.rows as f64))
     }
 
     fn column_maxima(&self, a: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {
-        Ok(self.make(1, a.columns, a.rows as f64))
+        Ok(self.like(a, 1, a.rows as f64))
     }
 
     fn count_sizes(&self, a: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {
-        Ok(self.make(EDGES, a.columns, a.rows as f64))
+        Ok(self.make(1, EDGES, (a.rows * a.columns) as f64 * QUAD_WORK / EDGES as f64))
     }
 
-    fn softmax(&self, logits: &Matrix, _: Mask) -> Result<[Matrix; 2]> {
-        Ok([logits.rows, 1].map(|rows| self.make(rows, logits.columns, NORMAL_WORK)))
+    fn multiply_add(&self, operands: &[&Matrix]) -> Result<Matrix> {
+        Ok(self.like(operands[0], operands[0].rows, 1.0))
     }
 
-    fn multiply(&self, a: &Matrix, _: &Matrix, _: Option<&Matrix>) -> Result<Matrix> {
-        Ok(self.make(a.rows, a.columns, 1.0))
+    fn split_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        Ok(self.heads([heads, a.rows / heads, a.columns], 0.0))
+    }
+
+    fn join_heads(&self, a: &Matrix) -> Result<Matrix> {
+        Ok(self.heads([1, a.heads * a.rows, a.columns], 0.0))
+    }
+
+    fn turn(&self, a: &Matrix, _: [&Matrix; 2], _: f32, _: &Matrix) -> Result<Matrix> {
+        Ok(self.like(a, a.rows, 2.0))
+    }
+
+    fn attend(&self, [queries, ..]: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
+        let _tiles = self.tiles(queries, mask, 2.0);
+        Ok([self.like(queries, queries.rows, 0.0), self.make(1, queries.columns, 0.0)])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, _: &Matrix) -> Result<[Matrix; 3]> {
+        let _tiles = self.tiles(heads[0], mask, 5.0);
+        Ok(heads.map(|own| self.like(own, own.rows, 0.0)))
     }
 
     fn map(&self, a: &Matrix, _: Map) -> Result<Matrix> {
-        Ok(self.make(a.rows, a.columns, NORMAL_WORK / 2.0))
+        Ok(self.like(a, a.rows, NORMAL_WORK / 2.0))
     }
 
     fn factor(&self, covariance: &Matrix, _: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>> {
@@ -136,6 +187,6 @@ impl Ops for DryRun {
     }
 
     fn keep(&self, segment: &Matrix) {
-        self.hold(segment.values(), bytes(segment.rows, segment.columns));
+        self.hold(segment.values(), bytes(segment.rows * segment.heads, segment.columns));
     }
 }

@@ -1,202 +1,231 @@
 //! The operations on a GPU, for a group of trials. They are recorded, and their results stay there.
+//!
+//! A matrix is a stack, in which the heads of one trial follow one another.
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
-use super::constants::{Constant, Constants, Map, narrowed};
+use super::constants::{Constant, Constants, DeviceConstants, Map};
 use super::interface::{Matrix, Ops, Random};
-use crate::backend::gpu::{Buffer, Gpu, Recorder, Shader};
-use crate::compute::draw::{self, Draw};
+use crate::backend::gpu::{Buffer, Recorder};
+use crate::compute::attention::gpu::Heads;
+use crate::compute::columns::Reduction;
+use crate::compute::draw::Draw;
 use crate::compute::features::transpose;
-use crate::compute::multiply::{multiply, multiply_into};
-use crate::compute::pivoted::{self, Factors, MAX_POINTS};
-use crate::compute::product::{Finish, Product};
-use crate::compute::softmax::{self, Mask};
+use crate::compute::multiply::{multiply, multiply_into, packed};
+use crate::compute::pivoted::{self, Factors};
+use crate::compute::product::{Factor, Product};
+use crate::compute::softmax::Mask;
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
-use crate::compute::{columns, map};
+use crate::compute::{counts, map, pick, turn};
 use crate::error::Result;
 use crate::rng::counter::Key;
 use crate::rng::draws::Recipe;
 
-pub(super) const SEGMENT_LEN: usize = 1 << 12;
-
-/// What a program keeps on a device.
-pub struct DeviceConstants {
-    table: Stack,
-    /// A row as long as any other.
-    ones: Stack,
-    maps: Vec<Shader>,
-    /// For normals, and for the first layer's weights.
-    draws: [Shader; 2],
-}
-
-impl DeviceConstants {
-    pub fn new(gpu: &Gpu, constants: &Constants) -> Result<Self> {
-        let entry = |row, column| narrowed(constants.entry(row, column));
-        Ok(Self {
-            table: Stack::constant(gpu, constants.rows(), constants.columns, entry)?,
-            ones: Stack::constant(gpu, 1, MAX_POINTS, |_, _| 1.0)?,
-            maps: constants.functions.iter().map(map::shader).collect(),
-            draws: [Recipe::NORMAL, constants.first_recipe].map(|recipe| draw::shader(&recipe, gpu.tuning.int64)),
-        })
-    }
+/// Each segment costs its own dispatches, so one holds a whole state of most models.
+pub(super) fn segment_len(columns: usize, allowed: RangeInclusive<usize>) -> usize {
+    const SEGMENT_FLOATS: usize = 1 << 21;
+    (SEGMENT_FLOATS / columns).next_power_of_two().clamp(1 << 12, 1 << 15).clamp(*allowed.start(), *allowed.end())
 }
 
 pub struct GpuOps<'a, 'gpu> {
     pub recorder: RefCell<&'a mut Recorder<'gpu>>,
-    pub constants: &'a DeviceConstants,
-    pub key: Key,
-    pub trials: &'a Numbered,
+    constants: Arc<DeviceConstants>,
+    key: Key,
+    trials: &'a Numbered,
     /// Set by a trial that strays.
-    pub alarm: &'a Buffer,
+    alarm: &'a Buffer,
 }
 
-/// The one form of product, AᵀB, needs some matrices transposed, and makes some so.
-#[derive(Default)]
+/// Products read a stack either way. The other operations need it upright.
 struct Values {
+    stack: Stack,
+    is_transposed: bool,
     upright: OnceCell<Stack>,
-    transposed: Option<Stack>,
 }
 
-fn from_upright(stack: Stack) -> Matrix {
-    Matrix::new(stack.rows, stack.columns, Values { upright: stack.into(), transposed: None })
+fn of_stack(stack: Stack, is_transposed: bool) -> Matrix {
+    let (rows, columns) = if is_transposed { (stack.columns, stack.rows) } else { (stack.rows, stack.columns) };
+    Matrix::new(rows, columns, Values { stack, is_transposed, upright: OnceCell::new() })
 }
 
-fn from_transposed(stack: Stack) -> Matrix {
-    Matrix::new(stack.columns, stack.rows, Values { transposed: Some(stack), ..Values::default() })
+fn of_heads(stack: Stack, heads: usize) -> Matrix {
+    let mut matrix = of_stack(stack, false);
+    matrix.heads = heads;
+    matrix
 }
 
-impl GpuOps<'_, '_> {
+fn as_factor(matrix: &Matrix) -> Factor<'_> {
+    let Values { stack, is_transposed, .. } = matrix.values();
+    if *is_transposed { stack.transposed() } else { stack.into() }
+}
+
+impl<'a, 'gpu> GpuOps<'a, 'gpu> {
+    pub fn new(
+        recorder: &'a mut Recorder<'gpu>,
+        constants: &Constants,
+        key: Key,
+        trials: &'a Numbered,
+        alarm: &'a Buffer,
+    ) -> Result<Self> {
+        Ok(Self { constants: constants.on(recorder.gpu())?, recorder: recorder.into(), key, trials, alarm })
+    }
+
     pub fn upright<'m>(&self, matrix: &'m Matrix) -> Result<&'m Stack> {
-        let Values { upright, transposed } = matrix.values();
-        if let Some(stack) = upright.get() {
-            return Ok(stack);
+        let Values { stack, is_transposed, upright } = matrix.values();
+        if *is_transposed && upright.get().is_none() {
+            let made = self.record(|recorder| transpose(recorder, stack))?;
+            upright.get_or_init(|| made);
         }
-        let transposed = transposed.as_ref().expect("a matrix has one of its forms");
-        let made = transpose(&mut self.recorder.borrow_mut(), transposed)?;
-        Ok(upright.get_or_init(|| made))
+        Ok(upright.get().unwrap_or(stack))
     }
 
-    /// Its transpose, which is not cached, since that would double the memory of a state that is kept.
-    fn lying(&self, matrix: &Matrix) -> Result<Stack> {
-        match &matrix.values::<Values>().transposed {
-            Some(stack) => Ok(stack.clone()),
-            None => {
-                let upright = self.upright(matrix)?;
-                transpose(&mut self.recorder.borrow_mut(), upright)
-            }
-        }
+    fn upright_if_any<'m>(&self, matrix: Option<&'m Matrix>) -> Result<Option<&'m Stack>> {
+        matrix.map(|matrix| self.upright(matrix)).transpose()
     }
 
-    fn ones(&self, rows: usize, columns: usize) -> Stack {
-        self.constants.ones.corner(1, columns).repeated(rows)
+    fn all_upright<'m>(&self, [a, b, c]: [&'m Matrix; 3]) -> Result<[&'m Stack; 3]> {
+        Ok([self.upright(a)?, self.upright(b)?, self.upright(c)?])
     }
 
-    fn record(&self, product: Product<'_>, weight: f64, onto: Option<&Stack>) -> Result<Stack> {
-        let finish = onto.map_or(Finish::Keep, |onto| Finish::Add(1.0, onto));
-        product.weighted(weight).finish(finish).record(&mut self.recorder.borrow_mut())
+    fn record<T>(&self, work: impl FnOnce(&mut Recorder<'gpu>) -> Result<T>) -> Result<T> {
+        work(&mut self.recorder.borrow_mut())
+    }
+
+    fn reduce(&self, reduction: Reduction<'_>, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        let (values, onto) = (self.upright(a)?, self.upright_if_any(onto)?);
+        Ok(of_heads(self.record(|recorder| reduction.record(recorder, values, onto))?, a.heads))
+    }
+
+    /// The same values, with this many heads.
+    fn regrouped(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        let stack = self.upright(a)?;
+        let shape = [stack.count / a.heads * heads, a.rows * a.heads / heads, a.columns];
+        Ok(of_heads(self.record(|recorder| packed(recorder, stack))?.reshaped(shape), heads))
     }
 }
 
 impl Ops for GpuOps<'_, '_> {
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize {
-        SEGMENT_LEN.clamp(*allowed.start(), *allowed.end())
+        segment_len(self.constants.table.columns, allowed)
     }
 
     fn constant(&self, constant: Constant) -> Matrix {
         let table = &self.constants.table;
-        from_upright(table.part(constant.range(), 0..table.columns))
+        of_stack(table.part(constant.range(), 0..table.columns), false)
     }
 
     fn draw(&self, Random { purpose, layer, columns, recipe }: Random, neurons: Range<usize>) -> Result<Matrix> {
         let draw = Draw { layer, neurons, recipe, ..Draw::normal(self.key, purpose, columns, 0) };
         let shader = &self.constants.draws[usize::from(recipe != Recipe::NORMAL)];
-        draw.record(&mut self.recorder.borrow_mut(), shader, self.trials).map(from_transposed)
+        Ok(of_stack(self.record(|recorder| draw.record(recorder, shader, self.trials))?, true))
     }
 
-    fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
-        let onto = onto.map(|onto| self.upright(onto)).transpose()?;
-        self.record(Product::new(&self.lying(a)?, self.upright(b)?), weight, onto).map(from_upright)
+    fn scaled_product(
+        &self,
+        [a, b]: [&Matrix; 2],
+        weight: f64,
+        scales: Option<&Matrix>,
+        onto: Option<&Matrix>,
+    ) -> Result<Matrix> {
+        let (scales, onto) = (self.upright_if_any(scales)?, self.upright_if_any(onto)?);
+        let product = Product::new(as_factor(a).transposed(), as_factor(b)).weighted(weight).scaled(scales);
+        Ok(of_stack(self.record(|recorder| product.record_onto(recorder, onto))?, false))
     }
 
     fn transposed(&self, a: &Matrix) -> Matrix {
-        let Values { upright, transposed } = a.values();
-        let swapped = Values {
-            upright: transposed.clone().map_or_else(OnceCell::new, OnceCell::from),
-            transposed: upright.get().cloned(),
-        };
-        Matrix::new(a.columns, a.rows, swapped)
+        let Values { stack, is_transposed, .. } = a.values();
+        of_stack(stack.clone(), !is_transposed)
     }
 
     fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix> {
-        let columns = parts[0].0.columns;
+        let &Matrix { columns, heads, .. } = parts[0].0;
         let views = parts.iter().map(|(part, rows)| Ok(self.upright(part)?.part(rows.clone(), 0..columns)));
         let views = views.collect::<Result<Vec<Stack>>>()?;
         if let [only] = &views[..] {
-            return Ok(from_upright(only.clone()));
+            return Ok(of_heads(only.clone(), heads));
         }
         let count = views.iter().map(|view| view.count).max().unwrap_or(1);
         let (recorder, mut first) = (&mut self.recorder.borrow_mut(), 0);
         let out = Stack::blank(recorder, [count, views.iter().map(|view| view.rows).sum(), columns])?;
         for view in &views {
-            multiply_into(
-                recorder,
-                view,
-                &self.ones(1, columns),
-                None,
-                &out.part(first..first + view.rows, 0..columns),
-            )?;
+            multiply_into(recorder, &[view], &out.part(first..first + view.rows, 0..columns))?;
             first += view.rows;
         }
-        Ok(from_upright(out))
+        Ok(of_heads(out, heads))
+    }
+
+    fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix> {
+        let transposed = self.transposed(a);
+        let (values, places) = (self.upright(&transposed)?, self.upright(places)?);
+        Ok(of_stack(self.record(|recorder| pick::record(recorder, values, places))?, false))
     }
 
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
-        let onto = onto.map(|onto| self.upright(onto)).transpose()?;
-        let product =
-            if a.is(b) { Product::gram(self.upright(a)?) } else { Product::new(self.upright(a)?, self.upright(b)?) };
-        self.record(product, weight, onto).map(from_upright)
+        let onto = self.upright_if_any(onto)?;
+        let product = if a.is(b) { Product::gram(as_factor(a)) } else { Product::new(as_factor(a), as_factor(b)) };
+        Ok(of_stack(self.record(|recorder| product.weighted(weight).record_onto(recorder, onto))?, false))
     }
 
-    fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
-        let onto = onto.map(|onto| self.lying(onto)).transpose()?;
-        let ones = self.ones(a.rows, 1);
-        self.record(Product::new(self.upright(a)?, &ones), weight, onto.as_ref()).map(from_transposed)
+    fn column_sums(&self, a: &Matrix, b: Option<&Matrix>, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+        self.reduce(self.upright_if_any(b)?.map_or(Reduction::Sums(weight), |b| Reduction::Dots(b, weight)), a, onto)
     }
 
     fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        let (a, onto) = (self.upright(a)?, onto.map(|onto| self.upright(onto)).transpose()?);
-        columns::record_maxima(&mut self.recorder.borrow_mut(), a, onto).map(from_upright)
+        self.reduce(Reduction::Maxima, a, onto)
     }
 
     fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        let a = self.upright(a)?;
-        let by_column = from_upright(columns::record_counts(&mut self.recorder.borrow_mut(), a)?);
-        self.product(&by_column, &from_upright(self.ones(a.columns, 1)), 1.0, onto)
+        let (a, onto) = (self.upright(a)?, self.upright_if_any(onto)?);
+        Ok(of_stack(self.record(|recorder| counts::record(recorder, a, onto))?, false))
     }
 
-    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]> {
-        let logits = self.upright(logits)?;
-        Ok(softmax::record(&mut self.recorder.borrow_mut(), logits, mask)?.map(from_upright))
+    fn multiply_add(&self, operands: &[&Matrix]) -> Result<Matrix> {
+        let stacks = operands.iter().map(|operand| self.upright(operand)).collect::<Result<Vec<_>>>()?;
+        Ok(of_heads(self.record(|recorder| multiply(recorder, &stacks))?, operands[0].heads))
     }
 
-    fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
-        let onto = onto.map(|onto| self.upright(onto)).transpose()?;
-        let (a, b) = (self.upright(a)?, self.upright(b)?);
-        multiply(&mut self.recorder.borrow_mut(), a, b, onto).map(from_upright)
+    fn split_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        self.regrouped(a, heads)
+    }
+
+    fn join_heads(&self, a: &Matrix) -> Result<Matrix> {
+        self.regrouped(a, 1)
+    }
+
+    fn turn(&self, a: &Matrix, [cosines, sines]: [&Matrix; 2], direction: f32, scales: &Matrix) -> Result<Matrix> {
+        let (values, tables) = (self.upright(a)?, self.all_upright([cosines, sines, scales])?);
+        Ok(of_heads(self.record(|recorder| turn::record(recorder, values, tables, direction))?, a.heads))
+    }
+
+    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
+        let (stacks, count) = (self.all_upright(heads)?, heads[0].heads);
+        let [outputs, entropies] =
+            self.record(|recorder| Heads::new(recorder, stacks, mask)?.forward(recorder, count))?;
+        Ok([of_heads(outputs, count), of_stack(entropies, false)])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]> {
+        let (stacks, gradient) = (self.all_upright(heads)?, self.upright(gradient)?);
+        let found = self.record(|recorder| Heads::new(recorder, stacks, mask)?.backward(recorder, gradient))?;
+        Ok([0, 1, 2].map(|at| of_heads(found[at].clone(), heads[at].heads)))
     }
 
     fn map(&self, a: &Matrix, Map { function, scalings, bounds }: Map) -> Result<Matrix> {
-        let (a, scalings) = (self.upright(a)?, self.constant(scalings));
+        let (values, scalings) = (self.upright(a)?, self.constant(scalings));
         let (shader, scalings) = (&self.constants.maps[function], self.upright(&scalings)?);
-        map::record(&mut self.recorder.borrow_mut(), shader, a, scalings, bounds, self.alarm).map(from_upright)
+        Ok(of_heads(
+            self.record(|recorder| map::record(recorder, shader, values, scalings, bounds, self.alarm))?,
+            a.heads,
+        ))
     }
 
     fn factor(&self, covariance: &Matrix, range: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>> {
         let covariance = self.upright(covariance)?;
         let Factors { root, undo } =
-            pivoted::record(&mut self.recorder.borrow_mut(), covariance, range, self.alarm, with_undo)?;
-        Ok(Factors { root: from_upright(root), undo: undo.map(from_upright) })
+            self.record(|recorder| pivoted::record(recorder, covariance, range, self.alarm, with_undo))?;
+        Ok(Factors { root: of_stack(root, false), undo: undo.map(|undo| of_stack(undo, false)) })
     }
 }

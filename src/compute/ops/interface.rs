@@ -17,12 +17,14 @@ use crate::rng::draws::Recipe;
 pub struct Matrix {
     pub rows: usize,
     pub columns: usize,
+    /// More than one only after [`Ops::split_heads`].
+    pub heads: usize,
     values: Rc<dyn Any>,
 }
 
 impl Matrix {
     pub(super) fn new(rows: usize, columns: usize, values: impl Any) -> Self {
-        Self { rows, columns, values: Rc::new(values) }
+        Self { rows, columns, heads: 1, values: Rc::new(values) }
     }
 
     pub(super) fn values<T: Any>(&self) -> &T {
@@ -34,6 +36,14 @@ impl Matrix {
     }
 }
 
+/// What the host computes neurons in. A GPU has only f32.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arithmetic {
+    F32,
+    /// For points that f32 cannot tell apart.
+    F64,
+}
+
 /// Which random numbers. Asking again gives the same.
 #[derive(Clone, Copy)]
 pub struct Random {
@@ -43,7 +53,8 @@ pub struct Random {
     pub recipe: Recipe,
 }
 
-/// Where there is an `onto`, the result is added to it.
+/// Where there is an `onto`, the result is added to it. Operations on entries and on columns treat each head alone, and
+/// a matrix with one head then serves them all. Products and factors take no heads.
 pub trait Ops {
     /// How many neurons are best handled at once.
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize;
@@ -52,8 +63,19 @@ pub trait Ops {
 
     fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix>;
 
+    /// `weight` · AB, with each column multiplied by its entry in the row `scales`.
+    fn scaled_product(
+        &self,
+        factors: [&Matrix; 2],
+        weight: f64,
+        scales: Option<&Matrix>,
+        onto: Option<&Matrix>,
+    ) -> Result<Matrix>;
+
     /// `weight` · AB.
-    fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+    fn product(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix> {
+        self.scaled_product([a, b], weight, None, onto)
+    }
 
     /// Aᵀ, to be a factor of a [`product`](Self::product) and nothing else.
     fn transposed(&self, a: &Matrix) -> Matrix;
@@ -61,23 +83,46 @@ pub trait Ops {
     /// Some rows of each part, one under another.
     fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix>;
 
+    /// For each number in the row `places`, that row of A as a column.
+    fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix>;
+
     /// `weight` · AᵀB, which is a Gram matrix if A is B.
     fn inner(&self, a: &Matrix, b: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
 
-    /// `weight` times the sum of A's rows.
-    fn column_sums(&self, a: &Matrix, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
+    /// `weight` times the sum of the rows of A, or given B, of A ⊙ B.
+    fn column_sums(&self, a: &Matrix, b: Option<&Matrix>, weight: f64, onto: Option<&Matrix>) -> Result<Matrix>;
 
     /// A row of each column's largest entry, or of `onto`'s if that is larger.
     fn column_maxima(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
 
-    /// A column with, for each edge of [`SIZES`](crate::compute::columns::SIZES), the entries that are at least so large in size.
+    /// A row with, for each edge of [`SIZES`](crate::compute::counts::SIZES), the entries that are at least so large in size.
     fn count_sizes(&self, a: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
 
-    /// The softmax down each column of a square matrix, and a row of the columns' entropies.
-    fn softmax(&self, logits: &Matrix, mask: Mask) -> Result<[Matrix; 2]>;
+    /// A ⊙ B + C ⊙ D, entry by entry, from the first two to four of those. All but A may be one row, which then serves
+    /// every row.
+    fn multiply_add(&self, operands: &[&Matrix]) -> Result<Matrix>;
 
-    /// A ⊙ B, entry by entry. B and `onto` may be one row, which then serves every row.
-    fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix>;
+    /// A ⊙ B, likewise.
+    fn multiply(&self, a: &Matrix, b: &Matrix, onto: Option<&Matrix>) -> Result<Matrix> {
+        onto.map_or_else(|| self.multiply_add(&[a, b]), |onto| self.multiply_add(&[a, b, onto]))
+    }
+
+    /// Cuts A's rows into equal heads.
+    fn split_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix>;
+
+    /// Puts them one under another again.
+    fn join_heads(&self, a: &Matrix) -> Result<Matrix>;
+
+    /// Turns rows i and i + rows/2 by angles with these cosines and sines, or back if `direction` is −1. It then
+    /// multiplies each column by its entry in the row `scales`.
+    fn turn(&self, a: &Matrix, angles: [&Matrix; 2], direction: f32, scales: &Matrix) -> Result<Matrix>;
+
+    /// The outputs of [attention](crate::compute::attention) on queries, keys and values, and a row of the entropies summed
+    /// over the heads. Keys and values may have fewer heads, each of which serves a group of those of the queries.
+    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]>;
+
+    /// From the gradient in those outputs to the gradients in the three.
+    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]>;
 
     /// A trial with an entry outside the map's bounds has strayed, and its results mean nothing.
     fn map(&self, a: &Matrix, map: Map) -> Result<Matrix>;
@@ -105,6 +150,6 @@ pub trait Program: Send + Sync {
     /// Draws the same networks, and visits each depth's last state a segment at a time, in order.
     fn draw_states(&self, ops: &dyn Ops, width: usize, depths: &[usize], visit: &mut VisitStates<'_>) -> Result<()>;
 
-    /// Tame programs of depth 1 that take the same shaders, each with the share by which devices may differ on it.
+    /// Well-conditioned programs of depth 1 that take the same shaders, each with the share by which devices may differ on it.
     fn cut_down(&self, points: usize) -> Vec<(Arc<dyn Program>, f64)>;
 }

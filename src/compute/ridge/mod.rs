@@ -7,6 +7,7 @@ pub mod job;
 pub mod replica;
 pub mod sampler;
 pub mod schedule;
+mod scoring;
 pub mod settings;
 pub mod solver;
 pub mod sweep;

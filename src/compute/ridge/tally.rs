@@ -1,11 +1,7 @@
 //! What a trial found, and its sums over trials.
 
-use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
-use super::draws::Alignment;
-use super::job::Job;
-use super::sweep::Place;
 use crate::stats::moments::Moments;
 use crate::stats::tally_fields;
 use crate::stored::is_default;
@@ -109,51 +105,8 @@ pub struct Outcome {
     pub moment_gaps: Option<[f64; 2]>,
 }
 
-impl Job {
-    /// From one labelling's test labels, and those less the predictions. The largest output names the class.
-    pub fn score(&self, labels: MatRef<'_, f64>, missed: MatRef<'_, f64>) -> Score {
-        let (rows, outputs) = labels.shape();
-        let is_right = |&row: &usize| {
-            let predicted = |output: usize| labels[(row, output)] - missed[(row, output)];
-            let best = (0..outputs).rev().max_by(|&a, &b| predicted(a).total_cmp(&predicted(b))).unwrap_or(0);
-            (labels[(row, best)] > 0.0) == (outputs > 1 || predicted(0) > 0.0)
-        };
-        let accuracy = (self.settings.classes > 0).then(|| (0..rows).filter(is_right).count() as f64 / rows as f64);
-        Score { error: missed.squared_norm_l2() / (rows * outputs) as f64, accuracy }
-    }
-
-    /// Adds a trial whose schedule is done. `inexact` says that its exact moments did not converge.
-    pub fn add_trial(&self, cells: &mut Vec<ModelTally>, outcomes: &[Outcome], alignment: &Alignment, inexact: bool) {
-        let (settings, sweep) = (&self.settings, &self.sweep);
-        let outcome = |place: Place| {
-            let activation = if settings.models[place.model].is_oracle() { 0 } else { place.activation };
-            outcomes[sweep.row(Place { activation, ..place })]
-        };
-        let finite = |place: Place| {
-            outcome(place).errors.filter(|errors| (errors.train + errors.test.error).powi(2).is_finite())
-        };
-        let errors: Vec<Option<Errors>> = sweep.places().map(finite).collect();
-        cells.resize(errors.len(), ModelTally::default());
-        for (row, (place, cell)) in sweep.places().zip(cells).enumerate() {
-            let Some(own) = errors[row] else {
-                cell.overflowed += 1;
-                continue;
-            };
-            cell.add_errors(own, &errors[row - place.model..][..settings.models.len()]);
-            if let Some(Baseline { linear, constant }) = outcome(place).baseline {
-                cell.linear.add(linear, own.test);
-                cell.constant.add(constant, own.test);
-            }
-            cell.add_moments(outcome(place));
-            cell.eta.add(alignment.largest_etas[place.labelling][place.features]);
-            alignment.correlations.get(place.labelling).into_iter().for_each(|&size| cell.correlation.add(size));
-            cell.inexact += u64::from(inexact);
-        }
-    }
-}
-
 impl Rival {
-    fn add(&mut self, own: Score, model: Score) {
+    pub(super) fn add(&mut self, own: Score, model: Score) {
         self.test.add(own.error);
         self.gap.add(model.error - own.error);
         own.accuracy.into_iter().for_each(|accuracy| self.accuracy.add(accuracy));
@@ -161,7 +114,7 @@ impl Rival {
 }
 
 impl ModelTally {
-    fn add_errors(&mut self, errors: Errors, rivals: &[Option<Errors>]) {
+    pub(super) fn add_errors(&mut self, errors: Errors, rivals: &[Option<Errors>]) {
         self.train.add(errors.train);
         self.train_mse.add(errors.train_mse);
         self.test.add(errors.test.error);
@@ -175,7 +128,7 @@ impl ModelTally {
         }
     }
 
-    fn add_moments(&mut self, outcome: Outcome) {
+    pub(super) fn add_moments(&mut self, outcome: Outcome) {
         outcome.penalty.into_iter().for_each(|lambda| self.ln_penalty.add(lambda.ln()));
         outcome.bias.into_iter().for_each(|bias| self.bias.add(bias));
         outcome.theory.into_iter().for_each(|theory| self.theory.add(theory));

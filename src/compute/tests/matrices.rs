@@ -3,6 +3,8 @@
 use faer::Mat;
 
 use crate::compute::cholesky::Cholesky;
+use crate::compute::columns::Reduction;
+use crate::compute::counts;
 use crate::compute::norm::{MAX_STEPS, Norms};
 use crate::compute::product::{Finish, Product, Shaders};
 use crate::compute::sizes::Sizes;
@@ -64,6 +66,75 @@ fn every_form_of_product_matches_f64() {
                     (fetched[4].entry(&readings, nth, i, j), inner as f64 * f64::from(base_entry(i, j)));
                 assert_close(found, square[(i, j)] - centre, tolerance, (inner, rows, i, j));
                 assert_eq!(found, fetched[4].entry(&readings, nth, j, i));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_product_reads_either_layout_scales_its_columns_and_shares_long_sums() {
+    let Some(gpu) = gpu() else { return };
+    for [inner, rows, columns] in [[1, 1, 1], [18, 65, 63], [5, 301, 2], [2101, 70, 19], [9303, 3, 2], [2101, 263, 257]]
+    {
+        let (fetched, readings) = on_gpu(&gpu, |recorder| {
+            let mut both_ways = |first: usize, columns: usize| {
+                let upright = Stack::upload(recorder, [2, inner, columns], |nth, k, at| scattered(first + nth, k, at));
+                [upright, Stack::upload(recorder, [2, columns, inner], |nth, at, k| scattered(first + nth, k, at))]
+                    .map(Result::unwrap)
+            };
+            let ([a, lying_a], [b, lying_b]) = (both_ways(0, rows), both_ways(2, columns));
+            let onto = Stack::upload(recorder, [1, rows + 1, columns], |_, row, column| scattered(4, row, column))?;
+            let onto = onto.corner(rows, columns);
+            let scales = Stack::upload(recorder, [2, 1, columns], |nth, _, column| scattered(5, nth, column))?;
+            let products = [
+                Product::new(&a, &b),
+                Product::new(lying_a.transposed(), &b),
+                Product::new(&a, lying_b.transposed()),
+                Product::new(lying_a.transposed(), lying_b.transposed()),
+            ];
+            let fetch = |product: Product<'_>| {
+                product.weighted(2.0).scaled(Some(&scales)).record_onto(recorder, Some(&onto))?.fetch(recorder)
+            };
+            products.into_iter().map(fetch).collect::<crate::Result<Vec<_>>>()
+        });
+        for nth in 0..2 {
+            let plain = linalg::product(wide(nth, inner, rows).transpose(), wide(2 + nth, inner, columns).as_ref());
+            for (i, j) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
+                let expected = 2.0 * plain[(i, j)] * f64::from(scattered(5, nth, j)) + f64::from(scattered(4, i, j));
+                for found in fetched.iter().map(|fetched| fetched.entry(&readings, nth, i, j)) {
+                    assert_close(found, expected, 2e-7 * (inner as f64 + 10.0), (inner, rows, columns, i, j));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn long_columns_are_summed_and_counted_whole() {
+    let Some(gpu) = gpu() else { return };
+    for [rows, columns] in [[1, 1], [17, 301], [300, 5], [70_001, 6]] {
+        let entry = |nth: usize, row: usize, column: usize| 9.0 * scattered(nth, row, column);
+        let (fetched, readings) = on_gpu(&gpu, |recorder| {
+            let values = Stack::upload(recorder, [2, rows, columns], entry)?;
+            let first_row = values.corner(1, columns);
+            let reductions = [Reduction::Sums(-2.0), Reduction::Dots(&values, 0.5), Reduction::Maxima];
+            let mut found = Vec::from(reductions.map(|it| it.record(recorder, &values, Some(&first_row)).unwrap()));
+            found.push(counts::record(recorder, &values, None)?);
+            found.iter().map(|stack| stack.fetch(recorder)).collect::<crate::Result<Vec<_>>>()
+        });
+        for nth in 0..2 {
+            let values = Mat::from_fn(rows, columns, |row, column| f64::from(entry(nth, row, column)));
+            for (at, column) in values.col_iter().enumerate() {
+                let expected =
+                    [column[0] - 2.0 * column.sum(), column[0] + 0.5 * column.squared_norm_l2(), column.max().unwrap()];
+                for (fetched, expected) in fetched.iter().zip(expected) {
+                    assert_close(fetched.entry(&readings, nth, 0, at), expected, 1e-5 * rows as f64, (rows, at));
+                }
+            }
+            for edge in 0..counts::EDGES {
+                let least = 0.5 * f64::from(1 << (edge / 16)) * (1.0 + (edge % 16) as f64 / 16.0);
+                let expected = values.col_iter().flat_map(|column| column.iter()).filter(|value| value.abs() >= least);
+                assert_eq!(fetched[3].entry(&readings, nth, 0, edge), expected.count() as f64);
             }
         }
     }

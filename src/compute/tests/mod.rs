@@ -1,5 +1,6 @@
 mod matrices;
 mod shaders;
+mod spills;
 mod tallies;
 
 use std::sync::atomic::AtomicBool;
@@ -15,7 +16,8 @@ use crate::diagnostics::checks;
 use crate::model::Activation;
 use crate::model::scaling::Scaling;
 use crate::rng::counter::key;
-use crate::rng::draws::{Band, Precision, Recipe, WeightLaw};
+use crate::rng::draws::{Precision, Recipe, WeightLaw};
+use crate::rng::words::Band;
 use crate::stats::Tally;
 use crate::stats::histogram::{Bins, at_or_above};
 use crate::testing::{assert_close, gpu, stream_normals};
@@ -83,7 +85,7 @@ fn low_powers_counted_together_have_the_counts_that_each_has_alone() {
         tail.layer.rho = Some(rho);
         let settings = tail.resolve(&Default::default()).unwrap().0;
         let [shared, alone] = [false, true]
-            .map(|squares| TailJob { squares, ..crate::diagnostics::bare::prepare(&settings, &[], host).unwrap().1 });
+            .map(|squares| TailJob { squares, ..crate::diagnostics::direct::prepare(&settings, &[], host).unwrap().1 });
         let batch = Batch::covering(1001..1_000_003, 1 << 15);
         for (ours, theirs) in
             shared.sample(host, &batch).unwrap()[0].iter().zip(&alone.sample(host, &batch).unwrap()[0])

@@ -15,12 +15,13 @@ use crate::compute::stack::View;
 use crate::compute::tail::{self, PairSource, TailJob};
 use crate::compute::trials::Numbering;
 use crate::compute::{
-    built_ins, cholesky, columns, combine, covariance, dots, draw, entry, features, generator, map, multiply,
-    network_tail, norm, outputs, pivoted, probe, product, running, sizes, softmax, solve, tally,
+    built_ins, cholesky, columns, combine, counts, covariance, dots, draw, entry, features, generator, map, multiply,
+    network_tail, norm, outputs, pick, pivoted, probe, product, running, sizes, softmax, solve, tally, turn,
 };
 use crate::model::function::Function;
 use crate::rng::counter::key;
-use crate::rng::draws::{Band, Precision, Recipe};
+use crate::rng::draws::{Precision, Recipe};
+use crate::rng::words::Band;
 
 type Offsets = &'static [(&'static str, usize)];
 
@@ -56,6 +57,24 @@ fn check_shader(shader: &Shader, int64: bool, structs: &[(&str, Offsets)]) {
     // For `.ci/wine`, which gives them to Microsoft's compiler. That has no 64-bit integers.
     if let Some(folder) = std::env::var_os("WIDETAIL_HLSL_OUT").filter(|_| !int64) {
         std::fs::write(Path::new(&folder).join(format!("{:x}.hlsl", Sha256::digest(&text))), &text).unwrap();
+    }
+    // `.ci/drivers` sets this, and names a driver for a card that need not be there.
+    if std::env::var_os("WIDETAIL_CHECK_SPILLS").is_some() {
+        let options = spv::Options {
+            lang_version: (1, 3),
+            zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+            force_loop_bounding: false,
+            fake_missing_bindings: true,
+            ..Default::default()
+        };
+        let words = spv::write_vec(&module, &info, &options, None).unwrap();
+        let spilled = super::spills::spilled_bytes(&words, shader.inputs + shader.outputs);
+        assert_eq!(
+            spilled,
+            0,
+            "this shader spills:\n{}",
+            &shader.source[shader.source.rfind("struct Params").unwrap_or(0)..]
+        );
     }
 
     let globals = || module.global_variables.iter().map(|(_, global)| global);
@@ -137,7 +156,10 @@ fn every_other_shader_validates_translates_and_matches_its_structs() {
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
-    let fixed: [(&Shader, Offsets); 21] = [
+    let fixed: [(&Shader, Offsets); 24] = [
+        (&counts::SHADER, counts::Params::OFFSETS),
+        (&pick::SHADER, pick::Params::OFFSETS),
+        (&turn::SHADER, turn::Params::OFFSETS),
         (&network_tail::gpu::SHADER, network_tail::gpu::Params::OFFSETS),
         (&columns::SHADER, columns::Params::OFFSETS),
         (&softmax::SHADER, softmax::Params::OFFSETS),

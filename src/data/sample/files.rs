@@ -35,7 +35,7 @@ pub struct Listing {
 impl Listing {
     /// Of a file, or of a folder of safetensors. Only headers are read, unless it is a table or a pipe.
     pub fn of_path(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let mut listing = if path.is_dir() { model::list(path, options)? } else { Self::of_file(path, options)? };
+        let mut listing = if path.is_dir() { list_model(path, options)? } else { Self::of_file(path, options)? };
         listing.samples.iter_mut().for_each(|sample| sample.file = Some(path.display().to_string()));
         Ok(listing)
     }
@@ -189,4 +189,19 @@ fn of_matlab(store: &Store) -> Parsed<Vec<Sample>> {
 fn of_table(frame: Frame, name: &str, options: &ReadOptions) -> Parsed<Listing> {
     let table = frame.into_numbers(options)?;
     Ok(Listing { samples: columns::samples(&table, name)?, table: Some(table) })
+}
+
+/// A folder of safetensors shards, as one model.
+fn list_model(folder: &Path, options: &ReadOptions) -> Result<Listing> {
+    let mut samples = Vec::new();
+    for shard in model::shards(folder)? {
+        samples.extend(Listing::of_file(&folder.join(shard), options)?.samples);
+    }
+    samples.sort_by(|a, b| natord::compare(&a.name, &b.name).then(a.name.cmp(&b.name)));
+    match samples.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        Some([twice, _]) => {
+            Err(bad_input!("{}: two of its files hold {}; name the files", folder.display(), quoted(&twice.name)))
+        }
+        _ => Ok(samples.into()),
+    }
 }

@@ -5,6 +5,7 @@ mod files;
 mod model;
 pub mod quantised;
 mod scales;
+pub mod storage;
 mod store;
 
 use std::fmt;
@@ -21,8 +22,8 @@ use crate::message::Message;
 use crate::stats::Tally;
 use crate::watch::Phase;
 pub use files::Listing;
-use quantised::Storage;
 use scales::Scales;
+use storage::Storage;
 use store::Store;
 
 /// The most values that one thread takes at a time.

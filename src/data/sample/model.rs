@@ -6,8 +6,6 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::files::Listing;
-use crate::data::ReadOptions;
 use crate::data::bytes::unreadable;
 use crate::error::{Result, bad_input, quoted, require};
 
@@ -17,22 +15,8 @@ struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-pub fn list(folder: &Path, options: &ReadOptions) -> Result<Listing> {
-    let mut samples = Vec::new();
-    for shard in shards(folder)? {
-        samples.extend(Listing::of_file(&folder.join(shard), options)?.samples);
-    }
-    samples.sort_by(|a, b| natord::compare(&a.name, &b.name).then(a.name.cmp(&b.name)));
-    match samples.windows(2).find(|pair| pair[0].name == pair[1].name) {
-        Some([twice, _]) => {
-            Err(bad_input!("{}: two of its files hold {}; name the files", folder.display(), quoted(&twice.name)))
-        }
-        _ => Ok(samples.into()),
-    }
-}
-
 /// Those that the index names, or else all. A model that lacks one is refused.
-fn shards(folder: &Path) -> Result<BTreeSet<String>> {
+pub fn shards(folder: &Path) -> Result<BTreeSet<String>> {
     let shown = folder.display();
     let entries = fs::read_dir(folder).map_err(|error| bad_input!("{shown}: {}", unreadable(error)))?;
     let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());

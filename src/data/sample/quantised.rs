@@ -6,47 +6,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::scales::Scales;
+use super::storage::Storage;
 use super::{Sample, Source};
-use crate::data::array::{Kind, Layout};
 
 const PACKED: &str = "holds packed or coded words of a quantised model, and not values; dequantise the model first";
 const BOOKKEEPING: &str = "holds the scales, zeros or indices of a quantised array";
 const SCALES_ELSEWHERE: &str =
     "is quantised, and its scales are not among these arrays; name the folder of all the shards";
-
-/// How an array's values are stored.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Storage {
-    Float,
-    Float8,
-    Signed8,
-    /// Often two values of 4 bits.
-    Unsigned8,
-    /// Wider integers, and types that hold no single value.
-    Words,
-}
-
-impl Storage {
-    pub fn of(layout: &Layout) -> Self {
-        match (layout.kind, layout.size) {
-            (Kind::Float | Kind::Brain, _) => Self::Float,
-            (Kind::E4M3 | Kind::E5M2, _) => Self::Float8,
-            (Kind::Signed, 1) => Self::Signed8,
-            (Kind::Unsigned, 1) => Self::Unsigned8,
-            (Kind::Signed | Kind::Unsigned, _) => Self::Words,
-        }
-    }
-
-    pub fn named(dtype: &str) -> Self {
-        match dtype {
-            "int8" => Self::Signed8,
-            "uint8" | "bool" => Self::Unsigned8,
-            _ if dtype.starts_with("float8") => Self::Float8,
-            _ if dtype.contains("int") || dtype.starts_with("float4") => Self::Words,
-            _ => Self::Float,
-        }
-    }
-}
 
 /// What an array is to the quantised one beside it.
 #[derive(Clone, Copy, PartialEq)]

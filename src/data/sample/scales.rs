@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::quantised::Storage;
+use super::storage::Storage;
 use super::{Sample, Source};
 use crate::error::Result;
 use crate::stats::Tally;

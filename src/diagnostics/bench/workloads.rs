@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::timing::Timer;
 use crate::backend::batch::BatchJob;
 use crate::compute::generator;
-use crate::diagnostics::bare::{prepare, scattered_points};
+use crate::diagnostics::direct::{prepare, scattered_points};
 use crate::error::{Result, quoted, require};
 use crate::results::{BenchResult, Rates};
 use crate::run::Experiment;
@@ -38,6 +38,10 @@ pub enum Workload {
         width: usize,
         tokens: usize,
     },
+    /// With the 8 billion weights of Llama 3.
+    Llama {
+        tokens: usize,
+    },
     SmallRidge,
     /// A table of 2,000 rows by 64 columns in two classes, with the host's standardising and plain ridge.
     RealRidge,
@@ -56,7 +60,7 @@ pub struct Named {
 /// The workload of a default `tail` run.
 pub const WHOLE_RUNS: &str = "tail-projected";
 const MAIN_WORKLOADS: usize = 3;
-const WORKLOADS: [(&str, Workload); 31] = [
+const WORKLOADS: [(&str, Workload); 32] = [
     ("generator", Workload::Generator),
     (WHOLE_RUNS, Workload::Tail(Sampler::Projected, POWERS, 100)),
     ("tail-weights", Workload::Tail(Sampler::Weights, POWERS, 100)),
@@ -83,6 +87,7 @@ const WORKLOADS: [(&str, Workload); 31] = [
     ("width-residual-64", Workload::Layered(KernelKind::Nngp, 64, 1024)),
     ("signal-small", Workload::Transformer { blocks: 2, width: 128, tokens: 16 }),
     ("signal-gpt2", Workload::Transformer { blocks: 12, width: 768, tokens: 64 }),
+    ("signal-llama-8b", Workload::Llama { tokens: 64 }),
     ("ridge-default", Workload::SmallRidge),
     ("ridge-table", Workload::RealRidge),
     ("ridge-small", Workload::SixModels([40, 50, 100])),
@@ -127,7 +132,13 @@ impl Workload {
 
     /// Whether one trial would take a software adapter too long.
     pub fn needs_hardware(self) -> bool {
-        matches!(self, Self::SixModels([3072, ..]) | Self::Layered(_, 64.., _) | Self::Transformer { blocks: 12.., .. })
+        matches!(
+            self,
+            Self::SixModels([3072, ..])
+                | Self::Layered(_, 64.., _)
+                | Self::Transformer { blocks: 12.., .. }
+                | Self::Llama { .. }
+        )
     }
 
     /// Enough trials to resolve the host's share of each, even where they take a slow device long.
@@ -227,6 +238,18 @@ impl Workload {
                 // A block's six matrices have nine widths of outputs, and the backward pass draws as many again.
                 let rates = timer.experiment(&signal.resolve(&quiet)?.0, &[], 2 * 9 * blocks * width * tokens)?;
                 named("signal", &format!("GPT-2, {blocks} blocks of {width}, {tokens} tokens"), rates)
+            }
+            Self::Llama { tokens } => {
+                let config = json!({"model_type": "llama", "num_key_value_heads": 8, "intermediate_size": 14336, "vocab_size": 128256});
+                let signal =
+                    Signal { config_json: Some(config.to_string()), tokens: Some(tokens), ..Signal::default() };
+                // The outputs of a block's seven matrices, and as many again backward.
+                let normals = 2 * 32 * (3 * 4096 + 2 * 1024 + 2 * 14336) * tokens;
+                named(
+                    "signal",
+                    &format!("Llama 8B, {tokens} tokens"),
+                    timer.experiment(&signal.resolve(&quiet)?.0, &[], normals)?,
+                )
             }
             Self::RealRidge => {
                 let (inputs, [n, m, k]) = (scattered_points(2000, 64)?, [64, 500, 500]);

@@ -6,7 +6,7 @@ use super::centre::{BIAS_WEIGHT, Centre, Shifts};
 use super::jackknife::{Block, Jackknife, Spread};
 use super::moments::SizeMoments;
 use super::survey::Survey;
-use super::tally::{Plan, SampleTally};
+use super::tally::{FitPlan, SampleTally};
 use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, Point};
 use crate::math::bisect;
 use crate::math::special::normal_quantile;
@@ -30,7 +30,7 @@ const SPARSE_FROM: f64 = 0.01;
 
 pub struct Estimates<'a> {
     survey: &'a Survey,
-    plan: &'a Plan,
+    plan: &'a FitPlan,
     tally: &'a SampleTally,
     cells: Cells<'a>,
     survival: Vec<(f64, u64)>,
@@ -45,7 +45,7 @@ pub struct Estimates<'a> {
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(survey: &'a Survey, plan: &'a Plan, tally: &'a SampleTally, blurred_step: f64) -> Self {
+    pub fn new(survey: &'a Survey, plan: &'a FitPlan, tally: &'a SampleTally, blurred_step: f64) -> Self {
         let (cells, count) = (Cells::new(&plan.ladder, &tally.extents), survey.finite() as f64);
         let pull_variance = plan.pull_variance(tally.powers[0] / count);
         let jackknife = Jackknife::new(plan.groups, &tally.group_sums, count, pull_variance);

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LN_10, SQRT_2};
 
 use super::Fit;
-use super::findings::Naming;
+use super::naming::Naming;
 use crate::experiment::curve::rarity_axis;
 use crate::experiment::sweep::lines;
 use crate::math::geomspace;

@@ -1,9 +1,10 @@
 //! The results' table, and the lines around it.
 
+use super::naming::Naming;
 use super::verdict::{KINDS, SKIPPED};
 use super::{Fit, figures};
 use crate::data::common::{counted, listed};
-use crate::error::{one_line, quoted};
+use crate::error::quoted;
 use crate::message::{Message, message};
 use crate::report::summary::{Column, Moment, Printed};
 use crate::report::{Findings, brief};
@@ -13,23 +14,6 @@ use crate::stats::tail_order::FEWEST_VALUES;
 
 /// With more arrays than this, their verdicts are counted above the table.
 const FEW: usize = 8;
-
-/// Names arrays, with their files where that tells them apart.
-#[derive(Clone, Copy)]
-pub struct Naming {
-    has_files: bool,
-}
-
-impl Naming {
-    pub fn with_file(self, result: &FitResult, name: &str) -> String {
-        let file = result.file.as_ref().filter(|_| self.has_files);
-        one_line(&file.map_or(name.into(), |file| format!("{file}: {name}")))
-    }
-
-    pub fn of(self, result: &FitResult) -> String {
-        self.with_file(result, &result.name)
-    }
-}
 
 pub fn findings(fit: &Fit, results: Vec<FitResult>) -> Findings {
     let mut names = Vec::from_iter(results.iter().map(|result| &result.name));

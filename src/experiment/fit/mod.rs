@@ -9,6 +9,7 @@ mod groups;
 mod jackknife;
 mod ladder;
 mod moments;
+mod naming;
 mod survey;
 mod tally;
 mod verdict;
@@ -39,7 +40,7 @@ use estimates::Estimates;
 use groups::Groups;
 use ladder::Ladder;
 use survey::Survey;
-use tally::Plan;
+use tally::FitPlan;
 
 const FEWEST_VALUES: u64 = 100;
 
@@ -166,7 +167,7 @@ impl Fit {
             true => Groups::independent(sample.len()),
             false => Groups::new(&sample.stored_shape()),
         };
-        let plan = Plan::new(survey, Ladder::new(survey, 1.0 - level, counted), groups);
+        let plan = FitPlan::new(survey, Ladder::new(survey, 1.0 - level, counted), groups);
         let tally = match sample.counted() {
             Some(rows) => plan.tally_counted(rows),
             None => sample.scan(phase, |stretch| plan.tally(stretch))?,

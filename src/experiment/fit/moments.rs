@@ -6,7 +6,7 @@
 use super::centre::Shifts;
 use super::jackknife::{Jackknife, Spread};
 use super::survey::Survey;
-use super::tally::{Plan, SampleTally};
+use super::tally::{FitPlan, SampleTally};
 use crate::report::known;
 use crate::report::summary::Moment;
 use crate::stats::interval::Z_95;
@@ -125,7 +125,7 @@ pub struct SizeMoments<'a> {
 }
 
 impl<'a> SizeMoments<'a> {
-    pub fn new(survey: &Survey, plan: &Plan, tally: &SampleTally, jackknife: &'a Jackknife, shifts: Shifts) -> Self {
+    pub fn new(survey: &Survey, plan: &FitPlan, tally: &SampleTally, jackknife: &'a Jackknife, shifts: Shifts) -> Self {
         let (count, scale) = (survey.finite() as f64, plan.scale);
         let bin = |([inner, outer], count): ([f64; 2], u64)| Bin {
             distance: inner.midpoint(outer) / scale,

@@ -38,7 +38,7 @@ impl Tally for Extent {
 pub struct GroupSums {
     pub squares: f64,
     pub fourths: f64,
-    /// On the centre: see [`Plan::pull_gain`].
+    /// On the centre: see [`FitPlan::pull_gain`].
     pub pull: f64,
     pub not_finite: u64,
 }
@@ -65,7 +65,7 @@ pub struct SampleTally {
 tally_fields!(SampleTally: extents, by_group, group_sums, powers);
 
 /// What the first reading settled.
-pub struct Plan {
+pub struct FitPlan {
     pub centre: f64,
     /// About the largest size, so that no power overflows.
     pub scale: f64,
@@ -92,7 +92,7 @@ struct Run {
     column_group: Option<usize>,
 }
 
-impl Plan {
+impl FitPlan {
     pub fn new(survey: &Survey, ladder: Ladder, groups: Groups) -> Self {
         let scale = nearest_power_of_two(survey.largest_size());
         let pull_gain = if survey.kind == Centre::Mean { 0.5 / scale } else { f64::MAX };

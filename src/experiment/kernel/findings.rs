@@ -5,8 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{FirstLayer, Varied};
+use crate::experiment::network_spec::NetworkSpec;
 use crate::math::linalg::{dot, operator_norm};
 use crate::math::{are_finite, largest};
 use crate::message::{Message, message};
@@ -34,17 +34,17 @@ pub struct Found<'a> {
     pub overflow: Option<Error>,
 }
 
-pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
+pub fn findings(spec: &NetworkSpec, found: Vec<Found<'_>>, is_symmetric: bool, watch: &Watch) -> Result<Findings> {
     let (mut results, mut warnings, mut figures, mut matrices) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (layer, phase) = (found[0].layer, watch.begin("measuring the deviation", 0));
     let varied = Varied::among(found.iter().map(|found| found.layer));
-    let columns = columns(hidden, varied, is_symmetric, found.iter().any(|found| found.drawn.is_some()));
-    let mut notes = Vec::from_iter(hidden.network.as_ref().map(|text| message!("The network is {text}.")));
+    let columns = columns(spec, varied, is_symmetric, found.iter().any(|found| found.drawn.is_some()));
+    let mut notes = Vec::from_iter(spec.network.as_ref().map(|text| message!("The network is {text}.")));
     for (at, found) in found.into_iter().enumerate() {
         let Found { phi, layer, depth, limit, drawn, overflow, .. } = found;
         let what = if limit.is_empty() { "is left out" } else { "has no drawn network" };
         warnings.extend(overflow.map(|cause| message!("{phi}, L = {depth} {what}: {cause}")));
-        let outline = Hidden { depths: vec![depth], ..hidden.clone() }.outline(phi, layer)?;
+        let outline = NetworkSpec { depths: vec![depth], ..spec.clone() }.outline(phi, layer)?;
         if limit.is_empty() || (outline.obstacle.is_some() && drawn.is_none()) {
             continue;
         }
@@ -66,10 +66,10 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
         let name = if own_width.is_some() { name + "_empirical" } else { name };
         let [min, max] = extremes(&limit).map(known);
-        let (kernel, sigma, bias) = (hidden.kernel, layer.sigma, layer.bias);
+        let (kernel, sigma, bias) = (spec.kernel, layer.sigma, layer.bias);
         let mut result = KernelResult {
             activation: phi.to_string(),
-            network: hidden.text(phi, depth),
+            network: spec.text(phi, depth),
             points,
             columns,
             depth,
@@ -102,13 +102,13 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
                 deviation_frobenius: known(dot(&gap, &gap).sqrt()),
                 deviation_operator: known(operator_norm(&gap, points, || phase.advance(0))?),
             });
-            let what = if hidden.is_deep_or_tangent() { "network" } else { "layer" };
+            let what = if spec.is_one_layer() { "layer" } else { "network" };
             panels.push(heat_map(format!("One {what}, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
             panels.push(heat_map("Difference".into(), "Q_{ij} − K_{ij}", &gap, Colours::Signed));
             matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape: shape.into(), values: finite });
         }
         results.push(result);
-        let network = Hidden { depths: vec![depth], ..hidden.clone() }.caption();
+        let network = NetworkSpec { depths: vec![depth], ..spec.clone() }.caption();
         figures.push(Figure::new(&name, panels, format!("{}{network}.", layer.caption(false, Varied::default()))));
         matrices.push(NamedMatrix { name, shape: shape.into(), values: limit });
     }
@@ -117,7 +117,7 @@ pub fn findings(hidden: &Hidden, found: Vec<Found<'_>>, is_symmetric: bool, watc
     Ok(Findings { keys: &["activation"], notes, warnings, figures, matrices, ..Findings::new(results, &columns) })
 }
 
-fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool) -> Vec<Column<KernelResult>> {
+fn columns(spec: &NetworkSpec, varied: Varied, is_symmetric: bool, with_layer: bool) -> Vec<Column<KernelResult>> {
     let mut columns = vec![
         Column::new("activation", |r: &KernelResult| r.activation.clone()),
         Column::new("points", |r: &KernelResult| r.points),
@@ -127,11 +127,9 @@ fn columns(hidden: &Hidden, varied: Varied, is_symmetric: bool, with_layer: bool
         Column::new("file", |r: &KernelResult| r.file.clone()),
     ];
     columns.splice(2..2, (!is_symmetric).then(|| Column::new("against", |r: &KernelResult| r.columns)));
-    columns.splice(1..1, hidden.has_depth().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
-    columns.splice(
-        1..1,
-        (hidden.is_deep_or_tangent() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)),
-    );
+    columns.splice(1..1, spec.has_depth().then(|| Column::new("depth", |r: &KernelResult| r.depth)));
+    columns
+        .splice(1..1, (!spec.is_one_layer() || varied.sigma).then(|| Column::new("sigma", |r: &KernelResult| r.sigma)));
     if with_layer {
         columns.extend([
             Column::new("width", |r: &KernelResult| Some(r.layer?.width)),

@@ -5,9 +5,11 @@ mod samples;
 
 use serde_json::{Value, json};
 
-use super::drawn::Drawing;
-use super::hidden::{Hidden, setting, strayed, unresolved_refusal};
 use super::layer::{FirstLayer, Layer, Variant};
+use super::network_spec::NetworkSpec;
+use super::network_spec::jobs::draw_kernels;
+use super::network_spec::jobs::setting;
+use super::network_spec::reach::{strayed, unresolved_refusal};
 use super::{built_ins, require_activations};
 use crate::backend::DeviceInfo;
 use crate::backend::cpu::{self, Cpu};
@@ -97,11 +99,11 @@ impl Kernel {
             self.against.is_none() || self.width.is_none(),
             "{WIDTH} draws a square kernel, so it cannot go with {AGAINST}; put all the points in {INPUTS}"
         );
-        let (hidden, activations) =
-            Hidden::new(self.network.as_ref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
+        let (spec, activations) =
+            NetworkSpec::new(self.network.as_ref(), &self.depths, self.kernel, &self.activations, &self.layer)?;
         let (variants, [loaded, against]) = self.layer.resolve_beside(self.against.as_ref(), &activations, options)?;
         let layer = &variants[0].0;
-        if let (Some(obstacle), None) = (hidden.outline(&variants[0].1[0], layer)?.obstacle, self.width) {
+        if let (Some(obstacle), None) = (spec.outline(&variants[0].1[0], layer)?.obstacle, self.width) {
             return Err(bad_input!("{NETWORK} has no limit: {obstacle}; {WIDTH} gives one network's own kernel"));
         }
         let [columns, dim] =
@@ -113,23 +115,22 @@ impl Kernel {
         );
         match self.width {
             Some(width) => {
-                require!((1..=hidden.widest()).contains(&width), "{WIDTH} must be from 1 to {}", hidden.widest());
-                hidden.require_room(layer, layer.rows, self.activations.len(), 3)?
+                require!((1..=spec.widest()).contains(&width), "{WIDTH} must be from 1 to {}", spec.widest());
+                spec.require_room(layer, layer.rows, self.activations.len(), 3)?
             }
             None => {
-                let entries =
-                    (self.activations.len() * hidden.depths.len()) as f64 * layer.rows as f64 * columns as f64;
+                let entries = (self.activations.len() * spec.depths.len()) as f64 * layer.rows as f64 * columns as f64;
                 require_memory(8.0 * entries + WORKING_BYTES, message!("use fewer {ROWS}"))?
             }
         }
-        Ok(Task { variants, hidden, loaded, against })
+        Ok(Task { variants, spec, loaded, against })
     }
 
-    fn config(&self, Task { variants, hidden, loaded, against }: &Task) -> Value {
+    fn config(&self, Task { variants, spec, loaded, against }: &Task) -> Value {
         let hashes: Vec<&str> = loaded.sources.iter().chain(&against.sources).map(|source| &*source.sha256).collect();
         let activations: Vec<&Activation> = variants.iter().flat_map(|(_, activations)| activations).collect();
         let mut config = json!({"activations": activations, "layer": variants[0].0, "width": self.width, "seed": self.seed, "input_sha256": hashes});
-        json!(hidden).as_object().into_iter().flatten().for_each(|(name, value)| config[name] = value.clone());
+        json!(spec).as_object().into_iter().flatten().for_each(|(name, value)| config[name] = value.clone());
         if variants.len() > 1 {
             config["layer"]["sigma"] = "critical".into();
         }
@@ -144,7 +145,7 @@ impl Kernel {
         if found.iter().all(|found| found.overflow.is_some()) {
             return Err(found.swap_remove(0).overflow.expect("every kernel has one").about(ACTIVATION));
         }
-        let mut findings = findings::findings(&task.hidden, found, self.against.is_none(), &options.watch)?;
+        let mut findings = findings::findings(&task.spec, found, self.against.is_none(), &options.watch)?;
         [&task.loaded, &task.against].iter().for_each(|loaded| account_for(&loaded.sources, &mut findings));
         findings.warnings.splice(..0, devices.iter().flat_map(Devices::warnings));
         Ok((findings, devices.map_or_else(cpu::info, |devices| devices.info())))
@@ -153,7 +154,7 @@ impl Kernel {
     /// The kernels of the activations that share a σ, with those of `trials` networks if there is a width.
     fn find<'a>(
         &self,
-        Task { hidden, loaded, against, .. }: &Task,
+        Task { spec, loaded, against, .. }: &Task,
         layer: &'a FirstLayer,
         activations: &'a [Activation],
         (devices, trials): (Option<&mut Devices<'_>>, u64),
@@ -170,23 +171,22 @@ impl Kernel {
         let require_entries = if self.width.is_some() { require_finite } else { require_no_overflow };
         let mut reached = Vec::new();
         for phi in activations {
-            let reach = hidden.reach(phi, layer, &points, self.width, watch)?;
+            let reach = spec.reach(phi, layer, &points, self.width, watch)?;
             let (mut limits, mut unresolved) = (Vec::new(), Vec::new());
             if reach.depths > 0 {
-                let design =
-                    Design { width: self.width.unwrap_or(1), ..hidden.first(reach.depths).design(phi, layer)? };
+                let design = Design { width: self.width.unwrap_or(1), ..spec.first(reach.depths).design(phi, layer)? };
                 limits = match design.outline.obstacle {
                     Some(_) => vec![vec![0.0; layer.rows * layer.rows]; reach.depths],
                     None => design.matrices(&points, columns.as_ref(), watch)?,
                 };
-                if let Some(width) = self.width.filter(|_| hidden.is_deep_or_tangent()) {
+                if let Some(width) = self.width.filter(|_| !spec.is_one_layer()) {
                     unresolved = setting(layer, &points, Allowance::at_width(width), watch).choose(&design)?.unresolved;
                 }
                 reached.push((phi, reach.depths));
             }
             limits.iter().try_for_each(|limit| require_entries(phi, limit))?;
-            limits.resize(hidden.depths.len(), Vec::new());
-            for (at, (&depth, limit)) in hidden.depths.iter().zip(limits).enumerate() {
+            limits.resize(spec.depths.len(), Vec::new());
+            for (at, (&depth, limit)) in spec.depths.iter().zip(limits).enumerate() {
                 let cause = reach.cause.as_ref().filter(|_| at >= reach.depths);
                 let (overflow, unresolved) =
                     (cause.map(|cause| Error::Input(cause.message())), unresolved.get(at).copied());
@@ -202,9 +202,9 @@ impl Kernel {
             }
         }
         if let Some((width, devices)) = self.width.zip(devices).filter(|_| !reached.is_empty()) {
-            let drawing = Drawing::new(hidden, (layer, &reached), &points, width, self.seed, watch)?;
+            let drawing = spec.drawing((layer, &reached), &points, width, self.seed, watch)?;
             let limits = found.iter().filter(|found| found.overflow.is_none()).map(|found| &found.limit[..]);
-            let drawn = drawing.draw(limits.collect(), trials, devices)?;
+            let drawn = draw_kernels(drawing, limits.collect(), trials, devices)?;
             for (found, kernels) in found.iter_mut().filter(|found| found.overflow.is_none()).zip(drawn) {
                 let size = largest(found.limit.iter().chain(&kernels[..found.limit.len()]).copied());
                 let unresolved = unresolved_refusal(found.unresolved, size, width);
@@ -220,7 +220,7 @@ impl Kernel {
 /// A [`Kernel`] that has been checked, with its points read.
 struct Task {
     variants: Vec<Variant>,
-    hidden: Hidden,
+    spec: NetworkSpec,
     loaded: Loaded,
     against: Loaded,
 }

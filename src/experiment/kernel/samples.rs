@@ -46,7 +46,7 @@ impl Kernel {
             require!(self.width.is_some(), "sampling kernels needs a {WIDTH}");
             require!(trials > 0, "{TRIALS} must be at least 1");
             let task = self.resolve(options)?;
-            let (points, channels) = (task.variants[0].0.rows, self.activations.len() * task.hidden.depths.len());
+            let (points, channels) = (task.variants[0].0.rows, self.activations.len() * task.spec.depths.len());
             let bytes = 8.0 * trials as f64 * (channels * points * points) as f64;
             require_memory(bytes, message!("use fewer {TRIALS} or {ROWS}"))?;
             let (mut devices, mut samples) = (Devices::open(cpu, options)?, Vec::new());

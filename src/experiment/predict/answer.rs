@@ -1,8 +1,8 @@
 //! The answer in words.
 
 use super::Settings;
-use super::findings::network_in_words;
 use super::limit::Predictions;
+use super::wording::network_in_words;
 use crate::data::common::counted;
 use crate::error::quoted;
 use crate::message::{Message, message};

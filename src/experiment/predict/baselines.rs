@@ -5,7 +5,7 @@ use faer::Mat;
 use super::candidate::Candidate;
 use super::data::Data;
 use super::kernel::{LimitKernel, PointSet};
-use super::limit::{Scored, result};
+use super::scored::{Scored, result};
 use crate::error::Result;
 use crate::math::linalg::dot;
 use crate::math::panels::{BLOCK, spans};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::options::Predict;
 use crate::data::Table;
 use crate::error::{Result, require};
-use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::{FirstLayer, Layer};
+use crate::experiment::network_spec::NetworkSpec;
 use crate::experiment::require_activations;
 use crate::math::sorted;
 use crate::model::{Activation, Sampler};
@@ -22,7 +22,7 @@ const MAX_CANDIDATES: usize = 256;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     /// With one depth.
-    pub hidden: Hidden,
+    pub spec: NetworkSpec,
     pub phi: Activation,
     pub sigma: f64,
     pub bias: f64,
@@ -35,10 +35,11 @@ impl Predict {
         let has_depth = self.network.as_ref().is_none_or(|text| text.contains('L'));
         let depths = if self.depths.is_empty() && has_depth { &[USUAL_DEPTH] } else { &self.depths[..] };
         let layer = Layer { critical: self.critical, ..Layer::default() };
-        let (hidden, activations) = Hidden::new(self.network.as_ref(), depths, self.kernel, &self.activations, &layer)?;
+        let (spec, activations) =
+            NetworkSpec::new(self.network.as_ref(), depths, self.kernel, &self.activations, &layer)?;
         let biases = if self.biases.is_empty() { vec![1.0] } else { sorted(self.biases.iter().copied()) };
         let count = activations.len()
-            * hidden.depths.len()
+            * spec.depths.len()
             * biases.len()
             * (self.sigmas.len() + usize::from(self.critical)).max(1);
         require!(
@@ -46,13 +47,13 @@ impl Predict {
             "{ACTIVATION}, {DEPTH}, {SIGMA} and {BIAS} may make {MAX_CANDIDATES} networks, not {count}"
         );
         let mut candidates = Vec::new();
-        for (phi, depth) in hidden.channels(&activations) {
+        for (phi, depth) in spec.channels(&activations) {
             for &bias in &biases {
                 let critical = self.critical.then(|| require_critical_sigma(phi, bias)).transpose()?;
                 let usual = (self.sigmas.is_empty() && !self.critical).then_some(SQRT_2);
                 for sigma in sorted(self.sigmas.iter().copied().chain(critical).chain(usual)) {
                     candidates.push(Candidate {
-                        hidden: Hidden { depths: vec![depth], ..hidden.clone() },
+                        spec: NetworkSpec { depths: vec![depth], ..spec.clone() },
                         phi: phi.clone(),
                         sigma,
                         bias,
@@ -67,7 +68,7 @@ impl Predict {
 impl Candidate {
     /// The kernel x·y + `offset`², whose predictions are plain ridge's.
     pub fn linear(offset: f64) -> Self {
-        Self { hidden: Hidden::default(), phi: Activation::built_in("x"), sigma: 1.0, bias: offset }
+        Self { spec: NetworkSpec::default(), phi: Activation::built_in("x"), sigma: 1.0, bias: offset }
     }
 
     pub fn layer(&self, points: &Table) -> FirstLayer {
@@ -88,9 +89,9 @@ impl Candidate {
     /// A result that only names it.
     pub fn blank(&self) -> PredictResult {
         PredictResult {
-            network: Some(self.hidden.text(&self.phi, self.hidden.deepest())),
+            network: Some(self.spec.text(&self.phi, self.spec.deepest())),
             activation: Some(self.phi.name().into()),
-            depth: Some(self.hidden.deepest()),
+            depth: Some(self.spec.deepest()),
             sigma: Some(self.sigma),
             bias: Some(self.bias),
             ..PredictResult::default()

@@ -1,8 +1,8 @@
 //! Predictions against labels, their calibration, the curve for one column, and finite networks against their width.
 
 use super::Settings;
-use super::findings::network_in_words;
 use super::limit::{Line, Predictions};
+use super::wording::network_in_words;
 use crate::error::one_line;
 use crate::math::special::normal_quantile;
 use crate::math::{largest, linspace, sorted};

@@ -2,11 +2,12 @@
 
 use super::finite::{Reference, WidthTally};
 use super::limit::Predictions;
+use super::wording::name;
 use super::{Settings, answer, figures};
-use crate::experiment::hidden::strayed;
+use crate::experiment::network_spec::reach::strayed;
 use crate::message::{Message, message};
 use crate::model::KernelKind;
-use crate::report::summary::{Column, Printed};
+use crate::report::summary::Column;
 use crate::report::{Findings, as_typed, brief, known};
 use crate::results::{PredictResult, Predictor};
 use crate::setting::WIDTHS;
@@ -84,28 +85,6 @@ fn of_width(
         [r.loo_accuracy, r.loo_accuracy_se, r.accuracy_spread] = estimate(&tally.accuracy);
     }
     r
-}
-
-/// With what sets it apart from the other networks.
-fn name(result: &PredictResult, [has_sigmas, has_biases]: [bool; 2]) -> String {
-    match result.model {
-        Predictor::Linear => "plain ridge".into(),
-        Predictor::Finite => format!("width {}", result.width.printed()),
-        Predictor::Limit => {
-            let sigma = has_sigmas.then(|| format!("σ = {}", result.sigma.printed()));
-            let bias = has_biases.then(|| format!("bias {}", result.bias.printed()));
-            let network = result.network.clone().unwrap_or_default();
-            let has = |name: &str| network.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| word == name);
-            let depth = has("L").then(|| format!("L = {}", result.depth.printed()));
-            let activation = has("act").then(|| format!("act = {}", result.activation.printed()));
-            Vec::from_iter([Some(network.clone()), depth, activation, sigma, bias].into_iter().flatten()).join(", ")
-        }
-    }
-}
-
-pub fn network_in_words(settings: &Settings, limit: &Predictions) -> String {
-    let kernel = if settings.options.kernel == KernelKind::Ntk { ", tangent kernel" } else { "" };
-    format!("{}{kernel}", name(&limit.results[0], [true; 2]))
 }
 
 fn columns(results: &[PredictResult]) -> Vec<Column<PredictResult>> {

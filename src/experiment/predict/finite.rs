@@ -14,8 +14,8 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
 use crate::compute::network::MAX_POINTS;
+use crate::compute::whole_kernels::{Drawing, Drawn, InPlace};
 use crate::error::{Result, require};
-use crate::experiment::drawn::{Drawing, Drawn, InPlace};
 use crate::math::panels::Symmetric;
 use crate::regression::process::Process;
 use crate::regression::scores::{Forecast, Row, class_of};
@@ -146,14 +146,13 @@ impl FiniteJob {
     ) -> Result<Self> {
         let sets = [&data.points].into_iter().chain(&data.new);
         let all = PointSet::new(sets.flat_map(|set| (0..set.len()).map(|point| set.table.row(point))))?;
-        let (Candidate { hidden, phi, .. }, layer) = (network, network.layer(&all.table));
+        let (Candidate { spec, phi, .. }, layer) = (network, network.layer(&all.table));
         let points = layer.points(std::slice::from_ref(&all.table), 0..layer.rows)?;
-        hidden.require_room(&layer, layer.rows, 1, 2 * settings.options.widths.len())?;
+        spec.require_room(&layer, layer.rows, 1, 2 * settings.options.widths.len())?;
         let limit = LimitKernel::new(network, &all)?.block(0..layer.rows, None, watch)?;
         let drawing = |&width: &usize| {
-            hidden.reach(phi, &layer, &points, Some(width), watch)?.cause.map_or(Ok(()), Err)?;
-            Ok(Drawing::new(hidden, (&layer, &[(phi, 1)]), &points, width, settings.options.seed, watch)?
-                .around(limit.clone()))
+            spec.reach(phi, &layer, &points, Some(width), watch)?.cause.map_or(Ok(()), Err)?;
+            Ok(spec.drawing((&layer, &[(phi, 1)]), &points, width, settings.options.seed, watch)?.around(limit.clone()))
         };
         let drawings = settings.options.widths.iter().map(drawing).collect::<Result<_>>()?;
         Ok(Self { data, reference, drawings, watch: watch.silent() })

@@ -76,7 +76,7 @@ pub struct LimitKernel {
 
 impl LimitKernel {
     pub fn new(network: &Candidate, training: &PointSet) -> Result<Self> {
-        let design = network.hidden.design(&network.phi, &network.layer(&training.table))?;
+        let design = network.spec.design(&network.phi, &network.layer(&training.table))?;
         if let Some(obstacle) = &design.outline.obstacle {
             return Err(bad_input!("{NETWORK} has no limit to predict with: {obstacle}"));
         }

@@ -13,6 +13,8 @@ mod limit;
 pub mod options;
 mod remarks;
 mod rows;
+mod scored;
+mod wording;
 
 use std::sync::Arc;
 
@@ -23,7 +25,7 @@ use crate::backend::{Device, cpu};
 use crate::command::perform;
 use crate::data::Table;
 use crate::error::{Error, Result, bad_input, require};
-use crate::experiment::hidden::strayed;
+use crate::experiment::network_spec::reach::strayed;
 use crate::message::message;
 use crate::output::files::require_no_matrices;
 use crate::report::{Findings, Report};
@@ -120,7 +122,7 @@ impl Predict {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct PredictPlan {
     limit: Predictions,
     reference: Reference,
 }
@@ -131,12 +133,12 @@ pub struct View {}
 impl Experiment for Settings {
     const COMMAND: &'static str = "predict";
     const COUNTED: Setting = TRIALS;
-    type Plan = Plan;
+    type Plan = PredictPlan;
     type Tally = Vec<WidthTally>;
     type View = View;
     type Job = FiniteJob;
 
-    fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<Plan> {
+    fn plan(&self, tables: &[Arc<Table>], host: Device<'_>, options: &RunOptions) -> Result<PredictPlan> {
         let (data, watch) = (Data::new(self, tables, &options.watch)?, &options.watch);
         require_few_points(self, &data)?;
         let (limit, _) = Predictions::new(self, &data, watch)?;
@@ -146,26 +148,26 @@ impl Experiment for Settings {
             reference.own_noises =
                 FiniteJob::new(self, data, &limit.chosen, reference.clone(), watch)?.best_noises(host, watch)?;
         }
-        Ok(Plan { reference, limit })
+        Ok(PredictPlan { reference, limit })
     }
 
-    fn pace(&self, _: &Plan) -> Pace {
+    fn pace(&self, _: &PredictPlan) -> Pace {
         Pace { block_len: 1, units_each: 1 }
     }
 
-    fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
+    fn default_count(&self, _: &PredictPlan, timed: bool) -> Option<u64> {
         (!timed).then_some(USUAL_TRIALS)
     }
 
     /// Machines differ in the last digits of the noise that they choose.
-    fn plans_agree(first: &Plan, second: &Plan) -> bool {
-        let noises = |plan: &Plan| [&[plan.reference.noise], &plan.reference.own_noises[..]].concat();
+    fn plans_agree(first: &PredictPlan, second: &PredictPlan) -> bool {
+        let noises = |plan: &PredictPlan| [&[plan.reference.noise], &plan.reference.own_noises[..]].concat();
         first.limit.chosen == second.limit.chosen
             && first.limit.is_of_first_runs() == second.limit.is_of_first_runs()
             && noises(first).into_iter().zip(noises(second)).all(|(a, b)| (a / b - 1.0).abs() < 1e-3)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<FiniteJob> {
+    fn job(&self, plan: &PredictPlan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<FiniteJob> {
         if plan.limit.is_of_first_runs() {
             let remedy = message!("so it cannot be extended; start again with another {OUT}");
             require!(
@@ -186,14 +188,14 @@ impl Experiment for Settings {
         FiniteJob::new(self, data, &plan.limit.chosen, plan.reference.clone(), watch)
     }
 
-    fn require_a_result(&self, plan: &Plan, batch: &Self::Tally) -> Result<()> {
+    fn require_a_result(&self, plan: &PredictPlan, batch: &Self::Tally) -> Result<()> {
         match batch.iter().all(|tally| tally.strayed > 0) {
             true => Err(Error::Numerical(strayed(&plan.limit.chosen.phi).to_string())),
             false => Ok(()),
         }
     }
 
-    fn findings(&self, plan: &Plan, tallies: &Self::Tally, _: &View, _: &Phase<'_>) -> Result<Findings> {
+    fn findings(&self, plan: &PredictPlan, tallies: &Self::Tally, _: &View, _: &Phase<'_>) -> Result<Findings> {
         Ok(findings::findings(self, &plan.limit, Some((&plan.reference, tallies))))
     }
 }

@@ -1,6 +1,6 @@
 //! The answer to "do random features beat a linear model?", in fields and in words.
 
-use super::plan::Plan;
+use super::plan::RidgePlan;
 use crate::compute::ridge::settings::Settings;
 use crate::compute::ridge::tally::{ModelTally, Rival};
 use crate::message::{Message, message};
@@ -28,7 +28,7 @@ pub struct TestRows {
 }
 
 impl TestRows {
-    pub fn new(settings: &Settings, plan: &Plan, train: usize) -> Option<Self> {
+    pub fn new(settings: &Settings, plan: &RidgePlan, train: usize) -> Option<Self> {
         let (all, are_held_out) = plan.test_pool?;
         let each = (!are_held_out).then(|| (all - train).min(settings.test_samples.unwrap_or(all)) as f64);
         Some(Self { all: all as f64, each, copies: plan.copies.unwrap_or(1.0) })

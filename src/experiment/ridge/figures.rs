@@ -3,7 +3,7 @@
 use super::answer::is_judged;
 use super::parameter::{OF_A_SETTING, Parameter, describe, group};
 use super::phase_diagram::phase_diagram;
-use super::plan::Selection;
+use super::selection::Selection;
 use crate::compute::ridge::settings::Settings;
 use crate::experiment::sweep::lines;
 use crate::math::{largest, sorted};

@@ -5,7 +5,8 @@ use super::answer::{TestRows, divergence_warnings, is_judged, lead, surrogate_li
 use super::figures::figures;
 use super::moments::THEORY_FEATURES;
 use super::parameter::{OF_A_SETTING, Parameter};
-use super::plan::{Plan, Selection};
+use super::plan::RidgePlan;
+use super::selection::Selection;
 use crate::compute::ridge::settings::{Data, Settings};
 use crate::compute::ridge::sweep::{Place, Sweep};
 use crate::compute::ridge::tally::{ModelTally, RidgeTally};
@@ -24,7 +25,7 @@ const ROUNDING: f64 = 3e-6;
 /// An exact risk is a difference of terms as large as E y², which are good to this share.
 const RISK_ROUNDING: f64 = 1e-7;
 
-pub fn findings(settings: &Settings, selection: Option<&Selection>, plan: &Plan, tally: &RidgeTally) -> Findings {
+pub fn findings(settings: &Settings, selection: Option<&Selection>, plan: &RidgePlan, tally: &RidgeTally) -> Findings {
     let sweep = Sweep::new(settings);
     let empty = vec![ModelTally::default(); sweep.rows()];
     let (mut results, mut audit) = (Vec::new(), Audit::default());
@@ -101,7 +102,7 @@ fn swept(settings: &Settings, results: &[RidgeResult]) -> Vec<Parameter> {
 }
 
 /// A result that says only which setting, activation and model it is.
-fn setting(settings: &Settings, plan: &Plan, sweep: &Sweep, dataset: usize, place: Place) -> RidgeResult {
+fn setting(settings: &Settings, plan: &RidgePlan, sweep: &Sweep, dataset: usize, place: Place) -> RidgeResult {
     let (labelling, measured, dataset) =
         (&sweep.labellings[place.labelling], plan.spikes.get(dataset), &sweep.datasets[dataset]);
     let [theta, alpha] = match (&dataset.thetas[..], &labelling.alphas[..]) {
@@ -256,7 +257,7 @@ fn columns(settings: &Settings, swept: &[Parameter]) -> Vec<Column<RidgeResult>>
     columns
 }
 
-fn notes(settings: &Settings, plan: &Plan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<Message> {
+fn notes(settings: &Settings, plan: &RidgePlan, results: &[RidgeResult], tally: &RidgeTally) -> Vec<Message> {
     let mut notes = plan.notes.clone();
     if settings.data.is_real() && settings.train.len() == 1 && settings.features.len() == 1 {
         notes.push(message!(

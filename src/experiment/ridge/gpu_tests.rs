@@ -7,7 +7,7 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::cpu::Cpu;
 use crate::backend::gpu::{Gpu, Usage};
 use crate::compute::ridge::tally::{ModelTally, Outcome};
-use crate::diagnostics::bare::{prepare, scattered_points};
+use crate::diagnostics::direct::{prepare, scattered_points};
 use crate::experiment::built_ins;
 use crate::results::RidgeResult;
 use crate::testing::{assert_close, gpu, sampled};

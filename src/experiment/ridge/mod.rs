@@ -13,6 +13,7 @@ mod parameter;
 mod phase_diagram;
 mod plan;
 mod pool;
+pub mod selection;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -45,8 +46,9 @@ use crate::watch::{Phase, Watch};
 use moments::THEORY_FEATURES;
 use options::{BYTES_A_RESULT, FEATURE_REACH, MAX_ROWS, Ridge, USUAL_SIDE, or_default, rising};
 pub use phase_diagram::BOUNDARY;
-use plan::{Plan, Selection, View};
+use plan::{RidgePlan, View};
 use pool::Pool;
+use selection::Selection;
 
 const OVERFLOWED: &str = "a fit overflowed; use a tamer activation, a smaller spike, or rows without far outliers";
 
@@ -170,7 +172,7 @@ impl StoredRidge {
             .transpose()
     }
 
-    fn job_on(&self, pool: Option<Arc<Pool>>, plan: &Plan) -> Result<Job> {
+    fn job_on(&self, pool: Option<Arc<Pool>>, plan: &RidgePlan) -> Result<Job> {
         let mut job = Job::new(&self.settings())?;
         (job.pool, job.host_work) = (pool.map(|pool| pool as _), on_host::finish);
         (job.tuned, job.linear_penalties) = (plan.tuned.clone(), plan.linear_penalties.clone());
@@ -184,7 +186,7 @@ impl StoredRidge {
 }
 
 /// Whether a plan's trials parted rows that are now kept together.
-fn has_leaked(plan: &Plan, pool: Option<&Pool>) -> bool {
+fn has_leaked(plan: &RidgePlan, pool: Option<&Pool>) -> bool {
     pool.is_some_and(|pool| pool.mean_copies() != plan.copies.unwrap_or(1.0))
 }
 
@@ -194,14 +196,14 @@ const LEAKED: &str =
 impl Experiment for StoredRidge {
     const COMMAND: &'static str = "ridge";
     const COUNTED: Setting = TRIALS;
-    type Plan = Plan;
+    type Plan = RidgePlan;
     type Tally = RidgeTally;
     type View = View;
     type Job = RidgeSampler;
 
-    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<Plan> {
+    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, options: &RunOptions) -> Result<RidgePlan> {
         let (settings, pool) = (self.settings(), self.pool(tables)?);
-        let job = Arc::new(self.job_on(pool.clone(), &Plan::default())?);
+        let job = Arc::new(self.job_on(pool.clone(), &RidgePlan::default())?);
         let (kept, pool) = (pool.clone(), pool.as_deref());
         let (notes, warnings) = pool.map(|pool| (pool.notes(), pool.warnings(&settings, tables))).unwrap_or_default();
         let (test_pool, copies) = (pool.map(Pool::test_pool), pool.map(Pool::mean_copies));
@@ -210,7 +212,7 @@ impl Experiment for StoredRidge {
             options.note("tuning on draws of its own");
         }
         let tuned = if settings.is_tuned() { tuning::tune(job, device, &options.watch)? } else { Vec::new() };
-        Ok(Plan {
+        Ok(RidgePlan {
             tuned,
             spikes,
             warnings,
@@ -224,20 +226,20 @@ impl Experiment for StoredRidge {
     }
 
     /// A block is one trial of one dataset, so that a wide sweep still saves often.
-    fn pace(&self, _: &Plan) -> Pace {
+    fn pace(&self, _: &RidgePlan) -> Pace {
         Pace { block_len: 1, units_each: Sweep::new(&self.settings()).datasets.len() as u64 }
     }
 
-    fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
+    fn default_count(&self, _: &RidgePlan, timed: bool) -> Option<u64> {
         (!timed).then_some(50)
     }
 
     /// Other machines' tuning differs only by rounding, around a flat optimum.
-    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+    fn plans_agree(first: &RidgePlan, second: &RidgePlan) -> bool {
         first.spikes_agree(second) && first.copies.unwrap_or(1.0) == second.copies.unwrap_or(1.0)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<RidgeSampler> {
+    fn job(&self, plan: &RidgePlan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<RidgeSampler> {
         let pool = if plan.pool.is_some() { plan.pool.clone() } else { self.pool(tables)? };
         require!(
             !has_leaked(plan, pool.as_deref()),
@@ -246,19 +248,19 @@ impl Experiment for StoredRidge {
         // The first release did not record its channels, but its spikes show them.
         require!(
             plan.linear_penalties.is_some()
-                || plan.spikes_agree(&Plan { spikes: self.spikes(pool.as_deref()), ..Plan::default() }),
+                || plan.spikes_agree(&RidgePlan { spikes: self.spikes(pool.as_deref()), ..RidgePlan::default() }),
             "this run's inputs were standardised otherwise, for another shape or with rounding noise scaled up, so it cannot be extended; use another {OUT}"
         );
         self.job_on(pool, plan).map(RidgeSampler::new)
     }
 
-    fn second_look(&self, plan: &Plan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<Message> {
+    fn second_look(&self, plan: &RidgePlan, inputs: &dyn Fn() -> Result<Loaded>) -> Option<Message> {
         let loaded = (!plan.counts_near_copies && self.data.selection.is_some()).then(inputs)?.ok()?;
         has_leaked(plan, self.pool(&loaded.tables).ok()?.as_deref())
             .then(|| message!("{LEAKED}, and its test errors are too low; run it again"))
     }
 
-    fn require_a_result(&self, _: &Plan, batch: &RidgeTally) -> Result<()> {
+    fn require_a_result(&self, _: &RidgePlan, batch: &RidgeTally) -> Result<()> {
         let is_whole =
             batch.len() == Sweep::new(&self.settings()).datasets.len() && batch.iter().all(|cells| !cells.is_empty());
         match is_whole && batch.iter().flatten().all(|cell| cell.overflowed > 0) {
@@ -267,7 +269,7 @@ impl Experiment for StoredRidge {
         }
     }
 
-    fn findings(&self, plan: &Plan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {
+    fn findings(&self, plan: &RidgePlan, tally: &RidgeTally, _: &View, _: &Phase<'_>) -> Result<Findings> {
         Ok(findings::findings(&self.settings(), self.data.selection.as_ref(), plan, tally))
     }
 }

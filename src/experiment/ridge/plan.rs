@@ -5,45 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::pool::Pool;
-use crate::data::table::Channels;
 use crate::message::Message;
-use crate::stored::is_default;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Selection {
-    /// Two labels, which training takes in equal numbers.
-    pub classes: Option<[f64; 2]>,
-    /// Or any labels, which it takes in proportion.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub all_classes: Vec<f64>,
-    /// What those labels stand for, if they are words.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub class_names: Vec<String>,
-    /// The real outputs, if there are several.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub outputs: Option<usize>,
-    /// `None` if the inputs are raw, or the run is from the first release.
-    pub channels: Option<Channels>,
-    /// Whether `rfm-tuned` chooses λ in each trial, as plain ridge does, so that no rows are held out.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tunes_each_trial: bool,
-    pub rows: Option<usize>,
-    pub raw: bool,
-    pub normalize: bool,
-}
-
-impl Selection {
-    /// The labels that are kept, or none if labels are real values.
-    pub fn kept(&self) -> &[f64] {
-        self.classes.as_ref().map_or(&self.all_classes, |pair| pair)
-    }
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View {}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
+pub struct RidgePlan {
     /// For each dataset and row, what tuning chose: λ, or an oracle's coefficients.
     pub tuned: Vec<Vec<Vec<f64>>>,
     /// For each dataset of real data, its spike's size and alignment.
@@ -69,7 +37,7 @@ pub struct Plan {
     pub(super) pool: Option<Arc<Pool>>,
 }
 
-impl Plan {
+impl RidgePlan {
     /// Whether two plans measured the same spikes, as they do if their inputs were standardised alike.
     pub fn spikes_agree(&self, other: &Self) -> bool {
         let both = self.spikes.iter().zip(&other.spikes).filter_map(|(a, b)| a[0].zip(b[0]));

@@ -2,7 +2,7 @@
 
 use super::Source;
 use super::options::{ALPHA_RANGE, LARGEST_SIDE, Ridge, THETA_RANGE, USUAL_SIDE, or_default, rising};
-use super::plan::Selection;
+use super::selection::Selection;
 use crate::compute::ridge::settings::{Data, Spike};
 use crate::data::Table;
 use crate::error::{Result, require};

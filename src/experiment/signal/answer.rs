@@ -1,7 +1,7 @@
 //! The answer in a few plain lines, and the network in words.
 
 use super::estimates::{Estimate, LEAST_GAP};
-use super::findings::{Line, prefix};
+use super::line::{Line, prefix};
 use super::settings::{Settings, Variant};
 use crate::data::common::counted;
 use crate::message::{Message, message};

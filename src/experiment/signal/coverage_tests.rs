@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::findings::Line;
-use super::job::{Drawn, Sampler};
+use super::line::Line;
 use super::options::Signal;
 use super::pilot::Pilot;
+use super::sampler::{Drawn, resolved};
 use super::tally::SignalTally;
+use crate::compute::ops::interface::Arithmetic;
+use crate::compute::ops::runner::Runner;
 use crate::network::signal::measured::Statistic;
 use crate::rng::counter::key;
 use crate::run::RunOptions;
@@ -62,13 +64,16 @@ fn failures(signal: &Signal, trials: &[usize]) -> Vec<String> {
     let settings = signal.resolve(&options).unwrap().0;
     let (variant, watch) = (&settings.networks[0], &options.watch);
     let traced = || settings.traced(variant, &[], watch).unwrap().0;
-    let (pilot, sampler) =
-        (Pilot::new(&settings, variant, traced(), &[], watch).unwrap(), Sampler::new(traced(), key(1)));
+    let (pilot, runner) = (
+        Pilot::new(&settings, variant, traced(), &[], watch).unwrap(),
+        Runner { programs: vec![traced()], key: key(1), workers: 1 },
+    );
     let last = pilot.layers.len() - 1;
     let layers = [1, last / 2 + 1, last];
     let pilot = Pilot { layers: layers.map(|layer| pilot.layers[layer]).into(), ..pilot };
     let draw = |trial: usize| {
-        let (drawn, _) = sampler.resolved_on_cpu(&|| Ok(()), trial as u64, None).unwrap();
+        let found = runner.on_host(0, trial as u64, Arithmetic::F32, &|| Ok(())).unwrap();
+        let (drawn, _) = resolved(&runner, (0, trial as u64), found, &|| Ok(())).unwrap();
         drawn.map(|all| layers.map(|layer| all[layer].clone()).into())
     };
     let all: Vec<Drawn> = (0..RUNS * trials[trials.len() - 1]).into_par_iter().map(draw).collect();

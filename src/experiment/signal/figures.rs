@@ -4,7 +4,7 @@ use std::f64::consts::LN_10;
 
 use super::answer::{MERGED, bindings, sample};
 use super::estimates::Estimate;
-use super::findings::Line;
+use super::line::Line;
 use super::settings::{NETWORK_KEY, Settings};
 use crate::experiment::compared::definitions;
 use crate::experiment::curve::FEWEST_HITS;

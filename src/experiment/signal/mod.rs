@@ -3,13 +3,17 @@
 mod answer;
 #[cfg(test)]
 mod coverage_tests;
+#[cfg(test)]
+mod engine_tests;
 mod estimates;
 mod figures;
 mod findings;
 mod job;
+mod line;
 pub mod options;
 mod pilot;
 mod replica;
+mod sampler;
 pub mod settings;
 mod tails;
 mod tally;
@@ -22,10 +26,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Device;
 use crate::command::perform;
-use crate::compute::network::MAX_POINTS;
 use crate::data::Table;
 use crate::error::{Error, Result, require};
-use crate::memory::require_memory;
 use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
 use crate::report::{Findings, Report};
@@ -40,6 +42,7 @@ use settings::Settings;
 use tally::SignalTally;
 
 const USUAL_TOKENS: usize = 16;
+const MAX_TOKENS: usize = 32_768;
 /// Each has a curve, with the covariances of its points.
 const MAX_RESULTS: usize = 10_000;
 /// A block holds about this many multiply-adds, so that small networks are drawn many at a time.
@@ -72,8 +75,8 @@ impl Signal {
             None => (self.token_ids.len(), TOKEN_IDS),
         };
         require!(
-            tokens <= MAX_POINTS,
-            "memory grows as the square of the tokens, so there may be {MAX_POINTS}, not {tokens}; use fewer {remedy}"
+            tokens <= MAX_TOKENS,
+            "the work grows as the square of the tokens, so there may be {MAX_TOKENS}, not {tokens}; use fewer {remedy}"
         );
         let settings = Settings {
             networks,
@@ -108,7 +111,7 @@ fn require_tokens(model: &LanguageModel, ids: &[usize], given_by: Setting) -> Re
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct SignalPlan {
     block_len: u64,
     /// For each variant. A run that was stored without them gets them when it is opened.
     #[serde(default)]
@@ -123,18 +126,18 @@ impl Experiment for Settings {
     const COMMAND: &'static str = "signal";
     const COUNTED: Setting = TRIALS;
     const USUAL_TIME: Option<Duration> = Some(Duration::from_secs(20));
-    type Plan = Plan;
+    type Plan = SignalPlan;
     type Tally = Vec<SignalTally>;
     type View = View;
     type Job = SignalJob;
 
-    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<Plan> {
+    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<SignalPlan> {
         let (mut networks, mut warnings, mut work) = (Vec::new(), Vec::new(), 0.0);
         for variant in &self.networks {
             let (traced, obstacle) = self.traced(variant, tables, &options.watch)?;
-            require_memory(job::bytes_on_host(traced.demand), message!("use fewer {TOKENS} or layers"))?;
+            sampler::require_room(&traced)?;
             warnings.extend(
-                obstacle.map(|cause| message!("{}there are no gradients: {cause}", findings::prefix(self, variant))),
+                obstacle.map(|cause| message!("{}there are no gradients: {cause}", line::prefix(self, variant))),
             );
             work += traced.least_work;
             networks.push(traced);
@@ -143,10 +146,14 @@ impl Experiment for Settings {
         require!(results <= MAX_RESULTS, "this run has {results} results, over the limit of {MAX_RESULTS}");
         let pilot = |(variant, traced)| Pilot::new(self, variant, traced, tables, &options.watch);
         let pilots = self.networks.iter().zip(networks).map(pilot).collect::<Result<_>>()?;
-        Ok(Plan { block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(), pilots, warnings })
+        Ok(SignalPlan {
+            block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(),
+            pilots,
+            warnings,
+        })
     }
 
-    fn completed_plan(&self, plan: &Plan, tables: Tables<'_>, watch: &Watch) -> Result<Option<Plan>> {
+    fn completed_plan(&self, plan: &SignalPlan, tables: Tables<'_>, watch: &Watch) -> Result<Option<SignalPlan>> {
         if !plan.pilots.is_empty() {
             return Ok(None);
         }
@@ -159,35 +166,31 @@ impl Experiment for Settings {
             Ok(tables) => on(tables, variant),
             Err(_) => on(&[], variant).map(Pilot::without_spreads),
         };
-        Ok(Some(Plan { pilots: self.networks.iter().map(pilot).collect::<Result<_>>()?, ..plan.clone() }))
+        Ok(Some(SignalPlan { pilots: self.networks.iter().map(pilot).collect::<Result<_>>()?, ..plan.clone() }))
     }
 
-    fn pace(&self, plan: &Plan) -> Pace {
+    fn pace(&self, plan: &SignalPlan) -> Pace {
         Pace { block_len: plan.block_len, units_each: 1 }
     }
 
-    fn default_count(&self, _: &Plan, _: bool) -> Option<u64> {
+    fn default_count(&self, _: &SignalPlan, _: bool) -> Option<u64> {
         None
     }
 
-    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+    fn plans_agree(first: &SignalPlan, second: &SignalPlan) -> bool {
         first.block_len == second.block_len
     }
 
-    fn job(&self, _: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<SignalJob> {
+    fn job(&self, _: &SignalPlan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<SignalJob> {
         let networks = self.networks.iter().map(|variant| Ok(self.traced(variant, tables, watch)?.0));
         SignalJob::new(networks.collect::<Result<_>>()?, key(self.seed), watch.clone())
     }
 
-    fn require_a_result(&self, _: &Plan, batch: &Self::Tally) -> Result<()> {
-        if batch.iter().all(|tally| tally.strayed > 0) {
-            Err(Error::Numerical(findings::STRAYED.into()))
-        } else {
-            Ok(())
-        }
+    fn require_a_result(&self, _: &SignalPlan, batch: &Self::Tally) -> Result<()> {
+        if batch.iter().all(|tally| tally.strayed > 0) { Err(Error::Numerical(line::STRAYED.into())) } else { Ok(()) }
     }
 
-    fn findings(&self, plan: &Plan, tallies: &Self::Tally, _: &View, _: &Phase<'_>) -> Result<Findings> {
+    fn findings(&self, plan: &SignalPlan, tallies: &Self::Tally, _: &View, _: &Phase<'_>) -> Result<Findings> {
         Ok(findings::findings(self, plan, tallies))
     }
 }

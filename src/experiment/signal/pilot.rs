@@ -8,8 +8,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::job::Sampler;
+use super::sampler::resolved;
 use super::settings::{Settings, Variant};
+use crate::compute::ops::interface::Arithmetic;
+use crate::compute::ops::runner::Runner;
 use crate::data::Table;
 use crate::error::Result;
 use crate::math::special::normal_quantile;
@@ -132,9 +134,11 @@ impl Pilot {
         // Means over the tokens, or over their pairs, steady no faster than this.
         let likeness = traced.constants.columns as f64 / settings.tokens as f64;
         let (trials, layers) = (affordable_trials(&traced).clamp(TRIALS[0], TRIALS[1]), traced.layers());
-        let (sampler, phase) = (Sampler::new(traced, key(0)), watch.begin("drawing a pilot of networks", trials));
-        let draw = |trial: usize| {
-            let (drawn, _) = sampler.resolved_on_cpu(&|| phase.advance(0), RESERVED_INDICES + trial as u64, None)?;
+        let runner = Runner { programs: vec![traced], key: key(0), workers: usize::MAX };
+        let phase = watch.begin("drawing a pilot of networks", trials);
+        let draw = |nth: usize| {
+            let (trial, go_on) = (RESERVED_INDICES + nth as u64, &|| phase.advance(0));
+            let (drawn, _) = resolved(&runner, (0, trial), runner.on_host(0, trial, Arithmetic::F32, go_on)?, go_on)?;
             phase.advance(1).map(|()| drawn.map(|layers| Vec::from_iter(layers.iter().map(|layer| layer.statistics()))))
         };
         let drawn = (0..trials).into_par_iter().map(draw).collect::<Result<Vec<_>>>()?;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use crate::compute::columns::SIZES;
+use crate::compute::counts::SIZES;
 use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Point, USUAL_LEVEL};
 use crate::math::special::ln_normal_tail;
 use crate::results::CurvePoint;

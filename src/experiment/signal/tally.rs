@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::job::Drawn;
+use super::sampler::Drawn;
 use crate::network::signal::measured::{Measured, STATISTICS, Statistic};
 use crate::report::known;
 use crate::stats::clustered::Clustered;

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_10;
 
 use super::curve::Curve;
-use super::plan::{Channel, Plan};
+use super::plan::{Channel, TailPlan};
 use super::settings::{Settings, View};
 use crate::compute::tail::{StratumTally, TailTally};
 use crate::experiment::audit::Audit;
@@ -30,7 +30,7 @@ const FEWEST_EFFECTIVE_HITS: f64 = 25.0;
 
 pub struct Analysis<'a> {
     settings: &'a Settings,
-    plan: &'a Plan,
+    plan: &'a TailPlan,
     phi: &'a Activation,
     channel: &'a Channel,
     /// The strata that have samples, each with its cell.
@@ -70,7 +70,7 @@ impl Counts for WithLaw<'_> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(settings: &'a Settings, plan: &'a Plan, tally: &'a TailTally, at: usize) -> Self {
+    pub fn new(settings: &'a Settings, plan: &'a TailPlan, tally: &'a TailTally, at: usize) -> Self {
         let (mut cells, mut strata, mut unsampled) = (Vec::new(), Vec::new(), Vec::new());
         for stratum in 0..plan.strata {
             let ln_weight = plan.ln_weight(stratum);
@@ -84,7 +84,7 @@ impl<'a> Analysis<'a> {
         }
         let estimates = (0..plan.bin_count).map(|bin| estimate(&strata, bin)).collect();
         let (phi, channel) = (&settings.activations[at], &plan.channels[at]);
-        let (reach, built_ins) = (Plan::reach(settings, plan.strata), cells.iter().any(|cell| cell.built_in > 0));
+        let (reach, built_ins) = (TailPlan::reach(settings, plan.strata), cells.iter().any(|cell| cell.built_in > 0));
         Self {
             rounding: Rounding::new(phi, plan.pair, channel.kernel, reach, built_ins),
             audit: Audit::default(),

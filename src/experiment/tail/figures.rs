@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use super::findings::{Context, subject};
+use super::context::{Context, subject};
 use crate::experiment::curve::{FEWEST_HITS, rarity_axis};
 use crate::experiment::overlay::{Curve, Facet, overlaid, varied};
 use crate::experiment::sweep::Across;
@@ -165,8 +165,7 @@ fn survival(span: Span, curves: &Curves<'_>) -> Panel {
         panel.series.push(Series::line(Some(colour), Stroke::Solid, exact).into_guide());
         // A deep network's guide is far flatter than its curve, and a long one would cross the others.
         let start = if result.width.is_some() { 7 * shown.len() / 8 } else { 2 * shown.len() / 3 };
-        if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(start), shown.last())
-        {
+        if let (Some(limit), Some(from), Some(to)) = (result.slope_limit, shown.get(start), shown.last()) {
             let on_guide = |t: f64| [t / unit, GUIDE_LIFT * rarity(to.log10_p) * (t / to.t).powf(limit)];
             panel.series.push(Series::line(Some(colour), Stroke::Dashed, [from.t, to.t].map(on_guide)));
         }
@@ -184,8 +183,10 @@ fn local_slopes(curves: &Curves<'_>) -> Panel {
     let y = Axis::new("local slope (lower\u{a0}is\u{a0}heavier)", Scale::Linear);
     let mut panel = Panel::new("", Axis::new("rarity, −log_{10} P", Scale::Log), y);
     for Curve { label, colour, items } in curves {
-        let is_clear = |at: &&CurvePoint| at.t > CLEAR_OF_PILE * items[0].kernel_exact.abs() || items[0].slope_limit.is_none();
-        let slopes = || items[0].curve.iter().filter(is_clear).map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
+        let is_clear =
+            |at: &&CurvePoint| at.t > CLEAR_OF_PILE * items[0].kernel_exact.abs() || items[0].slope_limit.is_none();
+        let slopes =
+            || items[0].curve.iter().filter(is_clear).map(|at| (-or_nan(at.log10_p), at.local.unwrap_or_default()));
         let measured = slopes().map(|(rarity, local)| with_margin(rarity, local.local_slope, local.local_slope_se));
         let exact = slopes().map(|(rarity, local)| [rarity, or_nan(local.local_slope_exact)]);
         let limit =

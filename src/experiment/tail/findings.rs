@@ -3,23 +3,22 @@
 use rayon::prelude::*;
 
 use super::analysis::Analysis;
+use super::context::Context;
+use super::context::subject;
 use super::figures::figures;
-use super::plan::Plan;
+use super::plan::TailPlan;
 use super::settings::{Settings, View};
 use crate::compute::tail::TailTally;
-use crate::experiment::curve::PAPER_WINDOW;
-use crate::experiment::overlay::{Facet, Subject, varied};
-use crate::experiment::slope::ln_window;
-use crate::experiment::sweep::{Across, Axes, Sweepable};
+use crate::experiment::overlay::{Facet, varied};
+use crate::experiment::sweep::Axes;
 use crate::message::{Message, message};
-use crate::report::plot::Axis;
 use crate::report::summary::{Column, Moment};
 use crate::report::{Findings, brief, or_nan};
 use crate::results::TailResult;
 use crate::setting::{DOWN_TO, FIT};
 use crate::watch::Phase;
 
-pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {
+pub fn findings(settings: &Settings, plan: &TailPlan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Findings {
     let analyse = |at: usize| Analysis::new(settings, plan, tally, at).result(view, phase);
     let (results, warnings): (Vec<TailResult>, Vec<Vec<Message>>) =
         (0..settings.activations.len()).into_par_iter().map(analyse).unzip();
@@ -31,44 +30,11 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &TailTally, view: &View
     }
 }
 
-/// What a table and figures need to know of a run, beside its results.
-pub struct Context {
-    pub axes: Axes,
-    /// The setting that is swept, with its axis.
-    pub across: Option<(Across, Axis)>,
-    /// What all the results have in common, for a caption.
-    pub setting: String,
-    /// Sentences that say what the networks' labels stand for.
-    pub definitions: String,
-    pub is_stratified: bool,
-    /// ln P at its top and bottom, unless each curve has its own.
-    pub window: Option<[f64; 2]>,
-}
-
-impl Context {
-    pub fn new<E: Sweepable>(variants: &[E], view: &View) -> Self {
-        let axes = Axes::new(variants);
-        Self {
-            axes,
-            across: axes.across.map(|across| (across, across.axis(variants))),
-            setting: variants[0].layer().caption(true, axes.varied),
-            definitions: String::new(),
-            is_stratified: false,
-            window: Some(ln_window(view.window.unwrap_or(PAPER_WINDOW))),
-        }
-    }
-}
-
 impl Settings {
     pub(super) fn context(variants: &[Self], view: &View) -> Context {
         let (context, is_stratified) = (Context::new(variants, view), variants[0].down_to.is_some());
         Context { is_stratified, window: context.window.filter(|_| !is_stratified || view.window.is_some()), ..context }
     }
-}
-
-pub fn subject(result: &TailResult) -> Subject<'_> {
-    let &TailResult { depth, width, rho, sigma, .. } = result;
-    Subject { network: result.label.as_deref(), activation: &result.activation, depth, width, rho, sigma }
 }
 
 pub fn presented(context: &Context, results: Vec<TailResult>) -> Findings {
@@ -117,7 +83,7 @@ fn columns(axes: Axes, results: &[TailResult]) -> Vec<Column<TailResult>> {
         .collect()
 }
 
-fn notes(settings: &Settings, plan: &Plan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
+fn notes(settings: &Settings, plan: &TailPlan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
     let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
     let mut notes = Vec::from_iter(settings.layer.pair_note());
     notes.extend((settings.layer.rows > 2).then(|| {

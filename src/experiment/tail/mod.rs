@@ -1,6 +1,7 @@
 //! How heavy is one neuron's contribution to the kernel?
 
 mod analysis;
+mod context;
 mod curve;
 pub mod deep;
 mod figures;
@@ -28,7 +29,7 @@ use crate::theory::kernel::checked_scaling;
 use crate::watch::{Phase, Watch};
 pub use figures::paper_panel;
 pub use options::Tail;
-use plan::Plan;
+use plan::TailPlan;
 pub use settings::Settings;
 use settings::View;
 
@@ -96,7 +97,7 @@ impl Sweepable for Settings {
     }
 
     fn overflow_of(&self, phi: &Activation, tables: &[Arc<Table>], _: &Watch) -> Result<Option<Error>> {
-        let (pair, reach) = (self.layer.gaussian_pair(tables)?, Plan::reach(self, Plan::strata(self)));
+        let (pair, reach) = (self.layer.gaussian_pair(tables)?, TailPlan::reach(self, TailPlan::strata(self)));
         Ok(pair.std.iter().find_map(|&std| checked_scaling(phi, std, reach).err()))
     }
 
@@ -108,32 +109,32 @@ impl Sweepable for Settings {
 impl Experiment for Settings {
     const COMMAND: &'static str = "tail";
     const COUNTED: Setting = SAMPLES;
-    type Plan = Plan;
+    type Plan = TailPlan;
     type Tally = TailTally;
     type View = View;
     type Job = TailJob;
 
-    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, _: &RunOptions) -> Result<Plan> {
-        Plan::new(self, tables, device)
+    fn plan(&self, tables: &[Arc<Table>], device: Device<'_>, _: &RunOptions) -> Result<TailPlan> {
+        TailPlan::new(self, tables, device)
     }
 
-    fn pace(&self, _: &Plan) -> Pace {
+    fn pace(&self, _: &TailPlan) -> Pace {
         Pace { block_len: self.block_len(), units_each: 1 }
     }
 
-    fn default_count(&self, _: &Plan, timed: bool) -> Option<u64> {
+    fn default_count(&self, _: &TailPlan, timed: bool) -> Option<u64> {
         (!timed).then_some(if self.down_to.is_some() { 100_000_000 } else { 50_000_000 })
     }
 
-    fn plans_agree(first: &Plan, second: &Plan) -> bool {
+    fn plans_agree(first: &TailPlan, second: &TailPlan) -> bool {
         first.counts_like(second)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<TailJob> {
+    fn job(&self, plan: &TailPlan, tables: &[Arc<Table>], _: &Arc<Watch>) -> Result<TailJob> {
         plan.job(self, tables)
     }
 
-    fn findings(&self, plan: &Plan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
+    fn findings(&self, plan: &TailPlan, tally: &TailTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
         view.check(self.floor)?;
         Ok(findings::findings(self, plan, tally, view, phase))
     }

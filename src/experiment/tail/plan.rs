@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::experiment::point_masses::PILE_MARGIN;
 use crate::model::{Activation, Pair, Sampler};
 use crate::rng::counter::{RESERVED_INDICES, key};
-use crate::rng::draws::Band;
+use crate::rng::words::Band;
 use crate::stats::histogram::{Bins, at_or_above};
 use crate::theory::kernel::{checked_kernel, checked_scaling, summand_variance};
 use crate::theory::law::Law;
@@ -26,7 +26,7 @@ const STRATUM_HEIGHT: f64 = 2.0;
 const STRATIFIED_BINS: usize = 448;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct TailPlan {
     pub pair: Pair,
     pub strata: usize,
     pub stratum_height: f64,
@@ -43,7 +43,7 @@ pub struct Channel {
     pub bins: Bins,
 }
 
-impl Plan {
+impl TailPlan {
     pub fn new(settings: &Settings, tables: &[Arc<Table>], device: Device<'_>) -> Result<Self> {
         let pair = settings.layer.gaussian_pair(tables)?;
         let strata = Self::strata(settings);

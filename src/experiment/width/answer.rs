@@ -4,7 +4,7 @@ use super::bounds::{Bounds, heading};
 use super::bracket::Bracket;
 use super::curves::Resolution;
 use super::findings::{scope_notes, setup_columns};
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::search_figures::figures;
 use super::settings::{Goal, Settings};
 use super::wording::Wording;
@@ -23,7 +23,7 @@ use crate::watch::Phase;
 /// f32 moves a width by less than this share in all but extreme cases, and that is lost in the ladder's own steps.
 const NEGLIGIBLE_ROUNDING: f64 = 0.008;
 
-pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally, phase: &Phase<'_>) -> Findings {
+pub fn findings(settings: &Settings, goal: Goal, plan: &WidthPlan, tally: &WidthTally, phase: &Phase<'_>) -> Findings {
     let (mut results, mut notes, mut warnings) = (Vec::new(), Vec::from_iter(scope_notes(settings)), Vec::new());
     let search = plan.search.as_ref();
     for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
@@ -79,7 +79,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
         results.push(ToleranceResult {
             activation: phi.to_string(),
             network: settings.network_text(at),
-            label: settings.hidden.label.clone(),
+            label: settings.spec.label.clone(),
             required_width: passes.map(|(width, _)| (stretch * width as f64).ceil() as usize),
             required_width_low: (bracket.fails as f64 / stretch) as usize + 1,
             stat: settings.stat,
@@ -99,7 +99,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &Plan, tally: &WidthTally
 }
 
 fn is_constant(settings: &Settings, variance: f64) -> bool {
-    settings.stat == Stat::Entry && variance == 0.0 && !settings.hidden.is_deep_or_tangent()
+    settings.stat == Stat::Entry && variance == 0.0 && settings.spec.is_one_layer()
 }
 
 /// The pilots' bracket, narrowed by what the ladder has shown so far.
@@ -137,7 +137,7 @@ fn rung((width, cell): (usize, &DeviationTally)) -> Rung {
 pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult>) -> Findings {
     let (mut columns, figures) = (Vec::from(columns(&results)), figures(variants, goal, &results));
     let wording = Wording::new(variants);
-    if wording.is_deep_or_tangent() {
+    if !wording.is_one_layer() {
         // No bound covers a deep network.
         columns.drain(4..6);
     }
@@ -153,7 +153,7 @@ pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult
 /// The answer in words, or with several what they are the answers to.
 fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String {
     let ([i, j], points) = (settings.layer.pair, settings.layer.rows);
-    let kernel = if settings.hidden.is_tangent() { "tangent kernel (NTK)" } else { "NNGP kernel" };
+    let kernel = if settings.spec.is_tangent() { "tangent kernel (NTK)" } else { "NNGP kernel" };
     let measured = match settings.stat.scope() {
         Scope::Matrix(norm) => format!("the {kernel} on all {points} points, {},", norm.traits().words),
         Scope::Entry | Scope::Output => format!("entry ({i}, {j}) of the {kernel}"),

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::math::{geomspace, largest, linspace};
@@ -37,7 +37,7 @@ impl Bounds {
     /// `curves` holds each width with its points.
     pub fn new(
         settings: &Settings,
-        plan: &Plan,
+        plan: &WidthPlan,
         phi: &Activation,
         curves: &[(usize, &[CurvePoint])],
         phase: &Phase<'_>,
@@ -56,7 +56,7 @@ impl Bounds {
         };
         let source = if settings.stat == Stat::Entry { theorem } else { corollary };
         // The theorems centre Q on its own mean, which for other weights is not K, and are for one layer.
-        if settings.stat == Stat::Output || !settings.layer.is_gaussian() || settings.hidden.is_deep_or_tangent() {
+        if settings.stat == Stat::Output || !settings.layer.is_gaussian() || !settings.spec.is_one_layer() {
             return Self::default();
         }
         if phi.growth().is_bounded() {

@@ -97,7 +97,7 @@ impl Channel {
         let (scalings, kernel) = (layer.scalings(phi, points)?, checked_kernel(phi, pair)?);
         let variance = summand_variance(phi, pair, kernel);
         let whole =
-            |phi: &Activation| settings.hidden.limits(phi, layer, points, None, watch).map(|mut all| all.remove(0));
+            |phi: &Activation| settings.spec.limits(phi, layer, points, None, watch).map(|mut all| all.remove(0));
         let limit = if settings.stat == Stat::Entry { Vec::new() } else { whole(phi)? };
         require_finite(phi, &limit)?;
         let mean_square = match settings.stat.scope() {

@@ -1,7 +1,7 @@
 //! Survival curves and quantiles of the deviation: counted, and for one entry convolved.
 
 use super::entry_law::EntryLaw;
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::rounding_error::RoundingError;
 use super::settings::Settings;
 use crate::compute::tally::SMALLEST_BINNED;
@@ -37,7 +37,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
+    pub fn new(settings: &Settings, plan: &WidthPlan, at: usize) -> Self {
         let ((phi, depth), channel) = (settings.channels()[at], &plan.channels[at]);
         let typical_summands = typical_summands(phi, plan.pair);
         let is_saturated = channel.deep.as_ref().map_or_else(|| is_lumpy(phi, &typical_summands), |deep| deep.is_lumpy);

@@ -6,8 +6,9 @@ use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::error::Result;
 use crate::experiment::deep_rounding::rounding_shares;
-use crate::experiment::hidden::{Hidden, setting};
 use crate::experiment::layer::FirstLayer;
+use crate::experiment::network_spec::NetworkSpec;
+use crate::experiment::network_spec::jobs::setting;
 use crate::experiment::point_masses::{is_lumpy, typical_summands};
 use crate::math::{largest, nearest_power_of_two};
 use crate::model::{Activation, Pair, Points};
@@ -23,18 +24,18 @@ pub fn channels(
     points: &Points,
     watch: &Watch,
 ) -> Result<Vec<(Channel, Vec<f64>)>> {
-    let (Settings { hidden, layer, options: Width { stat, .. }, .. }, count) = (settings, points.stds.len());
-    let (all_depths, reach) = (hidden.depths.len(), hidden.reach(phi, layer, points, Some(1), watch)?);
+    let (Settings { spec, layer, options: Width { stat, .. }, .. }, count) = (settings, points.stds.len());
+    let (all_depths, reach) = (spec.depths.len(), spec.reach(phi, layer, points, Some(1), watch)?);
     let overflow = match reach.cause {
         Some(cause) if reach.depths == 0 => return Err(cause),
         cause => cause.map(|cause| cause.message()),
     };
-    let hidden = &hidden.first(reach.depths);
-    let design = hidden.design(phi, layer)?;
+    let spec = &spec.first(reach.depths);
+    let design = spec.design(phi, layer)?;
     let Choice { method, unresolved } = setting(layer, points, settings.allowance(), watch).choose(&design)?;
     let longest = largest(points.lengths.iter().copied());
-    let roundings = rounding_shares(hidden, phi, layer, (method, longest), watch)?;
-    let log_variances = hidden.network.as_ref().map(|_| spread::log_variances(&design, longest, watch)).transpose()?;
+    let roundings = rounding_shares(spec, phi, layer, (method, longest), watch)?;
+    let log_variances = spec.network.as_ref().map(|_| spread::log_variances(&design, longest, watch)).transpose()?;
     let channel = |(at, limit): (usize, Vec<f64>)| {
         require_finite(phi, &limit)?;
         let own = |point: usize| limit[point * count + point];
@@ -49,7 +50,7 @@ pub fn channels(
             rounding: entry_size * roundings[at] + unresolved[at],
             unresolved: unresolved[at],
             is_lumpy: ends_on_a_lattice(
-                &hidden.first(at + 1),
+                &spec.first(at + 1),
                 phi,
                 layer,
                 [i, j].map(|point| points.lengths[point]),
@@ -73,14 +74,14 @@ pub fn channels(
 
 /// Whether the deepest network ends in an activation that is nearly always saturated.
 fn ends_on_a_lattice(
-    hidden: &Hidden,
+    spec: &NetworkSpec,
     phi: &Activation,
     layer: &FirstLayer,
     lengths: [f64; 2],
     watch: &Watch,
 ) -> Result<bool> {
-    let design = hidden.design(phi, layer)?;
-    let Some(last) = design.last_activation().filter(|_| !hidden.is_tangent()) else { return Ok(false) };
+    let design = spec.design(phi, layer)?;
+    let Some(last) = design.last_activation().filter(|_| !spec.is_tangent()) else { return Ok(false) };
     let trajectories = design.trajectories(&lengths, watch)?;
     let std = [0, 1].map(|point| trajectories[point].last().map_or(0.0, |layer| layer.std));
     Ok(is_lumpy(last, &typical_summands(last, Pair { std, rho: 0.0 })))

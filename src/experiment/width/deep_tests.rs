@@ -13,7 +13,8 @@ use crate::backend::gpu::Gpu;
 use crate::compute::layer::Sums;
 use crate::compute::network::job::cases;
 use crate::experiment::built_ins;
-use crate::experiment::hidden::{Hidden, setting};
+use crate::experiment::network_spec::NetworkSpec;
+use crate::experiment::network_spec::jobs::setting;
 use crate::math::linalg::dot;
 use crate::network::sampler::Allowance;
 use crate::results::WidthResult;
@@ -124,11 +125,11 @@ impl Plain<'_> {
         let layer = Layer { inputs: Some(table.into()), sigma: Some(self.sigma), bias: self.bias, ..Layer::default() };
         let (variants, loaded) = layer.resolve(&built_ins(&[self.name]), &RunOptions::default()).unwrap();
         let ((layer, activations), size) = (&variants[0], inputs.len());
-        let hidden = Hidden { depths: vec![self.depth], kernel, ..Hidden::default() };
+        let spec = NetworkSpec { depths: vec![self.depth], kernel, ..NetworkSpec::default() };
         let (points, watch) = (layer.points(&loaded.tables, 0..size).unwrap(), Watch::default());
         let setting = setting(layer, &points, Allowance::at_width(self.width), &watch);
-        let (mut job, units) = hidden.job(layer, [(&activations[0], 1)], setting, self.width, 0).unwrap();
-        job.cases = cases(&hidden.depths, 1, &[self.width], |_, _| true);
+        let (mut job, units) = spec.job(layer, [(&activations[0], 1)], setting, self.width, 0).unwrap();
+        job.cases = cases(&spec.depths, 1, &[self.width], |_, _| true);
         let (cpu, stop, mut kernels) = (Cpu::new(Some(1)).unwrap(), AtomicBool::new(false), Vec::new());
         let (device, unit) =
             (Device { cpu: &cpu, gpu, stop: &stop }, |at: usize| units[0][at / size] * units[0][at % size]);

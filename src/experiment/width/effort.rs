@@ -28,15 +28,15 @@ impl Effort {
             range,
             pilot_trials: (in_pilot / goal.failure).ceil(),
             ladder_trials: 2.0 * (in_each_half / goal.failure).ceil(),
-            widest: settings.hidden.widest(),
+            widest: settings.spec.widest(),
         };
         // One layer's widths share their neurons. A deep network's do not, so it gets fewer of them.
-        let fine = match settings.hidden.is_deep_or_tangent() {
-            false => effort(1.03, [0.68, 1.3], [failures(0.04, 30.0), failures(0.008, 200.0)]),
-            true => effort(1.05, [0.75, 1.25], [failures(0.07, 30.0), failures(0.025, 200.0)]),
+        let fine = match settings.spec.is_one_layer() {
+            true => effort(1.03, [0.68, 1.3], [failures(0.04, 30.0), failures(0.008, 200.0)]),
+            false => effort(1.05, [0.75, 1.25], [failures(0.07, 30.0), failures(0.025, 200.0)]),
         };
         let points = settings.layer.rows as f64;
-        let passes = settings.cost() * if settings.hidden.is_tangent() { 2 } else { 1 };
+        let passes = settings.cost() * if settings.spec.is_tangent() { 2 } else { 1 };
         let work =
             fine.ladder_trials * fine.widths_drawn(settings) * width * passes as f64 * 2.0 * points * (points + 40.0);
         match settings.stat.is_of_matrix() && work > FINE_WORK {
@@ -47,7 +47,7 @@ impl Effort {
 
     /// The neurons in one layer of one of the ladder's trials, as a multiple of the answer.
     pub fn widths_drawn(&self, settings: &Settings) -> f64 {
-        if settings.hidden.is_deep_or_tangent() { self.ladder(1e3).len() as f64 } else { 1.3 }
+        if settings.spec.is_one_layer() { 1.3 } else { self.ladder(1e3).len() as f64 }
     }
 
     /// The rungs around a width. They lie on one fixed ladder, so that pilots that differ a little choose the same.

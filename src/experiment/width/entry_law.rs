@@ -1,7 +1,7 @@
 //! The exact law of one entry's deviation: one neuron's own, its convolution, or a product over layers.
 
 use super::channel::Channel;
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::Settings;
 use crate::model::Stat;
 use crate::theory::convolution::{SHALLOW, WidthLaw, WidthLaws};
@@ -48,7 +48,7 @@ pub enum EntryLaw<'a> {
 impl<'a> EntryLaws<'a> {
     pub fn new(
         settings: &'a Settings,
-        plan: &Plan,
+        plan: &WidthPlan,
         at: usize,
         down_to: Option<f64>,
         phase: &Phase<'_>,

@@ -9,11 +9,11 @@ use super::entry_law::EntryLaws;
 use super::figures::figures;
 use super::measurement::Measurement;
 use super::moments::{self, CellNeeds};
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::{Settings, View};
 use super::wording::{Cell, Wording};
 use crate::compute::width::tally::{DeviationTally, WidthTally};
-use crate::experiment::hidden::{strayed, unresolved_refusal};
+use crate::experiment::network_spec::reach::{strayed, unresolved_refusal};
 use crate::message::{Message, Name, message};
 use crate::model::{Activation, Stat};
 use crate::report::summary::{Column, Moment};
@@ -25,14 +25,14 @@ use crate::theory::law::Law;
 use crate::theory::log_variance::Heaviness;
 use crate::watch::Phase;
 
-pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Findings {
+pub fn findings(settings: &Settings, plan: &WidthPlan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Findings {
     let (mut all, mut notes, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     let empty = vec![DeviationTally::default(); plan.widths.len()];
     notes.extend(scope_notes(settings));
     let mut heaviness: Vec<Vec<Heaviness>> = Vec::new();
     for (at, (phi, _)) in settings.channels().into_iter().enumerate() {
         let (channel, cells, down_to) = (&plan.channels[at], tally.get(at).unwrap_or(&empty), view.down_to);
-        let (activation, nth_depth) = (at / settings.hidden.depths.len(), at % settings.hidden.depths.len());
+        let (activation, nth_depth) = (at / settings.spec.depths.len(), at % settings.spec.depths.len());
         if nth_depth == 0 {
             let at_width = moments::heaviness(settings, plan, activation);
             heaviness = plan.widths.par_iter().map(|&width| at_width(width)).collect();
@@ -102,7 +102,7 @@ pub fn findings(settings: &Settings, plan: &Plan, tally: &WidthTally, view: &Vie
 /// The result and the warning of a cell that f32 or f64 cannot hold.
 fn lost_cell(
     settings: &Settings,
-    plan: &Plan,
+    plan: &WidthPlan,
     at: usize,
     width: usize,
     cell: &DeviationTally,
@@ -126,7 +126,7 @@ fn lost_cell(
 pub fn scope_notes(settings: &Settings) -> impl Iterator<Item = Message> {
     let of_pair = settings.layer.pair_note().filter(|_| settings.stat == Stat::Entry);
     let of_pair = of_pair.map(|note| message!("{note} {STAT} max, frobenius or operator uses them all."));
-    let network = settings.hidden.network.as_ref().map(|text| message!("The network is {text}."));
+    let network = settings.spec.network.as_ref().map(|text| message!("The network is {text}."));
     network
         .into_iter()
         .chain(of_pair)
@@ -147,18 +147,18 @@ pub fn presented(variants: &[Settings], view: &View, results: Vec<WidthResult>) 
 /// What tells the results apart, and the limit's size.
 pub fn setup_columns<T: Cell + 'static>(wording: Wording<'_>) -> Vec<Column<T>> {
     let (mut axes, mut columns) = (wording.axes, Vec::new());
-    axes.varied.sigma |= wording.is_deep_or_tangent();
+    axes.varied.sigma |= !wording.is_one_layer();
     columns.extend(wording.has_labels().then(|| Column::new("network", |r: &T| r.label().map(String::from))));
     columns.extend(wording.names_activations().then(|| Column::new("activation", |r: &T| r.activation().to_owned())));
     columns.extend(axes.columns(|r: &T| r.setup().rho, |r| r.setup().sigma));
-    let has_depth = wording.variants.iter().any(|variant| variant.hidden.has_depth());
+    let has_depth = wording.variants.iter().any(|variant| variant.spec.has_depth());
     columns.extend(has_depth.then(|| Column::new("depth", |r: &T| r.setup().depth)));
     columns.push(Column::new("limit's size", |r: &T| r.setup().limit_size));
     columns
 }
 
 fn columns(wording: Wording<'_>, view: &View, results: &[WidthResult]) -> Vec<Column<WidthResult>> {
-    let (settings, is_deep_or_tangent) = (wording.settings, wording.is_deep_or_tangent());
+    let (settings, is_one_layer) = (wording.settings, wording.is_one_layer());
     let mut columns =
         vec![Column::new("width", |r: &WidthResult| r.width), Column::new("trials", |r: &WidthResult| r.trials)];
     if settings.stat == Stat::Output {
@@ -179,16 +179,16 @@ fn columns(wording: Wording<'_>, view: &View, results: &[WidthResult]) -> Vec<Co
         columns.push(Column::new("exact RMS", |r: &WidthResult| r.rms_exact));
     }
     columns.push(Column::new("99th percentile", |r: &WidthResult| r.quantile_99));
-    if !is_deep_or_tangent {
+    if is_one_layer {
         columns.push(Column::new(heading(results.iter().map(|result| result.bound)), |r: &WidthResult| r.bound_99));
     }
     columns.push(Column::new("tail slope", |r: &WidthResult| (r.slope, r.slope_se)));
-    if is_deep_or_tangent && results.iter().any(|result| result.setup.tail_class.is_some()) {
+    if !is_one_layer && results.iter().any(|result| result.setup.tail_class.is_some()) {
         columns.push(Column::new("tail order", |r: &WidthResult| {
             r.setup.tail_order.map(brief).or(r.setup.tail_class.map(String::from))
         }));
     }
-    if settings.stat == Stat::Entry && (is_deep_or_tangent || !settings.layer.is_gaussian()) {
+    if settings.stat == Stat::Entry && (!is_one_layer || !settings.layer.is_gaussian()) {
         columns.push(Column::new("shift", |r: &WidthResult| {
             r.entry.map(|at| Moment::from([at.shift, at.shift_se, at.shift_low]))
         }));
@@ -220,7 +220,7 @@ struct FarTail {
 }
 
 impl FarTail {
-    fn new(phi: &Activation, plan: &Plan, channel: &Channel) -> Option<Self> {
+    fn new(phi: &Activation, plan: &WidthPlan, channel: &Channel) -> Option<Self> {
         let alpha = plan.pair.summand_class(phi).order().filter(|&alpha| alpha < 2.0 && channel.variance > 0.0)?;
         let law = Law::of_summand(phi, plan.pair)?;
         Some(Self { alpha, scale: law.quantile(channel.kernel, law.depth()) / (-law.depth()).powf(alpha.recip()) })

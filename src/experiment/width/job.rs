@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::channel::Channel;
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::rounding_error::RoundingError;
 use super::settings::Settings;
 use crate::compute::entry::EntryJob;
@@ -16,9 +16,8 @@ use crate::compute::width::job::{Job, Kernel};
 use crate::compute::width::measure::ChannelUnits;
 use crate::data::Table;
 use crate::error::Result;
-use crate::experiment::hidden::setting;
+use crate::experiment::network_spec::jobs::setting;
 use crate::math::lanes::LANES;
-use crate::model::scaling::Scaling;
 use crate::model::{Activation, Stat};
 use crate::rng::counter::key;
 use crate::watch::Watch;
@@ -26,7 +25,7 @@ use crate::watch::Watch;
 /// Trials in a block: a power of two, for some milliseconds of work.
 pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
     let (widest, points) = (*widths.last().unwrap_or(&1), settings.rows().len());
-    if settings.hidden.is_deep_or_tangent() {
+    if !settings.spec.is_one_layer() {
         let neurons = (widths.iter().sum::<usize>() + 16 * widths.len()).max(1) * settings.cost();
         let (fewest, cost) = match settings.is_of_fused_pair() {
             true => (if widest < SHARED_FROM { LANES } else { 1 }, 1),
@@ -40,7 +39,7 @@ pub fn block_len(settings: &Settings, widths: &[usize]) -> u64 {
     1 << ((1 << 20) / neurons / cost).clamp(fewest, 1 << 12).ilog2()
 }
 
-pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &Watch) -> Result<Job> {
+pub fn new_job(settings: &Settings, plan: &WidthPlan, tables: &[Arc<Table>], watch: &Watch) -> Result<Job> {
     let (layer, activations) = (&settings.layer, &settings.activations);
     let (points, readout) = (layer.points(tables, settings.rows())?, settings.stat == Stat::Output);
     let mut scalings: Vec<_> = plan.channels.iter().map(|channel| channel.scalings.clone()).collect();
@@ -51,15 +50,16 @@ pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &
         };
         let summands = activations.iter().zip(&plan.channels).map(summand).collect();
         Kernel::Fused(EntryJob { key: key(settings.seed), mixing: Mixing::new(plan.pair), summands, cuts: Vec::new() })
-    } else if settings.hidden.is_deep_or_tangent() {
-        let setting = setting(layer, &points, settings.allowance(), watch);
-        let (job, units) = settings.hidden.job(layer, plan.reached(settings), setting, 1, settings.seed)?;
-        let in_units = |own: Vec<f64>| own.into_iter().map(|unit| Scaling { gain: 1.0, scale: 1.0, unit }).collect();
-        scalings = units.into_iter().map(in_units).collect();
-        Kernel::Matrices(Networks::Deep(NetworkJob { readout, ..job }))
     } else {
-        let job = layer.layer_job(&points, activations, &scalings, settings.seed, watch)?;
-        Kernel::Matrices(Networks::Shallow(LayerJob { readout, ..job }))
+        let (setting, reached) =
+            (setting(layer, &points, settings.allowance(), watch), Vec::from_iter(plan.reached(settings)));
+        let networks;
+        (networks, scalings) =
+            settings.spec.networks((layer, &reached), setting, (1, settings.seed), || Ok(scalings))?;
+        Kernel::Matrices(match networks {
+            Networks::Shallow(job) => Networks::Shallow(LayerJob { readout, ..job }),
+            Networks::Deep(job) => Networks::Deep(NetworkJob { readout, ..job }),
+        })
     };
     let channel = |(at, channel): (usize, &Channel)| ChannelUnits {
         kernel: channel.kernel,
@@ -71,7 +71,7 @@ pub fn new_job(settings: &Settings, plan: &Plan, tables: &[Arc<Table>], watch: &
     };
     let mut job = Job {
         measure: settings.measure(),
-        depths: settings.hidden.depths.clone(),
+        depths: settings.spec.depths.clone(),
         channels: plan.channels.iter().enumerate().map(channel).collect(),
         widths: Vec::new(),
         kernel,

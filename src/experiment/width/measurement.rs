@@ -5,7 +5,7 @@ use super::curves::Curves;
 use super::entry_law::EntryLaw;
 use super::moments::{CellNeeds, Deviations, Exact};
 use super::output;
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::rounding_error::RoundingError;
 use super::settings::Settings;
 use crate::compute::width::tally::DeviationTally;
@@ -19,7 +19,7 @@ use crate::setting::DOWN_TO;
 
 pub struct Measurement<'a> {
     pub settings: &'a Settings,
-    pub plan: &'a Plan,
+    pub plan: &'a WidthPlan,
     /// The channel's number.
     pub at: usize,
     pub channel: &'a Channel,
@@ -61,8 +61,8 @@ impl Measurement<'_> {
         let (phi, depth) = self.settings.channels()[self.at];
         let is_linear =
             phi.homogeneous().is_some_and(|form| form.degree == 1.0 && (on_diagonal || form.left == -form.right));
-        let is_plain = self.settings.layer.is_gaussian() && self.settings.hidden.network.is_none();
-        is_plain && (depth == 1 || (is_linear && !self.settings.hidden.is_tangent()))
+        let is_plain = self.settings.layer.is_gaussian() && self.settings.spec.network.is_none();
+        is_plain && (depth == 1 || (is_linear && !self.settings.spec.is_tangent()))
     }
 
     fn exact_rms(&self) -> Option<f64> {

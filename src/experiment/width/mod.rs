@@ -31,8 +31,9 @@ mod wording;
 
 use std::sync::Arc;
 
-use super::hidden::{Hidden, strayed};
 use super::layer::FirstLayer;
+use super::network_spec::NetworkSpec;
+use super::network_spec::reach::strayed;
 use super::require_activations;
 use super::sweep::{self, Sweepable};
 use crate::backend::Device;
@@ -53,7 +54,7 @@ use crate::stored::as_stored;
 use crate::watch::{Phase, Watch};
 use job::new_job;
 pub use options::Width;
-use plan::Plan;
+use plan::WidthPlan;
 pub use settings::Settings;
 use settings::{Goal, View};
 
@@ -96,7 +97,7 @@ impl Width {
 
         let (texts, activations) =
             (self.network.iter().chain(&self.networks), [&self.activations[..], &Self::default().activations]);
-        let networks = Hidden::compared(texts, &self.depths, self.kernel, activations, &self.layer)?;
+        let networks = NetworkSpec::compared(texts, &self.depths, self.kernel, activations, &self.layer)?;
         let (variants, loaded) = self.layer.resolve_each(networks, options)?;
         let (_, (layer, _)) = &variants[0];
         require!(
@@ -117,20 +118,20 @@ impl Width {
             output_noise: Some(self.output_noise()),
             ..self.clone()
         });
-        let settings = |(hidden, (layer, activations))| Settings {
+        let settings = |(spec, (layer, activations))| Settings {
             options: Width { activations, ..stored.clone() },
             layer,
             goal,
-            hidden,
+            spec,
         };
         let (variants, view) = (variants.into_iter().map(settings).collect::<Vec<_>>(), View { down_to: self.down_to });
         let activations = variants.iter().map(|settings| settings.activations.len()).sum();
-        for of_network in variants.chunk_by(|a, b| a.hidden == b.hidden) {
+        for of_network in variants.chunk_by(|a, b| a.spec == b.spec) {
             of_network[0].require_drawable(activations)?;
         }
         for settings in variants.iter().filter(|_| view.down_to.is_some()) {
             view.check(settings)?;
-            Plan::new(settings, &loaded.tables, &options.watch)?.require_laws(settings)?;
+            WidthPlan::new(settings, &loaded.tables, &options.watch)?.require_laws(settings)?;
         }
         Ok((variants, view, loaded))
     }
@@ -151,49 +152,49 @@ impl Width {
 impl Settings {
     /// `activations` counts those of all the run's variants.
     fn require_drawable(&self, activations: usize) -> Result<()> {
-        let Self { hidden, layer, .. } = self;
-        let outline = hidden.outline_with_limit(&self.activations[0], layer)?;
+        let Self { spec, layer, .. } = self;
+        let outline = spec.outline_with_limit(&self.activations[0], layer)?;
         require!(
-            self.widths.iter().all(|width| (1..=hidden.widest()).contains(width)),
+            self.widths.iter().all(|width| (1..=spec.widest()).contains(width)),
             "{WIDTHS} must be from 1 to {}",
-            hidden.widest()
+            spec.widest()
         );
         require!(
             !outline.has_masks || self.stat != Stat::Entry || layer.pair[0] != layer.pair[1],
             "dropout gives each of a {PAIR} its own mask; for one point with itself, use {ROWS} 1 and {STAT} max"
         );
-        hidden.require_room(layer, self.rows().len(), activations, 0)
+        spec.require_room(layer, self.rows().len(), activations, 0)
     }
 }
 
 impl Experiment for Settings {
     const COMMAND: &'static str = "width";
     const COUNTED: Setting = TRIALS;
-    type Plan = Plan;
+    type Plan = WidthPlan;
     type Tally = WidthTally;
     type View = View;
     type Job = WidthSampler;
 
-    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<Plan> {
-        Plan::new(self, tables, &options.watch)
+    fn plan(&self, tables: &[Arc<Table>], _: Device<'_>, options: &RunOptions) -> Result<WidthPlan> {
+        WidthPlan::new(self, tables, &options.watch)
     }
 
-    fn needs_pilots(&self, plan: &Plan) -> bool {
+    fn needs_pilots(&self, plan: &WidthPlan) -> bool {
         self.goal.is_some() && plan.search.as_ref().is_none_or(|search| search.next.is_some())
     }
 
-    fn pilot(&self, plan: &mut Plan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<()> {
+    fn pilot(&self, plan: &mut WidthPlan, tables: &[Arc<Table>], devices: &mut Devices<'_>) -> Result<()> {
         self.goal.map_or(Ok(()), |goal| pilot::step(self, goal, plan, tables, devices))
     }
 
-    fn pace(&self, plan: &Plan) -> Pace {
+    fn pace(&self, plan: &WidthPlan) -> Pace {
         Pace { block_len: job::block_len(self, &plan.widths), units_each: 1 }
     }
 
-    fn default_count(&self, plan: &Plan, timed: bool) -> Option<u64> {
+    fn default_count(&self, plan: &WidthPlan, timed: bool) -> Option<u64> {
         let usual = if self.stat.is_of_matrix() {
             1000
-        } else if self.hidden.network.is_some() {
+        } else if self.spec.network.is_some() {
             10_000
         } else {
             100_000
@@ -204,18 +205,18 @@ impl Experiment for Settings {
         }
     }
 
-    fn plans_agree(first: &Plan, second: &Plan) -> bool {
-        let layout = |plan: &Plan| {
+    fn plans_agree(first: &WidthPlan, second: &WidthPlan) -> bool {
+        let layout = |plan: &WidthPlan| {
             plan.channels.iter().map(|channel| (channel.unit, channel.places_in(&plan.widths))).collect::<Vec<_>>()
         };
         first.widths == second.widths && layout(first) == layout(second)
     }
 
-    fn job(&self, plan: &Plan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<WidthSampler> {
+    fn job(&self, plan: &WidthPlan, tables: &[Arc<Table>], watch: &Arc<Watch>) -> Result<WidthSampler> {
         new_job(self, plan, tables, watch).map(WidthSampler::new)
     }
 
-    fn findings(&self, plan: &Plan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
+    fn findings(&self, plan: &WidthPlan, tally: &WidthTally, view: &View, phase: &Phase<'_>) -> Result<Findings> {
         view.check(self)?;
         if view.down_to.is_some() {
             plan.require_laws(self)?;
@@ -226,11 +227,11 @@ impl Experiment for Settings {
         })
     }
 
-    fn needs_samples(&self, plan: &Plan) -> bool {
+    fn needs_samples(&self, plan: &WidthPlan) -> bool {
         !plan.widths.is_empty()
     }
 
-    fn require_a_result(&self, plan: &Plan, batch: &WidthTally) -> Result<()> {
+    fn require_a_result(&self, plan: &WidthPlan, batch: &WidthTally) -> Result<()> {
         let mut cells = batch.iter().flatten().filter(|cell| cell.trials() > 0);
         if cells.all(|cell| cell.overflowed > 0) && self.needs_samples(plan) {
             return Err(strayed(&self.activations[0]));
@@ -253,11 +254,11 @@ impl Sweepable for Settings {
     }
 
     fn own_names(&self) -> Vec<String> {
-        Vec::from_iter(self.hidden.label.clone())
+        Vec::from_iter(self.spec.label.clone())
     }
 
     /// A search needs as many trials as any of its ladders does. Otherwise the slowest network sets the number.
-    fn shared_count(variants: &[Self], plans: &[Plan], timed: bool) -> Option<u64> {
+    fn shared_count(variants: &[Self], plans: &[WidthPlan], timed: bool) -> Option<u64> {
         let counts = variants.iter().zip(plans).filter_map(|(variant, plan)| variant.default_count(plan, timed));
         if variants[0].goal.is_some() { counts.max() } else { counts.min() }
     }
@@ -267,7 +268,7 @@ impl Sweepable for Settings {
             self.layer.require_pair()?;
         }
         let points = self.layer.points(tables, self.rows())?;
-        Ok(self.hidden.first(1).reach(phi, &self.layer, &points, Some(1), watch)?.cause)
+        Ok(self.spec.first(1).reach(phi, &self.layer, &points, Some(1), watch)?.cause)
     }
 
     fn joined(variants: &[Self], view: &View, parts: &[Findings]) -> Findings {

@@ -1,6 +1,6 @@
 //! Which of a cell's moments its trials can show, and what stands in for the others.
 
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::Settings;
 use crate::compute::width::tally::DeviationTally;
 use crate::experiment::audit::Audit;
@@ -25,15 +25,15 @@ pub struct CellNeeds {
 }
 
 /// For one activation at one width, each depth's network at its heaviest point. Empty where none is needed.
-pub fn heaviness(settings: &Settings, plan: &Plan, activation: usize) -> impl Fn(usize) -> Vec<Heaviness> + Sync {
-    let Settings { hidden, layer, .. } = settings;
-    let channels = plan.channels.chunks(hidden.depths.len()).nth(activation).unwrap_or_default();
+pub fn heaviness(settings: &Settings, plan: &WidthPlan, activation: usize) -> impl Fn(usize) -> Vec<Heaviness> + Sync {
+    let Settings { spec, layer, .. } = settings;
+    let channels = plan.channels.chunks(spec.depths.len()).nth(activation).unwrap_or_default();
     let piloted: Vec<_> = channels.iter().filter_map(|channel| channel.deep.as_ref()?.log_variances.as_ref()).collect();
-    let net = Architecture::new(&settings.activations[activation], hidden.kernel, layer.sigma, layer.bias).ok();
-    let net = net.filter(|_| piloted.is_empty() && (hidden.is_deep_or_tangent() || settings.stat == Stat::Output));
+    let net = Architecture::new(&settings.activations[activation], spec.kernel, layer.sigma, layer.bias).ok();
+    let net = net.filter(|_| piloted.is_empty() && (!spec.is_one_layer() || settings.stat == Stat::Output));
     let stds = sorted(plan.pair.std.into_iter().filter(|&std| std > 0.0));
     let chains: Vec<Chain> = net.iter().flat_map(|net| stds.iter().map(|&std| Chain::new(net, std))).collect();
-    let depths = &settings.hidden.depths[..plan.reached(settings).nth(activation).map_or(0, |(_, reached)| reached)];
+    let depths = &settings.spec.depths[..plan.reached(settings).nth(activation).map_or(0, |(_, reached)| reached)];
     move |width: usize| {
         let heavier = |(a, b): (Heaviness, Heaviness)| if b.log_variances[1] < a.log_variances[1] { a } else { b };
         let each = chains.iter().map(|chain| chain.heaviness(width, depths));
@@ -48,7 +48,7 @@ pub fn heaviness(settings: &Settings, plan: &Plan, activation: usize) -> impl Fn
 impl CellNeeds {
     pub fn new(
         settings: &Settings,
-        plan: &Plan,
+        plan: &WidthPlan,
         at: usize,
         heaviness: Option<Heaviness>,
         width: usize,

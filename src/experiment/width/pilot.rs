@@ -6,7 +6,7 @@ use super::bracket::{Bracket, fewest_trials, spread_of};
 use super::channel::Channel;
 use super::effort::Effort;
 use super::job::{block_len, new_job};
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::search::{Search, Step};
 use super::settings::{Goal, Settings};
 use crate::compute::width::sampler::WidthSampler;
@@ -32,7 +32,7 @@ const SHORT_STEP: f64 = 5.0;
 pub fn step(
     settings: &Settings,
     goal: Goal,
-    plan: &mut Plan,
+    plan: &mut WidthPlan,
     tables: &[Arc<Table>],
     devices: &mut Devices<'_>,
 ) -> Result<()> {
@@ -198,7 +198,7 @@ impl Pilot<'_, '_> {
     /// For `trials` of a channel, each with this many times its estimate in a layer.
     fn seconds_for(&self, at: usize, trials: f64, widths_drawn: f64) -> f64 {
         // The probe's neurons were those of the deepest networks.
-        let share = self.settings.channels()[at].1 as f64 / self.settings.hidden.deepest() as f64;
+        let share = self.settings.channels()[at].1 as f64 / self.settings.spec.deepest() as f64;
         let neurons = share * widths_drawn * self.search.brackets[at].estimate + 64.0;
         trials * neurons * self.step.seconds_a_neuron.unwrap_or(0.0)
     }

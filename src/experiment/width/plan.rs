@@ -17,7 +17,7 @@ use crate::theory::product_law::Neuron;
 use crate::watch::Watch;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct WidthPlan {
     pub widths: Vec<usize>,
     /// The entry that is measured; for the output, its first point twice; else the longest point twice.
     pub pair: Pair,
@@ -29,7 +29,7 @@ pub struct Plan {
     limits: Option<Arc<[Vec<f64>]>>,
 }
 
-impl Plan {
+impl WidthPlan {
     pub fn new(settings: &Settings, tables: &[Arc<Table>], watch: &Watch) -> Result<Self> {
         let layer = &settings.layer;
         let entry = (settings.stat == Stat::Entry).then(|| layer.gaussian_pair(tables)).transpose()?;
@@ -41,9 +41,9 @@ impl Plan {
         };
         let (pair, mut found) = (entry.unwrap_or(Pair::diagonal(std)), Vec::new());
         for phi in &settings.activations {
-            match settings.hidden.is_deep_or_tangent() {
-                true => found.extend(deep::channels(settings, phi, &points, watch)?),
-                false => found.push(Channel::of_one_layer(settings, phi, &points, pair, watch)?),
+            match settings.spec.is_one_layer() {
+                false => found.extend(deep::channels(settings, phi, &points, watch)?),
+                true => found.push(Channel::of_one_layer(settings, phi, &points, pair, watch)?),
             }
         }
         let (mut channels, mut limits): (Vec<Channel>, Vec<Vec<f64>>) = found.into_iter().unzip();
@@ -68,8 +68,8 @@ impl Plan {
         }
         let mut limits = Vec::new();
         for (phi, reached) in self.reached(settings).filter(|_| settings.stat.is_of_matrix()) {
-            let mut own = settings.hidden.first(reached).limits(phi, &settings.layer, points, None, watch)?;
-            own.resize(settings.hidden.depths.len(), vec![0.0; own[0].len()]);
+            let mut own = settings.spec.first(reached).limits(phi, &settings.layer, points, None, watch)?;
+            own.resize(settings.spec.depths.len(), vec![0.0; own[0].len()]);
             limits.extend(own);
         }
         Ok(limits.into())
@@ -83,7 +83,7 @@ impl Plan {
     /// Each activation, with the number of depths at which it can be drawn.
     pub fn reached<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = (&'a Activation, usize)> {
         let count = |channels: &[Channel]| channels.iter().filter(|channel| channel.overflow.is_none()).count();
-        settings.activations.iter().zip(self.channels.chunks(settings.hidden.depths.len()).map(count))
+        settings.activations.iter().zip(self.channels.chunks(settings.spec.depths.len()).map(count))
     }
 
     /// One neuron's law, if the measured entry of a deep network has an exact law.

@@ -1,7 +1,7 @@
 //! How far f32 can move a network's statistic.
 
 use super::channel::Channel;
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
 use crate::compute::statistic::norm::Traits;
@@ -25,7 +25,7 @@ pub struct RoundingError {
 }
 
 impl RoundingError {
-    pub fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
+    pub fn new(settings: &Settings, plan: &WidthPlan, at: usize) -> Self {
         let (&Channel { kernel, variance, ref deep, .. }, (phi, _)) = (&plan.channels[at], settings.channels()[at]);
         let of_mean = match deep {
             Some(deep) => deep.rounding,

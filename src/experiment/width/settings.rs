@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::options::Width;
 use crate::compute::width::measure::Measure;
 use crate::error::{Result, require};
-use crate::experiment::hidden::Hidden;
 use crate::experiment::layer::FirstLayer;
+use crate::experiment::network_spec::NetworkSpec;
 use crate::model::{Activation, Sampler, Stat};
 use crate::network::sampler::Allowance;
 use crate::rng::counter::key;
@@ -24,7 +24,7 @@ pub struct Settings {
     pub layer: FirstLayer,
     pub goal: Option<Goal>,
     #[serde(flatten)]
-    pub hidden: Hidden,
+    pub spec: NetworkSpec,
     /// With their defaults filled in.
     #[serde(flatten)]
     pub options: Width,
@@ -80,24 +80,23 @@ impl Settings {
     }
 
     pub fn channels(&self) -> Vec<(&Activation, usize)> {
-        self.hidden.channels(&self.activations)
+        self.spec.channels(&self.activations)
     }
 
     /// What a channel is called in a note or a warning.
     pub fn name(&self, channel: usize) -> String {
         let (phi, depth) = self.channels()[channel];
-        self.hidden.channel_name(phi, depth)
+        self.spec.channel_name(phi, depth)
     }
 
     /// One neuron's law, if the kernel at a point is a product over layers of their means.
     pub fn product_neuron(&self, phi: &Activation) -> Option<Neuron> {
-        Neuron::new(phi)
-            .filter(|_| self.layer.bias == 0.0 && !self.hidden.is_tangent() && self.hidden.network.is_none())
+        Neuron::new(phi).filter(|_| self.layer.bias == 0.0 && !self.spec.is_tangent() && self.spec.network.is_none())
     }
 
     pub fn network_text(&self, channel: usize) -> String {
         let (phi, depth) = self.channels()[channel];
-        self.hidden.text(phi, depth)
+        self.spec.text(phi, depth)
     }
 
     /// How far the arithmetic may move an entry.
@@ -112,16 +111,16 @@ impl Settings {
 
     /// The layers with weights in the deepest network, as a measure of its cost.
     pub fn cost(&self) -> usize {
-        self.hidden.cost(&self.activations[0], &self.layer)
+        self.spec.cost(&self.activations[0], &self.layer)
     }
 
     /// Whether its statistic is of two points, whose sums a fused loop centres as they go.
     pub fn is_of_fused_pair(&self) -> bool {
-        self.rows().len() <= 2 && self.layer.sampler == Sampler::Projected && self.hidden.network.is_none()
+        self.rows().len() <= 2 && self.layer.sampler == Sampler::Projected && self.spec.network.is_none()
     }
 
     /// Whether the single-pass entry kernel serves, and no matrices are formed.
     pub fn is_fused(&self) -> bool {
-        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected && !self.hidden.is_deep_or_tangent()
+        self.stat == Stat::Entry && self.layer.sampler == Sampler::Projected && self.spec.is_one_layer()
     }
 }

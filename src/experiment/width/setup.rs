@@ -1,6 +1,6 @@
 //! What every result says of its network, and results as shares of the limit.
 
-use super::plan::Plan;
+use super::plan::WidthPlan;
 use super::settings::Settings;
 use crate::model::Stat;
 use crate::model::growth::TailClass;
@@ -10,10 +10,10 @@ use crate::report::summary::Moment;
 use crate::results::{Setup, WidthResult};
 
 impl Setup {
-    pub(super) fn new(settings: &Settings, plan: &Plan, at: usize) -> Self {
-        let (Settings { layer, hidden, .. }, (phi, depth)) = (settings, settings.channels()[at]);
-        let of_kernel = match Architecture::new(phi, hidden.kernel, layer.sigma, layer.bias) {
-            Ok(net) if hidden.is_deep_or_tangent() => net.tail_class(depth),
+    pub(super) fn new(settings: &Settings, plan: &WidthPlan, at: usize) -> Self {
+        let (Settings { layer, spec, .. }, (phi, depth)) = (settings, settings.channels()[at]);
+        let of_kernel = match Architecture::new(phi, spec.kernel, layer.sigma, layer.bias) {
+            Ok(net) if !spec.is_one_layer() => net.tail_class(depth),
             _ => plan.pair.summand_class(phi),
         };
         // The output is √Q times a normal.
@@ -22,11 +22,11 @@ impl Setup {
             (Stat::Output, TailClass::Weibull(order)) => TailClass::Weibull(2.0 * order / (1.0 + order)),
             (_, class) => class,
         };
-        let class = (layer.is_gaussian() && hidden.network.is_none()).then_some(class);
+        let class = (layer.is_gaussian() && spec.network.is_none()).then_some(class);
         Self {
             depth,
             bias: layer.bias,
-            kernel: hidden.kernel,
+            kernel: spec.kernel,
             rho: layer.rho,
             sigma: layer.sigma,
             relative: settings.relative,
@@ -39,11 +39,11 @@ impl Setup {
 
 impl WidthResult {
     /// One that says only which cell it is of.
-    pub(super) fn blank(settings: &Settings, plan: &Plan, at: usize, width: usize) -> Self {
+    pub(super) fn blank(settings: &Settings, plan: &WidthPlan, at: usize, width: usize) -> Self {
         Self {
             activation: settings.channels()[at].0.to_string(),
             network: settings.network_text(at),
-            label: settings.hidden.label.clone(),
+            label: settings.spec.label.clone(),
             width,
             stat: settings.stat,
             exact_is_comparison: !settings.layer.is_gaussian(),

@@ -10,7 +10,7 @@ use crate::backend::gpu::{Gpu, Usage};
 use crate::compute::statistic::Scope;
 use crate::compute::statistic::operator::Operator;
 use crate::compute::width::tally::{DeviationTally, WidthTally};
-use crate::diagnostics::bare::{prepare, scattered_points};
+use crate::diagnostics::direct::{prepare, scattered_points};
 use crate::experiment::built_ins;
 use crate::stats::moments::Moments;
 use crate::testing::{assert_close, gpu, tallied};

@@ -3,7 +3,8 @@
 use super::options::Width;
 use super::settings::Settings;
 use crate::compute::statistic::Scope;
-use crate::experiment::hidden::{Hidden, shared_activation};
+use crate::experiment::network_spec::NetworkSpec;
+use crate::experiment::network_spec::captions::shared_activation;
 use crate::experiment::overlay::Subject;
 use crate::experiment::sweep::Axes;
 use crate::model::Stat;
@@ -54,16 +55,16 @@ impl<'a> Wording<'a> {
         Self { variants, settings: &variants[0], axes: Axes::new(variants) }
     }
 
-    fn hiddens(self) -> Vec<&'a Hidden> {
-        self.variants.iter().map(|variant| &variant.hidden).collect()
+    fn hiddens(self) -> Vec<&'a NetworkSpec> {
+        self.variants.iter().map(|variant| &variant.spec).collect()
     }
 
     pub fn has_labels(self) -> bool {
-        self.settings.hidden.label.is_some()
+        self.settings.spec.label.is_some()
     }
 
-    pub fn is_deep_or_tangent(self) -> bool {
-        self.variants.iter().any(|variant| variant.hidden.is_deep_or_tangent())
+    pub fn is_one_layer(self) -> bool {
+        self.variants.iter().all(|variant| variant.spec.is_one_layer())
     }
 
     /// Networks with labels go by those alone, unless one has several activations.
@@ -71,23 +72,22 @@ impl<'a> Wording<'a> {
         let has_several = |of_network: &[Settings]| {
             of_network.iter().flat_map(|variant| &variant.activations).any(|phi| *phi != of_network[0].activations[0])
         };
-        !self.has_labels() || self.variants.chunk_by(|a, b| a.hidden == b.hidden).any(has_several)
+        !self.has_labels() || self.variants.chunk_by(|a, b| a.spec == b.spec).any(has_several)
     }
 
     /// Those of all the networks, in rising order.
     pub fn depths(self) -> Vec<usize> {
-        let all = self.variants.iter().flat_map(|variant| variant.hidden.depths.iter().copied());
+        let all = self.variants.iter().flat_map(|variant| variant.spec.depths.iter().copied());
         std::collections::BTreeSet::from_iter(all).into_iter().collect()
     }
 
     pub fn has_several_depths(self) -> bool {
-        self.variants.iter().any(|variant| variant.hidden.depths.len() > 1)
+        self.variants.iter().any(|variant| variant.spec.depths.len() > 1)
     }
 
     /// A result's depth, unless its network is a text with no L.
     fn depth_of(self, at: &impl Cell) -> Option<usize> {
-        let own =
-            self.variants.iter().map(|variant| &variant.hidden).find(|hidden| hidden.label.as_deref() == at.label())?;
+        let own = self.variants.iter().map(|variant| &variant.spec).find(|spec| spec.label.as_deref() == at.label())?;
         (own.network.is_none() || own.has_depth()).then_some(at.setup().depth)
     }
 
@@ -129,12 +129,14 @@ impl<'a> Wording<'a> {
     pub fn setting(self) -> String {
         let Settings { layer, options: Width { stat, .. }, .. } = self.settings;
         let activation = shared_activation(self.variants.iter().flat_map(|variant| &variant.activations));
-        layer.caption(*stat == Stat::Entry, self.axes.varied) + &activation + &Hidden::shared_caption(&self.hiddens())
+        layer.caption(*stat == Stat::Entry, self.axes.varied)
+            + &activation
+            + &NetworkSpec::shared_caption(&self.hiddens())
     }
 
     /// Sentences that say what the networks' labels stand for.
     pub fn definitions(self) -> String {
-        Hidden::definitions(&self.hiddens())
+        NetworkSpec::definitions(&self.hiddens())
     }
 
     pub fn caption(self, trials: u64) -> String {

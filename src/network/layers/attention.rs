@@ -1,18 +1,12 @@
 //! `attention`: each head gives V P, where P is the softmax down the columns of KᵀQ/√d.
 //!
-//! Q, K and V are dense layers of one input, and so share its factor. Backward, for gradients G,
-//!
-//! ```text
-//! D = P ⊙ (VᵀG − 1 Σ(P ⊙ VᵀG)) / √d,    ∂Q = K D,    ∂K = Q Dᵀ,    ∂V = G Pᵀ,
-//! ```
-//!
-//! where Σ sums each column. P is worked out again then, since it would be most of the memory.
+//! Q, K and V are dense layers of one input, and so share its factor. All the heads go through each step together.
 
 use std::sync::Arc;
 
 use super::dense::{Dense, SCALES, Weights};
 use super::norm::{Norm, USUAL_EPSILON};
-use super::rotary::{Rotary, Turning, Turns};
+use super::rotary::{Rotary, Turns};
 use crate::compute::network::MAX_DEEP_NEURONS;
 use crate::compute::ops::constants::Constant;
 use crate::compute::ops::interface::Matrix;
@@ -157,9 +151,7 @@ impl Layer for Attention {
         let step = Arc::new(Step {
             projections: [to_queries, to_keys, to_values],
             norms: [query_norm, key_norm, None],
-            group: heads / self.kv_heads,
-            kv_heads: self.kv_heads,
-            head_dim,
+            heads: [heads, self.kv_heads, self.kv_heads],
             mask: self.mask,
             turns,
             rows,
@@ -176,49 +168,39 @@ struct Rows {
     back: [Constant; 3],
 }
 
-const QUERIES: usize = 0;
-const KEYS: usize = 1;
 const VALUES: usize = 2;
 
 struct Step {
     projections: [Forward; 3],
     norms: [Option<Forward>; 3],
-    /// The heads of queries that share one of keys and values.
-    group: usize,
-    kv_heads: usize,
-    head_dim: usize,
+    heads: [usize; 3],
     mask: Mask,
     turns: Option<Turns>,
     rows: Rows,
 }
 
-/// One pass over the heads.
-struct Pass<'a> {
-    step: &'a Step,
-    trial: &'a Trial<'a>,
-    projected: Vec<State>,
-    turning: Option<Turning<'a>>,
-}
-
-/// Of queries, keys or values, in common units.
-struct Head {
-    kind: usize,
+/// The queries, the keys or the values, in common units.
+struct Heads {
     values: Matrix,
     back_through_norm: Option<Backward>,
 }
 
 impl Step {
     fn forward(self: &Arc<Self>, input: &State, trial: &Trial<'_>) -> Result<(State, Backward)> {
-        let (mut projected, mut steps_back) = (Vec::new(), Vec::new());
+        let (ops, mut projected, mut steps_back) = (trial.ops, Vec::new(), Vec::new());
         for projection in &self.projections {
             let (state, step_back) = projection(input, trial)?;
             projected.push(state.kept_if_costly(trial)?);
             steps_back.push(step_back);
         }
-        let output = self.pass(&projected, trial)?.forward()?;
+        let heads = self.all_heads(&projected, trial)?;
+        let [outputs, entropies] = ops.attend(heads.each_ref().map(|own| &own.values), self.mask)?;
+        trial.note(Reading::Entropies { heads: self.heads[0], mask: self.mask }, entropies);
+        let output =
+            State::whole(ops.join_heads(&outputs)?).scaled(ops.constant(self.rows.output), None).kept(trial)?;
         let step = self.clone();
         let backward = move |gradient: &State, trial: &Trial<'_>, weights: &mut dyn WeightGradients| {
-            let in_projected = step.pass(&projected, trial)?.backward(gradient)?;
+            let in_projected = step.backward(&projected, gradient, trial)?;
             let mut in_input =
                 steps_back.iter().zip(&in_projected).map(|(step, gradient)| step(gradient, trial, weights));
             let first = in_input.next().expect("there are queries")?;
@@ -227,95 +209,50 @@ impl Step {
         Ok((output, Box::new(backward)))
     }
 
-    fn pass<'a>(&'a self, projected: &[State], trial: &'a Trial<'a>) -> Result<Pass<'a>> {
-        let projected = projected.iter().map(|state| state.kept(trial)).collect::<Result<_>>()?;
-        Ok(Pass { step: self, trial, projected, turning: self.turns.map(|turns| turns.on(trial.ops)) })
-    }
-}
-
-impl Pass<'_> {
-    fn part(&self, state: &State, head: usize) -> Result<Matrix> {
-        state.at(&self.trial.segment(head * self.step.head_dim..(head + 1) * self.step.head_dim))
-    }
-
-    fn turning(&self, kind: usize) -> Option<&Turning<'_>> {
-        self.turning.as_ref().filter(|_| kind != VALUES)
-    }
-
-    fn head(&self, kind: usize, number: usize) -> Result<Head> {
-        let (ops, mut values, mut back_through_norm) =
-            (self.trial.ops, self.part(&self.projected[kind], number)?, None);
-        if let Some(norm) = &self.step.norms[kind] {
-            let (normed, step_back) = norm(&State::whole(values), self.trial)?;
-            (values, back_through_norm) = (normed.values(self.trial)?, Some(step_back));
-        }
-        if let Some(turning) = self.turning(kind) {
-            values = turning.forward(&values)?;
-        }
-        Ok(Head {
-            kind,
-            values: ops.multiply(&values, &ops.constant(self.step.rows.into[kind]), None)?,
-            back_through_norm,
-        })
-    }
-
-    /// From the gradient in a head to that in its part of the projection.
-    fn back_through(&self, head: &Head, gradient: &Matrix) -> Result<Matrix> {
-        let ops = self.trial.ops;
-        let mut gradient = ops.multiply(gradient, &ops.constant(self.step.rows.back[head.kind]), None)?;
-        if let Some(turning) = self.turning(head.kind) {
-            gradient = turning.backward(&gradient)?;
-        }
-        match &head.back_through_norm {
-            Some(step_back) => step_back(&State::whole(gradient), self.trial, &mut Ignored)?.values(self.trial),
-            None => Ok(gradient),
-        }
-    }
-
-    /// P, and its entropies.
-    fn shares(&self, keys: &Head, queries: &Head) -> Result<[Matrix; 2]> {
-        let ops = self.trial.ops;
-        ops.softmax(&ops.product(&ops.transposed(&keys.values), &queries.values, 1.0, None)?, self.step.mask)
-    }
-
-    fn forward(&self) -> Result<State> {
-        let (ops, &Step { group, kv_heads, mask, .. }) = (self.trial.ops, self.step);
-        let (mut outputs, mut entropies) = (Vec::new(), None);
-        for shared in 0..kv_heads {
-            let (keys, values) = (self.head(KEYS, shared)?, self.head(VALUES, shared)?);
-            for head in shared * group..(shared + 1) * group {
-                let [shares, entropy] = self.shares(&keys, &self.head(QUERIES, head)?)?;
-                outputs.push(ops.product(&values.values, &shares, 1.0, None)?);
-                entropies = Some(ops.column_sums(&entropy, 1.0, entropies.as_ref())?);
-            }
-        }
-        self.trial.note(Reading::Entropies { heads: outputs.len(), mask }, entropies.expect("there is a head"));
-        State::of_parts(outputs).scaled(ops.constant(self.step.rows.output), None).kept(self.trial)
-    }
-
     /// The gradients in the queries, the keys and the values.
-    fn backward(&self, gradient: &State) -> Result<[State; 3]> {
-        let (ops, &Step { group, kv_heads, .. }) = (self.trial.ops, self.step);
-        let gradient = gradient.scaled(ops.constant(self.step.rows.gradient), None).kept(self.trial)?;
-        let mut found: [Vec<Matrix>; 3] = Default::default();
-        for shared in 0..kv_heads {
-            let (keys, values) = (self.head(KEYS, shared)?, self.head(VALUES, shared)?);
-            let (mut in_keys, mut in_values) = (None, None);
-            for head in shared * group..(shared + 1) * group {
-                let (queries, gradient) = (self.head(QUERIES, head)?, self.part(&gradient, head)?);
-                let [shares, _] = self.shares(&keys, &queries)?;
-                let in_shares = ops.product(&ops.transposed(&values.values), &gradient, 1.0, None)?;
-                let weighted = ops.multiply(&shares, &in_shares, None)?;
-                let in_logits = ops.multiply(&shares, &ops.column_sums(&weighted, -1.0, None)?, Some(&weighted))?;
-                found[QUERIES].push(self.back_through(&queries, &ops.product(&keys.values, &in_logits, 1.0, None)?)?);
-                in_keys = Some(ops.product(&queries.values, &ops.transposed(&in_logits), 1.0, in_keys.as_ref())?);
-                in_values = Some(ops.product(&gradient, &ops.transposed(&shares), 1.0, in_values.as_ref())?);
+    fn backward(&self, projected: &[State], gradient: &State, trial: &Trial<'_>) -> Result<Vec<State>> {
+        let (ops, heads) = (trial.ops, self.all_heads(projected, trial)?);
+        let gradient = gradient.scaled(ops.constant(self.rows.gradient), None).kept(trial)?;
+        let gradient = ops.split_heads(&gradient.values(trial)?, self.heads[0])?;
+        let in_heads = ops.attend_back(heads.each_ref().map(|own| &own.values), self.mask, &gradient)?;
+        let in_projection = |(kind, gradient): (usize, Matrix)| {
+            let mut gradient = self.turned(kind, &gradient, -1.0, self.rows.back[kind], trial)?;
+            if let Some(step_back) = &heads[kind].back_through_norm {
+                gradient = step_back(&State::whole(gradient), trial, &mut Ignored)?.values(trial)?;
             }
-            for (head, sum) in [(&keys, in_keys), (&values, in_values)] {
-                found[head.kind].push(self.back_through(head, &sum.expect("a group has a head"))?);
-            }
-        }
-        let [queries, keys, values] = found.map(|parts| State::of_parts(parts).kept(self.trial));
+            State::whole(ops.join_heads(&gradient)?).kept(trial)
+        };
+        in_heads.into_iter().enumerate().map(in_projection).collect()
+    }
+
+    fn all_heads(&self, projected: &[State], trial: &Trial<'_>) -> Result<[Heads; 3]> {
+        let [queries, keys, values] = [0, 1, 2].map(|kind| self.heads_of(kind, &projected[kind], trial));
         Ok([queries?, keys?, values?])
+    }
+
+    fn heads_of(&self, kind: usize, projected: &State, trial: &Trial<'_>) -> Result<Heads> {
+        let mut values = trial.ops.split_heads(&projected.kept(trial)?.values(trial)?, self.heads[kind])?;
+        let mut back_through_norm = None;
+        if let Some(norm) = &self.norms[kind] {
+            let (normed, step_back) = norm(&State::whole(values), trial)?;
+            (values, back_through_norm) = (normed.values(trial)?, Some(step_back));
+        }
+        Ok(Heads { values: self.turned(kind, &values, 1.0, self.rows.into[kind], trial)?, back_through_norm })
+    }
+
+    /// In other units, and turned by their positions unless they are values.
+    fn turned(
+        &self,
+        kind: usize,
+        heads: &Matrix,
+        direction: f32,
+        units: Constant,
+        trial: &Trial<'_>,
+    ) -> Result<Matrix> {
+        let (ops, units) = (trial.ops, trial.ops.constant(units));
+        match self.turns.filter(|_| kind != VALUES) {
+            Some(turns) => turns.apply(ops, heads, direction, &units),
+            None => ops.multiply(heads, &units, None),
+        }
     }
 }

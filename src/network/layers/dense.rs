@@ -12,7 +12,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::compute::network::model::WIDE_RANGE;
+use crate::compute::network::model::FULL_RANGE;
 use crate::compute::ops::constants::{Constant, Map};
 use crate::compute::ops::interface::{Matrix, Random};
 use crate::compute::pivoted::{Factors, Range};
@@ -110,7 +110,7 @@ impl Layer for Dense {
         let (before, is_first, layer) = (input.units(), input.depth == 0, planner.walk.draws);
         let sigma = self.gain(&input, &planner.walk).sqrt();
         let output = self.limit(input, &mut planner.walk)?;
-        let (after, guards) = (output.units(), [planner.range, WIDE_RANGE].map(|range| planner.guard(range)));
+        let (after, guards) = (output.units(), [planner.range, FULL_RANGE].map(|range| planner.guard(range)));
         let unscaled: Vec<f64> =
             before.state.iter().zip(&after.gradient).map(|(state, gradient)| state / gradient).collect();
         let (unit, constants) = (largest(unscaled.iter().copied()), &mut planner.constants);
@@ -188,9 +188,9 @@ impl Step {
         // Weights that are rounded are drawn at their own scale.
         let unscaled = f64::from(self.recipe.scale).recip();
         let biases = |row| self.drawn(width, Purpose::LayerBiases, 1).times(ops.constant(row), unscaled, None);
-        let root = ops.multiply(&root, &ops.constant(self.in_output.of_inputs), None)?;
         ops.keep(&root);
-        let output = seen.times(root, weight * unscaled, self.in_output.of_bias.map(biases));
+        let scales = ops.constant(self.in_output.of_inputs);
+        let output = seen.times_scaled(root, weight * unscaled, scales, self.in_output.of_bias.map(biases));
         let input = input.clone();
         let backward: Backward = Box::new(move |gradient, trial, weights| {
             self.backward([&input, &seen, gradient], unseen.as_ref(), trial, weights)
@@ -231,28 +231,25 @@ impl Step {
         let (back, root_width) = (ops.constant(self.back), (gradient.width as f64).sqrt());
         let Some(Unseen { normals, overlap, undo }) = unseen else {
             weights.add(at_dense, trial)?;
-            // The mean is over this layer's width, and WᵀG is wanted over the root of that.
-            let back = ops.column_sums(&back, root_width, None)?;
-            let whole = ops.multiply(&trial.mean_as_state([seen, gradient])?, &back, None)?;
+            let whole = trial.sum_as_state([seen, gradient], root_width.recip(), &back)?;
             guard(&whole, self.guards[1], trial)?;
             return Ok(State::whole(whole));
         };
         let means = trial.mean_products(&[[gradient, gradient], [seen, gradient]])?;
         gradient.covariance.get_or_init(|| means[0].clone());
         weights.add(at_dense, trial)?;
-        let along_seen = ops.multiply(&means[1], &back, None)?;
-        let spread = ops.multiply(&ops.factor(&means[0], WIDE_RANGE, false)?.root, &back, None)?;
-        let root_fan_in = (input.width as f64).sqrt();
+        let (spread, root_fan_in) = (ops.factor(&means[0], FULL_RANGE, false)?.root, (input.width as f64).sqrt());
         let along_unseen = ops.product(overlap, &spread, 1.0, None)?;
-        let along = ops.product(undo, &along_unseen, -root_fan_in / root_width, Some(&along_seen))?;
-        let from_inputs = input.times(ops.inner(undo, &along, 1.0, None)?, root_width / root_fan_in, None);
-        Ok(normals.times(spread, 1.0, Some(from_inputs)))
+        let along = ops.product(undo, &along_unseen, -root_fan_in / root_width, Some(&means[1]))?;
+        let of_inputs = ops.inner(undo, &along, 1.0, None)?;
+        let from_inputs = input.times_scaled(of_inputs, root_width / root_fan_in, back.clone(), None);
+        Ok(normals.times_scaled(spread, 1.0, back, Some(from_inputs)))
     }
 }
 
 /// Has a trial stray if a column's mean square is outside the guard's bounds.
 fn guard(values: &Matrix, bounds: Map, trial: &Trial<'_>) -> Result<()> {
     let ops = trial.ops;
-    let squares = ops.column_sums(&ops.multiply(values, values, None)?, 1.0 / values.rows as f64, None)?;
+    let squares = ops.column_sums(values, Some(values), 1.0 / values.rows as f64, None)?;
     ops.map(&squares, bounds).map(drop)
 }

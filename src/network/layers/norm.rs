@@ -10,6 +10,7 @@ use crate::network::arguments::Arguments;
 use crate::network::layer::{Forward, Layer};
 use crate::network::limit::{Limit, Walk};
 use crate::network::planner::Planner;
+use crate::network::state::{State, Trial};
 
 pub const USUAL_EPSILON: f64 = 1e-5;
 /// A smaller share of the mean square is lost when f32 takes the mean away.
@@ -103,27 +104,27 @@ impl Layer for Norm {
             (inverse_root(&before.state, &after.state), inverse_root(&before.gradient, &after.gradient));
         let minus_one = constants.row(|_| -1.0);
         let minus_square = constants.row(|point| -after.state[point].powi(2));
+        let centre = move |state: &State, trial: &Trial<'_>| match is_centred {
+            true => {
+                let mean = trial.column_means(state)?;
+                Ok(state.shifted(trial.ops.multiply(&mean, &trial.ops.constant(minus_one), None)?, trial))
+            }
+            false => Result::Ok(state.clone()),
+        };
 
         let forward: Forward = Box::new(move |input, trial| {
-            let (ops, mut centred) = (trial.ops, input.clone());
-            if is_centred {
-                let [mean] = trial.column_means([input])?;
-                centred = input.shifted(ops.multiply(&mean, &ops.constant(minus_one), None)?, trial);
-            }
-            let [square] = trial.column_means([&centred.multiplied(&centred)])?;
+            let (ops, centred) = (trial.ops, centre(input, trial)?);
+            let [square] = trial.column_products([[&centred, &centred]])?;
             let variance = ops.multiply(&square, &ops.constant(of_square), Some(&ops.constant(of_epsilon)))?;
             let output = centred.scaled(ops.map(&variance, forth)?, None);
             Ok((
                 output.clone(),
                 Box::new(move |gradient, trial, _| {
-                    let (ops, mut gradient) = (trial.ops, gradient.kept(trial)?);
-                    let [mean, along] = trial.column_means([&gradient, &gradient.multiplied(&output)])?;
-                    if is_centred {
-                        gradient = gradient.shifted(ops.multiply(&mean, &ops.constant(minus_one), None)?, trial);
-                    }
-                    let across =
-                        output.scaled(ops.multiply(&along, &ops.constant(minus_square), None)?, Some(gradient));
-                    Ok(across.scaled(ops.map(&variance, back)?, None))
+                    let (ops, gradient) = (trial.ops, gradient.kept(trial)?);
+                    let ([along], scales) = (trial.column_products([[&gradient, &output]])?, ops.map(&variance, back)?);
+                    let along =
+                        ops.multiply(&ops.multiply(&along, &ops.constant(minus_square), None)?, &scales, None)?;
+                    Ok(centre(&gradient, trial)?.blended(scales, output.clone(), along))
                 }),
             ))
         });

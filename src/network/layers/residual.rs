@@ -54,7 +54,7 @@ impl Layer for Residual {
         let forward: Forward = Box::new(move |input, trial| {
             let (branch, back_through_branch) = through_branch(input, trial)?;
             let [of_input, of_branch] = forth.map(|row| trial.ops.constant(row));
-            let output = input.scaled(of_input, Some(branch.scaled(of_branch, None))).kept(trial)?;
+            let output = input.blended(of_input, branch, of_branch).kept(trial)?;
             Ok((
                 output,
                 Box::new(move |gradient, trial, weights| {

@@ -9,7 +9,7 @@ use crate::compute::ops::interface::{Matrix, Ops};
 use crate::error::{Result, bad_input, require};
 use crate::network::arguments::Arguments;
 
-/// The tables have this many rows.
+/// The tables have half as many rows.
 const MAX_HEAD_DIM: usize = 8192;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ pub struct Rotary {
     band: Option<[f64; 2]>,
 }
 
-/// For one size of head: cosines, and sines with the first half negated.
+/// For one size of head: the cosines and the sines, with a row for each pair of neurons.
 #[derive(Clone, Copy)]
 pub struct Turns([Constant; 2]);
 
@@ -50,45 +50,19 @@ impl Rotary {
             head_dim.is_multiple_of(2) && head_dim <= MAX_HEAD_DIM,
             "rotary positions need an even head_dim of up to {MAX_HEAD_DIM}, not {head_dim}"
         );
-        let half = head_dim / 2;
-        let angle = |row: usize, column: usize| column as f64 * self.frequency(row % half, head_dim);
-        let sign = |row: usize| if row < half { -1.0 } else { 1.0 };
-        Ok(Turns([
-            constants.shared(format!("cos {self:?} {head_dim}"), head_dim, |row, column| angle(row, column).cos()),
-            constants.shared(format!("sin {self:?} {head_dim}"), head_dim, |row, column| {
-                sign(row) * angle(row, column).sin()
-            }),
-        ]))
+        let frequencies = Vec::from_iter((0..head_dim / 2).map(|pair| self.frequency(pair, head_dim)));
+        let mut table = |name: &str, function: fn(f64) -> f64| {
+            let entry = |pair: usize, column: usize| function(column as f64 * frequencies[pair]);
+            constants.shared(format!("{name} {self:?} {head_dim}"), head_dim / 2, entry)
+        };
+        Ok(Turns([table("cos", f64::cos), table("sin", f64::sin)]))
     }
-}
-
-/// [`Turns`] on a device.
-pub struct Turning<'a> {
-    ops: &'a dyn Ops,
-    cosines: Matrix,
-    sines: Matrix,
 }
 
 impl Turns {
-    pub fn on(self, ops: &dyn Ops) -> Turning<'_> {
-        let [cosines, sines] = self.0.map(|table| ops.constant(table));
-        Turning { ops, cosines, sines }
-    }
-}
-
-impl Turning<'_> {
-    fn with_halves_swapped(&self, head: &Matrix) -> Result<Matrix> {
-        self.ops.join(&[(head, head.rows / 2..head.rows), (head, 0..head.rows / 2)])
-    }
-
-    pub fn forward(&self, head: &Matrix) -> Result<Matrix> {
-        let across = self.ops.multiply(&self.with_halves_swapped(head)?, &self.sines, None)?;
-        self.ops.multiply(head, &self.cosines, Some(&across))
-    }
-
-    pub fn backward(&self, gradient: &Matrix) -> Result<Matrix> {
-        let across = self.with_halves_swapped(&self.ops.multiply(gradient, &self.sines, None)?)?;
-        self.ops.multiply(gradient, &self.cosines, Some(&across))
+    /// As [`Ops::turn`].
+    pub fn apply(self, ops: &dyn Ops, heads: &Matrix, direction: f32, scales: &Matrix) -> Result<Matrix> {
+        ops.turn(heads, self.0.map(|table| ops.constant(table)).each_ref(), direction, scales)
     }
 }
 

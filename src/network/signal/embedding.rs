@@ -1,8 +1,9 @@
 //! A language model's first state: the sum of each token's embeddings. Only the rows that the tokens use are drawn.
 
-use super::language_model::{Kind, LanguageModel, first_places};
+use super::language_model::{Kind, LanguageModel, Words};
 use crate::compute::ops::constants::{Constant, Constants};
 use crate::compute::ops::interface::Random;
+use crate::error::Result;
 use crate::network::state::{State, Trial};
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
@@ -17,7 +18,7 @@ pub enum Table {
 }
 
 impl Table {
-    /// Some of its rows, as columns.
+    /// Tables of words are drawn with a row for each word, and the others with a column for each token.
     pub fn drawn(self, width: usize, columns: usize) -> State {
         State::drawn(
             width,
@@ -27,8 +28,10 @@ impl Table {
 }
 
 pub struct Embedding {
-    /// Each token's column picks its word's.
-    words: Constant,
+    words: usize,
+    /// For each token, its word's number and what that word's row is multiplied by.
+    places: Constant,
+    word_shares: Constant,
     /// What the other tables are multiplied by, for each token.
     shares: Constant,
     has_positions: bool,
@@ -41,23 +44,29 @@ impl Embedding {
         let (has_positions, has_types) = (model.positions.is_some(), model.kind == Kind::Encoder);
         let has_word = |token: usize| Some(ids[token]) != model.pad;
         let terms = |token: usize| f64::from(has_word(token)) + f64::from(has_positions) + f64::from(has_types);
-        let (share, first) = (|token: usize| terms(token).max(1.0).sqrt().recip(), first_places(ids));
-        let words = constants
-            .matrix(ids.len(), |word, token| f64::from(word == first[token] && has_word(token)) * share(token));
-        let variances = (0..ids.len()).map(|token| terms(token) * model.std * model.std).collect();
-        (Self { words, shares: constants.row(share), has_positions, has_types }, variances)
+        let (share, words) = (|token: usize| terms(token).max(1.0).sqrt().recip(), Words::new(ids, model.pad));
+        let embedding = Self {
+            words: words.count.max(1),
+            places: constants.row(|token| words.numbers[token].unwrap_or(0) as f64),
+            word_shares: constants.row(|token| f64::from(has_word(token)) * share(token)),
+            shares: constants.row(share),
+            has_positions,
+            has_types,
+        };
+        (embedding, (0..ids.len()).map(|token| terms(token) * model.std * model.std).collect())
     }
 
-    pub fn state(&self, trial: &Trial<'_>) -> State {
-        let (ops, width, tokens) = (trial.ops, trial.width, self.words.rows);
-        let shares = ops.constant(self.shares);
-        let mut sum = Table::Words.drawn(width, tokens).times(ops.constant(self.words), 1.0, None);
+    pub fn state(&self, trial: &Trial<'_>) -> Result<State> {
+        let (ops, width, shares) = (trial.ops, trial.width, trial.ops.constant(self.shares));
+        let picked =
+            ops.pick_rows(&Table::Words.drawn(self.words, width).values(trial)?, &ops.constant(self.places))?;
+        let mut sum = State::whole(picked).scaled(ops.constant(self.word_shares), None);
         if self.has_positions {
-            sum = Table::Positions.drawn(width, tokens).scaled(shares.clone(), Some(sum));
+            sum = Table::Positions.drawn(width, shares.columns).scaled(shares.clone(), Some(sum));
         }
         if self.has_types {
             sum = Table::Types.drawn(width, 1).times(shares, 1.0, Some(sum));
         }
-        sum
+        Ok(sum)
     }
 }

@@ -11,8 +11,9 @@ use crate::network::state::{State, Trial};
 pub struct Gauge {
     /// Each column's.
     pub units: Vec<f64>,
-    /// The same, over the largest.
+    /// The same, over the largest, and the squares of those.
     shares: Constant,
+    squared_shares: Constant,
     pub width: usize,
 }
 
@@ -22,6 +23,7 @@ impl Gauge {
         let top = largest(units.iter().copied());
         Self {
             shares: planner.constants.row(|column| units[column] / top),
+            squared_shares: planner.constants.row(|column| (units[column] / top).powi(2)),
             units,
             width: limit.width.at(planner.walk.width),
         }
@@ -31,7 +33,7 @@ impl Gauge {
     pub fn read(&self, state: &State, inverse_root: Map, trial: &Trial<'_>) -> Result<()> {
         let ops = trial.ops;
         let squared = |row| ops.multiply(row, row, None);
-        let [squares] = trial.column_means([&state.multiplied(state)])?;
+        let [squares] = trial.column_products([[state, state]])?;
         let to_unit_size = ops.map(&squares, inverse_root)?;
         let normed = state.scaled(to_unit_size.clone(), None);
         let normed_squares = normed.multiplied(&normed);
@@ -42,13 +44,13 @@ impl Gauge {
         let to_mean = ops.multiply(&is_alive, &squared(&over_root_count)?, None)?;
         let sums = normed.times(ops.transposed(&ops.constant(trial.ones)), 1.0, None);
         let from_mean = sums.times(to_mean, -1.0, Some(normed));
-        let [fourth_powers, distances] =
-            trial.column_means([&normed_squares.multiplied(&normed_squares), &from_mean.multiplied(&from_mean)])?;
+        let [fourth_powers, distances] = trial.column_products([[&normed_squares; 2], [&from_mean; 2]])?;
 
-        let shares = ops.constant(self.shares);
-        let mean_square =
-            trial.total(&ops.multiply(&squares, &squared(&shares)?, None)?, 1.0 / squares.columns as f64)?;
-        let over_rms = state.scaled(ops.multiply(&ops.map(&mean_square, inverse_root)?, &shares, None)?, None);
+        let ones = ops.constant(trial.ones);
+        let weighted_squares = ops.transposed(&ops.constant(self.squared_shares));
+        let mean_square = ops.product(&squares, &weighted_squares, 1.0 / squares.columns as f64, None)?;
+        let over_rms = ops.map(&ops.product(&mean_square, &ones, 1.0, None)?, inverse_root)?;
+        let over_rms = state.scaled(ops.multiply(&over_rms, &ops.constant(self.shares), None)?, None);
         trial.note(Reading::Counts, trial.fold(&over_rms, |part, so_far| ops.count_sizes(part, so_far))?);
         trial.note(Reading::Peaks, trial.fold(&normed_squares, |part, so_far| ops.column_maxima(part, so_far))?);
         trial.note(Reading::FourthPowers, fourth_powers);

@@ -5,8 +5,9 @@
 //! targets y, the gradient in h is Eᵀ(p − y).
 
 use super::embedding::Table;
-use super::language_model::{LanguageModel, first_places};
+use super::language_model::{LanguageModel, Words};
 use crate::compute::ops::constants::{Constant, Map};
+use crate::compute::ops::interface::Matrix;
 use crate::error::Result;
 use crate::math::largest;
 use crate::network::layer::{Forward, Layer};
@@ -17,22 +18,19 @@ use crate::network::reading::Reading;
 use crate::network::state::{State, Trial};
 use crate::network::weight_gradients::Ignored;
 
-/// Added to the logit of a word that has been counted at an earlier place.
-const REPEATED: f64 = -1e30;
-
 pub struct Head {
     table: Table,
-    /// 0 for a pad that is tied, and else 1.
-    is_drawn: Constant,
+    /// How many are in the sequence, apart from a tied pad.
+    words: usize,
     /// From h's units to those of logits.
     to_logits: Constant,
-    repeats: Constant,
-    /// −y.
-    minus_targets: Constant,
+    /// For each token, the number of the next word, and −1 if there is one that is not a tied pad.
+    targets: Constant,
+    minus_has_target_row: Constant,
     /// 1 for each token that has a next one.
     has_target: Constant,
-    /// The logit of a tied pad that is not in the sequence.
-    pad_logit: Option<Constant>,
+    /// The logits of a tied pad, which are 0.
+    pad_logits: Option<Constant>,
     rest: Option<Rest>,
     to_gradient: Constant,
     minus_one: Constant,
@@ -48,6 +46,12 @@ struct Rest {
     to_gradient: Constant,
 }
 
+/// For each token, the largest logit so far, and the sum of the exponentials of the logits less that.
+struct Softmax {
+    top: Matrix,
+    total: Matrix,
+}
+
 impl Head {
     pub fn new(
         model: &LanguageModel,
@@ -56,12 +60,10 @@ impl Head {
         input: Limit,
         planner: &mut Planner<'_>,
     ) -> Result<Self> {
-        let (tokens, first, units) = (ids.len(), first_places(ids), input.units());
-        let (width, pad) = (input.width.at(planner.walk.width) as f64, model.pad.filter(|_| is_tied));
-        let has_unseen_pad = pad.is_some_and(|pad| !ids.contains(&pad));
-        let words = first.iter().enumerate().filter(|(place, first)| place == *first).count();
+        let (tokens, units, pad) = (ids.len(), input.units(), model.pad.filter(|_| is_tied));
+        let (width, words) = (input.width.at(planner.walk.width) as f64, Words::new(ids, pad));
         let (others, top) =
-            (model.vocabulary - words - usize::from(has_unseen_pad), largest(units.gradient.iter().copied()));
+            (model.vocabulary - words.count - usize::from(pad.is_some()), largest(units.gradient.iter().copied()));
         // The gradient of one token's loss is near this over the root of the width, in the largest unit.
         let usual_gradient = model.std * width.sqrt() * top;
         let mut rest = None;
@@ -77,15 +79,15 @@ impl Head {
             });
         }
         let functions = ["exp(x)", "log(x)", "1/x"].map(|formula| planner.function(formula));
-        let constants = &mut planner.constants;
+        let (constants, next) = (&mut planner.constants, |token: usize| *words.numbers.get(token + 1)?);
         Ok(Self {
             table: if is_tied { Table::Words } else { Table::UntiedHead },
-            is_drawn: constants.row(|token| f64::from(Some(ids[token]) != pad)),
-            to_logits: constants.row(|token| model.std * width * units.state[token]),
-            repeats: constants.matrix(tokens, |word, _| if first[word] == word { 0.0 } else { REPEATED }),
-            minus_targets: constants.matrix(tokens, |word, token| -f64::from(first.get(token + 1) == Some(&word))),
+            words: words.count,
+            to_logits: constants.row(|token| model.std * units.state[token]),
+            targets: constants.row(|token| next(token).unwrap_or(0) as f64),
+            minus_has_target_row: constants.row(|token| -f64::from(next(token).is_some())),
             has_target: constants.row(|token| f64::from(token + 1 < tokens)),
-            pad_logit: has_unseen_pad.then(|| constants.row(|_| 0.0)),
+            pad_logits: pad.map(|_| constants.row(|_| 0.0)),
             rest,
             to_gradient: constants.row(|token| units.gradient[token] / top),
             minus_one: constants.row(|_| -1.0),
@@ -94,45 +96,64 @@ impl Head {
         })
     }
 
-    /// Notes the losses, and gives the gradient of their mean if the trial goes backward.
-    pub fn apply(&self, input: &State, trial: &Trial<'_>) -> Result<Option<State>> {
+    /// Notes the losses, and gives the gradient of their mean if the trial goes backward. Logits that are not kept are
+    /// worked out twice.
+    pub fn apply(&self, input: &State, keeps_logits: bool, trial: &Trial<'_>) -> Result<Option<State>> {
         let (ops, [exp, ln, inverse]) = (trial.ops, self.functions);
-        let (ones, minus_targets) = (ops.constant(trial.ones), ops.constant(self.minus_targets));
-        let words = self.table.drawn(input.width, ones.columns).scaled(ops.constant(self.is_drawn), None);
-        let products = trial.mean_products(&[[&words, input]])?.remove(0);
-        let logits = ops.multiply(&products, &ops.constant(self.to_logits), Some(&ops.constant(self.repeats)))?;
-        let pad_logit = self.pad_logit.map(|row| ops.constant(row));
-        let mut top = ops.column_maxima(&logits, pad_logit.as_ref())?;
-        let mut others = None;
+        let held = |logits: State| if keeps_logits && trial.goes_backward { logits.kept(trial) } else { Ok(logits) };
+        let (whole, to_logits) = (input.values(trial)?, ops.constant(self.to_logits));
+        let rows = self.table.drawn(self.words.max(1), input.width);
+        let of_words = (self.words > 0).then(|| held(rows.times_scaled(whole.clone(), 1.0, to_logits.clone(), None)));
+        let (of_words, mut of_rest) = (of_words.transpose()?, None);
         if let Some(rest) = &self.rest {
             let (output, step_back) = (rest.forward)(input, trial)?;
-            let logits = output.scaled(ops.constant(rest.to_logits), None).kept(trial)?;
-            top = trial.fold(&logits, |part, so_far| ops.column_maxima(part, so_far.or(Some(&top))))?;
-            others = Some((rest, logits, step_back));
+            of_rest = Some((rest, held(output.scaled(ops.constant(rest.to_logits), None))?, step_back));
         }
+        let of_pad = self.pad_logits.map(State::constant);
+        let all_logits = [of_words.as_ref(), of_rest.as_ref().map(|(_, logits, _)| logits), of_pad.as_ref()];
+        let Softmax { top, total } = self.softmax(all_logits.into_iter().flatten(), trial)?;
 
-        let shift = ops.multiply(&top, &ops.constant(self.minus_one), None)?;
-        let terms = ops.map(&ops.multiply(&logits, &ones, Some(&shift))?, exp)?;
-        let of_pad = pad_logit.map(|_| ops.map(&shift, exp)).transpose()?;
-        let mut total = ops.column_sums(&terms, 1.0, of_pad.as_ref())?;
-        let others =
-            others.map(|(rest, logits, step_back)| (rest, logits.shifted(shift, trial).mapped(exp), step_back));
-        if let Some((_, terms, _)) = &others {
-            total = trial.fold(terms, |part, so_far| ops.column_sums(part, 1.0, so_far.or(Some(&total))))?;
-        }
-        let above_target = ops.column_sums(&ops.multiply(&logits, &minus_targets, None)?, 1.0, Some(&top))?;
-        trial.note(Reading::Losses, ops.column_sums(&ops.map(&total, ln)?, 1.0, Some(&above_target))?);
+        let targets = ops.pick_rows(&rows.values(trial)?, &ops.constant(self.targets))?;
+        let minus_targets = ops.multiply(&targets, &ops.constant(self.minus_has_target_row), None)?;
+        let above_target =
+            ops.multiply(&ops.column_sums(&minus_targets, Some(&whole), 1.0, None)?, &to_logits, Some(&top))?;
+        trial.note(Reading::Losses, ops.column_sums(&ops.map(&total, ln)?, None, 1.0, Some(&above_target))?);
         if !trial.goes_backward {
             return Ok(None);
         }
 
+        let (shift, to_gradient) =
+            (ops.multiply(&top, &ops.constant(self.minus_one), None)?, ops.constant(self.to_gradient));
+        let terms = |logits: &State| logits.shifted(shift.clone(), trial).mapped(exp);
         let to_shares = ops.multiply(&ops.map(&total, inverse)?, &ops.constant(self.has_target), None)?;
+        let mut by_words = minus_targets;
+        if let Some(logits) = &of_words {
+            let expected = trial.sum_as_state([&rows, &terms(logits)], 1.0, &to_shares)?;
+            by_words = ops.multiply(&by_words, &ops.constant(trial.ones), Some(&expected))?;
+        }
         let mut by_others = None;
-        if let Some((rest, terms, step_back)) = others {
-            let gradient = terms.scaled(ops.multiply(&to_shares, &ops.constant(rest.to_gradient), None)?, None);
+        if let Some((rest, logits, step_back)) = &of_rest {
+            let gradient = terms(logits).scaled(ops.multiply(&to_shares, &ops.constant(rest.to_gradient), None)?, None);
             by_others = Some(step_back(&gradient, trial, &mut Ignored)?);
         }
-        let errors = ops.multiply(&terms, &to_shares, Some(&minus_targets))?;
-        Ok(Some(words.times(ops.multiply(&errors, &ops.constant(self.to_gradient), None)?, 1.0, by_others)))
+        Ok(Some(State::whole(by_words).scaled(to_gradient, by_others)))
+    }
+
+    /// In one pass. Where a segment raises the top, the total so far shrinks by the exponential of that rise.
+    fn softmax<'s>(&self, all_logits: impl Iterator<Item = &'s State>, trial: &Trial<'_>) -> Result<Softmax> {
+        let (ops, [exp, ..], mut so_far) = (trial.ops, self.functions, None::<Softmax>);
+        let [ones, minus_one] = [trial.ones, self.minus_one].map(|row| ops.constant(row));
+        for logits in all_logits {
+            for segment in trial.segments(logits.width) {
+                let logits = logits.at(&segment)?;
+                let top = ops.column_maxima(&logits, so_far.as_ref().map(|before| &before.top))?;
+                let terms = |values: &Matrix| ops.map(&ops.multiply_add(&[values, &ones, &top, &minus_one])?, exp);
+                let shrunk =
+                    so_far.map(|before| ops.multiply(&terms(&before.top)?, &before.total, None)).transpose()?;
+                let total = ops.column_sums(&terms(&logits)?, None, 1.0, shrunk.as_ref())?;
+                so_far = Some(Softmax { top, total });
+            }
+        }
+        Ok(so_far.expect("a vocabulary has a word"))
     }
 }

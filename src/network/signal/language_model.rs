@@ -1,5 +1,7 @@
 //! What a language model has around its blocks.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +36,21 @@ impl LanguageModel {
     }
 }
 
-/// For each token, the place at which its id first comes. Only that place draws the id's row of a table.
-pub(super) fn first_places(ids: &[usize]) -> Vec<usize> {
-    ids.iter().map(|id| ids.iter().position(|other| other == id).expect("it is among them")).collect()
+/// The different words of a sequence, numbered as they first come. Only their rows of a table are drawn.
+pub(super) struct Words {
+    /// For each token. A word whose row is zero has no number.
+    pub numbers: Vec<Option<usize>>,
+    pub count: usize,
+}
+
+impl Words {
+    pub fn new(ids: &[usize], zero_row: Option<usize>) -> Self {
+        let mut known = HashMap::new();
+        let mut number = |id: usize| {
+            let next = known.len();
+            *known.entry(id).or_insert(next)
+        };
+        let numbers = ids.iter().map(|&id| (Some(id) != zero_row).then(|| number(id))).collect();
+        Self { numbers, count: known.len() }
+    }
 }

@@ -62,10 +62,10 @@ fn mean(values: &[f64]) -> f64 {
 }
 
 impl Traced {
-    /// The readings are those of [`Self::draw`], in their order.
-    pub fn measure(&self, readings: impl Iterator<Item = (usize, Reading, Vec<f64>)>) -> Vec<Measured> {
+    /// The readings are those of one network, in their order.
+    pub fn measure(&self, readings: impl IntoIterator<Item = ((usize, Reading), Vec<f64>)>) -> Vec<Measured> {
         let (mut layers, mut gradient_factor) = (vec![Gathered::default(); self.layers()], self.gradient_factor);
-        for (layer, reading, values) in readings {
+        for ((layer, reading), values) in readings {
             let gathered = &mut layers[layer];
             match reading {
                 Reading::Squares => gathered.squares = values,
@@ -79,7 +79,8 @@ impl Traced {
                     gathered.entropies[1] += heads as f64 * mean(&Vec::from_iter(uniform));
                     gathered.heads += heads as f64;
                 }
-                Reading::Losses => gathered.loss = Some(mean(&values[..values.len() - 1])),
+                // Rounding can take a loss that is all but 0 below it.
+                Reading::Losses => gathered.loss = Some(mean(&values[..values.len() - 1]).abs()),
                 Reading::Rescaling => gradient_factor *= values[0],
                 Reading::SquaredGradient { unit } => {
                     // `abs` and not `max`, so that a NaN is carried along.

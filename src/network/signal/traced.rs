@@ -5,9 +5,12 @@ use super::gauge::Gauge;
 use super::head::Head;
 use super::language_model::{Kind, LanguageModel};
 use crate::backend::gpu::Demand;
+use crate::compute::counts::EDGES;
 use crate::compute::ops::constants::{Constant, Constants, Map};
 use crate::compute::ops::demand::demand_of;
 use crate::compute::ops::interface::{Matrix, Ops, Random};
+use crate::compute::ops::runner::Reads;
+use crate::compute::pivoted::MAX_POINTS;
 use crate::error::Result;
 use crate::math::largest;
 use crate::memory::room_for;
@@ -15,7 +18,7 @@ use crate::model::Activation;
 use crate::model::expr::Expr;
 use crate::network::entries::Entries;
 use crate::network::grammar::{self, Bindings};
-use crate::network::layer::{Chain, Forward, Layer};
+use crate::network::layer::{Backward, Chain, Forward, Layer};
 use crate::network::limit::{Limit, Walk, Width};
 use crate::network::planner::Planner;
 use crate::network::program::Inputs;
@@ -30,8 +33,19 @@ use crate::watch::Watch;
 pub const REACH: f64 = 9.5;
 /// A network that needs no more than this with every state kept draws nothing twice.
 const MAX_KEPT_BYTES: f64 = 1.25e9;
-/// Products are fastest on segments about as long as the tokens are many, up to this.
-const LONGEST_SEGMENT: usize = 1024;
+/// A state with this many values is cut into segments of this length, so that several cores can share each operation.
+const LARGE_STATE: usize = 1 << 17;
+const LONG_SEGMENT: usize = 4096;
+
+/// What a network holds on to for its backward pass, from the fastest to the smallest.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    Everything,
+    /// Each block's input. The block is drawn again, from the same counters, when the backward pass reaches it.
+    Inputs,
+    /// The same, and within a block only what its layers must.
+    Least,
+}
 
 /// What the blocks are given.
 pub enum Source<'a> {
@@ -54,9 +68,6 @@ enum End {
     Head(Forward, Box<Head>),
 }
 
-/// Each comes with the number of its layer.
-pub type Readings = Vec<(usize, Reading, Matrix)>;
-
 pub struct Traced {
     pub constants: Constants,
     width: usize,
@@ -67,7 +78,7 @@ pub struct Traced {
     /// What gradients start times, beyond their units.
     pub(super) gradient_factor: f64,
     pub has_gradients: bool,
-    keeps_all: bool,
+    keeping: Keeping,
     pub demand: Demand,
     /// The multiply-adds of one network if it draws nothing twice, which is the same on every machine.
     pub least_work: f64,
@@ -165,15 +176,17 @@ impl Traced {
             end,
             gradient_factor,
             has_gradients,
-            keeps_all: true,
+            keeping: Keeping::Everything,
             demand: Demand { bytes: 0.0, largest: 0.0, work: 0.0 },
             least_work: 0.0,
         };
-        traced.demand = traced.dry_run();
-        traced.least_work = traced.demand.work;
-        if traced.demand.bytes > MAX_KEPT_BYTES || room_for(4.0 * traced.demand.bytes).is_err() {
-            traced.keeps_all = false;
-            traced.demand = traced.dry_run();
+        traced.least_work = traced.keep(Keeping::Everything).work;
+        let fits = |bytes: f64, most: f64| bytes <= most && room_for(4.0 * bytes).is_ok();
+        if !fits(traced.demand.bytes, MAX_KEPT_BYTES) {
+            let least = traced.keep(Keeping::Least).bytes;
+            if !fits(traced.keep(Keeping::Inputs).bytes, MAX_KEPT_BYTES.max(2.0 * least)) {
+                traced.keep(Keeping::Least);
+            }
         }
         Ok(traced)
     }
@@ -183,53 +196,33 @@ impl Traced {
         self.blocks.len()
     }
 
-    fn dry_run(&self) -> Demand {
-        demand_of(self.constants.columns, |ops| self.draw(ops, &|| Ok(())).map(drop))
+    /// Gives what it then needs.
+    pub fn keep(&mut self, keeping: Keeping) -> Demand {
+        self.keeping = keeping;
+        self.demand = demand_of(self.constants.columns, |ops| self.read(ops, &|| Ok(())).map(drop));
+        self.demand
     }
 
-    fn trial<'a>(&self, ops: &'a dyn Ops) -> Trial<'a> {
+    fn trial<'a>(&self, ops: &'a dyn Ops, goes_backward: bool) -> Trial<'a> {
         let columns = self.constants.columns;
-        let trial = Trial::new(ops, self.width, ops.segment_len(columns.min(LONGEST_SEGMENT)..=usize::MAX), self.ones);
+        // Products are fastest on segments that are longer than the tokens are many.
+        let shortest = if self.width * columns >= LARGE_STATE { LONG_SEGMENT } else { (4 * columns).min(LONG_SEGMENT) };
+        let trial = Trial::new(ops, self.width, ops.segment_len(shortest..=usize::MAX), self.ones);
         Trial {
-            goes_backward: self.has_gradients,
-            max_cost: if self.keeps_all { KEPT_COST } else { trial.max_cost },
+            goes_backward,
+            max_cost: if self.keeping == Keeping::Least { trial.max_cost } else { KEPT_COST },
             // Factoring takes a time of T³, at a small part of a product's speed.
-            draws_all_up_to: columns * (columns / 64).max(2),
+            draws_all_up_to: if columns > MAX_POINTS { usize::MAX } else { columns * (columns / 64).max(2) },
             ..trial
         }
     }
 
-    /// `advance` is called twice for each layer.
-    pub fn draw(&self, ops: &dyn Ops, advance: &dyn Fn() -> Result<()>) -> Result<Readings> {
-        let (trial, mut readings, mut steps_back) = (&self.trial(ops), Readings::new(), Vec::new());
-        let mut collect = |layer: usize| {
-            readings.extend(trial.readings.take().into_iter().map(|(reading, values)| (layer, reading, values)));
-        };
-        let mut state = match &self.start {
+    fn first_state(&self, trial: &Trial<'_>) -> Result<State> {
+        Ok(match &self.start {
             Start::Points(points) => State::constant(*points),
             Start::RandomTokens => Table::Words.drawn(self.width, self.constants.columns),
-            Start::Embedding(embedding) => embedding.state(trial),
-        };
-        for (layer, (forward, gauge)) in self.blocks.iter().enumerate() {
-            let (output, step_back) = forward(&state, trial)?;
-            state = output.kept(trial)?;
-            steps_back.push(step_back);
-            gauge.read(&state, self.inverse_root, trial)?;
-            collect(layer);
-            advance()?;
-        }
-        let mut gradient = self.first_gradient(&state, trial)?;
-        collect(self.layers() - 1);
-        for (layer, step_back) in steps_back.into_iter().enumerate().rev() {
-            if let Some(incoming) = gradient.filter(|_| layer > 0) {
-                gradient = Some(step_back(&self.rescaled(&incoming, trial)?, trial, &mut SquaredNorms)?);
-                collect(layer);
-            } else {
-                gradient = None;
-            }
-            advance()?;
-        }
-        Ok(readings)
+            Start::Embedding(embedding) => embedding.state(trial)?,
+        })
     }
 
     fn first_gradient(&self, last: &State, trial: &Trial<'_>) -> Result<Option<State>> {
@@ -242,7 +235,8 @@ impl Traced {
             }
             End::Head(norm, head) => {
                 let (normed, step_back) = norm(last, trial)?;
-                head.apply(&normed, trial)?.map(|gradient| step_back(&gradient, trial, &mut Ignored)).transpose()
+                let gradient = head.apply(&normed, self.keeping == Keeping::Everything, trial)?;
+                gradient.map(|gradient| step_back(&gradient, trial, &mut Ignored)).transpose()
             }
         }
     }
@@ -250,9 +244,73 @@ impl Traced {
     /// At a mean square of 1, so that f32 holds a gradient however it explodes or vanishes with depth.
     fn rescaled(&self, gradient: &State, trial: &Trial<'_>) -> Result<State> {
         let gradient = gradient.scaled(trial.ops.constant(self.is_live), None).kept(trial)?;
-        let [squares] = trial.column_means([&gradient.multiplied(&gradient)])?;
+        let [squares] = trial.column_products([[&gradient; 2]])?;
         let factor = trial.ops.map(&trial.total(&squares, 1.0 / squares.columns as f64)?, self.inverse_root)?;
         trial.note(Reading::Rescaling, factor.clone());
         Ok(gradient.scaled(factor, None))
+    }
+}
+
+/// How the backward pass gets through a block.
+enum WayBack {
+    Kept(Backward),
+    /// By drawing the block again on this input.
+    Again(State),
+}
+
+impl Reads for Traced {
+    /// With the number of its layer.
+    type Label = (usize, Reading);
+
+    fn constants(&self) -> &Constants {
+        &self.constants
+    }
+
+    fn demand(&self) -> Demand {
+        self.demand
+    }
+
+    fn floats_read(&self) -> usize {
+        self.layers() * (EDGES + 16 * self.constants.columns)
+    }
+
+    /// It takes two steps for each layer.
+    fn read(&self, ops: &dyn Ops, step: &dyn Fn() -> Result<()>) -> Result<Vec<(Self::Label, Matrix)>> {
+        let (keeps_all, mut readings, mut ways_back) = (self.keeping == Keeping::Everything, Vec::new(), Vec::new());
+        let mut collect = |layer: usize, trial: &Trial<'_>| {
+            readings.extend(trial.readings.take().into_iter().map(|(reading, values)| ((layer, reading), values)));
+        };
+        let trial = &self.trial(ops, self.has_gradients && keeps_all);
+        let mut state = self.first_state(trial)?;
+        for (layer, (forward, gauge)) in self.blocks.iter().enumerate() {
+            let (output, step_back) = forward(&state, trial)?;
+            if self.has_gradients && layer > 0 {
+                ways_back.push(if keeps_all { WayBack::Kept(step_back) } else { WayBack::Again(state.kept(trial)?) });
+            }
+            state = output.kept(trial)?;
+            gauge.read(&state, self.inverse_root, trial)?;
+            collect(layer, trial);
+            step()?;
+        }
+        let trial = &self.trial(ops, self.has_gradients);
+        let mut gradient = self.first_gradient(&state, trial)?;
+        collect(self.layers() - 1, trial);
+        for layer in (0..self.layers()).rev() {
+            if let Some((incoming, way_back)) = gradient.take().zip(ways_back.pop()) {
+                let rescaled = self.rescaled(&incoming, trial)?;
+                drop(incoming);
+                collect(layer, trial);
+                let step_back = match way_back {
+                    WayBack::Kept(step_back) => step_back,
+                    WayBack::Again(input) => self.blocks[layer].0(&input, trial)?.1,
+                };
+                // What a block reads on its way forward has been collected already.
+                trial.readings.take();
+                gradient = Some(step_back(&rescaled, trial, &mut SquaredNorms)?);
+                collect(layer, trial);
+            }
+            step()?;
+        }
+        Ok(readings)
     }
 }

@@ -81,7 +81,6 @@ impl Test {
 /// Feature matrices R of one size, with their Gram matrices in primal or dual form, whichever is smaller.
 pub struct Solver {
     features: Stack,
-    transposed: Stack,
     gram: Stack,
     /// With an intercept, a column of the means that have been taken from the features.
     means: Option<Stack>,
@@ -101,16 +100,17 @@ fn centred(recorder: &mut Recorder<'_>, matrices: &Stack) -> Result<(Stack, Stac
 }
 
 impl Solver {
-    pub fn record(recorder: &mut Recorder<'_>, features: Stack, transposed: Stack) -> Result<Self> {
+    pub fn record(recorder: &mut Recorder<'_>, features: Stack) -> Result<Self> {
         let gram =
-            Product::gram(if features.columns <= features.rows { &features } else { &transposed }).record(recorder)?;
-        Ok(Self { features, transposed, gram, means: None })
+            Product::gram(if features.columns <= features.rows { (&features).into() } else { features.transposed() })
+                .record(recorder)?;
+        Ok(Self { features, gram, means: None })
     }
 
     pub fn with_intercept(recorder: &mut Recorder<'_>, features: &Stack) -> Result<Self> {
         let (features, means) = centred(recorder, features)?;
-        let (transposed, means) = (transpose(recorder, &features)?, Some(transpose(recorder, &means)?));
-        Ok(Self { means, ..Self::record(recorder, features, transposed)? })
+        let means = Some(transpose(recorder, &means)?);
+        Ok(Self { means, ..Self::record(recorder, features)? })
     }
 
     fn is_primal(&self) -> bool {
@@ -124,7 +124,7 @@ impl Solver {
 
     /// y − Rω.
     fn residuals(&self, recorder: &mut Recorder<'_>, labels: &Stack, readouts: &Stack) -> Result<Stack> {
-        Product::new(&self.transposed, readouts).finish(Finish::TakeFrom(labels)).record(recorder)
+        Product::new(self.features.transposed(), readouts).finish(Finish::TakeFrom(labels)).record(recorder)
     }
 
     fn readouts(&self, recorder: &mut Recorder<'_>, solution: &Stack) -> Result<Stack> {

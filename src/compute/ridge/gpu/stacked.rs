@@ -90,13 +90,12 @@ pub fn record_stack(
     let forms: Vec<&Form> = stack.iter().map(|&task| &tasks[task].form).collect();
     let largest = outline.iter().fold([0; 2], |[m, k], size| [m.max(size.m), k.max(size.k)]);
     let straight = features(recorder, cache, &forms, &draws.train, largest, false)?;
-    let transposed = features(recorder, cache, &forms, &draws.train, largest, true)?;
     let test = record_test(recorder, cache, &forms, draws, largest[1], job.settings.classes > 0)?;
     for (size, shape) in outline.iter().enumerate() {
         let (m, k) = (shape.m, shape.k);
         let solver = match job.settings.intercept {
             true => Solver::with_intercept(recorder, &straight.corner(m, k))?,
-            false => Solver::record(recorder, straight.corner(m, k), transposed.corner(k, m))?,
+            false => Solver::record(recorder, straight.corner(m, k))?,
         };
         for penalty in penalised(size) {
             let wanted = job.sweep.columns(shape.penalties[penalty].labellings.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::plan::Selection;
+use super::selection::Selection;
 use crate::compute::draw::Draw;
 use crate::compute::ridge::draws::{Part, Side, Split, Splits};
 use crate::compute::ridge::settings::{Data, Settings};

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 
 use super::Settings;
-use super::plan::{Channel, Plan};
+use super::plan::{Channel, DeepTailPlan};
 use crate::compute::network_tail::{GROUPS, GroupedCounts};
 use crate::experiment::audit::Audit;
 use crate::experiment::curve::{FEWEST_HITS, PAPER_WINDOW, Point, counted_rounding};
-use crate::experiment::hidden::strayed;
+use crate::experiment::network_spec::reach::strayed;
 use crate::experiment::point_masses::PointMasses;
 use crate::experiment::slope::{Counts, Threshold, ln_window};
 use crate::experiment::tail::curve::Curve;
@@ -100,17 +100,17 @@ impl Counts for Counted<'_> {
 /// With their warnings.
 pub fn results(
     settings: &Settings,
-    plan: &Plan,
+    plan: &DeepTailPlan,
     tally: &[GroupedCounts],
     view: &View,
     phase: &Phase<'_>,
 ) -> (Vec<TailResult>, Vec<Message>) {
-    let (channels, empty) = (settings.hidden.channels(&settings.activations), GroupedCounts::default());
+    let (channels, empty) = (settings.spec.channels(&settings.activations), GroupedCounts::default());
     let of_channel = |(at, &(phi, depth)): (usize, &(&Activation, usize))| {
         let analysis =
             Analysis { settings, plan, phi, depth, channel: &plan.channels[at], cell: tally.get(at).unwrap_or(&empty) };
         let (result, warnings) = analysis.result(view, phase);
-        let name = settings.hidden.channel_name(phi, depth);
+        let name = settings.spec.channel_name(phi, depth);
         (result, Vec::from_iter(warnings.into_iter().map(|warning| message!("{name}: {warning}"))))
     };
     let (results, warnings): (Vec<_>, Vec<_>) = channels.par_iter().enumerate().map(of_channel).unzip();
@@ -118,7 +118,7 @@ pub fn results(
 }
 
 pub fn notes(settings: &Settings, results: &[TailResult]) -> Vec<Message> {
-    let network = settings.hidden.network.as_ref().map(|text| message!("The network is {text}."));
+    let network = settings.spec.network.as_ref().map(|text| message!("The network is {text}."));
     let method = "Z is one neuron's summand in the last state, less the limit K. Errors come from the variation between networks, \
         and each threshold has hits in at least ten of them.";
     let is_far =
@@ -135,7 +135,7 @@ pub fn notes(settings: &Settings, results: &[TailResult]) -> Vec<Message> {
 
 struct Analysis<'a> {
     settings: &'a Settings,
-    plan: &'a Plan,
+    plan: &'a DeepTailPlan,
     phi: &'a Activation,
     depth: usize,
     channel: &'a Channel,
@@ -190,7 +190,7 @@ impl<'a> Analysis<'a> {
 
     /// That of the network's last layer, if it is an activation.
     fn last_activation(&self) -> Option<Activation> {
-        self.settings.hidden.design(self.phi, &self.settings.layer).ok()?.last_activation().cloned()
+        self.settings.spec.design(self.phi, &self.settings.layer).ok()?.last_activation().cloned()
     }
 
     fn usable_thresholds(&self, counted: &Counted<'_>) -> Vec<Threshold> {
@@ -224,13 +224,13 @@ impl<'a> Analysis<'a> {
 
     /// With all that it is of.
     fn described(&self, result: TailResult) -> TailResult {
-        let (Settings { layer, hidden, width, .. }, class) = (self.settings, self.tail_class());
+        let (Settings { layer, spec, width, .. }, class) = (self.settings, self.tail_class());
         let trials: u64 = self.cell.networks.iter().sum();
         TailResult {
             activation: self.phi.to_string(),
-            network: Some(hidden.text(self.phi, self.depth)),
-            label: hidden.label.clone(),
-            depth: (hidden.has_depth() || hidden.network.is_none()).then_some(self.depth),
+            network: Some(spec.text(self.phi, self.depth)),
+            label: spec.label.clone(),
+            depth: (spec.has_depth() || spec.network.is_none()).then_some(self.depth),
             width: Some(*width),
             trials: Some(trials),
             samples: trials * self.channel.neurons,

@@ -13,7 +13,8 @@ use crate::compute::network_tail::{BINS, Counting, NetworkTailJob};
 use crate::data::Table;
 use crate::error::Result;
 use crate::experiment::deep_rounding::rounding_shares;
-use crate::experiment::hidden::{setting, unresolved_refusal};
+use crate::experiment::network_spec::jobs::setting;
+use crate::experiment::network_spec::reach::unresolved_refusal;
 use crate::experiment::point_masses::PILE_MARGIN;
 use crate::math::{geomspace, largest};
 use crate::memory::require_memory;
@@ -34,7 +35,7 @@ const MAX_PILOT_NETWORKS: usize = 1024;
 const LEAST_SPAN: f64 = (1 << 23) as f64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct DeepTailPlan {
     /// The first layer's pre-activations.
     pub pair: Pair,
     /// For each activation at each depth.
@@ -70,7 +71,7 @@ impl Channel {
     }
 }
 
-impl Plan {
+impl DeepTailPlan {
     pub fn new(settings: &Settings, tables: &[Arc<Table>], host: Device<'_>, watch: &Watch) -> Result<Self> {
         let (points, mut channels) = (settings.layer.points(tables, settings.layer.pair)?, Vec::new());
         for phi in &settings.activations {
@@ -79,9 +80,9 @@ impl Plan {
         let mut plan = Self { pair: settings.layer.gaussian_pair(tables)?, channels };
         let sizes = pilot(settings, plan.job(settings, tables, watch)?, host)?;
         for (((phi, _), channel), sizes) in
-            settings.hidden.channels(&settings.activations).into_iter().zip(&mut plan.channels).zip(sizes)
+            settings.spec.channels(&settings.activations).into_iter().zip(&mut plan.channels).zip(sizes)
         {
-            let bound = settings.hidden.design(phi, &settings.layer)?.last_activation().and_then(largest_size);
+            let bound = settings.spec.design(phi, &settings.layer)?.last_activation().and_then(largest_size);
             channel.bins = bins(channel, &sizes, settings.floor, bound);
         }
         Ok(plan)
@@ -100,13 +101,13 @@ impl Plan {
     }
 
     pub fn job(&self, settings: &Settings, tables: &[Arc<Table>], watch: &Watch) -> Result<NetworkTailJob> {
-        let Settings { layer, hidden, activations, width, seed, .. } = settings;
+        let Settings { layer, spec, activations, width, seed, .. } = settings;
         let points = layer.points(tables, layer.pair)?;
         let reached =
-            self.channels.chunks(hidden.depths.len()).map(|own| own.partition_point(|it| it.overflow.is_none()));
+            self.channels.chunks(spec.depths.len()).map(|own| own.partition_point(|it| it.overflow.is_none()));
         let setting = setting(layer, &points, Allowance::at_width(*width), watch);
-        let (job, units) = hidden.job(layer, activations.iter().zip(reached), setting, *width, *seed)?;
-        let cases = cases(&hidden.depths, activations.len(), &[*width], |at, _| self.channels[at].overflow.is_none());
+        let (job, units) = spec.job(layer, activations.iter().zip(reached), setting, *width, *seed)?;
+        let cases = cases(&spec.depths, activations.len(), &[*width], |at, _| self.channels[at].overflow.is_none());
         let networks = NetworkJob { cases, ..job };
         require_memory(networks.bytes_per_thread(), message!("use a narrower or shallower network"))?;
         let counting = |(channel, units): (&Channel, Vec<f64>)| Counting {
@@ -122,19 +123,19 @@ impl Plan {
 /// One activation's channels, with no bins yet.
 fn limits(settings: &Settings, phi: &Activation, points: &Points, watch: &Watch) -> Result<Vec<Channel>> {
     let Settings { layer, width, .. } = settings;
-    let reach = settings.hidden.reach(phi, layer, points, Some(*width), watch)?;
+    let reach = settings.spec.reach(phi, layer, points, Some(*width), watch)?;
     let overflow = match reach.cause {
         Some(cause) if reach.depths == 0 => return Err(cause),
         cause => cause.map(|cause| cause.message()),
     };
-    let hidden = settings.hidden.first(reach.depths);
-    let design = hidden.design(phi, layer)?;
+    let spec = settings.spec.first(reach.depths);
+    let design = spec.design(phi, layer)?;
     let Choice { method, unresolved } = setting(layer, points, Allowance::at_width(*width), watch).choose(&design)?;
-    let roundings = rounding_shares(&hidden, phi, layer, (method, largest(points.lengths.iter().copied())), watch)?;
+    let roundings = rounding_shares(&spec, phi, layer, (method, largest(points.lengths.iter().copied())), watch)?;
     let last_widths = design.last_widths(*width, watch)?;
     let beyond =
         Channel { kernel: 0.0, size: 0.0, neurons: 1, bins: Bins::NONE, rounding: 0.0, unresolved: 0.0, overflow };
-    let mut channels = vec![beyond; settings.hidden.depths.len()];
+    let mut channels = vec![beyond; settings.spec.depths.len()];
     for (at, limit) in design.matrices(points, None, watch)?.into_iter().enumerate() {
         require_finite(phi, &limit)?;
         channels[at] = Channel {
@@ -154,7 +155,7 @@ fn limits(settings: &Settings, phi: &Activation, points: &Points, watch: &Watch)
 /// finds the same.
 fn pilot(settings: &Settings, job: NetworkTailJob, host: Device<'_>) -> Result<Vec<Vec<f32>>> {
     let (networks, neurons) = (NetworkJob { key: key(0), ..job.networks }, job.neurons as usize);
-    let affordable = PILOT_WORK / (neurons * settings.hidden.cost(&settings.activations[0], &settings.layer));
+    let affordable = PILOT_WORK / (neurons * settings.spec.cost(&settings.activations[0], &settings.layer));
     let (together, wanted) = (networks.trials_together(), (PILOT_NEURONS / neurons).clamp(64, MAX_PILOT_NETWORKS));
     let runs = wanted.min(affordable).max(2).div_ceil(together);
     let of_run = |nth: usize| {

@@ -19,7 +19,7 @@ const BLOCK: &str =
 const PROBED_WIDTH: usize = 64;
 
 /// A language model of one block, and a network for each function. Each comes with the share by which devices may differ.
-pub fn networks(like: &[&Traced]) -> Result<Vec<(Traced, f64)>> {
+pub fn networks(like: &[Traced]) -> Result<Vec<(Traced, f64)>> {
     let columns = like[0].constants.columns;
     let tokens = if columns >= LARGE_FROM { LARGE_FROM } else { columns.clamp(2, USUAL_POINTS) };
     // Wide enough for its weights to be revealed lazily.
@@ -35,13 +35,13 @@ pub fn networks(like: &[&Traced]) -> Result<Vec<(Traced, f64)>> {
     };
     let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 0.3, bias: 0.1 };
     let (blocks, ids) = (grammar::parse(BLOCK, bindings)?.blocks, model.first_ids(tokens));
-    let mut tame =
+    let mut networks =
         vec![(Traced::new(&Source::Tokens(&model, &ids), &blocks, width, true, &watch)?, 4.0 * LEAST_MARGIN)];
     let mut probes: Vec<(Expr, f64)> = Vec::new();
     like.iter().flat_map(|traced| &traced.probes).for_each(|(phi, gain)| add_probe(&mut probes, phi, *gain));
     for (item, margin) in probes.iter().map(probe) {
         let source = Source::RandomTokens(tokens.min(USUAL_POINTS));
-        tame.push((Traced::new(&source, &[Chain(vec![item])], PROBED_WIDTH, false, &watch)?, margin));
+        networks.push((Traced::new(&source, &[Chain(vec![item])], PROBED_WIDTH, false, &watch)?, margin));
     }
-    Ok(tame)
+    Ok(networks)
 }

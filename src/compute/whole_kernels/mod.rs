@@ -12,21 +12,13 @@ use crate::backend::batch::{Batch, BatchJob};
 use crate::backend::gpu::{DeviceCache, Gpu};
 use crate::backend::replica::Replicas;
 use crate::backend::{Device, Pending};
-use crate::compute::layer::{DeviceLayer, Frame, LayerJob};
-use crate::compute::network::NetworkJob;
-use crate::compute::network::job::cases;
+use crate::compute::layer::{DeviceLayer, Frame};
 use crate::compute::networks::{Networks, NetworksOnDevice};
 use crate::compute::trials::Trials;
-use crate::error::{Error, Result};
-use crate::experiment::hidden::{Hidden, setting};
-use crate::experiment::layer::FirstLayer;
+use crate::error::Result;
 use crate::memory::workers_for;
-use crate::model::{Activation, Points};
-use crate::network::sampler::Allowance;
-use crate::run::Devices;
-use crate::run::unstored::sample_unstored;
 use crate::stats::Tally;
-use crate::watch::{Watch, lock};
+use crate::watch::lock;
 
 /// A block holds about this many products of features, so that small networks are drawn many at a time.
 const BLOCK_WORK: f64 = 4e6;
@@ -37,7 +29,7 @@ const MAX_FETCHED: usize = 1 << 22;
 pub struct Drawing<'a> {
     networks: Networks,
     width: usize,
-    block_len: u64,
+    pub block_len: u64,
     /// For each channel, each point's.
     units: Vec<Vec<f64>>,
     /// Each channel's K, which one layer's sums are centred on in a GPU.
@@ -63,55 +55,23 @@ impl Tally for InPlace {
 }
 
 impl<'a> Drawing<'a> {
-    /// Each activation comes with the number of depths that it reaches.
-    pub fn new(
-        hidden: &Hidden,
-        (layer, reached): (&FirstLayer, &[(&Activation, usize)]),
-        points: &Points,
-        width: usize,
-        seed: u64,
-        watch: &Watch,
-    ) -> Result<Self> {
-        let (networks, units) = if hidden.is_deep_or_tangent() {
-            let (job, units) = hidden.job(
-                layer,
-                reached.iter().copied(),
-                setting(layer, points, Allowance::at_width(width), watch),
-                width,
-                seed,
-            )?;
-            let is_reached = |channel: usize| channel % hidden.depths.len() < reached[channel / hidden.depths.len()].1;
-            let mut cases = cases(&hidden.depths, reached.len(), &[width], |channel, _| is_reached(channel));
-            // Those that are not reached get no number.
-            let depths = cases.iter_mut().flat_map(|case| &mut case.depths);
-            let renumber = |(number, (_, channel)): (usize, &mut (usize, usize))| {
-                units[std::mem::replace(channel, number)].clone()
-            };
-            let units = depths.enumerate().map(renumber).collect();
-            (Networks::Deep(NetworkJob { cases, ..job }), units)
-        } else {
-            let activations: Vec<Activation> = reached.iter().map(|&(phi, _)| phi.clone()).collect();
-            let scalings: Vec<_> = activations.iter().map(|phi| layer.scalings(phi, points)).collect::<Result<_>>()?;
-            let job =
-                LayerJob { widths: vec![width], ..layer.layer_job(points, &activations, &scalings, seed, watch)? };
-            let units = scalings.iter().map(|all| all.iter().map(|scaling| scaling.unit).collect()).collect();
-            (Networks::Shallow(job), units)
-        };
+    /// `units` has each point's, for each channel.
+    pub fn new(networks: Networks, width: usize, units: Vec<Vec<f64>>) -> Result<Self> {
         networks.require_memory()?;
         let block_len = 1 << ((BLOCK_WORK / networks.demand().work) as u64).clamp(1, LONGEST_BLOCK).ilog2();
         let (limits, cache, kernels) = Default::default();
         Ok(Self { networks, width, block_len, units, limits, cache, kernels })
     }
 
-    /// For each channel, the kernels of the first `trials` networks, one after another in row order. Some are NaN if
-    /// f32 could not hold one of them.
-    pub fn draw(self, limits: Vec<&'a [f64]>, trials: u64, devices: &mut Devices<'_>) -> Result<Vec<Vec<f64>>> {
+    /// With room for the kernels of the first `trials` networks, and each channel's limit.
+    pub fn with_room(self, limits: Vec<&'a [f64]>, trials: u64) -> Self {
         let kernels = Mutex::new(limits.iter().map(|limit| vec![0.0; trials as usize * limit.len()]).collect());
-        let job = Self { limits: limits.into_iter().map(Cow::from).collect(), kernels, ..self };
-        if !sample_unstored(&job, 0..trials, job.block_len, "drawing the networks", devices)?.is_whole {
-            return Err(Error::Interrupted);
-        }
-        Ok(std::mem::take(&mut lock(&job.kernels)))
+        Self { limits: limits.into_iter().map(Cow::from).collect(), kernels, ..self }
+    }
+
+    /// For each channel, those that have been drawn, one after another in row order.
+    pub fn into_kernels(self) -> Vec<Vec<f64>> {
+        std::mem::take(&mut lock(&self.kernels))
     }
 
     /// For networks of one channel that are handed to [`Self::each_kernel`], with their limit.

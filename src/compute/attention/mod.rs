@@ -1,0 +1,15 @@
+//! Attention for all heads at once, a tile of queries at a time. A tile has only the keys that its mask shows.
+//!
+//! A head gives V P, where P is the softmax down the columns of KᵀQ. Backward, for gradients G,
+//!
+//! ```text
+//! D = P ⊙ (VᵀG − 1 Σ(P ⊙ VᵀG)),    ∂Q = K D,    ∂K = Q Dᵀ,    ∂V = G Pᵀ,
+//! ```
+//!
+//! where Σ sums each column. P is worked out again then, since it would be most of the memory. See Rabe and Staats,
+//! *Self-attention Does Not Need O(n²) Memory* (2021).
+
+pub mod cpu;
+pub mod gpu;
+#[cfg(test)]
+mod tests;
