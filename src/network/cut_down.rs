@@ -44,7 +44,7 @@ pub fn designs(probes: &[(Expr, f64)], is_tangent: bool, is_plain: bool, has_att
     let text = match (is_plain, has_attention) {
         (true, _) => "dense, dense",
         (false, false) => "dense, dense, layernorm",
-        (false, true) => "dense, attention(heads=2, head_dim=4, causal, qk_norm), dense, layernorm",
+        (false, true) => "dense, attention(heads=2, head_dim=4, causal, qk_norm, rotary=100), dense, layernorm",
     };
     let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.25 };
     let kernel = if is_tangent { KernelKind::Ntk } else { KernelKind::Nngp };

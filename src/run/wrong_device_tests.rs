@@ -155,9 +155,9 @@ fn a_small_fault_in_any_stage_is_found() {
     type Inspect<'a> = &'a dyn Fn(&Gpu) -> Option<Result<()>>;
     let faults: [(Inspect<'_>, &str, &str); 10] = [
         (&of_signal, RELU[0], RELU[1]),
-        (&of_signal, "vec4u(row) <= columns + params.after", "vec4u(row) <= columns + params.after + 1u"),
+        (&of_signal, "vec4u(row) <= own + params.after", "vec4u(row) <= own + params.after + 1u"),
         (&of_signal, "ln_total - weighted / total", "ln_total - 1.1 * weighted / total"),
-        (&of_signal, "FLOOR_BITS + (edge << SHIFT)", "FLOOR_BITS + ((edge + 2u) << SHIFT)"),
+        (&of_signal, "min((size - FLOOR_BITS) >> SHIFT,", "min(((size - FLOOR_BITS) >> SHIFT) + 2u,"),
         (&|gpu| inspect(Tail::default().resolve(&options), gpu), "(bits - FLOORS) >>", "(bits - FLOORS + 200000u) >>"),
         (
             &|gpu| inspect(Tail { down_to: Some(1e-30), ..Tail::default() }.resolve(&options), gpu),

@@ -63,7 +63,7 @@ impl DryRun {
 
     /// `work_each` is for each entry.
     fn make(&self, rows: usize, columns: usize, work_each: f64) -> Matrix {
-        let rows_held = rows.min(self.segment_len.get().max(self.columns));
+        let rows_held = rows.min(self.segment_len.get().max(self.columns.min(pivoted::MAX_POINTS)));
         self.of_size(rows, columns, bytes(rows_held, columns).max(bytes(columns, rows_held)), work_each)
     }
 

@@ -38,7 +38,7 @@ options! {
         /// Change a key of `config`, or sweep it with a list, as in initializer_range=0.02,0.006. It may be repeated.
         #[arg(value_name = "KEY=VALUE,...")]
         pub set: Vec<String>;
-        /// How many different tokens the sequence has; 16 by default, and up to 4,096.
+        /// How many different tokens the sequence has; 16 by default, and up to 32,768.
         #[arg(value_name = "T")]
         pub tokens: Option<usize>, in 1.0..=f64::MAX;
         /// The sequence's own ids, such as 3,1,4,1. Only their repeats and the pad matter.
