@@ -42,6 +42,7 @@ from harness import (
     skipped_record,
 )
 from saved_data import compare_estimator, compare_fit, compare_predict
+from training import compare_train
 
 PEER_AMOUNT = "2s"
 CPU_TAIL_PEERS = ("paper", "numpy", "jax", "numba", "torch", "mkl")
@@ -410,6 +411,7 @@ SECTIONS: dict[str, Callable[[Path], Record]] = {
     "deep": compare_deep,
     "layers": compare_layers,
     "signal": compare_signal,
+    "train": compare_train,
     "points": partial(on_images, compare_widths),
     "limits": partial(on_images, compare_limits),
     "ridge": compare_ridge,

@@ -14,7 +14,8 @@ struct Params {
     scaled_rows: u32,
     last_scale: f32,
     transposed: u32,
-    layer: u32,
+    // Its fourth word for the first row, which holds the layer too.
+    first_block: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -24,7 +25,7 @@ struct Params {
 
 fn draw_block(nth: u32, row_quad: u32, quad: u32) {
     let key = vec2u(params.key_low, params.key_high);
-    let counter = vec4u(trial_index(nth), params.first_neuron + 4u * quad, row_quad | (params.layer << STRATUM_SHIFT));
+    let counter = vec4u(trial_index(nth), params.first_neuron + 4u * quad, params.first_block + row_quad);
     var scale = vec4f(params.last_scale);
     if 4u * row_quad < params.scaled_rows {
         let rows = min(4u * row_quad + LANES, vec4u(params.scaled_rows - 1u));

@@ -8,6 +8,8 @@ struct Params {
     columns: u32,
     least: f32,
     most: f32,
+    // So many matrices share an alarm.
+    matrices_each: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -15,7 +17,8 @@ struct Params {
 // A row of each column's gain, and a row of its scale.
 @group(0) @binding(2) var<storage, read> scalings: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> out: array<vec4f>;
-@group(0) @binding(4) var<storage, read_write> alarm: atomic<u32>;
+// Each is the first float of a quad.
+@group(0) @binding(4) var<storage, read_write> alarms: array<atomic<u32>>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
@@ -27,7 +30,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
         let size = bitcast<vec4u>(x) & vec4u(0x7fffffffu);
         let is_too_small = (size > vec4u(0u)) & (size < vec4u(bitcast<u32>(params.least)));
         if any(is_too_small | (size > vec4u(bitcast<u32>(params.most)))) {
-            atomicStore(&alarm, 1u);
+            atomicStore(&alarms[4u * (at.x / params.matrices_each)], bitcast<u32>(1.0f));
         }
         let gain = scalings[place(params.scalings, 0u, 0u, at.z)];
         let scale = scalings[place(params.scalings, 0u, 1u, at.z)];

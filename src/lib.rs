@@ -8,6 +8,7 @@
 //! | What are an activation's Hermite coefficients and Orlicz norms? | [`Profile`] |
 //! | Do random features beat a linear model? | [`Ridge`] |
 //! | What does a transformer do to signals and gradients at initialisation? | [`Signal`] |
+//! | What does gradient descent do to a wide network, its kernel and its tails? | [`Train`] |
 //! | How heavy are the tails of my trained weights, or of any values? | [`Fit`] |
 //! | What does the infinite network predict on my data, and how wide must a real one be to agree? | [`Predict`] |
 //!
@@ -90,11 +91,12 @@ pub use experiment::ridge::options::Ridge;
 pub use experiment::signal::options::Signal;
 pub use experiment::stored::{Refit, merge, report, resume};
 pub use experiment::tail::Tail;
+pub use experiment::train::options::Train;
 pub use experiment::width::Width;
 pub use message::{Message, Name, Spelling};
 pub use model::activation::Activation;
 pub use model::feature_model::Model;
-pub use model::network::{KernelKind, Sampler};
+pub use model::network::{KernelKind, Sampler, Scaling};
 pub use model::stat::Stat;
 pub use output::picture::Figure;
 pub use report::Report;

@@ -12,7 +12,7 @@ use crate::run::slurm::ArrayTask;
 use crate::setting::{AGAINST, FOLDER, FOLDERS, SAMPLES, SHARD, TRIALS};
 use crate::{
     Bench, Destination, FigureOptions, Fit, FittedNetwork, Frame, Input, Kernel, KernelSamples, Layer, Predict,
-    Profile, ReadOptions, Report, Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Width,
+    Profile, ReadOptions, Report, Reproduce, Ridge, RunOptions, Sample, Shard, Signal, Tail, Train, Width,
 };
 
 /// Where points or labels come from, other than a file.
@@ -60,6 +60,14 @@ impl Request {
                 Signal { config: given.path("config")?, inputs: self.points("inputs", "array")?, ..given.read()? }
                     .run(options)
             }
+            "train" => Train {
+                inputs: self.points("inputs", "array")?,
+                labels: self.labels("labels", "label_array")?,
+                against: self.points("against", "against_array")?,
+                against_labels: self.labels("against_labels", "against_label_array")?,
+                ..given.read()?
+            }
+            .run(options),
             "fit" => self.fit()?.run(options),
             "predict" => self.predict()?.run(options),
             "resume" => {

@@ -252,7 +252,7 @@ def test_loading_a_run_leaves_it_alone_and_another_experiment_is_refused():
 @pytest.mark.parametrize(
     "name",
     [
-        *("tail", "width", "ridge", "signal", "fit", "predict", "kernel", "activation"),
+        *("tail", "width", "ridge", "signal", "train", "fit", "predict", "kernel", "activation"),
         "resume",
         "report",
         "merge",

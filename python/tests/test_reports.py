@@ -29,6 +29,7 @@ def reports():
         widetail.ridge(np.arange(40.0), np.sin(np.arange(40.0)), features=9, trials=2),
         widetail.activation("relu"),
         widetail.signal({"model_type": "gpt2", "n_layer": 1, "n_embd": 24}, trials=3),
+        widetail.train(widths=[32, 64], steps=2, trials=3),
         widetail.fit(np.random.default_rng(0).normal(size=10_000)),
         widetail.predict(np.arange(40.0), np.arange(40) // 20, widths=8, trials=2),
     ]

@@ -8,6 +8,7 @@ What do finite networks' kernels look like?              `sample_kernels`
 What are an activation's coefficients, norms and phase?  `activation`
 Do random features beat a linear model?                  `ridge`
 What does a transformer do at initialisation?            `signal`
+What does gradient descent do to a wide network?         `train`
 How heavy are the tails of my trained weights?           `fit`
 What does the infinite network predict on my data?       `predict`
 Continue, refit or join stored runs                      `resume`, `report`, `merge`
@@ -38,6 +39,7 @@ from ._report import Report
 from ._runtime import Device, devices
 from ._signal import signal
 from ._stored import merge, report, resume
+from ._train import train
 
 if TYPE_CHECKING:
     from ._estimators import NetworkClassifier as NetworkClassifier
@@ -65,6 +67,7 @@ __all__ = [
     "sample_kernels",
     "signal",
     "tail",
+    "train",
     "width",
 ]
 

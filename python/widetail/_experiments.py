@@ -37,6 +37,17 @@ def run(function: str, keywords: dict[str, Any], points: str = "inputs") -> Repo
     return Prediction(outcome, keywords, matrices) if matrices else Report(outcome, keywords)
 
 
+def run_labelled(function: str, keywords: dict[str, Any]) -> Report[Any]:
+    """For a function whose `x` and `y` are other names for `inputs` and `labels`."""
+    points = "x" if keywords["inputs"] is None else "inputs"
+    for short, name in (("x", "inputs"), ("y", "labels")):
+        if (given := keywords.pop(short)) is not None:
+            if keywords[name] is not None:
+                raise ValueError(f"`{short}=` and `{name}=` are two names for one thing; give one")
+            keywords[name] = given
+    return run(function, keywords, points)
+
+
 @documenting("tail")
 def tail(
     activation: Names | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ._experiments import run
+from ._experiments import run_labelled
 from ._keywords import (
     Answer,
     Backend,
@@ -84,11 +84,4 @@ def predict(
     >>> found.mean.round(2), bool(found.variance.max() < 1e-3)
     (array([ 0.84, -0.76]), True)
     """
-    keywords = dict(locals())
-    points = "x" if inputs is None else "inputs"
-    for short, name in (("x", "inputs"), ("y", "labels")):
-        if (given := keywords.pop(short)) is not None:
-            if keywords[name] is not None:
-                raise ValueError(f"`{short}=` and `{name}=` are two names for one thing; give one")
-            keywords[name] = given
-    return cast(Prediction, run("predict", keywords, points))
+    return cast(Prediction, run_labelled("predict", dict(locals())))

@@ -20,6 +20,7 @@ from .results import (
     SignalResult,
     TailResult,
     ToleranceResult,
+    TrainResult,
     WidthResult,
 )
 
@@ -33,13 +34,14 @@ RESULT_TYPES: dict[str, type[Record]] = {
     "width": WidthResult,
     "ridge": RidgeResult,
     "signal": SignalResult,
+    "train": TrainResult,
     "fit": FitResult,
     "predict": PredictResult,
     "activation": ActivationResult,
 }
 # The fields that say which result a row of a nested list belongs to.
 KEYS = (
-    *("activation", "label", "rho", "sigma", "depth", "width", "model", "setting", "layer"),
+    *("activation", "label", "rho", "sigma", "depth", "width", "model", "setting", "layer", "step"),
     *("n", "m", "k", "theta", "alpha", "lambda", "teacher", "flip", "input_noise", "file", "name"),
 )
 

@@ -27,6 +27,8 @@ __all__ = [
     "TailCurve",
     "TailResult",
     "ToleranceResult",
+    "TrainCurve",
+    "TrainResult",
     "WidthCurve",
     "WidthResult",
 ]
@@ -445,6 +447,84 @@ class SignalResult(Record):
     order_se: float | None
     order_normal: float | None
     curve: SignalCurve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainCurve(Curve):
+    """The share of neurons at which the summand reaches `t`, and the points of the slope."""
+
+    in_fit: Flags
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainResult(Record):
+    """One recorded step, at one setting and width. Each statistic is averaged over the networks.
+
+    A field that ends in ``_spread`` is the standard deviation between networks. Where some networks
+    have `diverged`, or rare ones carry a mean, it is `None`: read ``_median``, or the lower bound
+    ``_low``. Only the first and the last step have a `curve`, a `slope` and an `order`.
+    """
+
+    setting: str | None
+    network: str
+    label: str | None
+    activation: str | None
+    depth: int | None
+    sigma: float
+    bias: float
+    scaling: str
+    richness: float
+    rate: float
+    momentum: float
+    width: int
+    step: int
+    trials: int
+    diverged: float
+    diverged_low: float
+    diverged_high: float
+    loss: float | None
+    loss_se: float | None
+    loss_spread: float | None
+    loss_low: float | None
+    loss_median: float | None
+    loss_median_low: float | None
+    loss_median_high: float | None
+    loss_lazy: float | None
+    test_loss: float | None
+    test_loss_se: float | None
+    test_loss_spread: float | None
+    test_loss_low: float | None
+    test_loss_median: float | None
+    test_loss_median_low: float | None
+    test_loss_median_high: float | None
+    movement: float | None
+    movement_se: float | None
+    movement_spread: float | None
+    movement_low: float | None
+    movement_median: float | None
+    movement_median_low: float | None
+    movement_median_high: float | None
+    kernel_change: float | None
+    kernel_change_se: float | None
+    kernel_change_spread: float | None
+    kernel_change_low: float | None
+    kernel_change_median: float | None
+    kernel_change_median_low: float | None
+    kernel_change_median_high: float | None
+    alignment: float | None
+    alignment_se: float | None
+    alignment_spread: float | None
+    alignment_low: float | None
+    alignment_median: float | None
+    alignment_median_low: float | None
+    alignment_median_high: float | None
+    movement_exponent: float | None
+    movement_exponent_se: float | None
+    slope: float | None
+    slope_se: float | None
+    order: float | None
+    order_se: float | None
+    curve: TrainCurve
 
 
 @dataclass(frozen=True, eq=False, repr=False)

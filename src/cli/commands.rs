@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, Args, Command, ValueHint};
 use crate::options::POINTS;
 use crate::{
     Bench, FigureOptions, Fit, Kernel, Layer, Predict, Profile, ReadOptions, Refit, Reproduce, Ridge, RunOptions,
-    Signal, Tail, Width,
+    Signal, Tail, Train, Width,
 };
 
 const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
@@ -131,6 +131,7 @@ fn declared() -> Command {
     let tables = flags::<ReadOptions>().into_iter().filter(|flag| flag.get_id() != "array").collect();
     let against_array = flag("against-array", "NAME", "Which array of that file, or of the inputs', holds them");
     let against_label_array = flag("against-label-array", "NAME", "Which array holds the new points' labels");
+    let tested_flags = [label_flags.clone(), vec![against_array.clone(), against_label_array]].concat();
     let samples = flag("samples", "N", "The samples or trials wanted in all").visible_alias("trials");
     let runs = flag(
         "out",
@@ -200,6 +201,16 @@ fn declared() -> Command {
             ],
         ),
         command(
+            "train",
+            "What does gradient descent do to a wide network, its kernel and its tails?",
+            &[flags::<Train>(), under(POINTS, tested_flags.clone()), reading(), sampling()],
+            &[
+                "--depth 3 --sigma critical --scaling ntk,mup",
+                "-a tanh -a relu -a 'x^2' --richness 0.01,4 --steps 200",
+                "--inputs train.csv --label-column price --against test.csv --widths 128,512",
+            ],
+        ),
+        command(
             "fit",
             "How heavy are the tails of my trained weights, or of any values?",
             &[vec![files], flags::<Fit>(), under("Tables", tables), threads(), output()],
@@ -212,12 +223,7 @@ fn declared() -> Command {
         command(
             "predict",
             "What does the infinite network predict on my data? How wide must a real one be to agree?",
-            &[
-                flags::<Predict>(),
-                under(POINTS, [label_flags, vec![against_array, against_label_array]].concat()),
-                reading(),
-                sampling(),
-            ],
+            &[flags::<Predict>(), under(POINTS, tested_flags), reading(), sampling()],
             &[
                 "--inputs train.csv --label-column price --against new.csv",
                 "--inputs x.npy --labels y.npy --depth 1,3,10 -a relu -a erf",

@@ -7,7 +7,7 @@ use super::trials::{Numbered, Numbering};
 use crate::backend::gpu::{Recorder, Shader};
 use crate::error::Result;
 use crate::math::lanes::{LANES, TILE, map_lanes, vectorized};
-use crate::rng::counter::{Field, Key, Purpose, Walk, counter, in_stratum};
+use crate::rng::counter::{Counter, Field, Key, Purpose, Walk, counter, in_stratum};
 use crate::rng::draws::{Draws, Recipe};
 
 /// Drawing a normal takes about as long as this many multiply-adds.
@@ -24,7 +24,7 @@ shader_struct!(Params {
     scaled_rows: u32,
     last_scale: f32,
     transposed: u32,
-    layer: u32,
+    first_block: u32,
 });
 
 /// One matrix a trial, with a neuron in each column. An entry does not depend on the matrix's size.
@@ -35,6 +35,8 @@ pub struct Draw<'a> {
     /// From 0.
     pub layer: usize,
     pub rows: usize,
+    /// The rows that are passed over, in fours.
+    pub first_quad: usize,
     pub neurons: std::ops::Range<usize>,
     pub recipe: Recipe,
     /// A factor for each row. The last serves all further rows.
@@ -44,7 +46,20 @@ pub struct Draw<'a> {
 impl Draw<'_> {
     /// Standard normals.
     pub fn normal(key: Key, purpose: Purpose, rows: usize, columns: usize) -> Self {
-        Self { key, purpose, layer: 0, rows, neurons: 0..columns, recipe: Recipe::NORMAL, scales: &[1.0] }
+        Self {
+            key,
+            purpose,
+            layer: 0,
+            rows,
+            first_quad: 0,
+            neurons: 0..columns,
+            recipe: Recipe::NORMAL,
+            scales: &[1.0],
+        }
+    }
+
+    fn counter(&self, trial: u64, neuron: usize, quad: usize) -> Counter {
+        in_stratum(counter(self.purpose, trial, neuron as u32, (self.first_quad + quad) as u32), self.layer)
     }
 
     pub fn on_cpu(&self, trials: &[u64]) -> Matrix {
@@ -53,13 +68,8 @@ impl Draw<'_> {
             for (quad, rows) in (first_row / 4..).zip(values.chunks_mut(4 * stride)) {
                 for first in (0..stride).step_by(TILE) {
                     let len = TILE.min(stride - first);
-                    let start = counter(self.purpose, trials[item], (self.neurons.start + first) as u32, quad as u32);
-                    draws.fill(
-                        self.key,
-                        &Walk::along(in_stratum(start, self.layer), Field::Neuron),
-                        len / LANES,
-                        &self.recipe,
-                    );
+                    let start = self.counter(trials[item], self.neurons.start + first, quad);
+                    draws.fill(self.key, &Walk::along(start, Field::Neuron), len / LANES, &self.recipe);
                     for (offset, (row, drawn)) in rows.chunks_exact_mut(stride).zip(&draws.values).enumerate() {
                         let scale = self.scales[(4 * quad + offset).min(self.scales.len() - 1)];
                         vectorized!(simd => map_lanes!(simd, row[first..first + len], |value in drawn| value * scale));
@@ -88,18 +98,19 @@ impl Draw<'_> {
         let shape = if transposed { [count, columns, rows] } else { [count, rows, columns] };
         assert_eq!(out.shape(), shape, "the shader trusts this shape");
         let (&last_scale, leading) = self.scales.split_last().expect("a draw has a scale");
+        let [_, _, first_neuron, first_block] = self.counter(0, self.neurons.start, 0);
         let params = Params {
             out: out.view(),
             trials: trials.numbering,
             key_low: self.key[0],
             key_high: self.key[1],
-            first_neuron: counter(self.purpose, 0, self.neurons.start as u32, 0)[2],
+            first_neuron,
             rows: rows as u32,
             columns: columns as u32,
             scaled_rows: leading.len() as u32,
             last_scale,
             transposed: transposed.into(),
-            layer: self.layer as u32,
+            first_block,
         };
         let scales = if leading.is_empty() { trials.blocks.clone() } else { recorder.upload(leading)? };
         let work = source::items(count * rows.div_ceil(4) * columns.div_ceil(4), 16.0 * NORMAL_WORK);

@@ -87,7 +87,7 @@ impl DeviceMap<'_> {
     /// With `transposed`, `out` gets the features' transpose.
     pub fn record_into(&self, recorder: &mut Recorder<'_>, pre: &Stack, out: &Stack, transposed: bool) -> Result<()> {
         static POLYNOMIAL: LazyLock<Shader> = LazyLock::new(|| shader(None));
-        let [count, rows, columns] = pre.shape();
+        let [count, rows, columns] = [out.count, pre.rows, pre.columns];
         let (shader, monomials, noise_level, extra, extra_rows) = match *self {
             Self::Activation { shader, scalings } => (shader, &[][..], 0.0, scalings, 2),
             Self::Polynomial { ref monomials, noise } => (
@@ -122,7 +122,9 @@ impl DeviceMap<'_> {
 /// Each matrix's transpose.
 pub fn transpose(recorder: &mut Recorder<'_>, stack: &Stack) -> Result<Stack> {
     let out = Stack::blank(recorder, [stack.count, stack.columns, stack.rows])?;
-    DeviceMap::Polynomial { monomials: vec![0.0, 1.0], noise: None }
-        .record_into(recorder, stack, &out, true)
-        .map(|()| out)
+    transpose_into(recorder, stack, &out).map(|()| out)
+}
+
+pub(super) fn transpose_into(recorder: &mut Recorder<'_>, stack: &Stack, out: &Stack) -> Result<()> {
+    DeviceMap::Polynomial { monomials: vec![0.0, 1.0], noise: None }.record_into(recorder, stack, out, true)
 }

@@ -6,26 +6,48 @@ use crate::backend::gpu::{Buffer, Recorder, Shader};
 use crate::error::Result;
 use crate::model::expr::Expr;
 
-shader_struct!(Params { values: View, scalings: View, out: View, rows: u32, columns: u32, least: f32, most: f32 });
+shader_struct!(Params {
+    values: View,
+    scalings: View,
+    out: View,
+    rows: u32,
+    columns: u32,
+    least: f32,
+    most: f32,
+    matrices_each: u32
+});
+
+/// What an entry out of bounds sets.
+#[derive(Clone, Copy)]
+pub enum Alarms<'a> {
+    One(&'a Buffer),
+    /// A stack with one entry for each trial.
+    EachTrial(&'a Stack),
+}
 
 pub fn shader(phi: &Expr) -> Shader {
     Shader::new(&[&source::stacks(ITEM_GROUP), &source::activation(phi), shader!("map")], 2, 2)
 }
 
 /// scale · φ(gain · x), given a row of each column's gain and a row of its scale. An x that is neither 0 nor of a size
-/// within the bounds sets `alarm`.
+/// within the bounds sets an alarm to 1.
 pub fn record(
     recorder: &mut Recorder<'_>,
     shader: &Shader,
     values: &Stack,
     scalings: &Stack,
     [least, most]: [f32; 2],
-    alarm: &Buffer,
+    alarms: Alarms<'_>,
 ) -> Result<Stack> {
     let shape @ [count, rows, columns] = values.shape();
     assert_eq!([scalings.rows, scalings.columns], [2, columns], "the shader trusts these shapes");
     let out = Stack::blank(recorder, shape)?;
+    let (alarm, matrices_each) = match alarms {
+        Alarms::One(alarm) => (alarm, count),
+        Alarms::EachTrial(stack) => (&stack.buffer, count.div_ceil(stack.count)),
+    };
     let params = Params {
+        matrices_each: matrices_each as u32,
         values: values.view(),
         scalings: scalings.view(),
         out: out.view(),

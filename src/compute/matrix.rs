@@ -104,6 +104,18 @@ impl Matrix {
         Self { buffer: Arc::new(values), start: 0, batch, rows, columns, row_stride, column_stride: 1, batch_stride }
     }
 
+    /// The rows of `above`, which this function made and which nothing else holds, and then those of `below`. With no `above`
+    /// it makes room for `most` rows.
+    pub(super) fn stacked(above: Option<Self>, below: &Self, most: usize) -> Self {
+        let room = || Self { rows: 0, ..Self::overwrite([1, most, below.columns], |_, _, _| ()) };
+        let mut all = above.unwrap_or_else(room);
+        let values = Arc::get_mut(&mut all.buffer).expect("nothing else holds it");
+        for row in 0..below.rows {
+            values[(all.rows + row) * all.row_stride..][..all.columns].copy_from_slice(below.row(row));
+        }
+        Self { rows: all.rows + below.rows, ..all }
+    }
+
     /// A matrix from values in row order.
     pub fn from_rows(values: &[f32], columns: usize) -> Self {
         Self::build([1, values.len() / columns, columns], |_, out, stride| {

@@ -94,6 +94,12 @@ impl Stack {
         Self { buffer: self.buffer.clone(), rows: rows.len(), columns: columns.len(), offset, ..*self }
     }
 
+    /// The leading rows of each matrix that it is a part of.
+    pub(super) fn with_rows(&self, rows: usize) -> Self {
+        assert!(self.offset + rows * self.row_stride <= self.matrix_stride, "shaders trust a stack's shape");
+        Self { buffer: self.buffer.clone(), rows, ..*self }
+    }
+
     /// Itself if it has the other's rows, and else its one row for each of them.
     pub(super) fn repeated_for(&self, other: &Self) -> Self {
         assert!([1, other.rows].contains(&self.rows) && self.columns == other.columns, "shaders trust these shapes");

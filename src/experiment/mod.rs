@@ -2,9 +2,11 @@
 
 pub mod activation;
 mod audit;
+mod clustered_tails;
 mod compared;
 pub mod curve;
 mod deep_rounding;
+mod estimate;
 pub mod fit;
 pub mod kernel;
 pub mod layer;
@@ -19,6 +21,7 @@ mod slope;
 pub mod stored;
 mod sweep;
 pub mod tail;
+pub mod train;
 pub mod width;
 
 use std::ops::RangeInclusive;

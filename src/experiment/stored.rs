@@ -9,6 +9,7 @@ use super::signal::settings::Settings as SignalSettings;
 use super::sweep::Sweep;
 use super::tail::Settings as TailSettings;
 use super::tail::deep::Settings as DeepTailSettings;
+use super::train::settings::Settings as TrainSettings;
 use super::width::Settings as WidthSettings;
 use crate::command::perform;
 use crate::error::{Result, bad_input, quoted, require};
@@ -23,7 +24,7 @@ use crate::setting::{DOWN_TO, WINDOW};
 /// Runs the body with `$experiment` as the type of the run in a folder.
 macro_rules! with_experiment {
     ($folder:expr, $experiment:ident => $body:expr) => {
-        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, PredictSettings, DeepTailSettings, Sweep<TailSettings>, Sweep<DeepTailSettings>, Sweep<WidthSettings>)
+        with_experiment!($folder, $experiment => $body; TailSettings, WidthSettings, StoredRidge, SignalSettings, PredictSettings, TrainSettings, DeepTailSettings, Sweep<TailSettings>, Sweep<DeepTailSettings>, Sweep<WidthSettings>)
     };
     ($folder:expr, $experiment:ident => $body:expr; $($known:ty),+) => {{
         let Sealed { command, is_sweep, .. } = Sealed::read($folder)?;

@@ -33,6 +33,18 @@ pub enum KernelKind {
     Ntk,
 }
 
+/// How a trained network's output is scaled with its width N. The output is divided by γ, and the steps are multiplied by γ².
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Scaling {
+    /// γ is the richness. Training is lazy: features move as 1/√N.
+    Ntk,
+    /// γ is the richness times √N. Features move as much at any width.
+    #[default]
+    Mup,
+}
+
 /// All that sets a network's law, but for its inputs, width and depth.
 #[derive(Clone)]
 pub struct Architecture {

@@ -39,6 +39,15 @@ impl Points {
         }
     }
 
+    /// With no weights.
+    pub fn of_rows(rows: &[Vec<f64>]) -> Self {
+        let lengths = Vec::from_iter(rows.iter().map(|row| length(row)));
+        let direction = |(row, &length): (&Vec<f64>, &f64)| {
+            row.iter().map(|value| if length > 0.0 { value / length } else { 0.0 }).collect()
+        };
+        Self::listed(rows.iter().zip(&lengths).map(direction).collect(), lengths)
+    }
+
     /// As weights of size 1 with no bias see them.
     pub fn unweighted(&self) -> Self {
         let (weighted, has_bias) = (self.direction.clone(), self.has_bias);

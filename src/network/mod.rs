@@ -19,5 +19,7 @@ pub mod spread;
 mod state;
 #[cfg(test)]
 mod tests;
+pub mod training;
 pub mod transformer;
 mod weight_gradients;
+mod weights;

@@ -64,6 +64,13 @@ impl Inputs {
         Ok(Self { directions, lengths: points.lengths, weights, reach })
     }
 
+    /// Some of the points.
+    pub fn only(&self, points: &[usize]) -> Self {
+        let directions =
+            Mat::from_fn(self.directions.nrows(), points.len(), |row, at| self.directions[(row, points[at])]);
+        Self { directions, lengths: points.iter().map(|&point| self.lengths[point]).collect(), ..*self }
+    }
+
     /// Each point, over the root of its mean square.
     pub fn as_constant(&self, constants: &mut Constants) -> Constant {
         let root_dim = (self.directions.nrows() as f64).sqrt();
@@ -71,7 +78,7 @@ impl Inputs {
     }
 
     /// Of unit length, and at 60° to the first.
-    fn well_conditioned(points: usize) -> Self {
+    pub(super) fn well_conditioned(points: usize) -> Self {
         let factor = crate::compute::cut_down::factor(points, 1.0);
         let directions = Mat::from_fn(points, points, |row, point| factor[point * points + row].into());
         Self { directions, ..Self::of_lengths(&vec![1.0; points], 9.5) }
@@ -171,7 +178,7 @@ impl Stage {
         let ops = trial.ops;
         let [own, of_others] = self.shares.map(|row| ops.constant(row));
         let of_readout = ops.multiply(state.covariance(trial)?, &ops.inner(&own, &own, 1.0, None)?, None)?;
-        let readout = Random { purpose: Purpose::Readout, layer: self.number, columns: 1, recipe: Recipe::NORMAL };
+        let readout = Random::normal(Purpose::Readout, self.number, 1);
         let go_back = |outputs: Matrix, weights: &mut dyn WeightGradients| {
             let gradient = State::drawn(state.width, readout).times(outputs, 1.0, None);
             steps_back.iter().rev().try_fold(gradient, |gradient, step| step(&gradient, trial, weights))

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::reading::Reading;
+use super::weights::Parameters;
 use crate::compute::ops::constants::{Constant, Map};
 use crate::compute::ops::interface::{Matrix, Ops, Random};
 use crate::compute::pivoted::Factors;
@@ -31,6 +32,10 @@ pub struct Trial<'a> {
     pub segment_len: usize,
     /// A row.
     pub ones: Constant,
+    /// The passes that have gone through the same networks before.
+    pub pass: usize,
+    /// Their weights, where those must last from pass to pass.
+    pub parameters: Option<&'a Parameters>,
     /// What layers have read off themselves.
     pub readings: RefCell<Vec<(Reading, Matrix)>>,
 }
@@ -76,6 +81,8 @@ impl<'a> Trial<'a> {
             draws_all_up_to: 0,
             segment_len,
             ones,
+            pass: 0,
+            parameters: None,
             readings,
         }
     }

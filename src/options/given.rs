@@ -56,7 +56,9 @@ impl Given {
                 set("classify", word == "all");
                 None
             }
-            ("classes" | "drop_columns" | "model", Value::Text(_)) => Some(Value::List(split_at_commas(value))),
+            ("classes" | "drop_columns" | "model" | "scaling", Value::Text(_)) => {
+                Some(Value::List(split_at_commas(value)))
+            }
             ("device", Value::List(items)) => {
                 let word = |item: &Value| if let Value::Text(text) = item { text.clone() } else { item.to_string() };
                 Some(Value::Text(items.iter().map(word).collect::<Vec<_>>().join(",")))

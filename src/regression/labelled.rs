@@ -118,6 +118,29 @@ impl Labelled {
     }
 
     pub fn notes(&self) -> Vec<Message> {
+        let repeats = [
+            (
+                if self.has_cells { 0 } else { self.rows.len() - self.points.len() },
+                "repeated row",
+                "kept on one side of each split with the rows that have the same features",
+            ),
+            (
+                self.points.len() - self.firsts.len(),
+                "nearly repeated row",
+                "kept on one side of each split with the rows that have almost the same features",
+            ),
+        ];
+        let of_cells =
+            self.has_cells.then(|| "The columns take few values, so equal rows count as separate measurements.".into());
+        self.notes_on_reading()
+            .into_iter()
+            .chain(of_cells)
+            .chain(repeats.into_iter().filter_map(note_on_count))
+            .collect()
+    }
+
+    /// Those that hold however the rows are split.
+    pub fn notes_on_reading(&self) -> Vec<Message> {
         let is_by_column = !self.scaling.raw && self.scaling.channels.count == self.table.columns();
         let constant = (0..self.table.columns()).filter(|&column| is_by_column && self.is_constant[column]);
         let constant = listed(constant.map(|column| self.table.column_name(column)));
@@ -130,22 +153,12 @@ impl Labelled {
         let counts = [
             (self.labels.len() - self.rows.len(), "row", &*format!("{passed_over} left out")),
             (gaps_in(&self.table, &self.rows), "missing value", "filled in with the training rows' mean"),
-            (
-                if self.has_cells { 0 } else { self.rows.len() - self.points.len() },
-                "repeated row",
-                "kept on one side of each split with the rows that have the same features",
-            ),
-            (
-                self.points.len() - self.firsts.len(),
-                "nearly repeated row",
-                "kept on one side of each split with the rows that have almost the same features",
-            ),
         ];
-        let counts =
-            counts.map(|(count, thing, what)| (count > 0).then(|| message!("{} {what}.", counted(count, thing))));
-        let of_cells =
-            self.has_cells.then(|| "The columns take few values, so equal rows count as separate measurements.".into());
-        [self.note_on_labels(), of_constants, of_pixels, of_cells].into_iter().chain(counts).flatten().collect()
+        [self.note_on_labels(), of_constants, of_pixels]
+            .into_iter()
+            .chain(counts.map(note_on_count))
+            .flatten()
+            .collect()
     }
 
     fn note_on_labels(&self) -> Option<Message> {
@@ -186,6 +199,10 @@ impl Labelled {
             .then(|| "every row has the same label, so there is nothing to learn".into());
         [index_warning(tables), leak, constant].into_iter().flatten().collect()
     }
+}
+
+fn note_on_count((count, thing, what): (usize, &str, &str)) -> Option<Message> {
+    (count > 0).then(|| message!("{} {what}.", counted(count, thing)))
 }
 
 /// The missing values in some rows.

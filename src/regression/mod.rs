@@ -21,3 +21,4 @@ mod spread;
 pub mod standardise;
 pub mod support;
 pub mod targets;
+pub mod tested;

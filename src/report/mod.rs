@@ -16,7 +16,7 @@ use crate::backend::DeviceInfo;
 use crate::message::{Message, Name};
 use crate::results::{
     BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
-    TailResult, ToleranceResult, WidthResult,
+    TailResult, ToleranceResult, TrainResult, WidthResult,
 };
 pub use numbers::{as_typed, brief, duration, to_two_digits, with_error};
 use results::{Listed, Results};
@@ -178,6 +178,11 @@ impl Report {
 
     /// One result for each setting, activation and model, if this is a report of [`Ridge`](crate::Ridge).
     pub fn ridge_results(&self) -> Option<&[RidgeResult]> {
+        Listed::among(&self.findings.results)
+    }
+
+    /// One result for each setting, width and recorded step, if this is a report of [`Train`](crate::Train).
+    pub fn train_results(&self) -> Option<&[TrainResult]> {
         Listed::among(&self.findings.results)
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::results::{
     BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
-    TailResult, ToleranceResult, WidthResult,
+    TailResult, ToleranceResult, TrainResult, WidthResult,
 };
 
 /// A struct that a command gives one of for each result.
@@ -52,6 +52,7 @@ results! {
     Profile(ProfileResult),
     Ridge(RidgeResult),
     Signal(SignalResult),
+    Train(TrainResult),
     Fit(FitResult),
     Predict(PredictResult),
     Check(CheckResult),

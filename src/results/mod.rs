@@ -8,6 +8,7 @@
 //! | [`Profile`](crate::Profile) | `profile_results` | [`ProfileResult`] |
 //! | [`Ridge`](crate::Ridge) | `ridge_results` | [`RidgeResult`] |
 //! | [`Signal`](crate::Signal) | `signal_results` | [`SignalResult`] |
+//! | [`Train`](crate::Train) | `train_results` | [`TrainResult`] |
 //! | [`Fit`](crate::Fit) | `fit_results` | [`FitResult`] |
 //! | [`Predict`](crate::Predict) | `predict_results` | [`PredictResult`] |
 //! | [`selftest`](crate::selftest) | `selftest_results` | [`CheckResult`] |
@@ -25,6 +26,7 @@ pub(crate) mod profile;
 pub(crate) mod ridge;
 pub(crate) mod signal;
 pub(crate) mod tail;
+pub(crate) mod train;
 pub(crate) mod width;
 
 pub use bench::{BenchResult, Rates, WholeRun};
@@ -37,6 +39,7 @@ pub use profile::ProfileResult;
 pub use ridge::{ModelGap, RidgeResult, SurrogateVerdict};
 pub use signal::SignalResult;
 pub use tail::TailResult;
+pub use train::TrainResult;
 pub use width::{
     BoundPoint, BoundSource, EntryShift, OutputCovariance, OutputShape, Quantile, Regimes, Rung, Setup,
     ToleranceResult, WidthResult,

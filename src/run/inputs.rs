@@ -15,7 +15,7 @@ use crate::data::{Frame, ReadOptions, Table, libsvm};
 use crate::error::{Result, bad_input, require};
 use crate::message::{Message, message};
 use crate::report::Findings;
-use crate::setting::{AGAINST, COUNTS, DROP_COLUMNS, INPUTS, LABELS, OUT, Setting};
+use crate::setting::{AGAINST, AGAINST_LABELS, COUNTS, DROP_COLUMNS, INPUTS, LABELS, OUT, Setting};
 
 const STANDARD_INPUT: &str = "standard input";
 const IN_MEMORY: &str = "the table";
@@ -185,6 +185,20 @@ impl Loaded {
         let inputs = inputs.with_label_column(column.filter(|_| labels.is_none()));
         let mut loaded = Self::read([&inputs.with(|read| (read.rows, read.is_for_learning) = (rows, true))], run)?;
         labels.iter().try_for_each(|labels| loaded.add_labels(labels, column, LABELS, run)).map(|()| loaded)
+    }
+
+    /// New points beside those, and their labels, in this column if they have a file of their own.
+    pub fn add_tested(
+        &mut self,
+        (points, labels): (Option<&Input>, Option<&Input>),
+        column: Option<&str>,
+        run: &RunOptions,
+    ) -> Result<()> {
+        if let Some(points) = points {
+            let beside = Some(self.tables[0].beside_learnt());
+            self.add(&points.with(|read| (read.beside, read.is_for_learning) = (beside, true)), run)?;
+        }
+        labels.iter().try_for_each(|labels| self.add_labels(labels, column, AGAINST_LABELS, run))
     }
 
     pub fn add(&mut self, Input(origin): &Input, run: &RunOptions) -> Result<()> {

@@ -153,7 +153,11 @@ fn a_small_fault_in_any_stage_is_found() {
     let of_width = |width: Width, gpu: &Gpu| inspect(width.resolve(&options), gpu);
     let of_signal = |gpu: &Gpu| inspect(Signal { depths: vec![2], ..Signal::default() }.resolve(&options), gpu);
     type Inspect<'a> = &'a dyn Fn(&Gpu) -> Option<Result<()>>;
-    let faults: [(Inspect<'_>, &str, &str); 10] = [
+    let of_train = |gpu: &Gpu| inspect(crate::Train::default().resolve(&options), gpu);
+    let faults: [(Inspect<'_>, &str, &str); 13] = [
+        (&of_train, RELU[0], RELU[1]),
+        (&of_train, "inverseSqrt(variance)", "inverseSqrt(1.1 * variance)"),
+        (&of_train, "value += term;", "value += 1.05 * term;"),
         (&of_signal, RELU[0], RELU[1]),
         (&of_signal, "vec4u(row) <= own + params.after", "vec4u(row) <= own + params.after + 1u"),
         (&of_signal, "ln_total - weighted / total", "ln_total - 1.1 * weighted / total"),

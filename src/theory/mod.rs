@@ -10,6 +10,7 @@ pub mod kernel;
 pub mod kernel_matrix;
 mod lattice;
 pub mod law;
+pub mod lazy;
 mod level_sets;
 pub mod log_variance;
 pub mod orlicz;

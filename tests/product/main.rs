@@ -31,4 +31,5 @@ mod support;
 mod sweeps;
 mod tables;
 mod tail;
+mod train;
 mod width;

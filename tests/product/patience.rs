@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use widetail::{
     Backend, Error, Event, Kernel, Model, Predict, Profile, Report, Result, Ridge, RunOptions, Signal, Stat, Table,
-    Width,
+    Train, Width,
 };
 
 use crate::support::*;
@@ -41,6 +41,12 @@ fn long_networks(options: &RunOptions) -> Result<Report> {
     signal.run(options)
 }
 
+fn long_training(options: &RunOptions) -> Result<Report> {
+    let mut train = Train::default();
+    (train.widths, train.depths, train.steps, train.trials) = (vec![2048], vec![10], 10_000, Some(1000));
+    train.run(options)
+}
+
 fn long_predictions(options: &RunOptions) -> Result<Report> {
     let column = |rate: f64| Table::from_values((0..6000).map(|row| (rate * f64::from(row)).sin()).collect(), 1);
     let mut predict = Predict::default();
@@ -57,6 +63,7 @@ fn theory_tuning_and_pilots_tell_their_progress_and_stop_when_told() {
         (long_pilots, "pilot"),
         (long_predictions, "training kernel"),
         (long_networks, "batch of networks"),
+        (long_training, "batch of networks"),
     ] {
         let (mut options, told) = (on(Backend::Cpu), Arc::new(Mutex::new(None)));
         let (stop, kept) = (options.stop.clone(), told.clone());

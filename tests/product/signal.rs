@@ -66,8 +66,10 @@ fn a_gpu_matches_the_tables_from_transformers() {
 #[test]
 fn a_config_gives_the_same_however_it_is_saved() {
     let sandbox = with_config("small-llama3");
-    let results =
-        |flags: &str| sandbox.json(&format!("signal --trials 3 --tokens 5 --config {flags}"))["results"].take();
+    // One thread adds the networks in one order, so that every digit is the same.
+    let results = |flags: &str| {
+        sandbox.json(&format!("signal --trials 3 --threads 1 --tokens 5 --config {flags}"))["results"].take()
+    };
     let (text, expected) = (sandbox.read("config.json"), results("config.json"));
     assert!(
         expected[0]["network"].as_str().unwrap().contains("rotary=20, rotary_factor=8, rotary_short=8, rotary_long=32")

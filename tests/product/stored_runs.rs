@@ -34,7 +34,7 @@ fn assert_alike(ours: &Value, theirs: &Value, tolerance: f64) {
 }
 
 #[track_caller]
-fn assert_same_results(ours: &Value, theirs: &Value) {
+pub fn assert_same_results(ours: &Value, theirs: &Value) {
     assert_alike(&ours["results"], &theirs["results"], 1e-6);
 }
 

@@ -14,7 +14,6 @@ use super::interface::{Arithmetic, Matrix, Ops, Random};
 use crate::compute::attention::cpu::{GoOn, Heads};
 use crate::compute::columns::{dot, maximum, sum};
 use crate::compute::counts::{self, EDGES};
-use crate::compute::draw::Draw;
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::{BAND_FLOATS, Matrix as Panel};
 use crate::compute::pivoted::{self, Factors, Resolution};
@@ -104,10 +103,13 @@ impl Ops for CpuOps<'_> {
         }))
     }
 
-    fn draw(&self, Random { purpose, layer, columns, recipe }: Random, neurons: Range<usize>) -> Result<Matrix> {
+    fn given(&self, [rows, columns]: [usize; 2], entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
+        Ok(from_f64(Mat::from_fn(rows, columns, entry)))
+    }
+
+    fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix> {
         (self.go_on)()?;
-        let draw = Draw { layer, neurons, recipe, ..Draw::normal(self.key, purpose, columns, 0) };
-        let drawn = from_f32(draw.on_cpu(&[self.trial]));
+        let drawn = from_f32(random.of_neurons(self.key, neurons).on_cpu(&[self.trial]));
         Ok(if self.arithmetic == Arithmetic::F64 { from_f64(as_f64(&drawn).to_owned()) } else { drawn })
     }
 
@@ -162,6 +164,23 @@ impl Ops for CpuOps<'_> {
             from_f64(out)
         };
         Ok(in_heads(joined, parts[0].0.heads))
+    }
+
+    fn appended(&self, a: Option<Matrix>, b: &Matrix, most: usize) -> Result<Matrix> {
+        if self.arithmetic == Arithmetic::F32 {
+            // The handle goes first, so that nothing else holds the floats.
+            let panel = a.map(|a| as_f32(&a).corner(a.columns, a.rows));
+            return Ok(from_f32(Panel::stacked(panel, as_f32(b), most)));
+        }
+        let known = a.as_ref().map_or(0, |a| a.columns);
+        let mut out = Mat::zeros(b.rows, known + b.columns);
+        a.iter().for_each(|a| out.subcols_mut(0, known).copy_from(as_f64(a)));
+        out.subcols_mut(known, b.columns).copy_from(as_f64(b));
+        Ok(from_f64(out))
+    }
+
+    fn strays(&self) -> Result<Matrix> {
+        Ok(from_f64(Mat::full(1, 1, self.has_strayed().into())))
     }
 
     fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix> {

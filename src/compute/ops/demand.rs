@@ -112,6 +112,25 @@ impl Ops for DryRun {
         Matrix::new(constant.rows, self.columns, Held { bytes: Cell::new(0.0), live: self.live.clone() })
     }
 
+    fn given(&self, [rows, columns]: [usize; 2], _: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
+        Ok(self.make(rows, columns, 0.0))
+    }
+
+    fn appended(&self, a: Option<Matrix>, b: &Matrix, most: usize) -> Result<Matrix> {
+        let mut all = a.unwrap_or_else(|| {
+            let size = bytes(most, b.rows);
+            let room = self.of_size(b.rows, 0, size, 0.0);
+            self.hold(room.values(), size);
+            room
+        });
+        all.columns += b.columns;
+        Ok(all)
+    }
+
+    fn strays(&self) -> Result<Matrix> {
+        Ok(self.make(1, 1, 0.0))
+    }
+
     fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix> {
         Ok(self.make(neurons.len(), random.columns, NORMAL_WORK))
     }

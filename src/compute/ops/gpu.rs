@@ -6,13 +6,13 @@ use std::cell::{OnceCell, RefCell};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::constants::{Constant, Constants, DeviceConstants, Map};
+use super::constants::{Constant, Constants, DeviceConstants, Map, clamped_to_f32};
 use super::interface::{Matrix, Ops, Random};
 use crate::backend::gpu::{Buffer, Recorder};
 use crate::compute::attention::gpu::Heads;
 use crate::compute::columns::Reduction;
-use crate::compute::draw::Draw;
-use crate::compute::features::transpose;
+use crate::compute::features::{transpose, transpose_into};
+use crate::compute::map::Alarms;
 use crate::compute::multiply::{multiply, multiply_into, packed};
 use crate::compute::pivoted::{self, Factors};
 use crate::compute::product::{Factor, Product};
@@ -37,6 +37,8 @@ pub struct GpuOps<'a, 'gpu> {
     trials: &'a Numbered,
     /// Set by a trial that strays.
     alarm: &'a Buffer,
+    /// An entry for each trial, which maps then set in the alarm's place.
+    strays: Option<Stack>,
 }
 
 /// Products read a stack either way. The other operations need it upright.
@@ -70,7 +72,19 @@ impl<'a, 'gpu> GpuOps<'a, 'gpu> {
         trials: &'a Numbered,
         alarm: &'a Buffer,
     ) -> Result<Self> {
-        Ok(Self { constants: constants.on(recorder.gpu())?, recorder: recorder.into(), key, trials, alarm })
+        Ok(Self {
+            constants: constants.on(recorder.gpu())?,
+            recorder: recorder.into(),
+            key,
+            trials,
+            alarm,
+            strays: None,
+        })
+    }
+
+    pub(super) fn with_strays_apart(self) -> Result<Self> {
+        let strays = self.record(|recorder| Stack::zeros(recorder, [self.trials.count, 1, 1]))?;
+        Ok(Self { strays: Some(strays), ..self })
     }
 
     pub fn upright<'m>(&self, matrix: &'m Matrix) -> Result<&'m Stack> {
@@ -117,9 +131,14 @@ impl Ops for GpuOps<'_, '_> {
         of_stack(table.part(constant.range(), 0..table.columns), false)
     }
 
-    fn draw(&self, Random { purpose, layer, columns, recipe }: Random, neurons: Range<usize>) -> Result<Matrix> {
-        let draw = Draw { layer, neurons, recipe, ..Draw::normal(self.key, purpose, columns, 0) };
-        let shader = &self.constants.draws[usize::from(recipe != Recipe::NORMAL)];
+    fn given(&self, [rows, columns]: [usize; 2], entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
+        let entry = |_, row, column| clamped_to_f32(entry(row, column));
+        Ok(of_stack(self.record(|recorder| Stack::upload(recorder, [1, rows, columns], entry))?, false))
+    }
+
+    fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix> {
+        let draw = random.of_neurons(self.key, neurons);
+        let shader = &self.constants.draws[usize::from(random.recipe != Recipe::NORMAL)];
         Ok(of_stack(self.record(|recorder| draw.record(recorder, shader, self.trials))?, true))
     }
 
@@ -155,6 +174,25 @@ impl Ops for GpuOps<'_, '_> {
             first += view.rows;
         }
         Ok(of_heads(out, heads))
+    }
+
+    fn appended(&self, a: Option<Matrix>, b: &Matrix, most: usize) -> Result<Matrix> {
+        // It is held transposed, since a part can start at any row but not at any column.
+        let all = match &a {
+            Some(a) => a.values::<Values>().stack.with_rows(a.columns + b.columns),
+            None => {
+                let room = self.record(|recorder| Stack::blank(recorder, [self.trials.count, most, b.rows]))?;
+                room.with_rows(b.columns)
+            }
+        };
+        let (values, place) = (self.upright(b)?, all.part(all.rows - b.columns..all.rows, 0..b.rows));
+        self.record(|recorder| transpose_into(recorder, values, &place))?;
+        Ok(of_stack(all, true))
+    }
+
+    fn strays(&self) -> Result<Matrix> {
+        let strays = self.strays.as_ref().expect("the program reads its own strays");
+        Ok(of_stack(self.record(|recorder| multiply(recorder, &[strays]))?, false))
     }
 
     fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix> {
@@ -216,10 +254,8 @@ impl Ops for GpuOps<'_, '_> {
     fn map(&self, a: &Matrix, Map { function, scalings, bounds }: Map) -> Result<Matrix> {
         let (values, scalings) = (self.upright(a)?, self.constant(scalings));
         let (shader, scalings) = (&self.constants.maps[function], self.upright(&scalings)?);
-        Ok(of_heads(
-            self.record(|recorder| map::record(recorder, shader, values, scalings, bounds, self.alarm))?,
-            a.heads,
-        ))
+        let alarms = self.strays.as_ref().map_or(Alarms::One(self.alarm), Alarms::EachTrial);
+        Ok(of_heads(self.record(|recorder| map::record(recorder, shader, values, scalings, bounds, alarms))?, a.heads))
     }
 
     fn factor(&self, covariance: &Matrix, range: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>> {

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::constants::{Constant, Constants, Map};
+use crate::compute::draw::Draw;
 use crate::compute::pivoted::{self, Factors};
 use crate::compute::softmax::Mask;
 use crate::error::Result;
-use crate::rng::counter::Purpose;
+use crate::rng::counter::{Key, Purpose};
 use crate::rng::draws::Recipe;
 
 /// A handle to values that only the [`Ops`] that made them can read.
@@ -51,6 +52,20 @@ pub struct Random {
     pub layer: usize,
     pub columns: usize,
     pub recipe: Recipe,
+    /// From 0. Each round has numbers of its own, while rounds times columns stay within [`MAX_DIM`](crate::rng::counter::MAX_DIM).
+    pub round: usize,
+}
+
+impl Random {
+    pub fn normal(purpose: Purpose, layer: usize, columns: usize) -> Self {
+        Self { purpose, layer, columns, recipe: Recipe::NORMAL, round: 0 }
+    }
+
+    pub(super) fn of_neurons(self, key: Key, neurons: Range<usize>) -> Draw<'static> {
+        let Self { purpose, layer, columns, recipe, round } = self;
+        let first_quad = round * columns.div_ceil(4);
+        Draw { layer, neurons, recipe, first_quad, ..Draw::normal(key, purpose, columns, 0) }
+    }
 }
 
 /// Where there is an `onto`, the result is added to it. Operations on entries and on columns treat each head alone, and
@@ -60,6 +75,9 @@ pub trait Ops {
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize;
 
     fn constant(&self, constant: Constant) -> Matrix;
+
+    /// A small matrix of any shape, from each entry's row and column. It is the same in all trials.
+    fn given(&self, shape: [usize; 2], entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix>;
 
     fn draw(&self, random: Random, neurons: Range<usize>) -> Result<Matrix>;
 
@@ -77,11 +95,15 @@ pub trait Ops {
         self.scaled_product([a, b], weight, None, onto)
     }
 
-    /// Aᵀ, to be a factor of a [`product`](Self::product) and nothing else.
+    /// Aᵀ. Unless A is small, it is to be a factor of a [`product`](Self::product) and nothing else.
     fn transposed(&self, a: &Matrix) -> Matrix;
 
     /// Some rows of each part, one under another.
     fn join(&self, parts: &[(&Matrix, Range<usize>)]) -> Result<Matrix>;
+
+    /// A with B's columns after its own, to be a factor of products and nothing else. The first call has no A, and makes
+    /// room for `most` columns, so that the later ones copy only B.
+    fn appended(&self, a: Option<Matrix>, b: &Matrix, most: usize) -> Result<Matrix>;
 
     /// For each number in the row `places`, that row of A as a column.
     fn pick_rows(&self, a: &Matrix, places: &Matrix) -> Result<Matrix>;
@@ -129,6 +151,10 @@ pub trait Ops {
 
     /// A trial with a variance outside the range has strayed.
     fn factor(&self, covariance: &Matrix, range: pivoted::Range, with_undo: bool) -> Result<Factors<Matrix>>;
+
+    /// One entry, which is 1 if a [`map`](Self::map) has had the trial stray so far, and else 0. It serves only programs that
+    /// [read their own strays](super::runner::Reads::READS_STRAYS).
+    fn strays(&self) -> Result<Matrix>;
 
     /// Says that a segment is kept together with all the others of its state.
     fn keep(&self, _segment: &Matrix) {}

@@ -28,6 +28,9 @@ pub trait Reads: Sync {
     /// Tells its matrices apart.
     type Label: Copy + Send + Sync;
 
+    /// Whether it asks for [`Ops::strays`] itself, so that what it reads is always found.
+    const READS_STRAYS: bool = false;
+
     fn constants(&self) -> &Constants;
     fn demand(&self) -> Demand;
     /// About how many floats it reads off one network.
@@ -70,7 +73,7 @@ impl<P: Reads> Runner<P> {
             (label, as_f64(&matrix).col_iter().flat_map(|column| column.iter().copied()).collect())
         };
         let matrices = program.read(&ops, &|| advance(1))?;
-        Ok((!ops.has_strayed()).then(|| matrices.into_iter().map(in_order).collect()))
+        Ok((P::READS_STRAYS || !ops.has_strayed()).then(|| matrices.into_iter().map(in_order).collect()))
     }
 
     /// Starts these trials in f32. On the host's threads, `add` is given each program's number, each trial and what was found
@@ -116,6 +119,7 @@ impl<P: Reads> Runner<P> {
                 for trials in trials.parts(recorder.at_once(trials.count, program.demand())) {
                     let (numbered, alarm) = (trials.upload(recorder)?, recorder.zeros(1)?);
                     let ops = GpuOps::new(recorder, program.constants(), self.key, &numbered, &alarm)?;
+                    let ops = if P::READS_STRAYS { ops.with_strays_apart()? } else { ops };
                     let fetch = |(label, matrix): (P::Label, Matrix)| {
                         let fetched = ops.upright(&matrix)?.fetch(&mut ops.recorder.borrow_mut())?;
                         Ok((label, [matrix.rows, matrix.columns], fetched))
@@ -135,7 +139,8 @@ impl<P: Reads> Runner<P> {
             let each = Vec::from_iter(each);
             device.cpu.tally(each.len() as u64, self.workers, |tally, item| {
                 let (number, group, nth) = each[item as usize];
-                let found = (!readings.alarms.contains(&[number, 0])).then(|| group.values(&readings, nth));
+                let found =
+                    (P::READS_STRAYS || !readings.alarms.contains(&[number, 0])).then(|| group.values(&readings, nth));
                 add(tally, number, group.trials.index(nth), found)
             })
         }))

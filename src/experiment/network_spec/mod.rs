@@ -49,6 +49,13 @@ impl Default for NetworkSpec {
     }
 }
 
+/// A plain chain, in the grammar.
+pub fn plain_text(phi: &Activation, depth: usize) -> String {
+    let is_name = phi.formula().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let activation = if is_name { phi.formula().into() } else { format!("map({})", phi.formula()) };
+    format!("{depth}*(dense, {activation})")
+}
+
 impl NetworkSpec {
     /// For a command that takes one network, and whose usual activation is ReLU.
     pub fn new(
@@ -143,9 +150,7 @@ impl NetworkSpec {
 
     /// One channel's network, in the grammar.
     pub fn text(&self, phi: &Activation, depth: usize) -> String {
-        let is_name = phi.formula().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-        let activation = if is_name { phi.formula().into() } else { format!("map({})", phi.formula()) };
-        self.network.clone().unwrap_or_else(|| format!("{depth}*(dense, {activation})"))
+        self.network.clone().unwrap_or_else(|| plain_text(phi, depth))
     }
 
     /// Whether the kernel is one layer's mean of independent summands, which is what the papers' theorems and our exact

@@ -22,6 +22,7 @@ const MAX_CANDIDATES: usize = 256;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     /// With one depth.
+    #[serde(rename = "hidden")]
     pub spec: NetworkSpec,
     pub phi: Activation,
     pub sigma: f64,

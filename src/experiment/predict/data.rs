@@ -4,22 +4,21 @@ use std::sync::Arc;
 
 use super::Settings;
 use super::kernel::PointSet;
-use crate::data::common::counted;
-use crate::data::table::refused;
-use crate::data::{Table, libsvm};
+use crate::data::Table;
 use crate::error::{Result, require};
 use crate::math::panels::BLOCK;
 use crate::math::{largest, linspace};
 use crate::memory::{allowed, require_memory};
 use crate::message::{Message, message};
 use crate::regression::classes::Classes;
-use crate::regression::coding::{Coding, Label, UNSEEN};
+use crate::regression::coding::{Coding, Label};
 use crate::regression::labelled::{Labelled, gaps_in};
-use crate::regression::labels::{Given, index_warning};
+use crate::regression::labels::Given;
 use crate::regression::scores::Row;
 use crate::regression::standardise::{Scaling, Standard, channels_of};
 use crate::regression::targets::Training;
-use crate::setting::{AGAINST, AGAINST_LABELS, INPUTS, LABELS, ROWS};
+use crate::regression::tested::{aligned, remarks_on_new_points, test_labels};
+use crate::setting::{AGAINST, INPUTS, LABELS, ROWS};
 use crate::watch::Watch;
 
 /// The points of the line that is drawn for one column.
@@ -56,22 +55,6 @@ fn require_room(train: usize, new: usize, columns: usize, outputs: usize) -> Res
         _ => message!("{fitting} training rows would fit, so pass {ROWS} {fitting}"),
     };
     require_memory(needed(train as f64), remedy)
-}
-
-/// Gives both the same columns, which only libsvm files may lack so far.
-pub fn aligned(inputs: &Arc<Table>, against: &Arc<Table>) -> Result<[Arc<Table>; 2]> {
-    let widened = |table: &Arc<Table>, other: &Table| {
-        libsvm::widened_for(table, other).map(|wider| wider.map_or(table.clone(), Arc::new)).map_err(refused)
-    };
-    let inputs = widened(inputs, against)?;
-    let against = widened(against, &inputs)?;
-    require_columns(&against, inputs.columns()).map(|()| [inputs, against])
-}
-
-pub fn require_columns(against: &Table, ours: usize) -> Result<()> {
-    let theirs = against.columns();
-    require!(ours == theirs, "the points of {AGAINST} have {theirs} values each, and those of {INPUTS} have {ours}");
-    Ok(())
 }
 
 impl Data {
@@ -112,7 +95,7 @@ impl Data {
         let mut numbers = points.len()..;
         let mut as_new = |label: Option<Label>| numbers.next().map(|point| Row { point, group: point, label });
         let mut learnt_from = training.rows.iter().cloned();
-        let reported = match tested {
+        let reported: Vec<Row> = match tested {
             [] => labelled
                 .labels
                 .iter()
@@ -120,8 +103,10 @@ impl Data {
                 .collect(),
             _ => test_labels.into_iter().flat_map(as_new).collect(),
         };
-        let (notes, warnings) = (labelled.notes(), labelled.warnings(learnt));
-        let mut data = Self {
+        let new_labels = reported.iter().filter_map(|row| row.label.as_ref());
+        let [notes, warnings] = remarks_on_new_points(&labelled.coding, new_labels, gaps_in(&new, &new_rows), tested);
+        let (notes, warnings) = ([labelled.notes(), notes].concat(), [labelled.warnings(learnt), warnings].concat());
+        Ok(Self {
             labelled,
             standard,
             training,
@@ -132,21 +117,7 @@ impl Data {
             line,
             notes,
             warnings,
-        };
-        data.remark_on_new_points(gaps_in(&new, &new_rows), tested);
-        Ok(data)
-    }
-
-    fn remark_on_new_points(&mut self, gaps: usize, tested: &[Arc<Table>]) {
-        self.notes.extend((gaps > 0).then(|| {
-            message!("{} filled in among the new points, with the training rows' mean.", counted(gaps, "missing value"))
-        }));
-        let is_unseen = |row: &&Row| self.coding().has_classes() && row.label.as_deref() == Some(&[UNSEEN]);
-        let unseen = self.reported.iter().filter(is_unseen).count();
-        self.warnings.extend(tested.first().and_then(|_| index_warning(tested)));
-        self.warnings.extend((unseen > 0).then(|| {
-            message!("{} of a class that no training row has, counted as wrong", counted(unseen, "new point"))
-        }));
+        })
     }
 
     pub fn coding(&self) -> &Coding {
@@ -163,12 +134,4 @@ impl Data {
 fn line_across(values: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
     let [low, high] = [-largest(values.clone().map(|value| -value)), largest(values)];
     linspace(low - 0.1 * (high - low), high + 0.1 * (high - low), LINE_POINTS).collect()
-}
-
-fn test_labels(coding: &Coding, tested: &[Arc<Table>]) -> Result<Vec<Option<Label>>> {
-    match tested {
-        [] => Ok(Vec::new()),
-        [points] if points.labels.is_none() => Ok(vec![None; points.rows()]),
-        _ => coding.coded(&Given::new(tested, AGAINST_LABELS, !coding.has_classes())?),
-    }
 }

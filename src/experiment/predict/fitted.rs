@@ -5,7 +5,7 @@ use std::fmt;
 use faer::MatRef;
 
 use super::candidate::Candidate;
-use super::data::{Data, require_columns};
+use super::data::Data;
 use super::kernel::{LimitKernel, PointSet};
 use crate::data::options::Beside;
 use crate::error::{Result, require};
@@ -18,6 +18,7 @@ use crate::regression::process::Solution;
 use crate::regression::scores::Forecast;
 use crate::regression::standardise::Standard;
 use crate::regression::support::Support;
+use crate::regression::tested::require_columns;
 use crate::run::supervisor::on_threads;
 use crate::run::{Input, Loaded, RunOptions};
 use crate::setting::AGAINST;

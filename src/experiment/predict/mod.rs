@@ -110,14 +110,8 @@ impl Predict {
         let inputs = self.inputs.as_ref().ok_or_else(|| bad_input!("{INPUTS} must give the points to learn from"))?;
         let column = self.label_column.as_deref();
         let mut loaded = Loaded::read_labelled((inputs, self.labels.as_ref()), column, self.rows, options)?;
-        if let Some(against) = &self.against {
-            let beside = Some(loaded.tables[0].beside_learnt());
-            loaded.add(&against.with(|read| (read.beside, read.is_for_learning) = (beside, true)), options)?;
-        }
-        if let Some(labels) = &self.against_labels {
-            loaded.add_labels(labels, column.filter(|_| self.labels.is_some()), AGAINST_LABELS, options)?;
-        }
-        Ok(loaded)
+        let label_column = column.filter(|_| self.labels.is_some());
+        loaded.add_tested((self.against.as_ref(), self.against_labels.as_ref()), label_column, options).map(|()| loaded)
     }
 }
 

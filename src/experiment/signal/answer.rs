@@ -1,9 +1,10 @@
 //! The answer in a few plain lines, and the network in words.
 
-use super::estimates::{Estimate, LEAST_GAP};
+use super::estimates::LEAST_GAP;
 use super::line::{Line, prefix};
 use super::settings::{Settings, Variant};
 use crate::data::common::counted;
+use crate::experiment::estimate::Estimate;
 use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Loss, Rms};
@@ -19,14 +20,6 @@ const ALIKE: f64 = 0.5;
 /// Attention counts as uniform above the first share of the uniform entropy, and as collapsed below the second.
 const UNIFORM: f64 = 0.9;
 const COLLAPSED: f64 = 0.1;
-
-/// A number for a sentence: the mean with its error, or else the median with its interval.
-fn in_words(estimate: &Estimate) -> String {
-    match estimate.median.filter(|_| estimate.is_withheld()) {
-        Some(median) => format!("a median of {}", median.printed()),
-        None => estimate.printed(),
-    }
-}
 
 /// Only if it rests on all the networks, but for a few whose ratio is not defined.
 fn median_ratio(ratios: &MedianTally, line: &Line<'_>) -> Option<Median> {
@@ -54,7 +47,7 @@ fn stream(line: &Line<'_>) -> Option<String> {
         Some(_) => ": it keeps its size".into(),
         None => median_ratio(&line.tally.growth, line).map_or(String::new(), median_change),
     };
-    let (from, to, layer) = (in_words(first), in_words(last), line.results.len() - 1);
+    let (from, to, layer) = (first.in_words(), last.in_words(), line.results.len() - 1);
     Some(format!("stream's rms goes from {from} at layer 0 to {to} at layer {layer}{change}."))
 }
 
@@ -67,7 +60,7 @@ fn tokens(line: &Line<'_>) -> Option<String> {
     let end = match (last.mean, last.median) {
         (Some(_), _) if is_near_one => format!("short of 1 by {}", last.printed()),
         (Some(gap), _) => format!("at {}", (Some(1.0 - gap), last.se).printed()),
-        (None, Some(_)) => format!("short of 1 by {}", in_words(last)),
+        (None, Some(_)) => format!("short of 1 by {}", last.in_words()),
         (None, None) if line.tally.layers.last()?.values(Gap).mean()? < LEAST_GAP || is_near_one => {
             format!("too near 1 to be resolved in {} networks", if last.is_withheld() { "most" } else { "these" })
         }
@@ -134,7 +127,7 @@ fn gradients(line: &Line<'_>) -> Option<String> {
 fn loss(line: &Line<'_>) -> Option<String> {
     let loss = line.of(Loss).next_back().filter(|loss| loss.mean.or(loss.low).is_some())?;
     let guess = (line.variant.model.as_ref()?.vocabulary as f64).ln();
-    Some(format!("The loss is {}, where a uniform guess gets {}.", in_words(loss), brief(guess)))
+    Some(format!("The loss is {}, where a uniform guess gets {}.", loss.in_words(), brief(guess)))
 }
 
 /// It starts with the number of tokens, since the cosine, the entropy and the gradients depend on it.

@@ -3,11 +3,11 @@
 use std::f64::consts::LN_10;
 
 use super::answer::{MERGED, bindings, sample};
-use super::estimates::Estimate;
 use super::line::Line;
 use super::settings::{NETWORK_KEY, Settings};
 use crate::experiment::compared::definitions;
 use crate::experiment::curve::FEWEST_HITS;
+use crate::experiment::estimate::Estimate;
 use crate::math::special::ln_normal_tail;
 use crate::math::{largest, linspace, sorted};
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Peak, Rms};

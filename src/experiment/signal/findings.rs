@@ -1,11 +1,12 @@
 //! From the tallies to the results, their table and their notes.
 
-use super::estimates::{Estimate, Estimates};
+use super::estimates::Estimates;
 use super::line::Line;
 use super::line::prefix;
 use super::settings::Settings;
 use super::tally::SignalTally;
 use super::{SignalPlan, answer, figures};
+use crate::experiment::estimate::Estimate;
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Peak, Rms};
 use crate::report::summary::{Column, Printed, Summary};
 use crate::report::{Findings, with_error};

@@ -1,11 +1,12 @@
 //! One variant's results, layer by layer.
 
-use super::estimates::{Estimate, Estimates};
+use super::estimates::Estimates;
 use super::pilot::Pilot;
 use super::settings::{Settings, Variant};
-use super::tails::Tails;
 use super::tally::{LayerTally, SignalTally};
 use crate::data::common::counted;
+use crate::experiment::clustered_tails::Tails;
+use crate::experiment::estimate::Estimate;
 use crate::message::{Message, message};
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Loss, Peak, Rms};
 use crate::results::SignalResult;
@@ -35,7 +36,7 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
     let [entropy_median, entropy_median_low, entropy_median_high] = entropy.median_fields();
     let [gradient_median, gradient_median_low, gradient_median_high] = gradient.median_fields();
     let [loss_median, loss_median_low, loss_median_high] = loss.median_fields();
-    let tails = Tails(&layer.tails);
+    let tails = Tails(&layer.tails, 1.0);
     let (slope, order) = (tails.slope(), tails.order().unwrap_or_default());
     SignalResult {
         rms: rms.mean,

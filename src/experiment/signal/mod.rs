@@ -15,7 +15,6 @@ mod pilot;
 mod replica;
 mod sampler;
 pub mod settings;
-mod tails;
 mod tally;
 mod variants;
 

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! in law, where Z̃ is fresh normals. With few inputs, U is the identity:
-//! Z is W itself, and nothing is left for Z̃.
+//! Z is W itself, and nothing is left for Z̃. That serves one pass. In training, the layer takes [weights](crate::network::weights) that last.
 
 use std::ops::RangeInclusive;
 
@@ -24,6 +24,7 @@ use crate::network::limit::{Limit, Walk, Width};
 use crate::network::planner::Planner;
 use crate::network::state::{State, Trial};
 use crate::network::weight_gradients::{AtDense, Shares, WeightGradients};
+use crate::network::weights::{Parameters, Site};
 use crate::rng::counter::Purpose;
 use crate::rng::draws::Recipe;
 
@@ -131,7 +132,11 @@ impl Layer for Dense {
             range: planner.range,
             guards,
         };
-        Ok((output, Box::new(move |input, trial| step.forward(input, trial))))
+        let forward: Forward = Box::new(move |input, trial| match trial.parameters {
+            Some(parameters) => step.forward_in_training(input, parameters, trial),
+            None => step.forward(input, trial),
+        });
+        Ok((output, forward))
     }
 }
 
@@ -165,7 +170,7 @@ struct Unseen {
 
 impl Step {
     fn drawn(self, width: usize, purpose: Purpose, columns: usize) -> State {
-        State::drawn(width, Random { purpose, layer: self.layer, columns, recipe: self.recipe })
+        State::drawn(width, Random { recipe: self.recipe, ..Random::normal(purpose, self.layer, columns) })
     }
 
     fn draws_all(self, input: &State, trial: &Trial<'_>) -> bool {
@@ -196,6 +201,36 @@ impl Step {
             self.backward([&input, &seen, gradient], unseen.as_ref(), trial, weights)
         });
         Ok((output, backward))
+    }
+
+    /// The way back takes a step of gradient descent, once it has used the weights as they were.
+    fn forward_in_training(
+        self,
+        input: &State,
+        parameters: &Parameters,
+        trial: &Trial<'_>,
+    ) -> Result<(State, Backward)> {
+        let (ops, width, inputs) = (trial.ops, self.width.at(trial.width), input.values(trial)?);
+        let site = Site { layer: self.layer, shape: [width, input.width], is_first: self.is_first };
+        let (weights, ones) = (parameters.weights(site, ops)?, ops.constant(trial.ones));
+        let biases = self.in_output.of_bias.map(|_| parameters.biases(site, ops)).transpose()?;
+        let of_biases = biases.as_ref().zip(self.in_output.of_bias);
+        let shifts = of_biases.map(|(biases, row)| biases.times(ops, [&ones, &ops.constant(row)], None)).transpose()?;
+        let output = weights.times(ops, [&inputs, &ops.constant(self.in_output.of_inputs)], shifts.as_ref())?;
+        let backward: Backward = Box::new(move |gradient, trial, _| {
+            let (ops, gradient) = (trial.ops, gradient.values(trial)?);
+            let in_inputs = match self.is_first {
+                // Only layers with no weights are left, so any state of the right shape will do.
+                true => inputs.clone(),
+                false => weights.transposed_times(ops, [&gradient, &ops.constant(self.back)])?,
+            };
+            weights.descend(ops, [&gradient, &inputs], &ops.constant(self.in_tangent.of_inputs))?;
+            if let Some((biases, row)) = biases.as_ref().zip(self.in_tangent.of_bias) {
+                biases.descend(ops, [&gradient, &ones], &ops.constant(row))?;
+            }
+            Ok(State::whole(in_inputs))
+        });
+        Ok((State::whole(output), backward))
     }
 
     /// R, with RᵀR the inputs' covariance. One pass over the inputs finds all that is missing.

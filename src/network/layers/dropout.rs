@@ -1,4 +1,4 @@
-//! `dropout(P)`: each value is zeroed with probability P, and the rest are divided by 1 − P. Each column has its own mask.
+//! `dropout(P)`: each value is zeroed with probability P, and the rest are divided by 1 − P. Each column has its own mask, in each pass.
 
 use crate::compute::ops::interface::Random;
 use crate::error::Result;
@@ -11,7 +11,6 @@ use crate::network::limit::{Limit, Walk};
 use crate::network::planner::Planner;
 use crate::network::state::State;
 use crate::rng::counter::Purpose;
-use crate::rng::draws::Recipe;
 
 /// Beyond any normal that is drawn.
 const NEVER: f64 = 40.0;
@@ -52,9 +51,9 @@ impl Layer for Dropout {
             planner.probed_map(&stays, f32::MAX, |point| [1.0, from[point] / to[point] / (1.0 - self.dropped)])
         };
         let (forth, back) = (mask(&before.state, &after.state), mask(&before.gradient, &after.gradient));
-        let random = Random { purpose: Purpose::DropoutMasks, layer, columns, recipe: Recipe::NORMAL };
-        let forward: Forward = Box::new(move |input, _| {
-            let normals = State::drawn(input.width, random);
+        let random = Random::normal(Purpose::DropoutMasks, layer, columns);
+        let forward: Forward = Box::new(move |input, trial| {
+            let normals = State::drawn(input.width, Random { round: trial.pass, ..random });
             let output = input.multiplied(&normals.mapped(forth));
             Ok((output, Box::new(move |gradient, _, _| Ok(gradient.multiplied(&normals.mapped(back))))))
         });

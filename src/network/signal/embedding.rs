@@ -6,7 +6,6 @@ use crate::compute::ops::interface::Random;
 use crate::error::Result;
 use crate::network::state::{State, Trial};
 use crate::rng::counter::Purpose;
-use crate::rng::draws::Recipe;
 
 /// Tables of standard normals, by their numbers in the counter.
 #[derive(Clone, Copy)]
@@ -20,10 +19,7 @@ pub enum Table {
 impl Table {
     /// Tables of words are drawn with a row for each word, and the others with a column for each token.
     pub fn drawn(self, width: usize, columns: usize) -> State {
-        State::drawn(
-            width,
-            Random { purpose: Purpose::Embeddings, layer: self as usize, columns, recipe: Recipe::NORMAL },
-        )
+        State::drawn(width, Random::normal(Purpose::Embeddings, self as usize, columns))
     }
 }
 

@@ -26,7 +26,6 @@ use crate::network::reading::Reading;
 use crate::network::state::{KEPT_COST, State, Trial};
 use crate::network::weight_gradients::{Ignored, SquaredNorms};
 use crate::rng::counter::Purpose;
-use crate::rng::draws::Recipe;
 use crate::watch::Watch;
 
 /// How many standard deviations a normal can reach.
@@ -228,7 +227,7 @@ impl Traced {
     fn first_gradient(&self, last: &State, trial: &Trial<'_>) -> Result<Option<State>> {
         match &self.end {
             End::Readout(shares) => {
-                let readout = Random { purpose: Purpose::Readout, layer: 0, columns: 1, recipe: Recipe::NORMAL };
+                let readout = Random::normal(Purpose::Readout, 0, 1);
                 Ok(self
                     .has_gradients
                     .then(|| State::drawn(last.width, readout).times(trial.ops.constant(*shares), 1.0, None)))

@@ -1,4 +1,4 @@
-//! The survival curve of |h|/rms, with its slope and order. A network's values are one cluster.
+//! A survival curve that is pooled over networks, with its slope and order. A network's values are one cluster.
 
 use std::f64::consts::LN_2;
 
@@ -7,12 +7,15 @@ use crate::experiment::curve::{FEWEST_FIT_POINTS, FEWEST_HITS, PAPER_WINDOW, Poi
 use crate::math::special::ln_normal_tail;
 use crate::results::CurvePoint;
 use crate::stats::clustered::Clustered;
-use crate::stats::interval::Z_95;
+use crate::stats::interval::{Z_95, upper_limit};
 use crate::stats::survival::weibull_slope;
 use crate::stats::tail_order::{Cell, OrderFit, normal_order};
 
-/// Counts at the edges of [`SIZES`].
-pub struct Tails<'a>(pub &'a Clustered);
+/// An edge that more than this share of the values reach lies below a pile of equal ones, and is no start for a tail.
+const ABOVE_A_PILE: f64 = 0.3;
+
+/// Counts at the edges of [`SIZES`], and what an edge of 1 stands for.
+pub struct Tails<'a>(pub &'a Clustered, pub f64);
 
 impl std::ops::Deref for Tails<'_> {
     type Target = Clustered;
@@ -51,7 +54,9 @@ impl Tails<'_> {
     /// Above the edge that is nearest to the 0.95 quantile, as `fit` finds it.
     pub fn order(&self) -> Option<Fit> {
         let miss = |edge: &usize| (self.ln_p(*edge) - (1.0 - USUAL_LEVEL).ln()).abs();
-        let first = (0..self.counts.len()).min_by(|a, b| miss(a).total_cmp(&miss(b)))?;
+        let first = (0..self.counts.len())
+            .filter(|&edge| self.ln_p(edge) < ABOVE_A_PILE.ln())
+            .min_by(|a, b| miss(a).total_cmp(&miss(b)))?;
         let fit = self.order_above(first)?;
         // Where another sample could find a neighbouring edge the nearer, the step to its order is an error too.
         let is_rival = |&edge: &usize| {
@@ -83,11 +88,21 @@ impl Tails<'_> {
 
     pub fn curve(&self) -> Vec<CurvePoint> {
         let fitted = self.fitted_edges();
-        let point = |edge: usize| {
-            let (count, ln_p, interval) = (self.counts[edge] as u64, self.ln_p(edge), self.ln_interval(edge));
-            let point = Point { t: SIZES.edge(edge), count, samples: None, ln_p, interval, rounding: 0.0, exact: None };
-            CurvePoint { in_fit: Some(fitted.contains(&edge)), log10_p_rounding: None, ..point.reported() }
+        let point = |edge: usize| CurvePoint {
+            in_fit: Some(fitted.contains(&edge)),
+            ..self.point(edge, self.1 * SIZES.edge(edge))
         };
         (0..self.counts.len()).map(point).collect()
+    }
+
+    /// With the threshold that this edge stands for. Past the last edge that was reached, it has only an upper limit.
+    pub fn point(&self, edge: usize, t: f64) -> CurvePoint {
+        let (count, ln_p, interval) = match self.counts.get(edge) {
+            Some(&count) => (count as u64, self.ln_p(edge), self.ln_interval(edge)),
+            // A network's values may all get there together.
+            None => (0, f64::NEG_INFINITY, [f64::NEG_INFINITY, upper_limit(0, self.clusters).ln()]),
+        };
+        let point = Point { t, count, samples: None, ln_p, interval, rounding: 0.0, exact: None };
+        CurvePoint { log10_p_rounding: None, ..point.reported() }
     }
 }
