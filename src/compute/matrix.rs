@@ -137,6 +137,11 @@ impl Matrix {
         values
     }
 
+    /// Whether it can lend its [rows](Self::row).
+    pub(super) fn has_whole_rows(&self) -> bool {
+        self.column_stride == 1 && self.start == 0 && self.batch == 1
+    }
+
     /// One row of a matrix that is no view and no batch.
     pub(super) fn row(&self, row: usize) -> &[f32] {
         assert_eq!(self.column_stride, 1, "a view has no rows to lend");

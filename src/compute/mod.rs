@@ -44,6 +44,7 @@ pub mod storage;
 pub mod summand;
 pub mod tail;
 pub mod tally;
+mod thin;
 pub mod trials;
 mod turn;
 pub mod whole_kernels;

@@ -2,7 +2,9 @@
 //!
 //! The allocator gives a large block back to the system at once, and the system zeroes each page again when it is next
 //! used. That was a third of the time of a large network. So while a job holds a [`Recycling`], large blocks are kept.
+//! Each thread also keeps its last few blocks of middling size, which are then neither zeroed nor out of its cache.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
@@ -10,6 +12,8 @@ use crate::math::lanes::LANES;
 use crate::watch::lock;
 
 /// Smaller blocks are left to the allocator.
+const MIDDLING: usize = 1 << 10;
+const MAX_RECENT: usize = 16;
 const LARGE: usize = 1 << 16;
 /// With more floats than this lying idle, a block of a new size first frees others.
 const MAX_IDLE: usize = 1 << 26;
@@ -22,6 +26,10 @@ struct Idle {
 }
 
 static IDLE: Mutex<Idle> = Mutex::new(Idle { users: 0, blocks: Vec::new() });
+
+thread_local! {
+    static RECENT: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
+}
 
 pub struct Recycling(());
 
@@ -56,7 +64,7 @@ impl Idle {
 
 pub(super) struct Storage {
     block: Vec<f32>,
-    /// A large block is used from its first cache line on.
+    /// A block that may be kept is used from its first cache line on.
     start: usize,
     len: usize,
 }
@@ -68,10 +76,13 @@ impl Storage {
 
     /// With no particular values.
     pub fn blank(len: usize) -> Self {
-        if len < LARGE {
+        if len < MIDDLING {
             return Self::zeros(len);
         }
-        let kept = lock(&IDLE).take(len + LANES);
+        let of_this_size = |recent: &mut Vec<Vec<f32>>| {
+            recent.iter().rposition(|block| block.len() == len + LANES).map(|at| recent.remove(at))
+        };
+        let kept = if len < LARGE { RECENT.with_borrow_mut(of_this_size) } else { lock(&IDLE).take(len + LANES) };
         let block = kept.unwrap_or_else(|| vec![0.0; len + LANES]);
         Self { start: block.as_ptr().align_offset(4 * LANES).min(LANES), block, len }
     }
@@ -79,7 +90,16 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if self.len >= LARGE
+        if (MIDDLING..LARGE).contains(&self.len) {
+            // A thread that is ending has no list any more, and the block is simply freed.
+            let _ = RECENT.try_with(|recent| {
+                let mut recent = recent.borrow_mut();
+                recent.push(std::mem::take(&mut self.block));
+                if recent.len() > MAX_RECENT {
+                    recent.remove(0);
+                }
+            });
+        } else if self.len >= LARGE
             && let mut idle = lock(&IDLE)
             && idle.users > 0
         {

@@ -18,7 +18,7 @@ use crate::compute::features::FeatureMap;
 use crate::compute::matrix::{BAND_FLOATS, Matrix as Panel};
 use crate::compute::pivoted::{self, Factors, Resolution};
 use crate::compute::softmax::Mask;
-use crate::compute::turn;
+use crate::compute::{thin, turn};
 use crate::error::Result;
 use crate::math::lanes::{LANES, vectorized};
 use crate::rng::counter::Key;
@@ -122,6 +122,16 @@ impl Ops for CpuOps<'_> {
     ) -> Result<Matrix> {
         (self.go_on)()?;
         Ok(match (is_f32(a), scales.map(as_f64)) {
+            (true, scales) if thin::suits(&as_f32(a).transposed(), as_f32(b)) => {
+                let (sums, onto) = (thin::products(&as_f32(a).transposed(), as_f32(b)), onto.map(as_f32));
+                from_f32(Panel::by_rows(b.columns, a.rows, |column, out| {
+                    let scale = weight * scales.map_or(1.0, |scales| scales[(0, column)]);
+                    let term = |row: usize| onto.map_or(0.0, |onto| onto.row(column)[row.min(onto.columns - 1)]);
+                    out.iter_mut()
+                        .zip(0..)
+                        .for_each(|(out, row)| *out = (scale * sums[(row, column)]) as f32 + term(row));
+                }))
+            }
             (true, None) => from_f32(as_f32(b).times_onto(as_f32(a), weight as f32, onto.map(as_f32))),
             (true, Some(scales)) => {
                 let onto = onto.map(|onto| Operand::new(onto, a.rows));
@@ -202,6 +212,10 @@ impl Ops for CpuOps<'_> {
             return Ok(f64_product(as_f64(a).transpose(), as_f64(b), weight, onto));
         }
         let (is_gram, panels) = (a.is(b), [a, b].map(as_f32));
+        if thin::suits(panels[0], panels[1]) {
+            let sums = thin::products(panels[0], panels[1]) * weight;
+            return Ok(from_f64(onto.into_iter().fold(sums, |sums, onto| sums + as_f64(onto))));
+        }
         let of_stretch = |nth: usize| {
             let [a, b] =
                 panels.map(|all| all.only_columns(nth * LONGEST_SUM..all.columns.min((nth + 1) * LONGEST_SUM)));
