@@ -6,6 +6,7 @@ struct Params {
     logits: View,
     shares: View,
     entropies: View,
+    peaks: View,
     rows: u32,
     columns: u32,
     across: u32,
@@ -19,6 +20,8 @@ struct Params {
 @group(0) @binding(1) var<storage, read> logits: array<vec4f>;
 @group(0) @binding(2) var<storage, read_write> shares: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> entropies: array<vec4f>;
+// The largest size of a logit that each column sees.
+@group(0) @binding(4) var<storage, read_write> peaks: array<vec4f>;
 
 // Masks are selections, since fast math has no infinity.
 fn is_seen(row: u32, quad: u32) -> vec4<bool> {
@@ -41,10 +44,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let sharers = WORKGROUP / params.across;
 
     var top = vec4f(-3e38);
+    var peak = vec4f(0.0);
     for (var row = first; row < rows; row += sharers) {
-        top = select(top, max(top, logits[place(params.logits, at.x, row, at.z)]), is_seen(row, at.z));
+        let logit = logits[place(params.logits, at.x, row, at.z)];
+        top = select(top, max(top, logit), is_seen(row, at.z));
+        peak = select(peak, max(peak, abs(logit)), is_seen(row, at.z));
     }
     top = reduce_across(local, top, true, params.across);
+    peak = reduce_across(local, peak, true, params.across);
 
     var total = vec4f(0.0);
     var weighted = vec4f(0.0);
@@ -64,6 +71,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     if is_real && first == 0u {
         let ln_total = vec4f(own_ln(total.x), own_ln(total.y), own_ln(total.z), own_ln(total.w));
         entropies[place(params.entropies, at.x, 0u, at.z)] = ln_total - weighted / total;
+        peaks[place(params.peaks, at.x, 0u, at.z)] = peak;
     }
     sign_off(local);
 }

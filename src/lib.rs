@@ -98,6 +98,7 @@ pub use model::activation::Activation;
 pub use model::feature_model::Model;
 pub use model::network::{KernelKind, Sampler, Scaling};
 pub use model::stat::Stat;
+pub use network::transformer::recipe::Init;
 pub use output::picture::Figure;
 pub use report::Report;
 pub use report::figure_options::{FigureOptions, Legend};

@@ -56,10 +56,13 @@ impl Request {
                 ..given.read()?
             }
             .run(options),
-            "signal" => {
-                Signal { config: given.path("config")?, inputs: self.points("inputs", "array")?, ..given.read()? }
-                    .run(options)
+            "signal" => Signal {
+                config: given.path("config")?,
+                token_file: given.path("token_file")?,
+                inputs: self.points("inputs", "array")?,
+                ..given.read()?
             }
+            .run(options),
             "train" => Train {
                 inputs: self.points("inputs", "array")?,
                 labels: self.labels("labels", "label_array")?,

@@ -167,6 +167,19 @@ def test_a_config_may_be_a_file_a_dict_or_an_object(command):
         widetail.signal(config, set={"hiden_act": "relu"})
 
 
+def test_signal_takes_a_model_a_recipe_and_a_tokenizers_output(command):
+    config = {"model_type": "gpt2", "n_embd": 24, "n_layer": 2, "vocab_size": 9}
+    Path("config.json").write_text(json.dumps(config))
+    Path("ids.txt").write_text("3 0 3")
+    theirs = command("signal --config . --init neox --std down=0.1 --token-ids 3,0,3 --trials 3")
+    model = SimpleNamespace(config=SimpleNamespace(to_dict=lambda: config))
+    for ids in ({"input_ids": np.array([[3, 0, 3]])}, SimpleNamespace(ids=[3, 0, 3]), "ids.txt"):
+        ours = widetail.signal(model, init="neox", std={"down": 0.1}, token_ids=ids, trials=3)
+        assert_same_report(ours, theirs)
+    with pytest.raises(ValueError, match=r"`token_ids=`.*batch has 2"):
+        widetail.signal(config, token_ids={"input_ids": [[1, 2], [3, 4]]})
+
+
 def test_arrays_give_the_numbers_of_their_files(command, points, backend):
     np.save("x.npy", points)
     np.save("others.npy", points[:2] + 1)

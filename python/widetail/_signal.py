@@ -31,17 +31,28 @@ class TransformersConfig(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
+class Model(Protocol):
+    @property
+    def config(self) -> TransformersConfig: ...
+
+
 @documenting(
     "signal",
-    config="A Hugging Face config.json or its folder, or the same as a dict or a config object.",
+    config="A Hugging Face config.json or its folder, or the same as a dict, a config or a model.",
+    std="Changes to the recipe, as a dict by role or as strings ROLE=EXPRESSION. The roles are "
+    "embedding, qkv, attention_out, gate, up, down, router, head and all. An expression may use r "
+    "for initializer_range, N, L, block and fan_in.",
+    token_ids="The sequence's own ids, a tokenizer's output for one text, or a file of ids.",
     set="Changes to `config`, as a dict in which a list sweeps, or as strings KEY=VALUE,VALUE.",
 )
 def signal(
-    config: PathLike | Mapping[str, Any] | TransformersConfig | None = None,
+    config: PathLike | Mapping[str, Any] | TransformersConfig | Model | None = None,
     *,
     set: Mapping[str, Any] | Names | None = None,
-    tokens: Number | None = None,
-    token_ids: Numbers | None = None,
+    init: Names | None = None,
+    std: Mapping[str, str | float] | Names | None = None,
+    tokens: Numbers | None = None,
+    token_ids: Numbers | Mapping[str, Any] | PathLike | None = None,
     trials: Number | None = None,
     network: Networks | None = None,
     width: Numbers | None = None,
@@ -88,14 +99,34 @@ def signal(
     [('initializer_range=0.02', 0.03), ('initializer_range=0.006', 0.01)]
     """
     keywords = dict(locals())
-    given = config.to_dict() if config is not None and hasattr(config, "to_dict") else config
+    given: Any = getattr(config, "config", config)
+    given = given.to_dict() if hasattr(given, "to_dict") else given
     if isinstance(given, Mapping):
         with blaming("config"):
             keywords |= {"config": None, "config_json": as_json(dict(given))}
     if isinstance(set, Mapping):
         with blaming("set"):
             keywords["set"] = [f"{key}={listed(value)}" for key, value in set.items()] or None
+    if isinstance(std, Mapping):
+        keywords["std"] = [f"{role}={formula}" for role, formula in std.items()] or None
+    with blaming("token_ids"):
+        keywords["token_ids"] = one_sequence(token_ids)
     return run("signal", keywords)
+
+
+def one_sequence(ids: Any) -> Any:
+    """A tokenizer gives a mapping or an encoding, which may hold a tensor with a batch of one."""
+    if isinstance(ids, Mapping):
+        if "input_ids" not in ids:
+            raise ValueError("a tokenizer's output must have input_ids")
+        ids = ids["input_ids"]
+    ids = getattr(ids, "ids", ids)
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    if isinstance(ids, list) and ids and isinstance(ids[0], list):
+        if len(ids) > 1:
+            raise ValueError(f"it takes one sequence, and this batch has {len(ids)}")
+        return ids[0]
+    return ids
 
 
 def as_json(value: object) -> str:

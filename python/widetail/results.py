@@ -440,6 +440,27 @@ class SignalResult(Record):
     loss_median: float | None
     loss_median_low: float | None
     loss_median_high: float | None
+    logit: float | None
+    logit_se: float | None
+    logit_spread: float | None
+    logit_low: float | None
+    logit_median: float | None
+    logit_median_low: float | None
+    logit_median_high: float | None
+    load: float | None
+    load_se: float | None
+    load_spread: float | None
+    load_low: float | None
+    load_median: float | None
+    load_median_low: float | None
+    load_median_high: float | None
+    gradient_total: float | None
+    gradient_total_se: float | None
+    gradient_total_spread: float | None
+    gradient_total_low: float | None
+    gradient_total_median: float | None
+    gradient_total_median_low: float | None
+    gradient_total_median_high: float | None
     slope: float | None
     slope_se: float | None
     slope_normal: float | None

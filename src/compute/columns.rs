@@ -55,6 +55,11 @@ pub fn maximum(values: &[f32]) -> f32 {
     by_lanes([values; 2], f32::MIN, |top, value, _| if value > top { value } else { top }).fold(f32::MIN, f32::max)
 }
 
+/// NaN if there is one. The bits of sizes are in their order, with NaN on top, and integers' maxima vectorise.
+pub fn largest_size(values: &[f32]) -> f32 {
+    f32::from_bits(vectorized!(_ => values.iter().fold(0, |most, value| value.abs().to_bits().max(most))))
+}
+
 /// The quads of columns in a workgroup, and the work if each quad is read `passes` times. With at least two side by side,
 /// a card reads whole sectors of its memory.
 pub(super) fn shared_out([count, rows, columns]: [usize; 3], passes: f64) -> (u32, Work) {

@@ -31,6 +31,7 @@ mod pick;
 pub mod pivoted;
 pub mod probe;
 pub mod product;
+pub mod ranks;
 pub mod ridge;
 pub mod risk;
 mod running;

@@ -7,13 +7,14 @@ use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
 
-use super::columns::{WORKGROUP, maximum, shared_out};
+use super::columns::{WORKGROUP, largest_size, maximum, shared_out};
 use super::source::{self, shader, shader_struct};
 use super::stack::{Stack, View};
 use crate::backend::gpu::{Recorder, Shader};
 use crate::error::Result;
 use crate::math::elementary::exp;
 use crate::math::lanes::{Floats, LANES, vectorized};
+use crate::math::largest;
 use crate::model::expr::Expr;
 use crate::model::function::Function;
 
@@ -26,6 +27,7 @@ shader_struct!(Params {
     logits: View,
     shares: View,
     entropies: View,
+    peaks: View,
     rows: u32,
     columns: u32,
     across: u32,
@@ -37,7 +39,7 @@ shader_struct!(Params {
 pub(super) static SHADER: LazyLock<Shader> = LazyLock::new(|| {
     let limits = source::float_constants(&[("LEAST_GAP", LEAST_GAP), ("NEGLIGIBLE", NEGLIGIBLE)]);
     let exponential = source::activation(&Expr::call(Function::Exp, Expr::X));
-    Shader::new(&[&source::stacks(WORKGROUP), &limits, &exponential, shader!("reduce"), shader!("softmax")], 1, 2)
+    Shader::new(&[&source::stacks(WORKGROUP), &limits, &exponential, shader!("reduce"), shader!("softmax")], 1, 3)
 });
 
 /// How many rows a column sees on each side of the diagonal.
@@ -51,6 +53,21 @@ pub struct Mask {
 pub struct MaskedTile {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
+}
+
+/// Of the logits that a column sees, in one head or over several.
+#[derive(Clone, Copy, Default)]
+pub struct Summary {
+    /// Summed over the heads.
+    pub entropy: f64,
+    /// The largest size of a logit.
+    pub peak: f64,
+}
+
+impl Summary {
+    pub fn and(self, other: Self) -> Self {
+        Self { entropy: self.entropy + other.entropy, peak: self.peak.max(other.peak) }
+    }
 }
 
 impl Mask {
@@ -68,9 +85,9 @@ impl Mask {
     }
 }
 
-/// Turns a column of whole vectors from logits into shares, which are 0 outside `seen`. Gives the entropy.
-pub fn in_f32(column: &mut [f32], seen: Range<usize>) -> f64 {
-    let top = maximum(&column[seen.clone()]);
+/// Turns a column of whole vectors from logits into shares, which are 0 outside `seen`.
+pub fn in_f32(column: &mut [f32], seen: Range<usize>) -> Summary {
+    let (top, peak) = (maximum(&column[seen.clone()]), largest_size(&column[seen.clone()]).into());
     column[..seen.start].fill(f32::MIN);
     column[seen.end..].fill(f32::MIN);
     let vectors = column.as_chunks_mut::<LANES>().0;
@@ -90,37 +107,39 @@ pub fn in_f32(column: &mut [f32], seen: Range<usize>) -> f64 {
         }
         sums
     });
-    total.ln() - weighted / total
+    Summary { entropy: total.ln() - weighted / total, peak }
 }
 
-pub fn in_f64(column: &mut [f64], seen: Range<usize>) -> f64 {
+pub fn in_f64(column: &mut [f64], seen: Range<usize>) -> Summary {
     column[..seen.start].fill(0.0);
     column[seen.end..].fill(0.0);
     let (column, mut total, mut weighted) = (&mut column[seen], 0.0, 0.0);
-    let top = column.iter().copied().fold(f64::MIN, f64::max);
+    let (top, peak) =
+        (column.iter().copied().fold(f64::MIN, f64::max), largest(column.iter().map(|value| value.abs())));
     for value in column.iter_mut() {
         let gap = *value - top;
         *value = gap.exp();
         (total, weighted) = (total + *value, weighted + *value * gap);
     }
     column.iter_mut().for_each(|value| *value /= total);
-    total.ln() - weighted / total
+    Summary { entropy: total.ln() - weighted / total, peak }
 }
 
-/// The shares of a tile's logits. Their entropies go to a row as long as the tile is wide.
+/// The shares of a tile's logits. Their entropies and their peaks go to rows as long as the tile is wide.
 pub fn record(
     recorder: &mut Recorder<'_>,
     logits: &Stack,
     (tile, mask): (&MaskedTile, Mask),
-    entropies: &Stack,
+    [entropies, peaks]: &[Stack; 2],
 ) -> Result<Stack> {
     let shape @ [count, rows, columns] = logits.shape();
-    assert_eq!(entropies.shape(), [count, 1, columns], "the shader trusts this shape");
+    assert_eq!([entropies.shape(), peaks.shape()], [[count, 1, columns]; 2], "the shader trusts these shapes");
     let (shares, (across, work)) = (Stack::blank(recorder, shape)?, shared_out(shape, 6.0));
     let params = Params {
         logits: logits.view(),
         shares: shares.view(),
         entropies: entropies.view(),
+        peaks: peaks.view(),
         rows: rows as u32,
         columns: columns as u32,
         across,
@@ -128,5 +147,7 @@ pub fn record(
         before: mask.before.min(rows) as u32,
         after: mask.after.min(rows) as u32,
     };
-    recorder.dispatch(&SHADER, &params, &[&logits.buffer, &shares.buffer, &entropies.buffer], work).map(|()| shares)
+    recorder
+        .dispatch(&SHADER, &params, &[&logits.buffer, &shares.buffer, &entropies.buffer, &peaks.buffer], work)
+        .map(|()| shares)
 }

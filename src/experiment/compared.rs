@@ -62,8 +62,7 @@ impl Compared {
             Some((label, text)) => (Some(checked_label(label).map_err(|error| error.about(NETWORK))?), text),
             None => (None, given),
         };
-        let parsed =
-            grammar::parse(text, Bindings { depth, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.0 })?;
+        let parsed = grammar::parse(text, Bindings { depth, ..Bindings::of(&Activation::built_in("x")) })?;
         let (uses_depth, uses_activation) = (parsed.uses_depth, parsed.uses_activation);
         Ok(Self { label, text: grammar::canonical(text), uses_depth, uses_activation })
     }

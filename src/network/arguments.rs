@@ -31,7 +31,7 @@ pub trait Arguments {
     /// The next argument: a layer, or a bracketed chain.
     fn branch(&mut self) -> Result<Chain>;
 
-    /// All the arguments, as one chain.
+    /// All the arguments that have no name, as one chain.
     fn layers(&mut self) -> Result<Chain>;
 
     /// The one of the run's activations that `act` stands for.

@@ -46,7 +46,8 @@ pub fn designs(probes: &[(Expr, f64)], is_tangent: bool, is_plain: bool, has_att
         (false, false) => "dense, dense, layernorm",
         (false, true) => "dense, attention(heads=2, head_dim=4, causal, qk_norm, rotary=100), dense, layernorm",
     };
-    let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.25 };
+    let identity = Activation::built_in("x");
+    let bindings = Bindings { sigma: 1.0, bias: 0.25, ..Bindings::of(&identity) };
     let kernel = if is_tangent { KernelKind::Ntk } else { KernelKind::Nngp };
     let linear = Design::new(Some(text), bindings, &[1], kernel, 1).expect("the text is right");
     let of_probe = |(item, margin): (Item, f64)| {

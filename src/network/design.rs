@@ -47,7 +47,8 @@ pub struct Design {
 }
 
 impl Design {
-    /// `depths` rise, and take the place of the bindings' own.
+    /// `depths` rise, and take the place of the bindings' own. With no width, a network whose numbers need one has only its
+    /// outline.
     pub fn new(
         text: Option<&str>,
         bindings: Bindings<'_>,
@@ -56,16 +57,24 @@ impl Design {
         dim: usize,
     ) -> Result<Self> {
         let Bindings { activation, sigma, bias, .. } = bindings;
-        let of_text = |text: &str, depth: usize| {
-            Ok(vec![Stage { depth, layers: grammar::parse(text, Bindings { depth, ..bindings })?.chain() }])
+        let mut needs_width = false;
+        let mut of_text = |text: &str, depth: usize| {
+            let parsed = grammar::parse(text, Bindings { depth, ..bindings })?;
+            needs_width |= parsed.needs_width;
+            let stand_in =
+                (parsed.needs_width && bindings.width.is_none()).then(|| plain_stages(bindings, &[1]).remove(0).layers);
+            Ok(vec![Stage { depth, layers: stand_in.unwrap_or_else(|| parsed.chain()) }])
         };
         let (networks, plain) = match text {
             Some(text) => (depths.iter().map(|&depth| of_text(text, depth)).collect::<Result<_>>()?, None),
             None => (vec![plain_stages(bindings, depths)], Some(Architecture::new(activation, kernel, sigma, bias)?)),
         };
         let is_tangent = kernel == KernelKind::Ntk;
-        let mut design = Self { networks, is_tangent, dim, width: 1, plain, outline: Outline::default() };
+        let mut design =
+            Self { networks, is_tangent, dim, width: bindings.width.unwrap_or(1), plain, outline: Outline::default() };
         design.outline = design.find_outline()?;
+        design.outline.obstacle =
+            needs_width.then(|| "it has a number that depends on N".into()).or(design.outline.obstacle);
         Ok(design)
     }
 
@@ -77,6 +86,10 @@ impl Design {
             let output = stages.iter().try_fold(inputs, |limit, stage| stage.layers.limit(limit, &mut walk))?;
             require!(output.depth > 0, "{NETWORK} needs a dense layer");
             walk.require_numbers()?;
+            require!(
+                !(walk.has_experts && self.is_tangent),
+                "a {NETWORK} with experts has no tangent kernel here, and cannot be trained"
+            );
             outline = Outline {
                 obstacle: outline.obstacle.or(walk.obstacle),
                 draws: outline.draws.max(walk.draws),

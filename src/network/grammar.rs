@@ -16,6 +16,8 @@ use crate::model::function::Function;
 use crate::options::range::shown;
 use crate::setting::NETWORK;
 
+/// It is no layer itself, but stands for another in each repeat.
+const CYCLE: &str = "cycle";
 const MAX_LENGTH: usize = 4000;
 const MAX_NESTING: usize = 16;
 /// With every repeat, and the layers inside others.
@@ -28,6 +30,15 @@ pub struct Bindings<'a> {
     pub activation: &'a Activation,
     pub sigma: f64,
     pub bias: f64,
+    /// N, if the network is for one width alone.
+    pub width: Option<usize>,
+}
+
+impl<'a> Bindings<'a> {
+    /// At L = 1 and σ = 1, with no bias, and for any width.
+    pub fn of(activation: &'a Activation) -> Self {
+        Self { depth: 1, activation, sigma: 1.0, bias: 0.0, width: None }
+    }
 }
 
 pub struct Parsed {
@@ -35,6 +46,8 @@ pub struct Parsed {
     pub blocks: Vec<Chain>,
     pub uses_depth: bool,
     pub uses_activation: bool,
+    /// Whether its numbers depend on N. If none was given, it then has no blocks, and has not been checked.
+    pub needs_width: bool,
 }
 
 impl Parsed {
@@ -49,11 +62,18 @@ fn joined(blocks: &[Chain]) -> Chain {
 
 pub fn parse(text: &str, bindings: Bindings<'_>) -> Result<Parsed> {
     require!(text.chars().count() <= MAX_LENGTH, "{NETWORK} takes up to {MAX_LENGTH} characters");
-    let variables = Variables { depth: bindings.depth, uses_depth: false };
-    let mut parser = Parser { text, bindings, variables, uses_activation: false, layers: 0 };
+    let variables = Variables { depth: bindings.depth, width: bindings.width, needs_width: false, block: None };
+    let mut parser = Parser { text, bindings, variables, layers: 0 };
     parser.check_brackets()?;
-    let blocks = parser.blocks(&split(text, ','))?;
-    Ok(Parsed { blocks, uses_depth: parser.variables.uses_depth, uses_activation: parser.uses_activation })
+    let blocks = parser.blocks(&split(text, ','));
+    let needs_width = parser.variables.needs_width;
+    let (uses_depth, uses_activation) = (numbers::has(text, "L"), numbers::has(text, "act"));
+    Ok(Parsed {
+        blocks: if needs_width && bindings.width.is_none() { Vec::new() } else { blocks? },
+        uses_depth,
+        uses_activation,
+        needs_width,
+    })
 }
 
 /// One spelling for all the texts that differ only in case and spaces. The text has been parsed, so any l is L.
@@ -85,7 +105,6 @@ struct Parser<'a> {
     text: &'a str,
     bindings: Bindings<'a>,
     variables: Variables,
-    uses_activation: bool,
     /// How many there are so far.
     layers: usize,
 }
@@ -134,21 +153,50 @@ impl<'a> Parser<'a> {
         Ok(items.iter().map(|item| self.repeated(item)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// A layer or a bracketed chain, after any `COUNT*`.
-    fn repeated(&mut self, item: &'a str) -> Result<Vec<Chain>> {
+    /// The `COUNT*` before a layer or a bracketed chain, if there is one, and what follows it.
+    fn counted(&mut self, item: &'a str) -> Result<(Option<usize>, &'a str)> {
         let body = split(item, '*').pop().unwrap_or(item);
         let count = item[..self.offset(body) - self.offset(item)].trim_end().strip_suffix('*');
-        let repeats = count.map(|count| {
+        let count = count.map(|count| {
             let hint = "a count goes first, as in 3*(dense, relu)";
             self.variables.count(count).map_err(|cause| self.error(count, format_args!("{cause}; {hint}")))
         });
-        let (repeats, before) = (repeats.transpose()?.unwrap_or(1), self.layers);
-        let once = self.single(body)?;
-        self.layers = before.saturating_add((self.layers - before).saturating_mul(repeats));
-        if self.layers > MAX_LAYERS {
-            return Err(self.error(item, format_args!("a network may have {MAX_LAYERS} layers, counting every repeat")));
+        Ok((count.transpose()?, body))
+    }
+
+    fn repeated(&mut self, item: &'a str) -> Result<Vec<Chain>> {
+        let ((count, body), outer, mut blocks) = (self.counted(item)?, self.variables.block, Vec::new());
+        // Repeats that are all alike are parsed once.
+        let (repeats, differ) =
+            (count.unwrap_or(1), count.is_some() && ["block", CYCLE].iter().any(|name| numbers::has(body, name)));
+        let (passes, copies) = if differ { (repeats, 1) } else { (1, repeats) };
+        for block in 1..=passes {
+            self.variables.block = count.map(|_| block).or(outer);
+            let (before, once) = (self.layers, self.single(body)?);
+            self.layers = before.saturating_add((self.layers - before).max(differ.into()).saturating_mul(copies));
+            if self.layers > MAX_LAYERS {
+                return Err(
+                    self.error(item, format_args!("a network may have {MAX_LAYERS} layers, counting every repeat"))
+                );
+            }
+            blocks.extend(vec![Chain(once.clone()); if once.is_empty() { 0 } else { copies }]);
         }
-        Ok(if once.is_empty() { Vec::new() } else { vec![Chain(once); repeats] })
+        self.variables.block = outer;
+        Ok(blocks)
+    }
+
+    /// The one of its parts whose turn it is in this repeat. A part with a count has that many turns.
+    fn cycle(&mut self, text: &'a str, parts: &[&'a str]) -> Result<Vec<Item>> {
+        let parts = parts.iter().map(|part| self.counted(part)).collect::<Result<Vec<_>>>()?;
+        let period = parts.iter().fold(0, |period: usize, (count, _)| period.saturating_add(count.unwrap_or(1)));
+        let Some(mut turn) = self.variables.block.and_then(|block| (block - 1).checked_rem(period)) else {
+            return Err(
+                self.error(text, "cycle needs parts and a repeat around it, as in 4*(dense, cycle(relu, tanh))")
+            );
+        };
+        let has_turn =
+            |(count, _): &(Option<usize>, _)| turn.checked_sub(count.unwrap_or(1)).map(|left| turn = left).is_none();
+        self.single(parts.into_iter().find(has_turn).expect("the turn is within the period").1)
     }
 
     fn single(&mut self, text: &'a str) -> Result<Vec<Item>> {
@@ -168,6 +216,9 @@ impl<'a> Parser<'a> {
         if let (Some(inside), "") = (inside, name) {
             return Ok(self.chain(&split(inside, ','))?.0);
         }
+        if name.eq_ignore_ascii_case(CYCLE) {
+            return self.cycle(text, &inside.map_or(Vec::new(), |inside| split(inside, ',')));
+        }
         self.layers += 1;
         let layer: Box<dyn Layer> = match LAYERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some((_, build)) => {
@@ -183,7 +234,7 @@ impl<'a> Parser<'a> {
 
     fn named_activation(&self, name: &str, text: &str) -> Result<Activation> {
         text.replace(char::is_whitespace, " ").parse().map_err(|error: Error| {
-            let layers = LAYERS.iter().map(|(name, _)| *name);
+            let layers = LAYERS.iter().map(|(name, _)| *name).chain([CYCLE]);
             let name = name.to_lowercase();
             let hint = match name.as_str() {
                 "linear" | "fc" => "; did you mean 'dense'?".into(),
@@ -284,7 +335,7 @@ impl<'a> Arguments for Given<'_, 'a> {
 
     fn activation(&mut self) -> Result<Activation> {
         let text = self.take("expression").ok_or_else(|| bad_input!("it needs an expression in x in brackets"))?;
-        self.read(text, Variables::with_depth)?.parse()
+        self.read(text, Variables::with_values)?.parse()
     }
 
     fn branch(&mut self) -> Result<Chain> {
@@ -293,12 +344,12 @@ impl<'a> Arguments for Given<'_, 'a> {
     }
 
     fn layers(&mut self) -> Result<Chain> {
-        require!(!self.left.is_empty(), "it needs layers in brackets");
-        self.parser.chain(&std::mem::take(&mut self.left))
+        let layers = Vec::from_iter(self.left.extract_if(.., |argument| named(argument).is_none()));
+        require!(!layers.is_empty(), "it needs layers in brackets");
+        self.parser.chain(&layers)
     }
 
     fn swept_activation(&mut self) -> Activation {
-        self.parser.uses_activation = true;
         self.parser.bindings.activation.clone()
     }
 

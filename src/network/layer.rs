@@ -15,6 +15,11 @@ pub trait Layer: Send + Sync {
         false
     }
 
+    /// Whether it, or a layer inside it, must see all the columns as they are.
+    fn joins_columns(&self) -> bool {
+        false
+    }
+
     /// Its function, if it is an activation.
     fn activation(&self) -> Option<&Activation> {
         None
@@ -44,7 +49,19 @@ pub struct Item {
 #[derive(Clone, Default)]
 pub struct Chain(pub Vec<Item>);
 
+impl Chain {
+    /// With one more layer, which is a part of the one that the walk is at, and goes by that one's text.
+    pub fn then(mut self, layer: impl Layer + 'static, walk: &Walk<'_>) -> Self {
+        self.0.push(Item { text: walk.inside.last().cloned().unwrap_or_default(), layer: Arc::new(layer) });
+        self
+    }
+}
+
 impl Layer for Chain {
+    fn joins_columns(&self) -> bool {
+        self.0.iter().any(|item| item.layer.joins_columns())
+    }
+
     fn is_independent(&self) -> bool {
         self.0.iter().any(|item| item.layer.is_independent())
     }

@@ -119,6 +119,7 @@ pub struct Walk<'a> {
     pub has_masks: bool,
     /// Whether a column depends on the others.
     pub mixes_columns: bool,
+    pub has_experts: bool,
     /// For each activation so far, each point's entries.
     pub activations: Vec<Vec<Diagonal>>,
     /// Whether any of those has no closed form, and whether the slope of such a one jumps.
@@ -142,6 +143,7 @@ impl<'a> Walk<'a> {
             draws: 0,
             has_masks: false,
             mixes_columns: false,
+            has_experts: false,
             activations: Vec::new(),
             needs_quadrature: false,
             has_rough_slope: false,

@@ -9,7 +9,7 @@ mod layer;
 mod layers;
 mod limit;
 pub mod limit_kernels;
-mod numbers;
+pub mod numbers;
 mod planner;
 pub mod program;
 mod reading;

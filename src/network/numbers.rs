@@ -1,4 +1,4 @@
-//! Numbers, counts and widths in a network's text, which may be expressions in L and N.
+//! Numbers, counts and widths in a network's text, which may be expressions in L, N and `block`.
 
 use super::limit::Width;
 use crate::error::quoted;
@@ -13,7 +13,12 @@ const MAX_MULTIPLE: f64 = 16.0;
 pub struct Variables {
     /// L.
     pub depth: usize,
-    pub uses_depth: bool,
+    /// N, if the network is for one width alone.
+    pub width: Option<usize>,
+    /// Whether any number has needed it, beyond widths that are its multiples.
+    pub needs_width: bool,
+    /// The number of the innermost repeat, from 1.
+    pub block: Option<usize>,
 }
 
 /// The text in pieces, of which each name is one.
@@ -23,8 +28,8 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     pieces.map(|piece| std::str::from_utf8(piece).expect("pieces end at ASCII letters"))
 }
 
-/// With a one-letter name replaced. After a number, as in 4N, it is a factor.
-fn substituted(text: &str, name: &str, value: &str) -> String {
+/// With a name replaced. After a number, as in 4N, it is a factor.
+pub fn substituted(text: &str, name: &str, value: &str) -> String {
     words(text).fold(String::new(), |so_far, word| {
         if !word.eq_ignore_ascii_case(name) {
             return so_far + word;
@@ -34,32 +39,43 @@ fn substituted(text: &str, name: &str, value: &str) -> String {
     })
 }
 
-fn has(text: &str, name: &str) -> bool {
+pub fn has(text: &str, name: &str) -> bool {
     words(text).any(|word| word.eq_ignore_ascii_case(name))
 }
 
 impl Variables {
-    pub fn with_depth(&mut self, text: &str) -> Result<String, Message> {
+    /// With L and `block` replaced.
+    fn with_counts(&self, text: &str) -> Result<String, Message> {
         if words(text).any(|word| word == "l") {
             return Err(message!(
-                "{} has a lower-case l, which usually means the number of a layer, and there is no name for that; \
-                 write L for the depth, or write each layer out with its own number",
+                "{} has a lower-case l, which could mean two things; write L for the depth, or block for the number of a repeat",
                 quoted(text)
             ));
         }
-        self.uses_depth |= has(text, "L");
-        Ok(substituted(&text.replace(char::is_whitespace, " "), "L", &self.depth.to_string()))
+        let with_depth = substituted(&text.replace(char::is_whitespace, " "), "L", &self.depth.to_string());
+        match self.block {
+            None if has(text, "block") => {
+                Err(message!("{} has the name block, which only a repeat such as 4*(…) gives", quoted(text)))
+            }
+            block => Ok(substituted(&with_depth, "block", &block.unwrap_or(1).to_string())),
+        }
+    }
+
+    /// With N replaced too.
+    pub fn with_values(&mut self, text: &str) -> Result<String, Message> {
+        self.needs_width |= has(text, "N");
+        Ok(substituted(&self.with_counts(text)?, "N", &self.width.unwrap_or(1).to_string()))
     }
 
     /// As a function of N.
     fn expression(&mut self, text: &str) -> Result<Option<Expr>, Message> {
-        Ok(parse::parse(&substituted(&self.with_depth(text)?, "n", "x"), 0).ok().filter(|_| !has(text, "x")))
+        Ok(parse::parse(&substituted(&self.with_counts(text)?, "n", "x"), 0).ok().filter(|_| !has(text, "x")))
     }
 
     pub fn number(&mut self, text: &str) -> Result<f64, Message> {
-        match self.expression(text)? {
-            Some(Expr::Constant(value)) if value.is_finite() => Ok(value),
-            _ => Err(message!("{} is not a finite number, or an expression in L", quoted(text))),
+        match parse::parse(&self.with_values(text)?, 0) {
+            Ok(Expr::Constant(value)) if value.is_finite() => Ok(value),
+            _ => Err(message!("{} is not a finite number, or an expression in L, N and block", quoted(text))),
         }
     }
 
@@ -83,7 +99,12 @@ impl Variables {
                 let is_proportional = [0.0, 3.0, 1e6].iter().all(|&n| (of_n.eval(n) - n * multiple).abs() <= 1e-9 * n);
                 // Two spellings of one ratio must give one width.
                 let rounded = format!("{multiple:.13e}").parse().unwrap_or(multiple);
-                (is_proportional && multiple > 0.0 && multiple <= MAX_MULTIPLE).then_some(Width::Multiple(rounded))
+                match is_proportional {
+                    true => (multiple > 0.0 && multiple <= MAX_MULTIPLE).then_some(Width::Multiple(rounded)),
+                    false => Some((self.number(text)? + 1e-9) as usize)
+                        .filter(|count| (1..=MAX_NEURONS).contains(count))
+                        .map(Width::Count),
+                }
             }
             None => None,
         };

@@ -18,12 +18,24 @@ pub enum Reading {
         heads: usize,
         mask: Mask,
     },
+    /// The largest size of a logit of attention, over its heads.
+    Logits,
+    /// One entry: the tokens of the busiest expert, over the mean.
+    Load,
     /// The cross-entropy of the next token. The last column has none.
     Losses,
     /// What the gradient has just been multiplied by, to keep it within f32.
     Rescaling,
     /// Terms whose sum, times the unit's square, is the squared norm of the gradient in one matrix of weights.
     SquaredGradient {
+        unit: f64,
+    },
+    /// The same, for a part of an embedding or of the head.
+    OuterGradient {
+        unit: f64,
+    },
+    /// Terms whose sum, times the unit, is the inner product of a tied table's gradients as the head and as the embedding.
+    TiedGradients {
         unit: f64,
     },
 }

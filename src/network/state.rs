@@ -36,6 +36,8 @@ pub struct Trial<'a> {
     pub pass: usize,
     /// Their weights, where those must last from pass to pass.
     pub parameters: Option<&'a Parameters>,
+    /// Where columns meet different weights, 1 for each two that meet the same, and else 0.
+    pub same_weights: Option<Matrix>,
     /// What layers have read off themselves.
     pub readings: RefCell<Vec<(Reading, Matrix)>>,
 }
@@ -83,12 +85,18 @@ impl<'a> Trial<'a> {
             ones,
             pass: 0,
             parameters: None,
+            same_weights: None,
             readings,
         }
     }
 
     pub fn note(&self, reading: Reading, values: Matrix) {
         self.readings.borrow_mut().push((reading, values));
+    }
+
+    /// A matrix of columns by columns, with 0 between those that meet different weights.
+    pub fn within_same_weights(&self, products: Matrix) -> Result<Matrix> {
+        self.same_weights.as_ref().map_or(Ok(products.clone()), |are_same| self.ops.multiply(&products, are_same, None))
     }
 
     /// A row in which each entry is `weight` times the sum of another row's.
@@ -222,7 +230,7 @@ impl State {
         if let Some(known) = self.covariance.get() {
             return Ok(known);
         }
-        let found = trial.mean_products(&[[self, self]])?.remove(0);
+        let found = trial.within_same_weights(trial.mean_products(&[[self, self]])?.remove(0))?;
         Ok(self.covariance.get_or_init(|| found))
     }
 

@@ -4,6 +4,7 @@ use super::reading::Reading;
 use super::state::{State, Trial};
 use crate::compute::ops::constants::Constant;
 use crate::compute::ops::interface::Matrix;
+use crate::compute::pivoted::MAX_POINTS;
 use crate::error::Result;
 
 /// What a dense layer's inputs and its bias are multiplied by, at each point.
@@ -90,14 +91,20 @@ impl OfOneOutput {
     }
 }
 
-/// Notes each layer's |GXᵀ|², with no biases.
-pub struct SquaredNorms;
+/// Notes each layer's |GXᵀ|², with no biases, as the reading that this makes of its unit.
+pub struct SquaredNorms<'a>(pub &'a dyn Fn(f64) -> Reading);
 
-impl WeightGradients for SquaredNorms {
+impl WeightGradients for SquaredNorms<'_> {
     fn add(&mut self, layer: AtDense<'_>, trial: &Trial<'_>) -> Result<()> {
         let (ops, (shares, unit)) = (trial.ops, layer.unscaled);
         let shares = ops.constant(shares);
-        let terms = if layer.draws_all {
+        // The multiply-adds of GXᵀ itself, and of the two Gram matrices, over the columns. Each entry of those costs more besides.
+        const FOR_AN_ENTRY: f64 = 1000.0;
+        let [inputs, outputs, columns] =
+            [layer.input.width, layer.gradient.width, shares.columns].map(|size| size as f64);
+        let is_direct =
+            inputs * outputs <= columns * (0.5 * (inputs + outputs) + FOR_AN_ENTRY) || shares.columns > MAX_POINTS;
+        let terms = if layer.draws_all && is_direct {
             let inputs = ops.multiply(&layer.input.values(trial)?, &shares, None)?;
             let in_weights = layer.gradient.times(ops.transposed(&inputs), 1.0, None);
             let [squares] = trial.column_products([[&in_weights, &in_weights]])?;
@@ -106,7 +113,7 @@ impl WeightGradients for SquaredNorms {
             let products = ops.multiply(layer.gradient.covariance(trial)?, layer.input.covariance(trial)?, None)?;
             ops.scaled_product([&shares, &products], layer.input.width as f64, Some(&shares), None)?
         };
-        trial.note(Reading::SquaredGradient { unit }, terms);
+        trial.note(self.0(unit), terms);
         Ok(())
     }
 }

@@ -22,6 +22,19 @@ fn split_at_commas(value: Value) -> Vec<Value> {
     text.split(',').map(|item| Value::Text(item.into())).collect()
 }
 
+/// Whether it is one word that is no list of numbers, nor a mistyped one.
+fn is_a_path(value: &Value) -> bool {
+    match &value.clone().into_items()[..] {
+        [Value::Text(text)] => {
+            !text.starts_with('[')
+                && text.contains(|letter: char| letter.is_alphabetic() && letter != 'e' || letter == '/')
+                && !text.contains(',')
+        }
+        [other] => matches!(other, Value::Path(_)),
+        _ => false,
+    }
+}
+
 impl Given {
     /// Spells out the words and short forms that stand for more than a field's own value.
     pub fn new(values: HashMap<String, Value>) -> Self {
@@ -56,8 +69,12 @@ impl Given {
                 set("classify", word == "all");
                 None
             }
-            ("classes" | "drop_columns" | "model" | "scaling", Value::Text(_)) => {
+            ("classes" | "drop_columns" | "init" | "model" | "scaling", Value::Text(_)) => {
                 Some(Value::List(split_at_commas(value)))
+            }
+            ("token_ids", _) if is_a_path(&value) => {
+                self.0.insert("token_file".into(), value.into_items().remove(0));
+                None
             }
             ("device", Value::List(items)) => {
                 let word = |item: &Value| if let Value::Text(text) = item { text.clone() } else { item.to_string() };

@@ -130,6 +130,48 @@ pub struct SignalResult {
     pub loss_median_low: Option<f64>,
     /// The upper end.
     pub loss_median_high: Option<f64>,
+    /// The largest size of an attention logit that the mask allows, after any soft cap.
+    pub logit: Option<f64>,
+    /// Its standard error.
+    pub logit_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub logit_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub logit_low: Option<f64>,
+    /// Its median over the networks.
+    pub logit_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub logit_median_low: Option<f64>,
+    /// The upper end.
+    pub logit_median_high: Option<f64>,
+    /// In a block with experts, the busiest one's tokens over the mean.
+    pub load: Option<f64>,
+    /// Its standard error.
+    pub load_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub load_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub load_low: Option<f64>,
+    /// Its median over the networks.
+    pub load_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub load_median_low: Option<f64>,
+    /// The upper end.
+    pub load_median_high: Option<f64>,
+    /// On the last layer, the norm of the gradient in all the matrices, with the embedding and the head.
+    pub gradient_total: Option<f64>,
+    /// Its standard error.
+    pub gradient_total_se: Option<f64>,
+    /// Its standard deviation between networks.
+    pub gradient_total_spread: Option<f64>,
+    /// A lower bound, where rare networks carry the mean and it is withheld.
+    pub gradient_total_low: Option<f64>,
+    /// Its median over the networks.
+    pub gradient_total_median: Option<f64>,
+    /// The lower end of the median's 95% interval.
+    pub gradient_total_median_low: Option<f64>,
+    /// The upper end.
+    pub gradient_total_median_high: Option<f64>,
     /// Of ln(−ln P) on ln t for t = |h|/rms, from the 95th to the 99.9995th percentile or as far as the counts go.
     pub slope: Option<f64>,
     /// Its standard error.

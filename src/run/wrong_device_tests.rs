@@ -154,7 +154,14 @@ fn a_small_fault_in_any_stage_is_found() {
     let of_signal = |gpu: &Gpu| inspect(Signal { depths: vec![2], ..Signal::default() }.resolve(&options), gpu);
     type Inspect<'a> = &'a dyn Fn(&Gpu) -> Option<Result<()>>;
     let of_train = |gpu: &Gpu| inspect(crate::Train::default().resolve(&options), gpu);
-    let faults: [(Inspect<'_>, &str, &str); 13] = [
+    let experts = Signal { network: Some("experts(count=4, top=2, dense)".into()), ..Signal::default() };
+    let faults: [(Inspect<'_>, &str, &str); 15] = [
+        (
+            &|gpu| inspect(experts.resolve(&options), gpu),
+            "select((other > own), (other >= own)",
+            "select((other < own), (other <= own)",
+        ),
+        (&of_signal, "max(peak, abs(logit))", "max(peak, 1.1 * abs(logit))"),
         (&of_train, RELU[0], RELU[1]),
         (&of_train, "inverseSqrt(variance)", "inverseSqrt(1.1 * variance)"),
         (&of_train, "value += term;", "value += 1.05 * term;"),

@@ -23,6 +23,7 @@ mod moments;
 mod network_tail;
 mod patience;
 mod predict;
+mod pretraining;
 mod regression;
 mod ridge;
 mod signal;

@@ -5,23 +5,26 @@ use widetail::{Backend, Signal};
 
 use crate::support::*;
 
-const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference");
-const TINY: &str = "--set hidden_size=8 --set num_attention_heads=2 --set num_hidden_layers=2 --tokens 3 --trials 2";
+pub const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference");
+pub const TINY: &str =
+    "--set hidden_size=8 --set num_attention_heads=2 --set num_hidden_layers=2 --tokens 3 --trials 2";
 
-fn with_config(name: &str) -> Sandbox {
+pub fn with_config(name: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("config.json", std::fs::read(format!("{REFERENCE}/configs/{name}.json")).unwrap());
     sandbox
 }
 
-/// Each model's report must match its rows, at the tables' own bar of 4 combined standard errors. There are 161
-/// comparisons, so correct code would fail under once in 100 streams.
+/// Each model's report must match its rows, to within some combined standard errors. The first two tables have 161
+/// comparisons and the third 532, so correct code would fail under once in 100 streams, and once in 250.
 fn assert_tables_match(backend: Backend, trials: u64) {
-    for name in ["transformer", "transformer_families"] {
+    for (name, bar) in [("transformer", 4.0), ("transformer_families", 4.0), ("transformer_pretraining", 4.5)] {
         let table = csv::Reader::from_path(format!("{REFERENCE}/{name}.csv")).unwrap().into_records();
         for rows in Vec::from_iter(table.map(Result::unwrap)).chunk_by(|a, b| a[0] == b[0]) {
-            let mut signal = Signal::default();
-            signal.config = Some(format!("{REFERENCE}/configs/{}", &rows[0][0]).into());
+            let (mut signal, (file, recipe)) =
+                (Signal::default(), rows[0][0].split_once('@').unwrap_or((&rows[0][0], "transformers")));
+            signal.config = Some(format!("{REFERENCE}/configs/{file}").into());
+            signal.inits = vec![serde_json::from_value(json!(recipe)).unwrap()];
             signal.token_ids = rows[0][1].split(',').map(|id| id.parse().unwrap()).collect();
             signal.trials = Some(trials);
             let results = signal.run(&on(backend)).unwrap().results();
@@ -30,23 +33,22 @@ fn assert_tables_match(backend: Backend, trials: u64) {
             for row in rows {
                 let (layer, field) = (row[2].parse().unwrap_or(results.len() - 1), &row[3]);
                 let [mean, se, spread] = [4, 5, 6].map(|column| row[column].parse::<f64>().unwrap());
-                // So few networks do not settle the cosine of the narrow post-norm model.
-                if let Some(twins) =
-                    twins.as_ref().filter(|twins| field == "cosine" && twins[layer].number(field).is_none())
-                {
-                    let [ours, theirs] = [results[layer], twins[layer]].map(|it| it.get("cosine_gap_median"));
+                // So few networks do not settle every mean of a narrow model.
+                if let Some(twins) = twins.as_ref().filter(|twins| twins[layer].number(field).is_none()) {
+                    let median = format!("{}_median", field.replace("cosine", "cosine_gap"));
+                    let [ours, theirs] = [results[layer], twins[layer]].map(|it| it.get(&median));
                     assert_close(ours, theirs, 0.01 * spread, row);
                     continue;
                 }
                 let [ours, our_se, our_spread] =
                     ["", "_se", "_spread"].map(|end| results[layer].get(&format!("{field}{end}")));
-                assert_close(ours, mean, 4.0 * se.hypot(our_se), row);
+                assert_close(ours, mean, bar * se.hypot(our_se), row);
                 match &twins {
                     Some(twins) => assert_close(ours, twins[layer].get(field), 0.01 * spread + 1e-5, row),
                     None => assert_close(our_spread, spread, 0.2 * spread + 1e-6, row),
                 }
             }
-            assert_eq!(results[3].number("loss").is_none(), rows[0][0].contains("bert"));
+            assert_eq!(results[results.len() - 1].number("loss").is_none(), rows[0][0].contains("bert"));
         }
     }
 }
@@ -93,7 +95,7 @@ fn a_config_gives_the_same_however_it_is_saved() {
 fn absent_keys_take_their_defaults() {
     let sandbox = Sandbox::new();
     for (family, flags, parts) in [
-        ("gpt2", "", ["dense(4N, std=0.02)", "std=0.02/sqrt(4)", "50257 words", "the same table"]),
+        ("gpt2", "", ["dense(4N, std=0.02)", "std=0.02/sqrt(2*2)", "50257 words", "the same table"]),
         ("bert", "", ["dense(3072, std=0.02), gelu", "eps=1e-12", "30522 words", "The pad, id 0,"]),
         ("llama", "", ["kv_heads=2, head_dim=4", "dense(11008", "rotary=10000)", "a table of its own"]),
         ("mistral", " --set num_key_value_heads=1", ["window=4096", "dense(14336", "eps=1e-6", "32000 words"]),
@@ -143,8 +145,8 @@ fn a_config_for_other_code_is_refused_until_the_user_insists() {
     let insisted = sandbox.json(&format!("signal --config . {TINY} --set auto_map=null"));
     sandbox.write("config.json", config("AutoTokenizer"));
     assert_eq!(sandbox.json(&format!("signal --config . {TINY}"))["results"][2]["rms"], insisted["results"][2]["rms"]);
-    sandbox.write("config.json", json!({"model_type": "olmo2"}).to_string());
-    sandbox.refuses("signal --config . --set model_type=llama", 2, "own model_type 'olmo2' is not modelled");
+    sandbox.write("config.json", json!({"model_type": "mamba"}).to_string());
+    sandbox.refuses("signal --config . --set model_type=llama", 2, "own model_type 'mamba' is not modelled");
 }
 
 #[test]
@@ -195,10 +197,10 @@ fn what_is_not_modelled_is_refused_by_name() {
     sandbox.write("bare.json", "{}");
     sandbox.write("huge.json", std::fs::read(format!("{REFERENCE}/configs/llama-70b.json")).unwrap());
     for (flags, cause) in [
-        (". --set model_type=mixtral", "model_type 'mixtral' is not modelled"),
+        (". --set model_type=mamba", "model_type 'mamba' is not modelled"),
         (". --set num_local_experts=8", "num_local_experts of 8"),
         (". --set partial_rotary_factor=0.5", "partial_rotary_factor"),
-        (". --set rope_scaling={\"rope_type\":\"yarn\",\"factor\":4}", "rope_type 'yarn'"),
+        (". --set rope_scaling={\"rope_type\":\"longrope\",\"factor\":4}", "rope_type 'longrope'"),
         (". --set rope_scaling.type=linear", "has no rope_parameters.factor"),
         (". --set rope_scaling.factor=2", "does not change this model"),
         (". --set hidden_act=prelu", "hidden_act of 'prelu'"),
@@ -219,7 +221,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         (". --tokens 51", "vocab_size is 50"),
         (". --tokens 1e9", "there may be 32768"),
         (". --tokens 3 --token-ids 1,2", "cannot go with"),
-        (". --network dense", "cannot go with"),
+        (". --inputs list.json", "--inputs"),
         (". --depth 3", "with --set"),
         (
             "huge.json --tokens 4096 --set num_hidden_layers=40 --set hidden_size=1e6 --set head_dim=128",

@@ -306,7 +306,7 @@ fn runs_of_every_released_format_open_and_extend() {
         assert!(last["samples"] == total || last["trials"] == total);
         // Earlier runs began without these, and half the trials must not pass for all.
         let is_later = |field: &str| {
-            ["train_gap", "linear", "constant", "accuracy", "limit_size", "median"]
+            ["train_gap", "linear", "constant", "accuracy", "limit_size", "median", "logit", "gradient_total"]
                 .iter()
                 .any(|part| field.contains(part))
         };

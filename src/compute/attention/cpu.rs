@@ -5,12 +5,15 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::traits::RealField;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
+use super::Scoring;
 use crate::compute::columns::dot;
-use crate::compute::softmax::{self, Mask, MaskedTile};
+use crate::compute::softmax::{self, MaskedTile, Summary};
 use crate::error::Result;
-use crate::math::lanes::{LANES, vectorized};
+use crate::math::elementary::tanh;
+use crate::math::lanes::{Floats, LANES, vectorized};
 
 /// The queries in a tile.
 const TILE: usize = 64;
@@ -21,13 +24,21 @@ const SHARED_FROM: usize = 1 << 18;
 pub type GoOn<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
 pub trait Float: RealField + Copy + From<f32> {
-    fn softmax(column: &mut [Self], seen: Range<usize>) -> f64;
+    /// On a column of whole vectors, like the next.
+    fn cap(column: &mut [Self], cap: f32);
+    fn softmax(column: &mut [Self], seen: Range<usize>) -> Summary;
     /// From a column of VᵀG to that of D.
     fn through_softmax(shares: &[Self], gradient: &mut [Self]);
 }
 
 impl Float for f32 {
-    fn softmax(column: &mut [f32], seen: Range<usize>) -> f64 {
+    fn cap(column: &mut [f32], cap: f32) {
+        vectorized!(simd => for values in column.as_chunks_mut::<LANES>().0 {
+            (tanh(Floats::load_array_ref(simd, values) * cap.recip()) * cap).store_array(values);
+        });
+    }
+
+    fn softmax(column: &mut [f32], seen: Range<usize>) -> Summary {
         softmax::in_f32(column, seen)
     }
 
@@ -38,7 +49,11 @@ impl Float for f32 {
 }
 
 impl Float for f64 {
-    fn softmax(column: &mut [f64], seen: Range<usize>) -> f64 {
+    fn cap(column: &mut [f64], cap: f32) {
+        column.iter_mut().for_each(|value| *value = (*value / f64::from(cap)).tanh() * f64::from(cap));
+    }
+
+    fn softmax(column: &mut [f64], seen: Range<usize>) -> Summary {
         softmax::in_f64(column, seen)
     }
 
@@ -54,7 +69,7 @@ pub struct Heads<'a, T> {
     pub keys: MatRef<'a, T>,
     pub values: MatRef<'a, T>,
     pub tokens: usize,
-    pub mask: Mask,
+    pub scoring: Scoring,
     pub go_on: GoOn<'a>,
 }
 
@@ -112,30 +127,36 @@ impl<'a, T: Float> Heads<'a, T> {
         }
     }
 
-    /// Turns a tile's logits into shares, and gives their entropies to `note`.
-    fn normalise(&self, room: &mut Room<T>, tile: &MaskedTile, mut note: impl FnMut(f64)) {
+    fn fill_logits(&self, room: &mut Room<T>, tile: &MaskedTile, key_rows: MatRef<'_, T>, queries: MatRef<'_, T>) {
+        room.fill(tile, key_rows, queries);
+        self.scoring.cap.into_iter().for_each(|cap| room.columns().for_each(|column| T::cap(column, cap)));
+    }
+
+    /// Turns a tile's logits into shares, and gives each column's summary to `note`.
+    fn normalise(&self, room: &mut Room<T>, tile: &MaskedTile, mut note: impl FnMut(Summary)) {
         for (column, token) in room.columns().zip(tile.columns.clone()) {
-            let seen = self.mask.seen(token, self.tokens);
+            let seen = self.scoring.mask.seen(token, self.tokens);
             note(T::softmax(column, seen.start - tile.rows.start..seen.end - tile.rows.start));
         }
     }
 
-    /// Each head's output, and each token's entropy summed over the heads.
-    pub fn forward(&self) -> Result<(Vec<Mat<T>>, Vec<f64>)> {
+    /// Each head's output, and each token's summary over the heads.
+    pub fn forward(&self) -> Result<(Vec<Mat<T>>, Vec<Summary>)> {
         let of_head = |head: usize| {
             let [queries, keys, values] = [self.queries, self.keys, self.values].map(|all| self.of_head(all, head));
-            let (mut output, mut entropies) = (Mat::zeros(queries.nrows(), self.tokens), Vec::new());
+            let (mut output, mut summaries) = (Mat::zeros(values.nrows(), self.tokens), Vec::new());
             let (key_rows, mut shares) = (keys.transpose().to_owned(), Room::new(self.tokens));
-            for tile in self.mask.tiles(self.tokens, TILE) {
+            for tile in self.scoring.mask.tiles(self.tokens, TILE) {
                 (self.go_on)()?;
-                shares.fill(&tile, key_rows.as_ref(), queries);
-                self.normalise(&mut shares, &tile, |entropy| entropies.push(entropy));
+                self.fill_logits(&mut shares, &tile, key_rows.as_ref(), queries);
+                self.normalise(&mut shares, &tile, |summary| summaries.push(summary));
                 multiply(output.get_mut(.., tile.columns), Accum::Replace, values.get(.., tile.rows), shares.matrix());
             }
-            Ok((output, entropies))
+            Ok((output, summaries))
         };
-        let (outputs, entropies): (Vec<_>, Vec<_>) = self.each(of_head)?.into_iter().unzip();
-        Ok((outputs, (0..self.tokens).map(|token| entropies.iter().map(|own| own[token]).sum()).collect()))
+        let (outputs, summaries): (Vec<_>, Vec<_>) = self.each(of_head)?.into_iter().unzip();
+        let of_token = |token: usize| summaries.iter().map(|own| own[token]).fold(Summary::default(), Summary::and);
+        Ok((outputs, (0..self.tokens).map(of_token).collect()))
     }
 
     /// For each of their heads, the gradients in the queries, the keys and the values.
@@ -144,15 +165,24 @@ impl<'a, T: Float> Heads<'a, T> {
             let [queries, keys, values] = [self.queries, self.keys, self.values].map(|all| self.of_head(all, head));
             let gradient = self.of_head(gradient, head);
             let [key_rows, value_rows] = [keys, values].map(|matrix| matrix.transpose().to_owned());
-            let [mut in_queries, mut in_keys, mut in_values] = [(); 3].map(|()| Mat::zeros(keys.nrows(), self.tokens));
+            let [mut in_queries, mut in_keys, mut in_values] =
+                [queries, keys, values].map(|own| Mat::zeros(own.nrows(), self.tokens));
             let (mut shares, mut in_logits) = (Room::new(self.tokens), Room::new(self.tokens));
-            for tile in self.mask.tiles(self.tokens, TILE) {
+            for tile in self.scoring.mask.tiles(self.tokens, TILE) {
                 (self.go_on)()?;
-                shares.fill(&tile, key_rows.as_ref(), queries);
+                self.fill_logits(&mut shares, &tile, key_rows.as_ref(), queries);
+                let capped = self
+                    .scoring
+                    .cap
+                    .map(|cap| (T::from(cap), shares.values[..shares.stride() * shares.shape.1].to_vec()));
                 self.normalise(&mut shares, &tile, drop);
                 in_logits.fill(&tile, value_rows.as_ref(), gradient);
                 for (shares, column) in shares.columns().zip(in_logits.columns()) {
                     T::through_softmax(&shares[..tile.rows.len()], &mut column[..tile.rows.len()]);
+                }
+                if let Some((cap, logits)) = capped {
+                    let slope = |logit: T| T::from(1.0) - (logit / cap) * (logit / cap);
+                    in_logits.values.iter_mut().zip(logits).for_each(|(gradient, logit)| *gradient *= slope(logit));
                 }
                 let (seen, own) = (|| tile.rows.clone(), || tile.columns.clone());
                 let (shares, in_logits) = (shares.matrix(), in_logits.matrix());

@@ -18,6 +18,9 @@ const LARGEST_F32: f64 = 1e37;
 /// A table with a column for each point, and the functions that are applied to states.
 pub struct Constants {
     pub columns: usize,
+    /// A constant that is made now has the columns this many times over, side by side.
+    repeats: usize,
+    most_repeats: usize,
     /// In row order.
     values: Vec<f64>,
     pub functions: Vec<Expr>,
@@ -31,7 +34,10 @@ pub struct Constants {
 
 /// What a program keeps on a GPU.
 pub(super) struct DeviceConstants {
+    /// With as many repeats as any constant has.
     pub table: Stack,
+    /// Of one repeat.
+    pub columns: usize,
     pub maps: Vec<Shader>,
     /// For normals, and for the first layer's weights.
     pub draws: [Shader; 2],
@@ -42,6 +48,7 @@ pub(super) struct DeviceConstants {
 pub struct Constant {
     first: usize,
     pub rows: usize,
+    pub columns: usize,
 }
 
 /// scale · φ(gain · x), with a gain and a scale for each column.
@@ -57,7 +64,7 @@ pub struct Map {
 impl Constant {
     pub fn part(self, rows: Range<usize>) -> Self {
         assert!(rows.end <= self.rows, "a part lies inside its constant");
-        Self { first: self.first + rows.start, rows: rows.len() }
+        Self { first: self.first + rows.start, rows: rows.len(), ..self }
     }
 
     pub(super) fn range(self) -> Range<usize> {
@@ -73,6 +80,8 @@ impl Constants {
     pub fn new(columns: usize, first_recipe: Recipe) -> Self {
         Self {
             columns,
+            repeats: 1,
+            most_repeats: 1,
             values: Vec::new(),
             functions: Vec::new(),
             first_recipe,
@@ -86,7 +95,8 @@ impl Constants {
     pub(super) fn on(&self, gpu: &Gpu) -> Result<Arc<DeviceConstants>> {
         self.on_devices.on(gpu, || {
             Ok(DeviceConstants {
-                table: Stack::constant(gpu, self.rows(), self.columns, |row, column| {
+                columns: self.columns,
+                table: Stack::constant(gpu, self.rows(), self.most_columns(), |row, column| {
                     clamped_to_f32(self.entry(row, column))
                 })?,
                 maps: self.functions.iter().map(map::shader).collect(),
@@ -100,20 +110,33 @@ impl Constants {
     }
 
     pub fn entry(&self, row: usize, column: usize) -> f64 {
-        self.values[row * self.columns + column]
+        self.values[row * self.columns + column % self.columns]
+    }
+
+    pub fn repeat_columns(&mut self, repeats: usize) {
+        (self.repeats, self.most_repeats) = (repeats, self.most_repeats.max(repeats));
+    }
+
+    pub fn most_columns(&self) -> usize {
+        self.most_repeats * self.columns
+    }
+
+    /// Those of a constant that is made now.
+    pub fn repeated_columns(&self) -> usize {
+        self.repeats * self.columns
     }
 
     pub fn matrix(&mut self, rows: usize, entry: impl Fn(usize, usize) -> f64) -> Constant {
         let (first, columns) = (self.rows(), self.columns);
         self.values.extend((0..rows * columns).map(|at| entry(at / columns, at % columns)));
-        Constant { first, rows }
+        Constant { first, rows, columns: self.repeated_columns() }
     }
 
     /// A matrix that is stored once, however often its name is asked for.
     pub fn shared(&mut self, name: String, rows: usize, entry: impl Fn(usize, usize) -> f64) -> Constant {
         let matrix = self.shared.get(&name).copied().unwrap_or_else(|| self.matrix(rows, entry));
         self.shared.insert(name, matrix);
-        matrix
+        Constant { columns: self.repeated_columns(), ..matrix }
     }
 
     pub fn row(&mut self, entry: impl Fn(usize) -> f64) -> Constant {

@@ -11,14 +11,15 @@ use rayon::prelude::*;
 use super::constants::{Constant, Constants, Map, clamped_to_f32};
 use super::host_values::{Column, Operand, all_columns, as_f32, as_f64, from_f32, from_f64, in_heads, is_f32};
 use super::interface::{Arithmetic, Matrix, Ops, Random};
+use crate::compute::attention::Scoring;
 use crate::compute::attention::cpu::{GoOn, Heads};
-use crate::compute::columns::{dot, maximum, sum};
+use crate::compute::columns::{dot, largest_size, maximum, sum};
 use crate::compute::counts::{self, EDGES};
 use crate::compute::features::FeatureMap;
 use crate::compute::matrix::{BAND_FLOATS, Matrix as Panel};
 use crate::compute::pivoted::{self, Factors, Resolution};
-use crate::compute::softmax::Mask;
-use crate::compute::{thin, turn};
+use crate::compute::softmax::Summary;
+use crate::compute::{ranks, thin, turn};
 use crate::error::Result;
 use crate::math::lanes::{LANES, vectorized};
 use crate::rng::counter::Key;
@@ -47,8 +48,13 @@ impl<'a> CpuOps<'a> {
         self.has_strayed.get()
     }
 
-    fn heads<'m, T>(&'m self, [queries, keys, values]: [MatRef<'m, T>; 3], tokens: usize, mask: Mask) -> Heads<'m, T> {
-        Heads { queries, keys, values, tokens, mask, go_on: self.go_on }
+    fn heads<'m, T>(
+        &'m self,
+        [queries, keys, values]: [MatRef<'m, T>; 3],
+        tokens: usize,
+        scoring: Scoring,
+    ) -> Heads<'m, T> {
+        Heads { queries, keys, values, tokens, scoring, go_on: self.go_on }
     }
 }
 
@@ -98,9 +104,7 @@ impl Ops for CpuOps<'_> {
 
     fn constant(&self, constant: Constant) -> Matrix {
         let first = constant.range().start;
-        from_f64(Mat::from_fn(constant.rows, self.constants.columns, |row, column| {
-            self.constants.entry(first + row, column)
-        }))
+        from_f64(Mat::from_fn(constant.rows, constant.columns, |row, column| self.constants.entry(first + row, column)))
     }
 
     fn given(&self, [rows, columns]: [usize; 2], entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
@@ -349,27 +353,54 @@ impl Ops for CpuOps<'_> {
         Ok(in_heads(turned, a.heads))
     }
 
-    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
-        let tokens = heads[0].columns;
-        let (outputs, entropies) = match self.arithmetic {
-            Arithmetic::F32 => {
-                self.heads(heads.map(upright), tokens, mask).forward().map(|(own, sums)| (of_f32_heads(own), sums))
+    fn repeat_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        let repeated = match is_f32(a) {
+            true => {
+                let (values, tokens) = (as_f32(a), a.columns);
+                from_f32(Panel::by_rows(heads * tokens, a.rows, |column, out| {
+                    out.copy_from_slice(values.row(column % tokens))
+                }))
             }
-            Arithmetic::F64 => {
-                self.heads(heads.map(as_f64), tokens, mask).forward().map(|(own, sums)| (of_f64_heads(own), sums))
+            false => {
+                from_f64(Mat::from_fn(a.rows, heads * a.columns, |row, column| as_f64(a)[(row, column % a.columns)]))
             }
-        }?;
-        Ok([outputs, from_f64(Mat::from_fn(1, tokens, |_, token| entropies[token]))])
+        };
+        Ok(in_heads(repeated, heads))
     }
 
-    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]> {
+    fn sum_heads(&self, a: &Matrix) -> Result<Matrix> {
+        let (values, mut sums) = (as_f64(a), Mat::zeros(a.rows, a.columns));
+        (0..a.heads).for_each(|head| sums += values.subcols(head * a.columns, a.columns));
+        let sums = from_f64(sums);
+        Ok(if is_f32(a) { from_f32(as_f32(&sums).corner(a.columns, a.rows)) } else { sums })
+    }
+
+    fn ranks(&self, a: &Matrix) -> Result<Matrix> {
+        Ok(in_heads(from_f64(ranks::on_cpu(as_f64(a))), a.heads))
+    }
+
+    fn attend(&self, heads: [&Matrix; 3], scoring: Scoring) -> Result<[Matrix; 3]> {
+        let tokens = heads[0].columns;
+        let (outputs, summaries) = match self.arithmetic {
+            Arithmetic::F32 => {
+                self.heads(heads.map(upright), tokens, scoring).forward().map(|(own, rest)| (of_f32_heads(own), rest))
+            }
+            Arithmetic::F64 => {
+                self.heads(heads.map(as_f64), tokens, scoring).forward().map(|(own, rest)| (of_f64_heads(own), rest))
+            }
+        }?;
+        let row = |of: fn(Summary) -> f64| from_f64(Mat::from_fn(1, tokens, |_, token| of(summaries[token])));
+        Ok([outputs, row(|summary| summary.entropy), row(|summary| summary.peak)])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], scoring: Scoring, gradient: &Matrix) -> Result<[Matrix; 3]> {
         let tokens = heads[0].columns;
         Ok(match self.arithmetic {
             Arithmetic::F32 => {
-                self.heads(heads.map(upright), tokens, mask).backward(upright(gradient))?.map(of_f32_heads)
+                self.heads(heads.map(upright), tokens, scoring).backward(upright(gradient))?.map(of_f32_heads)
             }
             Arithmetic::F64 => {
-                self.heads(heads.map(as_f64), tokens, mask).backward(as_f64(gradient))?.map(of_f64_heads)
+                self.heads(heads.map(as_f64), tokens, scoring).backward(as_f64(gradient))?.map(of_f64_heads)
             }
         })
     }
@@ -379,11 +410,8 @@ impl Ops for CpuOps<'_> {
         let scaling = |column| [first, first + 1].map(|row| self.constants.entry(row, column % a.columns));
         if is_f32(a) && least == 0.0 {
             let panel = as_f32(a);
-            // The bits of sizes are in their order, with NaN on top, and integers' maxima vectorise.
-            let largest =
-                |values: &[f32]| vectorized!(_ => values.iter().fold(0, |most, value| value.abs().to_bits().max(most)));
-            let tops = for_each_row(panel, &|column| largest(panel.row(column)).into());
-            self.has_strayed.update(|so_far| so_far || tops.iter().any(|&top| top > f64::from(most.to_bits())));
+            let tops = for_each_row(panel, &|column| largest_size(panel.row(column)).into());
+            self.has_strayed.update(|so_far| so_far || !tops.iter().all(|&top| top <= f64::from(most)));
             let scalings: Vec<[f32; 2]> = (0..panel.rows).map(|column| scaling(column).map(clamped_to_f32)).collect();
             return Ok(in_heads(
                 from_f32(panel.features(&FeatureMap::Activation { expr, scalings: &scalings })),

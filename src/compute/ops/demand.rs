@@ -10,6 +10,7 @@ use super::constants::{Constant, Map};
 use super::gpu::segment_len;
 use super::interface::{Matrix, Ops, Program, Random};
 use crate::backend::gpu::Demand;
+use crate::compute::attention::Scoring;
 use crate::compute::attention::gpu::TILE;
 use crate::compute::counts::EDGES;
 use crate::compute::draw::NORMAL_WORK;
@@ -109,7 +110,7 @@ impl Ops for DryRun {
     }
 
     fn constant(&self, constant: Constant) -> Matrix {
-        Matrix::new(constant.rows, self.columns, Held { bytes: Cell::new(0.0), live: self.live.clone() })
+        Matrix::new(constant.rows, constant.columns, Held { bytes: Cell::new(0.0), live: self.live.clone() })
     }
 
     fn given(&self, [rows, columns]: [usize; 2], _: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
@@ -185,13 +186,25 @@ impl Ops for DryRun {
         Ok(self.like(a, a.rows, 2.0))
     }
 
-    fn attend(&self, [queries, ..]: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
-        let _tiles = self.tiles(queries, mask, 2.0);
-        Ok([self.like(queries, queries.rows, 0.0), self.make(1, queries.columns, 0.0)])
+    fn repeat_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        Ok(self.heads([heads, a.rows, a.columns], 0.0))
     }
 
-    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, _: &Matrix) -> Result<[Matrix; 3]> {
-        let _tiles = self.tiles(heads[0], mask, 5.0);
+    fn sum_heads(&self, a: &Matrix) -> Result<Matrix> {
+        Ok(self.heads([1, a.rows, a.columns], a.heads as f64))
+    }
+
+    fn ranks(&self, a: &Matrix) -> Result<Matrix> {
+        Ok(self.like(a, a.rows, a.rows as f64))
+    }
+
+    fn attend(&self, [queries, _, values]: [&Matrix; 3], scoring: Scoring) -> Result<[Matrix; 3]> {
+        let (_tiles, row) = (self.tiles(queries, scoring.mask, 2.0), || self.make(1, queries.columns, 0.0));
+        Ok([self.like(queries, values.rows, 0.0), row(), row()])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], scoring: Scoring, _: &Matrix) -> Result<[Matrix; 3]> {
+        let _tiles = self.tiles(heads[0], scoring.mask, 5.0);
         Ok(heads.map(|own| self.like(own, own.rows, 0.0)))
     }
 

@@ -9,17 +9,17 @@ use std::sync::Arc;
 use super::constants::{Constant, Constants, DeviceConstants, Map, clamped_to_f32};
 use super::interface::{Matrix, Ops, Random};
 use crate::backend::gpu::{Buffer, Recorder};
-use crate::compute::attention::gpu::Heads;
+use crate::compute::attention::Scoring;
+use crate::compute::attention::gpu::{Heads, repeated, summed};
 use crate::compute::columns::Reduction;
 use crate::compute::features::{transpose, transpose_into};
 use crate::compute::map::Alarms;
 use crate::compute::multiply::{multiply, multiply_into, packed};
 use crate::compute::pivoted::{self, Factors};
 use crate::compute::product::{Factor, Product};
-use crate::compute::softmax::Mask;
 use crate::compute::stack::Stack;
 use crate::compute::trials::Numbered;
-use crate::compute::{counts, map, pick, turn};
+use crate::compute::{counts, map, pick, ranks, turn};
 use crate::error::Result;
 use crate::rng::counter::Key;
 use crate::rng::draws::Recipe;
@@ -123,12 +123,11 @@ impl<'a, 'gpu> GpuOps<'a, 'gpu> {
 
 impl Ops for GpuOps<'_, '_> {
     fn segment_len(&self, allowed: RangeInclusive<usize>) -> usize {
-        segment_len(self.constants.table.columns, allowed)
+        segment_len(self.constants.columns, allowed)
     }
 
     fn constant(&self, constant: Constant) -> Matrix {
-        let table = &self.constants.table;
-        of_stack(table.part(constant.range(), 0..table.columns), false)
+        of_stack(self.constants.table.part(constant.range(), 0..constant.columns), false)
     }
 
     fn given(&self, [rows, columns]: [usize; 2], entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
@@ -238,16 +237,31 @@ impl Ops for GpuOps<'_, '_> {
         Ok(of_heads(self.record(|recorder| turn::record(recorder, values, tables, direction))?, a.heads))
     }
 
-    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]> {
-        let (stacks, count) = (self.all_upright(heads)?, heads[0].heads);
-        let [outputs, entropies] =
-            self.record(|recorder| Heads::new(recorder, stacks, mask)?.forward(recorder, count))?;
-        Ok([of_heads(outputs, count), of_stack(entropies, false)])
+    fn repeat_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix> {
+        let stack = self.upright(a)?;
+        Ok(of_heads(self.record(|recorder| repeated(recorder, stack, heads))?, heads))
     }
 
-    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]> {
+    fn sum_heads(&self, a: &Matrix) -> Result<Matrix> {
+        let stack = self.upright(a)?;
+        Ok(of_stack(self.record(|recorder| summed(recorder, stack, a.heads))?, false))
+    }
+
+    fn ranks(&self, a: &Matrix) -> Result<Matrix> {
+        let stack = self.upright(a)?;
+        Ok(of_heads(self.record(|recorder| ranks::record(recorder, stack))?, a.heads))
+    }
+
+    fn attend(&self, heads: [&Matrix; 3], scoring: Scoring) -> Result<[Matrix; 3]> {
+        let (stacks, count) = (self.all_upright(heads)?, heads[0].heads);
+        let [outputs, entropies, peaks] =
+            self.record(|recorder| Heads::new(recorder, stacks, scoring)?.forward(recorder, count))?;
+        Ok([of_heads(outputs, count), of_stack(entropies, false), of_stack(peaks, false)])
+    }
+
+    fn attend_back(&self, heads: [&Matrix; 3], scoring: Scoring, gradient: &Matrix) -> Result<[Matrix; 3]> {
         let (stacks, gradient) = (self.all_upright(heads)?, self.upright(gradient)?);
-        let found = self.record(|recorder| Heads::new(recorder, stacks, mask)?.backward(recorder, gradient))?;
+        let found = self.record(|recorder| Heads::new(recorder, stacks, scoring)?.backward(recorder, gradient))?;
         Ok([0, 1, 2].map(|at| of_heads(found[at].clone(), heads[at].heads)))
     }
 

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::constants::{Constant, Constants, Map};
+use crate::compute::attention::Scoring;
 use crate::compute::draw::Draw;
 use crate::compute::pivoted::{self, Factors};
-use crate::compute::softmax::Mask;
 use crate::error::Result;
 use crate::rng::counter::{Key, Purpose};
 use crate::rng::draws::Recipe;
@@ -139,12 +139,21 @@ pub trait Ops {
     /// multiplies each column by its entry in the row `scales`.
     fn turn(&self, a: &Matrix, angles: [&Matrix; 2], direction: f32, scales: &Matrix) -> Result<Matrix>;
 
-    /// The outputs of [attention](crate::compute::attention) on queries, keys and values, and a row of the entropies summed
-    /// over the heads. Keys and values may have fewer heads, each of which serves a group of those of the queries.
-    fn attend(&self, heads: [&Matrix; 3], mask: Mask) -> Result<[Matrix; 2]>;
+    /// This many copies of a matrix with one head.
+    fn repeat_heads(&self, a: &Matrix, heads: usize) -> Result<Matrix>;
+
+    fn sum_heads(&self, a: &Matrix) -> Result<Matrix>;
+
+    /// Each entry's [rank](crate::compute::ranks) in its column.
+    fn ranks(&self, a: &Matrix) -> Result<Matrix>;
+
+    /// The outputs of [attention](crate::compute::attention) on queries, keys and values, a row of the entropies summed over
+    /// the heads, and a row of the largest size of a logit. Keys and values may have fewer heads, each of which serves a
+    /// group of those of the queries.
+    fn attend(&self, heads: [&Matrix; 3], scoring: Scoring) -> Result<[Matrix; 3]>;
 
     /// From the gradient in those outputs to the gradients in the three.
-    fn attend_back(&self, heads: [&Matrix; 3], mask: Mask, gradient: &Matrix) -> Result<[Matrix; 3]>;
+    fn attend_back(&self, heads: [&Matrix; 3], scoring: Scoring, gradient: &Matrix) -> Result<[Matrix; 3]>;
 
     /// A trial with an entry outside the map's bounds has strayed, and its results mean nothing.
     fn map(&self, a: &Matrix, map: Map) -> Result<Matrix>;

@@ -156,9 +156,10 @@ fn every_other_shader_validates_translates_and_matches_its_structs() {
         [tiled, thin].iter().for_each(|shader| check(shader, false, product::Params::OFFSETS));
     }
     check_shader(&tally::SHADER, false, &[("Params", tally::Params::OFFSETS), ("Series", tally::Series::OFFSETS)]);
-    let fixed: [(&Shader, Offsets); 24] = [
+    let fixed: [(&Shader, Offsets); 25] = [
         (&counts::SHADER, counts::Params::OFFSETS),
         (&pick::SHADER, pick::Params::OFFSETS),
+        (&crate::compute::ranks::SHADER, crate::compute::ranks::Params::OFFSETS),
         (&turn::SHADER, turn::Params::OFFSETS),
         (&network_tail::gpu::SHADER, network_tail::gpu::Params::OFFSETS),
         (&columns::SHADER, columns::Params::OFFSETS),

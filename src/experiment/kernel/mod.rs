@@ -20,7 +20,6 @@ use crate::math::largest;
 use crate::memory::require_memory;
 use crate::message::message;
 use crate::model::{Activation, KernelKind};
-use crate::network::design::Design;
 use crate::network::sampler::Allowance;
 use crate::options::options;
 use crate::report::{Findings, Report};
@@ -174,7 +173,7 @@ impl Kernel {
             let reach = spec.reach(phi, layer, &points, self.width, watch)?;
             let (mut limits, mut unresolved) = (Vec::new(), Vec::new());
             if reach.depths > 0 {
-                let design = Design { width: self.width.unwrap_or(1), ..spec.first(reach.depths).design(phi, layer)? };
+                let design = spec.first(reach.depths).design_at(self.width, phi, layer)?;
                 limits = match design.outline.obstacle {
                     Some(_) => vec![vec![0.0; layer.rows * layer.rows]; reach.depths],
                     None => design.matrices(&points, columns.as_ref(), watch)?,

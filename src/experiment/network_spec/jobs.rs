@@ -10,7 +10,6 @@ use crate::error::{Error, Result};
 use crate::experiment::layer::FirstLayer;
 use crate::model::scaling::Scaling;
 use crate::model::{Activation, Points, Sampler};
-use crate::network::design::Design;
 use crate::network::sampler::{Allowance, Setting};
 use crate::rng::counter::key;
 use crate::run::Devices;
@@ -42,7 +41,7 @@ impl NetworkSpec {
         width: usize,
         seed: u64,
     ) -> Result<(NetworkJob, Vec<Vec<f64>>)> {
-        let design = |(phi, reached)| Ok(Design { width, ..self.first(reached).design(phi, layer)? });
+        let design = |(phi, reached)| self.first(reached).design_at(Some(width), phi, layer);
         let (job, mut units) =
             setting.job(&activations.into_iter().map(design).collect::<Result<Vec<_>>>()?, key(seed))?;
         units.iter_mut().for_each(|own| own.resize(self.depths.len(), vec![1.0; job.points]));

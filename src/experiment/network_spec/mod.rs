@@ -101,8 +101,7 @@ impl NetworkSpec {
         let Compared { label, text, uses_depth, uses_activation } = network;
         let (depths, kernel) = (if uses_depth { self.depths.clone() } else { vec![1] }, self.kernel);
         let stand_in = Activation::built_in(NO_ACTIVATION);
-        let parse =
-            |&depth: &usize| grammar::parse(&text, Bindings { depth, activation: &stand_in, sigma: 1.0, bias: 0.0 });
+        let parse = |&depth: &usize| grammar::parse(&text, Bindings { depth, ..Bindings::of(&stand_in) });
         let parsed = depths.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let own = |phi: Activation| if uses_activation { activations.into() } else { vec![phi] };
         if let Some(plain) = parsed.iter().map(|parsed| as_plain(&parsed.chain())).collect::<Option<Vec<_>>>() {
@@ -139,7 +138,12 @@ impl NetworkSpec {
     }
 
     pub fn design(&self, activation: &Activation, layer: &FirstLayer) -> Result<Design> {
-        let bindings = Bindings { depth: 1, activation, sigma: layer.sigma, bias: layer.bias };
+        self.design_at(None, activation, layer)
+    }
+
+    /// For one width, on which only a network with no limit depends.
+    pub fn design_at(&self, width: Option<usize>, activation: &Activation, layer: &FirstLayer) -> Result<Design> {
+        let bindings = Bindings { depth: 1, activation, sigma: layer.sigma, bias: layer.bias, width };
         Design::new(self.network.as_deref(), bindings, &self.depths, self.kernel, layer.dim)
     }
 

@@ -7,7 +7,6 @@ use crate::error::{Error, Result, bad_input, require};
 use crate::experiment::layer::FirstLayer;
 use crate::math::sorted;
 use crate::model::{Activation, Points};
-use crate::network::design::Design;
 use crate::network::sampler::Allowance;
 use crate::report::brief;
 use crate::rng::counter::MAX_NEURONS;
@@ -72,7 +71,7 @@ impl NetworkSpec {
         let lengths = sorted(alive.map(|(&length, _)| length));
         let extremes = sorted(lengths.first().into_iter().chain(lengths.last()).copied());
         let check = |depths: usize| {
-            let design = Design { width: drawn_width.unwrap_or(1), ..self.first(depths).design(phi, layer)? };
+            let design = self.first(depths).design_at(drawn_width, phi, layer)?;
             design.diagonals(&extremes, watch)?.iter().try_for_each(|diagonal| require_no_overflow(phi, diagonal))?;
             match drawn_width.filter(|_| !extremes.is_empty()) {
                 Some(width) if !self.is_one_layer() => {

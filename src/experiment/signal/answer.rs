@@ -7,10 +7,10 @@ use crate::data::common::counted;
 use crate::experiment::estimate::Estimate;
 use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
-use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Loss, Rms};
+use crate::network::signal::measured::Statistic::{self, Entropy, Gap, GradientTotal, Load, Logit, Loss, Rms};
 use crate::report::summary::Printed;
 use crate::report::{as_typed, brief, known, to_two_digits};
-use crate::stats::median::{Median, MedianTally};
+use crate::stats::median::Median;
 
 /// The cosine that counts as rank collapse.
 pub const MERGED: f64 = 0.99;
@@ -20,11 +20,6 @@ const ALIKE: f64 = 0.5;
 /// Attention counts as uniform above the first share of the uniform entropy, and as collapsed below the second.
 const UNIFORM: f64 = 0.9;
 const COLLAPSED: f64 = 0.1;
-
-/// Only if it rests on all the networks, but for a few whose ratio is not defined.
-fn median_ratio(ratios: &MedianTally, line: &Line<'_>) -> Option<Median> {
-    ratios.median(0.0).filter(|_| 20 * ratios.count() >= 19 * line.tally.trials)
-}
 
 fn median_change(growth: Median) -> String {
     let Median { value, low, high } = growth;
@@ -45,7 +40,7 @@ fn stream(line: &Line<'_>) -> Option<String> {
         Some(0.0) => ": it vanishes".into(),
         Some(ratio) if ratio < 0.95 => format!(": it shrinks {} times", to_two_digits(ratio.recip())),
         Some(_) => ": it keeps its size".into(),
-        None => median_ratio(&line.tally.growth, line).map_or(String::new(), median_change),
+        None => line.median_ratio(&line.tally.growth).map_or(String::new(), median_change),
     };
     let (from, to, layer) = (first.in_words(), last.in_words(), line.results.len() - 1);
     Some(format!("stream's rms goes from {from} at layer 0 to {to} at layer {layer}{change}."))
@@ -99,29 +94,30 @@ fn attention(line: &Line<'_>) -> Option<String> {
     percents.dedup();
     let whose =
         if line.of(Entropy).any(Estimate::is_withheld) { ", by the median where the mean is withheld" } else { "" };
-    Some(format!("Attention {verdict}: its entropy is {} of uniform attention's{whose}.", percents.join(" to ")))
+    let logit =
+        line.largest(Logit).map_or(String::new(), |(_, logit)| format!(" Its largest logit is {}.", logit.in_words()));
+    Some(format!("Attention {verdict}: its entropy is {} of uniform attention's{whose}.{logit}", percents.join(" to ")))
 }
 
-/// The ratio of two means that come from the same networks, with its error to first order.
+fn load(line: &Line<'_>) -> Option<String> {
+    let (layer, load) = line.largest(Load)?;
+    Some(format!(
+        "The experts' load is highest at layer {layer}, where the busiest has {} times the mean number of tokens.",
+        load.in_words()
+    ))
+}
+
 fn gradients(line: &Line<'_>) -> Option<String> {
-    let with_weights = Vec::from_iter(line.of(Gradient).filter(|gradient| gradient.mean.or(gradient.low).is_some()));
-    let [first, .., last] = with_weights[..] else { return None };
-    let Some((of_first, of_last)) = first.mean.zip(last.mean) else {
-        return Some(match median_ratio(&line.tally.gradient_ratio, line) {
-            Some(ratio) => {
-                format!("In the median network, the first block's gradient is {} times the last's.", ratio.printed())
-            }
-            None => "The ratio of the first block's gradient to the last's is unknown, since rare networks carry them."
-                .into(),
-        });
-    };
-    let (ratio, products) = (known(of_first / of_last)?, &line.tally.end_gradients);
-    let error = first.se.zip(last.se).map(|(first_se, last_se)| {
-        let count = products.count as f64;
-        let covariance = (products.squares / count / of_first / of_last - 1.0) / (count - 1.0);
-        ratio * ((first_se / of_first).powi(2) + (last_se / of_last).powi(2) - 2.0 * covariance).abs().sqrt()
+    let ratio = line.gradient_ratio().map(|ratio| match (ratio.mean, ratio.median) {
+        (Some(_), _) => format!("The first block's gradient is {} times the last's.", ratio.printed()),
+        (_, Some(median)) => {
+            format!("In the median network, the first block's gradient is {} times the last's.", median.printed())
+        }
+        _ => "The ratio of the first block's gradient to the last's is unknown, since rare networks carry them.".into(),
     });
-    Some(format!("The first block's gradient is {} times the last's.", (Some(ratio), error).printed()))
+    let total =
+        line.largest(GradientTotal).map(|(_, total)| format!("The whole gradient's norm is {}.", total.in_words()));
+    ratio.into_iter().chain(total).reduce(|ratio, total| format!("{ratio} {total}"))
 }
 
 fn loss(line: &Line<'_>) -> Option<String> {
@@ -132,13 +128,13 @@ fn loss(line: &Line<'_>) -> Option<String> {
 
 /// It starts with the number of tokens, since the cosine, the entropy and the gradients depend on it.
 pub fn lead(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
-    let (mut lead, length) = (Vec::new(), counted(settings.tokens, "token"));
+    let mut lead = Vec::new();
     for line in lines.iter().filter(|line| line.has_results()) {
-        let name = settings.name(line.variant);
+        let (name, length) = (settings.name(line.variant), counted(settings.tokens_of(line.variant), "token"));
         let (indent, opening) = if name.is_empty() { ("", format!("On {length}, the")) } else { ("  ", "The".into()) };
         lead.extend((!name.is_empty()).then(|| message!("With {name}, on {length}:")));
         let stream = stream(line).map(|rest| format!("{opening} {rest}"));
-        let sentences = [stream, tokens(line), attention(line), gradients(line), loss(line)];
+        let sentences = [stream, tokens(line), attention(line), load(line), gradients(line), loss(line)];
         lead.extend(sentences.into_iter().flatten().map(|sentence| message!("{indent}{sentence}")));
     }
     lead
@@ -152,14 +148,26 @@ fn around_the_blocks(model: &LanguageModel) -> [String; 2] {
         (_, None) => "",
     };
     let pad = model.pad.map_or(String::new(), |pad| format!(" The pad, id {pad}, starts at zero."));
+    let times = |scale: Option<f64>| {
+        scale.filter(|&scale| scale != 1.0).map_or(String::new(), |scale| format!(", times {}", brief(scale)))
+    };
+    let (std, scale) = (brief(model.std), times(model.embedding_scale));
     let embedding =
-        format!("Layer 0 is each token's row of a table of {vocabulary} words{others}, at std {}", as_typed(model.std));
+        format!("Layer 0 is each token's row of a table of {vocabulary} words{others}, at std {std}{scale}");
     match model.kind {
         Kind::Encoder => [format!("{embedding}, through {norm}.{pad}"), READOUT.into()],
         Kind::Decoder { is_tied } => {
-            let table = if is_tied { "the same table" } else { "a table of its own" };
+            let table = if is_tied {
+                "the same table".into()
+            } else {
+                format!("a table of its own at std {}", brief(model.head_std()))
+            };
+            let (scale, cap) = (
+                times(model.logit_scale),
+                model.logit_cap.map_or(String::new(), |cap| format!(", with a soft cap of {}", brief(cap))),
+            );
             let head = format!(
-                "The head is {norm} and then {table}. Gradients are those of the mean next-token cross-entropy."
+                "The head is {norm} and then {table}{scale}{cap}. Gradients are those of the mean next-token cross-entropy."
             );
             [format!("{embedding}.{pad}"), head]
         }
@@ -183,13 +191,23 @@ pub fn bindings(variant: &Variant) -> String {
 }
 
 pub fn sample(settings: &Settings, line: &Line<'_>) -> String {
-    format!("{} on {}", counted(line.tally.trials as usize, "network"), counted(settings.tokens, "token"))
+    let networks = counted(line.tally.trials as usize, "network");
+    if settings.is_swept("tokens") { networks } else { format!("{networks} on {}", counted(settings.tokens, "token")) }
 }
 
-pub fn notes(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
+pub fn notes(settings: &Settings, has_inputs: bool, lines: &[Line<'_>]) -> Vec<Message> {
     let of_line = |Line { variant, tally, .. }: &Line<'_>| {
         let mut notes = vec![format!("The network, with {}: {}", bindings(variant), variant.network)];
-        notes.extend(variant.model.as_ref().map_or(vec![READOUT.into()], |model| around_the_blocks(model).into()));
+        let inputs = if has_inputs {
+            "the rows of the inputs"
+        } else {
+            "independent standard normals, and not any model's embedding"
+        };
+        let with_no_model = [format!("Layer 0 is {inputs}."), READOUT.into()];
+        notes.extend(variant.model.as_ref().map_or(with_no_model, around_the_blocks));
+        notes.extend(variant.model.iter().flat_map(|model| &model.part_of).map(|whole| {
+            format!("The file is of a {whole} model with several parts. Only the language model in its text_config is drawn.")
+        }));
         notes.extend((tally.in_f64 > 0).then(|| {
             let networks = counted(tally.in_f64 as usize, "network");
             format!("The CPU drew {networks} in f64, since the tokens came too close for f32.")

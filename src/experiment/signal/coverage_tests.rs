@@ -70,7 +70,7 @@ fn failures(signal: &Signal, trials: &[usize]) -> Vec<String> {
     );
     let last = pilot.layers.len() - 1;
     let layers = [1, last / 2 + 1, last];
-    let pilot = Pilot { layers: layers.map(|layer| pilot.layers[layer]).into(), ..pilot };
+    let pilot = Pilot { layers: layers.map(|layer| pilot.layers[layer].clone()).into(), ..pilot };
     let draw = |trial: usize| {
         let found = runner.on_host(0, trial as u64, Arithmetic::F32, &|| Ok(())).unwrap();
         let (drawn, _) = resolved(&runner, (0, trial as u64), found, &|| Ok(())).unwrap();

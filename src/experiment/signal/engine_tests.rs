@@ -48,6 +48,17 @@ fn the_dispatches_of_a_block_are_few_whatever_its_heads_and_trials() {
 }
 
 #[test]
+fn the_dispatches_do_not_grow_with_the_experts() {
+    let Some(gpu) = gpu() else { return };
+    let dispatches = |experts: usize| {
+        let network = format!("experts(count={experts}, top=2, groups=2, top_groups=1, dense, gelu, dense)");
+        let signal = Signal { network: Some(network), widths: vec![64], ..Signal::default() };
+        tallied(&signal.resolve(&RunOptions::default()).unwrap(), Some(&gpu), 2).1.unwrap().dispatches
+    };
+    assert_eq!(dispatches(4), dispatches(512));
+}
+
+#[test]
 fn neither_the_threads_nor_what_is_kept_change_a_network() {
     for shape in [[3, 2100, 6, 64], [2, 64, 4, 2100]] {
         let expected = statistics(traced(&llama(shape)), 1);

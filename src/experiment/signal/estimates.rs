@@ -44,6 +44,10 @@ impl Estimates {
 
 fn estimate(tally: &LayerTally, statistic: Statistic, shape: Shape, pilot_trials: usize) -> Estimate {
     let (values, count) = (tally.values(statistic), tally.values(statistic).count as f64);
+    // A run that was begun without a statistic has it for only some of its networks.
+    if statistic as usize >= Statistic::Logit as usize && values.count < tally.values(Statistic::Rms).count {
+        return Estimate::default();
+    }
     let medians = tally.medians.get(statistic as usize).filter(|medians| medians.count() == values.count);
     let median = medians.and_then(|medians| medians.median(shape.log_spread.into())).map(|median| Median {
         low: median.low * (1.0 - ROUNDING),

@@ -10,7 +10,7 @@ use crate::experiment::curve::FEWEST_HITS;
 use crate::experiment::estimate::Estimate;
 use crate::math::special::ln_normal_tail;
 use crate::math::{largest, linspace, sorted};
-use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Peak, Rms};
+use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Load, Logit, Peak, Rms};
 use crate::report::or_nan;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke};
 use crate::results::SignalResult;
@@ -81,7 +81,7 @@ impl Drawing<'_> {
         let all =
             self.values(self.banded(statistic, true)).into_iter().chain(self.estimates(statistic).filter_map(bound));
         let all = sorted(all.filter(|&value| value > 0.0));
-        let y = Axis::new(label, Scale::for_values(&all, LOG_ABOVE));
+        let y = Axis::new(label, Scale::for_values(&all, if statistic == Gradient { FLAT_BELOW } else { LOG_ABOVE }));
         let mut panel = self.by_layer(&self.title(title, statistic), y, self.banded(statistic, true));
         for (colour, line) in self.lines.iter().enumerate() {
             let bounds = line.of(statistic).zip(0..).filter_map(|(it, layer)| Some([f64::from(layer), bound(it)?]));
@@ -121,6 +121,12 @@ impl Drawing<'_> {
         let mut panel = self.by_layer(&self.title("Attention", Entropy), y, |line, layer| {
             entropy(line, layer).map(|value| (value / or_nan(line.results[layer].entropy_uniform)).clamp(0.0, 1.0))
         });
+        panel.series.push(self.level(1.0));
+        panel
+    }
+
+    fn loads(&self) -> Panel {
+        let mut panel = self.sizes("Experts", "load: the busiest one's tokens / the mean", Load);
         panel.series.push(self.level(1.0));
         panel
     }
@@ -224,6 +230,8 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         drawing.cosines(),
         drawing.entropies(),
         drawing.sizes("Gradient", "norm in the block's weights", Gradient),
+        drawing.sizes("Attention's logits", "largest |logit|", Logit),
+        drawing.loads(),
     ];
     let tails =
         vec![drawing.survival(), drawing.slopes(), drawing.kurtoses(), drawing.sizes("Peak", "largest |h|", Peak)];
@@ -232,7 +240,11 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         true => " Where rare networks carry the mean, a panel shows the median with its 95% interval.",
         false => "",
     };
-    let levels = [(&signals[1], format!("a cosine of {MERGED}")), (&signals[2], "uniform attention".into())];
+    let levels = [
+        (&signals[1], format!("a cosine of {MERGED}")),
+        (&signals[2], "uniform attention".into()),
+        (&signals[5], "an even load".into()),
+    ];
     let is_drawn =
         |panel: &Panel| has_points(panel) && panel.series.iter().any(|series| series.stroke == Stroke::Dashed);
     let levels = Vec::from_iter(levels.into_iter().filter(|(panel, _)| is_drawn(panel)).map(|(_, level)| level));
@@ -248,7 +260,7 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
          its slope, of ln(−ln P) on ln t, and else {spread}.{}",
         medians(&[Kurtosis, Peak])
     );
-    let plotted = [Rms, Gap, Entropy, Gradient];
+    let plotted = [Rms, Gap, Entropy, Gradient, Logit, Load];
     let has_means = |&it: &Statistic| !drawing.shows_medians(it) && drawing.estimates(it).any(|it| it.mean.is_some());
     let means =
         if plotted.iter().any(has_means) { format!("Lines are means, and bands {spread}.") } else { String::new() };

@@ -9,8 +9,11 @@ use crate::experiment::clustered_tails::Tails;
 use crate::experiment::estimate::Estimate;
 use crate::message::{Message, message};
 use crate::network::signal::measured::Statistic::{self, Entropy, Gap, Gradient, Kurtosis, Loss, Peak, Rms};
+use crate::report::known;
 use crate::results::SignalResult;
 use crate::setting::TRIALS;
+use crate::stats::median::{Median, MedianTally};
+use crate::stats::moments::Moments;
 
 pub const STRAYED: &str = "a network strayed so far from its usual size that the arithmetic cannot hold it; use wider or fewer layers, or smaller weights";
 
@@ -28,7 +31,8 @@ pub struct Line<'a> {
 }
 
 fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResult {
-    let [rms, peak, kurtosis, gap, entropy, gradient, loss] = Statistic::ALL.map(|statistic| of[statistic]);
+    let [rms, peak, kurtosis, gap, entropy, gradient, loss, logit, load, gradient_total] =
+        Statistic::ALL.map(|statistic| of[statistic]);
     let [rms_median, rms_median_low, rms_median_high] = rms.median_fields();
     let [cosine_gap_median, cosine_gap_median_low, cosine_gap_median_high] = gap.median_fields();
     let [peak_median, peak_median_low, peak_median_high] = peak.median_fields();
@@ -36,6 +40,9 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
     let [entropy_median, entropy_median_low, entropy_median_high] = entropy.median_fields();
     let [gradient_median, gradient_median_low, gradient_median_high] = gradient.median_fields();
     let [loss_median, loss_median_low, loss_median_high] = loss.median_fields();
+    let [logit_median, logit_median_low, logit_median_high] = logit.median_fields();
+    let [load_median, load_median_low, load_median_high] = load.median_fields();
+    let [gradient_total_median, gradient_total_median_low, gradient_total_median_high] = gradient_total.median_fields();
     let tails = Tails(&layer.tails, 1.0);
     let (slope, order) = (tails.slope(), tails.order().unwrap_or_default());
     SignalResult {
@@ -91,6 +98,27 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
         loss_median,
         loss_median_low,
         loss_median_high,
+        logit: logit.mean,
+        logit_se: logit.se,
+        logit_spread: logit.spread,
+        logit_low: logit.low,
+        logit_median,
+        logit_median_low,
+        logit_median_high,
+        load: load.mean,
+        load_se: load.se,
+        load_spread: load.spread,
+        load_low: load.low,
+        load_median,
+        load_median_low,
+        load_median_high,
+        gradient_total: gradient_total.mean,
+        gradient_total_se: gradient_total.se,
+        gradient_total_spread: gradient_total.spread,
+        gradient_total_low: gradient_total.low,
+        gradient_total_median,
+        gradient_total_median_low,
+        gradient_total_median_high,
         slope: slope.value,
         slope_se: slope.se,
         slope_normal: slope.of_normal,
@@ -105,14 +133,14 @@ fn result(layer: &LayerTally, of: &Estimates, blank: SignalResult) -> SignalResu
 impl<'a> Line<'a> {
     pub fn new(settings: &Settings, variant: &'a Variant, pilot: &Pilot, tally: &'a SignalTally) -> Self {
         let mut changes = variant.changes.clone();
-        changes.shift_remove("width");
+        changes.retain(|key, _| key != "width" && key != "tokens");
         let of_layer = |layer: usize| {
             let blank = SignalResult {
                 setting: Some(variant.label(|_| true)).filter(|label| !label.is_empty()),
                 changes: changes.clone(),
                 network: variant.network.clone(),
                 width: variant.width,
-                tokens: settings.tokens,
+                tokens: settings.tokens_of(variant),
                 layer,
                 trials: tally.trials,
                 ..SignalResult::default()
@@ -137,6 +165,52 @@ impl<'a> Line<'a> {
         self.estimates.iter().map(move |layer| &layer[statistic])
     }
 
+    /// The layer at which a statistic is largest, with its estimate there.
+    pub fn largest(&self, statistic: Statistic) -> Option<(usize, &Estimate)> {
+        let typical =
+            self.of(statistic).enumerate().filter_map(|(layer, estimate)| Some((estimate.typical()?, layer, estimate)));
+        typical.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, layer, estimate)| (layer, estimate))
+    }
+
+    /// Only if it rests on all the networks, but for a few whose ratio is not defined.
+    pub fn median_ratio(&self, ratios: &MedianTally) -> Option<Median> {
+        ratios.median(0.0).filter(|_| 20 * ratios.count() >= 19 * self.tally.trials)
+    }
+
+    /// The last layer's rms over the first's. Its error takes the two as independent, which overstates it.
+    pub fn growth(&self) -> Option<Estimate> {
+        self.ratio([self.of(Rms).next_back()?, self.of(Rms).next()?], None, &self.tally.growth)
+    }
+
+    /// The first block's gradient over the last's.
+    pub fn gradient_ratio(&self) -> Option<Estimate> {
+        let with_weights =
+            Vec::from_iter(self.of(Gradient).filter(|gradient| gradient.mean.or(gradient.low).is_some()));
+        let [first, .., last] = with_weights[..] else { return None };
+        self.ratio([first, last], Some(&self.tally.end_gradients), &self.tally.gradient_ratio)
+    }
+
+    /// The ratio of two means that come from the same networks, with its error to first order, or else the median ratio.
+    fn ratio(
+        &self,
+        [above, below]: [&Estimate; 2],
+        root_products: Option<&Moments>,
+        ratios: &MedianTally,
+    ) -> Option<Estimate> {
+        let Some((top, bottom)) = above.mean.zip(below.mean) else {
+            return Some(Estimate { median: self.median_ratio(ratios), ..Estimate::default() });
+        };
+        let covariance = root_products.map_or(0.0, |roots| {
+            let count = roots.count as f64;
+            (roots.squares / count / top / bottom - 1.0) / (count - 1.0)
+        });
+        let (ratio, errors) = (known(top / bottom)?, above.se.zip(below.se));
+        let se = errors.map(|(first, second)| {
+            ratio * ((first / top).powi(2) + (second / bottom).powi(2) - 2.0 * covariance).abs().sqrt()
+        });
+        Some(Estimate { mean: Some(ratio), se, ..Estimate::default() })
+    }
+
     pub fn warnings(&self, whose: &str) -> Vec<Message> {
         let names = [
             (Rms, "rms"),
@@ -146,6 +220,9 @@ impl<'a> Line<'a> {
             (Entropy, "entropy"),
             (Gradient, "gradient"),
             (Loss, "loss"),
+            (Statistic::Logit, "logit"),
+            (Statistic::Load, "load"),
+            (Statistic::GradientTotal, "gradient_total"),
         ];
         let withheld = names.into_iter().filter(|&(statistic, _)| self.of(statistic).any(Estimate::is_withheld));
         let withheld = Vec::from_iter(withheld.map(|(_, name)| name)).join(", ");

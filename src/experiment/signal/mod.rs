@@ -16,6 +16,7 @@ mod replica;
 mod sampler;
 pub mod settings;
 mod tally;
+mod token_file;
 mod variants;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use crate::data::Table;
 use crate::error::{Error, Result, require};
 use crate::message::{Message, message};
 use crate::network::signal::language_model::{Kind, LanguageModel};
+use crate::network::signal::measured::STATISTICS;
 use crate::report::{Findings, Report};
 use crate::rng::counter::key;
 use crate::run::{Experiment, Loaded, Pace, RunOptions, Tables, driver};
@@ -56,10 +58,10 @@ impl Signal {
 
     pub(crate) fn resolve(&self, options: &RunOptions) -> Result<(Settings, View, Loaded)> {
         self.require_ranges()?;
-        let networks = self.variants()?;
-        require!(self.tokens.is_none() || self.token_ids.is_empty(), "{TOKENS} cannot go with {TOKEN_IDS}");
+        let (counts, token_ids) = (self.all_token_counts(), self.all_token_ids(options)?);
+        require!(counts.is_empty() || token_ids.is_empty(), "{TOKENS} cannot go with {TOKEN_IDS}");
         require!(
-            self.tokens.is_none() || self.inputs.is_none(),
+            counts.is_empty() || self.inputs.is_none(),
             "each row of {INPUTS} is a token, so use {ROWS} for {TOKENS}"
         );
         require!(
@@ -70,23 +72,32 @@ impl Signal {
             Loaded::read(&self.inputs.as_ref().map(|inputs| inputs.with(|read| read.rows = self.rows)), options)?;
         let (tokens, remedy) = match loaded.tables.first() {
             Some(table) => (table.rows().min(self.rows.unwrap_or(usize::MAX)), ROWS),
-            None if self.token_ids.is_empty() => (self.tokens.unwrap_or(USUAL_TOKENS), TOKENS),
-            None => (self.token_ids.len(), TOKEN_IDS),
+            None if token_ids.is_empty() => (counts.iter().copied().max().unwrap_or(USUAL_TOKENS), TOKENS),
+            None => (token_ids.len(), TOKEN_IDS),
         };
         require!(
             tokens <= MAX_TOKENS,
             "the work grows as the square of the tokens, so there may be {MAX_TOKENS}, not {tokens}; use fewer {remedy}"
         );
-        let settings = Settings {
-            networks,
-            tokens,
-            token_ids: self.token_ids.clone(),
-            normalize: self.normalize,
-            seed: self.seed,
-        };
-        let mut models = settings.networks.iter().filter_map(|variant| variant.model.as_ref());
-        models.try_for_each(|model| require_tokens(model, &settings.ids(model), remedy))?;
+        let networks = self.variants(tokens, !token_ids.is_empty())?;
+        let settings = Settings { networks, tokens, token_ids, normalize: self.normalize, seed: self.seed };
+        for (model, variant) in settings.networks.iter().filter_map(|variant| variant.model.as_ref().zip(Some(variant)))
+        {
+            require_tokens(model, &settings.ids(model, settings.tokens_of(variant)), remedy)?;
+        }
         Ok((settings, View {}, loaded))
+    }
+
+    fn all_token_counts(&self) -> Vec<usize> {
+        self.tokens.iter().chain(&self.token_counts).copied().collect()
+    }
+
+    fn all_token_ids(&self, options: &RunOptions) -> Result<Vec<usize>> {
+        require!(
+            self.token_ids.is_empty() || self.token_file.is_none(),
+            "{TOKEN_IDS} is given both as a list and as a file"
+        );
+        self.token_file.as_ref().map_or(Ok(self.token_ids.clone()), |path| token_file::read(path, options))
     }
 }
 
@@ -112,9 +123,11 @@ fn require_tokens(model: &LanguageModel, ids: &[usize], given_by: Setting) -> Re
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SignalPlan {
     block_len: u64,
-    /// For each variant. A run that was stored without them gets them when it is opened.
+    /// For each variant. A run that was stored without them, or with fewer statistics, gets them when it is opened.
     #[serde(default)]
     pilots: Vec<Pilot>,
+    #[serde(default)]
+    has_inputs: bool,
     warnings: Vec<Message>,
 }
 
@@ -148,12 +161,13 @@ impl Experiment for Settings {
         Ok(SignalPlan {
             block_len: 1 << ((BLOCK_WORK / work) as u64).clamp(1, LONGEST_BLOCK).ilog2(),
             pilots,
+            has_inputs: !tables.is_empty(),
             warnings,
         })
     }
 
     fn completed_plan(&self, plan: &SignalPlan, tables: Tables<'_>, watch: &Watch) -> Result<Option<SignalPlan>> {
-        if !plan.pilots.is_empty() {
+        if plan.pilots.first().is_some_and(|pilot| pilot.layers[0].len() == STATISTICS) {
             return Ok(None);
         }
         let on = |tables: &[Arc<Table>], variant| {
@@ -161,11 +175,16 @@ impl Experiment for Settings {
         };
         // A report needs no inputs. Where they are gone, random tokens show the shapes of the laws.
         let tables = tables();
+        let has_inputs = !tables.as_ref().is_ok_and(|tables| tables.is_empty());
         let pilot = |variant| match &tables {
             Ok(tables) => on(tables, variant),
             Err(_) => on(&[], variant).map(Pilot::without_spreads),
         };
-        Ok(Some(SignalPlan { pilots: self.networks.iter().map(pilot).collect::<Result<_>>()?, ..plan.clone() }))
+        Ok(Some(SignalPlan {
+            pilots: self.networks.iter().map(pilot).collect::<Result<_>>()?,
+            has_inputs,
+            ..plan.clone()
+        }))
     }
 
     fn pace(&self, plan: &SignalPlan) -> Pace {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use crate::compute::network::{MAX_DEEP_NEURONS, MAX_LAYERS};
 use crate::experiment::layer::{BIAS_RANGE, SIGMA_RANGE};
 use crate::model::Activation;
+use crate::network::transformer::recipe::Init;
 use crate::options::{POINTS, options};
 use crate::run::Input;
 
-const ANY_NETWORK: &str = "Any network, in place of a config";
+const ANY_NETWORK: &str = "Any network";
 
 options! {
     /// What a transformer, or any network of layers, does to signals and gradients at initialisation. Each network has
@@ -28,7 +29,7 @@ options! {
     /// ```
     #[derive(Debug)]
     pub struct Signal {
-        /// A Hugging Face config.json, or its folder, for gpt2, llama, mistral, qwen2, qwen3 or bert.
+        /// A Hugging Face config.json, its folder, or a model's folder in the hub's cache.
         #[arg(value_name = "PATH")]
         #[serde(skip)]
         pub config: Option<PathBuf>;
@@ -38,12 +39,27 @@ options! {
         /// Change a key of `config`, or sweep it with a list, as in initializer_range=0.02,0.006. It may be repeated.
         #[arg(value_name = "KEY=VALUE,...")]
         pub set: Vec<String>;
-        /// How many different tokens the sequence has; 16 by default, and up to 32,768.
-        #[arg(value_name = "T")]
+        /// The recipe that draws the weights of `config`; transformers by default. A list sweeps.
+        #[arg(value_name = "RECIPE", value_delimiter = ',')]
+        pub inits as "init": Vec<Init>;
+        /// Change the recipe's deviation for embedding, qkv, attention_out, gate, up, down, router, head or all, as in
+        /// down=r/sqrt(2*L). Its names are r for initializer_range, N, L, block and fan_in. It may be repeated.
+        #[arg(value_name = "ROLE=EXPRESSION")]
+        pub stds as "std": Vec<String>;
+        /// One length, as the first of `token_counts`.
+        #[arg(skip)]
+        #[serde(skip)]
         pub tokens: Option<usize>, in 1.0..=f64::MAX;
-        /// The sequence's own ids, such as 3,1,4,1. Only their repeats and the pad matter.
-        #[arg(value_name = "ID,...")]
+        /// How many different tokens the sequence has; 16 by default, and up to 32,768. A list sweeps.
+        #[arg(value_name = "T")]
+        pub token_counts as "tokens": Vec<usize>, in 1.0..=f64::MAX;
+        /// The sequence's own ids, such as 3,1,4,1, or in a shell or Python a file of them. Only their repeats and the pad matter.
+        #[arg(value_name = "ID,...|FILE")]
         pub token_ids: Vec<usize>;
+        /// A file of such ids in their place: text, a JSON list, a tokeniser's output as JSON, or an .npy array.
+        #[arg(skip)]
+        #[serde(skip)]
+        pub token_file: Option<PathBuf>;
         /// Independent networks. By default as many as fit in about 20 s, and at least two.
         pub trials: Option<u64>;
         /// The generator's key; 0 by default.
@@ -52,8 +68,8 @@ options! {
         #[arg(skip)]
         #[serde(skip)]
         pub network: Option<String>;
-        /// A network of layers, which has a result after each top-level layer or repeat. It runs on `inputs`, or else
-        /// on tokens of standard normals. With `depth` alone it is L*(dense, act). Give several to compare them, each as
+        /// A network of layers, which has a result after each top-level layer or repeat. It runs between the embedding
+        /// and the head of a `config`, or on `inputs`, or else on tokens of standard normals. With `depth` alone it is L*(dense, act). Give several to compare them, each as
         /// TEXT or NAME=TEXT.
         #[arg(value_name = "TEXT", help_heading = ANY_NETWORK)]
         pub networks as "network": Vec<String>;

@@ -15,7 +15,7 @@ use crate::compute::ops::runner::Runner;
 use crate::data::Table;
 use crate::error::Result;
 use crate::math::special::normal_quantile;
-use crate::network::signal::measured::{STATISTICS, Statistic};
+use crate::network::signal::measured::Statistic;
 use crate::network::signal::traced::Traced;
 use crate::rng::counter::{RESERVED_INDICES, key};
 use crate::stats::moments::Moments;
@@ -59,7 +59,8 @@ pub struct Shape {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pilot {
     pub trials: usize,
-    pub layers: Vec<[Shape; STATISTICS]>,
+    /// For each layer and statistic.
+    pub layers: Vec<Vec<Shape>>,
 }
 
 impl Shape {
@@ -69,7 +70,8 @@ impl Shape {
         let (count, top) = (values.len() as f64, values.last().copied().unwrap_or(0.0));
         if top <= 0.0 {
             // Where every network so far is dead, rare live ones carry a size.
-            let is_size = matches!(statistic, Statistic::Rms | Statistic::Peak | Statistic::Gradient);
+            let is_size =
+                matches!(statistic, Statistic::Rms | Statistic::Peak | Statistic::Gradient | Statistic::GradientTotal);
             return Self { skewness: if is_size { HOPELESS as f32 } else { 0.0 }, ..Self::default() };
         }
         // Over the largest, so that no cube overflows.
@@ -126,13 +128,13 @@ impl Pilot {
         tables: &[Arc<Table>],
         watch: &Watch,
     ) -> Result<Self> {
-        for tokens in FEWER_TOKENS.into_iter().filter(|&tokens| tokens < settings.tokens) {
+        for tokens in FEWER_TOKENS.into_iter().filter(|&tokens| tokens < settings.tokens_of(variant)) {
             if affordable_trials(&traced) < ENOUGH_TRIALS {
-                traced = settings.on_first(tokens).traced(variant, tables, watch)?.0;
+                traced = settings.traced(&Variant { tokens: Some(tokens), ..variant.clone() }, tables, watch)?.0;
             }
         }
         // Means over the tokens, or over their pairs, steady no faster than this.
-        let likeness = traced.constants.columns as f64 / settings.tokens as f64;
+        let likeness = traced.constants.columns as f64 / settings.tokens_of(variant) as f64;
         let (trials, layers) = (affordable_trials(&traced).clamp(TRIALS[0], TRIALS[1]), traced.layers());
         let runner = Runner { programs: vec![traced], key: key(0), workers: usize::MAX };
         let phase = watch.begin("drawing a pilot of networks", trials);
@@ -146,7 +148,7 @@ impl Pilot {
             let values = drawn.iter().flatten().filter_map(|layers| layers[layer][statistic as usize]);
             Shape::new(statistic, values.collect(), likeness)
         };
-        Ok(Self { trials, layers: (0..layers).map(|layer| Statistic::ALL.map(|it| shape(layer, it))).collect() })
+        Ok(Self { trials, layers: (0..layers).map(|layer| Statistic::ALL.map(|it| shape(layer, it)).into()).collect() })
     }
 
     /// For a pilot on other tokens than the run's, whose scale may be another.

@@ -16,6 +16,7 @@ use crate::network::signal::language_model::LanguageModel;
 use crate::network::signal::traced::{REACH, Source, Traced};
 use crate::report::as_typed;
 use crate::setting::NORMALIZE;
+use crate::stored::is_default;
 use crate::watch::Watch;
 
 /// The key under which a variant's changes hold its network's label.
@@ -44,12 +45,15 @@ pub struct Variant {
     pub sigma: f64,
     pub bias: f64,
     pub model: Option<LanguageModel>,
+    /// Where the run sweeps them, in place of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: Option<usize>,
 }
 
 impl Default for Variant {
     fn default() -> Self {
         let (changes, network, activation) = (Map::new(), String::new(), Activation::built_in("x"));
-        Self { changes, network, width: 1, depth: 1, activation, sigma: 1.0, bias: 0.0, model: None }
+        Self { changes, network, width: 1, depth: 1, activation, sigma: 1.0, bias: 0.0, model: None, tokens: None }
     }
 }
 
@@ -62,7 +66,7 @@ impl Variant {
             other => other.to_string(),
         };
         let shown = self.changes.iter().filter(|(key, _)| is_shown(key));
-        let entry = |(key, value): (&String, &Value)| match key == NETWORK_KEY && self.model.is_none() {
+        let entry = |(key, value): (&String, &Value)| match key == NETWORK_KEY {
             true => written(value),
             false => format!("{key}={}", written(value)),
         };
@@ -70,7 +74,7 @@ impl Variant {
     }
 
     pub fn network_label(&self) -> Option<&str> {
-        self.changes.get(NETWORK_KEY).filter(|_| self.model.is_none())?.as_str()
+        self.changes.get(NETWORK_KEY)?.as_str()
     }
 }
 
@@ -85,18 +89,17 @@ impl Settings {
         variant.label(|key| self.is_swept(key))
     }
 
-    /// The same run on only the first of its tokens.
-    pub fn on_first(&self, tokens: usize) -> Self {
-        Self { tokens, token_ids: self.token_ids.iter().copied().take(tokens).collect(), ..self.clone() }
+    pub fn tokens_of(&self, variant: &Variant) -> usize {
+        variant.tokens.unwrap_or(self.tokens)
     }
 
-    pub fn ids(&self, model: &LanguageModel) -> Vec<usize> {
-        if self.token_ids.is_empty() { model.first_ids(self.tokens) } else { self.token_ids.clone() }
+    pub fn ids(&self, model: &LanguageModel, tokens: usize) -> Vec<usize> {
+        if self.token_ids.is_empty() { model.first_ids(tokens) } else { self.token_ids[..tokens].into() }
     }
 
-    fn inputs(&self, table: &Table) -> Result<Inputs> {
-        let (mut directions, mut lengths) = (Mat::zeros(table.columns(), self.tokens), Vec::new());
-        for token in 0..self.tokens {
+    fn inputs(&self, table: &Table, tokens: usize) -> Result<Inputs> {
+        let (mut directions, mut lengths) = (Mat::zeros(table.columns(), tokens), Vec::new());
+        for token in 0..tokens {
             let row = table.row(token);
             let length = row.iter().fold(0.0, |length, &value| libm::hypot(length, value));
             require!(
@@ -112,15 +115,15 @@ impl Settings {
 
     /// A network that has no gradient, as where an activation jumps, goes only forward and comes with the reason.
     pub fn traced(&self, variant: &Variant, tables: &[Arc<Table>], watch: &Watch) -> Result<(Traced, Option<Message>)> {
-        let &Variant { width, depth, sigma, bias, .. } = variant;
-        let blocks =
-            grammar::parse(&variant.network, Bindings { depth, activation: &variant.activation, sigma, bias })?.blocks;
-        let inputs = tables.first().map(|table| self.inputs(table)).transpose()?;
-        let ids = variant.model.as_ref().map(|model| self.ids(model)).unwrap_or_default();
+        let (&Variant { width, depth, sigma, bias, .. }, tokens) = (variant, self.tokens_of(variant));
+        let bindings = Bindings { depth, activation: &variant.activation, sigma, bias, width: Some(width) };
+        let blocks = grammar::parse(&variant.network, bindings)?.blocks;
+        let inputs = tables.first().map(|table| self.inputs(table, tokens)).transpose()?;
+        let ids = variant.model.as_ref().map(|model| self.ids(model, tokens)).unwrap_or_default();
         let source = match (&variant.model, &inputs) {
             (Some(model), _) => Source::Tokens(model, &ids),
             (None, Some(inputs)) => Source::Points(inputs),
-            (None, None) => Source::RandomTokens(self.tokens),
+            (None, None) => Source::RandomTokens(tokens),
         };
         match Traced::new(&source, &blocks, width, true, watch) {
             Err(Error::Input(cause)) => Ok((Traced::new(&source, &blocks, width, false, watch)?, Some(cause))),

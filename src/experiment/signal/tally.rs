@@ -37,6 +37,12 @@ pub struct LayerTally {
     entropy: Moments,
     pub uniform_entropy: Moments,
     loss: Moments,
+    #[serde(default)]
+    logit: Skewed,
+    #[serde(default)]
+    load: Skewed,
+    #[serde(default)]
+    gradient_total: Skewed,
     /// For each statistic.
     #[serde(default)]
     pub medians: Vec<MedianTally>,
@@ -52,7 +58,7 @@ struct Skewed {
 }
 
 tally_fields!(SignalTally: trials, strayed, in_f64, layers, end_gradients, growth, gradient_ratio);
-tally_fields!(LayerTally: rms, peak, gap, gradient, kurtosis, entropy, uniform_entropy, loss, medians, tails);
+tally_fields!(LayerTally: rms, peak, gap, gradient, kurtosis, entropy, uniform_entropy, loss, logit, load, gradient_total, medians, tails);
 tally_fields!(Skewed: values, logarithms);
 
 impl SignalTally {
@@ -77,6 +83,9 @@ impl LayerTally {
             (&mut self.peak, Some(layer.peak)),
             (&mut self.gap, layer.gap),
             (&mut self.gradient, layer.gradient),
+            (&mut self.logit, layer.logit),
+            (&mut self.load, layer.load),
+            (&mut self.gradient_total, layer.gradient_total),
         ];
         for (tally, value) in skewed.into_iter().filter_map(|(tally, value)| Some((tally, value?))) {
             tally.values.add(value);
@@ -107,6 +116,9 @@ impl LayerTally {
             Statistic::Peak => &self.peak,
             Statistic::Gap => &self.gap,
             Statistic::Gradient => &self.gradient,
+            Statistic::Logit => &self.logit,
+            Statistic::Load => &self.load,
+            Statistic::GradientTotal => &self.gradient_total,
             Statistic::Kurtosis => return (&self.kurtosis, None),
             Statistic::Entropy => return (&self.entropy, None),
             Statistic::Loss => return (&self.loss, None),

@@ -1,5 +1,6 @@
 //! From the options to the networks that a run draws: one for each combination of the values that are swept.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::options::Signal;
@@ -10,10 +11,14 @@ use crate::experiment::{built_ins, require_activations};
 use crate::model::Activation;
 use crate::network::design::as_plain;
 use crate::network::grammar::{self, Bindings};
+use crate::network::signal::language_model::{Kind, LanguageModel};
 use crate::network::transformer::config::Config;
 use crate::network::transformer::families::{Transformer, transformer};
+use crate::network::transformer::recipe::{Init, Recipe, Role};
 use crate::options::text;
-use crate::setting::{ACTIVATION, BIAS, CONFIG, DEPTH, INPUTS, NETWORK, SET, SIGMA, SIGMA_CRITICAL, TOKEN_IDS, WIDTH};
+use crate::setting::{
+    ACTIVATION, BIAS, CONFIG, DEPTH, INIT, INPUTS, NETWORK, SET, SIGMA, SIGMA_CRITICAL, STD, TOKEN_IDS, WIDTH,
+};
 use crate::theory::phase::require_critical_sigma;
 
 const MAX_VARIANTS: usize = 32;
@@ -55,24 +60,81 @@ fn axis(change: &str) -> Result<Axis> {
 }
 
 impl Signal {
-    pub(super) fn variants(&self) -> Result<Vec<Variant>> {
-        match (&self.config, &self.config_json) {
-            (Some(_), Some(_)) => Err(bad_input!("{CONFIG} is given both as a file and as text")),
-            (Some(path), _) => self.of_config(&Config::read(path).map_err(|error| error.about(CONFIG))?),
-            (_, Some(text)) => self.of_config(&Config::parse(text, "the config").map_err(|error| error.about(CONFIG))?),
-            _ => self.of_networks(),
+    /// On up to this many tokens.
+    pub(super) fn variants(&self, tokens: usize, has_ids: bool) -> Result<Vec<Variant>> {
+        let config = match (&self.config, &self.config_json) {
+            (Some(_), Some(_)) => return Err(bad_input!("{CONFIG} is given both as a file and as text")),
+            (Some(path), _) => Some(Config::read(path)),
+            (_, text) => text.as_ref().map(|text| Config::parse(text, "the config")),
+        };
+        let is_for_a_config = !(self.set.is_empty() && self.inits.is_empty() && self.stds.is_empty()) || has_ids;
+        require!(config.is_some() || !is_for_a_config, "{SET}, {INIT}, {STD} and {TOKEN_IDS} need a {CONFIG}");
+        let variants = match config {
+            Some(config) => {
+                self.with_own_blocks(self.of_config(&config.map_err(|error| error.about(CONFIG))?, tokens)?)?
+            }
+            None => self.of_networks()?,
+        };
+        let lengths =
+            combinations(&[("tokens".into(), self.all_token_counts().into_iter().map(Value::from).collect())])?;
+        require!(variants.len() * lengths.len() <= MAX_VARIANTS, "a run may sweep up to {MAX_VARIANTS} settings");
+        let at_length = |variant: &Variant, length: &Map<String, Value>| Variant {
+            changes: variant.changes.clone().into_iter().chain(length.clone()).collect(),
+            tokens: length["tokens"].as_u64().map(|count| count as usize),
+            ..variant.clone()
+        };
+        match lengths.len() {
+            1 => Ok(variants),
+            _ => Ok(variants
+                .iter()
+                .flat_map(|variant| lengths.iter().map(|length| at_length(variant, length)))
+                .collect()),
         }
     }
 
-    fn of_config(&self, config: &Config) -> Result<Vec<Variant>> {
+    /// With each of the user's networks in place of a config's blocks, if there are any.
+    fn with_own_blocks(&self, variants: Vec<Variant>) -> Result<Vec<Variant>> {
+        let networks = compared(self.texts(), &[1], false)?;
         require!(
-            self.texts().next().is_none() && self.inputs.is_none(),
-            "{CONFIG} cannot go with {NETWORK} or {INPUTS}"
+            networks.iter().all(|network| !network.uses_activation),
+            "beside a {CONFIG}, a {NETWORK} must name its activation, and not use act"
         );
+        if networks.is_empty() {
+            return Ok(variants);
+        }
+        let with = |variant: &Variant, Compared { label, text, .. }: &Compared| {
+            let label = label.iter().map(|label| (NETWORK_KEY.into(), json!(label)));
+            Variant {
+                changes: label.chain(variant.changes.clone()).collect(),
+                network: text.clone(),
+                ..variant.clone()
+            }
+        };
+        Ok(networks.iter().flat_map(|network| variants.iter().map(move |variant| with(variant, network))).collect())
+    }
+
+    /// Refuses a change of the recipe that no matrix would take.
+    fn require_used(&self, recipe: &Recipe, model: &LanguageModel) -> Result<()> {
+        let is_outer = |role: Role| matches!(role, Role::Embedding | Role::Head);
+        require!(
+            self.texts().next().is_none() || recipe.changed_roles().all(is_outer),
+            "a {NETWORK} has its own deviations, so beside it {STD} changes only the embedding and the head"
+        );
+        match recipe.unused().next() {
+            Some((_, Role::Head)) if model.kind == (Kind::Decoder { is_tied: true }) => Err(bad_input!(
+                "{STD}: this model's head is tied to its embedding; change the embedding, or add {SET} tie_word_embeddings=false"
+            )),
+            Some((name, _)) => Err(bad_input!("{STD}: this model has no {name}")),
+            None => Ok(()),
+        }
+    }
+
+    fn of_config(&self, config: &Config, tokens: usize) -> Result<Vec<Variant>> {
+        require!(self.inputs.is_none(), "{CONFIG} cannot go with {INPUTS}");
         let is_shaped = !(self.widths.is_empty() && self.depths.is_empty() && self.activations.is_empty());
         require!(
             !is_shaped && self.sigmas.is_empty() && !self.critical && self.bias == 0.0,
-            "{WIDTH}, {DEPTH}, {ACTIVATION}, {SIGMA} and {BIAS} are for a {NETWORK}; change a {CONFIG} with {SET}"
+            "{WIDTH}, {DEPTH}, {ACTIVATION}, {SIGMA} and {BIAS} are for a {NETWORK} alone; change a {CONFIG} with {SET}"
         );
         let axes = self.set.iter().map(|change| axis(change)).collect::<Result<Vec<_>>>()?;
         let names = Vec::from_iter(axes.iter().map(|(key, _)| config.own_name(key)));
@@ -80,12 +142,17 @@ impl Signal {
             return Err(bad_input!("{SET} gives {} twice; list its values with commas", quoted(&axes[at].0)));
         }
         let (mut variants, mut deciding) = (Vec::new(), Vec::new());
-        for changes in combinations(&axes)? {
-            let mut config = config.clone();
-            changes.iter().try_for_each(|(key, value)| config.set(key, value.clone()))?;
-            let Transformer { network, width, model } = transformer(&config)?;
+        let recipes = (INIT.name(), self.inits.iter().map(|init| json!(init)).collect());
+        for mut changes in combinations(&[&[recipes], &axes[..]].concat())? {
+            let (mut config, init) =
+                (config.clone(), changes.get(&INIT.name()).and_then(|name| Init::deserialize(name).ok()));
+            axes.iter().try_for_each(|(key, _)| config.set(key, changes[key].clone()))?;
+            let recipe = Recipe::new(init.unwrap_or_default(), &self.stds)?;
+            let Transformer { network, width, depth, model } = transformer(&config, &recipe, tokens)?;
+            self.require_used(&recipe, &model)?;
             deciding.extend(config.deciding_keys());
-            variants.push(Variant { changes, network, width, model: Some(model), ..Variant::default() });
+            changes.extend((!self.stds.is_empty()).then(|| (STD.name(), json!(self.stds.join("; ")))));
+            variants.push(Variant { changes, network, width, depth, model: Some(model), ..Variant::default() });
         }
         if let Some(((key, _), _)) = axes.iter().zip(&names).find(|(_, name)| !deciding.contains(name)) {
             deciding.sort();
@@ -105,15 +172,12 @@ impl Signal {
     }
 
     fn of_networks(&self) -> Result<Vec<Variant>> {
-        require!(self.set.is_empty() && self.token_ids.is_empty(), "{SET} and {TOKEN_IDS} need a {CONFIG}");
         let mut networks = compared(self.texts(), &self.depths, !self.activations.is_empty())?;
         if networks.is_empty() {
             require!(!self.depths.is_empty(), "signal needs a {CONFIG}, a {NETWORK} or a {DEPTH}");
             networks = compared([&PLAIN_CHAIN.into()], &self.depths, false)?;
         }
-        let variants = networks.iter().map(|network| self.of_network(network)).collect::<Result<Vec<_>>>()?.concat();
-        require!(variants.len() <= MAX_VARIANTS, "a run may sweep up to {MAX_VARIANTS} settings");
-        Ok(variants)
+        Ok(networks.iter().map(|network| self.of_network(network)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn of_network(&self, network: &Compared) -> Result<Vec<Variant>> {
@@ -137,7 +201,7 @@ impl Signal {
             let is_chosen = |phi: &&Activation| changes.get("activation").is_none_or(|name| *name == phi.to_string());
             let activation = activations.iter().find(is_chosen).expect("the axis was made from them");
             let (depth, width) = (count("depth").unwrap_or(1), count("width").unwrap_or(USUAL_WIDTH));
-            let parsed = grammar::parse(text, Bindings { depth, activation, sigma: 1.0, bias: 0.0 })?;
+            let parsed = grammar::parse(text, Bindings { depth, width: Some(width), ..Bindings::of(activation) })?;
             require!(!parsed.blocks.is_empty(), "{NETWORK} has no layers");
             let sigma = match changes.get("sigma") {
                 Some(word) if word == CRITICAL => {
@@ -150,7 +214,7 @@ impl Signal {
             };
             changes.get_mut("sigma").into_iter().for_each(|value| *value = json!(sigma));
             let (network, activation) = (text.clone(), activation.clone());
-            Ok(Variant { changes, network, width, depth, activation, sigma, bias: self.bias, model: None })
+            Ok(Variant { changes, network, width, depth, activation, sigma, bias: self.bias, ..Variant::default() })
         };
         combinations(&axes)?.into_iter().map(of_changes).collect()
     }

@@ -86,12 +86,16 @@ impl<'a> Subject<'a> {
         if let Some(same) = held.take().filter(|held| held.network == network) {
             return Ok(held.insert(same));
         }
-        let task = data.task(&network.design(KernelKind::Ntk, data.dim(), 1)?, &settings.options.at, watch)?;
+        let task = data.task(
+            &network.design(KernelKind::Ntk, data.dim(), settings.options.widths.last().copied())?,
+            &settings.options.at,
+            watch,
+        )?;
         Ok(held.insert(Self { network, dim: data.dim(), task, lazy: None, kernel_variances: Vec::new() }))
     }
 
     fn design(&self, width: usize) -> Result<Design> {
-        self.network.design(KernelKind::Ntk, self.dim, width)
+        self.network.design(KernelKind::Ntk, self.dim, Some(width))
     }
 
     /// Refuses one that memory cannot hold, with the steps and the points that it could.
@@ -119,12 +123,13 @@ impl<'a> Subject<'a> {
     }
 
     fn find_limit(&mut self, data: &Data, watch: &Watch) -> Result<()> {
-        if self.lazy.is_some() || self.design(1)?.outline.obstacle.is_some() {
+        if self.lazy.is_some() || self.network.design(KernelKind::Ntk, self.dim, None)?.outline.obstacle.is_some() {
             return Ok(());
         }
         let (count, labels) = (self.task.training_points, data.training_labels());
-        let of_kind =
-            |kind| Result::Ok(self.network.design(kind, self.dim, 1)?.matrices(&data.training, None, watch)?.remove(0));
+        let of_kind = |kind| {
+            Result::Ok(self.network.design(kind, self.dim, None)?.matrices(&data.training, None, watch)?.remove(0))
+        };
         let kernels = [of_kind(KernelKind::Ntk)?, of_kind(KernelKind::Nngp)?];
         require!(
             kernels.iter().flatten().all(|entry| entry.is_finite()),

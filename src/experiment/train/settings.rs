@@ -69,11 +69,11 @@ impl Regime {
 }
 
 impl Network {
-    pub fn design(&self, kernel: KernelKind, dim: usize, width: usize) -> Result<Design> {
+    pub fn design(&self, kernel: KernelKind, dim: usize, width: Option<usize>) -> Result<Design> {
         let (activation, depth) =
             (&self.activation.clone().unwrap_or(Activation::built_in("x")), self.depth.unwrap_or(1));
-        let bindings = Bindings { depth, activation, sigma: self.sigma, bias: self.bias };
-        Ok(Design { width, ..Design::new(Some(&self.text), bindings, &[depth], kernel, dim)? })
+        let bindings = Bindings { depth, activation, sigma: self.sigma, bias: self.bias, width };
+        Design::new(Some(&self.text), bindings, &[depth], kernel, dim)
     }
 
     pub fn is_plain(&self) -> bool {
@@ -163,8 +163,7 @@ impl Train {
 
 fn critical_sigma(text: &str, activation: Option<&Activation>, bias: f64) -> Result<f64> {
     let identity = Activation::built_in("x");
-    let parsed =
-        grammar::parse(text, Bindings { depth: 1, activation: activation.unwrap_or(&identity), sigma: 1.0, bias })?;
+    let parsed = grammar::parse(text, Bindings::of(activation.unwrap_or(&identity)))?;
     let (_, phi) = as_plain(&parsed.chain())
         .ok_or_else(|| bad_input!("{SIGMA_CRITICAL} is for plain chains, and {NETWORK} is not one"))?;
     require_critical_sigma(&phi, bias)

@@ -240,7 +240,11 @@ impl Step {
             (trial.goes_backward && !self.is_first).then(|| self.drawn(input.width, Purpose::UnseenWeights, points));
         let others = normals.iter().chain(input.covariance.get().is_none().then_some(input));
         let mut means = trial.mean_products(&Vec::from_iter(others.map(|other| [input, other])))?;
-        let covariance = input.covariance.get_or_init(|| means.pop().expect("it was asked for"));
+        if input.covariance.get().is_none() {
+            let found = trial.within_same_weights(means.pop().expect("it was asked for"))?;
+            input.covariance.get_or_init(|| found);
+        }
+        let covariance = input.covariance(trial)?;
         if input.factors.get().is_none() {
             let factors = trial.ops.factor(covariance, self.range, trial.goes_backward)?;
             input.factors.get_or_init(|| factors);
@@ -271,12 +275,13 @@ impl Step {
             return Ok(State::whole(whole));
         };
         let means = trial.mean_products(&[[gradient, gradient], [seen, gradient]])?;
-        gradient.covariance.get_or_init(|| means[0].clone());
+        let covariance = trial.within_same_weights(means[0].clone())?;
+        gradient.covariance.get_or_init(|| covariance.clone());
         weights.add(at_dense, trial)?;
-        let (spread, root_fan_in) = (ops.factor(&means[0], FULL_RANGE, false)?.root, (input.width as f64).sqrt());
+        let (spread, root_fan_in) = (ops.factor(&covariance, FULL_RANGE, false)?.root, (input.width as f64).sqrt());
         let along_unseen = ops.product(overlap, &spread, 1.0, None)?;
         let along = ops.product(undo, &along_unseen, -root_fan_in / root_width, Some(&means[1]))?;
-        let of_inputs = ops.inner(undo, &along, 1.0, None)?;
+        let of_inputs = trial.within_same_weights(ops.inner(undo, &along, 1.0, None)?)?;
         let from_inputs = input.times_scaled(of_inputs, root_width / root_fan_in, back.clone(), None);
         Ok(normals.times_scaled(spread, 1.0, back, Some(from_inputs)))
     }

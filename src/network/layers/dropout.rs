@@ -41,7 +41,7 @@ impl Layer for Dropout {
     }
 
     fn prepare(&self, input: Limit, planner: &mut Planner<'_>) -> Result<(Limit, Forward)> {
-        let (before, columns, layer) = (input.units(), planner.constants.columns, planner.walk.draws);
+        let (before, columns, layer) = (input.units(), planner.constants.repeated_columns(), planner.walk.draws);
         let output = self.limit(input, &mut planner.walk)?;
         let after = output.units();
         // A value stays if its normal is below the one that has a chance of P above it.

@@ -4,11 +4,12 @@ pub mod activation;
 mod attention;
 pub mod dense;
 mod dropout;
+mod experts;
 mod norm;
 mod product;
-mod residual;
-mod rotary;
+mod routing;
 mod scale;
+mod sum;
 
 use super::arguments::Build;
 
@@ -19,9 +20,11 @@ pub const LAYERS: &[(&str, Build)] = &[
     ("act", activation::build_act),
     ("layernorm", norm::build_layernorm),
     ("rmsnorm", norm::build_rmsnorm),
-    ("residual", residual::build),
+    ("residual", sum::build_residual),
+    ("sum", sum::build),
     ("product", product::build),
     ("scale", scale::build),
     ("dropout", dropout::build),
     ("attention", attention::build),
+    ("experts", experts::build),
 ];

@@ -39,6 +39,10 @@ impl Layer for Product {
         self.0.iter().all(Chain::is_independent)
     }
 
+    fn joins_columns(&self) -> bool {
+        self.0.iter().any(Chain::joins_columns)
+    }
+
     fn limit(&self, input: Limit, walk: &mut Walk<'_>) -> Result<Limit> {
         let (a, b) = (self.0[0].limit(input.clone(), walk)?, self.0[1].limit(input, walk)?);
         self.of(a, b, walk)

@@ -4,7 +4,7 @@ use super::traced::Traced;
 use crate::math::largest;
 use crate::network::reading::Reading;
 
-pub const STATISTICS: usize = 7;
+pub const STATISTICS: usize = 10;
 
 /// The numbers that are taken of a layer, in the order of [`Measured::statistics`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,11 +17,24 @@ pub enum Statistic {
     Entropy,
     Gradient,
     Loss,
+    Logit,
+    Load,
+    GradientTotal,
 }
 
 impl Statistic {
-    pub const ALL: [Self; STATISTICS] =
-        [Self::Rms, Self::Peak, Self::Kurtosis, Self::Gap, Self::Entropy, Self::Gradient, Self::Loss];
+    pub const ALL: [Self; STATISTICS] = [
+        Self::Rms,
+        Self::Peak,
+        Self::Kurtosis,
+        Self::Gap,
+        Self::Entropy,
+        Self::Gradient,
+        Self::Loss,
+        Self::Logit,
+        Self::Load,
+        Self::GradientTotal,
+    ];
 }
 
 /// One layer of one network. A statistic is `None` where the layer has no such thing, or is all zeros.
@@ -37,6 +50,10 @@ pub struct Measured {
     pub uniform_entropy: Option<f64>,
     pub gradient: Option<f64>,
     pub loss: Option<f64>,
+    pub logit: Option<f64>,
+    pub load: Option<f64>,
+    /// Of the whole network, on its last layer.
+    pub gradient_total: Option<f64>,
     /// How many values the state has, and how many of them reach each edge.
     pub values: u64,
     pub counts: Vec<f64>,
@@ -55,6 +72,8 @@ struct Gathered {
     entropies: [f64; 2],
     gradient: Option<f64>,
     loss: Option<f64>,
+    logit: Option<f64>,
+    load: Option<f64>,
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -65,6 +84,8 @@ impl Traced {
     /// The readings are those of one network, in their order.
     pub fn measure(&self, readings: impl IntoIterator<Item = ((usize, Reading), Vec<f64>)>) -> Vec<Measured> {
         let (mut layers, mut gradient_factor) = (vec![Gathered::default(); self.layers()], self.gradient_factor);
+        // The norm of all the gradients so far, where a tied table's two count apart, and the inner product of those two.
+        let (mut total, mut tied) = (None::<f64>, 0.0);
         for ((layer, reading), values) in readings {
             let gathered = &mut layers[layer];
             match reading {
@@ -82,18 +103,26 @@ impl Traced {
                 // Rounding can take a loss that is all but 0 below it.
                 Reading::Losses => gathered.loss = Some(mean(&values[..values.len() - 1]).abs()),
                 Reading::Rescaling => gradient_factor *= values[0],
-                Reading::SquaredGradient { unit } => {
+                Reading::Logits => gathered.logit = Some(largest(values.into_iter().chain(gathered.logit))),
+                Reading::Load => gathered.load = Some(largest(values.into_iter().chain(gathered.load))),
+                Reading::SquaredGradient { unit } | Reading::OuterGradient { unit } => {
                     // `abs` and not `max`, so that a NaN is carried along.
                     let norm = values.iter().sum::<f64>().abs().sqrt() * (unit / gradient_factor);
-                    gathered.gradient = Some(gathered.gradient.unwrap_or(0.0).hypot(norm));
+                    total = Some(total.unwrap_or(0.0).hypot(norm));
+                    if matches!(reading, Reading::SquaredGradient { .. }) {
+                        gathered.gradient = Some(gathered.gradient.unwrap_or(0.0).hypot(norm));
+                    }
                 }
+                Reading::TiedGradients { unit } => tied = values.iter().sum::<f64>() * (unit / gradient_factor),
             }
         }
-        layers
-            .into_iter()
-            .zip(&self.blocks)
-            .map(|(gathered, (_, gauge))| gathered.measured(&gauge.units, gauge.width))
-            .collect()
+        let each = layers.into_iter().zip(&self.blocks);
+        let mut measured =
+            Vec::from_iter(each.map(|(gathered, (_, gauge))| gathered.measured(&gauge.units, gauge.width)));
+        let with_tied =
+            |total: f64| if tied == 0.0 { total } else { total * (1.0 + 2.0 * (tied / total) / total).abs().sqrt() };
+        measured[self.layers() - 1].gradient_total = total.map(with_tied);
+        measured
     }
 }
 
@@ -117,6 +146,9 @@ impl Gathered {
             uniform_entropy,
             gradient: self.gradient,
             loss: self.loss,
+            logit: self.logit,
+            load: self.load,
+            gradient_total: None,
             values: (width * units.len()) as u64,
             counts: self.counts,
         }
@@ -125,6 +157,17 @@ impl Gathered {
 
 impl Measured {
     pub fn statistics(&self) -> [Option<f64>; STATISTICS] {
-        [Some(self.rms), Some(self.peak), self.kurtosis, self.gap, self.entropy, self.gradient, self.loss]
+        [
+            Some(self.rms),
+            Some(self.peak),
+            self.kurtosis,
+            self.gap,
+            self.entropy,
+            self.gradient,
+            self.loss,
+            self.logit,
+            self.load,
+            self.gradient_total,
+        ]
     }
 }

@@ -8,3 +8,4 @@ pub mod language_model;
 pub mod measured;
 
 pub mod traced;
+mod words;

@@ -1,6 +1,6 @@
 //! A network's blocks, prepared for drawing with a reading after each.
 
-use super::embedding::{Embedding, Table};
+use super::embedding::{Embedding, Table, TableGradient};
 use super::gauge::Gauge;
 use super::head::Head;
 use super::language_model::{Kind, LanguageModel};
@@ -57,7 +57,7 @@ pub enum Source<'a> {
 enum Start {
     Points(Constant),
     RandomTokens,
-    Embedding(Embedding),
+    Embedding(Box<Embedding>),
 }
 
 enum End {
@@ -83,15 +83,17 @@ pub struct Traced {
     pub least_work: f64,
     /// The layers that draw random numbers.
     pub draws: usize,
+    pub(super) has_experts: bool,
     ones: Constant,
-    /// 0 for the columns that stay zero to the end, whose gradients meet no weights and may grow without bound.
+    /// 0 for the leading pads, which stay zero to the end. Their gradients meet no weights and may grow without bound.
     is_live: Constant,
     inverse_root: Map,
     pub(super) probes: Vec<(Expr, f64)>,
 }
 
 fn fixed_layers(text: &str) -> Result<Chain> {
-    let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.0 };
+    let identity = Activation::built_in("x");
+    let bindings = Bindings::of(&identity);
     Ok(grammar::parse(text, bindings)?.chain())
 }
 
@@ -116,7 +118,7 @@ impl Source<'_> {
             Self::RandomTokens(count) => (Start::RandomTokens, vec![1.0; count], Width::Multiple(1.0), 1),
             Self::Tokens(model, ids) => {
                 let (embedding, variances) = Embedding::new(model, ids, &mut planner.constants);
-                (Start::Embedding(embedding), variances, Width::Multiple(1.0), 1)
+                (Start::Embedding(Box::new(embedding)), variances, Width::Multiple(1.0), 1)
             }
         };
         let (means, kernel) = (vec![0.0; variances.len()], Entries::of_points(variances));
@@ -136,7 +138,6 @@ impl Traced {
     ) -> Result<Self> {
         let mut planner = Planner::new(Walk { width, ..Walk::new(watch) }, source.columns(), REACH);
         let (start, mut limit) = source.prepare(has_gradients, &mut planner);
-        let leading_zeros = limit.kernel.diagonal().iter().take_while(|&&variance| variance == 0.0).count();
         let entry = match source {
             Source::Tokens(model, _) if model.kind == Kind::Encoder => fixed_layers(&model.norm)?,
             _ => Chain::default(),
@@ -154,7 +155,7 @@ impl Traced {
                 let (normed, norm) = fixed_layers(&model.norm)?.prepare(limit, &mut planner)?;
                 let head = Head::new(model, is_tied, ids, normed, &mut planner)?;
                 let factor = head.gradient_factor;
-                (End::Head(norm, Box::new(head)), factor, leading_zeros)
+                (End::Head(norm, Box::new(head)), factor, ids.iter().take_while(|&&id| Some(id) == model.pad).count())
             }
             _ => {
                 let units = limit.units().gradient;
@@ -167,6 +168,7 @@ impl Traced {
             is_live: planner.constants.row(|column| f64::from(column >= silent)),
             inverse_root: planner.function("1/sqrt(max(x,1e-30))"),
             draws: planner.walk.draws,
+            has_experts: planner.walk.has_experts,
             constants: planner.constants,
             probes: planner.probes,
             width,
@@ -224,18 +226,18 @@ impl Traced {
         })
     }
 
-    fn first_gradient(&self, last: &State, trial: &Trial<'_>) -> Result<Option<State>> {
+    /// With that in the embedding's table as the head, if it is tied.
+    fn first_gradient(&self, last: &State, trial: &Trial<'_>) -> Result<(Option<State>, Option<TableGradient>)> {
         match &self.end {
             End::Readout(shares) => {
-                let readout = Random::normal(Purpose::Readout, 0, 1);
-                Ok(self
-                    .has_gradients
-                    .then(|| State::drawn(last.width, readout).times(trial.ops.constant(*shares), 1.0, None)))
+                let readout = State::drawn(last.width, Random::normal(Purpose::Readout, 0, 1));
+                Ok((self.has_gradients.then(|| readout.times(trial.ops.constant(*shares), 1.0, None)), None))
             }
             End::Head(norm, head) => {
                 let (normed, step_back) = norm(last, trial)?;
-                let gradient = head.apply(&normed, self.keeping == Keeping::Everything, trial)?;
-                gradient.map(|gradient| step_back(&gradient, trial, &mut Ignored)).transpose()
+                let (gradient, in_table) = head.apply(&normed, self.keeping == Keeping::Everything, trial)?.unzip();
+                let gradient = gradient.map(|gradient| step_back(&gradient, trial, &mut Ignored)).transpose()?;
+                Ok((gradient, in_table.filter(|_| head.is_tied())))
             }
         }
     }
@@ -270,7 +272,7 @@ impl Reads for Traced {
     }
 
     fn floats_read(&self) -> usize {
-        self.layers() * (EDGES + 16 * self.constants.columns)
+        self.layers() * (EDGES + 16 * self.constants.most_columns())
     }
 
     /// It takes two steps for each layer.
@@ -283,7 +285,7 @@ impl Reads for Traced {
         let mut state = self.first_state(trial)?;
         for (layer, (forward, gauge)) in self.blocks.iter().enumerate() {
             let (output, step_back) = forward(&state, trial)?;
-            if self.has_gradients && layer > 0 {
+            if self.has_gradients && (layer > 0 || matches!(self.start, Start::Embedding(_))) {
                 ways_back.push(if keeps_all { WayBack::Kept(step_back) } else { WayBack::Again(state.kept(trial)?) });
             }
             state = output.kept(trial)?;
@@ -292,7 +294,7 @@ impl Reads for Traced {
             step()?;
         }
         let trial = &self.trial(ops, self.has_gradients);
-        let mut gradient = self.first_gradient(&state, trial)?;
+        let (mut gradient, as_head) = self.first_gradient(&state, trial)?;
         collect(self.layers() - 1, trial);
         for layer in (0..self.layers()).rev() {
             if let Some((incoming, way_back)) = gradient.take().zip(ways_back.pop()) {
@@ -305,10 +307,15 @@ impl Reads for Traced {
                 };
                 // What a block reads on its way forward has been collected already.
                 trial.readings.take();
-                gradient = Some(step_back(&rescaled, trial, &mut SquaredNorms)?);
+                gradient =
+                    Some(step_back(&rescaled, trial, &mut SquaredNorms(&|unit| Reading::SquaredGradient { unit }))?);
                 collect(layer, trial);
             }
             step()?;
+        }
+        if let (Start::Embedding(embedding), Some(gradient)) = (&self.start, gradient) {
+            embedding.note_gradients(&gradient, as_head, trial)?;
+            collect(0, trial);
         }
         Ok(readings)
     }

@@ -32,7 +32,8 @@ pub fn pair() -> Task {
 }
 
 pub fn training(form: Form, (text, width): (&str, usize), task: &Task, descent: Descent) -> Training {
-    let bindings = Bindings { depth: 1, activation: &Activation::built_in("x"), sigma: 1.0, bias: 0.0 };
+    let identity = Activation::built_in("x");
+    let bindings = Bindings::of(&identity);
     let design = Design::new(Some(text), bindings, &[1], KernelKind::Ntk, task.inputs.directions.nrows()).unwrap();
     Training::in_form(Some(form), &Design { width, ..design }, task, descent, &Watch::default()).unwrap()
 }

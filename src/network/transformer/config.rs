@@ -2,16 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::data::{hub, short_text};
 use crate::error::{Error, Result, bad_input, quoted, require};
 
-/// Real ones take a few kilobytes, or a megabyte with many labels.
-const MAX_BYTES: u64 = 16 << 20;
+/// A multimodal model's language model.
+const TEXT: &str = "text_config";
 /// The keys inside this object are held as `rope_parameters.KEY`, but for `rope_theta`.
 const ROPE: &str = "rope_parameters";
 /// The names that transformers also takes for GPT-2's own.
@@ -27,30 +26,29 @@ pub struct Config {
     values: Map<String, Value>,
     /// The `model_type` before any change.
     pub own_family: Option<String>,
+    /// That of the multimodal model whose `text_config` this is.
+    pub part_of: Option<String>,
     /// The keys that a family has asked for, which are those that decide its law.
     asked: RefCell<BTreeSet<String>>,
 }
 
 impl Config {
-    /// From a file, or a folder that holds it.
+    /// From a file, a folder that holds it, or a model's folder in the hub's cache.
     pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { path.join("config.json") } else { path.into() };
-        let (name, mut bytes) = (path.display(), Vec::new());
-        let read = File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|error| bad_input!("cannot read {name}: {error}"))?;
-        require!(bytes.len() as u64 <= MAX_BYTES, "{name} is over 16 MiB, so it is no config.json");
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &name.to_string())
+        let path = if path.is_dir() { hub::snapshot(path)?.join("config.json") } else { path.into() };
+        Self::parse(&short_text::read(&path)?, &path.display().to_string())
     }
 
     /// `name` stands for the text in messages.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
-        let mut given: Map<String, Value> =
-            serde_json::from_str(text).map_err(|error| bad_input!("{name} is not a JSON object: {error}"))?;
+        let read = json5::from_str(text).map_err(|error| bad_input!("{name} is not a JSON object: {error}"))?;
+        let Value::Object(whole) = as_json(read) else { return Err(bad_input!("{name} is not a JSON object")) };
+        let (mut given, part_of) = language_part(whole);
         let is_filled = |value: &Value| !value.is_null() && value.as_object().is_none_or(|keys| !keys.is_empty());
         let [newer, older] = [ROPE, "rope_scaling"].map(|key| given.remove(key).filter(is_filled));
         let family = given.get("model_type").map(|family| ("model_type".into(), family.clone()));
         let own_family = given.get("model_type").and_then(word);
-        let mut config = Self { values: Map::from_iter(family), own_family, asked: RefCell::default() };
+        let mut config = Self { values: Map::from_iter(family), own_family, part_of, asked: RefCell::default() };
         // In transformers, `rope_scaling` outranks the newer name, and a key inside either one at the top.
         let all = given.into_iter().chain(older.or(newer).map(|rope| (ROPE.into(), rope)));
         all.into_iter().try_for_each(|(key, value)| config.set(&key, value)).map(|()| config)
@@ -59,11 +57,13 @@ impl Config {
     /// The one name by which a key is held.
     pub fn own_name(&self, key: &str) -> String {
         let is_gpt2 = self.values.get("model_type").is_some_and(|family| family == "gpt2");
+        let key = key.strip_prefix(TEXT).and_then(|inner| inner.strip_prefix('.')).unwrap_or(key);
         let key = GPT2_NAMES.iter().find(|(other, _)| is_gpt2 && *other == key).map_or(key, |(_, own)| own);
         match key.split_once('.') {
             None if key == "rope_scaling" => ROPE.into(),
             Some((ROPE | "rope_scaling", inner @ ("rope_theta" | "partial_rotary_factor"))) => inner.into(),
             Some((ROPE | "rope_scaling", "type")) => format!("{ROPE}.rope_type"),
+            Some((ROPE, inner)) if inner.ends_with(".type") => format!("{}rope_type", key.trim_end_matches("type")),
             Some(("rope_scaling", inner)) => format!("{ROPE}.{inner}"),
             _ => key.into(),
         }
@@ -71,16 +71,17 @@ impl Config {
 
     pub fn set(&mut self, key: &str, value: Value) -> Result<()> {
         let name = self.own_name(key);
-        if name != ROPE {
+        let is_for_a_kind_of_block = name.starts_with(ROPE) && name.ends_with("_attention");
+        if name != ROPE && !is_for_a_kind_of_block {
             self.values.insert(name, value);
             return Ok(());
         }
         require!(value.is_object() || value.is_null(), "{key} must be an object or null, not {}", shown(&value));
-        self.values.retain(|key, _| !key.starts_with(ROPE));
+        self.values.retain(|key, _| !key.starts_with(&name));
         // `rope_type` outranks `type`, which is its older name.
         let is_outranked = |inner: &str| inner == "type" && value.get("rope_type").is_some();
         let mut inside = value.as_object().into_iter().flatten().filter(|(inner, _)| !is_outranked(inner));
-        inside.try_for_each(|(inner, value)| self.set(&format!("{ROPE}.{inner}"), value.clone()))
+        inside.try_for_each(|(inner, value)| self.set(&format!("{name}.{inner}"), value.clone()))
     }
 
     /// Those that have been asked for, and the objects that hold them.
@@ -97,6 +98,7 @@ impl Config {
 
     /// `absent` stands in for a missing key, but not for a null.
     pub fn optional<T>(&self, key: &str, absent: Option<T>, kind: Kind<T>) -> Result<Option<T>> {
+        let key = &self.own_name(key);
         self.asked.borrow_mut().insert(key.into());
         match self.values.get(key) {
             None => Ok(absent),
@@ -106,12 +108,39 @@ impl Config {
     }
 
     pub fn get<T>(&self, key: &str, absent: impl Into<Option<T>>, kind: Kind<T>) -> Result<T> {
+        let key = &self.own_name(key);
         let refusal = match self.values.contains_key(key) {
             true => kind.refusal(key, &Value::Null),
             false => bad_input!("the config has no {key}"),
         };
         self.optional(key, absent.into(), kind)?.ok_or(refusal)
     }
+}
+
+/// Python writes `Infinity` and `NaN`, which JSON cannot hold. They become words, so that a key which matters refuses them.
+fn as_json(value: ciborium::Value) -> Value {
+    use ciborium::Value::{Array, Float, Map};
+    match value {
+        Float(number) if !number.is_finite() => number.to_string().replace("inf", "Infinity").into(),
+        Array(items) => items.into_iter().map(as_json).collect(),
+        Map(entries) => {
+            entries.into_iter().map(|(key, value)| (key.into_text().unwrap_or_default(), as_json(value))).collect()
+        }
+        other => serde_json::to_value(other).unwrap_or_default(),
+    }
+}
+
+/// A multimodal file's `text_config` with the whole's `model_type`, or else the file itself.
+fn language_part(mut whole: Map<String, Value>) -> (Map<String, Value>, Option<String>) {
+    let Some(Value::Object(mut text)) = whole.remove(TEXT) else { return (whole, None) };
+    let outer = whole.get("model_type").and_then(word);
+    if outer.as_deref() == Some("gemma3") {
+        text.entry("model_type").or_insert("gemma3_text".into());
+    }
+    for key in ["auto_map", "tie_word_embeddings"] {
+        whole.remove(key).into_iter().for_each(|value| _ = text.entry(key).or_insert(value));
+    }
+    (text, Some(outer.unwrap_or("multimodal".into())))
 }
 
 pub fn shown(value: &Value) -> String {
@@ -139,6 +168,8 @@ fn word(value: &Value) -> Option<String> {
 }
 
 pub const WHOLE: Kind<i64> = Kind { what: "a whole number", read: whole };
+pub const WHOLES: Kind<Vec<i64>> =
+    Kind { what: "a list of whole numbers", read: |value| value.as_array()?.iter().map(whole).collect() };
 pub const COUNT: Kind<usize> = Kind {
     what: "a whole number from 1 on",
     read: |value| usize::try_from(whole(value)?).ok().filter(|&count| count > 0),

@@ -1,266 +1,282 @@
-//! Each `model_type` as a network's text. An absent key has the default of its class in transformers 5.
+//! Each `model_type` as a network's text.
 //!
 //! Biases start at zero and norms' gains at 1, and dropout is off as in evaluation, so their keys change nothing.
 
-use serde_json::{Value, json};
-
-use super::config::{COUNT, Config, EPSILON, FLAG, KEYS, POSITIVE, SIZE, WHOLE, WORD, WORDS, shown};
-use crate::compute::network::MAX_LAYERS;
+use super::blocks::{Blocks, LLAMA, Order, Usual, rms_norm, window};
+use super::config::{COUNT, Config, EPSILON, FLAG, POSITIVE, SIZE, WHOLE, WHOLES, WORD};
+use super::mixtures::{deepseek_v3, mixtral, qwen3_moe};
+use super::recipe::{Init, Recipe, exact};
+use super::refusals::{require_modelled_keys, require_plain_code};
 use crate::error::{Result, bad_input, quoted, require};
-use crate::network::signal::language_model::{Kind, LanguageModel};
+use crate::network::signal::language_model::LanguageModel;
 use crate::setting::SET;
-
-const FAMILIES: &str = "gpt2, llama, mistral, qwen2, qwen3 and bert";
-const USUAL_STD: f64 = 0.02;
-/// Llama's has the most.
-const MATRICES_IN_A_BLOCK: usize = 7;
-/// x(1 + tanh y)/2 = x sigmoid(2y), which has no cancellation.
-const GELU_BY_TANH: &str = "map(x*sigmoid(1.5957691216057308*(x+0.044715*x^3)))";
 
 pub struct Transformer {
     /// The blocks, in the grammar.
     pub network: String,
-    /// N.
+    /// N and L.
     pub width: usize,
+    pub depth: usize,
     pub model: LanguageModel,
 }
 
-/// Keys that would change the law in a way that is not modelled, each with the value at which it does not.
-fn unmodelled_keys() -> Vec<(&'static str, Value)> {
-    let experts =
-        ["num_local_experts", "num_experts", "n_routed_experts", "num_experts_per_tok", "moe_intermediate_size"];
-    let caps = ["attn_logit_softcapping", "final_logit_softcapping", "clip_qkv", "attention_multiplier", "scale_depth"];
-    let ones = ["partial_rotary_factor", "embedding_multiplier", "residual_multiplier", "logits_scaling", "scale_emb"];
-    let off = ["add_cross_attention", "scale_attn_by_inverse_layer_idx", "alibi"];
-    let others = [
-        ("scale_attn_weights", json!(true)),
-        ("position_embedding_type", json!("absolute")),
-        ("pruned_heads", json!({})),
-    ];
-    let zeros = experts.into_iter().chain(caps).map(|key| (key, json!(0)));
-    zeros.chain(ones.map(|key| (key, json!(1)))).chain(off.map(|key| (key, json!(false)))).chain(others).collect()
+type Family = fn(Order<'_>) -> Result<Transformer>;
+
+const FAMILIES: [(&str, Family); 18] = [
+    ("bert", bert),
+    ("deepseek_v3", deepseek_v3),
+    ("gemma2", gemma2),
+    ("gemma3_text", gemma3),
+    ("gpt2", gpt2),
+    ("gpt_neox", gpt_neox),
+    ("granite", granite),
+    ("llama", llama),
+    ("mistral", mistral),
+    ("mixtral", mixtral),
+    ("olmo2", olmo2),
+    ("olmo3", olmo3),
+    ("phi3", phi3),
+    ("qwen2", qwen),
+    ("qwen3", qwen),
+    ("qwen3_moe", qwen3_moe),
+    ("roberta", roberta),
+    ("smollm3", smollm3),
+];
+
+fn family_of(name: &str) -> Result<Family> {
+    let names = || FAMILIES.map(|(name, _)| name).join(", ");
+    let found = FAMILIES.iter().find(|(known, _)| *known == name).map(|&(_, family)| family);
+    found.ok_or_else(|| bad_input!("the config's model_type {} is not modelled; these are: {}", quoted(name), names()))
 }
 
-fn builder(family: &str) -> Result<fn(&Config, String) -> Result<Transformer>> {
-    match family {
-        "gpt2" => Ok(gpt2),
-        "llama" | "mistral" | "qwen2" | "qwen3" => Ok(llama),
-        "bert" => Ok(bert),
-        _ => Err(bad_input!("the config's model_type {} is not modelled; {FAMILIES} are", quoted(family))),
-    }
-}
-
-pub fn transformer(config: &Config) -> Result<Transformer> {
-    let family = config.get("model_type", None, WORD)?;
-    let build = builder(&family)?;
-    if let Some(own) = config.own_family.as_ref().filter(|own| builder(own).is_err()) {
+pub fn transformer(config: &Config, recipe: &Recipe, tokens: usize) -> Result<Transformer> {
+    require!(
+        config.peek("model_type").is_some(),
+        "the config has no model_type; name its family, as in {SET} model_type=llama"
+    );
+    let family = &config.get("model_type", None, WORD)?;
+    let write = family_of(family)?;
+    if let Some(own) = config.own_family.as_ref().filter(|own| family_of(own).is_err()) {
         return Err(bad_input!(
             "the config's own model_type {} is not modelled, and {SET} cannot make it {}, whose blocks are not the same",
             quoted(own),
-            quoted(&family)
+            quoted(family)
         ));
     }
-    // A tokeniser's own code changes no weight.
-    let classes = config.optional("auto_map", None, KEYS)?.unwrap_or_default();
-    require!(
-        !classes.iter().any(|class| class.starts_with("AutoModel") || class == "AutoConfig"),
-        "the config's auto_map names the model's own code, which may build other blocks than {family}'s; \
-         to draw plain {family} regardless, add {SET} auto_map=null"
-    );
-    let is_decoder = family != "bert";
-    let masking = [Some(("is_causal", json!(is_decoder))), (!is_decoder).then(|| ("is_decoder", json!(false)))];
-    for (key, harmless) in unmodelled_keys().into_iter().chain(masking.into_iter().flatten()) {
-        let is_harmless =
-            |value: &&Value| **value == harmless || harmless.as_f64().is_some_and(|own| value.as_f64() == Some(own));
-        if let Some(value) = config.peek(key).filter(|value| !is_harmless(value)) {
-            return Err(bad_input!(
-                "the config's {key} of {} changes the network in a way that is not modelled",
-                shown(value)
-            ));
-        }
+    require_plain_code(config, family)?;
+    let made = write(Order { family, config, recipe, tokens })?;
+    require_modelled_keys(config, made.model.kind).map(|()| made)
+}
+
+const BASE: Usual =
+    Usual { width: 768, inner: 3072, depth: 12, heads: 12, activation: ["hidden_act", "gelu"], ..LLAMA };
+
+fn gpt2(order: Order<'_>) -> Result<Transformer> {
+    let (norm, activation) = (("layernorm", "layer_norm_epsilon", 1e-5), ["activation_function", "gelu_new"]);
+    let mut blocks =
+        Blocks::new(order, Usual { vocabulary: 50257, norm, activation, pad: None, is_tied: true, ..BASE })?;
+    // transformers shrinks the ends of this family's branches.
+    blocks.init = if blocks.init == Init::Transformers { Init::Megatron } else { blocks.init };
+    let branches = [blocks.splitting(", causal=true")?, blocks.plain(order.config.optional("n_inner", None, SIZE)?)?];
+    let mut made = blocks.decoder(blocks.pre_norm(branches))?;
+    made.model.positions = Some(order.config.get("n_positions", 1024, COUNT)?);
+    Ok(made)
+}
+
+fn post_norm_encoder(order: Order<'_>, vocabulary: usize, pad: i64) -> Result<Transformer> {
+    let blocks = Blocks::new(
+        order,
+        Usual { vocabulary, norm: ("layernorm", "layer_norm_eps", 1e-12), pad: Some(Some(pad)), ..BASE },
+    )?;
+    let branches = [blocks.splitting("")?, blocks.plain(Some(blocks.inner()?))?];
+    let mut made = blocks.encoder(branches.map(|branch| format!("residual({branch}), {}", blocks.norm)).join(", "))?;
+    made.model.positions = Some(order.config.get("max_position_embeddings", 512, COUNT)?);
+    Ok(made)
+}
+
+fn bert(order: Order<'_>) -> Result<Transformer> {
+    post_norm_encoder(order, 30522, 0)
+}
+
+/// Its positions start after the pad's id, and a pad has the position of that id, whose embedding is zero.
+fn roberta(order: Order<'_>) -> Result<Transformer> {
+    let mut made = post_norm_encoder(order, 50265, 1)?;
+    let pad = made
+        .model
+        .pad
+        .ok_or_else(|| bad_input!("the config needs a pad_token_id, from which roberta counts its positions"))?;
+    (made.model.positions, made.model.pad_has_no_position) =
+        (made.model.positions.map(|all| all.saturating_sub(pad + 1)), true);
+    Ok(made)
+}
+
+fn gpt_neox(order: Order<'_>) -> Result<Transformer> {
+    let (config, norm) = (order.config, ("layernorm", "layer_norm_eps", 1e-5));
+    let rope_theta = config.get("rotary_emb_base", 1e4, POSITIVE)?;
+    let sizes = Usual { vocabulary: 50432, width: 6144, inner: 24576, depth: 44, heads: 64, ..BASE };
+    let blocks = Blocks::new(order, Usual { norm, rope_theta, pad: None, ..sizes })?;
+    let rotary =
+        blocks.partly_rotary(blocks.rope(blocks.width / blocks.heads)?, config.get("rotary_pct", 0.25, EPSILON)?)?;
+    let branches = [blocks.splitting(&format!(", causal=true{rotary}"))?, blocks.plain(Some(blocks.inner()?))?];
+    match config.get("use_parallel_residual", true, FLAG)? {
+        true => blocks.decoder(format!("residual({}, sum(({}), ({})))", blocks.norm, branches[0], branches[1])),
+        false => blocks.decoder(blocks.pre_norm(branches)),
     }
-    build(config, family)
 }
 
-/// In full, with an exponent if it is very large or small.
-fn exact(number: f64) -> String {
-    format!("{number:?}").trim_end_matches(".0").into()
+/// Llama's blocks, with these arguments for each one's attention.
+fn like_llama(blocks: &Blocks<'_>, arguments: impl Fn(usize) -> Result<String>) -> Result<Transformer> {
+    blocks.decoder(blocks.pre_norm([blocks.grouped(arguments)?, blocks.gated(blocks.inner()?)?]))
 }
 
-fn activation(config: &Config, key: &str, usual: &str) -> Result<String> {
-    let name = config.get(key, usual.to_owned(), WORD)?;
-    let layer = match name.as_str() {
-        "gelu_new" | "gelu_fast" | "gelu_accurate" | "gelu_pytorch_tanh" | "gelu_python_tanh" => GELU_BY_TANH,
-        "gelu_python" => "gelu",
-        "quick_gelu" => "map(x*sigmoid(1.702*x))",
-        "swish" => "silu",
-        "relu2" => "map(relu(x)^2)",
-        "leaky_relu" => "leaky_relu(0.01)",
-        "linear" => "map(x)",
-        same @ ("gelu" | "silu" | "relu" | "relu6" | "mish" | "tanh" | "sigmoid") => same,
-        _ => return Err(bad_input!("the config's {key} of {} is not modelled", quoted(&name))),
-    };
-    Ok(layer.into())
+fn llama(order: Order<'_>) -> Result<Transformer> {
+    let blocks = Blocks::new(order, LLAMA)?;
+    like_llama(&blocks, |_| blocks.rotary())
 }
 
-fn depth(config: &Config, key: &str, usual: usize) -> Result<usize> {
-    let (depth, most) = (config.get(key, usual, COUNT)?, MAX_LAYERS / MATRICES_IN_A_BLOCK);
-    require!(depth <= most, "the config's {key} may be up to {most}, not {depth}");
-    Ok(depth)
+fn mistral(order: Order<'_>) -> Result<Transformer> {
+    let blocks = Blocks::new(order, Usual { inner: 14336, kv_heads: Some(8), positions: 131072, ..LLAMA })?;
+    let (size, sliding) = (order.config.optional("sliding_window", Some(4096), COUNT)?, blocks.sliding(|_| true)?);
+    like_llama(&blocks, |block| Ok(blocks.rotary()? + &window(size.filter(|_| sliding[block]))))
 }
 
-/// The width and the heads, which must split it.
-fn split_width(config: &Config, [width_key, heads_key]: [&str; 2]) -> Result<[usize; 2]> {
-    let [width, heads] = [config.get(width_key, 768, SIZE)?, config.get(heads_key, 12, SIZE)?];
-    require!(
-        width.is_multiple_of(heads),
-        "the config's {width_key} of {width} is no multiple of its {heads_key}, {heads}"
-    );
-    Ok([width, heads])
-}
-
-/// As PyTorch reads it: from the end if it is negative.
-fn pad(config: &Config, usual: Option<i64>, vocabulary: usize) -> Result<Option<usize>> {
-    let (Some(id), size) = (config.optional("pad_token_id", usual, WHOLE)?, vocabulary as i64) else { return Ok(None) };
-    require!((-size..size).contains(&id), "the config's pad_token_id of {id} is outside its vocab_size of {size}");
-    Ok(Some(id.rem_euclid(size) as usize))
-}
-
-fn gpt2(config: &Config, family: String) -> Result<Transformer> {
-    let [width, heads] = split_width(config, ["n_embd", "n_head"])?;
-    let depth = depth(config, "n_layer", 12)?;
-    let inner = config.optional("n_inner", None, SIZE)?.map_or("4N".into(), |inner| inner.to_string());
-    let activation = activation(config, "activation_function", "gelu_new")?;
-    let model = LanguageModel {
-        family,
-        vocabulary: config.get("vocab_size", 50257, SIZE)?,
-        std: config.get("initializer_range", USUAL_STD, POSITIVE)?,
-        // This family alone draws its pad like any other word.
-        pad: None,
-        positions: Some(config.get("n_positions", 1024, COUNT)?),
-        norm: format!("layernorm(eps={})", exact(config.get("layer_norm_epsilon", 1e-5, EPSILON)?)),
-        kind: Kind::Decoder { is_tied: config.get("tie_word_embeddings", true, FLAG)? },
-    };
-    let (norm, std) = (&model.norm, exact(model.std));
-    let out = format!("dense(std={std}/sqrt({}))", 2 * depth);
-    let mixing = format!("residual({norm}, attention(heads={heads}, std={std}, causal=true), {out})");
-    let feeding = format!("residual({norm}, dense({inner}, std={std}), {activation}, {out})");
-    Ok(Transformer { network: format!("{depth}*({mixing}, {feeding})"), width, model })
-}
-
-fn bert(config: &Config, family: String) -> Result<Transformer> {
-    let [width, heads] = split_width(config, ["hidden_size", "num_attention_heads"])?;
-    let depth = depth(config, "num_hidden_layers", 12)?;
-    let inner = config.get("intermediate_size", 3072, SIZE)?;
-    let activation = activation(config, "hidden_act", "gelu")?;
-    let vocabulary = config.get("vocab_size", 30522, SIZE)?;
-    let model = LanguageModel {
-        family,
-        vocabulary,
-        std: config.get("initializer_range", USUAL_STD, POSITIVE)?,
-        pad: pad(config, Some(0), vocabulary)?,
-        positions: Some(config.get("max_position_embeddings", 512, COUNT)?),
-        norm: format!("layernorm(eps={})", exact(config.get("layer_norm_eps", 1e-12, EPSILON)?)),
-        kind: Kind::Encoder,
-    };
-    let (norm, std) = (&model.norm, exact(model.std));
-    let mixing = format!("residual(attention(heads={heads}, std={std}), dense(std={std})), {norm}");
-    let feeding = format!("residual(dense({inner}, std={std}), {activation}, dense(std={std})), {norm}");
-    Ok(Transformer { network: format!("{depth}*({mixing}, {feeding})"), width, model })
-}
-
-/// With Mistral and Qwen, which differ in their defaults, their windows, and Qwen 3's norm of each head.
-fn llama(config: &Config, family: String) -> Result<Transformer> {
-    let (usual_vocabulary, usual_inner, usual_kv_heads, usual_positions) = match family.as_str() {
-        "llama" => (32000, 11008, None, 2048.0),
-        "mistral" => (32000, 14336, Some(8), 131072.0),
-        _ => (151936, 22016, Some(32), 32768.0),
-    };
-    let is_qwen3 = family == "qwen3";
-    let width = config.get("hidden_size", 4096, SIZE)?;
-    let heads = config.get("num_attention_heads", 32, SIZE)?;
-    let kv_heads = config.optional("num_key_value_heads", usual_kv_heads, SIZE)?.unwrap_or(heads);
-    require!(
-        heads.is_multiple_of(kv_heads),
-        "the config's num_attention_heads of {heads} is no multiple of its num_key_value_heads, {kv_heads}"
-    );
-    let head_dim = config.optional("head_dim", is_qwen3.then_some(128), SIZE)?.unwrap_or(width / heads);
-    let inner = config.get("intermediate_size", usual_inner, SIZE)?;
-    let activation = activation(config, "hidden_act", "silu")?;
-    let epsilon = exact(config.get("rms_norm_eps", 1e-6, EPSILON)?);
-    let vocabulary = config.get("vocab_size", usual_vocabulary, SIZE)?;
-    let windows = windows(config, &family, depth(config, "num_hidden_layers", 32)?)?;
-    let model = LanguageModel {
-        family,
-        vocabulary,
-        std: config.get("initializer_range", USUAL_STD, POSITIVE)?,
-        pad: pad(config, None, vocabulary)?,
-        positions: None,
-        norm: format!("rmsnorm(eps={epsilon})"),
-        kind: Kind::Decoder { is_tied: config.get("tie_word_embeddings", false, FLAG)? },
-    };
-    let (norm, std, rotary) = (&model.norm, exact(model.std), rotary(config, usual_positions)?);
-    let head_norm = if is_qwen3 { format!(", qk_norm=true, eps={epsilon}") } else { String::new() };
-    let attention =
-        format!("heads={heads}, kv_heads={kv_heads}, head_dim={head_dim}, std={std}, causal=true{head_norm}, {rotary}");
-    let widened = format!("dense({inner}, std={std})");
-    let feeding = format!("residual({norm}, product(({widened}, {activation}), {widened}), dense(std={std}))");
-    let blocks = windows.chunk_by(|a, b| a == b).map(|alike| {
-        let window = alike[0].map_or(String::new(), |window| format!(", window={window}"));
-        format!("{}*(residual({norm}, attention({attention}{window}), dense(std={std})), {feeding})", alike.len())
-    });
-    Ok(Transformer { network: Vec::from_iter(blocks).join(", "), width, model })
-}
-
-/// Each block's sliding window.
-fn windows(config: &Config, family: &str, depth: usize) -> Result<Vec<Option<usize>>> {
-    if family == "llama" {
-        return Ok(vec![None; depth]);
+/// The window of the blocks that slide, if the config uses one.
+pub fn window_if_used(config: &Config, usual: Option<usize>) -> Result<Option<usize>> {
+    if config.get("use_sliding_window", false, FLAG)? {
+        config.optional("sliding_window", usual, COUNT)
+    } else {
+        Ok(None)
     }
-    let is_mistral = family == "mistral";
-    let is_used = is_mistral || config.get("use_sliding_window", false, FLAG)?;
-    let Some(window) = is_used.then(|| config.optional("sliding_window", Some(4096), COUNT)).transpose()?.flatten()
-    else {
-        return Ok(vec![None; depth]);
-    };
-    let Some(kinds) = config.optional("layer_types", None, WORDS)? else {
-        let first = if is_mistral { 0 } else { config.get("max_window_layers", 28, WHOLE)? };
-        return Ok((0..depth as i64).map(|block| (block >= first).then_some(window)).collect());
-    };
-    let is_uniform = kinds.chunk_by(|a, b| a == b).count() == 1;
-    require!(
-        is_uniform || kinds.len() == depth,
-        "the config's layer_types has {} entries for {depth} blocks",
-        kinds.len()
-    );
-    let of_kind = |kind: &String| match kind.as_str() {
-        "full_attention" => Ok(None),
-        "sliding_attention" => Ok(Some(window)),
-        _ => Err(bad_input!("the config's layer_types has {}, which is not modelled", quoted(kind))),
-    };
-    kinds.iter().cycle().take(depth).map(of_kind).collect()
 }
 
-/// Attention's arguments for its rotary positions.
-fn rotary(config: &Config, usual_positions: f64) -> Result<String> {
-    let base = format!("rotary={}", exact(config.get("rope_theta", 10_000.0, POSITIVE)?));
-    let number = |key: &str| config.get(&format!("rope_parameters.{key}"), None, POSITIVE);
-    match config.optional("rope_parameters.rope_type", None, WORD)?.as_deref() {
-        None | Some("default") => Ok(base),
-        Some("linear") => Ok(format!("{base}, rotary_factor={}", exact(number("factor")?))),
-        Some("llama3") => {
-            // The first of these that the config has.
-            let keys = ["original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"];
-            let key = keys.into_iter().find(|key| config.peek(key).is_some()).unwrap_or("max_position_embeddings");
-            let context = config.get(key, usual_positions, POSITIVE)?;
-            let [factor, short, long] =
-                [number("factor")?, context / number("high_freq_factor")?, context / number("low_freq_factor")?]
-                    .map(exact);
-            Ok(format!("{base}, rotary_factor={factor}, rotary_short={short}, rotary_long={long}"))
-        }
-        Some(other) => Err(bad_input!(
-            "the config's rope_scaling has the rope_type {}, which is not modelled; linear and llama3 are",
-            quoted(other)
-        )),
-    }
+/// Qwen 3 has a norm of each head.
+fn qwen(order: Order<'_>) -> Result<Transformer> {
+    let (is_third, sizes) =
+        (order.family == "qwen3", Usual { vocabulary: 151936, inner: 22016, kv_heads: Some(32), ..LLAMA });
+    let blocks = Blocks::new(order, Usual { head_dim: is_third.then_some(128), positions: 32768, ..sizes })?;
+    let (size, norm) =
+        (window_if_used(order.config, Some(4096))?, if is_third { blocks.qk_norm("qk_norm") } else { String::new() });
+    let first = size.map(|_| order.config.get("max_window_layers", 28, WHOLE)).transpose()?;
+    let sliding = first.map_or(Ok(vec![false; blocks.depth]), |first| blocks.sliding(|block| block as i64 >= first))?;
+    like_llama(&blocks, |block| Ok(format!("{norm}{}{}", blocks.rotary()?, window(size.filter(|_| sliding[block])))))
+}
+
+fn phi3(order: Order<'_>) -> Result<Transformer> {
+    let sizes = Usual { vocabulary: 32064, width: 3072, inner: 8192, positions: 4096, ..LLAMA };
+    let blocks = Blocks::new(order, Usual { norm: rms_norm(1e-5), pad: Some(Some(32000)), ..sizes })?;
+    let is_yarn = order.config.peek("rope_parameters.rope_type").is_some_and(|kind| kind == "yarn");
+    require!(!is_yarn, "phi3 takes the rope_type 'yarn' for longrope, which is not modelled");
+    let size = order.config.optional("sliding_window", None, COUNT)?;
+    like_llama(&blocks, |_| Ok(blocks.partly_rotary(blocks.rope(blocks.head_dim()?)?, 1.0)? + &window(size)))
+}
+
+fn smollm3(order: Order<'_>) -> Result<Transformer> {
+    let sizes =
+        Usual { vocabulary: 128256, width: 2048, depth: 36, heads: 16, kv_heads: Some(4), positions: 32768, ..LLAMA };
+    let (config, blocks) =
+        (order.config, Blocks::new(order, Usual { rope_theta: 2e6, pad: Some(Some(128004)), is_tied: true, ..sizes })?);
+    // Despite its name, an entry of 1 is for a block that has rotary positions.
+    let turns = match config.optional("no_rope_layers", None, WHOLES)? {
+        Some(list) => blocks.for_each_block("no_rope_layers", list.iter().map(|&entry| entry != 0).collect())?,
+        None => config
+            .get("no_rope_layer_interval", 4, COUNT)
+            .map(|every| (1..=blocks.depth).map(|block| block % every != 0).collect())?,
+    };
+    let (size, sliding) = (window_if_used(config, None)?, blocks.sliding(|block| !turns[block])?);
+    let rotary = |block: usize| if turns[block] { blocks.rotary() } else { Ok(String::new()) };
+    like_llama(&blocks, |block| Ok(rotary(block)? + &window(size.filter(|_| sliding[block]))))
+}
+
+fn granite(order: Order<'_>) -> Result<Transformer> {
+    let (blocks, multiplier) = (Blocks::new(order, LLAMA)?, |key: &str| order.config.get(key, 1.0, POSITIVE));
+    let (scale, shrink) = (exact(multiplier("attention_multiplier")?), exact(multiplier("residual_multiplier")?));
+    let branches =
+        [blocks.grouped(|_| Ok(format!(", scale={scale}{}", blocks.rotary()?)))?, blocks.gated(blocks.inner()?)?];
+    let mut made = blocks.decoder(blocks.pre_norm(branches.map(|branch| format!("{branch}, scale({shrink})"))))?;
+    made.model.embedding_scale = Some(multiplier("embedding_multiplier")?);
+    made.model.logit_scale = Some(multiplier("logits_scaling")?.recip());
+    Ok(made)
+}
+
+const GEMMA: Usual = Usual {
+    vocabulary: 256000,
+    width: 2304,
+    inner: 9216,
+    depth: 26,
+    heads: 8,
+    kv_heads: Some(4),
+    head_dim: Some(256),
+    activation: ["hidden_activation", "gelu_pytorch_tanh"],
+    positions: 8192,
+    pad: Some(Some(0)),
+    is_tied: true,
+    ..LLAMA
+};
+
+/// With a norm on both sides of each branch. All but one in `period` blocks slide, and `arguments` is told which.
+fn like_gemma(
+    blocks: &Blocks<'_>,
+    period: usize,
+    usual_cap: Option<f64>,
+    arguments: impl Fn(bool) -> Result<String>,
+) -> Result<Transformer> {
+    let (config, sliding) = (blocks.config, blocks.sliding(|block| (block + 1) % period != 0)?);
+    let (size, scalar) = (
+        config.optional("sliding_window", Some(4096), COUNT)?,
+        exact(config.get("query_pre_attn_scalar", 256.0, POSITIVE)?),
+    );
+    let own = |block: usize| {
+        Ok(format!(", scale=1/sqrt({scalar}){}{}", arguments(sliding[block])?, window(size.filter(|_| sliding[block]))))
+    };
+    let branches =
+        [blocks.grouped(own)?, blocks.gated(blocks.inner()?)?].map(|branch| format!("{branch}, {}", blocks.norm));
+    let mut made = blocks.decoder(blocks.pre_norm(branches))?;
+    made.model.embedding_scale = Some((blocks.width as f64).sqrt());
+    made.model.logit_cap = config.optional("final_logit_softcapping", usual_cap, POSITIVE)?;
+    Ok(made)
+}
+
+fn gemma2(order: Order<'_>) -> Result<Transformer> {
+    let (blocks, cap) =
+        (Blocks::new(order, GEMMA)?, order.config.optional("attn_logit_softcapping", Some(50.0), POSITIVE)?);
+    let cap = cap.map_or(String::new(), |cap| format!(", cap={}", exact(cap)));
+    like_gemma(&blocks, 2, Some(30.0), |_| Ok(format!("{cap}{}", blocks.rotary()?)))
+}
+
+fn gemma3(order: Order<'_>) -> Result<Transformer> {
+    let blocks = Blocks::new(order, Usual { vocabulary: 262208, positions: 131072, rope_theta: 1e6, ..GEMMA })?;
+    let (period, local) = (
+        order.config.get("sliding_window_pattern", 6, COUNT)?,
+        order.config.get("rope_local_base_freq", 1e4, POSITIVE)?,
+    );
+    like_gemma(&blocks, period, None, |is_sliding| {
+        Ok(blocks.qk_norm("qk_norm") + &blocks.rotary_of_kind(is_sliding, local)?)
+    })
+}
+
+const OLMO: Usual = Usual { vocabulary: 50304, norm: rms_norm(1e-5), pad: Some(Some(1)), ..LLAMA };
+
+/// With the norm after each branch, and one of all the queries and of all the keys.
+fn like_olmo(blocks: &Blocks<'_>, arguments: impl Fn(usize) -> Result<String>) -> Result<Transformer> {
+    let branches = [
+        blocks.grouped(|block| Ok(blocks.qk_norm("full_qk_norm") + &arguments(block)?))?,
+        blocks.gated(blocks.inner()?)?,
+    ];
+    blocks.decoder(branches.map(|branch| format!("residual({branch}, {})", blocks.norm)).join(", "))
+}
+
+fn olmo2(order: Order<'_>) -> Result<Transformer> {
+    let blocks = Blocks::new(order, OLMO)?;
+    like_olmo(&blocks, |_| blocks.rotary())
+}
+
+/// In transformers, a `rope_theta` at the top reaches only its blocks of full attention.
+fn olmo3(order: Order<'_>) -> Result<Transformer> {
+    const BASE: f64 = 5e5;
+    let blocks = Blocks::new(order, Usual { rope_theta: BASE, ..OLMO })?;
+    let (size, sliding) =
+        (order.config.optional("sliding_window", Some(4096), COUNT)?, blocks.sliding(|block| (block + 1) % 4 != 0)?);
+    like_olmo(&blocks, |block| {
+        Ok(blocks.rotary_of_kind(sliding[block], BASE)? + &window(size.filter(|_| sliding[block])))
+    })
 }
