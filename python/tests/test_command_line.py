@@ -1,6 +1,7 @@
 """Python and the command line take the same settings, give the same numbers and share runs."""
 
 import inspect
+import json
 import re
 import shutil
 import subprocess

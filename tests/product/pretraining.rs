@@ -84,7 +84,8 @@ fn the_load_is_that_of_even_chances_on_independent_tokens_and_the_most_on_equal_
     assert_close(report["results"][1]["load"].as_f64().unwrap(), 1.0 + 12870.0 / 65536.0, 0.015, "the load");
     sandbox.write("same.csv", "1,2,3\n".repeat(6));
     let equal = results(&sandbox, "--network dense,experts(count=8,top=2,dense) --inputs same.csv");
-    assert!(equal[1]["load"].is_null() && equal[2]["load"] == 4.0, "{}", equal[2]["load"]);
+    assert!(equal[1]["load"].is_null());
+    assert_close(equal[2]["load"].as_f64().unwrap(), 4.0, 1e-12, "the load of equal tokens");
 }
 
 #[test]

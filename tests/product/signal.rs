@@ -193,6 +193,7 @@ fn what_is_withheld_depends_on_no_seed_and_the_median_stands_in() {
 fn what_is_not_modelled_is_refused_by_name() {
     let sandbox = with_config("small-llama");
     sandbox.write("list.json", "[1]");
+    sandbox.write("points.csv", "0.5,1\n2,0.1\n");
     sandbox.write("cut.json", "{\n\"model_type\": ");
     sandbox.write("bare.json", "{}");
     sandbox.write("huge.json", std::fs::read(format!("{REFERENCE}/configs/llama-70b.json")).unwrap());
@@ -221,7 +222,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         (". --tokens 51", "vocab_size is 50"),
         (". --tokens 1e9", "there may be 32768"),
         (". --tokens 3 --token-ids 1,2", "cannot go with"),
-        (". --inputs list.json", "--inputs"),
+        (". --inputs points.csv", "--inputs"),
         (". --depth 3", "with --set"),
         (
             "huge.json --tokens 4096 --set num_hidden_layers=40 --set hidden_size=1e6 --set head_dim=128",

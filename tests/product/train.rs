@@ -103,7 +103,7 @@ fn the_answer_says_whether_features_learn_and_what_the_tails_do() {
         Sandbox::new().json("train -a tanh -a x^2 --scaling ntk,mup --steps 40 --widths 512,8192 --trials 100");
     let lines = Vec::from_iter(report["notes"].as_array().unwrap().iter().map(|line| line.as_str().unwrap()));
     let expected = [
-        ["tanh, ntk", "Training is lazy", "tail stays about the same"],
+        ["tanh, ntk", "Training is lazy", "tail does not change by more than its error"],
         ["tanh, mup", "The features learn", "tail becomes"],
         ["x^2, ntk", "Training is lazy", "tail stays about the same"],
         ["x^2, mup", "The features learn", "tail becomes heavier"],
@@ -122,7 +122,7 @@ fn the_answer_says_whether_features_learn_and_what_the_tails_do() {
 #[test]
 fn networks_that_diverge_are_counted_and_leave_only_the_median() {
     let sandbox = Sandbox::new();
-    let report = sandbox.json("train -a x^2 --scaling ntk --rate 0.12 --widths 16 --trials 300");
+    let report = sandbox.json("train -a x^2 --scaling ntk --rate 0.6 --widths 16 --trials 300");
     let (first, end) = (&report["results"][0], last(&report));
     assert!(
         first["diverged"] == 0.0 && (0.02..0.45).contains(&end["diverged"].as_f64().unwrap()),
@@ -153,7 +153,7 @@ fn labels_are_standardised_classes_have_an_output_each_and_test_points_are_not_l
         let report = sandbox.json(&format!("train --label-column y --widths 64 --steps 5 --trials 30 {flags}"));
         [&report["results"][0], last(&report)].map(|result| result[field].as_f64().unwrap())
     };
-    sandbox.write("units.csv", "x1,x2,x3,y\n108,0.6,0,1e9\n106,-0.3,0.7,-9e8\n98,0.9,0.4,2e8\n101,-0.5,-0.9,-1.3e9\n");
+    sandbox.write("units.csv", "x1,x2,x3,y\n10.8,0.6,0,1e9\n10.6,-0.3,0.7,-9e8\n9.8,0.9,0.4,2e8\n10.1,-0.5,-0.9,-1.3e9\n");
     let plain = loss("--inputs points.csv", "loss_median");
     for (ours, theirs) in [
         loss("--inputs units.csv", "loss_median"),
@@ -207,7 +207,7 @@ fn shards_merge_and_extend_to_the_same_run() {
 fn what_cannot_be_trained_is_refused_by_name() {
     let sandbox = with_points();
     let rows =
-        |count: usize| (0..count).map(|row| format!("{row},{},{}\n", row % 7, (row as f64).sin())).collect::<String>();
+        |count: usize| (0..count).map(|row| format!("{row}.5,{},{}\n", row % 7, (row as f64).sin())).collect::<String>();
     sandbox.write("many.csv", rows(5000));
     sandbox.write("new.csv", "x1,x2,x3\n1,2,3\n");
     let table = "--inputs points.csv --label-column y";
@@ -216,7 +216,7 @@ fn what_cannot_be_trained_is_refused_by_name() {
         ("--steps 10001", "--steps must be from 0 to 10000"),
         ("--momentum 1", "--momentum must be"),
         ("--scaling lazy", "ntk"),
-        ("--sigma 0", "tangent kernel is 0"),
+        ("--network dense(sigma=0),relu", "tangent kernel is 0"),
         ("--label-column y", "--label-column needs --inputs"),
         ("--rate 0.001:1:50 --richness 1,2,3", "up to 128 settings"),
         ("--inputs many.csv --label-column 2", "up to 4096 points"),
