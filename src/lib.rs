@@ -9,7 +9,7 @@
 //! | Do random features beat a linear model? | [`Ridge`] |
 //! | What does a transformer do to signals and gradients at initialisation? | [`Signal`] |
 //! | What does gradient descent do to a wide network, its kernel and its tails? | [`Train`] |
-//! | How heavy are the tails of my trained weights, or of any values? | [`Fit`] |
+//! | How heavy are the tails of my weights or activations, and where are their outliers? | [`Fit`] |
 //! | What does the infinite network predict on my data, and how wide must a real one be to agree? | [`Predict`] |
 //!
 //! Start from a type's default, set its fields, and run it with [`RunOptions`]. The [`Report`]
@@ -30,6 +30,9 @@
 //! println!("{report}");
 //! # Ok::<(), widetail::Error>(())
 //! ```
+//!
+//! Kernels and predictions come back as a [`Matrix`], from [`Report::kernels`] and [`Report::prediction`]. The crate's
+//! `examples` folder has three short programs.
 //!
 //! The library never prints or exits, and writes files only where [`RunOptions::out`] says.
 
@@ -102,6 +105,7 @@ pub use network::transformer::recipe::Init;
 pub use output::picture::Figure;
 pub use report::Report;
 pub use report::figure_options::{FigureOptions, Legend};
+pub use report::matrix::{Matrix, Prediction};
 pub use reproduce::{Claim, Reproduce, Reproduction, Verdict};
 pub use rng::draws::{Precision, WeightLaw};
 pub use run::engine::Engine;

@@ -26,17 +26,17 @@ impl Samples {
     }
 
     /// `read(start, end)` gives the values at those places in row order, as contiguous float32 or float64.
-    /// `dtype` is the type that they are stored in.
-    fn add(&mut self, name: String, shape: Vec<usize>, dtype: &str, read: Py<PyAny>) {
+    /// `dtype` is the type that they are stored in, and `model` tells two models' arrays apart.
+    fn add(&mut self, model: Option<&str>, name: String, shape: Vec<usize>, dtype: &str, read: Py<PyAny>) {
         let subject = format!("the array {name:?} cannot be read");
         let sample = Sample::fetched(&name, &shape, move |places| {
             let fetched = Python::try_attach(|py| fetch(read.bind(py), places).map_err(|error| error.to_string()));
             fetched.ok_or(Error::Interrupted)?.map_err(|cause| Error::Input(format!("{subject}: {cause}").into()))
         });
-        self.0.push(sample.stored_as(dtype));
+        self.0.push(model.into_iter().fold(sample.stored_as(dtype), Sample::in_model));
     }
 
-    fn skip(&mut self, name: &str, reason: &str) {
-        self.0.push(Sample::unreadable(name, reason));
+    fn skip(&mut self, model: Option<&str>, name: &str, reason: &str) {
+        self.0.push(model.into_iter().fold(Sample::unreadable(name, reason), Sample::in_model));
     }
 }

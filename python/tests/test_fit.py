@@ -116,3 +116,36 @@ def test_a_module_in_bfloat16():
     weight, _ = widetail.fit(layer)
     assert (weight.name, weight.verdict) == ("weight", "lighter than a normal law")
     assert numbers(weight) == numbers(widetail.fit(layer.weight.detach().float().numpy())[0])
+
+
+def test_outliers_are_placed_and_two_models_are_paired():
+    new = np.random.default_rng(0).normal(size=(200, 300))
+    trained = new * np.where(np.arange(300) == 17, 100, 1)
+    report = widetail.fit([{"w": new}, {"w": trained}])
+    before, after = report
+    assert (before.file, after.file, after.outlier_columns.tolist()) == ("first", "second", [17])
+    assert abs(trained[tuple(after.peak_index)]) == abs(trained).max()
+    assert after.peak_ratio_change == after.peak_ratio / before.peak_ratio
+    assert "first and second share 1 array" in str(report)
+    assert report.to_frame()["error_int8"].tolist() == [before.error_int8, after.error_int8]
+
+
+def test_a_modules_layers_are_fitted_on_a_batch_and_the_module_is_left_as_it_was():
+    torch = pytest.importorskip("torch")
+    nn, batch = torch.nn, torch.randn(100, 30)
+    model = nn.Sequential(nn.Linear(30, 40), nn.ReLU(True), nn.Dropout(), nn.BatchNorm1d(40))
+    model[0].eval()
+    report = widetail.fit(model, inputs=batch, centre="none")
+    assert [result.name for result in report] == ["0", "1", "3"]
+    assert report[0].sample_rms == pytest.approx(model[0](batch).square().mean().sqrt().item())
+    assert len(widetail.fit(model, inputs={"input": batch}, array="3")) == 1
+    with pytest.raises(RuntimeError, match="shapes"):
+        widetail.fit(model, inputs=batch.T)
+    assert [layer.training for layer in model.modules()] == [True, False, True, True, True]
+    assert model[3].num_batches_tracked == 0
+    assert not any(layer._forward_hooks for layer in model.modules())
+
+
+def test_a_batch_needs_a_module():
+    with pytest.raises(ValueError, match="`inputs=` needs a torch module"):
+        widetail.fit(WEIGHTS, inputs=WEIGHTS)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._arrays import as_array, exact_type, is_instance, source_of
 from ._experiments import run
+from ._hooks import outputs_of
 from ._inputs import blaming, is_path
 from ._keywords import (
     Answer,
@@ -36,11 +37,14 @@ class Module(Protocol):
     "fit",
     values="An array or a tensor; a DataFrame, whose columns are the samples; a list, tuple or "
     "dict of arrays, such as hidden states or a `state_dict`, or a module that has one; or one or "
-    "more files or folders.",
+    "more files or folders. A list of two modules or `state_dict`s is compared.",
+    inputs="A batch for a torch module: a tensor, a tuple of arguments, or a dict of keywords "
+    "such as a tokeniser's output. The outputs of its layers are then fitted, and not its weights.",
 )
 def fit(
-    values: Data | Sequence[Data] | Mapping[Any, Any] | Module,
+    values: Data | Sequence[Data | Mapping[Any, Any] | Module] | Mapping[Any, Any] | Module,
     *,
+    inputs: Any = None,
     array: Names | None = None,
     level: Number = 0.95,
     window: Numbers | None = None,
@@ -61,7 +65,7 @@ def fit(
     pdf_outlines: bool = False,
     quiet: bool = False,
 ) -> Report[FitResult]:
-    """How heavy are the tails of my trained weights, or of any values?
+    """How heavy are the tails of my weights or activations, and where are their outliers?
 
     Returns
     -------
@@ -76,7 +80,9 @@ def fit(
     (1.0, 'skipped')
     """
     keywords = dict(locals())
-    given = keywords.pop("values")
+    given, batch = keywords.pop("values"), keywords.pop("inputs")
+    if batch is not None:
+        given = outputs_of(given, batch, array)
     paths = list(given) if isinstance(given, list | tuple) else [given]
     if paths and all(map(is_path, paths)):
         keywords["files"] = paths
@@ -90,18 +96,28 @@ def fit(
 
 def samples_of(given: Any) -> Samples:
     samples = Samples()
-    if callable(getattr(given, "state_dict", None)):
-        given = given.state_dict()
-    if not is_collection(given):
+    is_pair = isinstance(given, list | tuple) and len(given) == 2
+    if is_pair and all(is_module(model) or isinstance(model, Mapping) for model in given):
+        add_arrays(samples, "first", given[0])
+        add_arrays(samples, "second", given[1])
+    elif is_module(given) or is_collection(given):
+        add_arrays(samples, None, given)
+    else:
         name = given.name if is_instance(given, "pandas", "Series") else None
-        samples.add("values" if name is None else str(name), *reader_of(given))
-        return samples
-    for name, value in leaves(given):
-        try:
-            samples.add(name, *reader_of(value))
-        except (ValueError, TypeError) as error:
-            samples.skip(name, f"is no array of numbers: {error}")
+        samples.add(None, "values" if name is None else str(name), *reader_of(given))
     return samples
+
+
+def add_arrays(samples: Samples, model: str | None, tree: Any) -> None:
+    for name, value in leaves(tree.state_dict() if is_module(tree) else tree):
+        try:
+            samples.add(model, name, *reader_of(value))
+        except (ValueError, TypeError) as error:
+            samples.skip(model, name, f"is no array of numbers: {error}")
+
+
+def is_module(value: Any) -> bool:
+    return callable(getattr(value, "state_dict", None))
 
 
 def is_collection(value: Any) -> bool:

@@ -592,6 +592,21 @@ class FitResult(Record):
     sample_rms: float | None
     sample_kurtosis: float | None
     peak: float | None
+    peak_ratio: float | None
+    peak_ratio_change: float | None
+    peak_index: Integers
+    outlier_rows: Integers
+    outlier_columns: Integers
+    order_rest: float | None
+    order_rest_se: float | None
+    error_int8: float | None
+    error_int8_rows: float | None
+    error_fp8: float | None
+    error_int4_blocks: float | None
+    error_int8_normal: float | None
+    error_int8_rows_normal: float | None
+    error_fp8_normal: float | None
+    error_int4_blocks_normal: float | None
     slope: float | None
     slope_se: float | None
     slope_normal: float | None
@@ -604,6 +619,7 @@ class FitResult(Record):
     index: float | None
     index_se: float | None
     verdict: str
+    verdict_level: float | None
     levels: Levels
     curve: SignalCurve
 

@@ -12,8 +12,28 @@ use crate::{
 const ACTIVATIONS: &str = "Activations: x^3, relu, leaky_relu(0.1), relu6, elu, selu, gelu, silu, mish, softplus, erf, \
     tanh, hardtanh, atan, sigmoid, abs, sin, sign, step, or an expression in x, which NAME=EXPRESSION labels. Repeat -a \
     for several.";
-const FILES_AND_LISTS: &str = "Files: CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or \
-    CIFAR-10, gzipped or not.\nLists take commas, or FIRST:LAST:COUNT with an optional :log. The run sweeps their product.";
+const FILES_AND_LISTS: &str = "Files: CSV, TSV, .npy, .npz, safetensors, PyTorch's checkpoints, MATLAB 5, Matrix Market, \
+    libsvm, IDX or CIFAR-10, gzipped or not.\nLists take commas, or FIRST:LAST:COUNT with an optional :log. A run tries every \
+    combination of its lists.";
+
+/// The flags that `-h` shows for each command. `--help` shows them all.
+const COMMON_FLAGS: [(&str, &str); 15] = [
+    ("tail", "activation samples depth width network rho sigma down-to backend time out"),
+    ("width", "activation widths depth network kernel sigma tolerance failure relative inputs trials out"),
+    ("kernel", "activation inputs against normalize depth kernel sigma bias network width out"),
+    ("activation", "activation sigma bias rho out"),
+    ("ridge", "inputs label-column labels activation model features train lambda alpha theta trials out"),
+    ("signal", "config set init std tokens network width depth trials backend out"),
+    ("train", "activation depth widths steps scaling richness rate inputs label-column trials out"),
+    ("fit", "array level centre counts out"),
+    ("predict", "inputs label-column labels against activation depth kernel noise widths out"),
+    ("reproduce", "quick images backend out"),
+    ("resume", "samples time backend"),
+    ("report", "window figure-size dpi no-caption legend out"),
+    ("merge", "out"),
+    ("selftest", "backend device"),
+    ("bench", "only repeats backend device out"),
+];
 
 fn flags<T: Args>() -> Vec<Arg> {
     T::augment_args(Command::new("")).get_arguments().cloned().collect()
@@ -67,7 +87,7 @@ fn output() -> Vec<Arg> {
     let out = flag(
         "out",
         "DIR",
-        "The folder for the files. In a shell, a new run takes a numbered one under runs/ by default",
+        "The folder for the files. The command line gives a new run a numbered one under runs/ by default",
     );
     [under("Output", vec![out]), figures()].concat()
 }
@@ -76,7 +96,7 @@ fn sampling() -> Vec<Arg> {
     let shard = flag(
         "shard",
         "I/N|slurm",
-        "Do part I of N, from 0, in the folder shard-I of `out`. slurm takes both from a job array",
+        "Do only part I of N, counted from 0, in the folder shard-I of `out`. The value slurm takes I and N from a job array",
     );
     [running(), under("Running", vec![shard]), output()].concat()
 }
@@ -87,6 +107,10 @@ fn for_shell(arg: Arg, longs: &[String]) -> Arg {
     let help = longs
         .iter()
         .fold(help, |help, long| help.replace(&format!("`{}`", long.replace('-', "_")), &format!("--{long}")));
+    // The docs are Rust's too, where a field takes no such words.
+    let asides =
+        [("In a shell or Python, ", "The value "), ("In a shell, ", "The value "), (" in a shell or Python", "")];
+    let help = asides.iter().fold(help, |help, (aside, plain)| help.replace(aside, plain));
     let words: Vec<String> = arg.get_possible_values().iter().map(|word| word.get_name().into()).collect();
     let is_path = arg.get_value_names().is_some_and(|names| ["FILE", "DIR", "PATH"].contains(&names[0].as_str()));
     match arg.help(help) {
@@ -105,8 +129,14 @@ fn command(name: &'static str, about: &'static str, args: &[Vec<Arg>], examples:
     let remarks: String = remarks.map(|(_, remark)| format!("{remark}\n\n")).collect();
     let examples: String =
         examples.iter().map(|line| format!("\n  {}", format!("widetail {name} {line}").trim_end())).collect();
-    let args = args.into_iter().enumerate().map(|(place, arg)| arg.display_order(place));
-    Command::new(name).about(about).args(args).after_help(format!("{remarks}Examples:{examples}"))
+    let common = COMMON_FLAGS.iter().find(|(own, _)| *own == name).map_or("", |(_, flags)| flags);
+    let is_rare = |arg: &Arg| arg.get_long().is_some_and(|long| common.split(' ').all(|flag| flag != long));
+    let args = args.into_iter().enumerate().map(|(place, arg)| {
+        let is_rare = is_rare(&arg);
+        arg.display_order(place).hide_short_help(is_rare)
+    });
+    let examples = format!("Examples:{examples}");
+    Command::new(name).about(about).args(args).after_long_help(remarks + &examples).after_help(examples)
 }
 
 fn declared() -> Command {
@@ -118,18 +148,23 @@ fn declared() -> Command {
         .required_unless_present("activations")
         .help("A name or an expression in x; put -- before one that starts with a minus");
     let figure_names = Arg::new("figures").num_args(1..).help(
-        "tail, deep-tail, width (with bounds), regimes (with large-deviations), output; of the second paper 1 (1a, 1b), \
-        2, 3 (3a, 3b, 3c), 4, sm1, sm2, sm3. By default all",
+        "Which figures to make; all by default. Those on Ganguly et al. are tail, deep-tail, width (with bounds), regimes \
+        (with large-deviations) and output. Those of Demir and Doğan are 1 (1a, 1b), 2, 3 (3a, 3b, 3c), 4, sm1, sm2 and sm3",
     );
     let label_flags = vec![
-        flag("label-array", "NAME", "Which array of the labels' file, or of the inputs', holds the labels"),
+        flag("label-array", "NAME", "The array that holds the labels, in their own file or in the inputs' file"),
         flag("label-header", "ANSWER", "Whether the labels' first row is a header").value_parser(["yes", "no"]),
     ];
     let files = Arg::new("files").value_name("FILE").required(true).num_args(1..).help(
-        "Arrays in .npy, .npz, safetensors or MATLAB files, tables, or folders of safetensors; - is standard input",
+        "Arrays in .npy, .npz, safetensors, PyTorch or MATLAB files, tables, or models' folders. Two models are compared. \
+        The value - is standard input",
     );
     let tables = flags::<ReadOptions>().into_iter().filter(|flag| flag.get_id() != "array").collect();
-    let against_array = flag("against-array", "NAME", "Which array of that file, or of the inputs', holds them");
+    let against_array = flag(
+        "against-array",
+        "NAME",
+        "The array that holds the points of `against`, in that file or in the inputs' file",
+    );
     let against_label_array = flag("against-label-array", "NAME", "Which array holds the new points' labels");
     let tested_flags = [label_flags.clone(), vec![against_array.clone(), against_label_array]].concat();
     let samples = flag("samples", "N", "The samples or trials wanted in all").visible_alias("trials");
@@ -176,7 +211,7 @@ fn declared() -> Command {
         ),
         command(
             "activation",
-            "Hermite coefficients, tail order, Orlicz norms and the edge of chaos",
+            "What are an activation's Hermite coefficients, tail order and edge of chaos?",
             &[vec![activations], flags::<Profile>(), output()],
             &["gelu 'x*tanh(softplus(x))'", "tanh --sigma 1.5 --bias 0.3"],
         ),
@@ -212,11 +247,12 @@ fn declared() -> Command {
         ),
         command(
             "fit",
-            "How heavy are the tails of my trained weights, or of any values?",
+            "How heavy are the tails of my weights or activations, and where are their outliers?",
             &[vec![files], flags::<Fit>(), under("Tables", tables), threads(), output()],
             &[
                 "activations.npy",
                 "gpt2/model.safetensors --array 'h.*.mlp.*'",
+                "new/ trained/",
                 "returns.csv --level 0.99 --centre none",
             ],
         ),
@@ -250,7 +286,7 @@ fn declared() -> Command {
         ),
         command("merge", "Join the shards of a run", &[vec![folders], output()], &["big --out big/merged"]),
         command("devices", "What can I run on?", &[], &[""]),
-        command("selftest", "Is this device right?", &[device(), output()], &["--backend gpu"]),
+        command("selftest", "Does this device compute the right answers?", &[device(), output()], &["--backend gpu"]),
         command(
             "bench",
             "How much faster is my GPU than my CPU?",

@@ -153,8 +153,15 @@ impl Console {
         }
     }
 
+    /// A report repeats some notes as sentences, for those who did not watch the run.
+    fn without_noted(&self, text: &str) -> String {
+        let noted = self.noted.lock().map(|noted| noted.clone()).unwrap_or_default();
+        let is_new = |line: &&str| noted.iter().all(|note| !note.eq_ignore_ascii_case(line.trim_end_matches('.')));
+        text.lines().filter(is_new).collect::<Vec<_>>().join("\n").trim_end().to_owned() + "\n"
+    }
+
     pub fn report(&self, report: &Report) -> Result<()> {
-        self.print(&if self.json { report.to_json() } else { report.to_string() })?;
+        self.print(&if self.json { report.to_json() } else { self.without_noted(&report.to_string()) })?;
         report.warnings().iter().for_each(|warning| self.warn(warning));
         if let Some(folder) = report.folder() {
             self.note(&if report.interrupted() && report.completeness.is_some() {

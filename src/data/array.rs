@@ -1,5 +1,6 @@
 //! The raw values of a binary array, once its header has been read.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use half::{bf16, f16};
@@ -44,6 +45,14 @@ impl Layout {
     /// `None` if there are more than a file could hold.
     pub fn bytes(&self) -> Option<u64> {
         self.shape.iter().try_fold(self.size as u64, |bytes, &side| bytes.checked_mul(side))
+    }
+
+    pub fn require_length(&self, found: u64) -> Parsed<()> {
+        match found.cmp(&self.bytes().unwrap_or(u64::MAX)) {
+            Ordering::Less => Err(self.truncated_at(found)),
+            Ordering::Greater => Err(self.runs_on()),
+            Ordering::Equal => Ok(()),
+        }
     }
 
     pub fn truncated_at(&self, found: u64) -> Message {
@@ -94,7 +103,7 @@ impl Layout {
         Ok(table)
     }
 
-    fn table(&self, mut bytes: Vec<u8>, format: &str) -> Parsed<Table> {
+    fn table(&self, bytes: Vec<u8>, format: &str) -> Parsed<Table> {
         let (shape, count) = (&self.shape, bytes.len() / self.size);
         let decoded = match (self.kind, self.size) {
             (Kind::Unsigned, 1) => usize::from(self.fortran_order),
@@ -102,10 +111,7 @@ impl Layout {
             _ => 8,
         };
         room_for((count * decoded) as f64)?;
-        if self.fortran_order {
-            bytes =
-                (0..count).flat_map(|at| &bytes[self.fortran_place(at) * self.size..][..self.size]).copied().collect();
-        }
+        let bytes = self.in_row_order(bytes);
         let values = match (self.kind, self.size) {
             (Kind::Unsigned, 1) => Values::Bytes(bytes),
             (Kind::Float | Kind::Brain, ..=4) => {
@@ -114,6 +120,20 @@ impl Layout {
             _ => Values::Floats(bytes.chunks_exact(self.size).map(|raw| self.decode(raw)).collect()),
         };
         Table::shaped(values, &shape.iter().map(|&side| side as usize).collect::<Vec<_>>(), format)
+    }
+
+    /// Of the whole array's bytes.
+    pub fn in_row_order(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let row_len = self.shape.last().map_or(1, |&side| side as usize);
+        if !self.fortran_order || bytes.is_empty() {
+            return bytes;
+        }
+        let (rows, mut ordered) = (bytes.len() / self.size / row_len, Vec::with_capacity(bytes.len()));
+        for row in 0..rows {
+            let places = (self.fortran_place(row * row_len)..).step_by(rows).take(row_len);
+            places.for_each(|place| ordered.extend_from_slice(&bytes[place * self.size..][..self.size]));
+        }
+        ordered
     }
 
     /// Where the value at this place in C order is stored in Fortran order.

@@ -14,7 +14,7 @@ use super::common::Parsed;
 use super::frame::Frame;
 use super::options::ReadOptions;
 use super::table::Table;
-use super::{cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
+use super::{checkpoint, cifar, foreign, idx, libsvm, matlab, matrix_market, npy, safetensors, text};
 use crate::error::{Result, bad_input, quoted};
 use crate::memory::room_for;
 use crate::message::{Message, message};
@@ -24,8 +24,8 @@ use crate::setting::ENCODING;
 pub(super) const MAX_LAYERS: usize = 2;
 
 impl Table {
-    /// Reads CSV and its kin, `.npy`, `.npz`, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or CIFAR-10 batches,
-    /// gzipped or not.
+    /// Reads CSV and its kin, `.npy`, `.npz`, safetensors, PyTorch's checkpoints, MATLAB 5, Matrix Market, libsvm, IDX or
+    /// CIFAR-10 batches, gzipped or not.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         read_path(path.as_ref(), options)
     }
@@ -83,6 +83,7 @@ fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, lay
     match head {
         [] => Err("is empty".into()),
         _ if safetensors::recognises(head) => safetensors::read(&mut whole, options).map(Frame::from),
+        _ if checkpoint::recognises(head) => checkpoint::read(take_all(&mut whole)?, options).map(Frame::from),
         _ if (is_gzip(head) || is_zip(head)) && layer == MAX_LAYERS => Err("is packed too many times".into()),
         _ if is_gzip(head) => read_layer(ByteSource::Stream(&mut MultiGzDecoder::new(whole)), options, layer + 1),
         _ if is_zip(head) => match whole {
@@ -97,7 +98,7 @@ fn read_whole(head: &[u8], mut whole: ByteSource<'_>, options: &ReadOptions, lay
             (None, 1..) if cifar::recognises(head) => cifar::read(&take_all(&mut whole)?).map(Frame::from),
             (None, controls) if controls <= 1 + head.len() / 50 => read_text(&take_all(&mut whole)?, options),
             _ => Err(message!(
-                "is not CSV, TSV, .npy, .npz, safetensors, MATLAB 5, Matrix Market, libsvm, IDX or a CIFAR-10 binary batch; for UTF-16 with no byte-order mark, pass {ENCODING} utf-16le"
+                "is not CSV, TSV, .npy, .npz, safetensors, a PyTorch checkpoint, MATLAB 5, Matrix Market, libsvm, IDX or a CIFAR-10 binary batch; for UTF-16 with no byte-order mark, pass {ENCODING} utf-16le"
             )),
         },
     }

@@ -6,12 +6,11 @@ const GGUF: &str = "is a GGUF model; convert it with numpy.savez('x.npz', **{t.n
 const ONNX: &str = "is an ONNX model; convert it with numpy.savez('x.npz', **{t.name: onnx.numpy_helper.to_array(t) for t in onnx.load(FILE).graph.initializer})";
 const ARFF: &str = "is ARFF; convert it with pandas.DataFrame(scipy.io.arff.loadarff(FILE)[0]).map(lambda v: v.decode() if type(v) is bytes else v).to_csv('x.csv', index=False)";
 const PICKLE: &str = "is a Python pickle, which could run code and is not read; convert it with numpy.save('x.npy', pandas.read_pickle(FILE))";
-const TORCH: &str = "is a PyTorch .pt file, which is a pickle and is not read; convert it with numpy.save('x.npy', torch.load(FILE).float().numpy())";
+const TORCH: &str = "is TorchScript, or a checkpoint that was packed again; convert it with torch.save(torch.jit.load(FILE).state_dict(), 'x.pt'), or save it again with torch.load and torch.save";
 
 /// By a file's first bytes.
 pub fn file(head: &[u8]) -> Option<&'static str> {
     Some(match head {
-        [0x80, 2, 0x8a, 10, 0x6c, 0xfc, ..] => TORCH,
         [0x80, 2..=5, ..] => PICKLE,
         _ if head.starts_with(b"MATLAB 7.3") => {
             "is a MATLAB 7.3 file, which is HDF5; save it again with save('x.mat', 'X', '-v7')"

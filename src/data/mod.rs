@@ -3,6 +3,7 @@
 mod array;
 mod bytes;
 mod cell;
+mod checkpoint;
 mod cifar;
 pub mod common;
 pub mod container;

@@ -13,7 +13,7 @@ options! {
     /// Settles what a file leaves open. `None` lets the content decide.
     #[derive(Debug, PartialEq, Serialize)]
     pub struct ReadOptions {
-        /// Which array of an .npz, safetensors or MATLAB file to read.
+        /// Which array of an .npz, safetensors, PyTorch or MATLAB file to read.
         #[arg(value_name = "NAME")]
         pub array: Option<String>;
         /// Whether the first row of a text table names its columns.

@@ -124,7 +124,9 @@ fn other_programs_formats_give_the_same_matrix() {
 #[test]
 fn formats_that_are_not_read_are_named_with_a_remedy() {
     let mut torch = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    torch.start_file("x/data.pkl", zip::write::SimpleFileOptions::default()).unwrap();
+    for name in ["x/data/0", "x/data.pkl"] {
+        torch.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+    }
     for (bytes, remedy) in [
         (b"\x80\x04\x95\x10\0\0\0".to_vec(), "pickle, which could run code"),
         (torch.finish().unwrap().into_inner(), "torch.load"),

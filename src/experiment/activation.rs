@@ -125,7 +125,7 @@ impl Profile {
             let noise = brief(series.residual(2).sqrt());
             notes.extend(series.is_sound().then(|| {
                 message!(
-                    "{phi}: Hermite coefficients μ_0 onward {}, …; noise beyond the linear part {noise}",
+                    "{phi}: its Hermite coefficients from μ_0 on are {}, …; its nonlinear part has a standard deviation of {noise}",
                     mu.join(", ")
                 )
             }));

@@ -3,7 +3,7 @@
 use csv::StringRecord;
 use serde_json::{Map, Value};
 
-use crate::report::{NamedMatrix, NamedSheet, Report};
+use crate::report::{Matrix, NamedSheet, Report};
 
 /// Kernels up to this size are written as CSV too.
 const LARGEST_MATRIX: usize = 256;
@@ -83,7 +83,7 @@ pub fn tables(report: &Report) -> Vec<(String, Vec<u8>)> {
         sheets[0].name += "_summary";
     }
     let small = matrices.iter().filter(|matrix| matrix.shape.iter().all(|&len| len <= LARGEST_MATRIX));
-    let matrices = small.map(|NamedMatrix { name, shape, values }| {
+    let matrices = small.map(|Matrix { name, shape, values }| {
         let rows = values.chunks(shape[1]).map(|row| row.iter().map(|value| format!("{value:e}")));
         (format!("{name}.csv"), encode(rows))
     });

@@ -12,7 +12,7 @@ use crate::disk::{fill_atomically, write_atomically};
 use crate::error::{Result, bad_input};
 use crate::report::figure_options::FigureOptions;
 use crate::report::plot::{Figure, plain_text};
-use crate::report::{NamedMatrix, REPORT_FILE, Report};
+use crate::report::{Matrix, REPORT_FILE, Report};
 use crate::setting::OUT;
 
 const ENDINGS: [&str; 4] = ["png", "svg", "pdf", "caption.txt"];
@@ -67,7 +67,7 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
     for (name, bytes) in tables {
         write_atomically(&folder.join(name), &bytes)?;
     }
-    for NamedMatrix { name, shape, values } in &report.findings.matrices {
+    for Matrix { name, shape, values } in &report.findings.matrices {
         fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, shape, values))?;
     }
     report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options))

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::message::{Name, Spelling};
 use crate::report::Report;
 use crate::report::summary::Summary;
@@ -13,10 +15,11 @@ impl Report {
             self.notes().map(|lines| String::from_iter(lines.iter().map(|line| line.spelled(spell) + "\n")));
         let Summary { rows, left_out } = &self.findings.summary;
         let widths: Vec<usize> =
-            (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0)).collect();
+            (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
         let mut table = String::new();
         for row in rows {
-            let padded: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+            let padded: Vec<String> =
+                row.iter().zip(&widths).map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width())).collect();
             table += &format!("{}\n", padded.join("  ").trim_end());
         }
         if *left_out > 0 {

@@ -35,7 +35,7 @@ options! {
         /// Whether the caption is drawn under the panels, as by default. Its text is in `NAME.caption.txt` either way.
         #[arg(skip)]
         pub caption: bool = true;
-        /// Names alone, or with their numbers. By default it is full where that leaves the axes two thirds of the height.
+        /// A short legend has names alone, and a full one their numbers too. By default it is full if there is room.
         pub legend: Option<Legend>;
         /// Keep the SVG's text as text, which can be edited but needs the font DejaVu Sans.
         pub svg_text: bool;

@@ -1,6 +1,7 @@
 //! What an experiment found, as plain data. Every output format is made from this alone.
 
 pub mod figure_options;
+pub mod matrix;
 mod numbers;
 pub mod plot;
 pub mod results;
@@ -18,6 +19,7 @@ use crate::results::{
     BenchResult, CheckResult, FitResult, KernelResult, PredictResult, ProfileResult, RidgeResult, SignalResult,
     TailResult, ToleranceResult, TrainResult, WidthResult,
 };
+pub use matrix::Matrix;
 pub use numbers::{as_typed, brief, duration, to_two_digits, with_error};
 use results::{Listed, Results};
 use summary::{Column, Summary};
@@ -39,19 +41,9 @@ pub struct Findings {
     pub notes: Vec<Message>,
     pub warnings: Vec<Message>,
     pub figures: Vec<plot::Figure>,
-    pub matrices: Vec<NamedMatrix>,
+    pub matrices: Vec<Matrix>,
     /// If there is one, it takes the place of the matrices' own CSV files.
     pub sheet: Option<NamedSheet>,
-}
-
-#[derive(Clone, Debug)]
-pub struct NamedMatrix {
-    /// Its files' name, without the ending.
-    pub name: String,
-    /// Of one axis or two.
-    pub shape: Vec<usize>,
-    /// In row order.
-    pub values: Vec<f64>,
 }
 
 /// A CSV file that is no part of `report.json`.
@@ -214,17 +206,6 @@ impl Report {
     /// What a reader of the results should know.
     pub fn warnings(&self) -> &[Message] {
         &self.findings.warnings
-    }
-
-    /// A matrix in row order, by the name of its `.npy` file, such as `kernel`.
-    pub fn matrix(&self, name: &str) -> Option<&[f64]> {
-        self.findings.matrices.iter().find(|matrix| matrix.name == name).map(|matrix| &matrix.values[..])
-    }
-
-    /// The same, moved out of the report so that it need not be copied.
-    pub fn take_matrix(&mut self, name: &str) -> Option<Vec<f64>> {
-        let matrices = &mut self.findings.matrices;
-        matrices.iter().position(|matrix| matrix.name == name).map(|at| matrices.remove(at).values)
     }
 
     /// For a report of [`Predict`](crate::Predict), whether each row of its matrices is a new point that lies outside the

@@ -108,6 +108,8 @@ pub enum Colours {
     Signed,
     /// Positive values on a logarithmic scale, white at this level.
     Around(f64),
+    /// From white at the first value to dark red at the second, and no further.
+    Towards(Scale, [f64; 2]),
 }
 
 impl Figure {

@@ -48,6 +48,36 @@ pub struct FitResult {
     pub sample_kurtosis: Option<f64>,
     /// The largest size.
     pub peak: Option<f64>,
+    /// The peak over `sample_rms`.
+    pub peak_ratio: Option<f64>,
+    /// In the second of two models, `peak_ratio` over that of the same array in the first.
+    pub peak_ratio_change: Option<f64>,
+    /// The peak's place, with an index for each axis. It is empty for values with counts.
+    pub peak_index: Vec<u64>,
+    /// Up to eight rows that stand out, the worst first. Rows are counted over all the axes but the last.
+    pub outlier_rows: Vec<u64>,
+    /// The same for the columns, which are the last axis.
+    pub outlier_columns: Vec<u64>,
+    /// The tail order without those rows and columns, if there are any.
+    pub order_rest: Option<f64>,
+    /// Its standard error.
+    pub order_rest_se: Option<f64>,
+    /// The rms of the change over the rms of the values, when they are rounded to int8 with one scale.
+    pub error_int8: Option<f64>,
+    /// The same, with a scale for each row.
+    pub error_int8_rows: Option<f64>,
+    /// The same for E4M3, with one scale.
+    pub error_fp8: Option<f64>,
+    /// The same for int4, with a scale for each 32 values of a row.
+    pub error_int4_blocks: Option<f64>,
+    /// `error_int8` for normal values of the same shape.
+    pub error_int8_normal: Option<f64>,
+    /// `error_int8_rows` for those.
+    pub error_int8_rows_normal: Option<f64>,
+    /// `error_fp8` for those.
+    pub error_fp8_normal: Option<f64>,
+    /// `error_int4_blocks` for those.
+    pub error_int4_blocks_normal: Option<f64>,
     /// Of ln(−ln P) on ln t, over the window or as far as 10 values reach.
     pub slope: Option<f64>,
     /// Its standard error.
@@ -70,8 +100,10 @@ pub struct FitResult {
     pub index: Option<f64>,
     /// Its standard error.
     pub index_se: Option<f64>,
-    /// What the orders come to, in words.
+    /// What the orders and the peak come to, in words.
     pub verdict: String,
+    /// The level whose order decided the verdict; `None` if the peak did, or nothing.
+    pub verdict_level: Option<f64>,
     /// The same fit at this level and at deeper ones.
     pub levels: Vec<LevelResult>,
     /// The share of the sizes that reach each threshold.

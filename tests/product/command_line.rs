@@ -194,6 +194,30 @@ fn reproduce_draws_every_figure_and_prints_the_command_of_each_run() {
 }
 
 #[test]
+fn short_help_has_a_few_flags_and_long_help_has_all() {
+    let sandbox = Sandbox::new();
+    let flags = |line: String| {
+        let help = String::from_utf8(sandbox.command(&line).output().unwrap().stdout).unwrap();
+        help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")).count()
+    };
+    for command in ["tail", "width", "kernel", "ridge", "signal", "train", "fit", "predict"] {
+        let [short, long] = ["-h", "--help"].map(|help| flags(format!("{command} {help}")));
+        assert!((8..=15).contains(&short) && long > short + 10, "{command}: {short} and {long}");
+    }
+}
+
+#[test]
+fn what_was_read_is_said_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "a,b\n0.5,1\n2,0.25\n");
+    for flags in ["", "--quiet"] {
+        let output = sandbox.command(&format!("kernel --inputs t.csv {flags}")).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(text.matches("t.csv: 2 rows").count(), 1, "{text}");
+    }
+}
+
+#[test]
 fn help_has_an_example_for_each_command_and_a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::new();
     for command in [

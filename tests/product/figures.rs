@@ -94,13 +94,13 @@ fn in_one_column_no_type_is_under_five_points_and_no_label_is_cut() {
     let rows = (0..80).map(|row| format!("{},{},{}\n", row % 4 * 10 + row % 7, row * row % 11, classes[row % 4]));
     sandbox.write("dogs.csv", "height,age,breed\n".to_owned() + &String::from_iter(rows));
     let lines = [
-        ("train -a tanh -a x^2 --richness 0.1,2 --widths 32,64 --steps 3 --trials 20", "train_tails_b"),
         ("signal --depth 3 --width 16 --sigma 1,2 --trials 3", "signal_tails_d"),
         ("width --depth 1:8:8 --widths 16 --trials 1000", "width_depth_b"),
         ("width --stat output --widths 4,8 --trials 100", "width_c"),
         ("tail --depth 1,2,3,4 --width 4,8 --samples 1e5", "tail_b"),
         ("predict --inputs dogs.csv --label-column breed", "predict"),
         ("bench --only tail* --repeats 1 --duration 1ms --threads 1", "bench_tail"),
+        ("train -a tanh -a x^2 --richness 0.1,2 --widths 32,64 --steps 3 --trials 20", "train_tails_b"),
     ];
     for (number, (line, expected)) in lines.into_iter().enumerate() {
         sandbox.json(&format!("{line} {COLUMN} --out {number}"));

@@ -23,7 +23,8 @@ pub fn singles(values: &[f64]) -> Vec<u8> {
 }
 
 fn npy(dtype: &str, shape: &str, bytes: &[u8]) -> Vec<u8> {
-    let header = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}}}");
+    let order = if shape.contains("fortran_order") { "" } else { "'fortran_order': False, " };
+    let header = format!("{{'descr': '{dtype}', {order}'shape': {shape}}}");
     [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), bytes].concat()
 }
 
@@ -67,11 +68,15 @@ fn every_format_gives_the_numbers_of_the_values_in_memory() {
     sandbox.write("d.safetensors", &model);
     sandbox.write("e.gz", gzipped(&model));
     sandbox.write("f.csv", String::from_iter(rows));
-    let report = sandbox.json("fit a.npy b.npy.gz c.npz d.safetensors e.gz f.csv --threads 3");
-    assert_eq!(column(&report, "name"), json!(["a", "b", "w", "h.2.w", "h.10.w", "h.2.w", "h.10.w", "f"]));
+    let by_columns = Vec::from_iter((0..values.len()).map(|at| values[at % SHAPE[0] * SHAPE[1] + at / SHAPE[0]]));
+    sandbox.write("g.npy", npy("<f4", "(120, 100), 'fortran_order': True", &singles(&by_columns)));
+    let report = sandbox.json("fit a.npy b.npy.gz c.npz d.safetensors e.gz f.csv g.npy --threads 3");
+    assert_eq!(column(&report, "name"), json!(["a", "b", "w", "h.2.w", "h.10.w", "h.2.w", "h.10.w", "f", "g"]));
     let expected = json!(fitted(&values, &SHAPE, None));
-    for field in ["samples", "rms", "kurtosis_se", "order", "order_se", "levels", "curve"] {
-        assert_eq!(column(&report, field), json!(vec![&expected[field]; 8]), "{field}");
+    for field in
+        ["samples", "rms", "kurtosis_se", "order", "order_se", "levels", "curve", "peak_index", "error_int4_blocks"]
+    {
+        assert_eq!(column(&report, field), json!(vec![&expected[field]; 9]), "{field}");
     }
 }
 

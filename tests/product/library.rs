@@ -103,3 +103,24 @@ fn a_run_on_a_table_in_memory_resumes_only_if_it_was_asked_to_keep_a_copy() {
         assert_eq!(resumed.ok().map(|report| report.tail_results().unwrap()[0].samples), keeps.then_some(2000));
     }
 }
+
+#[test]
+fn kernels_and_predictions_come_with_their_shapes() {
+    let table = |values: &[f64], columns| Some(widetail::Table::from_values(values.into(), columns).unwrap().into());
+    let mut kernel = widetail::Kernel::default();
+    (kernel.layer.inputs, kernel.against) =
+        (table(&[1.0, 0.0, 0.0, 2.0], 2), table(&[3.0, 0.0, 0.0, 5.0, 1.0, 1.0], 2));
+    kernel.activations = activations(&["x", "2*x"]);
+    let report = kernel.run(&RunOptions::default()).unwrap();
+    let [plain, doubled] = report.kernels()[..] else { panic!("there is a kernel for each activation") };
+    assert!(plain.shape() == [2, 3] && plain.rows().len() == 2 && report.empirical_kernels().is_empty());
+    assert_close(doubled[[1, 2]], 8.0, 1e-9, "4 times the inner product");
+    assert!(report.prediction().is_none());
+
+    let (mut predict, x) = (widetail::Predict::default(), Vec::from_iter((0..60).map(|nth| f64::from(nth) / 20.0)));
+    (predict.inputs, predict.against) = (table(&x, 1), table(&[0.5, 2.5], 1));
+    predict.labels = table(&Vec::from_iter(x.iter().map(|x| x.floor())), 1);
+    let report = predict.run(&RunOptions::default()).unwrap();
+    let probability = report.prediction().unwrap().probability.unwrap();
+    assert!(probability.shape() == [2, 3] && probability[[0, 0]] > 0.5 && probability[[1, 2]] > 0.5);
+}

@@ -13,6 +13,7 @@ mod figures;
 mod fit;
 mod fit_coverage;
 mod fit_files;
+mod fit_outliers;
 mod fit_quantised;
 mod kernel;
 mod labelled;

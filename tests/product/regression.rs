@@ -299,7 +299,7 @@ fn on_synthetic_data_ridge_answers_the_papers_question_and_judges_only_tuned_mod
     let (sandbox, line) = (Sandbox::new(), "ridge --dim 30 --train 60 --trials 6 --backend cpu");
     let bare = sandbox.json(&format!("{line} --features 40 --out bare"))["notes"].take();
     assert!(
-        bare[0].as_str().unwrap().contains("noisy linear surrogate") && !bare.to_string().contains("beat"),
+        bare[0].as_str().unwrap().contains("linear model with added noise") && !bare.to_string().contains("beat"),
         "{bare}"
     );
     let tuned =

@@ -153,7 +153,8 @@ fn labels_are_standardised_classes_have_an_output_each_and_test_points_are_not_l
         let report = sandbox.json(&format!("train --label-column y --widths 64 --steps 5 --trials 30 {flags}"));
         [&report["results"][0], last(&report)].map(|result| result[field].as_f64().unwrap())
     };
-    sandbox.write("units.csv", "x1,x2,x3,y\n10.8,0.6,0,1e9\n10.6,-0.3,0.7,-9e8\n9.8,0.9,0.4,2e8\n10.1,-0.5,-0.9,-1.3e9\n");
+    sandbox
+        .write("units.csv", "x1,x2,x3,y\n10.8,0.6,0,1e9\n10.6,-0.3,0.7,-9e8\n9.8,0.9,0.4,2e8\n10.1,-0.5,-0.9,-1.3e9\n");
     let plain = loss("--inputs points.csv", "loss_median");
     for (ours, theirs) in [
         loss("--inputs units.csv", "loss_median"),
@@ -206,8 +207,9 @@ fn shards_merge_and_extend_to_the_same_run() {
 #[test]
 fn what_cannot_be_trained_is_refused_by_name() {
     let sandbox = with_points();
-    let rows =
-        |count: usize| (0..count).map(|row| format!("{row}.5,{},{}\n", row % 7, (row as f64).sin())).collect::<String>();
+    let rows = |count: usize| {
+        (0..count).map(|row| format!("{row}.5,{},{}\n", row % 7, (row as f64).sin())).collect::<String>()
+    };
     sandbox.write("many.csv", rows(5000));
     sandbox.write("new.csv", "x1,x2,x3\n1,2,3\n");
     let table = "--inputs points.csv --label-column y";

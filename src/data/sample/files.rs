@@ -1,27 +1,28 @@
 //! The samples that a file holds: each of its arrays, or the columns of its table.
 
-use std::cmp::Ordering;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
-use zip::ZipArchive;
+use pytorch_reader::{PytorchReader, Tensor};
+use zip::{CompressionMethod, ZipArchive};
 
 use super::store::Store;
-use super::{Sample, Source, Unpack, columns, model};
+use super::{Open, Sample, Source, Unpack, columns, model};
 use crate::data::array::Layout;
-use crate::data::bytes::{ByteSource, take, unreadable};
+use crate::data::bytes::{ByteSource, take, take_all, unreadable};
 use crate::data::common::Parsed;
 use crate::data::container::{MAX_LAYERS, arrays_in, damaged, is_gzip, is_zip, read_layer};
 use crate::data::table::{Table, refused};
-use crate::data::{Frame, ReadOptions, idx, matlab, npy, safetensors};
+use crate::data::{Frame, ReadOptions, checkpoint, hub, idx, matlab, npy, safetensors};
 use crate::error::{Result, bad_input, quoted};
+use crate::memory::room_for;
 use crate::message::{Message, message};
 
 /// Enough to tell the binary formats apart.
-const HEAD: u64 = 128;
+const HEAD: u64 = 512;
 /// The name of an array that has none, and no file.
 const UNNAMED: &str = "values";
 
@@ -33,9 +34,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Of a file, or of a folder of safetensors. Only headers are read, unless it is a table or a pipe.
+    /// Of a file, or of a model's folder. Only headers are read, unless it is a table or a pipe.
     pub fn of_path(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let mut listing = if path.is_dir() { list_model(path, options)? } else { Self::of_file(path, options)? };
+        let mut listing =
+            if path.is_dir() { list_model(&hub::snapshot(path)?, options)? } else { Self::of_file(path, options)? };
         listing.samples.iter_mut().for_each(|sample| sample.file = Some(path.display().to_string()));
         Ok(listing)
     }
@@ -80,6 +82,8 @@ fn list(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parse
     let head = take(&mut store.reader(), HEAD)?;
     if safetensors::recognises(&head) {
         of_safetensors(store).map(Listing::from)
+    } else if checkpoint::recognises(&head) {
+        of_checkpoint(store).map(Listing::from)
     } else if is_gzip(&head) && layer < MAX_LAYERS {
         of_gzip(store, name, options, layer)
     } else if is_zip(&head) {
@@ -89,11 +93,8 @@ fn list(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parse
     } else if let Some(read_header) = header_of_one_array(&head) {
         let mut reader = store.reader();
         let (layout, (start, found)) = (read_header(&mut reader)?, reader.place_and_rest()?);
-        match found.cmp(&layout.bytes().unwrap_or(u64::MAX)) {
-            Ordering::Less => Err(layout.truncated_at(found)),
-            Ordering::Greater => Err(layout.runs_on()),
-            Ordering::Equal => Ok(vec![plain(name, store, start, layout)].into()),
-        }
+        layout.require_length(found)?;
+        Ok(vec![plain(name, store, start, layout)].into())
     } else {
         let frame = read_layer(ByteSource::Stream(&mut store.reader()), options, layer)?;
         of_table(frame, name, options)
@@ -117,6 +118,10 @@ fn packed(name: &str, layout: Layout, unpack: Arc<Unpack>) -> Sample {
     Sample::of(name, layout.shape.clone(), Source::Packed { unpack, layout })
 }
 
+fn unopened(name: &str, layout: Layout, open: Arc<Open>) -> Sample {
+    Sample::of(name, layout.shape.clone(), Source::Unopened { open, layout })
+}
+
 fn skipped(name: &str, reason: Message) -> Sample {
     Sample::of(name, Vec::new(), Source::Unreadable(reason))
 }
@@ -138,7 +143,24 @@ fn of_safetensors(store: &Store) -> Parsed<Vec<Sample>> {
     Ok(tensors.iter().map(sample).collect())
 }
 
-/// One array is inflated anew for each reading. Several would each be sought from the start, so they are held.
+fn of_checkpoint(store: &Store) -> Parsed<Vec<Sample>> {
+    let bytes = || take_all(&mut store.reader());
+    let opened = match store {
+        Store::File(path) => PytorchReader::new(path),
+        Store::Memory(_) => PytorchReader::from_bytes(bytes()?, None),
+    };
+    let sample = |tensor: Tensor| {
+        let (name, layout) = (tensor.name.clone(), checkpoint::layout(&tensor));
+        let open: Arc<Open> = Arc::new(move || {
+            room_for(tensor.byte_len() as f64)?;
+            Ok((Store::Memory(Arc::new(tensor.read().map_err(unreadable)?)), 0))
+        });
+        unopened(&name, layout, open)
+    };
+    Ok(checkpoint::tensors(opened, bytes)?.into_iter().map(sample).collect())
+}
+
+/// One array is inflated when its turn comes. Several would each be sought from the start, so they are held.
 fn of_gzip(store: &Store, name: &str, options: &ReadOptions, layer: usize) -> Parsed<Listing> {
     let store = store.clone();
     let inflated = move || MultiGzDecoder::new(store.reader());
@@ -157,16 +179,36 @@ fn of_archive(store: &Store) -> Parsed<Vec<Sample>> {
     let mut archive = ZipArchive::new(store.reader()).map_err(damaged)?;
     let arrays = arrays_in(&mut archive)?;
     let sample = |(index, name): (usize, String)| {
-        let header = npy::header(&mut archive.by_index(index).map_err(damaged)?)?;
+        let mut member = archive.by_index(index).map_err(damaged)?;
+        let layout = match npy::layout(&npy::header(&mut member)?) {
+            Ok(layout) => layout,
+            Err(reason) => return Ok(skipped(&name, reason)),
+        };
+        let is_stored = member.compression() == CompressionMethod::Stored;
+        let end = member.data_start().filter(|_| is_stored).map(|start| start + member.compressed_size());
+        drop(member);
         let archive = archive.clone();
         let unpack: Arc<Unpack> = Arc::new(move |read| {
             let mut archive = archive.clone();
             let mut bytes = archive.by_index(index).map_err(damaged)?;
             npy::header(&mut bytes).map(|_| read(&mut bytes))
         });
-        Ok(npy::layout(&header).map_or_else(|reason| skipped(&name, reason), |layout| packed(&name, layout, unpack)))
+        Ok(match end {
+            Some(end) => unopened(&name, layout.clone(), in_place(store.clone(), end, layout, unpack)),
+            None => packed(&name, layout, unpack),
+        })
     };
     arrays.into_iter().map(sample).collect()
+}
+
+/// An archive's array that is not compressed is read through once to check its sum, and then read where it lies.
+fn in_place(store: Store, end: u64, layout: Layout, unpack: Arc<Unpack>) -> Arc<Open> {
+    Arc::new(move || {
+        let mut found = Ok(0);
+        unpack(&mut |bytes| found = io::copy(&mut io::BufReader::with_capacity(1 << 17, bytes), &mut io::sink()))?;
+        let found = found.map_err(unreadable)?;
+        layout.require_length(found).map(|()| (store.clone(), end - found))
+    })
 }
 
 fn of_matlab(store: &Store) -> Parsed<Vec<Sample>> {
@@ -191,7 +233,7 @@ fn of_table(frame: Frame, name: &str, options: &ReadOptions) -> Parsed<Listing> 
     Ok(Listing { samples: columns::samples(&table, name)?, table: Some(table) })
 }
 
-/// A folder of safetensors shards, as one model.
+/// A folder of shards, as one model.
 fn list_model(folder: &Path, options: &ReadOptions) -> Result<Listing> {
     let mut samples = Vec::new();
     for shard in model::shards(folder)? {

@@ -2,7 +2,9 @@
 
 mod columns;
 mod files;
+mod lines;
 mod model;
+mod opening;
 pub mod quantised;
 mod scales;
 pub mod storage;
@@ -22,6 +24,7 @@ use crate::message::Message;
 use crate::stats::Tally;
 use crate::watch::Phase;
 pub use files::Listing;
+pub use lines::Lines;
 use scales::Scales;
 use storage::Storage;
 use store::Store;
@@ -47,7 +50,12 @@ pub struct Sample {
     scales: Option<Arc<Scales>>,
     /// Whether its zeros are read as NaN.
     are_zeros_missing: bool,
+    /// These are read as NaN too.
+    left_out: Lines,
 }
+
+/// Gives the store that holds an array's bytes, and their start in it.
+type Open = dyn Fn() -> Parsed<(Store, u64)> + Send + Sync;
 
 /// Lends the bytes of a compressed array to a reader, and then checks their sum.
 type Unpack = dyn Fn(&mut dyn FnMut(&mut dyn Read)) -> Parsed<()> + Send + Sync;
@@ -57,6 +65,11 @@ enum Source {
     Plain {
         store: Store,
         start: u64,
+        layout: Layout,
+    },
+    /// It must be loaded or checked first, and is then plain.
+    Unopened {
+        open: Arc<Open>,
         layout: Layout,
     },
     /// It can be read only from its start, and so by one thread.
@@ -69,6 +82,15 @@ enum Source {
     Counted(Arc<[(f64, u64)]>),
     /// It holds no numbers that can be read, for this reason.
     Unreadable(Message),
+}
+
+impl Source {
+    fn layout(&self) -> Option<&Layout> {
+        match self {
+            Self::Plain { layout, .. } | Self::Unopened { layout, .. } | Self::Packed { layout, .. } => Some(layout),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Debug for Sample {
@@ -103,6 +125,11 @@ impl Sample {
         Self { storage: Storage::named(dtype), ..self }
     }
 
+    /// Names the model that it belongs to, as a file's name does. The arrays of two models are paired by their names.
+    pub fn in_model(self, model: &str) -> Self {
+        Self { file: Some(model.into()), ..self }
+    }
+
     /// Something that was given among the arrays, and is listed as skipped.
     pub fn unreadable(name: &str, reason: &str) -> Self {
         Self::of(name, Vec::new(), Source::Unreadable(reason.into()))
@@ -110,12 +137,35 @@ impl Sample {
 
     fn of(name: &str, shape: Vec<u64>, source: Source) -> Self {
         let storage = match &source {
-            Source::Plain { layout, .. } | Source::Packed { layout, .. } => Storage::of(layout),
             Source::Unreadable(_) => Storage::Words,
-            _ => Storage::Float,
+            _ => source.layout().map_or(Storage::Float, Storage::of),
         };
         let origin = format!("the array {}", quoted(name));
-        Self { name: name.into(), file: None, origin, shape, source, storage, scales: None, are_zeros_missing: false }
+        Self {
+            name: name.into(),
+            file: None,
+            origin,
+            shape,
+            source,
+            storage,
+            scales: None,
+            are_zeros_missing: false,
+            left_out: Lines::default(),
+        }
+    }
+
+    /// The same, with NaN in some rows and columns.
+    pub(crate) fn without(&self, left_out: Lines) -> Self {
+        Self { left_out, ..self.clone() }
+    }
+
+    /// The length of its last axis.
+    pub(crate) fn row_len(&self) -> u64 {
+        self.shape.last().copied().unwrap_or(1)
+    }
+
+    pub(crate) fn is_in_column_order(&self) -> bool {
+        self.source.layout().is_some_and(|layout| layout.fortran_order)
     }
 
     /// The same, with NaN for each 0.
@@ -141,12 +191,7 @@ impl Sample {
 
     /// Its axes, from the one along which the stored values vary slowest.
     pub(crate) fn stored_shape(&self) -> Vec<u64> {
-        match &self.source {
-            Source::Plain { layout, .. } | Source::Packed { layout, .. } if layout.fortran_order => {
-                self.shape.iter().rev().copied().collect()
-            }
-            _ => self.shape.clone(),
-        }
+        if self.is_in_column_order() { self.shape.iter().rev().copied().collect() } else { self.shape.clone() }
     }
 
     /// Tallies each stretch, on all threads, and merges the tallies in an order that depends on the length alone.
@@ -155,15 +200,25 @@ impl Sample {
         phase: &Phase<'_>,
         tally: impl Fn(Stretch<'_>) -> Result<T> + Sync,
     ) -> Result<T> {
+        self.scan_cut(phase, &|place| place, tally)
+    }
+
+    /// The same, in stretches that start only where `cut` says. It moves a place back, by under half a stretch.
+    pub(crate) fn scan_cut<T: Tally + Send>(
+        &self,
+        phase: &Phase<'_>,
+        cut: Cut<'_>,
+        tally: impl Fn(Stretch<'_>) -> Result<T> + Sync,
+    ) -> Result<T> {
         let read = |places: Range<u64>, layout: &Layout, bytes: &mut dyn Read| {
             tally(Stretch { sample: self, places, layout, bytes, phase })
         };
         match &self.source {
-            Source::Plain { store, start, layout } => in_parallel(0..self.len(), &|places| {
+            Source::Plain { store, start, layout } => in_parallel(0..self.len(), cut, &|places| {
                 let bytes = store.reader_at(start + places.start * layout.size as u64);
                 read(places, layout, &mut bytes.map_err(|cause| self.refusal(cause))?)
             }),
-            Source::Memory(fetch) => in_parallel(0..self.len(), &|places| {
+            Source::Memory(fetch) => in_parallel(0..self.len(), cut, &|places| {
                 let values = fetch(places.start as usize..places.end as usize)?;
                 let (layout, mut bytes) = as_bytes(&values);
                 read(places, &layout, &mut bytes)
@@ -171,13 +226,14 @@ impl Sample {
             Source::Packed { unpack, layout } => {
                 let mut found = Err(Error::Interrupted);
                 let checked = unpack(&mut |bytes| {
-                    found = in_turn(0..self.len(), &mut |places| read(places, layout, bytes)).and_then(|tally| {
+                    found = in_turn(0..self.len(), cut, &mut |places| read(places, layout, bytes)).and_then(|tally| {
                         let after = take(bytes, 1).map_err(|cause| self.refusal(cause))?;
                         if after.is_empty() { Ok(tally) } else { Err(self.refusal(layout.runs_on())) }
                     });
                 });
                 checked.map_err(|cause| self.refusal(cause)).and(found)
             }
+            Source::Unopened { .. } => unreachable!("a sample is opened before it is read"),
             Source::Counted(_) => unreachable!("values with counts are tallied row by row"),
             Source::Unreadable(reason) => Err(self.refusal(reason.clone())),
         }
@@ -203,9 +259,11 @@ fn as_bytes(values: &Values) -> (Layout, &[u8]) {
     (Layout { kind, size, big_endian, fortran_order: false, shape: Vec::new(), ends_file: false }, bytes)
 }
 
+type Cut<'a> = &'a (dyn Fn(u64) -> u64 + Sync);
+
 /// `None` for one stretch.
-fn halves(places: &Range<u64>) -> Option<[Range<u64>; 2]> {
-    let middle = places.start.midpoint(places.end);
+fn halves(places: &Range<u64>, cut: Cut<'_>) -> Option<[Range<u64>; 2]> {
+    let middle = cut(places.start.midpoint(places.end));
     (places.end - places.start > STRETCH).then_some([places.start..middle, middle..places.end])
 }
 
@@ -214,15 +272,19 @@ fn merged<T: Tally>(mut first: T, second: T) -> T {
     first
 }
 
-fn in_parallel<T: Tally + Send>(places: Range<u64>, tally: &(impl Fn(Range<u64>) -> Result<T> + Sync)) -> Result<T> {
-    let Some([first, second]) = halves(&places) else { return tally(places) };
-    let (first, second) = rayon::join(|| in_parallel(first, tally), || in_parallel(second, tally));
+fn in_parallel<T: Tally + Send>(
+    places: Range<u64>,
+    cut: Cut<'_>,
+    tally: &(impl Fn(Range<u64>) -> Result<T> + Sync),
+) -> Result<T> {
+    let Some([first, second]) = halves(&places, cut) else { return tally(places) };
+    let (first, second) = rayon::join(|| in_parallel(first, cut, tally), || in_parallel(second, cut, tally));
     Ok(merged(first?, second?))
 }
 
-fn in_turn<T: Tally>(places: Range<u64>, tally: &mut impl FnMut(Range<u64>) -> Result<T>) -> Result<T> {
-    let Some([first, second]) = halves(&places) else { return tally(places) };
-    Ok(merged(in_turn(first, tally)?, in_turn(second, tally)?))
+fn in_turn<T: Tally>(places: Range<u64>, cut: Cut<'_>, tally: &mut impl FnMut(Range<u64>) -> Result<T>) -> Result<T> {
+    let Some([first, second]) = halves(&places, cut) else { return tally(places) };
+    Ok(merged(in_turn(first, cut, tally)?, in_turn(second, cut, tally)?))
 }
 
 /// Neighbouring values of a sample.
@@ -250,6 +312,7 @@ impl Stretch<'_> {
                 if self.sample.are_zeros_missing {
                     values.iter_mut().for_each(|value| *value = nan_for_zero(*value));
                 }
+                self.sample.left_out.blank(self.sample.row_len(), place, values);
                 visit(place, values);
                 place += values.len() as u64;
             }

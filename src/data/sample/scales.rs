@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Sample;
 use super::storage::Storage;
-use super::{Sample, Source};
 use crate::error::Result;
 use crate::stats::Tally;
 use crate::watch::Phase;
@@ -85,12 +85,8 @@ impl Scales {
 }
 
 impl Sample {
-    fn is_in_column_order(&self) -> bool {
-        matches!(&self.source, Source::Plain { layout, .. } | Source::Packed { layout, .. } if layout.fortran_order)
-    }
-
     fn all_values(&self, phase: &Phase<'_>) -> Result<Vec<f64>> {
-        let found = self.scan(phase, |stretch| {
+        let found = self.opened()?.scan(phase, |stretch| {
             let mut values = Vec::new();
             stretch.for_each_tile(|_, tile| values.extend(tile)).map(|()| InOrder(values))
         });

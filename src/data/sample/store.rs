@@ -11,7 +11,15 @@ use crate::data::common::Parsed;
 #[derive(Clone)]
 pub enum Store {
     File(PathBuf),
-    Memory(Arc<[u8]>),
+    Memory(Arc<Vec<u8>>),
+}
+
+struct Shared(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 trait Seekable: Read + Seek + Send + Sync {}
@@ -51,7 +59,7 @@ impl Reader {
         let open: Box<dyn Seekable> = match (self.open.take(), &self.store) {
             (Some(open), _) => open,
             (None, Store::File(path)) => Box::new(File::open(path)?),
-            (None, Store::Memory(bytes)) => Box::new(Cursor::new(bytes.clone())),
+            (None, Store::Memory(bytes)) => Box::new(Cursor::new(Shared(bytes.clone()))),
         };
         Ok(self.open.insert(open))
     }

@@ -1,56 +1,27 @@
-//! The results' table, and the lines around it.
+//! The parts of the answer, and the notes under its table.
 
-use super::naming::Naming;
-use super::verdict::{KINDS, SKIPPED};
+use super::lead::lead;
+use super::naming::{Naming, worst_first};
+use super::pairs::add_changes;
+use super::table::table;
+use super::verdict::SKIPPED;
 use super::{Fit, figures};
 use crate::data::common::{counted, listed};
 use crate::error::quoted;
 use crate::message::{Message, message};
-use crate::report::summary::{Column, Moment, Printed};
+
 use crate::report::{Findings, brief};
 use crate::results::FitResult;
 use crate::setting::LEVEL;
 use crate::stats::tail_order::FEWEST_VALUES;
 
-/// With more arrays than this, their verdicts are counted above the table.
-const FEW: usize = 8;
-
-pub fn findings(fit: &Fit, results: Vec<FitResult>) -> Findings {
-    let mut names = Vec::from_iter(results.iter().map(|result| &result.name));
-    names.sort_unstable();
-    let naming = Naming { has_files: names.windows(2).any(|pair| pair[0] == pair[1]) };
-    let (lead, notes, warnings) = (lead(&results), notes(fit, naming, &results), warnings(naming, &results));
-    let figures = figures::figures(fit, naming, &results);
-    Findings { keys: &["file", "name"], lead, notes, warnings, figures, ..Findings::new(results, &columns(naming)) }
-}
-
-fn columns(naming: Naming) -> Vec<Column<FitResult>> {
-    let deepest = |r: &FitResult| {
-        let last = r.levels.iter().skip(1).rfind(|level| level.order_se.is_some_and(|se| se < 0.5))?;
-        Some(format!("{} at {}", (last.order, last.order_se).printed(), last.level))
-    };
-    vec![
-        Column::new("array", move |r: &FitResult| naming.of(r)),
-        Column::new("values", |r: &FitResult| r.samples),
-        Column::new("centre", |r: &FitResult| r.centre),
-        Column::new("order", |r: &FitResult| (r.order, r.order_se)),
-        Column::new("if normal", |r: &FitResult| r.order_normal),
-        Column::new("deeper", deepest),
-        Column::new("Hill's index", |r: &FitResult| (r.index, r.index_se)),
-        Column::new("slope", |r: &FitResult| (r.slope, r.slope_se)),
-        Column::new("kurtosis", |r: &FitResult| Moment::from([r.kurtosis, r.kurtosis_se, r.kurtosis_low])),
-        Column::new("peak", |r: &FitResult| r.peak),
-        Column::new("verdict", |r: &FitResult| r.verdict.clone()),
-    ]
-}
-
-fn lead(results: &[FitResult]) -> Vec<Message> {
-    let of_kind = |kind: &str| {
-        let count = results.iter().filter(|result| result.verdict.starts_with(kind)).count();
-        (count > 0).then(|| format!("{kind}, {count}"))
-    };
-    let counts = Vec::from_iter(KINDS.into_iter().filter_map(of_kind)).join("; ");
-    Vec::from_iter((results.len() > FEW).then(|| message!("Verdicts on the {} arrays: {counts}.", results.len())))
+pub fn findings(fit: &Fit, mut results: Vec<FitResult>) -> Findings {
+    add_changes(&mut results);
+    let (naming, sorted) = (Naming::new(&results), worst_first(&results));
+    let (lead, summary) = (lead(naming, &results, &sorted), table(naming, &sorted));
+    let (notes, warnings) = (notes(fit, naming, &results), warnings(naming, &results));
+    let figures = figures::figures(fit, naming, &results, &sorted);
+    Findings { keys: &["file", "name"], lead, summary, notes, warnings, figures, ..Findings::new(results, &[]) }
 }
 
 fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
@@ -58,19 +29,21 @@ fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
         listed(results.iter().filter(|result| keeps(result)).map(|result| quoted(&naming.of(result))))
     };
     let mut notes = Vec::new();
-    if results.iter().any(|result| result.order.is_some()) {
-        notes.push(message!(
-            "X is each value less the centre, and the order α is that of P(|X| > t) ≈ exp(−t^α) above the {} quantile: \
-             1 is exponential, and 0 a power law. Hill's index means little unless α is near 0. Errors allow for values \
-             that share a row or a column, or follow each other in a series.",
-            fit.level
-        ));
-    }
-    if results.iter().any(|result| result.kurtosis_low.is_some()) {
-        notes.push(message!(
-            "A kurtosis after ≥ is a lower bound: with so few values for so heavy a tail, much of it may lie beyond the sample."
-        ));
-    }
+    notes.extend(results.iter().any(|result| result.error_int8.is_some()).then(|| {
+        message!(
+            "The percentages are rounding errors: the rms of the change over the rms of the values. fit.csv has every field."
+        )
+    }));
+    notes.extend(results.iter().any(|result| result.order.is_some()).then(|| {
+        message!(
+            "The order is the α of P(|X − centre| > t) ≈ exp(−t^α), above the quantile that is given as the level. \
+             A normal law has about 1.8, an exponential tail 1, and a power law 0."
+        )
+    }));
+    let unplaced = names_of(&|r| fit.counts.is_none() && r.peak.is_some() && r.peak_index.is_empty());
+    notes.extend((!unplaced.is_empty()).then(|| {
+        message!("{unplaced} is in Fortran order and too large to reorder, so it has no places and no rounding errors. Save it in C order.")
+    }));
     let scaled = results.iter().filter(|result| result.scaled_by.is_some()).count();
     notes.extend((scaled > 0).then(|| {
         message!("The scales that are stored beside {} were applied first.", counted(scaled, "quantised array"))

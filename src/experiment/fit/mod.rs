@@ -8,9 +8,17 @@ mod findings;
 mod groups;
 mod jackknife;
 mod ladder;
+mod layer_maps;
+mod lead;
 mod moments;
 mod naming;
+mod outliers;
+mod pairs;
+mod places;
+mod readings;
+mod rounding;
 mod survey;
+mod table;
 mod tally;
 mod verdict;
 
@@ -34,18 +42,13 @@ use crate::results::FitResult;
 use crate::run::file::VALUES_HASH;
 use crate::run::{Input, RunOptions, driver};
 use crate::setting::{ARRAY, COUNTS};
-use crate::watch::Phase;
 pub use centre::Centre;
-use estimates::Estimates;
-use groups::Groups;
-use ladder::Ladder;
-use survey::Survey;
-use tally::FitPlan;
+use readings::{READINGS, Readings};
 
 const FEWEST_VALUES: u64 = 100;
 
 options! {
-    /// The tail of each of some arrays: its order α in P(|X| > t) ≈ exp(−t^α), Hill's index and the paper's slope.
+    /// The tail of each of some arrays: its order α in P(|X| > t) ≈ exp(−t^α), its outliers, and what they cost in rounding.
     ///
     /// ```
     /// use widetail::{Fit, RunOptions, Sample, Values};
@@ -59,7 +62,7 @@ options! {
     /// ```
     #[derive(Debug, Serialize)]
     pub struct Fit {
-        /// Files, tables, or folders of safetensors. Each array in them is a sample, and so is each column of a
+        /// Files, tables, or models' folders. Each array in them is a sample, and so is each column of a
         /// table that has a header or at most 16 columns.
         #[arg(skip)]
         #[serde(skip)]
@@ -71,12 +74,12 @@ options! {
         /// Fit only the arrays or columns whose names match, as in 'h.*.mlp.*'. * is any text and ? any letter. It may repeat.
         #[arg(value_name = "PATTERN")]
         pub arrays as "array": Vec<String>;
-        /// The quantile of the sizes at which the tail starts; 0.95 by default.
+        /// The quantile of the distances from the centre at which the tail starts; 0.95 by default.
         pub level: f64 = USUAL_LEVEL, in 0.5..=0.999_999_999;
-        /// The percentiles that the paper's slope is fitted between; 95 to 99.9995 by default.
+        /// The percentiles that the survival curve's slope is fitted between; 95 to 99.9995 by default.
         #[arg(value_name = "LOW,HIGH", value_parser = from_text::<[f64; 2]>)]
         pub window: [f64; 2] = PAPER_WINDOW;
-        /// What is subtracted first. By default the median, or nothing for sizes: values of one sign that are skewed away from 0.
+        /// What is subtracted first. By default it is the median. Nothing is subtracted from values of one sign that are skewed away from 0, such as waiting times.
         pub centre: Option<Centre>;
         /// The column of a table that says how many values each row stands for: its name, or its number from 0, not counting an index.
         #[arg(value_name = "COLUMN", allow_negative_numbers = true)]
@@ -104,8 +107,9 @@ impl Fit {
                 }
                 let samples = self.chosen(samples)?;
                 let values = samples.iter().map(Sample::len).fold(0, u64::saturating_add);
-                let phase = options.watch.begin("reading the values", values.saturating_mul(2) as usize);
-                let each = samples.par_iter().with_max_len(1).map(|sample| self.result(sample, &phase));
+                let phase = options.watch.begin("reading the values", values.saturating_mul(READINGS) as usize);
+                let readings = Readings { fit: self, phase: &phase };
+                let each = samples.par_iter().with_max_len(1).map(|sample| readings.result(sample));
                 let results = each.collect::<Result<Vec<_>>>()?;
                 config[VALUES_HASH] = fingerprint(&results).into();
                 let mut findings = findings::findings(self, results);
@@ -127,63 +131,6 @@ impl Fit {
         }
         samples.retain(|sample| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&sample.name)));
         Ok(samples)
-    }
-
-    fn result(&self, sample: &Sample, phase: &Phase<'_>) -> Result<FitResult> {
-        let sample = &sample.with_scales_read(phase)?;
-        let survey = sample.why_unreadable().is_none().then(|| Survey::of(sample, self.centre, phase)).transpose()?;
-        let skipped = sample.why_unreadable().map(|reason| format!("it {reason}"));
-        let skipped = skipped.or_else(|| why_skipped(survey.as_ref()?).map(String::from));
-        let found = match (&survey, &skipped) {
-            (Some(survey), None) if survey.zeros_left_out > 0 => {
-                self.estimate(&sample.with_zeros_missing(), survey, phase)?
-            }
-            (Some(survey), None) => self.estimate(sample, survey, phase)?,
-            _ => FitResult { verdict: verdict::SKIPPED.into(), ..FitResult::default() },
-        };
-        let [samples, nan, infinite, zeros_left_out] = survey.map_or([0; 4], |survey| {
-            [survey.finite(), survey.counts.nan, survey.counts.infinite, survey.zeros_left_out]
-        });
-        let shape = Vec::from_iter(sample.shape.iter().map(u64::to_string)).join("x");
-        Ok(FitResult {
-            file: sample.file.clone(),
-            name: sample.name.clone(),
-            shape,
-            samples,
-            nan,
-            infinite,
-            zeros_left_out,
-            skipped,
-            scaled_by: sample.scaled_by(),
-            ..found
-        })
-    }
-
-    fn estimate(&self, sample: &Sample, survey: &Survey, phase: &Phase<'_>) -> Result<FitResult> {
-        // A tail cannot start at a size of 0, as it would in a sparse array.
-        let level = self.level.max(1.0 - survey.share_off_centre() / 2.0);
-        let counted = (1.0 - self.window[0] / 100.0).min(0.99 * survey.share_off_centre());
-        let groups = match sample.counted().is_some() || survey.counts.is_sorted() {
-            true => Groups::independent(sample.len()),
-            false => Groups::new(&sample.stored_shape()),
-        };
-        let plan = FitPlan::new(survey, Ladder::new(survey, 1.0 - level, counted), groups);
-        let tally = match sample.counted() {
-            Some(rows) => plan.tally_counted(rows),
-            None => sample.scan(phase, |stretch| plan.tally(stretch))?,
-        };
-        let found = Estimates::new(survey, &plan, &tally, sample.blurred_step()).result(level, self.window);
-        Ok(FitResult { verdict: verdict::verdict(&found.levels, found.peak), ..found })
-    }
-}
-
-fn why_skipped(survey: &Survey) -> Option<&'static str> {
-    match survey.different() {
-        0 => Some("no finite value"),
-        _ if survey.finite() + survey.counts.infinite < FEWEST_VALUES => Some("too small, with under 100 values"),
-        1 if survey.counts.infinite == 0 => Some("constant"),
-        1 | 2 => Some("a mask, with only two values"),
-        _ => (!survey.is_in_range()).then_some("out of range, with sizes above 1e290 or all below 1e-290"),
     }
 }
 

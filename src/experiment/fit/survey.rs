@@ -230,11 +230,15 @@ impl Survey {
         1.0 - on_it.map_or(0.0, |&count| count as f64 / self.finite() as f64)
     }
 
+    /// The values that are farther than this from the centre.
+    pub fn count_passing(&self, size: f64) -> f64 {
+        let centre = self.centre - self.origin;
+        self.finite() as f64 - self.count_below(centre + size) + self.count_below(centre - size)
+    }
+
     /// The distance from the centre that this share of the values passes.
     pub fn size_passed_by(&self, share: f64) -> f64 {
-        let (centre, all) = (self.centre - self.origin, self.finite() as f64);
-        let is_passed =
-            |size: f64| all - self.count_below(centre + size) + self.count_below(centre - size) > share * all;
+        let is_passed = |size: f64| self.count_passing(size) > share * self.finite() as f64;
         bisect(f64::MIN_POSITIVE.ln(), self.largest_size().ln(), 60, |ln_size| is_passed(ln_size.exp())).exp()
     }
 

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use super::centre::Centre;
 use super::groups::Groups;
 use super::ladder::Ladder;
+use super::rounding::largest_size;
 use super::survey::Survey;
 use crate::data::sample::{Stretch, TILE};
 use crate::error::Result;
@@ -60,9 +61,20 @@ pub struct SampleTally {
     pub group_sums: Vec<GroupSums>,
     /// The sums of d², d⁴, d⁶ and d⁸, for d the distance from the centre in units of the scale.
     pub powers: Vec<f64>,
+    /// With no centring. It is not kept for values with counts.
+    pub largest_value: Largest,
 }
 
-tally_fields!(SampleTally: extents, by_group, group_sums, powers);
+tally_fields!(SampleTally: extents, by_group, group_sums, powers, largest_value);
+
+#[derive(Clone, Copy)]
+pub struct Largest(pub f64);
+
+impl Tally for Largest {
+    fn merge(&mut self, other: &Self) {
+        self.0 = self.0.max(other.0);
+    }
+}
 
 /// What the first reading settled.
 pub struct FitPlan {
@@ -111,6 +123,7 @@ impl FitPlan {
             by_group: vec![0; extents * groups],
             group_sums: vec![GroupSums::default(); groups],
             powers: vec![0.0; 4],
+            largest_value: Largest(0.0),
         }
     }
 
@@ -136,6 +149,7 @@ impl FitPlan {
     pub fn tally(&self, stretch: Stretch<'_>) -> Result<SampleTally> {
         let (mut tally, mut slots) = (self.empty_tally(), self.slots());
         stretch.for_each_tile(|mut place, mut values| {
+            tally.largest_value.merge(&Largest(vectorized!(_ => largest_size(values))));
             while !values.is_empty() {
                 let run = self.run_from(place, values.len(), slots.groups.len() as u64);
                 self.add(&values[..run.len], &run, &mut slots, &mut tally);

@@ -1,6 +1,6 @@
 //! What the orders at a sample's levels come to, in words.
 
-use crate::results::LevelResult;
+use crate::results::{FitResult, LevelResult};
 
 /// Verdicts rest on 99% intervals, since a model has hundreds of arrays. They are this much wider than 95% ones.
 const STRICTER: f64 = 2.576 / 1.96;
@@ -13,7 +13,7 @@ pub const OUTLIERS: &str = "outliers on a lighter bulk";
 pub const UNDECIDED: &str = "undecided";
 pub const SKIPPED: &str = "skipped";
 /// Every verdict starts with one of these.
-pub const KINDS: [&str; 7] = [NORMAL, LIGHTER, HEAVIER, POWER_LAW, OUTLIERS, UNDECIDED, SKIPPED];
+pub const KINDS: [&str; 7] = [OUTLIERS, POWER_LAW, HEAVIER, NORMAL, LIGHTER, UNDECIDED, SKIPPED];
 
 #[derive(Clone, Copy)]
 struct Evidence {
@@ -42,21 +42,27 @@ impl Evidence {
     }
 }
 
-/// A few outliers that lie together leave the orders with no useful interval, so the peak then decides.
-pub fn verdict(levels: &[LevelResult], peak: Option<f64>) -> String {
-    let by_peak = || peak.is_some_and(|peak| is_beyond_a_power_law(levels, peak)).then(|| OUTLIERS.into());
-    by_orders(levels).or_else(by_peak).unwrap_or(UNDECIDED.into())
+/// The words, and the level that decided them. A few outliers leave the orders with no useful interval, so a peak that is
+/// beyond `far` decides by itself.
+pub fn verdict(result: &FitResult, far: f64) -> (String, Option<f64>) {
+    let (words, level) = match by_orders(&result.levels) {
+        Some((words, level)) if words == OUTLIERS || result.peak <= Some(far) => (words, Some(level)),
+        None if result.peak <= Some(far) => (UNDECIDED.into(), None),
+        _ => (OUTLIERS.into(), None),
+    };
+    let has_place = words == OUTLIERS && !result.peak_index.is_empty();
+    let place = if has_place { format!(", at {:?}", result.peak_index) } else { String::new() };
+    let deeper = level.filter(|&level| level != result.levels[0].level).map(|level| format!(", beyond {level}"));
+    (words + &place + &deeper.unwrap_or_default(), level)
 }
 
-/// Whether the power law through the two deepest thresholds would reach the peak in under one sample of 10,000.
-fn is_beyond_a_power_law(levels: &[LevelResult], peak: f64) -> bool {
-    let [.., before, last] = levels else { return false };
-    let index = (before.count as f64 / last.count as f64).ln() / (last.threshold / before.threshold).ln();
-    last.count as f64 * (peak / last.threshold).powf(-index) < 1e-4
+/// Whether the orders show a tail that is heavier than a normal law's, and is not that of a few outliers.
+pub fn is_heavy(levels: &[LevelResult]) -> bool {
+    by_orders(levels).is_some_and(|(words, _)| words == POWER_LAW || words.starts_with(HEAVIER))
 }
 
 /// The first level decides, unless a deeper one is clearly heavier.
-fn by_orders(levels: &[LevelResult]) -> Option<String> {
+fn by_orders(levels: &[LevelResult]) -> Option<(String, f64)> {
     let each = levels.iter().filter_map(Evidence::of);
     let deciding = each.reduce(|so_far, deeper| if deeper.is_heavier_than(so_far) { deeper } else { so_far });
     let Evidence { level, order, below, above, normal } = deciding?;
@@ -71,5 +77,5 @@ fn by_orders(levels: &[LevelResult]) -> Option<String> {
         () if is_near_normal => NORMAL.into(),
         () => return None,
     };
-    Some(if level == levels[0].level { words } else { format!("{words}, beyond {level}") })
+    Some((words, level))
 }

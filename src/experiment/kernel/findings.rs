@@ -11,9 +11,10 @@ use crate::math::linalg::{dot, operator_norm};
 use crate::math::{are_finite, largest};
 use crate::message::{Message, message};
 use crate::model::Activation;
+use crate::report::matrix::EMPIRICAL;
 use crate::report::plot::{Axis, Colours, Figure, HeatMap, Panel, Scale, typeset};
 use crate::report::summary::Column;
-use crate::report::{Findings, NamedMatrix, known};
+use crate::report::{Findings, Matrix, known};
 use crate::results::{KernelResult, LayerDeviation};
 use crate::watch::Watch;
 
@@ -105,12 +106,12 @@ pub fn findings(spec: &NetworkSpec, found: Vec<Found<'_>>, is_symmetric: bool, w
             let what = if spec.is_one_layer() { "layer" } else { "network" };
             panels.push(heat_map(format!("One {what}, N = {width}"), "Q_{ij}", &finite, Colours::Rising));
             panels.push(heat_map("Difference".into(), "Q_{ij} − K_{ij}", &gap, Colours::Signed));
-            matrices.push(NamedMatrix { name: format!("{name}_empirical"), shape: shape.into(), values: finite });
+            matrices.push(Matrix { name: format!("{name}{EMPIRICAL}"), shape: shape.into(), values: finite });
         }
         results.push(result);
         let network = NetworkSpec { depths: vec![depth], ..spec.clone() }.caption();
         figures.push(Figure::new(&name, panels, format!("{}{network}.", layer.caption(false, Varied::default()))));
-        matrices.push(NamedMatrix { name, shape: shape.into(), values: limit });
+        matrices.push(Matrix { name, shape: shape.into(), values: limit });
     }
     notes.extend((!layer.is_gaussian()).then(|| "K is the limit for Gaussian f32 weights, for comparison.".into()));
     notes.dedup();

@@ -43,7 +43,9 @@ options! {
     /// let mut kernel = Kernel::default();
     /// kernel.layer.inputs = Some(Table::from_values(vec![1.0, 0.0, 0.0, 2.0], 2)?.into());
     /// let report = kernel.run(&RunOptions::default())?;
-    /// assert!((report.matrix("kernel").unwrap()[3] - 2.0).abs() < 1e-12);
+    /// let limit = report.kernels()[0];
+    /// assert_eq!(limit.shape(), [2, 2]);
+    /// assert!((limit[[1, 1]] - 2.0).abs() < 1e-12);
     /// # Ok::<(), widetail::Error>(())
     /// ```
     #[derive(Debug)]
@@ -62,7 +64,7 @@ options! {
         /// The numbers of hidden layers, such as 10 or 1,2,5,10, which share their first layers. By default 1.
         #[arg(value_name = "L")]
         pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
-        /// The last layer's kernel, as by default, or the neural tangent kernel.
+        /// nngp, the default, is the Gram matrix of the last hidden layer. ntk is the neural tangent kernel.
         pub kernel: KernelKind;
         /// Other points for the columns, such as a test set. `normalize` applies to them too.
         #[arg(value_name = "FILE")]
@@ -71,7 +73,7 @@ options! {
         /// Also draw one network of this width, as the matrix kernel_empirical.
         #[arg(value_name = "N")]
         pub width: Option<usize>, in 1..=MAX_NEURONS;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
     }
 }

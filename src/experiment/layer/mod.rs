@@ -49,7 +49,7 @@ options! {
         pub critical: bool;
         /// The biases' standard deviation; 0 by default.
         pub bias: f64, in BIAS_RANGE;
-        /// Draw the pre-activations directly, as by default where the weights allow it, or draw every weight.
+        /// projected draws the pre-activations directly, and is the default where the weights allow it. weights draws every weight.
         pub sampler: Option<Sampler>;
         /// The weights' law; gaussian by default.
         pub weights: WeightLaw;

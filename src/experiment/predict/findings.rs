@@ -137,11 +137,11 @@ fn agreement(reference: &Reference, widths: &[PredictResult]) -> Option<Message>
 
 fn finite_notes(limit: &Predictions, reference: &Reference, has_against: bool) -> Vec<Message> {
     let size = message!(
-        "A width's errors are over its networks, on these data. Its distance from the limit is a root mean square, and the limit's predictions are {} from the mean label.",
+        "For a finite width, ± is the error over its random networks, with these data held fixed. Its distance from the limit is a root mean square. For scale, the limit's predictions lie {} from the mean label.",
         brief(reference.size)
     );
     let own = (!reference.own_noises.is_empty()).then(|| {
-        "Each width is scored at its own best noise, and its distance from the limit is measured at the limit's.".into()
+        "Each width is scored at its own best noise. Its distance from the limit is measured with the limit's noise in both.".into()
     });
     let raised = (reference.noise > limit.results[0].noise).then(|| {
         message!(

@@ -14,7 +14,7 @@ const FINITE: &str = "Finite networks";
 
 options! {
     /// The predictions of a Gaussian process whose kernel is an infinitely wide network's, with their variances.
-    /// The report's matrices are `mean`, `variance` and for classes `probability`, with a row for each new point.
+    /// [`Report::prediction`](crate::Report::prediction) gives them, with a row for each new point.
     ///
     /// ```
     /// use widetail::{Predict, RunOptions, Table};
@@ -25,7 +25,7 @@ options! {
     /// predict.inputs = Some(Table::from_values(x, 1)?.into());
     /// predict.against = Some(Table::from_values(vec![1.25], 1)?.into());
     /// let report = predict.run(&RunOptions::default())?;
-    /// assert!((report.matrix("mean").unwrap()[0] - 1.25f64.sin()).abs() < 1e-3);
+    /// assert!((report.prediction().unwrap().mean[[0, 0]] - 1.25f64.sin()).abs() < 1e-3);
     /// # Ok::<(), widetail::Error>(())
     /// ```
     #[derive(Debug, Serialize)]
@@ -64,7 +64,7 @@ options! {
         /// Neither standardise the columns nor scale the points.
         #[arg(help_heading = POINTS)]
         pub raw: bool;
-        /// Names or expressions in x; relu by default. Among lists of these, of depths, of σ and of biases, leave-one-out chooses.
+        /// Names or expressions in x; relu by default. Given lists of activations, depths, σ or biases, the network with the least leave-one-out error is chosen.
         #[arg(short = 'a', value_name = "ACTIVATION", help_heading = NETWORK)]
         pub activations as "activation": Vec<Activation> = built_ins(&["relu"]);
         /// A network of layers, as for kernel. By default it is L*(dense, act).
@@ -82,7 +82,7 @@ options! {
         /// Standard deviations of the biases; 1 by default.
         #[arg(value_name = "BIAS", help_heading = NETWORK)]
         pub biases as "bias": Vec<f64>, in BIAS_RANGE;
-        /// The last layer's kernel, as by default, or the neural tangent kernel.
+        /// nngp, the default, is the Gram matrix of the last hidden layer. ntk is the neural tangent kernel.
         #[arg(help_heading = NETWORK)]
         pub kernel: KernelKind;
         /// The labels' noise, as a share of the kernel's mean diagonal. By default leave-one-out chooses it, and the variances follow any uneven noise.
@@ -95,7 +95,7 @@ options! {
         #[arg(help_heading = FINITE)]
         #[serde(skip_serializing)]
         pub trials: Option<u64>;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         #[arg(help_heading = FINITE)]
         pub seed: u64;
     }

@@ -4,20 +4,20 @@ use serde_json::{Value, json};
 
 use super::limit::Predictions;
 use crate::regression::scores::class_of;
-use crate::report::{NamedMatrix, NamedSheet};
+use crate::report::{Matrix, NamedSheet};
 use crate::stats::interval::Z_95;
 
 pub const MATRICES: [&str; 3] = ["mean", "variance", "probability"];
 
 impl Predictions {
     /// Vectors for one real output, and else a column for each output or class.
-    pub fn matrices(&self) -> Vec<NamedMatrix> {
+    pub fn matrices(&self) -> Vec<Matrix> {
         let (columns, sharing) = (self.coding.fitted(), self.coding.classes.len().max(1));
         let shape = Vec::from_iter([self.rows()].into_iter().chain((columns > 1).then_some(columns)));
         let variances = self.variances.iter().flat_map(|&variance| std::iter::repeat_n(variance, sharing)).collect();
         let named = MATRICES.into_iter().zip([self.means.clone(), variances, self.probabilities.clone()]);
         let filled = named.filter(|(_, values)| !values.is_empty());
-        filled.map(|(name, values)| NamedMatrix { name: name.into(), shape: shape.clone(), values }).collect()
+        filled.map(|(name, values)| Matrix { name: name.into(), shape: shape.clone(), values }).collect()
     }
 
     pub fn class(&self, row: usize) -> usize {

@@ -91,7 +91,7 @@ pub fn lead(settings: &Settings, results: &[RidgeResult]) -> Vec<Message> {
     match settings.models.iter().any(|&model| is_judged(settings.data.is_real(), model)) {
         true => lines.extend(against_baselines(settings, results)),
         false => lines.push(message!(
-            "Plain ridge has its best penalty and these features have not. To compare the two, pass {MODEL_RFM_TUNED}."
+            "These features keep a fixed penalty, so they are not compared with plain ridge, which tunes its own. For that, pass {MODEL_RFM_TUNED}."
         )),
     }
     lines
@@ -108,26 +108,32 @@ pub fn surrogate_lines(settings: &Settings, results: &[RidgeResult]) -> Vec<Mess
             let [matching, open] = [SurrogateVerdict::EffectivelyLinear, SurrogateVerdict::Undecided].map(count);
             let undecided = if open > 0 { format!(", with {open} undecided") } else { String::new() };
             return Some(message!(
-                "{name}: its noisy linear surrogate has the features' test error, to within {percent}%, in {matching} of the {} settings{undecided}.",
+                "{name}: a linear model with added noise comes within {percent}% of the features' test error in {matching} of the {} settings{undecided}.",
                 all.len()
             ));
         }
         let verdict = *verdicts.first()?;
         let answer = match verdict {
             SurrogateVerdict::EffectivelyLinear => {
-                format!("its noisy linear surrogate has the features' test error, to within {percent}%")
+                format!("a linear model with added noise comes within {percent}% of the features' test error")
             }
             SurrogateVerdict::Undecided => format!(
-                "more trials would show whether its noisy linear surrogate comes within {percent}% of the features' test error"
+                "these trials are too few to tell whether a linear model with added noise comes within {percent}% of the features' test error"
             ),
             SurrogateVerdict::Nonlinear => {
-                format!("its noisy linear surrogate's test error is over {percent}% above the features'")
+                format!(
+                    "the test error of a linear model with added noise is over {percent}% above that of the features"
+                )
             }
-            _ => format!("its noisy linear surrogate's test error is over {percent}% below the features'"),
+            _ => format!(
+                "the test error of a linear model with added noise is over {percent}% below that of the features"
+            ),
         };
         let degree = match all[0].matching_degree {
             Some(..2) => String::new(),
-            Some(degree) => format!(" The lowest degree at which a surrogate matches is {degree}."),
+            Some(degree) => {
+                format!(" The simplest noisy polynomial whose error is estimated to match has degree {degree}.")
+            }
             None => " No surrogate that was tried matches.".into(),
         };
         Some(message!("{name}: {answer}, so the verdict is \"{verdict}\".{degree}"))

@@ -272,6 +272,11 @@ fn notes(settings: &Settings, plan: &RidgePlan, results: &[RidgeResult], tally: 
     {
         notes.push(message!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
+    notes.extend(settings.models.iter().any(|model| model.to_string().starts_with("noisy-poly")).then(|| {
+        "rfm is the random features. noisy-poly-L keeps their Hermite terms below degree L and puts noise in place of the \
+         rest, so noisy-poly-4 is the cubic surrogate."
+            .into()
+    }));
     let in_f64: u64 = tally.iter().flatten().map(|cell| cell.in_f64).sum();
     notes.extend((in_f64 > 0).then(|| message!("f32 was too coarse for {in_f64} fits, which were redone in f64.")));
     let inexact: u64 = tally.iter().filter_map(|cells| cells.first()).map(|cell| cell.inexact).sum();
@@ -283,7 +288,7 @@ fn notes(settings: &Settings, plan: &RidgePlan, results: &[RidgeResult], tally: 
     }
     notes.extend(settings.lambda.contains(&0.0).then(|| "At λ = 0 the fit is the minimum-norm solution.".into()));
     notes.extend(settings.theory.then(|| {
-        message!("Theory is the deterministic equivalent: an approximation, given for k up to {THEORY_FEATURES}.")
+        message!("The theory column is the deterministic equivalent, which approximates the test error. It is given for up to {THEORY_FEATURES} features.")
     }));
     notes
 }

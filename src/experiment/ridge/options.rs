@@ -41,7 +41,7 @@ options! {
         /// The features' activations, as names or expressions in x. By default relu.
         #[arg(short = 'a', value_name = "ACTIVATION")]
         pub activations as "activation": Vec<Activation>;
-        /// Any of rfm-best, rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned and kernel. On real
+        /// Any of rfm-best, rfm, noisy-linear, noisy-poly-L, oracle-linear, oracle-cubic, rfm-tuned and kernel. rfm is the random features, and noisy-poly-4 their cubic surrogate. On real
         /// data rfm-best by default, and rfm too if `lambda` is given. Otherwise rfm, noisy-linear and noisy-poly-3 to -5.
         #[arg(value_name = "MODEL", value_delimiter = ',')]
         pub models as "model": Vec<Model>;
@@ -61,25 +61,25 @@ options! {
         /// rows.
         #[arg(value_name = "N")]
         pub test_samples: Option<usize>, in 1..=LARGEST_SIDE;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
         /// The dimension n of synthetic data; 400 by default.
         #[arg(help_heading = SYNTHETIC)]
         #[serde(skip_serializing)]
         pub dim: Vec<usize>, in 1..=LARGEST_SIDE;
-        /// The spike's size θ; √n by default.
+        /// The extra variance θ of the inputs along one direction, the spike; √n by default.
         #[arg(help_heading = SYNTHETIC)]
         #[serde(skip_serializing)]
         pub theta: Vec<f64>, in THETA_RANGE;
-        /// The spike's alignment α with the teacher; 1 by default.
+        /// The cosine α between the spike and the direction that gives the labels; 1 by default.
         #[arg(help_heading = SYNTHETIC)]
         #[serde(skip_serializing)]
         pub alpha: Vec<f64>, in ALPHA_RANGE;
-        /// Several orthonormal spikes, each a θ and an α, in place of `theta` and `alpha`.
+        /// One spike's θ and α, in place of `theta` and `alpha`. Repeat it for several orthonormal spikes. It does not sweep.
         #[arg(value_name = "THETA:ALPHA", value_parser = from_text::<[f64; 2]>, help_heading = SYNTHETIC)]
         #[serde(skip_serializing)]
         pub spikes as "spike": Vec<[f64; 2]>;
-        /// The teacher's activations; relu by default.
+        /// The functions that give the labels from that direction; relu by default.
         #[arg(value_name = "ACTIVATION", help_heading = SYNTHETIC)]
         #[serde(skip_serializing)]
         pub teachers as "teacher": Vec<Activation>;
@@ -109,7 +109,7 @@ options! {
         #[arg(value_name = "NAME|NUMBER", help_heading = POINTS)]
         #[serde(skip_serializing)]
         pub label_column: Option<String>;
-        /// Keep only these labels: two as -1 and +1, or more each against the rest. In a shell or Python, all keeps every
+        /// Keep only these classes. Two are fitted as -1 and +1, and of more than two each is fitted against the rest. In a shell or Python, all keeps every
         /// label as a class, and none fits them as values.
         #[arg(value_name = "A,B,...", value_delimiter = ',', help_heading = POINTS)]
         #[serde(skip_serializing)]
@@ -126,7 +126,7 @@ options! {
         #[arg(help_heading = POINTS)]
         #[serde(skip_serializing)]
         pub input_noise: Vec<f64>, in 0.0..=1e9;
-        /// Leave the inputs' channels unstandardised.
+        /// Do not standardise the inputs.
         #[arg(help_heading = POINTS)]
         #[serde(skip_serializing)]
         pub raw: bool;

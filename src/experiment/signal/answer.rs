@@ -113,7 +113,7 @@ fn gradients(line: &Line<'_>) -> Option<String> {
         (_, Some(median)) => {
             format!("In the median network, the first block's gradient is {} times the last's.", median.printed())
         }
-        _ => "The ratio of the first block's gradient to the last's is unknown, since rare networks carry them.".into(),
+        _ => "The ratio of the first block's gradient to the last's is unknown, since a few rare networks account for most of both.".into(),
     });
     let total =
         line.largest(GradientTotal).map(|(_, total)| format!("The whole gradient's norm is {}.", total.in_words()));
@@ -143,7 +143,7 @@ pub fn lead(settings: &Settings, lines: &[Line<'_>]) -> Vec<Message> {
 fn around_the_blocks(model: &LanguageModel) -> [String; 2] {
     let LanguageModel { vocabulary, norm, .. } = model;
     let others = match (model.kind, model.positions) {
-        (Kind::Encoder, _) => ", plus its position's and type 0's",
+        (Kind::Encoder, _) => ", plus the rows of its position and of token type 0",
         (_, Some(_)) => ", plus its position's",
         (_, None) => "",
     };

@@ -237,7 +237,9 @@ pub fn figures(settings: &Settings, lines: &[Line<'_>]) -> Vec<Figure> {
         vec![drawing.survival(), drawing.slopes(), drawing.kurtoses(), drawing.sizes("Peak", "largest |h|", Peak)];
     let spread = "one standard deviation between networks";
     let medians = |statistics: &[Statistic]| match statistics.iter().any(|&it| drawing.shows_medians(it)) {
-        true => " Where rare networks carry the mean, a panel shows the median with its 95% interval.",
+        true => {
+            " Where a few rare networks account for most of a mean, a panel shows the median with its 95% interval."
+        }
         false => "",
     };
     let levels = [

@@ -232,7 +232,7 @@ impl<'a> Line<'a> {
         let warnings = [
             (self.tally.strayed > 0).then(|| message!("{whose}there is no result: {STRAYED}")),
             (!withheld.is_empty() && !is_all_zeros).then(|| {
-                message!("{whose}at some layers rare networks carry these means, so they are withheld until there are more {TRIALS}: {withheld}")
+                message!("{whose}at some layers a few rare networks account for most of these means, so they are withheld until there are more {TRIALS}: {withheld}")
             }),
             (dead > 0).then(|| message!("{whose}a state is all zeros in {}, which kurtosis and cosine leave out", counted(dead as usize, "network"))),
         ];

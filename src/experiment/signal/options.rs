@@ -62,7 +62,7 @@ options! {
         pub token_file: Option<PathBuf>;
         /// Independent networks. By default as many as fit in about 20 s, and at least two.
         pub trials: Option<u64>;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
         /// One network, as the first of `networks`.
         #[arg(skip)]
@@ -73,13 +73,13 @@ options! {
         /// TEXT or NAME=TEXT.
         #[arg(value_name = "TEXT", help_heading = ANY_NETWORK)]
         pub networks as "network": Vec<String>;
-        /// The network's N; 256 by default.
+        /// The width, which is N in `network`; 256 by default.
         #[arg(value_name = "N", help_heading = ANY_NETWORK)]
         pub widths as "width": Vec<usize>, in 1..=MAX_DEEP_NEURONS;
-        /// The network's L.
+        /// The depth, which is L in `network`.
         #[arg(value_name = "L", help_heading = ANY_NETWORK)]
         pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
-        /// The network's act, as a name or an expression in x; by default relu.
+        /// The activation that act stands for in `network`, as a name or an expression in x; by default relu.
         #[arg(short = 'a', value_name = "ACTIVATION", help_heading = ANY_NETWORK)]
         pub activations as "activation": Vec<Activation>;
         /// The weights' scale in layers that give none; 1 by default. For a plain chain, critical is the edge of chaos.

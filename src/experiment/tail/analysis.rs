@@ -206,7 +206,7 @@ impl<'a> Analysis<'a> {
         let has_exact_error = self.plan.has_exact_error(self.settings);
         let (seen, estimate) = (if has_exact_error { self.binned_se() } else { sampled }, centring.mean(mean));
         let Some(widening) = self.widening() else {
-            self.warn("rare samples carry the mean, and these are too few to estimate it");
+            self.warn("a few rare samples account for most of the mean, and this run is too small to estimate it");
             // The rare ones have the sign of K.
             let low = seen.map(|se| estimate - 2.0 * se - self.rounding.of_mean).filter(|_| kernel >= 0.0);
             return Some(Moment::instead(None, low));
@@ -280,7 +280,7 @@ impl<'a> Analysis<'a> {
                 let cause = if bounded {
                     "the summand is bounded and has reached its end"
                 } else {
-                    "beyond that too few samples carry the estimate; draw more"
+                    "beyond that the estimate would rest on too few samples; draw more"
                 };
                 self.warn(&format!("the curve {reached}: {cause}"));
             }

@@ -67,8 +67,12 @@ impl Curve {
     /// Says so if the slope misses much of its window. `samples_needed` is given if there were too few to fill it.
     pub fn shortfall(&self, samples_needed: Option<f64>) -> Option<String> {
         let cause = match samples_needed {
-            Some(samples) => format!("the window is sparse, and needs {} samples", brief(samples)),
-            None => "the window has collapsed, because Z piles up or ends inside it".into(),
+            Some(samples) => {
+                format!("too few samples reach the end of the window, which needs {} samples", brief(samples))
+            }
+            None => {
+                "the window has collapsed, because many samples share one value in it or the summand ends there".into()
+            }
         };
         let [first, .., last] = &self.points[self.fitted.clone()] else {
             return Some(format!("{cause}; no slope can be fitted"));

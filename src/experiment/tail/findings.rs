@@ -86,6 +86,11 @@ fn columns(axes: Axes, results: &[TailResult]) -> Vec<Column<TailResult>> {
 fn notes(settings: &Settings, plan: &TailPlan, tally: &TailTally, results: &[TailResult]) -> Vec<Message> {
     let falls_short = |result: &TailResult| or_nan(result.slope_exact) < 0.97 * or_nan(result.slope_limit);
     let mut notes = Vec::from_iter(settings.layer.pair_note());
+    notes.push(
+        "The slope is that of ln(−ln P) against ln t, where P is the chance that one neuron's contribution to the kernel is \
+         over t from its mean K. A smaller slope is a heavier tail."
+            .into(),
+    );
     notes.extend((settings.layer.rows > 2).then(|| {
         message!(
             "`tail` draws fresh weights on those two rows. For the tails of the saved values themselves, use {FIT}."
@@ -96,18 +101,15 @@ fn notes(settings: &Settings, plan: &TailPlan, tally: &TailTally, results: &[Tai
             "The exact values are those of Gaussian f32 weights, for comparison. Z is centred on their K.".into(),
         );
     } else if results.iter().any(falls_short) {
-        let why = "Slopes fall short of the limit because it is approached slowly: the exact law does so too on these thresholds";
+        let why = "The limit is the slope as P tends to 0. It is approached so slowly that the exact law falls short of it too on these thresholds";
         notes.push(match plan.strata {
             1 => message!("{why} (see {}).", DOWN_TO.set_to("1e-300")),
             _ => message!("{why}."),
         });
     }
-    notes.extend(
-        results
-            .iter()
-            .any(|result| result.slope_deep.is_some())
-            .then(|| "The deep slope is the same fit over the deepest two decades of P that have ten hits.".into()),
-    );
+    notes.extend(results.iter().any(|result| result.slope_deep.is_some()).then(|| {
+        "The deep slope is the same fit over the last two decades of P that at least ten samples reach.".into()
+    }));
     notes.extend(tally.iter().flatten().any(|cell| cell.built_in > 0).then(|| {
         "Normals were drawn with the GPU's own logarithm, sine and cosine, which passed a check of their accuracy."
             .into()

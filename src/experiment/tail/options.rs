@@ -26,15 +26,14 @@ options! {
     /// ```
     #[derive(Debug, Serialize)]
     pub struct Tail {
-        /// Names or expressions in x, which share one set of draws. By default x^2 to x^5, or in a shell or Python with a
-        /// `depth` or a `network`, relu.
+        /// Names or expressions in x, which share one set of draws. The default is x^2 to x^5. With a `depth` or a `network` it is relu in a shell or Python.
         #[arg(short = 'a', value_name = "ACTIVATION")]
         pub activations as "activation": Vec<Activation> = built_ins(&["x^2", "x^3", "x^4", "x^5"]);
         /// The inputs and the weights.
         #[arg(skip)]
         #[serde(skip)]
         pub layer: Layer;
-        /// The numbers of hidden layers, such as 10 or 1,2,5,10. The neuron is then one of the last layer's.
+        /// The numbers of hidden layers, such as 10 or 1,2,5,10. The neuron is then in the last hidden layer.
         #[arg(value_name = "L")]
         #[serde(skip_serializing)]
         pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
@@ -54,10 +53,10 @@ options! {
         #[arg(value_name = "LOW,HIGH", value_parser = from_text::<[f64; 2]>)]
         #[serde(skip_serializing)]
         pub window: Option<[f64; 2]>;
-        /// Sample in radial strata, to follow the curve down to this probability.
+        /// Follow the curve down to this probability, such as 1e-300, by stratified sampling.
         #[arg(value_name = "P")]
         pub down_to: Option<f64>, in DOWN_TO_RANGE;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
     }
 }

@@ -156,7 +156,7 @@ pub fn warnings(settings: &Settings, line: &Line<'_>) -> Vec<Message> {
     let widths_where = |holds: &dyn Fn(&Course<'_>) -> bool| {
         let widths =
             Vec::from_iter(line.courses.iter().filter(|course| holds(course)).map(|course| course.width.to_string()));
-        (!widths.is_empty()).then(|| format!("{whose}at width {}", widths.join(", ")))
+        (!widths.is_empty()).then(|| format!("{whose}at N = {},", widths.join(" and ")))
     };
     let is_withheld =
         |course: &Course<'_>| Statistic::ALL.into_iter().any(|it| course.of(it).any(Estimate::is_withheld));
@@ -180,7 +180,7 @@ pub fn warnings(settings: &Settings, line: &Line<'_>) -> Vec<Message> {
             message!("{at} some networks diverge, so the steps after that have no means; use a smaller {RATE}")
         }),
         widths_where(&is_withheld).map(|at| {
-            message!("{at} rare networks carry some means, so those are withheld until there are more {TRIALS}")
+            message!("{at} a few rare networks account for most of some means, so those are withheld until there are more {TRIALS}")
         }),
         widths_where(&is_unresolved)
             .map(|at| message!("{at} the features move too little for f64 to measure; use a larger {RATE}")),

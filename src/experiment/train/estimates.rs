@@ -17,8 +17,8 @@ use crate::stats::needs::Needs;
 const ROUNDING: f64 = 1e-5;
 /// f64 drops a direction that is under 1e-12 of a state.
 pub const LEAST_MOVEMENT: f64 = 1e-9;
-/// The squared skewness that a χ² law is allowed. With one degree of freedom it has 8.
-const OF_FIRST_OUTPUTS: f64 = 16.0;
+/// The squared skewness that a χ² law is allowed. With one degree of freedom it has 8, and Student's interval is worst for it on a few values.
+const OF_FIRST_OUTPUTS: f64 = 24.0;
 /// A statistic goes as up to this power of the kernel at the start. A loss gains one for each e-fold that it has fallen.
 const POWER: f64 = 2.0;
 /// Where the kernel varies less than this, no rare network fails to learn what the others have.

@@ -43,7 +43,7 @@ options! {
         #[arg(value_name = "G")]
         #[serde(skip_serializing)]
         pub richnesses as "richness": Vec<f64>, in 1e-6..=1e6;
-        /// The learning rate. By default it is a quarter of the largest at which the infinite lazy network is stable, over G if that is above 1. A list sweeps.
+        /// The learning rate. By default it is a quarter of the largest at which the infinite lazy network is stable, divided by any `richness` above 1. A list sweeps.
         #[arg(value_name = "ETA")]
         #[serde(skip_serializing)]
         pub rates as "rate": Vec<f64>, in 1e-300..=1e300;
@@ -53,7 +53,7 @@ options! {
         /// Independent networks at each setting and width. By default as many as fit in about 20 s, and at least two.
         #[serde(skip_serializing)]
         pub trials: Option<u64>;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
         /// Names or expressions in x; relu by default.
         #[arg(short = 'a', value_name = "ACTIVATION", help_heading = NETWORK)]

@@ -153,7 +153,7 @@ pub fn presented(variants: &[Settings], goal: Goal, results: Vec<ToleranceResult
 /// The answer in words, or with several what they are the answers to.
 fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String {
     let ([i, j], points) = (settings.layer.pair, settings.layer.rows);
-    let kernel = if settings.spec.is_tangent() { "tangent kernel (NTK)" } else { "NNGP kernel" };
+    let kernel = if settings.spec.is_tangent() { "tangent kernel (NTK)" } else { "last layer's kernel (NNGP)" };
     let measured = match settings.stat.scope() {
         Scope::Matrix(norm) => format!("the {kernel} on all {points} points, {},", norm.traits().words),
         Scope::Entry | Scope::Output => format!("entry ({i}, {j}) of the {kernel}"),
@@ -164,10 +164,14 @@ fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String 
         format!("keeps {measured} within {tolerance} of its limit in all but {} of networks", percent(goal.failure));
     match results {
         [ToleranceResult { activation, required_width: Some(width), required_width_low: low, .. }] => {
-            format!("{activation}: a width of {width} {aim}. The least that does is from {low} to {width}.")
+            let narrower = match low < width {
+                true => format!("The smallest such width lies between {low} and {width}."),
+                false => "No narrower network does.".into(),
+            };
+            format!("{activation}: a width of {width} {aim}. {narrower}")
         }
         [ToleranceResult { activation, required_width_low: low, .. }] => {
-            format!("{activation}: the least width that {aim} is {low} or more.")
+            format!("{activation}: no width is confirmed yet. The smallest that {aim} is {low} or more.")
         }
         _ => format!("Each required width {aim}."),
     }

@@ -27,7 +27,7 @@ pub struct Bounds {
 pub fn heading(sources: impl Iterator<Item = BoundSource> + Clone) -> &'static str {
     let any = |fitted: bool| sources.clone().any(|source| source.bound_is_measured == Some(fitted));
     match (any(true), any(false)) {
-        (false, _) => "paper's bound",
+        (false, _) => "theorem's bound",
         (true, false) => "fitted bound",
         (true, true) => "bound (fitted if unbounded)",
     }
@@ -122,9 +122,11 @@ impl Bounds {
     pub fn note(&self, phi: &Activation) -> Option<String> {
         let (bound, source) = (self.paper?, self.source);
         Some(match bound.exponent {
-            Exponent::Bounded { .. } => format!("{phi}: the bound is {source}; Hoeffding's has 4 times its exponent."),
+            Exponent::Bounded { .. } => format!(
+                "{phi}: the bound is {source} of Ganguly et al. Hoeffding's bound is tighter, with 4 times the exponent."
+            ),
             Exponent::SubWeibull { alpha, norm } => format!(
-                "{phi}: the bound is {source} with order {} and Orlicz norm {}; its constant {} is measured, not proved.",
+                "{phi}: the bound is {source} of Ganguly et al., with order {} and Orlicz norm {}. They give no constant, so {} is measured, not proved.",
                 brief(alpha),
                 brief(norm),
                 brief(bound.constant)

@@ -129,7 +129,7 @@ fn deviation(wording: Wording<'_>, lines: &[Line<'_>]) -> Panel {
     panel.add_keys(&[
         (exact, Stroke::Solid),
         ("99th percentile", Stroke::Dotted),
-        ("the paper's bound on it", Stroke::Dashed),
+        ("the theorem's bound on it", Stroke::Dashed),
     ]);
     panel
 }

@@ -87,14 +87,14 @@ pub fn findings(settings: &Settings, plan: &WidthPlan, tally: &WidthTally, view:
     }
     warnings.dedup();
     if all.iter().any(WidthResult::has_stand_in) {
-        notes.push("Where rare networks carry a moment, these trials cannot estimate it. The table then has its exact value or a lower bound (≥). Curves and quantiles are not affected.".into());
+        notes.push("A few rare networks account for most of some means, and these trials are too few to meet them. The table then has the exact value or a lower bound (≥). Curves and quantiles are not affected.".into());
     }
     if view.down_to.is_some() {
         notes
             .push("The curves are convolutions of the one-neuron law, with their numerical error as intervals.".into());
     }
     if !settings.layer.is_gaussian() {
-        notes.push("K and the exact values are those of Gaussian f32 weights, for comparison. The paper's bounds do not apply around that K.".into());
+        notes.push("K and the exact values are those of Gaussian f32 weights, for comparison. The bounds of Ganguly et al. do not apply around that K.".into());
     }
     Findings { notes, warnings, ..presented(std::slice::from_ref(settings), view, all) }
 }

@@ -48,13 +48,13 @@ options! {
         #[arg(value_name = "L")]
         #[serde(skip_serializing)]
         pub depths as "depth": Vec<usize>, in 1..=MAX_LAYERS;
-        /// The last layer's kernel, as by default, or the neural tangent kernel.
+        /// nngp, the default, is the Gram matrix of the last hidden layer. ntk is the neural tangent kernel.
         #[serde(skip_serializing)]
         pub kernel: KernelKind;
         /// Independent networks. By default 1e5, 1e4 with a `network`, 1e3 for a whole matrix, or as many as `time` allows.
         #[serde(skip_serializing)]
         pub trials: Option<u64>;
-        /// What is measured of Q − K, or the network's output. By default entry, but operator for a `tolerance` on over
+        /// How the finite kernel's deviation from its limit is measured: in one entry, or by a norm of the matrix. output measures the network's output instead. By default entry, but operator for a `tolerance` on over
         /// two points with no `pair`.
         pub stat: Stat;
         /// The survival curve's thresholds. By default they follow the samples.
@@ -67,17 +67,17 @@ options! {
         /// Find the smallest width whose deviation stays below this. In a shell or Python, 10% also sets `relative`.
         #[serde(skip_serializing)]
         pub tolerance: Option<f64>, in 1e-300..=1e300;
-        /// The probability with which it may not; 0.05 by default.
+        /// The share of networks that may miss the `tolerance`; 0.05 by default.
         #[serde(skip_serializing)]
         pub failure: Option<f64>, in 1e-300..=0.5;
         /// Give deviations, `at` and `tolerance` as shares of the limit's size.
         #[serde(skip_serializing_if = "is_default")]
         pub relative: bool;
-        /// For the output, τ of the readout weights, whose variance is τ²/N; 1 by default.
+        /// For `stat` output, the τ that gives the readout weights a variance of τ²/N; 1 by default.
         pub readout_scale: Option<f64>, in 1e-30..=1e30;
-        /// For the output, the standard deviation of the noise in y; 0 by default.
+        /// For `stat` output, the standard deviation of the noise that is added to it; 0 by default.
         pub output_noise: Option<f64>, in 0.0..=1e30;
-        /// The generator's key; 0 by default.
+        /// The seed of the random numbers; 0 by default.
         pub seed: u64;
     }
 }

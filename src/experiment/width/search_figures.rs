@@ -38,7 +38,7 @@ pub fn figures(variants: &[Settings], goal: Goal, results: &[ToleranceResult]) -
         0 => Figure::new(
             "width",
             vec![brackets(wording, results)],
-            aim.clone() + " Bars reach down to the least that may.",
+            aim.clone() + " Bars reach down to the smallest width that is not ruled out.",
         ),
         _ => Figure::new("width", vec![ladders(wording, goal, results)], wording.caption(trials)),
     }];

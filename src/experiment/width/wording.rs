@@ -150,7 +150,8 @@ impl<'a> Wording<'a> {
 
     /// For a figure of moments.
     pub fn caption_of(self, results: &[WidthResult]) -> String {
-        let stand_ins = " Where rare networks carry a moment, its exact value or a lower bound is drawn.";
+        let stand_ins =
+            " Where a few rare networks account for most of a mean, its exact value or a lower bound is drawn.";
         let overflows = " Networks that overflow are left out.";
         self.caption(most_trials(results))
             + if results.iter().any(WidthResult::has_stand_in) { stand_ins } else { "" }

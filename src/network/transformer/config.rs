@@ -41,7 +41,13 @@ impl Config {
 
     /// `name` stands for the text in messages.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
-        let read = json5::from_str(text).map_err(|error| bad_input!("{name} is not a JSON object: {error}"))?;
+        let read = json5::from_str(text).map_err(|error| match error.to_string() {
+            // The parser gives no true place for these.
+            cause if cause.starts_with("EOF") => {
+                bad_input!("{name} is not a JSON object: it ends too soon, at line {}", text.lines().count().max(1))
+            }
+            cause => bad_input!("{name} is not a JSON object: {cause}"),
+        })?;
         let Value::Object(whole) = as_json(read) else { return Err(bad_input!("{name} is not a JSON object")) };
         let (mut given, part_of) = language_part(whole);
         let is_filled = |value: &Value| !value.is_null() && value.as_object().is_none_or(|keys| !keys.is_empty());

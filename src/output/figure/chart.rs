@@ -198,6 +198,7 @@ impl<'a> Plot<'a> {
         let is_matrix = |ranges: &[Range; 2]| {
             self.heat.is_some()
                 && self.panel.x.names.is_empty()
+                && self.panel.y.names.is_empty()
                 && ranges.iter().all(|range| range.scale == Scale::Index)
         };
         let Some([x, y]) = self.ranges.filter(is_matrix) else { return slot };

@@ -19,6 +19,8 @@ static CHARMAP: LazyLock<Charmap<'static>> = LazyLock::new(|| FONT.charmap());
 static GLYPH_METRICS: LazyLock<GlyphMetrics<'static>> =
     LazyLock::new(|| FONT.glyph_metrics(Size::unscaled(), LocationRef::default()));
 
+/// Hebrew, Arabic and their neighbours, which would come out backwards and unjoined.
+const RIGHT_TO_LEFT: std::ops::RangeInclusive<char> = '\u{590}'..='\u{8ff}';
 /// More than any figure has room for; the limit bounds the work.
 const MAX_LETTERS: usize = 2000;
 /// The smallest type is a caption's in one column, whose scripts then have just over 5 points. Nested ones are no smaller.
@@ -49,6 +51,14 @@ impl Glyph {
     pub fn is_level_with(&self, other: &Self) -> bool {
         self.rise == other.rise && self.scale == other.scale
     }
+}
+
+/// Writes a letter as its code, such as `<U+5C64>`, if the font lacks it or its script runs from right to left.
+pub fn drawable(text: &str) -> String {
+    let can_draw =
+        |letter: char| letter.is_control() || CHARMAP.map(letter).is_some() && !RIGHT_TO_LEFT.contains(&letter);
+    let shown = |letter: char| if can_draw(letter) { letter.into() } else { format!("<U+{:04X}>", u32::from(letter)) };
+    text.chars().map(shown).collect()
 }
 
 /// A superscript or subscript that is being set.

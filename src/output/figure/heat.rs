@@ -59,6 +59,9 @@ impl Heat {
             Colours::Rising => Range::new(Scale::Linear, [low, high]),
             Colours::Signed => Range::new(Scale::Linear, [-1.0, 1.0].map(|side| side * high.max(-low))),
             Colours::Around(level) => Range::new(Scale::Log, [0.1 * level, high.max(10.0 * level)].map(f64::log10)),
+            Colours::Towards(scale, [from, to]) => {
+                Range::new(scale, [coordinate(scale, from.min(to))?, coordinate(scale, from.max(to))?])
+            }
         };
         Some(Self { edges: [columns.edges, rows.edges], values, colours: map.colours, range })
     }
@@ -75,6 +78,10 @@ impl Heat {
             Colours::Around(level) => {
                 let past = coordinate - level.log10();
                 0.5 + 0.5 * past / if past < 0.0 { level.log10() - low } else { high - level.log10() }
+            }
+            Colours::Towards(_, [from, to]) => {
+                let share = self.range.share(coordinate).clamp(0.0, 1.0);
+                0.5 + 0.5 * if from < to { share } else { 1.0 - share }
             }
             _ => self.range.share(coordinate),
         };

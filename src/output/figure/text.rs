@@ -1,6 +1,6 @@
 //! Measures text, and fits it to a width.
 
-use super::font::{Glyph, line_width, set_glyphs};
+use super::font::{Glyph, drawable, line_width, set_glyphs};
 
 /// From one line to the next, in units of the type size. It keeps a subscript clear of a superscript below it.
 pub const LINE_HEIGHT: f64 = 1.4;
@@ -25,7 +25,8 @@ impl Text {
 
     /// Shrinks a little, or wraps, or both, and cuts the text short only if that is not enough.
     pub fn fitted(text: &str, size: f64, width: f64, most_lines: usize) -> Self {
-        let (text, glyphs) = (text.trim(), set_glyphs(text.trim()));
+        let text = &drawable(text.trim());
+        let glyphs = set_glyphs(text);
         let attempt = |share: f64, most_lines: usize| {
             let (lines, whole) = wrap(text, &glyphs, width / (size * share), most_lines);
             (Self { lines, size: size * share }, whole)
@@ -40,6 +41,7 @@ impl Text {
 
     /// At its full size, in up to this many lines.
     pub fn wrapped(text: &str, size: f64, width: f64, most_lines: usize) -> Self {
+        let text = &drawable(text);
         Self { lines: wrap(text, &set_glyphs(text), width / size, most_lines).0, size }
     }
 

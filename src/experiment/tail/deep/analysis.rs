@@ -119,12 +119,10 @@ pub fn results(
 
 pub fn notes(settings: &Settings, results: &[TailResult]) -> Vec<Message> {
     let network = settings.spec.network.as_ref().map(|text| message!("The network is {text}."));
-    let method = "Z is one neuron's summand in the last state, less the limit K. Errors come from the variation between networks, \
-        and each threshold has hits in at least ten of them.";
+    let method = "The tail is that of one last-layer neuron's contribution to the kernel, less the infinite network's kernel K. Errors come from the variation between networks, and at least ten of them reach each threshold.";
     let is_far =
         |result: &TailResult| result.slope.zip(result.slope_limit).is_some_and(|(slope, limit)| slope > 1.1 * limit);
-    let far = "A smaller slope is a heavier tail. The limit is the order at a finite width as P tends to 0, and a wide network's \
-        slope falls to it only far beyond these thresholds.";
+    let far = "A smaller slope is a heavier tail. The limit is the slope at this width as the probability tends to 0. In a wide network the slope nears it only far beyond these thresholds.";
     let fixed = [Some(method), results.iter().any(is_far).then_some(far)];
     network
         .into_iter()
