@@ -58,7 +58,9 @@ def outputs_of(model: Any, batch: Any, patterns: Names | None) -> dict[str, Any]
     with ExitStack() as undo, torch.no_grad():
         for name, layer in model.named_modules():
             undo.callback(setattr, layer, "training", layer.training)
-            undo.enter_context(layer.register_forward_hook(partial(recorder.record, name or "output")))
+            undo.enter_context(
+                layer.register_forward_hook(partial(recorder.record, name or "output"))
+            )
         # In training mode a batch norm would learn from this batch.
         model.eval()
         if isinstance(batch, Mapping):
@@ -67,5 +69,7 @@ def outputs_of(model: Any, batch: Any, patterns: Names | None) -> dict[str, Any]
             model(*(batch if isinstance(batch, tuple) else [batch]))
     if not recorder.outputs:
         wanted = "that `array=` matches " if patterns else ""
-        raise ValueError(f"no layer {wanted}returns real numbers; they are {list(recorder.calls)[:20]}")
+        raise ValueError(
+            f"no layer {wanted}returns real numbers; they are {list(recorder.calls)[:20]}"
+        )
     return recorder.outputs

@@ -55,7 +55,12 @@ class Table:
 class Samples:
     def __new__(cls) -> Samples: ...
     def add(
-        self, model: str | None, name: str, shape: Sequence[int], dtype: str, read: Callable[[int, int], NDArray[Any]]
+        self,
+        model: str | None,
+        name: str,
+        shape: Sequence[int],
+        dtype: str,
+        read: Callable[[int, int], NDArray[Any]],
     ) -> None: ...
     def skip(self, model: str | None, name: str, reason: str) -> None: ...
 

@@ -81,8 +81,8 @@ fn a_sparse_window_or_a_constant_summand_warns_and_gives_no_slope() {
         ("-a relu --rho -1", "constant", 0.0),
         ("-a relu --rho -1 --down-to 1e-30", "constant", 0.0),
         ("-a tanh --sigma 1e4", "collapsed", 1.0 / 3.0),
-        ("-a x --samples 20", "sparse", 0.5),
-        ("-a x --samples 1", "sparse", 0.5),
+        ("-a x --samples 20", "too few samples reach", 0.5),
+        ("-a x --samples 1", "too few samples reach", 0.5),
     ] {
         let report = sandbox.json(&format!("tail --backend cpu {flags}"));
         let result = &report["results"][0];
@@ -108,7 +108,7 @@ fn a_run_leaves_its_files_in_a_new_numbered_folder() {
     let (table, notes) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
     assert!(
         table.contains("fitted slope")
-            && table.contains("approached slowly")
+            && table.contains("approached so slowly")
             && !(table + &notes).contains(['\r', '\x1b'])
     );
     assert!(notes.ends_with("saved in runs/0002-tail\n"), "{notes}");
@@ -210,7 +210,7 @@ fn short_help_has_a_few_flags_and_long_help_has_all() {
 fn what_was_read_is_said_once() {
     let sandbox = Sandbox::new();
     sandbox.write("t.csv", "a,b\n0.5,1\n2,0.25\n");
-    for flags in ["", "--quiet"] {
+    for flags in ["--seed 0", "--quiet"] {
         let output = sandbox.command(&format!("kernel --inputs t.csv {flags}")).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(text.matches("t.csv: 2 rows").count(), 1, "{text}");

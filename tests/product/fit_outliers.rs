@@ -152,7 +152,11 @@ fn the_worst_matrix_comes_first_in_a_table_that_fits_a_terminal() {
     let [lead, table, _] = Vec::from_iter(text.split("\n\n"))[..] else { panic!("{text}") };
     let rows = Vec::from_iter(table.lines());
     assert!(lead.starts_with("The worst array is") && lead.contains("h.27.weight, whose peak at [2, 2]"), "{lead}");
-    assert!(rows[1].contains("…") && rows[1].contains("h.27.weight  outliers at [2, 2]"), "{table}");
+    assert!(
+        rows[1].contains("…")
+            && rows[1].split("h.27.weight").nth(1).unwrap().trim_start().starts_with("outliers at [2, 2]"),
+        "{table}"
+    );
     assert!(rows[1..=30].iter().all(|row| row.contains("weight")) && rows[31].contains("bias"));
     assert!(rows.iter().all(|row| row.chars().count() + row.matches('層').count() <= 120), "{table}");
     assert!(

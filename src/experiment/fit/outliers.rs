@@ -7,7 +7,7 @@ use crate::data::sample::Lines;
 /// Of rows, and of columns.
 const MOST_NAMED: usize = 8;
 /// The chance, for each rule below, that it finds something in values that have no outliers.
-const FALSE_ALARMS: f64 = 1e-3;
+pub const FALSE_ALARMS: f64 = 1e-3;
 /// A line that stands out has an rms of this many times the median line's.
 const STANDS_OUT: f64 = 2.5;
 /// A power law is drawn from a size that at least this many values pass.

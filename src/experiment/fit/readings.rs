@@ -62,7 +62,8 @@ impl Readings<'_> {
 
     fn findings(&self, sample: &Sample, survey: &Survey) -> Result<FitResult> {
         let Fitted { mut result, largest_value } = self.fitted(sample, survey)?;
-        let mut far = far_size(survey, verdict::is_heavy(&result.levels));
+        let mut far =
+            far_size(survey, verdict::is_heavy(&result.levels)).min(verdict::too_far_for_its_order(&result.levels));
         result.peak_ratio = result.peak.zip(result.sample_rms).map(|(peak, rms)| peak / rms);
         let has_places = sample.counted().is_none() && !sample.is_in_column_order();
         if let Some(peak) = result.peak.filter(|_| has_places) {

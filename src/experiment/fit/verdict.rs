@@ -1,5 +1,6 @@
 //! What the orders at a sample's levels come to, in words.
 
+use super::outliers::FALSE_ALARMS;
 use crate::results::{FitResult, LevelResult};
 
 /// Verdicts rest on 99% intervals, since a model has hundreds of arrays. They are this much wider than 95% ones.
@@ -59,6 +60,15 @@ pub fn verdict(result: &FitResult, far: f64) -> (String, Option<f64>) {
 /// Whether the orders show a tail that is heavier than a normal law's, and is not that of a few outliers.
 pub fn is_heavy(levels: &[LevelResult]) -> bool {
     by_orders(levels).is_some_and(|(words, _)| words == POWER_LAW || words.starts_with(HEAVIER))
+}
+
+/// Where the orders show a normal or a lighter tail, a size that contradicts them. It is twice the size that an
+/// exponential tail with the same Hill's index would reach in one sample of a thousand.
+pub fn too_far_for_its_order(levels: &[LevelResult]) -> f64 {
+    let is_light = by_orders(levels).is_some_and(|(words, _)| words == NORMAL || words == LIGHTER);
+    let LevelResult { threshold, count, index, .. } = levels[0];
+    let end = |index: f64| 2.0 * threshold * (1.0 + (count as f64 / FALSE_ALARMS).ln() / index);
+    index.filter(|_| is_light).map_or(f64::INFINITY, end)
 }
 
 /// The first level decides, unless a deeper one is clearly heavier.
