@@ -5,6 +5,7 @@ It takes only the steps: widetail's statistics and tails are left out of its tim
 
 import argparse
 import time
+from itertools import pairwise
 from math import sqrt
 
 import torch
@@ -16,7 +17,7 @@ RATE = 0.1
 def train(x: torch.Tensor, y: torch.Tensor, args: argparse.Namespace) -> None:
     """Under muP, at sigma = sqrt(2). A state is networks by points by neurons."""
     sides = [DIM, *[args.width] * args.depth, 1]
-    shapes = zip(sides, sides[1:], strict=False)
+    shapes = pairwise(sides)
     weights = [torch.randn(args.batch, *shape, requires_grad=True) for shape in shapes]
     optimiser = torch.optim.SGD(weights, lr=RATE * args.width)
     for step in range(args.steps + 1):

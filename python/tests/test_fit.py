@@ -126,7 +126,7 @@ def test_outliers_are_placed_and_two_models_are_paired():
     assert (before.file, after.file, after.outlier_columns.tolist()) == ("first", "second", [17])
     assert abs(trained[tuple(after.peak_index)]) == abs(trained).max()
     assert after.peak_ratio_change == after.peak_ratio / before.peak_ratio
-    assert "first and second share 1 array" in str(report)
+    assert "first and second share 1 fitted array" in str(report)
     assert report.to_frame()["error_int8"].tolist() == [before.error_int8, after.error_int8]
 
 

@@ -113,7 +113,12 @@ fn for_shell(arg: Arg, longs: &[String]) -> Arg {
     let help = asides.iter().fold(help, |help, (aside, plain)| help.replace(aside, plain));
     let words: Vec<String> = arg.get_possible_values().iter().map(|word| word.get_name().into()).collect();
     let is_path = arg.get_value_names().is_some_and(|names| ["FILE", "DIR", "PATH"].contains(&names[0].as_str()));
-    match arg.help(help) {
+    let usual_names: &[&str] = match arg.get_long() {
+        Some("rate") => &["lr", "learning-rate"],
+        Some("steps") => &["epochs"],
+        _ => &[],
+    };
+    match arg.help(help).aliases(usual_names.iter().copied()) {
         arg if !arg.get_action().takes_values() => arg,
         arg if !words.is_empty() => arg.value_parser(PossibleValuesParser::new(words)).ignore_case(true),
         arg if is_path => arg.value_parser(OsStringValueParser::new()).value_hint(ValueHint::AnyPath),
@@ -252,7 +257,7 @@ fn declared() -> Command {
             &[
                 "activations.npy",
                 "gpt2/model.safetensors --array 'h.*.mlp.*'",
-                "new/ trained/",
+                "before/ after/",
                 "returns.csv --level 0.99 --centre none",
             ],
         ),

@@ -101,6 +101,23 @@ fn a_column_that_is_a_large_share_of_a_narrow_matrix_is_still_an_outlier() {
     assert!(result.outlier_columns == [5] && result.outlier_rows.is_empty() && result.verdict.starts_with("outliers"));
 }
 
+#[test]
+fn one_large_filter_of_a_convolution_is_found() {
+    let mut values = draws(NORMAL, 64 * 288, 0);
+    values[5 * 288..][..288].iter_mut().for_each(|value| *value *= 30.0);
+    let result = fitted(&values, &[64, 32, 3, 3], None);
+    assert!(result.verdict.starts_with("outliers") && result.peak_index[0] == 5, "{}", result.verdict);
+    assert!(result.outlier_rows.iter().all(|row| row / 96 == 5));
+}
+
+#[test]
+fn values_with_no_tail_still_have_a_peak_and_rounding_errors() {
+    let values = Vec::from_iter((0..256).map(|at| [0.999, 1.001][at % 2] + 1e-9 * at as f64));
+    let result = fitted(&values, &[256], None);
+    assert_close(result.peak.unwrap(), 0.001, 2e-5, "the peak");
+    assert_close(result.error_int8.unwrap(), plain_errors(&values, 256)[0], 1e-12, "int8");
+}
+
 /// At a true rate of 0.2%, five or more in 500 come once in 270 times for each cell.
 #[test]
 fn under_one_percent_of_matrices_with_no_outliers_get_one() {
@@ -151,7 +168,7 @@ fn the_worst_matrix_comes_first_in_a_table_that_fits_a_terminal() {
     let text = String::from_utf8(sandbox.run("fit m.safetensors --svg-text --dpi 50 --out run").stdout).unwrap();
     let [lead, table, _] = Vec::from_iter(text.split("\n\n"))[..] else { panic!("{text}") };
     let rows = Vec::from_iter(table.lines());
-    assert!(lead.starts_with("The worst array is") && lead.contains("h.27.weight, whose peak at [2, 2]"), "{lead}");
+    assert!(lead.starts_with("The worst array is") && lead.contains("h.27.weight', whose peak at [2, 2]"), "{lead}");
     assert!(
         rows[1].contains("…")
             && rows[1].split("h.27.weight").nth(1).unwrap().trim_start().starts_with("outliers at [2, 2]"),
@@ -175,7 +192,7 @@ fn two_models_are_paired_by_their_names() {
     let report = sandbox.json("fit new hub");
     let notes = [0, 1].map(|nth| report["notes"][nth].as_str().unwrap());
     assert!(
-        notes[0].starts_with("new and hub share 60 arrays") && notes[1].starts_with("  h.27.weight: "),
+        notes[0].starts_with("new and hub share 60 fitted arrays") && notes[1].starts_with("  h.27.weight: "),
         "{notes:?}"
     );
     let changes = column(&report, "peak_ratio_change");

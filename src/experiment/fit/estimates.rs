@@ -96,7 +96,7 @@ impl<'a> Estimates<'a> {
             kurtosis_low: kurtosis.low,
             sample_rms,
             sample_kurtosis,
-            peak: self.tally.extents.iter().map(|extent| extent.most).reduce(f64::max).filter(|&peak| peak > 0.0),
+            peak: Some(self.tally.peak.0).filter(|&peak| peak > 0.0),
             slope: weibull_slope(&points),
             slope_se: self.slope_se(&fitted),
             slope_normal: weibull_slope(&if_normal),

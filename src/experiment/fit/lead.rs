@@ -7,8 +7,8 @@ use super::verdict::{KINDS, OUTLIERS};
 use crate::data::common::counted;
 use crate::error::one_line;
 use crate::message::{Message, message};
+use crate::report::or_nan;
 use crate::report::summary::Printed;
-use crate::report::{or_nan, to_two_digits};
 use crate::results::FitResult;
 
 /// With more arrays than this, their verdicts are counted.
@@ -26,8 +26,8 @@ pub fn lead(naming: Naming, results: &[FitResult], worst_first: &[&FitResult]) -
         let opening = ["The worst array is ", "Next is "].get(nth).unwrap_or(&"Then comes ");
         let name = shortened(&naming.of(result), LONGEST_NAME);
         lines.push(match fitted.len() {
-            1 => message!("In {name} the peak{}.", peak(result)),
-            _ => message!("{opening}{name}, whose peak{}.", peak(result)),
+            1 => message!("In '{name}' the peak{}.", peak(result)),
+            _ => message!("{opening}'{name}', whose peak{}.", peak(result)),
         });
         lines.extend(outlying_lines(result).into_iter().chain(rounding(result)));
     }
@@ -73,7 +73,7 @@ fn changes(naming: Naming, results: &[FitResult]) -> Vec<Message> {
     pairs.sort_by_key(|[first, _]| is_small_vector(first));
     let Some(files) = pairs.first() else { return Vec::new() };
     let [from, to] = files.map(|result| naming.file(result.file.as_deref().unwrap_or_default()));
-    let shared = counted(pairs.len(), "array");
+    let shared = counted(pairs.len(), "fitted array");
     pairs.retain(|pair| size(pair) > 0.0);
     let heading = match pairs.is_empty() {
         true => message!("{from} and {to} share {shared}, and the peak over the rms has changed in none."),
@@ -82,16 +82,18 @@ fn changes(naming: Naming, results: &[FitResult]) -> Vec<Message> {
         }
     };
     let line = |&[before, after]: &[&FitResult; 2]| {
+        let orders = [before, after].map(|result| (result.order, result.order_se).printed());
+        let order = before.order.and(after.order).map(|_| format!(", the order from {} to {}", orders[0], orders[1]));
         message!(
-            "  {}: peak/rms from {} to {}, the int8 error from {} to {}, and the order from {} to {}. Its rms is {} times as large.",
+            "  {}: peak/rms goes from {} to {}, the int8 error from {} to {}{}, and the rms from {} to {}.",
             shortened(&one_line(&before.name), LONGEST_NAME),
             before.peak_ratio.printed(),
             after.peak_ratio.printed(),
             percent(before.error_int8),
             percent(after.error_int8),
-            (before.order, before.order_se).printed(),
-            (after.order, after.order_se).printed(),
-            to_two_digits(or_nan(after.sample_rms) / or_nan(before.sample_rms))
+            order.unwrap_or_default(),
+            before.sample_rms.printed(),
+            after.sample_rms.printed()
         )
     };
     [heading].into_iter().chain(pairs.iter().take(MOST_CHANGES).map(line)).collect()

@@ -20,18 +20,21 @@ const STEEP: f64 = 4.0;
 
 /// The size beyond which a value is an outlier.
 ///
-/// The counts that pass a size t and 2t give a power law, which is followed until it expects `FALSE_ALARMS` values. A
+/// The counts from t to 2t and from 2t to 4t, which far outliers do not touch, give a power law. That is followed until it expects `FALSE_ALARMS` values. A
 /// normal, Laplace, log-normal or Student's tail falls faster than that from any t, so the nearest such end is taken.
 /// Where the fall is steep, and the order has not shown a heavy tail, twice the end of an exponential law counts too.
 pub fn far_size(survey: &Survey, is_heavy: bool) -> f64 {
     let end_from = |share: f64| {
         let size = survey.size_passed_by(share);
-        let [first, second] = [MARGIN * size, 2.0 * size / MARGIN].map(|size| survey.count_passing(size));
+        let between =
+            |[low, high]: [f64; 2]| (survey.count_passing(low * size) - survey.count_passing(high * size)).max(0.0);
+        let [first, second] = [[MARGIN, 2.0 / MARGIN], [2.0 / MARGIN, 4.0 * MARGIN]].map(between);
         // Each count is moved against a steep fall, by its own error.
         let [first, second] = [first - first.sqrt(), second + 2.0 * second.sqrt() + 2.0];
         let index = (first / second).log2();
         // How many more such falls lead to the end.
-        let falls = if index > 0.0 { (second / FALSE_ALARMS).log2() / index } else { f64::INFINITY };
+        let beyond = second / (1.0 - second / first);
+        let falls = if index > 0.0 { (beyond / FALSE_ALARMS).log2() / index } else { f64::INFINITY };
         let of_exponential = if index >= STEEP && !is_heavy { 2.0 + falls } else { f64::INFINITY };
         2.0 * size * falls.exp2().min(of_exponential)
     };

@@ -35,10 +35,19 @@ pub fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     folded(values, term, |a, b| a + b)
 }
 
-/// Of those that are finite.
 #[inline(always)]
 pub fn largest_size(values: &[f64]) -> f64 {
-    folded(values, |value| if value.is_finite() { value.abs() } else { 0.0 }, |a, b| if b > a { b } else { a })
+    farthest_from(0.0, values)
+}
+
+/// The largest distance of a finite value.
+#[inline(always)]
+pub fn farthest_from(centre: f64, values: &[f64]) -> f64 {
+    folded(
+        values,
+        |value| if value.is_finite() { (value - centre).abs() } else { 0.0 },
+        |a, b| if b > a { b } else { a },
+    )
 }
 
 /// The sum of the squared changes, with `levels` steps on each side of 0 up to `largest`.

@@ -19,7 +19,7 @@ const ALWAYS_SHOWN: usize = 6;
 const SLIGHT_CENTRE: f64 = 0.1;
 
 pub fn percent(share: Option<f64>) -> String {
-    share.map_or("-".into(), |share| to_two_digits(100.0 * share) + "%")
+    share.map_or("-".into(), |share| to_two_digits(if share < 1e-12 { 0.0 } else { 100.0 * share }) + "%")
 }
 
 /// The level that decided the verdict, or else the first.

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use super::centre::Centre;
 use super::groups::Groups;
 use super::ladder::Ladder;
-use super::rounding::largest_size;
+use super::rounding::{farthest_from, largest_size};
 use super::survey::Survey;
 use crate::data::sample::{Stretch, TILE};
 use crate::error::Result;
@@ -63,9 +63,10 @@ pub struct SampleTally {
     pub powers: Vec<f64>,
     /// With no centring. It is not kept for values with counts.
     pub largest_value: Largest,
+    pub peak: Largest,
 }
 
-tally_fields!(SampleTally: extents, by_group, group_sums, powers, largest_value);
+tally_fields!(SampleTally: extents, by_group, group_sums, powers, largest_value, peak);
 
 #[derive(Clone, Copy)]
 pub struct Largest(pub f64);
@@ -124,6 +125,7 @@ impl FitPlan {
             group_sums: vec![GroupSums::default(); groups],
             powers: vec![0.0; 4],
             largest_value: Largest(0.0),
+            peak: Largest(0.0),
         }
     }
 
@@ -139,6 +141,7 @@ impl FitPlan {
             (1..)
                 .zip(&mut tally.powers)
                 .for_each(|(nth, sum)| *sum += count as f64 * (size / self.scale).powi(2 * nth));
+            tally.peak.merge(&Largest(if count > 0 { size } else { 0.0 }));
             if size >= self.ladder.edge(0) {
                 tally.extents[self.extent_of(distance)].merge(&Extent { count, least: size, most: size });
             }
@@ -149,7 +152,9 @@ impl FitPlan {
     pub fn tally(&self, stretch: Stretch<'_>) -> Result<SampleTally> {
         let (mut tally, mut slots) = (self.empty_tally(), self.slots());
         stretch.for_each_tile(|mut place, mut values| {
-            tally.largest_value.merge(&Largest(vectorized!(_ => largest_size(values))));
+            let (value, size) = vectorized!(_ => (largest_size(values), farthest_from(self.centre, values)));
+            tally.largest_value.merge(&Largest(value));
+            tally.peak.merge(&Largest(size));
             while !values.is_empty() {
                 let run = self.run_from(place, values.len(), slots.groups.len() as u64);
                 self.add(&values[..run.len], &run, &mut slots, &mut tally);

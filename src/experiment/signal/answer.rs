@@ -113,7 +113,7 @@ fn gradients(line: &Line<'_>) -> Option<String> {
         (_, Some(median)) => {
             format!("In the median network, the first block's gradient is {} times the last's.", median.printed())
         }
-        _ => "The ratio of the first block's gradient to the last's is unknown, since a few rare networks account for most of both.".into(),
+        _ => "The ratio of the first block's gradient to the last's is unknown, since they are zero, or a few rare networks account for most of them.".into(),
     });
     let total =
         line.largest(GradientTotal).map(|(_, total)| format!("The whole gradient's norm is {}.", total.in_words()));

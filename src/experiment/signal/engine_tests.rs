@@ -43,7 +43,7 @@ fn the_dispatches_of_a_block_are_few_whatever_its_heads_and_trials() {
         tallied(&resolved, Some(&gpu), trials).1.unwrap().dispatches
     };
     let [one, two] = [1, 2].map(|blocks| dispatches(blocks, 2, 1));
-    assert!(two - one <= 221, "{}", two - one);
+    assert!(two - one <= 220, "{}", two - one);
     assert_eq!(dispatches(2, 64, 3), two);
 }
 

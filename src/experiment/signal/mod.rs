@@ -105,7 +105,7 @@ fn require_tokens(model: &LanguageModel, ids: &[usize], given_by: Setting) -> Re
     let (last, tokens) = (ids.iter().copied().max().unwrap_or(0), ids.len());
     require!(
         last < model.vocabulary,
-        "{given_by} takes the id {last}, and the config's vocab_size is {}",
+        "{given_by} needs a word with the id {last}, but the config's vocab_size is {}",
         model.vocabulary
     );
     let positions = model.positions.unwrap_or(usize::MAX);

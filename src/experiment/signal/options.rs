@@ -42,7 +42,7 @@ options! {
         /// The recipe that draws the weights of `config`; transformers by default. A list sweeps.
         #[arg(value_name = "RECIPE", value_delimiter = ',')]
         pub inits as "init": Vec<Init>;
-        /// Change the recipe's deviation for embedding, qkv, attention_out, gate, up, down, router, head or all, as in
+        /// Change the recipe's standard deviation for embedding, qkv, attention_out, gate, up, down, router, head or all, as in
         /// down=r/sqrt(2*L). Its names are r for initializer_range, N, L, block and fan_in. It may be repeated.
         #[arg(value_name = "ROLE=EXPRESSION")]
         pub stds as "std": Vec<String>;

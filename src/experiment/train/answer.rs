@@ -89,7 +89,7 @@ fn features(line: &Line<'_>) -> Option<Message> {
     };
     let exponent = with_error(exponent, se);
     Some(message!(
-        "{verdict}. {moved}, which goes as N to the power {exponent}; -0.5 is lazy, and 0 is feature learning."
+        "{verdict}. {moved}. That scales as the width to the power {exponent}, where lazy training has -0.5 and feature learning 0."
     ))
 }
 
@@ -117,7 +117,12 @@ fn tail(course: &Course<'_>) -> Option<Message> {
     let fitted = || {
         by("order", |it| Some([it.order?, it.order_se?])).or_else(|| by("slope", |it| Some([it.slope?, it.slope_se?])))
     };
-    let verdict = (course.tally.trials >= FEWEST_NETWORKS).then(fitted).flatten();
+    let verdict = match course.tally.trials >= FEWEST_NETWORKS {
+        true => fitted(),
+        false => {
+            Some(message!("To compare the summand's tail before and after takes {FEWEST_NETWORKS} or more {TRIALS}."))
+        }
+    };
     (course.diverged() == 0).then(|| {
         verdict.unwrap_or_else(|| "There are too few large summands to fit their tail before and after.".into())
     })
@@ -180,7 +185,7 @@ pub fn warnings(settings: &Settings, line: &Line<'_>) -> Vec<Message> {
             message!("{at} some networks diverge, so the steps after that have no means; use a smaller {RATE}")
         }),
         widths_where(&is_withheld).map(|at| {
-            message!("{at} a few rare networks account for most of some means, so those are withheld until there are more {TRIALS}")
+            message!("{at} a few rare networks account for most of the means at some steps, so those are withheld until there are more {TRIALS}")
         }),
         widths_where(&is_unresolved)
             .map(|at| message!("{at} the features move too little for f64 to measure; use a larger {RATE}")),

@@ -110,17 +110,12 @@ fn failures(train: &Train, trials: &[usize]) -> Vec<String> {
             let [truth, found] = [truth, found].map(|course| &course.results[place]);
             note("order".into(), place, within(found.order, found.order_se, truth.order));
             let true_at = |t: f64| truth.curve.iter().find(|at| at.t == t).and_then(|at| at.log10_p);
-            let fitted = found
-                .curve
-                .iter()
-                .filter(|at| at.in_fit == Some(true))
-                .map(|at| (at.t, true_at(at.t).unwrap() * 10f64.ln()));
-            note(
-                "slope".into(),
-                place,
-                within(found.slope, found.slope_se, crate::stats::survival::weibull_slope(&Vec::from_iter(fitted))),
-            );
-            let at = found.curve.iter().find(|at| at.t == 0.3).filter(|at| at.log10_p_high.is_some());
+            // There is no true curve at a step by which any of all the networks has diverged.
+            let fitted = found.curve.iter().filter(|at| at.in_fit == Some(true));
+            let fitted = fitted.map(|at| Some((at.t, true_at(at.t)? * 10f64.ln()))).collect::<Option<Vec<_>>>();
+            let slope = fitted.and_then(|points| crate::stats::survival::weibull_slope(&points));
+            note("slope".into(), place, within(found.slope, found.slope_se, slope));
+            let at = found.curve.iter().find(|at| at.t == 0.3 && at.log10_p_high.is_some() && !truth.curve.is_empty());
             note("curve".into(), place, at.map(|at| (at.log10_p_low..=at.log10_p_high).contains(&true_at(0.3))));
             note(
                 "exponent".into(),

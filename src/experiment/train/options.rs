@@ -39,7 +39,7 @@ options! {
         #[arg(value_name = "SCALING", value_delimiter = ',')]
         #[serde(skip_serializing)]
         pub scalings as "scaling": Vec<Scaling>;
-        /// G, which divides the output; 1 by default. A small G is lazy under either scaling. A list sweeps.
+        /// G, which divides the output; 1 by default. A small G keeps the features' movement small under either scaling. A list sweeps.
         #[arg(value_name = "G")]
         #[serde(skip_serializing)]
         pub richnesses as "richness": Vec<f64>, in 1e-6..=1e6;

@@ -159,7 +159,11 @@ fn lead(settings: &Settings, goal: Goal, results: &[ToleranceResult]) -> String 
         Scope::Entry | Scope::Output => format!("entry ({i}, {j}) of the {kernel}"),
     };
     let percent = |share: f64| format!("{}%", brief(100.0 * share));
-    let tolerance = if settings.relative { percent(goal.tolerance) } else { as_typed(goal.tolerance) };
+    let tolerance = match (settings.relative, settings.stat.scope()) {
+        (false, _) => as_typed(goal.tolerance),
+        (true, Scope::Matrix(_)) => percent(goal.tolerance),
+        (true, _) => format!("{} × √(KᵢᵢKⱼⱼ)", percent(goal.tolerance)),
+    };
     let aim =
         format!("keeps {measured} within {tolerance} of its limit in all but {} of networks", percent(goal.failure));
     match results {

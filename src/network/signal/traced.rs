@@ -85,8 +85,8 @@ pub struct Traced {
     pub draws: usize,
     pub(super) has_experts: bool,
     ones: Constant,
-    /// 0 for the leading pads, which stay zero to the end. Their gradients meet no weights and may grow without bound.
-    is_live: Constant,
+    /// 0 for any leading pads, which stay zero to the end. Their gradients meet no weights and may grow without bound.
+    is_live: Option<Constant>,
     inverse_root: Map,
     pub(super) probes: Vec<(Expr, f64)>,
 }
@@ -165,7 +165,7 @@ impl Traced {
         };
         let mut traced = Self {
             ones: planner.constants.row(|_| 1.0),
-            is_live: planner.constants.row(|column| f64::from(column >= silent)),
+            is_live: (silent > 0).then(|| planner.constants.row(|column| f64::from(column >= silent))),
             inverse_root: planner.function("1/sqrt(max(x,1e-30))"),
             draws: planner.walk.draws,
             has_experts: planner.walk.has_experts,
@@ -244,7 +244,8 @@ impl Traced {
 
     /// At a mean square of 1, so that f32 holds a gradient however it explodes or vanishes with depth.
     fn rescaled(&self, gradient: &State, trial: &Trial<'_>) -> Result<State> {
-        let gradient = gradient.scaled(trial.ops.constant(self.is_live), None).kept(trial)?;
+        let live = self.is_live.map(|is_live| gradient.scaled(trial.ops.constant(is_live), None));
+        let gradient = live.as_ref().unwrap_or(gradient).kept(trial)?;
         let [squares] = trial.column_products([[&gradient; 2]])?;
         let factor = trial.ops.map(&trial.total(&squares, 1.0 / squares.columns as f64)?, self.inverse_root)?;
         trial.note(Reading::Rescaling, factor.clone());

@@ -89,6 +89,9 @@ impl Recipe {
             let (name, formula) = change
                 .split_once('=')
                 .ok_or_else(|| bad_input!("{STD} takes ROLE=EXPRESSION, not {}", quoted(change)))?;
+            let has_list =
+                formula.split('(').next().is_some_and(|outside| outside.contains(',')) || formula.contains('=');
+            require!(!has_list, "{STD} takes one ROLE=EXPRESSION, and no list; repeat it for more roles");
             let (name, names) = (name.trim().to_lowercase(), || ROLES.iter().map(|(name, _)| *name).chain([ALL]));
             let role = ROLES.iter().find(|(known, _)| *known == name).map(|&(_, role)| role);
             let hint = Some(suggestion(&name, names())).filter(|hint| !hint.is_empty());

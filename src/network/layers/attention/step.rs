@@ -9,7 +9,7 @@ use crate::compute::ops::interface::Matrix;
 use crate::error::Result;
 use crate::network::layer::{Backward, Forward};
 use crate::network::reading::Reading;
-use crate::network::state::{State, Trial};
+use crate::network::state::{KEPT_COST, State, Trial};
 use crate::network::weight_gradients::{Ignored, WeightGradients};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +45,13 @@ pub struct Step {
     pub from_gradient: Constant,
 }
 
+struct Heads {
+    /// The queries, the keys and the values.
+    by_role: [Matrix; 3],
+    /// Each part's way back through its norm.
+    through_norms: Vec<Option<Backward>>,
+}
+
 impl Part {
     /// In common units, with the way back through its norm.
     fn in_heads(&self, projected: &State, trial: &Trial<'_>) -> Result<(Matrix, Option<Backward>)> {
@@ -55,7 +62,7 @@ impl Part {
     }
 
     /// From the gradient in those heads to that in its projection.
-    fn back(&self, gradient: &Matrix, through_norm: Option<Backward>, trial: &Trial<'_>) -> Result<State> {
+    fn back(&self, gradient: &Matrix, through_norm: Option<&Backward>, trial: &Trial<'_>) -> Result<State> {
         let own = if gradient.heads > self.heads { trial.ops.sum_heads(gradient)? } else { gradient.clone() };
         let mut gradient = self.turned(&own, -1.0, self.back, trial)?;
         if let Some(step_back) = through_norm {
@@ -80,8 +87,11 @@ impl Step {
         let sources = self.sources.iter().map(|source| source(input, trial)).collect::<Result<Vec<_>>>()?;
         let projected = self.parts.iter().map(|part| (part.projection)(&sources[part.source].0, trial));
         let (projected, steps_back): (Vec<State>, Vec<Backward>) = projected.collect::<Result<_>>()?;
-        let (ops, (heads, _)) = (trial.ops, self.all_heads(&projected, trial)?);
-        let [outputs, entropies, peaks] = ops.attend(heads.each_ref(), self.scoring)?;
+        let (ops, heads) = (trial.ops, self.all_heads(&projected, trial)?);
+        let [outputs, entropies, peaks] = ops.attend(heads.by_role.each_ref(), self.scoring)?;
+        // A trial that must save memory makes them again on its way back.
+        let kept = (trial.goes_backward && trial.max_cost == KEPT_COST).then_some(heads);
+        kept.iter().flat_map(|heads| &heads.by_role).for_each(|own| ops.keep(own));
         trial.note(Reading::Entropies { heads: self.heads[0], mask: self.scoring.mask }, entropies);
         trial.note(Reading::Logits, peaks);
         let (output, step) = (
@@ -90,9 +100,11 @@ impl Step {
         );
         let backward = move |gradient: &State, trial: &Trial<'_>, weights: &mut dyn WeightGradients| {
             let mut in_sources = vec![Vec::new(); sources.len()];
-            for ((part, step_back), gradient) in
-                step.parts.iter().zip(&steps_back).zip(step.backward(&projected, gradient, trial)?)
-            {
+            let in_parts = match &kept {
+                Some(heads) => step.backward(heads, gradient, trial)?,
+                None => step.backward(&step.all_heads(&projected, trial)?, gradient, trial)?,
+            };
+            for ((part, step_back), gradient) in step.parts.iter().zip(&steps_back).zip(in_parts) {
                 in_sources[part.source].push(step_back(&gradient, trial, weights)?);
             }
             let mut in_input = in_sources.remove(0);
@@ -105,23 +117,22 @@ impl Step {
     }
 
     /// The gradient in each part's projection.
-    fn backward(&self, projected: &[State], gradient: &State, trial: &Trial<'_>) -> Result<Vec<State>> {
-        let (ops, (heads, through_norms)) = (trial.ops, self.all_heads(projected, trial)?);
+    fn backward(&self, heads: &Heads, gradient: &State, trial: &Trial<'_>) -> Result<Vec<State>> {
+        let (ops, Heads { by_role: heads, through_norms }) = (trial.ops, heads);
         let gradient = gradient.scaled(ops.constant(self.from_gradient), None).kept(trial)?;
         let gradient = ops.split_heads(&gradient.values(trial)?, self.heads[0])?;
         let (in_roles, mut rows_taken) = (ops.attend_back(heads.each_ref(), self.scoring, &gradient)?, [0; 3]);
-        let in_part = |(part, through_norm): (&Part, Option<Backward>)| {
+        let in_part = |(part, through_norm): (&Part, &Option<Backward>)| {
             let (whole, first) = (&in_roles[part.role as usize], rows_taken[part.role as usize]);
             rows_taken[part.role as usize] += part.dim;
             let own =
                 if part.dim == whole.rows { whole.clone() } else { ops.join(&[(whole, first..first + part.dim)])? };
-            part.back(&own, through_norm, trial)
+            part.back(&own, through_norm.as_ref(), trial)
         };
         self.parts.iter().zip(through_norms).map(in_part).collect()
     }
 
-    /// The queries, the keys and the values, and each part's way back through its norm.
-    fn all_heads(&self, projected: &[State], trial: &Trial<'_>) -> Result<([Matrix; 3], Vec<Option<Backward>>)> {
+    fn all_heads(&self, projected: &[State], trial: &Trial<'_>) -> Result<Heads> {
         let (ops, mut by_role, mut through_norms) = (trial.ops, [(); 3].map(|()| Vec::new()), Vec::new());
         for (part, projected) in self.parts.iter().zip(projected) {
             let ((own, through_norm), heads) = (part.in_heads(projected, trial)?, self.heads[part.role as usize]);
@@ -132,6 +143,6 @@ impl Step {
             [only] => Ok(only.clone()),
             parts => ops.join(&Vec::from_iter(parts.iter().map(|part| (part, 0..part.rows)))),
         });
-        Ok(([queries?, keys?, values?], through_norms))
+        Ok(Heads { by_role: [queries?, keys?, values?], through_norms })
     }
 }
