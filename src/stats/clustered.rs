@@ -63,6 +63,15 @@ impl Clustered {
         (self.counts[edge] / self.values as f64).ln()
     }
 
+    /// The share of its own cluster that lies in one bin with a value of that bin, on average.
+    pub fn crowding(&self, edge: usize) -> f64 {
+        let [count, product] =
+            [&self.counts, &self.products].map(|sums| |at: usize| sums.get(at).copied().unwrap_or(0.0));
+        let squares =
+            product(place(edge, edge)) - 2.0 * product(place(edge + 1, edge)) + product(place(edge + 1, edge + 1));
+        (squares / (count(edge) - count(edge + 1)) - 1.0) * self.clusters as f64 / self.values as f64
+    }
+
     /// Of the estimates of ln P at two edges, to first order.
     pub fn covariance(&self, first: usize, second: usize) -> f64 {
         let (product, clusters) = (self.products[place(first.max(second), first.min(second))], self.clusters as f64);

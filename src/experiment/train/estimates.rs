@@ -7,7 +7,7 @@
 use super::plan::Planned;
 use super::tally::{DIVERGED_LOSS, Sample, TrainTally};
 use crate::experiment::estimate::{Estimate, lower_bound};
-use crate::network::training::course::Statistic::{self, KernelChange, Loss, Movement, TestLoss};
+use crate::network::training::course::Statistic::{self, Alignment, KernelChange, Loss, Movement, TestLoss};
 use crate::report::known;
 use crate::stats::interval::{Z_95, student_95};
 use crate::stats::median::Median;
@@ -22,7 +22,7 @@ const OF_FIRST_OUTPUTS: f64 = 24.0;
 /// A statistic goes as up to this power of the kernel at the start. A loss gains one for each e-fold that it has fallen.
 const POWER: f64 = 2.0;
 /// Where the kernel varies less than this, no rare network fails to learn what the others have.
-const STEADY_KERNEL: f64 = 0.05;
+const STEADY_KERNEL: f64 = 0.005;
 
 impl Sample {
     /// The variance of the logarithms is seldom above this.
@@ -59,9 +59,10 @@ pub fn estimate(tally: &TrainTally, planned: &Planned, place: usize, statistic: 
         true => (planned.loss_unit, planned.loss_floors[usize::from(tally.in_f64 == tally.trials)]),
         false => (1.0, 0.0),
     };
+    let kernel_spread = planned.kernel_variance.sqrt().min(1.0);
     let median = sample
         .medians
-        .median(planned.kernel_variance.sqrt().min(1.0))
+        .median(if statistic == KernelChange { POWER * kernel_spread } else { kernel_spread })
         .filter(|median| median.value < DIVERGED_LOSS.sqrt());
     let median = median.map(|Median { value, low, high }| Median {
         value: unit * value,
@@ -88,7 +89,9 @@ pub fn estimate(tally: &TrainTally, planned: &Planned, place: usize, statistic: 
         let low = lower_bound(&sample.values, Some(&sample.logarithms));
         return Estimate::withheld(low.map(|low| unit * (low - floor)), median);
     };
-    let se = sample.values.se().map(|se| (widening * se).hypot(ROUNDING * mean).hypot(floor));
+    // A narrow network either fits or gets stuck, and two or three may all have done the same.
+    let of_unseen = if statistic == Alignment { mean * kernel_spread / (tally.trials as f64).powi(2) } else { 0.0 };
+    let se = sample.values.se().map(|se| (widening * se).hypot(ROUNDING * mean).hypot(floor).hypot(of_unseen));
     let [mean, se, spread] =
         [Some(mean), se, sample.values.spread()].map(|value| known(value.map(|value| unit * value)));
     // An error of 0 would claim an exact value, where every network so far has only been 0.

@@ -11,7 +11,11 @@ use crate::network::training::course::Statistic;
 use crate::results::{CurvePoint, TrainResult};
 use crate::stats::clustered::Clustered;
 use crate::stats::interval::{binomial, upper_limit};
+use crate::stats::needs::Needs;
 use crate::stats::slope_weights;
+
+/// A kernel whose logarithm has a larger variance widens the errors of a tail's fit no further.
+const LARGEST_VARIANCE: f64 = 4.0;
 
 /// One setting at one width.
 pub struct Course<'a> {
@@ -79,15 +83,12 @@ fn with_estimates(estimates: [Estimate; Statistic::ALL.len()], blank: TrainResul
     }
 }
 
-/// Where many of a network's summands are equal, as ReLU's are at |Qᵢⱼ|, they pass a threshold together. A few networks
-/// may all have that pile on one side of a threshold, so near it the interval allows for a share that they do not show.
+/// Where many of a network's summands are equal, as ReLU's are at |Qᵢⱼ|, they pass a threshold together. The networks
+/// drawn may all have that pile on one side of a threshold, so near it the interval allows for a share that they do not show.
 fn allow_for_piles(curve: &mut [CurvePoint], counts: &Clustered, planned: &Planned) {
-    /// With this many networks, their variation shows the error.
-    const MANY: u64 = 30;
     /// A smooth law has under this share of its values in one bin.
     const PILE: f64 = 0.06;
-    let share = |edge: usize| counts.counts.get(edge).unwrap_or(&0.0) / counts.values as f64;
-    let piles = (0..counts.counts.len()).filter(|&edge| counts.clusters < MANY && share(edge) - share(edge + 1) > PILE);
+    let piles = (0..counts.counts.len()).filter(|&edge| counts.crowding(edge) > PILE);
     let (reach, unseen) = (0.1 + 4.0 * planned.kernel_variance.sqrt(), upper_limit(0, counts.clusters));
     let piles = Vec::from_iter(piles.map(|edge| planned.edge_unit * SIZES.edge(edge)));
     for point in curve.iter_mut().filter(|point| piles.iter().any(|pile| (point.t / pile).ln().abs() < reach)) {
@@ -108,7 +109,10 @@ fn with_tails(step: &StepTally, planned: &Planned, thresholds: &[f64], blank: Tr
         }
     }
     allow_for_piles(&mut curve, &step.tails, planned);
-    TrainResult { slope: slope.value, slope_se: slope.se, order: order.value, order_se: order.se, curve, ..blank }
+    // The networks whose kernels are largest have most of the far tail, and a small run has too few of them.
+    let needs = Needs { fewest: 0.0, ..Needs::of_lognormal_mean(planned.kernel_variance.min(LARGEST_VARIANCE)) };
+    let [slope_se, order_se] = [slope.se, order.se].map(|se| Some(se? * needs.factor(step.tails.clusters)?));
+    TrainResult { slope: slope.value, slope_se, order: order.value, order_se, curve, ..blank }
 }
 
 impl<'a> Course<'a> {

@@ -41,9 +41,9 @@ impl Gauge {
         // The differences are taken first, so that a cosine near 1 keeps its digits.
         let is_alive = ops.multiply(&squares, &squared(&to_unit_size)?, None)?;
         let over_root_count = ops.map(&trial.total(&is_alive, 1.0)?, inverse_root)?;
-        let to_mean = ops.multiply(&is_alive, &squared(&over_root_count)?, None)?;
+
         let sums = normed.times(ops.transposed(&ops.constant(trial.ones)), 1.0, None);
-        let from_mean = sums.times(to_mean, -1.0, Some(normed));
+        let from_mean = sums.times_scaled(is_alive, -1.0, squared(&over_root_count)?, Some(normed));
         let [fourth_powers, distances] = trial.column_products([[&normed_squares; 2], [&from_mean; 2]])?;
 
         let ones = ops.constant(trial.ones);
