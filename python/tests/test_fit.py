@@ -149,3 +149,10 @@ def test_a_modules_layers_are_fitted_on_a_batch_and_the_module_is_left_as_it_was
 def test_a_batch_needs_a_module():
     with pytest.raises(ValueError, match="`inputs=` needs a torch module"):
         widetail.fit(WEIGHTS, inputs=WEIGHTS)
+
+
+def test_a_tensor_may_start_at_any_byte():
+    torch = pytest.importorskip("torch")
+    values = WEIGHTS.astype(np.float32).ravel()
+    tensor = torch.frombuffer(bytearray(b"-" + values.tobytes()), dtype=torch.float32, offset=1)
+    assert numbers(widetail.fit(tensor)[0]) == numbers(widetail.fit(values)[0])

@@ -171,6 +171,9 @@ def tensor_reader(tensor: Any) -> Reader:
 
     def read(start: int, end: int) -> NDArray[Any]:
         piece = flat[start:end].cpu()
-        return np.ascontiguousarray((piece.float() if is_narrow else piece.double()).numpy())
+        # A tensor that is mapped from a safetensors file may start at any byte.
+        return np.require(
+            (piece.float() if is_narrow else piece.double()).numpy(), None, ["C", "A"]
+        )
 
     return read
