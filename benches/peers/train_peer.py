@@ -27,7 +27,7 @@ def train(x: torch.Tensor, y: torch.Tensor, args: argparse.Namespace) -> None:
         loss = ((h @ weights[-1])[..., 0] / args.width - y).square().mean(1) / 2
         if step < args.steps:
             optimiser.zero_grad()
-            loss.sum().backward()  # type: ignore[no-untyped-call]
+            loss.sum().backward()  # type: ignore[no-untyped-call, unused-ignore]
             optimiser.step()
 
 

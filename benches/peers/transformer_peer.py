@@ -122,7 +122,7 @@ def one_model(config: Any, recipe: str, ids: list[int], is_exact: bool) -> Stati
 
 def gradient_norm(module: torch.nn.Module) -> float:
     gradients = [weights.grad for weights in module.parameters() if weights.dim() >= 2]
-    return torch.stack([part.norm() for part in gradients if part is not None]).norm().item()
+    return float(torch.stack([part.norm() for part in gradients if part is not None]).norm().item())
 
 
 def models(path: Path, tokens: str, trials: int, is_exact: bool) -> list[Statistics]:

@@ -171,9 +171,8 @@ def tensor_reader(tensor: Any) -> Reader:
 
     def read(start: int, end: int) -> NDArray[Any]:
         piece = flat[start:end].cpu()
+        values = np.asarray((piece.float() if is_narrow else piece.double()).numpy())
         # A tensor that is mapped from a safetensors file may start at any byte.
-        return np.require(
-            (piece.float() if is_narrow else piece.double()).numpy(), None, ["C", "A"]
-        )
+        return np.require(values, values.dtype, ["C", "A"])
 
     return read
