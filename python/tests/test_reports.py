@@ -32,6 +32,8 @@ def reports():
         widetail.train(widths=[32, 64], steps=2, trials=3),
         widetail.fit(np.random.default_rng(0).normal(size=10_000)),
         widetail.predict(np.arange(40.0), np.arange(40) // 20, widths=8, trials=2),
+        widetail.tail("relu", depth=2, width=16, samples=1e5),
+        widetail.signal(network="plain=dense, relu", width=8, trials=3),
     ]
 
 
