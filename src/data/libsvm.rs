@@ -32,7 +32,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
         for word in words.filter(|word| !word.starts_with("qid:")) {
             let (column, value) = entry(word).filter(|&(column, _)| Some(column) > last).ok_or_else(|| {
                 message!(
-                    "line {number} holds {}, where libsvm has a rising column, a colon and a finite number",
+                    "line {number} holds {}, but libsvm needs a column number above the last one, a colon and a finite number",
                     quoted(word)
                 )
             })?;

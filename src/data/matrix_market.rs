@@ -58,7 +58,7 @@ pub fn read(text: &str, options: &ReadOptions) -> Parsed<Table> {
     };
     let checked = |(number, line)| {
         entry(line).ok_or_else(|| {
-            message!("line {number} holds {}, which is no entry of its {rows} by {columns} matrix", quoted(line))
+            message!("line {number} holds {}, which is not an entry of its {rows} by {columns} matrix", quoted(line))
         })
     };
     let mut entries: Vec<Entry> = lines.map(checked).collect::<Parsed<_>>()?;

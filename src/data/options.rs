@@ -108,7 +108,7 @@ impl ReadOptions {
         let Some(label) = &self.encoding else { return Ok(UTF_8) };
         Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
             message!(
-                "cannot be read with {ENCODING} {}; labels are such as windows-1252, latin1, utf-16le or shift_jis",
+                "cannot be read with {ENCODING} {}; name an encoding such as windows-1252, latin1, utf-16le or shift_jis",
                 quoted(label)
             )
         })

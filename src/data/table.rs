@@ -188,7 +188,7 @@ impl Table {
         };
         let len = table.values.len();
         if len == 0 || !len.is_multiple_of(columns) {
-            return Err(message!("holds {len} values, which make no whole rows of {columns}"));
+            return Err(message!("holds {len} values, which do not divide into rows of {columns}"));
         }
         table.rows_in_file = table.rows();
         Ok(table)

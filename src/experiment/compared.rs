@@ -34,10 +34,10 @@ pub fn compared<'a>(
     }
     let none = |uses: fn(&Compared) -> bool| !networks.is_empty() && !networks.iter().any(uses);
     let has_depths = depths.iter().any(|&depth| depth > 1);
-    require!(!(has_depths && none(|it| it.uses_depth)), "{DEPTH} gives the L in {NETWORK}, and there is none");
+    require!(!(has_depths && none(|it| it.uses_depth)), "{DEPTH} sets the L in {NETWORK}, but this network has no L");
     require!(
         !(has_activations && none(|it| it.uses_activation)),
-        "{ACTIVATION} gives the act in {NETWORK}, and there is none"
+        "{ACTIVATION} sets the act in {NETWORK}, but this network has no act"
     );
     if networks.len() > 1 {
         for (network, number) in networks.iter_mut().zip(1..) {

@@ -21,7 +21,7 @@ pub const FEWEST_HITS: f64 = 10.0;
 pub fn require_window([low, high]: [f64; 2]) -> Result<()> {
     require!(
         1.0 <= low && low < high && high < 100.0,
-        "{WINDOW} takes two rising percentiles from 1 to below 100, not {low},{high}"
+        "{WINDOW} takes two percentiles from 1 to below 100, the lower one first, not {low},{high}"
     );
     Ok(())
 }

@@ -159,7 +159,7 @@ impl<'a> Walk<'a> {
     pub fn require_numbers(&self) -> Result<()> {
         require!(
             self.draws <= MAX_LAYERS,
-            "a network may have {MAX_LAYERS} dense and dropout layers, with three for an attention, not {}",
+            "a network may have {MAX_LAYERS} dense and dropout layers, not {}; an attention counts as three",
             self.draws
         );
         Ok(())

@@ -54,9 +54,10 @@ impl Variables {
         }
         let with_depth = substituted(&text.replace(char::is_whitespace, " "), "L", &self.depth.to_string());
         match self.block {
-            None if has(text, "block") => {
-                Err(message!("{} has the name block, which only a repeat such as 4*(…) gives", quoted(text)))
-            }
+            None if has(text, "block") => Err(message!(
+                "{} uses the name block, which has a value only inside a repeat such as 4*(…)",
+                quoted(text)
+            )),
             block => Ok(substituted(&with_depth, "block", &block.unwrap_or(1).to_string())),
         }
     }
@@ -85,7 +86,7 @@ impl Variables {
         if is_count {
             Ok(value.round() as usize)
         } else {
-            Err(message!("{} is {value}, which is no count", quoted(text)))
+            Err(message!("{} is {value}, which is not a count", quoted(text)))
         }
     }
 
@@ -109,7 +110,7 @@ impl Variables {
             None => None,
         };
         width.ok_or_else(|| {
-            message!("{} is no width: give a count from 1 to {MAX_NEURONS}, or a multiple of N up to {MAX_MULTIPLE}N, such as 4N or N/2", quoted(text))
+            message!("{} is not a width: give a count from 1 to {MAX_NEURONS}, or a multiple of N up to {MAX_MULTIPLE}N, such as 4N or N/2", quoted(text))
         })
     }
 }

@@ -183,7 +183,7 @@ fn check_network(chain: &[Net], points: &[[f64; 3]], widths: &[usize], trials: u
     }
     for asked in &kinds {
         let report = match asked.run(&RunOptions::default()) {
-            Err(error) if error.to_string().contains("has no limit") => continue,
+            Err(error) if error.to_string().contains("has no infinite-width limit") => continue,
             report => report.unwrap(),
         };
         let (limit, wide) = (report.matrix("kernel").unwrap(), sampled(asked, 4100, 24, Backend::Cpu));

@@ -49,7 +49,7 @@ pub fn range(text: &str, end: impl Fn(&str) -> Parsed<f64>) -> Parsed<Vec<f64>> 
         _ => return Err("a range is FIRST:LAST:COUNT, or FIRST:LAST:COUNT:log".into()),
     };
     if !(2..=LONGEST_LIST as u64).contains(&steps) || (is_log && first.min(last) <= 0.0) {
-        return Err(message!("a range takes 2 to {LONGEST_LIST} values, and a log range positive ends"));
+        return Err(message!("a range takes 2 to {LONGEST_LIST} values, and the ends of a log range must be positive"));
     }
     Ok(spaced(first, last, steps as usize, is_log))
 }

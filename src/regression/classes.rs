@@ -53,7 +53,7 @@ impl Classes {
         if given.width() > 1 {
             require!(
                 names.is_empty() && classify != Some(true),
-                "the labels have {} columns and are not one-hot, so they are no {CLASSES}; choose one with {LABEL_COLUMN}",
+                "the labels have {} columns and are not one-hot, so they cannot be used as {CLASSES}; choose one column with {LABEL_COLUMN}",
                 given.width()
             );
             return Ok(Self { kept: Vec::new(), are_named: false });

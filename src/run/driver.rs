@@ -100,7 +100,7 @@ fn stored_run<E: Experiment>(
 pub fn resume<E: Experiment>(path: &Path, count: Option<u64>, cpu: &Cpu, options: &RunOptions) -> Result<Finished> {
     require!(
         options.shard.is_none() && options.out == Destination::Memory,
-        "a run resumes in its own folder, as the shard that it is"
+        "a resumed run keeps its folder and its shard, so they cannot be changed"
     );
     let folder = Folder::lock(path)?;
     let run = Sealed::read(path)?.open::<E>()?;

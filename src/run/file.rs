@@ -191,7 +191,7 @@ impl<E: Experiment> Run<E> {
         // JSON stores an overflowed number as null, and such a file must never replace a good one.
         if serde_json::from_str::<Self>(&body).is_err() {
             return Err(Error::Numerical(
-                "a number overflowed; normalize the inputs, or use a smaller sigma or a tamer activation".into(),
+                "a number overflowed; normalize the inputs, or use a smaller sigma or an activation that grows more slowly".into(),
             ));
         }
         let head = format!("{{\"format\":{FORMAT},\"sha256\":\"{}\",\"run\":", checksum(&body));

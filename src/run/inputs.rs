@@ -281,7 +281,7 @@ impl Loaded {
             input.and_then(|input| loaded.add(&input, run)).map_err(|error| bad_input!("{error}; {remedy}"))?;
             require!(
                 loaded.sources[nth].sha256 == then.sha256,
-                "the input file {} has changed since the run began, or was read otherwise then; {remedy}",
+                "the input file {} has changed since the run began, or it was read differently at that time; {remedy}",
                 path.display()
             );
         }

@@ -89,7 +89,7 @@ pub fn require_critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
         biases.sort_by(|a: &f64, b: &f64| (a - bias).abs().total_cmp(&(b - bias).abs()));
         let remedy = match biases.into_iter().find_map(|other| Some((other, critical_sigma(phi, other).ok()?))) {
             Some((other, sigma)) => message!("{BIAS} {other} has one, {sigma:.4}"),
-            None => message!("no bias from 0 to 5 has one either, so give {SIGMA} a number"),
+            None => message!("nor is there one at any bias from 0 to 5, so give {SIGMA} a number"),
         };
         bad_input!("{refusal}; {remedy}")
     })
@@ -123,7 +123,7 @@ pub fn critical_sigma(phi: &Activation, bias: f64) -> Result<f64> {
     let settles = |&sigma: &f64| Settled::new(phi, sigma, bias).phase() == Some("critical");
     sigmas.iter().copied().find(settles).ok_or_else(|| match sigmas.first() {
         Some(&sigma) => {
-            refusal(message!("{SIGMA} {sigma:.4} is critical only at a fixed point that the variance moves away from"))
+            refusal(message!("{SIGMA} {sigma:.4} is critical only at an unstable fixed point of the variance"))
         }
         None => refusal("no fixed point of the variance lies on the edge of chaos".into()),
     })
@@ -152,7 +152,7 @@ mod tests {
         let bias = (2.0 - variance * FRAC_2_PI * 0.8f64.asin()).sqrt();
         assert_close(critical("erf+0*tanh", bias).unwrap(), variance.sqrt(), 1e-8, "erf");
         for (name, cause) in
-            [("sign", "jumps"), ("gelu", "moves away"), ("softplus", "no fixed point"), ("x^2", "no fixed")]
+            [("sign", "jumps"), ("gelu", "unstable fixed point"), ("softplus", "no fixed point"), ("x^2", "no fixed")]
         {
             assert!(critical(name, 0.0).unwrap_err().to_string().contains(cause), "{name}");
         }

@@ -229,7 +229,7 @@ fn networks_are_compared_by_label_in_tail_width_and_signal() {
         ("--width 8", "--width needs a --depth or a --network"),
         ("--depth 2 --down-to 1e-9", "--down-to"),
         ("--depth 2 --weights uniform", "Gaussian weights"),
-        ("--network attention(heads=1),dense", "no limit"),
+        ("--network attention(heads=1),dense", "no infinite-width limit"),
     ] {
         sandbox.refuses(&format!("tail {line}"), 2, cause);
     }

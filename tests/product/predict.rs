@@ -295,14 +295,18 @@ fn what_cannot_be_predicted_is_refused_by_name() {
         ("--against test.csv --against-labels words.txt", "are words, such as 'up'"),
         ("--trials 5", "need --widths"),
         ("--noise -1", "--noise must be"),
-        ("--network dense(8),relu,dense", "has no limit"),
+        ("--network dense(8),relu,dense", "has no infinite-width limit"),
         ("--out mine", "holds mean.npy"),
     ] {
         sandbox.refuses(&format!("{line} {flags}"), 2, cause);
     }
     sandbox.refuses("predict --inputs same.csv --label-column y", 2, "two labelled rows that differ");
     sandbox.write("long.csv", String::from_iter((0..400_000).map(|row| format!("{row}.5,0.{}\n", row % 97))));
-    sandbox.refuses("predict --inputs long.csv --label-column 1", 2, "training rows would fit, so pass --rows");
+    sandbox.refuses(
+        "predict --inputs long.csv --label-column 1",
+        2,
+        "training rows would fit in memory, so pass --rows",
+    );
 }
 
 #[test]

@@ -159,7 +159,7 @@ fn what_a_recipe_or_a_family_cannot_do_is_refused_by_name() {
         ("llama", "--std dwon=1", "did you mean 'down'?"),
         ("llama", "--std down", "ROLE=EXPRESSION"),
         ("llama", "--std down=1-block", "must be a number from 0"),
-        ("llama", "--std all=1/block", "the embedding is in no block"),
+        ("llama", "--std all=1/block", "the embedding is outside the blocks"),
         ("llama", "--std router=1", "has no router"),
         ("llama", "--std up=1 --network dense", "only the embedding and the head"),
         ("llama", "--init torchtitan --set initializer_range=1", "does not change"),

@@ -208,7 +208,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         (". --set initialiser_range=1", "did you mean 'initializer_range'?"),
         (". --set initializer_range=0", "initializer_range must be a number"),
         (". --set hidden_size=2.5", "hidden_size must be a whole number"),
-        (". --set num_key_value_heads=3", "no multiple of its num_key_value_heads"),
+        (". --set num_key_value_heads=3", "not a multiple of its num_key_value_heads"),
         (". --set head_dim=3", "an even head_dim"),
         (". --set num_hidden_layers=1e9", "may be up to 571"),
         (". --set num_hidden_layers=1 --set num_hidden_layers=2", "twice"),

@@ -159,7 +159,7 @@ fn damage_is_refused_and_the_last_good_state_stays() {
     sandbox.refuses(&format!("{line} --sigma 2"), 2, "`sigma` is 1.0 there and 2.0 here");
     sandbox.refuses("width --out run", 2, "another experiment");
     sandbox.refuses("kernel --out run", 2, "another experiment");
-    sandbox.refuses("report run --window 50,99", 2, "below this run's stored floor of 80");
+    sandbox.refuses("report run --window 50,99", 2, "stored counts only above percentile 80");
     #[cfg(target_os = "linux")]
     {
         std::os::unix::fs::symlink("/dev/full", sandbox.path("run/.run.json.tmp")).unwrap();

@@ -119,7 +119,7 @@ impl Reader<'_> {
         let name = self.frame.table.column_name(column);
         is_kept.then(|| {
             message!(
-                "'NA' in column {name} is a code like its other words; if it marks a missing value, empty those cells"
+                "'NA' in column {name} is read as one more category; if it marks a missing value, empty those cells"
             )
         })
     }

@@ -42,16 +42,17 @@ fn notes(fit: &Fit, naming: Naming, results: &[FitResult]) -> Vec<Message> {
     }));
     let unplaced = names_of(&|r| fit.counts.is_none() && r.peak.is_some() && r.peak_index.is_empty());
     notes.extend((!unplaced.is_empty()).then(|| {
-        message!("{unplaced} is in Fortran order and too large to reorder, so it has no places and no rounding errors. Save it in C order.")
+        message!("{unplaced} is in Fortran order and too large to reorder, so its outliers' places and its rounding errors are not given. Save it in C order.")
     }));
     let scaled = results.iter().filter(|result| result.scaled_by.is_some()).count();
     notes.extend((scaled > 0).then(|| {
         message!("The scales that are stored beside {} were applied first.", counted(scaled, "quantised array"))
     }));
     let with_zeros = names_of(&|result| result.zeros_left_out > 0);
-    notes.extend((!with_zeros.is_empty()).then(|| {
-        message!("The zeros of {with_zeros} are many, and lie far from the other values, so they were left out.")
-    }));
+    notes.extend(
+        (!with_zeros.is_empty())
+            .then(|| message!("The many zeros of {with_zeros} lie far from the other values, so they were left out.")),
+    );
     let is_short = |result: &FitResult| result.levels.first().is_some_and(|tail| (tail.count as f64) < FEWEST_VALUES);
     // A sparse array's tail already starts as low as it can.
     let can_start_lower = |result: &&FitResult| result.level == Some(fit.level) && fit.level > 0.5;

@@ -60,7 +60,9 @@ pub fn findings(spec: &NetworkSpec, found: Vec<Found<'_>>, is_symmetric: bool, w
             (_, drawn) => (limit, None, drawn),
         };
         notes.extend(
-            outline.obstacle.map(|cause| message!("There is no limit, so this is one network's own kernel: {cause}.")),
+            outline.obstacle.map(|cause| {
+                message!("There is no infinite-width limit, so this is one network's own kernel: {cause}.")
+            }),
         );
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));

@@ -105,7 +105,9 @@ impl Kernel {
         let (variants, [loaded, against]) = self.layer.resolve_beside(self.against.as_ref(), &activations, options)?;
         let layer = &variants[0].0;
         if let (Some(obstacle), None) = (spec.outline(&variants[0].1[0], layer)?.obstacle, self.width) {
-            return Err(bad_input!("{NETWORK} has no limit: {obstacle}; {WIDTH} gives one network's own kernel"));
+            return Err(bad_input!(
+                "{NETWORK} has no infinite-width limit: {obstacle}; {WIDTH} gives one network's own kernel"
+            ));
         }
         let [columns, dim] =
             against.tables.first().map_or([layer.rows, layer.dim], |table| [table.rows(), table.columns()]);

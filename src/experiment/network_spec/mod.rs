@@ -131,7 +131,7 @@ impl NetworkSpec {
     pub fn outline_with_limit(&self, phi: &Activation, layer: &FirstLayer) -> Result<Outline> {
         match self.outline(phi, layer)? {
             Outline { obstacle: Some(obstacle), .. } => {
-                Err(bad_input!("{NETWORK} has no limit to measure from: {obstacle}"))
+                Err(bad_input!("{NETWORK} has no infinite-width limit to measure from: {obstacle}"))
             }
             outline => Ok(outline),
         }

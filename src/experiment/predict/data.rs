@@ -52,7 +52,7 @@ fn require_room(train: usize, new: usize, columns: usize, outputs: usize) -> Res
     let fitting = crate::math::bisect(0.0, train as f64, 30, |train| needed(train) < 0.89 * allowed()) as usize;
     let remedy = match fitting {
         ..2 => message!("give {AGAINST} fewer points"),
-        _ => message!("{fitting} training rows would fit, so pass {ROWS} {fitting}"),
+        _ => message!("{fitting} training rows would fit in memory, so pass {ROWS} {fitting}"),
     };
     require_memory(needed(train as f64), remedy)
 }
@@ -75,7 +75,7 @@ impl Data {
         let labelled = Labelled::new(inputs.clone(), coding, labels, scaling).with_cells_parted();
         require!(
             labelled.firsts.len() > 1,
-            "{INPUTS} needs two labelled rows that differ, to predict each from the other"
+            "{INPUTS} needs at least two labelled rows that differ, so that each can be predicted from the others"
         );
         let training = Training::new(&labelled);
         require_room(training.firsts.len(), new_rows.len(), inputs.columns(), labelled.coding.fitted())?;

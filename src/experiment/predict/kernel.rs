@@ -78,7 +78,7 @@ impl LimitKernel {
     pub fn new(network: &Candidate, training: &PointSet) -> Result<Self> {
         let design = network.spec.design(&network.phi, &network.layer(&training.table))?;
         if let Some(obstacle) = &design.outline.obstacle {
-            return Err(bad_input!("{NETWORK} has no limit to predict with: {obstacle}"));
+            return Err(bad_input!("{NETWORK} has no infinite-width limit to predict with: {obstacle}"));
         }
         require!(
             !design.outline.mixes_columns,

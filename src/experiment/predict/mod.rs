@@ -177,7 +177,7 @@ impl Experiment for Settings {
         let data = require_few_points(self, &data).and_then(|()| narrowed(self, data))?;
         require!(
             data.reported.len() == plan.reference.rows,
-            "this run's networks were drawn on other points than they now would be, so it cannot be extended; start again with another {OUT}"
+            "this version would draw this run's networks on other points, so it cannot be extended; start again with another {OUT}"
         );
         FiniteJob::new(self, data, &plan.limit.chosen, plan.reference.clone(), watch)
     }

@@ -249,7 +249,7 @@ impl Experiment for StoredRidge {
         require!(
             plan.linear_penalties.is_some()
                 || plan.spikes_agree(&RidgePlan { spikes: self.spikes(pool.as_deref()), ..RidgePlan::default() }),
-            "this run's inputs were standardised otherwise, for another shape or with rounding noise scaled up, so it cannot be extended; use another {OUT}"
+            "this run's inputs were standardised differently from how they would be now, so it cannot be extended; use another {OUT}"
         );
         self.job_on(pool, plan).map(RidgeSampler::new)
     }

@@ -47,6 +47,9 @@ pub fn resolved(
     if !drawn.iter().flatten().any(|layer| layer.gap.is_some_and(|gap| gap < LEAST_F32_GAP)) {
         return Ok((drawn, false));
     }
-    require_memory(bytes_on_host(traced.demand), message!("its tokens merge, so it needs f64; use fewer {TOKENS}"))?;
+    require_memory(
+        bytes_on_host(traced.demand),
+        message!("its tokens come too close together for f32, so it needs f64; use fewer {TOKENS}"),
+    )?;
     Ok((measured(traced, runner.on_host(variant, trial, Arithmetic::F64, go_on)?), true))
 }

@@ -55,7 +55,9 @@ pub fn read(path: &Path, options: &RunOptions) -> Result<Vec<usize>> {
                     text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty());
                 words
                     .map(|word| {
-                        word.parse().map_err(|_| bad_input!("{TOKEN_IDS}: {name} has {}, which is no id", quoted(word)))
+                        word.parse().map_err(|_| {
+                            bad_input!("{TOKEN_IDS}: {name} has {}, which is not a token id", quoted(word))
+                        })
                     })
                     .collect::<Result<_>>()?
             }
@@ -65,7 +67,7 @@ pub fn read(path: &Path, options: &RunOptions) -> Result<Vec<usize>> {
     let id = |number: f64| {
         (number >= 0.0 && number.fract() == 0.0)
             .then_some(number as usize)
-            .ok_or_else(|| bad_input!("{TOKEN_IDS}: {name} has {number}, which is no id"))
+            .ok_or_else(|| bad_input!("{TOKEN_IDS}: {name} has {number}, which is not a token id"))
     };
     numbers.into_iter().map(id).collect()
 }

@@ -118,7 +118,7 @@ impl Signal {
         let is_outer = |role: Role| matches!(role, Role::Embedding | Role::Head);
         require!(
             self.texts().next().is_none() || recipe.changed_roles().all(is_outer),
-            "a {NETWORK} has its own deviations, so beside it {STD} changes only the embedding and the head"
+            "a {NETWORK} sets its own standard deviations, so with one {STD} changes only the embedding and the head"
         );
         match recipe.unused().next() {
             Some((_, Role::Head)) if model.kind == (Kind::Decoder { is_tied: true }) => Err(bad_input!(

@@ -69,7 +69,7 @@ impl Tail {
         if self.down_to.is_some() {
             require!(
                 layer.is_gaussian(),
-                "{DOWN_TO} stratifies a Gaussian radius, so it covers only Gaussian weights in f32"
+                "{DOWN_TO} uses stratified sampling, which works only for Gaussian weights in f32"
             );
             require!(
                 layer.sampler == Sampler::Projected,

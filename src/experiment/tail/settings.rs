@@ -42,7 +42,7 @@ impl View {
         require_window([low, high])?;
         require!(
             low >= floor,
-            "{WINDOW} starts at percentile {low}, below this run's stored floor of {floor}; sample again with that window"
+            "{WINDOW} starts at percentile {low}, but this run stored counts only above percentile {floor}; sample again with that window"
         );
         Ok(())
     }

@@ -75,7 +75,7 @@ fn features(line: &Line<'_>) -> Option<Message> {
     }
     let Some(both @ [exponent, se]) = line.exponent else {
         return Some(message!(
-            "{moved}. To tell whether they learn takes two {TRIALS} at two {WIDTHS} that do not diverge."
+            "{moved}. To tell whether they learn, at least two {TRIALS} must finish without diverging at each of two {WIDTHS}."
         ));
     };
     let verdict = match learning(both, trials) {
@@ -119,9 +119,9 @@ fn tail(course: &Course<'_>) -> Option<Message> {
     };
     let verdict = match course.tally.trials >= FEWEST_NETWORKS {
         true => fitted(),
-        false => {
-            Some(message!("To compare the summand's tail before and after takes {FEWEST_NETWORKS} or more {TRIALS}."))
-        }
+        false => Some(message!(
+            "Comparing the summand's tail before and after training needs {FEWEST_NETWORKS} or more {TRIALS}."
+        )),
     };
     (course.diverged() == 0).then(|| {
         verdict.unwrap_or_else(|| "There are too few large summands to fit their tail before and after.".into())

@@ -103,7 +103,7 @@ fn within_limit<T>(items: impl Iterator<Item = T>, each: usize) -> Result<Vec<T>
     let items = Vec::from_iter(items.take(MAX_TRAININGS + 1));
     require!(
         items.len() * each <= MAX_TRAININGS,
-        "a run may have up to {MAX_TRAININGS} settings times {WIDTHS}; shorten the lists"
+        "a run may have up to {MAX_TRAININGS} combinations of settings and {WIDTHS}; shorten the lists"
     );
     Ok(items)
 }

@@ -58,7 +58,7 @@ pub fn findings(settings: &Settings, goal: Goal, plan: &WidthPlan, tally: &Width
         let too_easy =
             setup.limit_size.filter(|&size| !settings.relative && 0.0 < size && size < goal.tolerance).map(|size| {
                 let remedy = message!(
-                    "give a share, such as {}, and see {SIGMA_CRITICAL} for a deep network",
+                    "give the tolerance as a percentage, such as {}, and see {SIGMA_CRITICAL} for a deep network",
                     TOLERANCE.set_to("10%")
                 );
                 message!(

@@ -151,12 +151,14 @@ impl Measurement<'_> {
         let slack = self.rounding_error.slack().at(self.width);
         for t in resolved.into_iter().filter(|&t| slack > 0.0 && self.curves.has_atom_at(t * scale)) {
             let counted = format!("those within {} below t count as reaching it", brief(slack / scale));
-            warnings.push(self.here(message!("many networks have one deviation at or next to t = {t}; {counted}")));
+            warnings.push(
+                self.here(message!("many networks have exactly the same deviation, at or next to t = {t}; {counted}")),
+            );
         }
         let unknown = points.iter().filter(|point| point.exact.is_none() && point.count >= 10).count();
         if self.law.is_some() && unknown > 0 && self.down_to.is_none() {
             let failure =
-                message!("the convolution is not good to 1% at {unknown} thresholds, which have no exact value");
+                message!("{unknown} thresholds have no exact value, because it cannot be computed to 1% there");
             warnings.push(self.here(failure));
         }
 

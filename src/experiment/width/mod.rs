@@ -161,7 +161,7 @@ impl Settings {
         );
         require!(
             !outline.has_masks || self.stat != Stat::Entry || layer.pair[0] != layer.pair[1],
-            "dropout gives each of a {PAIR} its own mask; for one point with itself, use {ROWS} 1 and {STAT} max"
+            "dropout gives each input its own mask, so {PAIR} must name two different rows; for one point with itself, use {ROWS} 1 and {STAT} max"
         );
         spec.require_room(layer, self.rows().len(), activations, 0)
     }

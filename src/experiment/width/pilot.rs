@@ -224,7 +224,7 @@ impl Pilot<'_, '_> {
                 false if !is_too_long => continue,
                 false if self.settings.layer.is_gaussian() => message!("allow that with {TIME}"),
                 false => message!(
-                    "{TIME} allows that, but these weights shift the kernel, so first see with {WIDTHS} whether any width can do"
+                    "{TIME} allows that, but these weights shift the kernel, so first check with {WIDTHS} whether any width meets the tolerance"
                 ),
             };
             let (trials, width, time) = (brief(effort.ladder_trials), brief(estimate.round()), duration(of_ladder));

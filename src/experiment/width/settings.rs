@@ -55,7 +55,7 @@ impl View {
         );
         require!(
             settings.layer.is_gaussian(),
-            "{DOWN_TO} convolves the Gaussian one-neuron law, so it covers only Gaussian weights in f32"
+            "{DOWN_TO} needs one neuron's exact law, which is known only for Gaussian weights in f32"
         );
         Ok(())
     }

@@ -83,7 +83,7 @@ impl Layer for Experts {
         let (Rule { experts, chosen, .. }, columns) = (self.rule, planner.constants.columns);
         require!(
             chosen * columns <= MAX_POINTS,
-            "with {chosen} experts for each, there may be up to {} tokens, not {columns}",
+            "with {chosen} experts for each token, there may be up to {} tokens, not {columns}",
             MAX_POINTS / chosen
         );
         let (logits, router) = self.router.prepare(input.clone(), planner)?;

@@ -34,7 +34,11 @@ impl Sum {
             walk.layer(),
             input.width,
             branch.width,
-            if input.depth == 0 { "start the network with dense" } else { "end it with a dense layer of the first" }
+            if input.depth == 0 {
+                "start the network with dense"
+            } else {
+                "end the branch with a dense layer of the first width"
+            }
         );
         walk.note_width(&input);
         if !self.0.iter().any(Chain::is_independent) {

@@ -72,7 +72,7 @@ impl Head {
         let (width, words) = (input.width.at(planner.walk.width), Words::new(ids, pad));
         require!(
             !is_tied || width == planner.walk.width,
-            "the head is the embedding's table, so the last layer must have the width N, not {width}"
+            "the head shares its weights with the embedding, so the last layer must have the width N, not {width}"
         );
         let (others, scale) =
             (model.vocabulary - words.count - usize::from(pad.is_some()), model.logit_scale.unwrap_or(1.0));

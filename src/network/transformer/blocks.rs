@@ -173,7 +173,7 @@ impl<'a> Blocks<'a> {
             (self, ["hidden_size", "num_attention_heads"].map(|key| self.config.own_name(key)));
         require!(
             width.is_multiple_of(*heads),
-            "the config's {width_key} of {width} is no multiple of its {heads_key}, {heads}"
+            "the config's {width_key} of {width} is not a multiple of its {heads_key}, {heads}"
         );
         Ok(format!(
             "attention(heads={heads}, std={}{arguments}), {}",
@@ -188,7 +188,7 @@ impl<'a> Blocks<'a> {
         let kv_heads = self.config.optional("num_key_value_heads", self.usual.kv_heads, SIZE)?.unwrap_or(heads);
         require!(
             heads.is_multiple_of(kv_heads),
-            "the config's num_attention_heads of {heads} is no multiple of its num_key_value_heads, {kv_heads}"
+            "the config's num_attention_heads of {heads} is not a multiple of its num_key_value_heads, {kv_heads}"
         );
         let shared = format!("heads={heads}, kv_heads={kv_heads}, head_dim={head_dim}, std={std}, causal=true");
         let each = (0..self.depth)

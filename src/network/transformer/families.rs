@@ -165,7 +165,7 @@ fn phi3(order: Order<'_>) -> Result<Transformer> {
     let sizes = Usual { vocabulary: 32064, width: 3072, inner: 8192, positions: 4096, ..LLAMA };
     let blocks = Blocks::new(order, Usual { norm: rms_norm(1e-5), pad: Some(Some(32000)), ..sizes })?;
     let is_yarn = order.config.peek("rope_parameters.rope_type").is_some_and(|kind| kind == "yarn");
-    require!(!is_yarn, "phi3 takes the rope_type 'yarn' for longrope, which is not modelled");
+    require!(!is_yarn, "phi3 treats the rope_type 'yarn' as longrope, which is not modelled");
     let size = order.config.optional("sliding_window", None, COUNT)?;
     like_llama(&blocks, |_| Ok(blocks.partly_rotary(blocks.rope(blocks.head_dim()?)?, 1.0)? + &window(size)))
 }

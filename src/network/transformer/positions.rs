@@ -111,7 +111,7 @@ impl Rope<'_> {
         let (first, last) = (first.max(0.0) + 0.0, last.min(dim - 1.0));
         require!(
             first <= last,
-            "the config's yarn has no wave between its beta_fast and its beta_slow, which is not modelled"
+            "the config's yarn has no rotary frequency between its beta_fast and its beta_slow, which is not modelled"
         );
         let [factor, first, last, gain] =
             [factor, first, if first == last { last + 0.001 } else { last }, gain].map(exact);

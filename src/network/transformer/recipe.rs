@@ -121,7 +121,7 @@ impl Recipe {
         let is_in_a_block = !matches!(role, Role::Embedding | Role::Head);
         require!(
             is_in_a_block || !has(given, "block"),
-            "{STD}: the {name} is in no block, so give it an expression of its own with no block in it"
+            "{STD}: the {name} is outside the blocks, so give it an expression of its own that does not use block"
         );
         let at = |block: usize| {
             let value =

@@ -55,7 +55,7 @@ impl Pool {
         let channels = selection.channels.unwrap_or(table.channels);
         require!(
             channels == table.channels || channels == channels_of(&table),
-            "the inputs have changed their shape since the run began, and so would be standardised otherwise; restore them, or use another {OUT}"
+            "the inputs have changed their shape since the run began, so they would be standardised differently; restore them, or use another {OUT}"
         );
         let given = Given::new(tables, LABELS, kept.is_empty())?.first(selection.rows);
         require!(given.rows().len() <= MAX_NEURONS, "ridge takes up to {MAX_NEURONS} rows; use {ROWS}");
@@ -136,7 +136,7 @@ impl Pool {
         );
         require!(
             train <= most,
-            "too few rows: those with equal features stay on one side of a split, so {TRAIN} can be {most} at most"
+            "too few rows: rows with equal features stay on the same side of the split, so {TRAIN} can be {most} at most"
         );
         require!(
             fewest >= self.selection.all_classes.len(),

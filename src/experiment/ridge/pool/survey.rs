@@ -45,7 +45,7 @@ impl Pool {
         } else {
             "tuned models test on one quarter of them".into()
         };
-        let few = message!("the rows left to test on number only {test_rows}; {remedy}");
+        let few = message!("too few rows are left to test on ({test_rows}); {remedy}");
         let own = [off_centre.then_some(offset), (test_rows < wanted).then_some(few)];
         self.labelled.warnings(tables).into_iter().chain(own.into_iter().flatten()).collect()
     }

@@ -58,7 +58,7 @@ impl Tail {
         let (view, floor) = self.checked_view()?;
         require!(
             self.down_to.is_none(),
-            "{DOWN_TO} stratifies one layer's radius, so it cannot go with {DEPTH} or {NETWORK}"
+            "{DOWN_TO} uses stratified sampling, which works only for one layer, so it cannot go with {DEPTH} or {NETWORK}"
         );
         let mut widths = if self.widths.is_empty() { vec![USUAL_WIDTH] } else { self.widths.clone() };
         widths.sort_unstable();
@@ -77,7 +77,7 @@ impl Tail {
             let has_masks = spec.outline_with_limit(&activations[0], &layer)?.has_masks;
             require!(
                 !has_masks || layer.pair[0] != layer.pair[1],
-                "dropout gives each of a {PAIR} its own mask, so they must be two rows"
+                "dropout gives each input its own mask, so {PAIR} must name two different rows"
             );
             let one = Settings { activations, layer, spec, width: 0, floor, seed: self.seed };
             variants.extend(widths.iter().map(|&width| Settings { width, ..one.clone() }));
