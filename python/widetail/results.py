@@ -1,9 +1,9 @@
 """Each function's results. The fields are those of the command line's ``report.json``.
 
 A number that is unknown, or that belongs to another kind of run, is `None`, and in an array NaN.
-A field that ends in ``_se`` is a standard error, and intervals are 95%. Where rare networks carry
-a moment and the trials are too few, its exact value stands in with an error of 0, or else it is
-`None` and has a lower bound that ends in ``_low``.
+A field that ends in ``_se`` is a standard error, and intervals are 95%. When a few rare networks
+account for most of a mean, a small run misses them. The exact value then stands in with an error
+of 0, or else the mean is `None` and has a lower bound that ends in ``_low``.
 """
 
 from dataclasses import dataclass
@@ -377,7 +377,7 @@ class SignalResult(Record):
 
     A field that ends in ``_spread`` is the standard deviation between networks. `cosine_gap` is
     one less the cosine, with all its digits. `Report.to_frame` adds a column for each swept key.
-    Where rare networks carry a mean it is `None`: read ``_median``, or the lower bound ``_low``.
+    Where a mean is `None`, read ``_median``, or the lower bound ``_low``.
     The kurtosis and the tails are those within a network, after dividing by its own rms.
     """
 
@@ -482,8 +482,8 @@ class TrainResult(Record):
     """One recorded step, at one setting and width. Each statistic is averaged over the networks.
 
     A field that ends in ``_spread`` is the standard deviation between networks. Where some networks
-    have `diverged`, or rare ones carry a mean, it is `None`: read ``_median``, or the lower bound
-    ``_low``. Only the first and the last step have a `curve`, a `slope` and an `order`.
+    have `diverged`, or rare ones account for most of a mean, the mean is `None`: read ``_median``,
+    or the lower bound ``_low``. Only the first and last steps have a `curve`, `slope` and `order`.
     """
 
     setting: str | None

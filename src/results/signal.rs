@@ -31,7 +31,7 @@ pub struct SignalResult {
     pub rms_se: Option<f64>,
     /// Its standard deviation between networks.
     pub rms_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub rms_low: Option<f64>,
     /// Its median over the networks.
     pub rms_median: Option<f64>,
@@ -50,7 +50,7 @@ pub struct SignalResult {
     pub cosine_gap: Option<f64>,
     /// Its standard error.
     pub cosine_gap_se: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub cosine_gap_low: Option<f64>,
     /// Its median over the networks.
     pub cosine_gap_median: Option<f64>,
@@ -64,7 +64,7 @@ pub struct SignalResult {
     pub peak_se: Option<f64>,
     /// Its standard deviation between networks.
     pub peak_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub peak_low: Option<f64>,
     /// Its median over the networks.
     pub peak_median: Option<f64>,
@@ -78,7 +78,7 @@ pub struct SignalResult {
     pub kurtosis_se: Option<f64>,
     /// Its standard deviation between networks.
     pub kurtosis_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub kurtosis_low: Option<f64>,
     /// Its median over the networks.
     pub kurtosis_median: Option<f64>,
@@ -92,7 +92,7 @@ pub struct SignalResult {
     pub entropy_se: Option<f64>,
     /// Its standard deviation between networks.
     pub entropy_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub entropy_low: Option<f64>,
     /// Its median over the networks.
     pub entropy_median: Option<f64>,
@@ -108,7 +108,7 @@ pub struct SignalResult {
     pub gradient_se: Option<f64>,
     /// Its standard deviation between networks.
     pub gradient_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub gradient_low: Option<f64>,
     /// Its median over the networks.
     pub gradient_median: Option<f64>,
@@ -122,7 +122,7 @@ pub struct SignalResult {
     pub loss_se: Option<f64>,
     /// Its standard deviation between networks.
     pub loss_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub loss_low: Option<f64>,
     /// Its median over the networks.
     pub loss_median: Option<f64>,
@@ -136,7 +136,7 @@ pub struct SignalResult {
     pub logit_se: Option<f64>,
     /// Its standard deviation between networks.
     pub logit_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub logit_low: Option<f64>,
     /// Its median over the networks.
     pub logit_median: Option<f64>,
@@ -150,7 +150,7 @@ pub struct SignalResult {
     pub load_se: Option<f64>,
     /// Its standard deviation between networks.
     pub load_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub load_low: Option<f64>,
     /// Its median over the networks.
     pub load_median: Option<f64>,
@@ -164,7 +164,7 @@ pub struct SignalResult {
     pub gradient_total_se: Option<f64>,
     /// Its standard deviation between networks.
     pub gradient_total_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub gradient_total_low: Option<f64>,
     /// Its median over the networks.
     pub gradient_total_median: Option<f64>,

@@ -27,7 +27,7 @@ pub struct TailResult {
     pub kernel_exact: f64,
     /// For a finite network, √(KᵢᵢKⱼⱼ), which is the unit of its figure's thresholds.
     pub limit_size: Option<f64>,
-    /// The mean of one layer's sampled summands. It is withheld where rare ones carry it and its error cannot be given.
+    /// The mean of one layer's sampled summands. It is withheld where a few rare ones account for most of it.
     pub kernel_estimate: Option<f64>,
     /// Its standard error, with f32's part.
     pub kernel_se: Option<f64>,

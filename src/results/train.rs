@@ -50,7 +50,7 @@ pub struct TrainResult {
     pub loss_se: Option<f64>,
     /// Its standard deviation between networks.
     pub loss_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub loss_low: Option<f64>,
     /// Its median over the networks.
     pub loss_median: Option<f64>,
@@ -66,7 +66,7 @@ pub struct TrainResult {
     pub test_loss_se: Option<f64>,
     /// Its standard deviation between networks.
     pub test_loss_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub test_loss_low: Option<f64>,
     /// Its median over the networks.
     pub test_loss_median: Option<f64>,
@@ -80,7 +80,7 @@ pub struct TrainResult {
     pub movement_se: Option<f64>,
     /// Its standard deviation between networks.
     pub movement_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub movement_low: Option<f64>,
     /// Its median over the networks.
     pub movement_median: Option<f64>,
@@ -94,7 +94,7 @@ pub struct TrainResult {
     pub kernel_change_se: Option<f64>,
     /// Its standard deviation between networks.
     pub kernel_change_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub kernel_change_low: Option<f64>,
     /// Its median over the networks.
     pub kernel_change_median: Option<f64>,
@@ -108,7 +108,7 @@ pub struct TrainResult {
     pub alignment_se: Option<f64>,
     /// Its standard deviation between networks.
     pub alignment_spread: Option<f64>,
-    /// A lower bound, where rare networks carry the mean and it is withheld.
+    /// A lower bound that is given in place of a mean that a few rare networks mostly account for.
     pub alignment_low: Option<f64>,
     /// Its median over the networks.
     pub alignment_median: Option<f64>,

@@ -8,8 +8,8 @@ use crate::model::{KernelKind, Stat};
 
 /// The deviation of one activation's kernel at one depth and width, or for [`Stat::Output`] the size of its output.
 ///
-/// Where rare networks carry a moment and the trials are too few, its exact value stands in, with a standard error
-/// of 0. If there is none, it is `None`, and has a lower bound.
+/// When a few rare networks account for most of a mean, a small run misses them. The exact value then stands in, with
+/// a standard error of 0. If no exact value is known, the mean is `None`, and has a lower bound.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct WidthResult {
