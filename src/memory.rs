@@ -1,4 +1,4 @@
-//! How much memory this process may use, and refusals of what would not fit.
+//! How much memory this process may use, refusals of what would not fit, and large blocks of it.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -27,6 +27,24 @@ pub fn allowed() -> f64 {
     #[cfg(unix)]
     let fixed = address_space_left(read).map_or(fixed, |left| left.min(fixed));
     fixed
+}
+
+/// Zeros that will all be overwritten. Linux is asked to give them huge pages, which take 512 times fewer faults.
+pub fn large_zeros(len: usize) -> Vec<f64> {
+    #[allow(unused_mut, reason = "only Linux takes the advice")]
+    let mut zeros = vec![0.0; len];
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 1 << 21;
+        let start = zeros.as_ptr().align_offset(HUGE_PAGE).min(len);
+        let pages = &mut zeros[start..];
+        let bytes = size_of_val(pages) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the pages lie within the vector, and this advice changes neither their contents nor their access.
+            let _ = unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), bytes, rustix::mm::Advice::LinuxHugepage) };
+        }
+    }
+    zeros
 }
 
 /// The least limit on this process's group or any above it, in either version of control groups.

@@ -6,17 +6,15 @@
 use rayon::prelude::*;
 use twofloat::TwoFloat;
 
+use super::spare_tiles;
 use crate::error::Result;
 use crate::math::sorted;
 use crate::model::{Activation, Pair};
 use crate::theory::close_pairs::{self, Close};
 use crate::theory::covariances::Covariances;
 use crate::theory::kernel::{energy, require_moments};
-use crate::theory::kernel_matrix::{Point, Tile};
+use crate::theory::kernel_matrix::{CHEAP_PIECE, Point, Tile};
 use crate::watch::Watch;
-
-/// The entries that are worth a thread.
-const PIECE: usize = 1 << 15;
 
 #[derive(Clone, Default)]
 struct Values {
@@ -37,6 +35,12 @@ impl Values {
     fn set(&mut self, at: usize, value: TwoFloat) {
         self.high[at] = value.hi();
         self.low.get_mut(at).into_iter().for_each(|low| *low = value.lo());
+    }
+}
+
+impl Drop for Values {
+    fn drop(&mut self) {
+        spare_tiles::give_back(std::mem::take(&mut self.high));
     }
 }
 
@@ -124,7 +128,8 @@ impl Entries {
             for (at, value) in self.diagonal.high.iter_mut().enumerate() {
                 *value = plain(*value, other.map_or(0.0, |other| other.diagonal.high[at]), at, at);
             }
-            let each_row = self.tile.high.par_chunks_mut(columns).enumerate().with_min_len(PIECE.div_ceil(columns));
+            let each_row =
+                self.tile.high.par_chunks_mut(columns).enumerate().with_min_len(CHEAP_PIECE.div_ceil(columns));
             each_row.for_each(|(i, row)| match other.map(|other| &other.tile.high[i * columns..]) {
                 Some(seconds) => {
                     (rows..).zip(row.iter_mut().zip(seconds)).for_each(|(j, (v, &w))| *v = plain(*v, w, i, j))
@@ -162,6 +167,11 @@ impl Entries {
 
     pub fn plus(self, other: &Self) -> Self {
         each!(self, Some(other), |value, second, _, _| value + second)
+    }
+
+    /// `factor` K + `other`, in one pass.
+    pub fn scaled_plus(self, factor: f64, other: &Self) -> Self {
+        each!(self, Some(other), |value, second, _, _| value * factor + second)
     }
 
     /// Entry by entry.
@@ -207,7 +217,7 @@ impl Entries {
             let rho = Pair::from_stds([stds[i], stds[j]], self.tile.high[place]).rho;
             (!self.is_symmetric || j - self.rows < i) && 1.0 - rho.abs() < gap
         };
-        (0..self.tile.high.len()).into_par_iter().with_min_len(PIECE).filter(is_close).collect()
+        (0..self.tile.high.len()).into_par_iter().with_min_len(CHEAP_PIECE).filter(is_close).collect()
     }
 
     /// Gives the pairs that f64 cannot tell apart their true angles, by row and column.
@@ -239,7 +249,9 @@ impl Entries {
         };
         let points: Vec<Point> = stds.iter().zip(&energies).map(|(&std, &energy)| Point { std, energy }).collect();
         let (covariances, (rows, columns)) = (&self.tile.high, points.split_at(self.rows));
-        let mut tile = vec![0.0; covariances.len()];
+        // Only half of a symmetric tile is written.
+        let mut tile =
+            if self.is_symmetric { vec![0.0; covariances.len()] } else { spare_tiles::take(covariances.len()) };
         if !tile.is_empty() {
             Tile { rows, columns, covariances, symmetric: self.is_symmetric }.kernels(phi, &mut tile, watch)?;
         }

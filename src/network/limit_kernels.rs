@@ -11,9 +11,11 @@ use rayon::prelude::*;
 use super::design::Design;
 use super::entries::Entries;
 use super::limit::{Limit, Walk};
+use super::spare_tiles;
 use crate::error::Result;
 use crate::math::panels::spans;
 use crate::math::{largest, sorted};
+use crate::memory::large_zeros;
 use crate::model::Points;
 use crate::watch::{Watch, lock};
 
@@ -55,7 +57,7 @@ impl Side {
             return self.points.covariances(down, &columns.points, across, watch);
         };
         let (left, right) = (&left[down.start / self.tile_side], &right[across.start / columns.tile_side]);
-        let mut values = vec![0.0; down.len() * across.len()];
+        let mut values = spare_tiles::take(down.len() * across.len());
         let out = MatMut::from_column_major_slice_mut(&mut values, across.len(), down.len());
         matmul(out, Accum::Replace, right.transpose(), left, 1.0, Par::Seq);
         Ok(values)
@@ -77,7 +79,7 @@ impl Design {
         };
         // A few rows make wide tiles, so that the work that each tile repeats stays small.
         let width = if is_closed && !is_square { side * (side / rows.lengths.len()).clamp(1, 8) } else { side };
-        let mut found = Vec::from_iter((0..self.depths()).map(|_| vec![0.0; rows.lengths.len() * stride]));
+        let mut found = Vec::from_iter((0..self.depths()).map(|_| large_zeros(rows.lengths.len() * stride)));
         let (rows, own_columns) =
             (Side::new(rows, side, is_closed), (!is_square).then(|| Side::new(columns, width, is_closed)));
         let columns = own_columns.as_ref().unwrap_or(&rows);

@@ -15,6 +15,7 @@ pub mod program;
 mod reading;
 pub mod sampler;
 pub mod signal;
+mod spare_tiles;
 pub mod spread;
 mod state;
 #[cfg(test)]

@@ -67,8 +67,13 @@ pub fn write_report(folder: &Path, report: &Report, options: &FigureOptions) -> 
     for (name, bytes) in tables {
         write_atomically(&folder.join(name), &bytes)?;
     }
-    for Matrix { name, shape, values } in &report.findings.matrices {
-        fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, shape, values))?;
-    }
-    report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options))
+    let write_matrix = |Matrix { name, shape, values }: &Matrix| {
+        fill_atomically(&folder.join(format!("{name}.npy")), |file| npy::write(file, shape, values))
+    };
+    // The figures are drawn while the disk takes the matrices.
+    let (written, drawn) = rayon::join(
+        || report.findings.matrices.iter().try_for_each(write_matrix),
+        || report.findings.figures.par_iter().try_for_each(|figure| write_figure(folder, figure, options)),
+    );
+    written.and(drawn)
 }

@@ -98,7 +98,7 @@ impl Layer for Dense {
             width: self.width,
             depth: input.depth + 1,
             is_gaussian: true,
-            tangent: input.tangent.map(|tangent| tangent.affine(gain, 0.0).plus(&kernel)),
+            tangent: input.tangent.map(|tangent| tangent.scaled_plus(gain, &kernel)),
             kernel,
             means: vec![0.0; input.means.len()],
             covariances: None,

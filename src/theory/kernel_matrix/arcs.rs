@@ -1,6 +1,6 @@
 //! The commonest closed forms of `theory::kernel`, a row at a time and with no branches, so that they vectorise.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, TAU};
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
@@ -36,6 +36,24 @@ const BEND: [f64; 18] = [
     3.065898678597087e-07,
 ];
 
+/// For x from 0 to ½, (asin x)/x is this polynomial in x², to 2e-18. It too is the Chebyshev fit.
+const ARCSINE: [f64; 14] = [
+    1.0,
+    0.16666666666666796,
+    0.07499999999966611,
+    0.04464285717686322,
+    0.030381942642327187,
+    0.022372216106072148,
+    0.017351600625343435,
+    0.01398088299217101,
+    0.011398850408440755,
+    0.010778675120995992,
+    0.0037180577483250537,
+    0.02166805886905636,
+    -0.02093065831518245,
+    0.03257934796692842,
+];
+
 #[derive(Clone, Copy)]
 pub enum Arc {
     /// ReLU and its like, and their slopes: with the summand's weight where X and Y have one sign, and where they differ.
@@ -56,110 +74,144 @@ impl Arc {
         }
     }
 
+    /// What the formula needs of each point, beside its standard deviation.
+    pub fn factor(self, std: f64) -> f64 {
+        match self {
+            Self::Kinked(_) | Self::TwoValued(_) => std,
+            Self::Erf | Self::SlopeOfErf => (0.5 + std * std).sqrt().recip(),
+        }
+    }
+
     /// Sets `out` to K between a point and some others, or to NaN where the correlation is not served.
-    pub fn fill_row(self, std: f64, others: &[f64], covariances: &[f64], out: &mut [f64]) {
+    pub fn fill_row(self, std: f64, others: Others<'_>, out: &mut [f64]) {
+        vectorized!(simd => self.fill_row_with(simd, std, others, out))
+    }
+
+    #[inline(always)]
+    fn fill_row_with<S: Simd>(self, simd: S, std: f64, others: Others<'_>, out: &mut [f64]) {
+        let (own, splat) = (self.factor(std), |value: f64| f64x8::splat(simd, value));
         macro_rules! each {
-            (|$other:ident, $rho:ident, $sine:ident| $entry:expr) => {
-                vectorized!(_ => for ((place, &$other), covariance) in out.iter_mut().zip(others).zip(covariances) {
-                    let $rho = covariance / (std * $other);
-                    let $sine = ((1.0 - $rho) * (1.0 + $rho)).sqrt();
-                    let entry = $entry;
-                    *place = if (LEAST_RHO < $rho) & ($rho < MAX_RHO) { entry } else { f64::NAN };
-                })
+            (|$rho:pat_param, $covariance:pat_param, $factors:pat_param| $entry:expr) => {
+                each_vector(
+                    simd,
+                    others,
+                    out,
+                    #[inline(always)]
+                    |stds, factors, covariance| {
+                        let rho = covariance / (stds * std);
+                        let ($rho, $covariance, $factors) = (rho, covariance, factors * own);
+                        (rho.simd_gt(LEAST_RHO) & rho.simd_lt(MAX_RHO)).select($entry, splat(f64::NAN))
+                    },
+                )
             };
         }
         match self {
-            Self::Kinked(weights) => vectorized!(simd => kinked_row(simd, weights, std, [others, covariances], out)),
+            // With the bend g = sin θ − θ cos θ at cos θ = |ρ|, ReLU's kernel is g/2π + max(ρ, 0)/2 times the two
+            // standard deviations.
+            Self::Kinked([alike, unlike]) => each!(|rho, _, size| {
+                let gap = splat(1.0) - rho.abs();
+                let bend = polynomial(&BEND, gap) * gap * gap.sqrt();
+                let slope = rho.simd_gt(0.0).select(splat(0.5 * alike), splat(-0.5 * unlike));
+                bend.mul_add((alike + unlike) / TAU, slope * rho) * size
+            }),
             Self::TwoValued([alike, unlike]) => {
-                each!(|other, rho, sine| 0.5 * unlike + (alike - unlike) * angle(sine, -rho) * TAU.recip())
+                each!(|rho, _, _| arcsine(rho).mul_add((alike - unlike) / TAU, 0.25 * (alike + unlike)))
             }
-            Self::Erf => {
-                each!(|other, rho, sine| FRAC_2_PI
-                    * angle(2.0 * rho.abs() * std * other, erf_root(std, other, sine)).copysign(rho))
-            }
-            Self::SlopeOfErf => each!(|other, rho, sine| 2.0 * FRAC_2_PI / erf_root(std, other, sine)),
+            // With x = c/√((½ + a)(½ + b)) for the variances a and b, erf's kernel is (2/π) asin x. That of its slope is
+            // the derivative of this in the covariance c.
+            Self::Erf => each!(|_, covariance, factors| arcsine(covariance * factors) * FRAC_2_PI),
+            Self::SlopeOfErf => each!(|_, covariance, factors| {
+                let x = covariance * factors;
+                factors * FRAC_2_PI / ((splat(1.0) - x) * (x + 1.0)).sqrt()
+            }),
         }
     }
 }
 
-/// With the bend g = sin θ − θ cos θ at cos θ = |ρ|, ReLU's kernel is g/2π + max(ρ, 0)/2 times the standard deviations.
+/// The points of a row's columns.
+#[derive(Clone, Copy)]
+pub struct Others<'a> {
+    pub stds: &'a [f64],
+    /// By [`Arc::factor`].
+    pub factors: &'a [f64],
+    /// With the row's own point.
+    pub covariances: &'a [f64],
+}
+
+/// Sets `out` to `entry` of the three fields of `others`, eight columns at a time.
 #[inline(always)]
-fn kinked_row<S: Simd>(simd: S, [alike, unlike]: [f64; 2], std: f64, inputs: [&[f64]; 2], out: &mut [f64]) {
+fn each_vector<S: Simd>(
+    simd: S,
+    others: Others<'_>,
+    out: &mut [f64],
+    entry: impl Fn(f64x8<S>, f64x8<S>, f64x8<S>) -> f64x8<S>,
+) {
     let (whole, rest) = out.as_chunks_mut::<8>();
-    let [others, covariances] = inputs.map(|values| values.as_chunks::<8>().0);
-    let weights = [(alike + unlike) / TAU, 0.5 * alike, -0.5 * unlike];
-    for ((place, others), covariances) in whole.iter_mut().zip(others).zip(covariances) {
-        *place = kinked_lanes(simd, weights, std, others, covariances);
+    let inputs = [others.stds, others.factors, others.covariances];
+    let [stds, factors, covariances] = inputs.map(|values| &values.as_chunks::<8>().0[..whole.len()]);
+    for (at, place) in whole.iter_mut().enumerate() {
+        let load = f64x8::load_array_ref;
+        *place = entry(load(simd, &stds[at]), load(simd, &factors[at]), load(simd, &covariances[at])).to_array();
     }
-    let [mut others, mut covariances] = [[1.0; 8]; 2];
-    for (padded, values) in [&mut others, &mut covariances].into_iter().zip(inputs) {
-        padded[..rest.len()].copy_from_slice(&values[8 * whole.len()..][..rest.len()]);
+    if !rest.is_empty() {
+        let mut padded = [[1.0; 8]; 3];
+        for (padded, values) in padded.iter_mut().zip(inputs) {
+            padded[..rest.len()].copy_from_slice(&values[8 * whole.len()..][..rest.len()]);
+        }
+        let load = f64x8::load_array_ref;
+        let last = entry(load(simd, &padded[0]), load(simd, &padded[1]), load(simd, &padded[2]));
+        rest.copy_from_slice(&last.to_array()[..rest.len()]);
     }
-    rest.copy_from_slice(&kinked_lanes(simd, weights, std, &others, &covariances)[..rest.len()]);
 }
 
-/// The weights are those of the bend, and of ρ where it is positive and where it is negative.
+/// There is an even number of coefficients, from the constant up.
 #[inline(always)]
-fn kinked_lanes<S: Simd>(simd: S, weights: [f64; 3], std: f64, others: &[f64; 8], covariances: &[f64; 8]) -> [f64; 8] {
-    let size = f64x8::load_array_ref(simd, others) * std;
-    let rho = f64x8::load_array_ref(simd, covariances) / size;
-    let gap = f64x8::splat(simd, 1.0) - rho.abs();
-    let (square, [.., even, odd]) = (gap * gap, BEND);
-    let (mut even, mut odd) = (f64x8::splat(simd, even), f64x8::splat(simd, odd));
+fn polynomial<S: Simd, const LEN: usize>(coefficients: &[f64; LEN], x: f64x8<S>) -> f64x8<S> {
+    let square = x * x;
+    let (mut even, mut odd) =
+        (f64x8::splat(x.simd, coefficients[LEN - 2]), f64x8::splat(x.simd, coefficients[LEN - 1]));
     // Two chains, which a CPU runs side by side.
-    for pair in (0..BEND.len() / 2 - 1).rev() {
-        even = even.mul_add(square, BEND[2 * pair]);
-        odd = odd.mul_add(square, BEND[2 * pair + 1]);
+    for pair in (0..LEN / 2 - 1).rev() {
+        even = even.mul_add(square, coefficients[2 * pair]);
+        odd = odd.mul_add(square, coefficients[2 * pair + 1]);
     }
-    let bend = odd.mul_add(gap, even) * gap * gap.sqrt();
-    let slope = rho.simd_gt(0.0).select(f64x8::splat(simd, weights[1]), f64x8::splat(simd, weights[2]));
-    let entry = bend.mul_add(weights[0], slope * rho) * size;
-    (rho.simd_gt(LEAST_RHO) & rho.simd_lt(MAX_RHO)).select(entry, f64x8::splat(simd, f64::NAN)).to_array()
+    odd.mul_add(x, even)
 }
 
-/// √((1 + 2a)(1 + 2b) − 4c²), from the two standard deviations and √(1 − ρ²).
+/// Beyond ½ it uses asin x = π/2 − 2 asin √((1 − x)/2).
 #[inline(always)]
-fn erf_root(first: f64, second: f64, sine: f64) -> f64 {
-    (1.0 + 2.0 * (first * first + second * second) + (2.0 * first * second * sine).powi(2)).sqrt()
-}
-
-/// atan2(y, x) for y ≥ 0. Symmetries bring the tangent within tan π/8, where 20 terms of its series are exact in f64.
-#[inline(always)]
-fn angle(y: f64, x: f64) -> f64 {
-    let is_steep = y > x.abs();
-    let (small, large) = if is_steep { (x.abs(), y) } else { (y, x.abs()) };
-    let is_turned = small > (SQRT_2 - 1.0) * large;
-    let (above, below, start) = if is_turned { (small - large, small + large, FRAC_PI_4) } else { (small, large, 0.0) };
-    let tangent = above / below;
-    let (square, mut even, mut odd) = (tangent * tangent, 0.0, 0.0);
-    // Two chains, which a CPU runs side by side.
-    for pair in (0..10).rev() {
-        even = even * (square * square) + f64::from(4 * pair + 1).recip();
-        odd = odd * (square * square) + f64::from(4 * pair + 3).recip();
-    }
-    let within_octant = start + tangent * (even - square * odd);
-    let within_quadrant = if is_steep { FRAC_PI_2 - within_octant } else { within_octant };
-    if x < 0.0 { PI - within_quadrant } else { within_quadrant }
+fn arcsine<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    let size = x.abs();
+    let is_steep = size.simd_gt(0.5);
+    let folded = size.mul_add(-0.5, 0.5);
+    let (square, sine) = (is_steep.select(folded, size * size), is_steep.select(folded.sqrt(), size));
+    let angle = sine * polynomial(&ARCSINE, square);
+    is_steep.select(angle.mul_add(-2.0, FRAC_PI_2), angle).copysign(x)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::linspace;
+    use crate::math::{largest, linspace};
     use crate::model::pair::Pair;
     use crate::testing::assert_close;
     use crate::theory::kernel::kernel;
 
     #[test]
     fn rows_match_the_plain_formulas() {
-        let rhos: Vec<f64> = linspace(-0.98, 0.999, 999).chain([1e-9]).collect();
-        let (others, covariances) = (vec![7.0; 1000], rhos.iter().map(|rho| 2.1 * rho).collect::<Vec<_>>());
-        let (activations, mut row) =
-            (["relu", "leaky_relu(0.3)", "abs", "erf"].map(Activation::built_in), vec![0.0; 1000]);
-        for phi in activations.iter().flat_map(|phi| [phi.clone(), phi.slope().unwrap()]) {
-            Arc::of(&phi).unwrap().fill_row(0.3, &others, &covariances, &mut row);
-            for (&found, &rho) in row.iter().zip(&rhos) {
-                assert_close(found, kernel(&phi, Pair { std: [0.3, 7.0], rho }), 1e-14, (phi.name(), rho));
+        let rhos: Vec<f64> = linspace(-0.98, 0.999, 1002).chain([1e-9]).collect();
+        let activations = ["relu", "leaky_relu(0.3)", "abs", "erf"].map(Activation::built_in);
+        // Where erf saturates, the rounding of the covariance itself is magnified by up to 1/(1 − ρ).
+        for (std, share) in [([0.3, 7.0], 4e-15), ([2.0, 3.0], 1e-14), ([1e-60, 1e60], 1e-14), ([3e3, 1e60], 1e-12)] {
+            for phi in activations.iter().flat_map(|phi| [phi.clone(), phi.slope().unwrap()]) {
+                let (arc, mut row) = (Arc::of(&phi).unwrap(), vec![0.0; rhos.len()]);
+                let [stds, factors] = &[std[1], arc.factor(std[1])].map(|value| vec![value; rhos.len()]);
+                let covariances = &Vec::from_iter(rhos.iter().map(|rho| std[0] * std[1] * rho));
+                arc.fill_row(std[0], Others { stds, factors, covariances }, &mut row);
+                let size = largest(row.iter().map(|entry| entry.abs()));
+                for (&found, &rho) in row.iter().zip(&rhos) {
+                    assert_close(found, kernel(&phi, Pair { std, rho }), share * size, (phi.name(), std, rho));
+                }
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::math::lanes::vectorized;
 use crate::math::largest;
 use crate::model::{Activation, Pair, Points};
 use crate::watch::Watch;
-use arcs::Arc;
+use arcs::{Arc, Others};
 use patches::Wanted;
 use price::Straight;
 use series::{expansions, orders_needed};
@@ -25,6 +25,8 @@ const TOLERANCE: f64 = 1e-9;
 /// The quadratures' own tolerance.
 pub const AIM: f64 = 0.3 * TOLERANCE;
 const MAX_ORDERS: usize = 4096;
+/// The entries that are worth a thread, where each takes a few operations.
+pub const CHEAP_PIECE: usize = 1 << 15;
 
 /// One point's pre-activation.
 #[derive(Clone, Copy)]
@@ -130,11 +132,13 @@ impl Tile<'_> {
         entry: impl Fn(usize, usize, Pair) -> f64 + Sync,
     ) -> Result<()> {
         let (phase, parity) = (watch.begin("finding the limiting kernel", self.rows.len()), phi.parity());
-        let (arc, stds) = (Arc::of(phi), self.columns.iter().map(|point| point.std).collect::<Vec<_>>());
-        out.par_chunks_mut(self.columns.len()).enumerate().try_for_each(|(i, row)| {
-            let row = &mut row[..self.row_len(i)];
+        let (arc, stds) = (Arc::of(phi), &Vec::from_iter(self.columns.iter().map(|point| point.std)));
+        let factors = &Vec::from_iter(arc.iter().flat_map(|arc| stds.iter().map(|&std| arc.factor(std))));
+        let rows_a_thread = if arc.is_some() { CHEAP_PIECE.div_ceil(stds.len()) } else { 1 };
+        out.par_chunks_mut(stds.len()).enumerate().with_min_len(rows_a_thread).try_for_each(|(i, row)| {
+            let (row, covariances) = (&mut row[..self.row_len(i)], &self.covariances[i * stds.len()..]);
             match arc {
-                Some(arc) => arc.fill_row(self.rows[i].std, &stds, &self.covariances[i * stds.len()..], row),
+                Some(arc) => arc.fill_row(self.rows[i].std, Others { stds, factors, covariances }, row),
                 None => row.fill(f64::NAN),
             }
             // Nearly every row is whole by now, and this test vectorises.
