@@ -332,7 +332,7 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
 
 
-@pytest.mark.filterwarnings("ignore:the rows left to test on")
+@pytest.mark.filterwarnings("ignore:too few rows are left to test on")
 def test_gaps_text_and_dates_in_a_frame_are_read_as_in_its_csv(command, flowers):
     rows = np.arange(90)
     table = flowers.assign(

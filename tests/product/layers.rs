@@ -105,7 +105,7 @@ fn a_mistake_gets_its_place_and_a_suggestion() {
         (&"dense,".repeat(700), "up to 4000 characters"),
         ("L*dense", "needs a --depth"),
         ("dense --depth 2", "this network has no L"),
-        ("dense,gelu,dense -a tanh", "there is none"),
+        ("dense,gelu,dense -a tanh", "this network has no act"),
         ("dense,dense --sigma critical", "for plain chains"),
         ("dense,dense --weights uniform", "only for Gaussian weights"),
         ("dense,dense --down-to 1e-9", "needs the exact law"),

@@ -225,7 +225,7 @@ fn networks_are_compared_by_label_in_tail_width_and_signal() {
         ("--network a=dense,relu --network a=dense,tanh", "two different networks are named 'a'"),
         ("--network <b>=dense,relu", "the name '<b>' before the ="),
         ("--network dense,relu --network L*(dense,relu)", "needs a --depth"),
-        ("--network dense,relu --network dense,tanh -a gelu", "--activation gives the act"),
+        ("--network dense,relu --network dense,tanh -a gelu", "--activation sets the act"),
         ("--width 8", "--width needs a --depth or a --network"),
         ("--depth 2 --down-to 1e-9", "--down-to"),
         ("--depth 2 --weights uniform", "Gaussian weights"),

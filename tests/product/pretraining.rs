@@ -182,7 +182,7 @@ fn what_a_recipe_or_a_family_cannot_do_is_refused_by_name() {
         ("signal --config nan.json", "n_inner must be a whole number from 1 to 4194304, not 'NaN'"),
         ("signal --config bare.json", "--set model_type=llama"),
         ("signal --depth 2 --init neox", "need a --config"),
-        ("signal --network scale(block)", "only a repeat"),
+        ("signal --network scale(block)", "only inside a repeat"),
         ("signal --network cycle(relu,tanh)", "a repeat around it"),
         ("signal --network 1e15*(0*scale(block))", "20000 layers"),
         ("signal --network experts(count=4,top=5,dense)", "top must be from 1 to 4"),

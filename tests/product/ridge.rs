@@ -241,7 +241,7 @@ fn uncentred_labels_and_few_test_rows_get_warnings() {
     (ridge.inputs, ridge.labels) = (points(&rows), points(&rows.iter().map(|row| [9.0 + row[0]]).collect::<Vec<_>>()));
     ridge.train = vec![47];
     let warnings = warnings(&on_cpu(&ridge));
-    assert!(warnings.contains("no intercept") && warnings.contains("only 3"), "{warnings}");
+    assert!(warnings.contains("no intercept") && warnings.contains("to test on (3)"), "{warnings}");
 }
 
 #[test]

@@ -220,7 +220,7 @@ fn what_cannot_be_trained_is_refused_by_name() {
         ("--scaling lazy", "ntk"),
         ("--network dense(sigma=0),relu", "tangent kernel is 0"),
         ("--label-column y", "--label-column needs --inputs"),
-        ("--rate 0.001:1:50 --richness 1,2,3", "up to 128 settings"),
+        ("--rate 0.001:1:50 --richness 1,2,3", "up to 128 combinations"),
         ("--inputs many.csv --label-column 2", "up to 4096 points"),
         ("--inputs many.csv --label-column 2 --rows 4000 --steps 2000", "allow up to 1047 --steps"),
         ("--inputs many.csv --label-column 2 --rows 100 --widths 1e6 --depth 2 --steps 9000", " would fit"),
