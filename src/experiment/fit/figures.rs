@@ -6,7 +6,6 @@ use super::Fit;
 use super::layer_maps::layer_maps;
 use super::naming::{Naming, shortened};
 use crate::experiment::curve::rarity_axis;
-
 use crate::math::geomspace;
 use crate::math::special::ln_normal_tail;
 use crate::report::plot::{Axis, Figure, Panel, Scale, Series, Stroke, literal};

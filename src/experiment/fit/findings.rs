@@ -9,7 +9,6 @@ use super::{Fit, figures};
 use crate::data::common::{counted, listed};
 use crate::error::quoted;
 use crate::message::{Message, message};
-
 use crate::report::{Findings, brief};
 use crate::results::FitResult;
 use crate::setting::LEVEL;

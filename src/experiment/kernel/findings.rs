@@ -67,7 +67,7 @@ pub fn findings(spec: &NetworkSpec, found: Vec<Found<'_>>, is_symmetric: bool, w
         let shape @ [points, columns] = [layer.rows, limit.len() / layer.rows];
         warnings.extend(failed_entries(phi, &limit, columns, is_symmetric));
         let name = if at == 0 { "kernel".to_owned() } else { format!("kernel_{at}") };
-        let name = if own_width.is_some() { name + "_empirical" } else { name };
+        let name = if own_width.is_some() { name + EMPIRICAL } else { name };
         let [min, max] = extremes(&limit).map(known);
         let (kernel, sigma, bias) = (spec.kernel, layer.sigma, layer.bias);
         let mut result = KernelResult {

@@ -272,7 +272,7 @@ fn notes(settings: &Settings, plan: &RidgePlan, results: &[RidgeResult], tally: 
     {
         notes.push(message!("The data's own spike has θ = {} and alignment α = {}.", brief(*theta), brief(*alpha)));
     }
-    notes.extend(settings.models.iter().any(|model| model.to_string().starts_with("noisy-poly")).then(|| {
+    notes.extend(settings.models.iter().any(|model| matches!(model, Model::NoisyPoly(_))).then(|| {
         "rfm is the random features. noisy-poly-L keeps their Hermite terms below degree L and puts noise in place of the \
          rest, so noisy-poly-4 is the cubic surrogate."
             .into()

@@ -67,15 +67,13 @@ struct Row {
     order: String,
 }
 
-fn layers(lines: &[Line<'_>]) -> Summary {
-    let rows = lines.iter().flat_map(|line| {
-        line.estimates.iter().zip(&line.results).map(|(&of, r)| {
-            let [slope, order] = [(r.slope, r.slope_se), (r.order, r.order_se)].map(|pair| pair.printed());
-            Row { layer: r.layer, of, slope, order }
-        })
+fn layers(line: &Line<'_>) -> Summary {
+    let rows = line.estimates.iter().zip(&line.results).map(|(&of, r)| {
+        let [slope, order] = [(r.slope, r.slope_se), (r.order, r.order_se)].map(|pair| pair.printed());
+        Row { layer: r.layer, of, slope, order }
     });
     let of = |heading, statistic: Statistic| Column::new(heading, move |row: &Row| row.of[statistic]);
-    let has_attention = lines.iter().flat_map(|line| &line.results).any(|result| result.entropy_uniform.is_some());
+    let has_attention = line.results.iter().any(|result| result.entropy_uniform.is_some());
     let columns = [
         Some(Column::new("layer", |row: &Row| row.layer)),
         Some(of("rms", Rms)),
@@ -86,7 +84,7 @@ fn layers(lines: &[Line<'_>]) -> Summary {
         Some(Column::new("order", |row: &Row| row.order.clone())),
         has_attention.then(|| of("entropy", Entropy)),
         has_attention.then(|| of("logit", Logit)),
-        lines[0].largest(Load).map(|_| of("load", Load)),
+        line.largest(Load).map(|_| of("load", Load)),
         Some(of("gradient", Gradient)),
     ];
     Summary::new(&Vec::from_iter(rows), &Vec::from_iter(columns.into_iter().flatten()))
@@ -100,8 +98,8 @@ pub fn findings(settings: &Settings, plan: &SignalPlan, tallies: &[SignalTally])
     warnings.extend(lines.iter().flat_map(|line| line.warnings(&prefix(settings, line.variant))));
     let (sentences, notes) = (answer::lead(settings, &lines), answer::notes(settings, plan.has_inputs, &lines));
     // A sweep starts with its table, and a single setting with its sentences.
-    let (lead, summary, notes) = match lines.len() {
-        1 => (sentences, layers(&lines), notes),
+    let (lead, summary, notes) = match &lines[..] {
+        [line] => (sentences, layers(line), notes),
         _ => (Vec::new(), comparison(settings, &lines), [sentences, vec![ABOUT_THE_COMPARISON.into()], notes].concat()),
     };
     let figures = figures::figures(settings, &lines);

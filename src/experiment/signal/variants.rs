@@ -115,9 +115,8 @@ impl Signal {
 
     /// Refuses a change of the recipe that no matrix would take.
     fn require_used(&self, recipe: &Recipe, model: &LanguageModel) -> Result<()> {
-        let is_outer = |role: Role| matches!(role, Role::Embedding | Role::Head);
         require!(
-            self.texts().next().is_none() || recipe.changed_roles().all(is_outer),
+            self.texts().next().is_none() || !recipe.changed_roles().any(Role::is_in_a_block),
             "a {NETWORK} sets its own standard deviations, so with one {STD} changes only the embedding and the head"
         );
         match recipe.unused().next() {

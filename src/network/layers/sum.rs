@@ -18,15 +18,18 @@ pub fn build_residual(arguments: &mut dyn Arguments) -> Result<Box<dyn Layer>> {
 }
 
 impl Sum {
+    fn is_residual(&self) -> bool {
+        self.0[0].0.is_empty()
+    }
+
     fn sum(&self, input: Limit, branch: Limit, walk: &mut Walk<'_>) -> Result<Limit> {
-        let (is_residual, widths) = (self.0[0].0.is_empty(), [input.width, branch.width]);
-        let are_equal = widths[0] == widths[1];
+        let (is_residual, are_equal) = (self.is_residual(), input.width == branch.width);
         require!(
             are_equal || is_residual,
             "the two parts of {} have the widths {} and {}",
             walk.layer(),
-            widths[0],
-            widths[1]
+            input.width,
+            branch.width
         );
         require!(
             are_equal,
@@ -76,7 +79,7 @@ impl Layer for Sum {
         let (first, through_first) = self.0[0].prepare(input.clone(), planner)?;
         let (branch, through_branch) = self.0[1].prepare(input, planner)?;
         let parts = [first.units(), branch.units()];
-        let (is_residual, output) = (self.0[0].0.is_empty(), self.sum(first, branch, &mut planner.walk)?);
+        let (is_residual, output) = (self.is_residual(), self.sum(first, branch, &mut planner.walk)?);
         let whole = output.units();
         let forth = parts.each_ref().map(|part| planner.ratios(&part.state, &whole.state));
         let back = parts.each_ref().map(|part| planner.ratios(&part.gradient, &whole.gradient));

@@ -76,14 +76,17 @@ pub struct Blocks<'a> {
     pub norm: String,
 }
 
+/// The shortest shift under which a list repeats itself. A list that does not repeat has its own length.
+fn period<T: PartialEq>(list: &[T]) -> usize {
+    (1..list.len()).find(|&shift| list[shift..] == list[..list.len() - shift]).unwrap_or(list.len())
+}
+
 /// One text that stands for each block's own.
 pub fn in_turn(texts: Vec<String>) -> String {
-    let period =
-        (1..texts.len()).find(|&period| texts[period..] == texts[..texts.len() - period]).unwrap_or(texts.len());
     let run = |alike: &[String]| {
         if alike.len() == 1 { format!("({})", alike[0]) } else { format!("{}*({})", alike.len(), alike[0]) }
     };
-    let runs = Vec::from_iter(texts[..period].chunk_by(|a, b| a == b).map(run));
+    let runs = Vec::from_iter(texts[..period(&texts)].chunk_by(|a, b| a == b).map(run));
     if runs.len() == 1 { texts[0].clone() } else { format!("cycle({})", runs.join(", ")) }
 }
 
@@ -257,7 +260,7 @@ impl<'a> Blocks<'a> {
 
     /// A list of another length, as after a change of the depth, goes on if it has repeated itself.
     pub fn for_each_block(&self, key: &str, list: Vec<bool>) -> Result<Vec<bool>> {
-        let period = (1..=list.len().div_ceil(2)).find(|&period| list[period..] == list[..list.len() - period]);
+        let period = Some(period(&list)).filter(|period| (1..=list.len().div_ceil(2)).contains(period));
         let period = period.or((list.len() == self.depth).then_some(self.depth));
         let period = period
             .ok_or_else(|| bad_input!("the config's {key} has {} entries for {} blocks", list.len(), self.depth))?;

@@ -40,6 +40,12 @@ pub enum Role {
     Head,
 }
 
+impl Role {
+    pub fn is_in_a_block(self) -> bool {
+        !matches!(self, Self::Embedding | Self::Head)
+    }
+}
+
 const ROLES: [(&str, Role); 8] = [
     ("embedding", Role::Embedding),
     ("qkv", Role::Qkv),
@@ -118,9 +124,8 @@ impl Recipe {
         let range = if has(given, "r") { config.get("initializer_range", USUAL_STD, POSITIVE)? } else { USUAL_STD };
         let formula = substituted(&substituted(given, "r", &exact(range)), "fan_in", &fan_in.to_string());
         let name = ROLES.iter().find(|(_, own)| *own == role).map_or("", |(name, _)| name);
-        let is_in_a_block = !matches!(role, Role::Embedding | Role::Head);
         require!(
-            is_in_a_block || !has(given, "block"),
+            role.is_in_a_block() || !has(given, "block"),
             "{STD}: the {name} is outside the blocks, so give it an expression of its own that does not use block"
         );
         let at = |block: usize| {
